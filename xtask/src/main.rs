@@ -1,0 +1,3 @@
+//! The chores of the workspace: `cargo xtask <command>`.
+
+fn main() {}
