@@ -1,3 +1,46 @@
 //! The chores of the workspace: `cargo xtask <command>`.
 
-fn main() {}
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use xtask::Arguments;
+
+struct Chore {
+    name: &'static str,
+    usage: &'static str,
+    about: &'static str,
+    run: fn(Arguments) -> Result<()>,
+}
+
+#[rustfmt::skip]
+const CHORES: &[Chore] = &[
+    Chore { name: "help", usage: "", about: "print this list", run: help },
+];
+
+fn main() -> ExitCode {
+    match dispatch(Arguments::from_env()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(mut args: Arguments) -> Result<()> {
+    if args.contains(["-h", "--help"]) {
+        return help(args);
+    }
+    let name = args.subcommand()?.unwrap_or_else(|| "help".into());
+    match CHORES.iter().find(|chore| chore.name == name) {
+        Some(chore) => (chore.run)(args),
+        None => bail!("there is no command {name:?}; see `cargo xtask help`"),
+    }
+}
+
+fn help(_: Arguments) -> Result<()> {
+    for Chore { name, usage, about, .. } in CHORES {
+        println!("cargo xtask {name} {usage}\n    {about}");
+    }
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! What the workspace's chores share: running programs, fetching tools, and real Kafka on loopback.
+//!
+//! Nothing here depends on the product's crates, so a chore still runs when they do not compile.
+
+pub mod cache;
+mod cleanup;
+pub mod maven;
+pub mod process;
+mod temp_dir;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+pub use pico_args::Arguments;
+pub use temp_dir::TempDir;
+
+/// The root of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace's root")
+}
+
+/// Refuses whatever a command has left unread in `args`.
+pub fn finish(args: Arguments) -> Result<()> {
+    match args.finish().first() {
+        Some(extra) => bail!("unexpected argument {extra:?}; see `cargo xtask help`"),
+        None => Ok(()),
+    }
+}
+
+/// Reads a command's one optional positional argument, after its flags have been taken.
+pub fn finish_with_name(mut args: Arguments) -> Result<Option<String>> {
+    let name: Option<String> = args.opt_free_from_str()?;
+    if let Some(flag) = name.as_ref().filter(|name| name.starts_with('-')) {
+        bail!("unexpected argument {flag:?}; see `cargo xtask help`");
+    }
+    finish(args)?;
+    Ok(name)
+}
