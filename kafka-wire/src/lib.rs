@@ -8,3 +8,6 @@
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
+
+#[allow(dead_code)]
+mod codec;

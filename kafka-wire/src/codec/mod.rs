@@ -1,0 +1,4 @@
+//! What the generated messages are made of.
+
+pub(crate) mod read;
+pub(crate) mod write;
