@@ -4,11 +4,14 @@
 
 pub mod cache;
 mod cleanup;
+pub mod kafka;
 pub mod maven;
+pub mod metadata;
 pub mod process;
 mod temp_dir;
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 pub use pico_args::Arguments;
@@ -17,6 +20,11 @@ pub use temp_dir::TempDir;
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace's root")
+}
+
+/// Where cargo builds, for all the workspaces of the checkout.
+pub fn target_dir() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
 /// Refuses whatever a command has left unread in `args`.

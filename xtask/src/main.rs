@@ -1,5 +1,8 @@
 //! The chores of the workspace: `cargo xtask <command>`.
 
+mod fuzz;
+mod up_down;
+
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -14,6 +17,8 @@ struct Chore {
 
 #[rustfmt::skip]
 const CHORES: &[Chore] = &[
+    Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
+    Chore { name: "fuzz", usage: "[TARGET] [--seconds N] | --replay", about: "fuzz one target or each in turn, or only run them on their seeds", run: fuzz::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },
 ];
 

@@ -1,6 +1,8 @@
 //! Running other programs, with errors that say which one failed and why.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::path::Path;
 use std::process::{self, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
@@ -95,7 +97,8 @@ pub enum Signal {
     Continue,
 }
 
-pub(crate) fn send_signal(id: u32, signal: Signal) -> Result<()> {
+/// Signals the process `id`, which the caller must know to be its own and still there.
+pub fn send_signal(id: u32, signal: Signal) -> Result<()> {
     let number = match signal {
         Signal::Terminate => libc::SIGTERM,
         Signal::Kill => libc::SIGKILL,
@@ -175,8 +178,8 @@ impl Drop for Child {
 }
 
 /// Sends both of `command`'s outputs to the end of the file at `path`.
-pub fn log_to<'a>(command: &'a mut Command, path: &std::path::Path) -> Result<&'a mut Command> {
-    let log = std::fs::File::options().create(true).append(true).open(path);
+pub fn log_to<'a>(command: &'a mut Command, path: &Path) -> Result<&'a mut Command> {
+    let log = File::options().create(true).append(true).open(path);
     let log = log.with_context(|| format!("cannot open {}", path.display()))?;
     Ok(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log))
 }

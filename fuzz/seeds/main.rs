@@ -1,0 +1,41 @@
+//! Writes the inputs that each fuzz target starts from, into a folder per target.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() {
+    let dir = env::args_os().nth(1).expect("name the folder for the corpora");
+    let seeds = &mut Seeds { dir: dir.into(), written: 0 };
+
+    // kafka-wire
+
+    // kafka-group
+
+    // kafka-offsets
+}
+
+struct Seeds {
+    dir: PathBuf,
+    written: usize,
+}
+
+impl Seeds {
+    /// Adds one input for `target`.
+    fn add(&mut self, target: &str, input: &[u8]) {
+        let dir = self.dir.join(target);
+        fs::create_dir_all(&dir).expect("the corpus folder can be made");
+        fs::write(dir.join(format!("seed-{}", self.written)), input)
+            .expect("a seed can be written");
+        self.written += 1;
+    }
+
+    /// Adds repeatable random inputs of many lengths, for a target that reads any bytes as a story.
+    fn add_random(&mut self, target: &str) {
+        let mut rng = fastrand::Rng::with_seed(0);
+        for step in 1..=64 {
+            let mut input = vec![0; step * step];
+            rng.fill(&mut input);
+            self.add(target, &input);
+        }
+    }
+}

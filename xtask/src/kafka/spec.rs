@@ -1,0 +1,212 @@
+//! Which cluster to start, and the broker properties that follow from it.
+
+use std::path::Path;
+
+use super::{Port, Version};
+
+/// The user that every SASL mechanism knows.
+pub const SASL_USER: &str = "alice";
+/// That user's password, for PLAIN and SCRAM. OAUTHBEARER takes an unsigned JWT with `sub` and `exp`.
+pub const SASL_PASSWORD: &str = "alice-secret";
+
+/// A way in to a broker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listener {
+    /// Always there.
+    Plaintext,
+    /// PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER.
+    SaslPlaintext,
+    /// The same over TLS.
+    SaslSsl,
+    /// TLS, with a client certificate required.
+    Ssl,
+}
+
+impl Listener {
+    /// The value of a client's `security.protocol`.
+    pub fn protocol(self) -> &'static str {
+        match self {
+            Self::Plaintext => "PLAINTEXT",
+            Self::SaslPlaintext => "SASL_PLAINTEXT",
+            Self::SaslSsl => "SASL_SSL",
+            Self::Ssl => "SSL",
+        }
+    }
+
+    pub(super) fn has_sasl(self) -> bool {
+        matches!(self, Self::SaslPlaintext | Self::SaslSsl)
+    }
+
+    pub(super) fn has_tls(self) -> bool {
+        matches!(self, Self::SaslSsl | Self::Ssl)
+    }
+}
+
+/// Describes a cluster. The default is one broker of the newest release, with a plaintext listener.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spec {
+    pub(super) version: Version,
+    pub(super) brokers: usize,
+    pub(super) listeners: Vec<Listener>,
+    pub(super) first_port: u16,
+    properties: Vec<String>,
+}
+
+impl Default for Spec {
+    fn default() -> Self {
+        Self {
+            version: Version::default(),
+            brokers: 1,
+            listeners: vec![Listener::Plaintext],
+            first_port: Port::FIRST,
+            properties: Vec::new(),
+        }
+    }
+}
+
+/// Where one broker is, and how it finds the others.
+pub(super) struct Placement<'a> {
+    pub(super) id: usize,
+    pub(super) dir: &'a Path,
+    /// One for each of the spec's listeners.
+    pub(super) ports: &'a [Port],
+    pub(super) quorum: &'a Quorum,
+}
+
+#[derive(Debug)]
+pub(super) enum Quorum {
+    /// Each broker's controller listener.
+    Kraft(Vec<Port>),
+    ZooKeeper(Port),
+}
+
+/// Small, and quick to rebalance.
+const COMMON: &str = "auto.create.topics.enable=false
+offsets.topic.num.partitions=4
+transaction.state.log.num.partitions=2
+transaction.state.log.min.isr=1
+log.cleaner.dedupe.buffer.size=4194304
+num.network.threads=2
+num.io.threads=4
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000";
+
+/// The long quorum timeouts keep a busy machine from electing controllers over and over. With no
+/// assignment interval, group epochs are repeatable.
+const KRAFT: &str = "process.roles=broker,controller
+controller.listener.names=CONTROLLER
+controller.quorum.fetch.timeout.ms=8000
+controller.quorum.request.timeout.ms=8000
+broker.session.timeout.ms=12000
+group.consumer.heartbeat.interval.ms=500
+group.consumer.min.heartbeat.interval.ms=500
+group.consumer.session.timeout.ms=15000
+group.consumer.min.session.timeout.ms=1000
+group.consumer.assignment.interval.ms=0";
+
+impl Spec {
+    /// Sets the release.
+    pub fn with_version(self, version: Version) -> Self {
+        Self { version, ..self }
+    }
+
+    /// Sets the number of brokers. Topics get that many replicas, up to three.
+    pub fn with_brokers(self, brokers: usize) -> Self {
+        Self { brokers, ..self }
+    }
+
+    /// Adds a listener to each broker (4.4 only).
+    pub fn with_listener(mut self, listener: Listener) -> Self {
+        if !self.listeners.contains(&listener) {
+            self.listeners.push(listener);
+        }
+        self
+    }
+
+    /// Looks for free ports from `first_port` up.
+    pub fn with_first_port(self, first_port: u16) -> Self {
+        Self { first_port, ..self }
+    }
+
+    /// Sets a broker property, over any value given here.
+    pub fn with_property(mut self, name: &str, value: &str) -> Self {
+        self.properties.push(format!("{name}={value}"));
+        self
+    }
+
+    pub(super) fn replicas(&self) -> usize {
+        self.brokers.min(3)
+    }
+
+    pub(super) fn broker_properties(&self, place: &Placement<'_>) -> String {
+        let Placement { id, dir, ports, quorum } = *place;
+        let dir = dir.display();
+        let mut lines = vec![
+            COMMON.into(),
+            format!("log.dirs={dir}/data-{id}"),
+            format!("offsets.topic.replication.factor={}", self.replicas()),
+            format!("transaction.state.log.replication.factor={}", self.replicas()),
+        ];
+        let protocols = self.listeners.iter().map(|listener| listener.protocol());
+        let listeners =
+            join(protocols.clone().zip(ports), |(name, port)| format!("{name}://{port}"));
+        match quorum {
+            Quorum::Kraft(controllers) => lines.extend([
+                KRAFT.into(),
+                format!("node.id={id}"),
+                format!("listeners={listeners},CONTROLLER://{}", controllers[id]),
+                format!(
+                    "listener.security.protocol.map=CONTROLLER:PLAINTEXT,{}",
+                    join(protocols, |name| format!("{name}:{name}"))
+                ),
+                format!(
+                    "controller.quorum.voters={}",
+                    join(controllers.iter().enumerate(), |(id, port)| format!("{id}@{port}"))
+                ),
+            ]),
+            Quorum::ZooKeeper(port) => lines.extend([
+                format!("broker.id={id}"),
+                format!("listeners={listeners}"),
+                format!("zookeeper.connect={port}"),
+                "zookeeper.connection.timeout.ms=60000".into(),
+            ]),
+        }
+        for &listener in &self.listeners {
+            if listener.has_sasl() {
+                lines.extend(sasl_properties(listener));
+            }
+            if listener.has_tls() {
+                lines.push(format!(
+                    "ssl.keystore.type=PEM\nssl.keystore.location={dir}/server.pem\n\
+                     ssl.truststore.type=PEM\nssl.truststore.location={dir}/ca.crt\n\
+                     ssl.client.auth=required"
+                ));
+            }
+        }
+        lines.extend_from_slice(&self.properties);
+        lines.join("\n")
+    }
+}
+
+fn sasl_properties(listener: Listener) -> Vec<String> {
+    let plain = format!("plain.PlainLoginModule required user_{SASL_USER}=\"{SASL_PASSWORD}\"");
+    let scram = "scram.ScramLoginModule required";
+    let oauth =
+        "oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=\"broker\"";
+    let mechanisms = [
+        ("PLAIN", &*plain),
+        ("SCRAM-SHA-256", scram),
+        ("SCRAM-SHA-512", scram),
+        ("OAUTHBEARER", oauth),
+    ];
+    let enabled = format!("sasl.enabled.mechanisms={}", join(mechanisms, |(name, _)| name.into()));
+    let logins = mechanisms.map(|(name, module)| {
+        let key = format!("listener.name.{}.{name}.sasl.jaas.config", listener.protocol());
+        format!("{}=org.apache.kafka.common.security.{module};", key.to_lowercase())
+    });
+    [enabled].into_iter().chain(logins).collect()
+}
+
+pub(super) fn join<T>(items: impl IntoIterator<Item = T>, text: impl Fn(T) -> String) -> String {
+    items.into_iter().map(text).collect::<Vec<_>>().join(",")
+}
