@@ -11,3 +11,4 @@ extern crate std;
 
 #[allow(dead_code)]
 mod codec;
+pub mod records;

@@ -1,0 +1,176 @@
+//! Opening any batch, and compressing one. Each codec has a file and a feature of its own.
+
+use core::fmt;
+
+use super::buffer::Sink;
+use super::builder::MAX_SIZE;
+use super::{Batch, BatchError, BatchHeader, Buffer, Cursor, Records, legacy};
+
+/// How a batch's records are compressed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+#[non_exhaustive]
+pub enum Compression {
+    /// Not at all.
+    #[default]
+    None = 0,
+    /// gzip.
+    Gzip = 1,
+    /// Snappy, bare or in the framing of Java's client.
+    Snappy = 2,
+    /// LZ4 frames.
+    Lz4 = 3,
+    /// Zstandard, from magic 2 on.
+    Zstd = 4,
+}
+
+impl Compression {
+    /// Its name in Kafka's `compression.type` setting.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Gzip => "gzip",
+            Self::Snappy => "snappy",
+            Self::Lz4 => "lz4",
+            Self::Zstd => "zstd",
+        }
+    }
+
+    /// The Cargo feature that it needs.
+    pub const fn feature(self) -> Option<&'static str> {
+        if matches!(self, Self::None) { None } else { Some(self.name()) }
+    }
+}
+
+impl fmt::Display for Compression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Opens batches of any format and compression. Keep one: codecs reuse their state.
+pub struct Decompressor {
+    limit: usize,
+}
+
+impl Decompressor {
+    /// The default limit on one batch's decompressed size: 128 MiB. Brokers by default accept
+    /// batches of 1 MiB.
+    pub const DEFAULT_LIMIT: usize = 128 << 20;
+
+    /// A decompressor with the default limit. It allocates nothing until a codec needs to.
+    pub const fn new() -> Self {
+        Self { limit: Self::DEFAULT_LIMIT }
+    }
+
+    /// Sets the most bytes that one batch may decompress to, at most 2 GiB.
+    #[must_use]
+    pub const fn with_limit(mut self, limit: usize) -> Self {
+        self.limit = if limit < MAX_SIZE { limit } else { MAX_SIZE };
+        self
+    }
+
+    /// Checks the batch's CRC and, if it is compressed, decompresses it into `buffer`.
+    ///
+    /// The cursor reads `buffer` if [`Cursor::is_decompressed`], and otherwise [`Batch::bytes`].
+    #[inline]
+    pub fn open<B: Buffer + ?Sized>(
+        &mut self,
+        batch: &Batch<'_>,
+        buffer: &mut B,
+    ) -> Result<Cursor, BatchError> {
+        if !batch.header.is_compressed() {
+            return batch.cursor();
+        }
+        self.decompress(batch, Sink::new(buffer.memory(), self.limit))
+    }
+
+    /// Opens the batch as [`Self::open`] does, and gives its records.
+    #[inline]
+    pub fn records<'a, B: Buffer + ?Sized>(
+        &mut self,
+        batch: &Batch<'a>,
+        buffer: &'a mut B,
+    ) -> Result<Records<'a>, BatchError> {
+        let cursor = self.open(batch, buffer)?;
+        Ok(cursor.records(if cursor.is_decompressed() { B::as_ref(buffer) } else { batch.bytes }))
+    }
+
+    fn decompress(&mut self, batch: &Batch<'_>, mut sink: Sink<'_>) -> Result<Cursor, BatchError> {
+        batch.verify()?;
+        let header = &batch.header;
+        if header.magic < 2 {
+            self.run(header, legacy::payload(batch)?, &mut sink)?;
+            let filled = sink.filled;
+            return legacy::open(header, &sink.all()[..filled]);
+        }
+        // Compaction leaves the codec named in a batch that it has emptied, but no stream.
+        if header.count > 0 {
+            self.run(header, &batch.bytes[BatchHeader::SIZE..], &mut sink)?;
+        }
+        Ok(Cursor::new(header, 0..sink.filled as u32))
+    }
+
+    fn run(&mut self, header: &BatchHeader, _: &[u8], _: &mut Sink<'_>) -> Result<(), BatchError> {
+        Err(BatchError::CodecMissing(header.compression()))
+    }
+}
+
+impl Default for Decompressor {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Decompressor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decompressor").field("limit", &self.limit).finish_non_exhaustive()
+    }
+}
+
+/// Compresses finished batches. Keep one: codecs reuse their state.
+pub struct Compressor {
+    compression: Compression,
+}
+
+impl Compressor {
+    /// A compressor for one codec. It allocates nothing until the codec needs to.
+    pub const fn new(compression: Compression) -> Self {
+        Self { compression }
+    }
+
+    /// Writes a compressed copy of an uncompressed magic 2 batch at the start of `buffer`.
+    ///
+    /// The batch's CRC is checked first, so that a new one never vouches for damaged records.
+    pub fn compress<'a, B: Buffer + ?Sized>(
+        &mut self,
+        batch: &Batch<'_>,
+        buffer: &'a mut B,
+    ) -> Result<Batch<'a>, BatchError> {
+        let header = self.write(batch, Sink::new(buffer.memory(), MAX_SIZE))?;
+        Ok(Batch { header, bytes: &B::as_ref(buffer)[..header.size()] })
+    }
+
+    fn write(&mut self, batch: &Batch<'_>, mut sink: Sink<'_>) -> Result<BatchHeader, BatchError> {
+        let mut header = batch.header;
+        if header.magic < 2 {
+            return Err(BatchError::LegacyFormat);
+        }
+        batch.cursor()?;
+        let (plain_header, records) = batch.bytes.split_at(BatchHeader::SIZE);
+        sink.put(plain_header)?;
+        match self.compression {
+            Compression::None => sink.put(records)?,
+            missing => return Err(BatchError::CodecMissing(missing)),
+        }
+        header.attributes |= self.compression as u16;
+        let filled = sink.filled;
+        header.seal(&mut sink.all()[..filled]);
+        Ok(header)
+    }
+}
+
+impl fmt::Debug for Compressor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compressor").field("compression", &self.compression).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,127 @@
+//! Reading the records of one opened batch.
+
+use core::{fmt, iter::FusedIterator, ops::Range};
+
+use super::{BatchError, BatchHeader, Fault, Record, TimestampType, legacy};
+
+/// A place in an opened batch. It borrows nothing: each call takes the same bytes again.
+///
+/// Those are the buffer that the batch was decompressed into if [`Self::is_decompressed`], and
+/// otherwise the batch's own. Either may run on past its end. Copy the cursor to peek.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Cursor {
+    /// The offset that the batch begins with on the wire.
+    batch_offset: i64,
+    /// What the offsets in the records are relative to.
+    base_offset: i64,
+    base_timestamp: i64,
+    position: u32,
+    end: u32,
+    remaining: u32,
+    log_append_time: bool,
+    legacy: bool,
+    decompressed: bool,
+}
+
+impl Cursor {
+    #[inline]
+    pub(super) fn new(header: &BatchHeader, records: Range<u32>) -> Self {
+        let legacy = header.magic < 2;
+        let log_append_time = header.timestamp_type() == TimestampType::LogAppendTime;
+        Self {
+            batch_offset: header.base_offset,
+            base_offset: if legacy { 0 } else { header.base_offset },
+            base_timestamp: match (log_append_time, legacy) {
+                (true, _) => header.max_timestamp,
+                (false, true) => 0,
+                (false, false) => header.base_timestamp,
+            },
+            position: records.start,
+            end: records.end,
+            remaining: header.count,
+            log_append_time,
+            legacy,
+            decompressed: header.is_compressed(),
+        }
+    }
+
+    /// Sets what a wrapper's header does not tell.
+    pub(super) fn with_inner(self, count: u32, base_offset: i64) -> Self {
+        Self { remaining: count, base_offset, ..self }
+    }
+
+    /// The next record, or `None` after the last. An error leaves the cursor where it was.
+    #[inline(always)]
+    pub fn next<'a>(&mut self, bytes: &'a [u8]) -> Result<Option<Record<'a>>, BatchError> {
+        if self.remaining == 0 {
+            return match self.position == self.end {
+                true => Ok(None),
+                false => Err(Fault::TrailingBytes.at(self.batch_offset)),
+            };
+        }
+        let Some(rest) = bytes.get(self.position as usize..self.end as usize) else {
+            return Err(BatchError::WrongBytes);
+        };
+        let split = if self.legacy { legacy::split(rest) } else { Record::split(rest) };
+        let Some((mut record, rest)) = split else {
+            return Err(Fault::Record { position: self.position }.at(self.batch_offset));
+        };
+        self.position = self.end - rest.len() as u32;
+        self.remaining -= 1;
+        record.offset = self.base_offset.wrapping_add(record.offset);
+        let delta = if self.log_append_time { 0 } else { record.timestamp };
+        record.timestamp = self.base_timestamp.wrapping_add(delta);
+        Ok(Some(record))
+    }
+
+    /// The remaining records as an iterator.
+    #[inline]
+    pub const fn records(self, bytes: &[u8]) -> Records<'_> {
+        Records { cursor: self, bytes }
+    }
+
+    /// How many more records the batch declares. Do not size an allocation by it.
+    pub const fn remaining(&self) -> u32 {
+        self.remaining
+    }
+
+    /// Whether the records are in the decompression buffer rather than in the batch.
+    pub const fn is_decompressed(&self) -> bool {
+        self.decompressed
+    }
+
+    /// How many bytes [`Self::next`] must be given.
+    pub const fn end(&self) -> usize {
+        self.end as usize
+    }
+}
+
+/// The records of one batch. An error is yielded once, and ends the iteration.
+#[derive(Clone)]
+pub struct Records<'a> {
+    cursor: Cursor,
+    bytes: &'a [u8],
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<Record<'a>, BatchError>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.cursor.next(self.bytes) {
+            Ok(record) => record.map(Ok),
+            Err(error) => {
+                (self.cursor.remaining, self.cursor.position) = (0, self.cursor.end);
+                Some(Err(error))
+            }
+        }
+    }
+}
+
+impl FusedIterator for Records<'_> {}
+
+impl fmt::Debug for Records<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Records").field("cursor", &self.cursor).finish_non_exhaustive()
+    }
+}
