@@ -8,3 +8,9 @@
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
+
+mod code;
+pub mod log;
+#[cfg(feature = "alloc")]
+pub mod store;
+pub mod zookeeper;

@@ -1,0 +1,318 @@
+//! The coordinator's offset store: commits, fetches, deletions, retention and transactions, kept in
+//! a log that the host owns.
+//!
+//! # Calling contract
+//!
+//! - **Loading.** For each log partition that the host leads: [`Store::load`], then
+//!   [`Store::replay`] and [`Store::replay_marker`] in log order, then [`Store::finish_load`]. The
+//!   log may be compacted.
+//! - **Writing.** After each request, append every [`Store::poll_write`] and say where it ended
+//!   with [`Store::handle_appended`]. [`Store::handle_durable`] makes writes visible and releases
+//!   their replies; [`Store::handle_write_failed`] drops them. To share the log with a group
+//!   coordinator, drain one machine's writes before calling the other.
+//! - **Replying.** Each request that takes a token gets exactly one [`Store::poll_reply`].
+//! - **Groups.** The store knows nothing of members. Whether a commit is allowed, which topics are
+//!   subscribed and when retention began are arguments.
+//!
+//! There are no timers. `wall` is milliseconds since 1970, and errors are Kafka's error codes.
+//!
+//! ```
+//! use kafka_offsets::log::Offset;
+//! use kafka_offsets::store::{Commit, Config, Stability, Store, Topic};
+//!
+//! let mut store = Store::new(Config::new().with_partitions(1))?;
+//! store.set_topic("orders", [7; 16], 3);
+//! store.load(0);
+//! store.finish_load(0);
+//!
+//! let mut commit = Commit::new("billing");
+//! commit.add(Topic::Name("orders"), [(2, Offset::new(42))]);
+//! store.handle_commit(1_700_000_000_000, 1, commit, Ok(()));
+//!
+//! let mut log_end = 0;
+//! while let Some(write) = store.poll_write() {
+//!     log_end += write.records().count() as i64; // A real host appends them.
+//!     let id = write.id();
+//!     store.handle_appended(id, log_end);
+//! }
+//! assert!(store.poll_reply().is_none());
+//! store.handle_durable(0, log_end);
+//! assert_eq!(store.poll_reply().unwrap().error(), 0);
+//!
+//! let offsets = store.fetch("billing", Stability::Required).unwrap();
+//! assert_eq!(offsets.get(Topic::Name("orders"), 2).unwrap().unwrap().offset(), 42);
+//! # Ok::<(), kafka_offsets::store::ConfigError>(())
+//! ```
+
+mod config;
+mod fetch;
+mod removal;
+mod request;
+mod shard;
+mod table;
+mod topics;
+
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use core::num::NonZeroU32;
+
+pub use config::{Config, ConfigError};
+pub use fetch::{GroupOffsets, Stability};
+pub use removal::Retention;
+use request::Action;
+pub use request::{Commit, Deletion, Reply, Topic, TopicReply};
+use shard::{Queued, Shard};
+pub use shard::{Write, WriteId};
+use topics::Topics;
+
+use crate::code;
+use crate::log::{self, Marker, Offset, Producer, Record};
+
+/// The longest string that a record can hold, in bytes.
+const MAX_STRING: usize = i16::MAX as usize;
+
+/// The offsets of every group in the loaded log partitions. See the [module](self).
+#[derive(Debug)]
+pub struct Store {
+    partitions: NonZeroU32,
+    retention_ms: i64,
+    max_metadata: usize,
+    topics: Topics,
+    shards: BTreeMap<i32, Shard>,
+    /// The shards that may have a write to hand out.
+    dirty: BTreeSet<i32>,
+    replies: VecDeque<Reply>,
+    writes: u64,
+}
+
+impl Store {
+    /// A store with no topics and nothing loaded.
+    pub fn new(config: Config) -> Result<Self, ConfigError> {
+        let partitions = NonZeroU32::new(config.partitions).ok_or(ConfigError::NoPartitions)?;
+        let retention_ms = i64::try_from(config.retention.as_millis()).unwrap_or(i64::MAX);
+        if retention_ms == 0 {
+            return Err(ConfigError::NoRetention);
+        }
+        Ok(Self {
+            partitions,
+            retention_ms,
+            max_metadata: config.max_metadata,
+            topics: Topics::default(),
+            shards: BTreeMap::new(),
+            dirty: BTreeSet::new(),
+            replies: VecDeque::new(),
+            writes: 0,
+        })
+    }
+
+    /// The log partition that holds `group`.
+    pub fn partition_of(&self, group: &str) -> i32 {
+        log::partition_for(group, self.partitions)
+    }
+
+    /// Says that a topic exists, or has grown. Offsets can be committed only for such topics. A
+    /// host without topic ids passes zeros. A new id under a known name
+    /// [deletes](Self::delete_topic) the old topic first.
+    pub fn set_topic(&mut self, name: &str, id: [u8; 16], partitions: i32) {
+        if topics::differ(self.topics.id(name), id) {
+            self.delete_topic(name);
+        }
+        self.topics.insert(name, id, partitions);
+    }
+
+    /// Starts to load a log partition, from nothing. Its groups get `COORDINATOR_LOAD_IN_PROGRESS`
+    /// (14) until [`finish_load`](Self::finish_load).
+    pub fn load(&mut self, partition: i32) {
+        self.unload(partition);
+        self.shards.insert(partition, Shard::default());
+    }
+
+    /// Takes the next record of a partition that is loading, with its producer if the batch is
+    /// transactional. It is ignored at any other time.
+    pub fn replay(&mut self, partition: i32, producer: Option<Producer>, record: &Record<'_>) {
+        if let Some(shard) = self.loading(partition) {
+            shard.table.replay(producer, record);
+        }
+    }
+
+    /// Like [`replay`](Self::replay), for a control batch that ends a transaction.
+    pub fn replay_marker(&mut self, partition: i32, producer_id: i64, marker: Marker) {
+        if let Some(shard) = self.loading(partition) {
+            shard.table.end_transaction(producer_id, marker);
+        }
+    }
+
+    /// Starts to serve a partition that was loading.
+    pub fn finish_load(&mut self, partition: i32) {
+        if let Some(shard) = self.loading(partition) {
+            shard.loaded = true;
+        }
+    }
+
+    /// Forgets a log partition. Its waiting and later requests get `NOT_COORDINATOR` (16).
+    pub fn unload(&mut self, partition: i32) {
+        self.handle_write_failed(partition, code::NOT_COORDINATOR);
+        self.shards.remove(&partition);
+    }
+
+    /// The groups with offsets in a log partition. After loading, one that the group coordinator
+    /// does not know is a group that only stores offsets.
+    pub fn groups(&self, partition: i32) -> impl Iterator<Item = &str> {
+        let shard = self.shards.get(&partition);
+        shard.into_iter().flat_map(|shard| shard.table.groups.keys().map(|id| &**id))
+    }
+
+    /// The durable state of a log partition as records, each with its producer if it belongs to an
+    /// open transaction. They can replace the log up to the durable position.
+    pub fn snapshot(&self, partition: i32) -> impl Iterator<Item = (Option<Producer>, Record<'_>)> {
+        self.shards.get(&partition).into_iter().flat_map(|shard| shard.table.records())
+    }
+
+    /// Completes the topic names and ids of `commit`, and refuses the partitions that do not
+    /// exist. Needed only before reading [`Commit::partitions`].
+    pub fn resolve(&self, commit: &mut Commit) {
+        self.topics.resolve(&mut commit.changes);
+    }
+
+    /// Commits offsets (OffsetCommit, TxnOffsetCommit), unless the group coordinator's `verdict`
+    /// on the committer is an error code.
+    pub fn handle_commit(
+        &mut self,
+        wall: i64,
+        token: u64,
+        mut commit: Commit,
+        verdict: Result<(), i16>,
+    ) {
+        self.resolve(&mut commit);
+        let Commit { mut changes, producer, retention_ms } = commit;
+        let expire_time = retention_ms.map(|ms| wall.saturating_add(ms));
+        for topic in &mut changes.topics {
+            for row in &mut topic.rows {
+                let Action::Put(stored) = &mut row.action else { continue };
+                if self.fits(&stored.metadata) {
+                    stored.fixed = stamp(stored.fixed, wall, expire_time, topic.id);
+                } else {
+                    row.refuse(code::OFFSET_METADATA_TOO_LARGE);
+                }
+            }
+        }
+        let verdict =
+            if changes.group.len() > MAX_STRING { Err(code::INVALID_GROUP_ID) } else { verdict };
+        let partition = self.partition_of(&changes.group);
+        let write = Queued { token: Some(token), producer, changes, ..Queued::default() };
+        self.submit(partition, verdict, write);
+    }
+
+    /// Ends a producer's transaction in one log partition (WriteTxnMarkers). Fencing producers by
+    /// their epoch is the log's job, here as for commits.
+    pub fn handle_marker(
+        &mut self,
+        token: u64,
+        partition: i32,
+        producer: Producer,
+        marker: Marker,
+    ) {
+        let (token, producer, marker) = (Some(token), Some(producer), Some(marker));
+        self.submit(partition, Ok(()), Queued { token, producer, marker, ..Queued::default() });
+    }
+
+    /// The offsets of `group` (OffsetFetch). An unknown group has none. Fails with
+    /// `NOT_COORDINATOR` (16) or `COORDINATOR_LOAD_IN_PROGRESS` (14).
+    pub fn fetch(&self, group: &str, stability: Stability) -> Result<GroupOffsets<'_>, i16> {
+        let shard = self.shard(self.partition_of(group))?;
+        Ok(GroupOffsets::new(shard, &self.topics, group, stability))
+    }
+
+    /// The next batch to append. Each is handed out once, and in order within its partition.
+    pub fn poll_write(&mut self) -> Option<Write<'_>> {
+        loop {
+            let partition = *self.dirty.first()?;
+            if self.shards.get(&partition).is_some_and(Shard::has_write) {
+                return self.shards.get_mut(&partition)?.poll_write(partition);
+            }
+            self.dirty.pop_first();
+        }
+    }
+
+    /// A write is in the log, and `end` is the position just after it: an offset, a byte count, or
+    /// anything else that rises.
+    pub fn handle_appended(&mut self, id: WriteId, end: i64) {
+        if let Some(shard) = self.shards.get_mut(&id.partition) {
+            shard.appended(id.serial, end);
+        }
+    }
+
+    /// The writes already reported as ending at or before `position` are durable.
+    pub fn handle_durable(&mut self, partition: i32, position: i64) {
+        if let Some(shard) = self.shards.get_mut(&partition) {
+            shard.durable(position, &mut self.replies);
+        }
+    }
+
+    /// Drops every write of `partition` that is not durable, and answers its request with `error`.
+    /// If some of them may stay in the log, [`load`](Self::load) the partition again instead.
+    pub fn handle_write_failed(&mut self, partition: i32, error: i16) {
+        if let Some(shard) = self.shards.get_mut(&partition) {
+            shard.fail(failure(error), &mut self.replies);
+        }
+    }
+
+    /// The next reply to send.
+    pub fn poll_reply(&mut self) -> Option<Reply> {
+        self.replies.pop_front()
+    }
+
+    fn loading(&mut self, partition: i32) -> Option<&mut Shard> {
+        self.shards.get_mut(&partition).filter(|shard| !shard.loaded)
+    }
+
+    fn shard(&self, partition: i32) -> Result<&Shard, i16> {
+        match self.shards.get(&partition) {
+            Some(shard) if shard.loaded => Ok(shard),
+            Some(_) => Err(code::COORDINATOR_LOAD_IN_PROGRESS),
+            None => Err(code::NOT_COORDINATOR),
+        }
+    }
+
+    fn fits(&self, metadata: &str) -> bool {
+        // A string has no more UTF-16 units than bytes, which mostly spares the count.
+        metadata.len() <= MAX_STRING
+            && (metadata.len() <= self.max_metadata
+                || metadata.encode_utf16().count() <= self.max_metadata)
+    }
+
+    /// Queues `write`, or answers at once if it is refused or has nothing in it.
+    fn submit(&mut self, partition: i32, verdict: Result<(), i16>, mut write: Queued) {
+        let verdict = self.shard(partition).and(verdict.map_err(failure));
+        let has_content = write.marker.is_some() || write.changes.rows().next().is_some();
+        match self.shards.get_mut(&partition) {
+            Some(shard) if verdict.is_ok() && has_content => {
+                self.writes += 1;
+                write.serial = self.writes;
+                shard.queue.push_back(write);
+                self.dirty.insert(partition);
+            }
+            _ => self.replies.extend(write.reply(verdict.err().unwrap_or(code::NONE))),
+        }
+    }
+}
+
+/// A failure must never read as success, whatever code the host gave it.
+fn failure(error: i16) -> i16 {
+    if error == code::NONE { code::UNKNOWN_SERVER_ERROR } else { error }
+}
+
+/// The value to store for a commit made at `wall`.
+fn stamp(
+    offset: Offset<'static>,
+    wall: i64,
+    expire_time: Option<i64>,
+    topic_id: [u8; 16],
+) -> Offset<'static> {
+    let offset = if offset.commit_time() == -1 { offset.with_commit_time(wall) } else { offset };
+    match expire_time.unwrap_or(offset.expire_time()) {
+        -1 => offset.with_topic_id(topic_id),
+        // The only layout with an expiry has no room for the other two, and memory must hold what
+        // a replay would.
+        time => offset.with_expire_time(time).with_leader_epoch(-1).with_topic_id(log::NO_TOPIC_ID),
+    }
+}

@@ -1,0 +1,8 @@
+//! The stored side of offsets: the coordinator's store and the formats that it is kept in.
+
+mod commits;
+mod formats;
+mod host;
+mod removal;
+mod transactions;
+mod zookeeper;

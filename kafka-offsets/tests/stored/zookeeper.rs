@@ -1,0 +1,51 @@
+//! ZooKeeper's paths and values, and the rule for migration.
+
+use kafka_offsets::zookeeper::{Error, Path, Value, migrate};
+
+#[test]
+fn a_path_reads_back() {
+    for group in ["billing", "team/offsets/é"] {
+        let path = Path::new(group, "orders", 10).unwrap();
+        let text = format!("/consumers/{group}/offsets/orders/10");
+        assert_eq!(path.to_string(), text);
+        assert_eq!(Path::parse(&text), Ok(path));
+    }
+}
+
+#[test]
+fn other_nodes_and_impossible_names_are_refused() {
+    for (path, error) in [
+        ("/consumers/g/owners/t/0", Error::NotAnOffset),
+        ("/consumers/g/offsets/t", Error::NotAnOffset),
+        ("/brokers/g/offsets/t/0", Error::NotAnOffset),
+        ("/consumers//offsets/t/0", Error::Group),
+        ("/consumers/../offsets/t/0", Error::Group),
+        ("/consumers/g😀/offsets/t/0", Error::Group),
+        ("/consumers/g/offsets/t\n/0", Error::Topic),
+        ("/consumers/g/offsets/t/-1", Error::Partition),
+        ("/consumers/g/offsets/t/01", Error::Partition),
+        ("/consumers/g/offsets/t/2147483648", Error::Partition),
+    ] {
+        assert_eq!(Path::parse(path), Err(error), "{path}");
+    }
+    assert_eq!(Path::new("g", "a/b", 0), Err(Error::Topic));
+}
+
+#[test]
+fn a_value_is_a_bare_decimal() {
+    assert_eq!(Value::new(i64::MAX).to_string(), "9223372036854775807");
+    assert_eq!(Value::parse(b"-1"), Ok(Value::new(-1)));
+    for data in [&b""[..], b"12\n", b"9223372036854775808", b"\xff"] {
+        assert_eq!(Value::parse(data), Err(Error::Value));
+    }
+}
+
+#[test]
+fn migration_only_moves_the_broker_forward() {
+    assert_eq!(migrate(Some(0), None), Some(0));
+    assert_eq!(migrate(Some(5), Some(4)), Some(5));
+    assert_eq!(migrate(Some(5), Some(5)), None);
+    assert_eq!(migrate(Some(5), Some(6)), None);
+    assert_eq!(migrate(Some(-1), None), None);
+    assert_eq!(migrate(None, Some(6)), None);
+}
