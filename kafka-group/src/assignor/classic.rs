@@ -1,0 +1,97 @@
+//! The classic leader's job, from subscription blobs to assignment blobs.
+
+use core::iter;
+
+use super::audience::Audiences;
+use super::blob::LATEST_VERSION;
+use super::claims::{Claims, Owners};
+use super::scratch::{name_capacity, words};
+use super::view::{RACKLESS, Roster};
+use super::{
+    AssignError, Assignments, Assignor, Group, Plan, Scratch, Size, Subscription, Topics, View,
+};
+
+/// A number of words of scratch with which [`assign`] cannot run out. Often far fewer are touched.
+pub fn scratch_len(assignor: &dyn Assignor, group: &dyn Group) -> usize {
+    let subscriptions = (0..group.member_count())
+        .map(|member| Subscription::topic_bound(group.member(member).subscription))
+        .fold(0, |sum: usize, topics| sum.saturating_add(topics.min(group.topic_count())));
+    let size = Size::of(group, subscriptions);
+    if size.partitions > i32::MAX as usize {
+        // `assign` refuses such a group before it takes more.
+        return Roster::scratch_len(&size);
+    }
+    words([
+        (Roster::scratch_len(&size), 1),
+        (Audiences::scratch_len(&size), 1),
+        (Claims::scratch_len(&size), usize::from(assignor.is_cooperative())),
+        (size.members, 2),
+        (size.partitions, 1),
+        (assignor.scratch_len(&size).max(Assignments::scratch_len(&size)), 1),
+    ])
+}
+
+/// Shares the group's partitions among its members.
+///
+/// The result does not depend on the order of the tables, or on what `scratch` held before. A
+/// member whose subscription cannot be read gets nothing, and does not stop the others: see
+/// [`Assignments::unreadable`].
+pub fn assign<'a>(
+    assignor: &dyn Assignor,
+    group: &'a dyn Group,
+    scratch: &'a mut [u32],
+) -> Result<Assignments<'a>, AssignError> {
+    let capacity = scratch.len();
+    run(assignor, group, &mut Scratch::new(scratch))
+        .map_err(|error| name_capacity(error, capacity, || scratch_len(assignor, group)))
+}
+
+fn run<'a>(
+    assignor: &dyn Assignor,
+    group: &'a dyn Group,
+    scratch: &mut Scratch<'a>,
+) -> Result<Assignments<'a>, AssignError> {
+    let roster = Roster::new(group, scratch)?;
+    let (member_count, topic_count) = (roster.members.len(), roster.topics.len());
+    let versions = scratch.take(member_count, 0)?;
+    let racks = scratch.take(if group.rack_count() > 0 { member_count } else { 0 }, RACKLESS)?;
+    let mut claims =
+        assignor.is_cooperative().then(|| Claims::new(&roster, scratch)).transpose()?;
+    let mut unreadable = None;
+
+    let audiences = Audiences::new(member_count, topic_count, scratch, |runs| {
+        let mut current = Topics::default();
+        for (member, &index) in (0..).zip(roster.members) {
+            let blob = group.member(index as usize).subscription;
+            let subscription = match Subscription::parse_beside(blob, &current) {
+                Ok(subscription) => subscription,
+                Err(error) => {
+                    unreadable.get_or_insert((index as usize, error));
+                    current = Topics::default();
+                    runs.start(member, iter::empty())?;
+                    continue;
+                }
+            };
+            let mut topics = subscription.topics();
+            if !topics.is(&current) {
+                current = topics.clone();
+                let names = iter::from_fn(|| topics.next_bytes());
+                runs.start(member, names.filter_map(|name| roster.find_topic(name)))?;
+            }
+            versions[member as usize] = subscription.version().min(LATEST_VERSION) as u32;
+            if let Some(rack) = racks.get_mut(member as usize) {
+                *rack = roster.find_rack(subscription.rack());
+            }
+            if let Some(claims) = &mut claims {
+                let generation = subscription.claim_generation();
+                claims.add_all(&roster, member, generation, subscription.owned());
+            }
+        }
+        Ok(())
+    })?;
+
+    let owners = claims.map_or_else(Owners::default, Claims::finish);
+    let plan = Plan::make(assignor, &View { roster, audiences, owners, racks }, scratch)?;
+    owners.withhold_moves(plan);
+    Assignments::new(roster, plan, versions, unreadable, scratch)
+}

@@ -1,0 +1,194 @@
+//! Assignment on the coordinator (KIP-848).
+//!
+//! Any [`Assignor`] can run here; Kafka's brokers offer [`Uniform`] and [`Range`](super::Range).
+//! Nothing is withheld, because the coordinator itself hands a partition over only once it has
+//! been released.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use super::audience::Audiences;
+use super::claims::Claims;
+use super::scratch::{counts_to_starts, name_capacity, words};
+use super::view::Roster;
+use super::{AssignError, Assignor, Group, Plan, Scratch, Size, Topic, View, sticky};
+
+/// `uniform`: as even a share as the subscriptions allow, reached with the fewest moves.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Uniform;
+
+impl Assignor for Uniform {
+    fn name(&self) -> &str {
+        "uniform"
+    }
+
+    fn scratch_len(&self, size: &Size) -> usize {
+        sticky::scratch_len(size)
+    }
+
+    fn assign(
+        &self,
+        view: &View<'_>,
+        plan: &mut Plan<'_>,
+        scratch: &mut Scratch<'_>,
+    ) -> Result<(), AssignError> {
+        sticky::assign(view, view.owners, plan, scratch)
+    }
+}
+
+/// A member of a KIP-848 group. Topics are indexes into the list given to [`assign`].
+#[derive(Clone, Copy, Debug)]
+pub struct Member<'a> {
+    identity: super::Member<'a>,
+    topics: &'a [u32],
+    assigned: &'a [(u32, i32)],
+}
+
+impl<'a> Member<'a> {
+    /// A member that subscribes to `topics`, by name or by regex, in any order.
+    pub const fn new(id: &'a str, topics: &'a [u32]) -> Self {
+        Self { identity: super::Member::new(id, &[]), topics, assigned: &[] }
+    }
+
+    /// Sets `group.instance.id`.
+    pub const fn with_instance_id(mut self, instance_id: Option<&'a str>) -> Self {
+        self.identity.instance_id = instance_id;
+        self
+    }
+
+    /// Sets `client.rack`, which the built-in assignors ignore here, as the broker's do.
+    pub const fn with_rack(mut self, rack: Option<&'a str>) -> Self {
+        self.identity.rack = rack;
+        self
+    }
+
+    /// Sets its last target, as (topic, partition). Pairs that no longer exist are ignored.
+    pub const fn with_assigned(mut self, assigned: &'a [(u32, i32)]) -> Self {
+        self.assigned = assigned;
+        self
+    }
+}
+
+/// A group's target assignment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// Where each member's partitions start and end.
+    spans: Vec<(u32, u32)>,
+    partitions: Vec<(u32, i32)>,
+}
+
+impl Target {
+    /// The (topic, partition) pairs of the member at this index, by topic name and then number.
+    pub fn partitions(&self, member: usize) -> &[(u32, i32)] {
+        let (start, end) = self.spans.get(member).copied().unwrap_or_default();
+        &self.partitions[start as usize..end as usize]
+    }
+
+    fn new(roster: &Roster<'_>, plan: &[u32]) -> Self {
+        let mut cursors = vec![0; roster.members.len()];
+        for &member in plan {
+            if let Some(count) = cursors.get_mut(member as usize) {
+                *count += 1;
+            }
+        }
+        let mut partitions = vec![(0, 0); counts_to_starts(&mut cursors) as usize];
+        for (topic, &index) in (0..).zip(roster.topics) {
+            for (partition, &member) in (0..).zip(&plan[roster.slots(topic)]) {
+                if let Some(next) = cursors.get_mut(member as usize) {
+                    partitions[*next as usize] = (index, partition);
+                    *next += 1;
+                }
+            }
+        }
+        let mut spans = vec![(0, 0); cursors.len()];
+        let mut start = 0;
+        for (&index, &end) in roster.members.iter().zip(&cursors) {
+            spans[index as usize] = (start, end);
+            start = end;
+        }
+        Self { spans, partitions }
+    }
+}
+
+/// Computes a new target. It does not depend on the order of `topics` or `members`.
+pub fn assign(
+    assignor: &dyn Assignor,
+    topics: &[Topic<'_>],
+    members: &[Member<'_>],
+) -> Result<Target, AssignError> {
+    let tables = Tables { topics, members };
+    let size = Size::of(&tables, members.iter().map(|member| member.topics.len()).sum());
+    if size.partitions > i32::MAX as usize {
+        return Err(AssignError::TooLarge);
+    }
+    let len = words([
+        (Roster::scratch_len(&size), 1),
+        (Audiences::scratch_len(&size), 1),
+        (Claims::scratch_len(&size), 1),
+        (size.topics, 1),
+        (size.partitions, 1),
+        (assignor.scratch_len(&size), 1),
+    ]);
+    if len > isize::MAX as usize / size_of::<u32>() {
+        return Err(AssignError::TooLarge);
+    }
+    run(assignor, &tables, &mut Scratch::new(&mut vec![0; len]))
+        .map_err(|error| name_capacity(error, len, || len.saturating_add(1)))
+}
+
+fn run<'a>(
+    assignor: &dyn Assignor,
+    tables: &'a Tables<'_>,
+    scratch: &mut Scratch<'a>,
+) -> Result<Target, AssignError> {
+    let roster = Roster::new(tables, scratch)?;
+    let numbers = scratch.take(roster.topics.len(), 0)?;
+    (0..).zip(roster.topics).for_each(|(number, &index)| numbers[index as usize] = number);
+
+    let mut claims = Claims::new(&roster, scratch)?;
+    let audiences = Audiences::new(roster.members.len(), numbers.len(), scratch, |runs| {
+        let mut current: &[u32] = &[];
+        for (member, &index) in (0..).zip(roster.members) {
+            let Member { topics, assigned, .. } = tables.members[index as usize];
+            if !core::ptr::eq(topics, current) && topics != current {
+                if topics.iter().any(|&topic| topic as usize >= numbers.len()) {
+                    return Err(AssignError::UnknownTopic { member: index as usize });
+                }
+                runs.start(member, topics.iter().map(|&topic| numbers[topic as usize]))?;
+                current = topics;
+            }
+            for &(topic, partition) in assigned {
+                if let Some(&topic) = numbers.get(topic as usize) {
+                    claims.add(&roster, member, topic, partition);
+                }
+            }
+        }
+        Ok(())
+    })?;
+
+    let view = View { roster, audiences, owners: claims.finish(), racks: &[] };
+    Ok(Target::new(&roster, Plan::make(assignor, &view, scratch)?))
+}
+
+struct Tables<'a> {
+    topics: &'a [Topic<'a>],
+    members: &'a [Member<'a>],
+}
+
+impl Group for Tables<'_> {
+    fn member_count(&self) -> usize {
+        self.members.len()
+    }
+
+    fn member(&self, index: usize) -> super::Member<'_> {
+        self.members[index].identity
+    }
+
+    fn topic_count(&self) -> usize {
+        self.topics.len()
+    }
+
+    fn topic(&self, index: usize) -> Topic<'_> {
+        self.topics[index]
+    }
+}
