@@ -1,4 +1,15 @@
 //! Kafka offset bookkeeping without I/O: positions, pause, commits and stored offsets.
+//!
+//! | Module | For | Needs |
+//! |---|---|---|
+//! | [`tracker`] | a consumer: what is fetched, delivered, processed and committed | nothing |
+//! | `store` | a coordinator: every group's committed offsets | `alloc` |
+//! | [`log`] | readers of `__consumer_offsets` | nothing |
+//! | [`zookeeper`] | offsets from before Kafka 0.9, and their migration | nothing |
+//! | `wire` | converting all of these to and from `kafka-wire`'s messages | `wire` |
+//!
+//! The machines read no clock and open no socket. They speak their own small request and reply
+//! types, so they work with any codec.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -11,6 +22,12 @@ extern crate std;
 
 mod code;
 pub mod log;
+mod storage;
 #[cfg(feature = "alloc")]
 pub mod store;
+pub mod tracker;
 pub mod zookeeper;
+
+#[cfg(feature = "alloc")]
+pub use storage::Heap;
+pub use storage::{Fixed, Storage};

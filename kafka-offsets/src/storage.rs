@@ -1,0 +1,169 @@
+//! Where a [`Tracker`](crate::tracker::Tracker) keeps its tables: inline or on the heap.
+
+use core::ops::DerefMut;
+
+/// A choice of storage. It is implemented by [`Fixed`] and, with the `alloc` feature, `Heap`.
+pub trait Storage: sealed::Tables + 'static {}
+
+/// Tables of fixed size inside the machine itself. It needs no allocator.
+///
+/// | Parameter | Bounds |
+/// |---|---|
+/// | `PARTITIONS` | partitions owned at one time |
+/// | `TOPICS` | topics that are owned or paused |
+/// | `NAME_BYTES` | the length of a topic name |
+/// | `PAUSES` | partitions that are paused or resumed one by one |
+/// | `ACK_BLOCKS` | per partition, stretches of 64 offsets that hold an unfinished record |
+/// | `METADATA_BYTES` | the length of a partition's commit metadata |
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Fixed<
+    const PARTITIONS: usize = 8,
+    const TOPICS: usize = 4,
+    const NAME_BYTES: usize = 64,
+    const PAUSES: usize = 16,
+    const ACK_BLOCKS: usize = 4,
+    const METADATA_BYTES: usize = 16,
+>;
+
+impl<const P: usize, const T: usize, const N: usize, const W: usize, const A: usize, const M: usize>
+    Storage for Fixed<P, T, N, W, A, M>
+{
+}
+
+impl<const P: usize, const T: usize, const N: usize, const W: usize, const A: usize, const M: usize>
+    sealed::Tables for Fixed<P, T, N, W, A, M>
+{
+    type Partitions<E: Sync> = heapless::Vec<E, P>;
+    type Topics<E: Sync> = heapless::Vec<E, T>;
+    type Pauses<E: Sync> = heapless::Vec<E, W>;
+    type Blocks<E: Sync> = heapless::Vec<E, A>;
+    type Name = heapless::String<N>;
+    type Metadata = heapless::String<M>;
+}
+
+impl<E, const N: usize> List<E> for heapless::Vec<E, N> {
+    const EMPTY: Self = Self::new();
+    const CAPACITY: usize = N;
+
+    #[inline]
+    fn put(&mut self, index: usize, element: E) {
+        let fits = self.insert(index, element).is_ok();
+        debug_assert!(fits, "callers check for room first");
+    }
+
+    #[inline]
+    fn take(&mut self, index: usize) {
+        self.remove(index);
+    }
+
+    fn keep(&mut self, wanted: impl FnMut(&E) -> bool) {
+        self.retain(wanted);
+    }
+}
+
+impl<const N: usize> Text for heapless::String<N> {
+    const EMPTY: Self = Self::new();
+    const CAPACITY: usize = N;
+
+    fn set(&mut self, text: &str) {
+        self.clear();
+        let fits = self.push_str(text).is_ok();
+        debug_assert!(fits, "callers check for room first");
+    }
+}
+
+/// Tables that grow on the heap, up to the limits in the machine's configuration.
+#[cfg(feature = "alloc")]
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Heap;
+
+#[cfg(feature = "alloc")]
+mod heap {
+    use alloc::{borrow::ToOwned, string::String, vec::Vec};
+
+    use super::{Heap, List, Storage, Text, sealed};
+
+    impl Storage for Heap {}
+
+    impl sealed::Tables for Heap {
+        type Partitions<E: Sync> = Vec<E>;
+        type Topics<E: Sync> = Vec<E>;
+        type Pauses<E: Sync> = Vec<E>;
+        type Blocks<E: Sync> = Vec<E>;
+        type Name = String;
+        type Metadata = String;
+    }
+
+    impl<E> List<E> for Vec<E> {
+        const EMPTY: Self = Self::new();
+        const CAPACITY: usize = u32::MAX as usize;
+
+        #[inline]
+        fn put(&mut self, index: usize, element: E) {
+            self.insert(index, element);
+        }
+
+        #[inline]
+        fn take(&mut self, index: usize) {
+            self.remove(index);
+        }
+
+        fn keep(&mut self, wanted: impl FnMut(&E) -> bool) {
+            self.retain(wanted);
+        }
+    }
+
+    impl Text for String {
+        const EMPTY: Self = Self::new();
+        /// The longest string that the protocol carries.
+        const CAPACITY: usize = i16::MAX as usize;
+
+        fn set(&mut self, text: &str) {
+            text.clone_into(self);
+        }
+    }
+}
+
+pub(crate) use sealed::{List, Text};
+
+mod sealed {
+    use super::DerefMut;
+
+    pub trait Tables {
+        type Partitions<E: Sync>: List<E> + Sync;
+        type Topics<E: Sync>: List<E> + Sync;
+        type Pauses<E: Sync>: List<E> + Sync;
+        type Blocks<E: Sync>: List<E> + Sync;
+        type Name: Text;
+        type Metadata: Text;
+    }
+
+    /// What both kinds of vector can do. Whoever adds an element has checked for room.
+    pub trait List<E>: DerefMut<Target = [E]> {
+        const EMPTY: Self;
+        const CAPACITY: usize;
+
+        fn put(&mut self, index: usize, element: E);
+        fn take(&mut self, index: usize);
+        fn keep(&mut self, wanted: impl FnMut(&E) -> bool);
+
+        #[inline]
+        fn append(&mut self, element: E) {
+            self.put(self.len(), element);
+        }
+
+        fn empty(&mut self) {
+            self.keep(|_| false);
+        }
+    }
+
+    /// What both kinds of string can do. Whoever sets one has checked its length.
+    pub trait Text: DerefMut<Target = str> + Sync {
+        const EMPTY: Self;
+        const CAPACITY: usize;
+
+        fn set(&mut self, text: &str);
+    }
+}

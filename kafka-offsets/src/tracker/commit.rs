@@ -1,0 +1,259 @@
+//! Commits. One request is in flight at a time and each is built from the current state, so an
+//! older offset is never sent after a newer one.
+//!
+//! A *round* lasts from the first wish to commit until every partition has a final answer. Commits
+//! that are asked for while a round waits to send are merged into it, and share its fate.
+
+use core::time::Duration;
+
+use super::{
+    CommitError, CommitPolicy, Error, Position, Ticket, Tracker, code,
+    partition::{CommitState, Partition},
+};
+use crate::{Storage, storage::Text};
+
+/// Names one call of [`Tracker::commit`]. Later calls have greater ids.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CommitId(pub(super) u64);
+
+#[derive(Debug, Clone, Copy)]
+struct Round {
+    /// The last id that it completes.
+    covers: u64,
+    deadline: Duration,
+    failures: u32,
+    backoff_until: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub(super) struct Commits {
+    issued: u64,
+    pub completed: u64,
+    round: Option<Round>,
+    pub in_flight: Option<Ticket>,
+    /// Some partition of the reply being handled must be sent again.
+    retry: bool,
+    next_automatic: Option<Duration>,
+}
+
+impl Commits {
+    pub const IDLE: Self = Self {
+        issued: 0,
+        completed: 0,
+        round: None,
+        in_flight: None,
+        retry: false,
+        next_automatic: None,
+    };
+
+    pub fn is_due(&self) -> bool {
+        self.in_flight.is_none() && self.round.is_some_and(|round| round.backoff_until.is_none())
+    }
+}
+
+impl<S: Storage> Tracker<S> {
+    /// Commits what is processed. In in-order mode that includes the record in hand.
+    ///
+    /// Exactly one [`CommitReport`](super::CommitReport) covers the id. To commit synchronously,
+    /// keep the tracker running until [`is_complete`](Self::is_complete).
+    pub fn commit(&mut self, now: Duration) -> CommitId {
+        self.ack_held();
+        self.commits.issued += 1;
+        for row in self.table.partitions.iter_mut() {
+            // Late work is refused once, and not again by every commit that follows.
+            if !row.late || row.processed != row.commit.approved {
+                approve(row);
+            }
+        }
+        self.advance_commits(now);
+        CommitId(self.commits.issued)
+    }
+
+    /// Whether a commit has ended, well or not.
+    pub fn is_complete(&self, commit: CommitId) -> bool {
+        commit.0 <= self.commits.completed
+    }
+
+    /// Sets the text that is stored with this partition's commits, for as long as it is ours.
+    pub fn set_commit_metadata(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        metadata: &str,
+    ) -> Result<(), Error> {
+        let slot = self.table.find_owned(topic, partition).ok_or(Error::NotAssigned)?;
+        if metadata.len() > S::Metadata::CAPACITY {
+            return Err(Error::Full { table: "METADATA_BYTES", capacity: S::Metadata::CAPACITY });
+        }
+        self.table.details[slot].metadata.set(metadata);
+        self.table.partitions[slot].commit.metadata_changed = true;
+        Ok(())
+    }
+
+    pub(super) fn commit_unasked(&mut self, now: Duration) {
+        if self.config.commits_unasked() {
+            self.approve_owned();
+            self.advance_commits(now);
+        }
+    }
+
+    pub(super) fn commit_timeout(&self) -> Option<Duration> {
+        let round = self.commits.round.filter(|_| self.commits.in_flight.is_none());
+        let round =
+            round.map(|round| round.backoff_until.unwrap_or(round.deadline).min(round.deadline));
+        let automatic =
+            self.commits_on_timer().then(|| self.commits.next_automatic.unwrap_or_default());
+        round.into_iter().chain(automatic).min()
+    }
+
+    pub(super) fn handle_commit_timeout(&mut self, now: Duration) {
+        if let Some(round) = &mut self.commits.round {
+            round.backoff_until = round.backoff_until.filter(|&until| now < until);
+            if now >= round.deadline {
+                self.advance_commits(now);
+            }
+        }
+        let due = self.commits.next_automatic;
+        if self.commits_on_timer() && due.is_none_or(|due| now >= due) {
+            self.commits.next_automatic =
+                Some(now.saturating_add(self.config.auto_commit_interval));
+            if due.is_some() {
+                self.commit_unasked(now);
+            }
+        }
+    }
+
+    /// Brings a round that is about to be sent up to date, which may leave nothing to send.
+    pub(super) fn refresh_commit(&mut self, now: Duration) {
+        self.commit_unasked(now);
+        self.advance_commits(now);
+    }
+
+    /// Marks what is owed as being sent.
+    pub(super) fn send_commit(&mut self, ticket: Ticket) {
+        for row in self.table.partitions.iter_mut().filter(|row| row.commit.owed) {
+            let commit = &mut row.commit;
+            (commit.sending, commit.owed, commit.metadata_changed) =
+                (commit.approved, false, false);
+        }
+        self.commits.in_flight = Some(ticket);
+    }
+
+    /// Takes the coordinator's word on one partition.
+    pub(super) fn handle_commit_answer(&mut self, slot: usize, error: i16) {
+        let has_metadata = !self.table.details[slot].metadata.is_empty();
+        let commit = &mut self.table.partitions[slot].commit;
+        let Some(sent) = commit.sending.take() else { return };
+        if error == code::NONE {
+            (commit.committed, commit.unconfirmed) = (Some(sent), None);
+            commit.owed &= commit.approved != Some(sent) || commit.metadata_changed;
+            commit.result = Some((sent.offset, Ok(())));
+            return;
+        }
+        commit.metadata_changed |= has_metadata;
+        let unknown_topic = code::outdates_metadata(error);
+        self.lookups.metadata_outdated |= unknown_topic;
+        // A topic that is gone must not hold up a hand-over.
+        if code::passes(error) || (unknown_topic && !self.hand_over.is_under_way()) {
+            (commit.owed, commit.unconfirmed) = (true, Some(sent.offset));
+            self.commits.retry = true;
+        } else {
+            commit.result = Some((sent.offset, Err(CommitError::Refused(error))));
+        }
+    }
+
+    /// Ends the request in flight. Partitions that got no word count as having got `error`.
+    pub(super) fn end_commit_request(&mut self, now: Duration, error: i16) {
+        (0..self.table.partitions.len()).for_each(|slot| self.handle_commit_answer(slot, error));
+        self.commits.in_flight = None;
+        match self.commits.round.filter(|_| self.commits.retry) {
+            Some(round) => {
+                let backoff_until = Some(self.retry_at(now, round.failures));
+                let failures = round.failures.saturating_add(1);
+                self.commits.round = Some(Round { failures, backoff_until, ..round });
+            }
+            None => self.finish_round(),
+        }
+        self.commits.retry = false;
+        self.advance_commits(now);
+    }
+
+    /// The topic was made again, so no offset of the old one may be sent or believed.
+    pub(super) fn disown_commits(&mut self, slot: usize) {
+        let commit = &mut self.table.partitions[slot].commit;
+        let unfinished = commit.approved.filter(|_| commit.owed).or(commit.sending);
+        let result = unfinished.map(|at| (at.offset, Err(CommitError::TopicRecreated)));
+        *commit = CommitState {
+            result: result.or(commit.result),
+            outcome: commit.outcome,
+            untold: commit.untold,
+            ..CommitState::default()
+        };
+    }
+
+    /// Starts, extends or ends the round, as far as that needs no request.
+    pub(super) fn advance_commits(&mut self, now: Duration) {
+        if self.commits.in_flight.is_some() {
+            return;
+        }
+        let mut round = self.commits.round.unwrap_or(Round {
+            covers: 0,
+            deadline: now.saturating_add(self.config.commit_timeout),
+            failures: 0,
+            backoff_until: None,
+        });
+        round.covers = self.commits.issued;
+        self.commits.round = Some(round);
+        let mut owed = false;
+        for row in self.table.partitions.iter_mut().filter(|row| row.commit.owed) {
+            let error = if !self.config.stored_in_group {
+                CommitError::NoGroup
+            } else if row.late {
+                CommitError::Lost
+            } else if now >= round.deadline {
+                CommitError::TimedOut
+            } else {
+                owed = true;
+                continue;
+            };
+            row.commit.owed = false;
+            row.commit.result = row.commit.approved.map(|at| (at.offset, Err(error)));
+        }
+        if !owed {
+            self.finish_round();
+        }
+    }
+
+    fn finish_round(&mut self) {
+        let Some(round) = self.commits.round.take() else { return };
+        self.news.commits |= round.covers > self.commits.completed;
+        self.commits.completed = round.covers;
+        for commit in self.table.partitions.iter_mut().map(|row| &mut row.commit) {
+            if let Some(result) = commit.result.take() {
+                (commit.outcome, commit.untold, self.news.commits) = (Some(result), true, true);
+            }
+        }
+        self.hand_over.stir();
+    }
+
+    fn commits_on_timer(&self) -> bool {
+        self.config.commit_policy == CommitPolicy::Automatic
+            && self.config.stored_in_group
+            && !self.table.order.is_empty()
+    }
+
+    fn approve_owned(&mut self) {
+        self.table.partitions.iter_mut().filter(|row| !row.late).for_each(approve);
+    }
+}
+
+/// Makes what is processed the next thing to commit.
+fn approve(row: &mut Partition) {
+    let Some(processed) = row.processed else { return };
+    let commit = &mut row.commit;
+    commit.approved = Some(processed);
+    commit.owed = commit.committed.map(Position::offset) != Some(processed.offset)
+        || commit.metadata_changed
+        || commit.sending.is_some()
+        || commit.unconfirmed.is_some();
+}

@@ -1,0 +1,185 @@
+//! The tracker's settings.
+
+use core::time::Duration;
+
+use super::ConfigError;
+
+/// What makes a record count as processed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
+pub enum AckMode {
+    /// Asking for the next record, or for a commit, acks the record before. Closing does not.
+    #[default]
+    InOrder,
+    /// Only an ack does, and acks may come in any order.
+    Explicit,
+}
+
+/// When processed work is committed. An explicit commit works under all of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
+pub enum CommitPolicy {
+    /// On a timer, and before a partition is given up.
+    #[default]
+    Automatic,
+    /// Before a partition is given up: on revocation, on close and at the progress deadline.
+    OnHandOver,
+    /// Never unasked, and a commit covers only what was processed when it was asked for. This is
+    /// for offsets that are stored elsewhere or in a transaction, and for `enable.auto.commit=false`.
+    Manual,
+}
+
+/// Where to read when there is no committed offset, or it is no longer in the log
+/// (`auto.offset.reset`).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
+pub enum ResetPolicy {
+    /// At the start of the log.
+    Earliest,
+    /// At the end of the log.
+    #[default]
+    Latest,
+    /// At the first record that is at most this old (KIP-1106).
+    ByDuration(Duration),
+    /// Nowhere: the partition stalls with a [`Notice`](super::Notice) until the application seeks.
+    None,
+}
+
+/// The settings of a [`Tracker`](super::Tracker). Defaults are Kafka's, where it has the setting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Config {
+    pub(super) ack_mode: AckMode,
+    pub(super) commit_policy: CommitPolicy,
+    pub(super) reset_policy: ResetPolicy,
+    pub(super) auto_commit_interval: Duration,
+    pub(super) commit_timeout: Duration,
+    pub(super) retry_backoff: Duration,
+    pub(super) retry_backoff_max: Duration,
+    pub(super) max_unfinished: u32,
+    pub(super) max_partitions: u32,
+    pub(super) stored_in_group: bool,
+}
+
+impl Config {
+    /// The defaults.
+    pub const fn new() -> Self {
+        Self {
+            ack_mode: AckMode::InOrder,
+            commit_policy: CommitPolicy::Automatic,
+            reset_policy: ResetPolicy::Latest,
+            auto_commit_interval: Duration::from_secs(5),
+            commit_timeout: Duration::from_secs(60),
+            retry_backoff: Duration::from_millis(100),
+            retry_backoff_max: Duration::from_secs(1),
+            max_unfinished: 1 << 16,
+            max_partitions: 1 << 20,
+            stored_in_group: true,
+        }
+    }
+
+    /// What makes a record count as processed. The default is [`AckMode::InOrder`].
+    pub const fn with_ack_mode(mut self, mode: AckMode) -> Self {
+        self.ack_mode = mode;
+        self
+    }
+
+    /// When processed work is committed. The default is [`CommitPolicy::Automatic`].
+    pub const fn with_commit_policy(mut self, policy: CommitPolicy) -> Self {
+        self.commit_policy = policy;
+        self
+    }
+
+    /// `auto.offset.reset`. The default is [`ResetPolicy::Latest`].
+    pub const fn with_reset_policy(mut self, policy: ResetPolicy) -> Self {
+        self.reset_policy = policy;
+        self
+    }
+
+    /// `auto.commit.interval.ms`. The default is 5 s.
+    pub const fn with_auto_commit_interval(mut self, interval: Duration) -> Self {
+        self.auto_commit_interval = interval;
+        self
+    }
+
+    /// How long a commit is retried before it fails (`default.api.timeout.ms`). The default is 60 s.
+    pub const fn with_commit_timeout(mut self, timeout: Duration) -> Self {
+        self.commit_timeout = timeout;
+        self
+    }
+
+    /// `retry.backoff.ms`, the wait before a first retry. The default is 100 ms.
+    pub const fn with_retry_backoff(mut self, backoff: Duration) -> Self {
+        self.retry_backoff = backoff;
+        self
+    }
+
+    /// `retry.backoff.max.ms`, up to which the wait doubles. The default is 1 s.
+    pub const fn with_retry_backoff_max(mut self, backoff: Duration) -> Self {
+        self.retry_backoff_max = backoff;
+        self
+    }
+
+    /// How many records of one partition may await their ack before delivery is held back. The
+    /// default is 65,536.
+    pub const fn with_max_unfinished(mut self, records: u32) -> Self {
+        self.max_unfinished = records;
+        self
+    }
+
+    /// The most partitions, topics and single pauses that growable storage holds. The default is
+    /// 1,048,576 of each.
+    pub const fn with_max_partitions(mut self, partitions: u32) -> Self {
+        self.max_partitions = partitions;
+        self
+    }
+
+    /// Whether a group stores the offsets, as it does by default. Without one, the coordinator is
+    /// never asked: partitions start by the reset policy or a seek, and commits are refused.
+    pub const fn with_group(mut self, stored_in_group: bool) -> Self {
+        self.stored_in_group = stored_in_group;
+        self
+    }
+
+    /// What makes a record count as processed.
+    pub const fn ack_mode(&self) -> AckMode {
+        self.ack_mode
+    }
+
+    /// When processed work is committed.
+    pub const fn commit_policy(&self) -> CommitPolicy {
+        self.commit_policy
+    }
+
+    /// `auto.offset.reset`.
+    pub const fn reset_policy(&self) -> ResetPolicy {
+        self.reset_policy
+    }
+
+    /// Whether the tracker commits without being asked.
+    pub(super) fn commits_unasked(&self) -> bool {
+        self.stored_in_group && self.commit_policy != CommitPolicy::Manual
+    }
+
+    pub(super) fn check(&self) -> Result<(), ConfigError> {
+        let positive = [
+            ("auto.commit.interval.ms", self.auto_commit_interval.as_millis()),
+            ("default.api.timeout.ms", self.commit_timeout.as_millis()),
+            ("retry.backoff.ms", self.retry_backoff.as_millis()),
+            ("max.unfinished.records", self.max_unfinished.into()),
+            ("max.partitions", self.max_partitions.into()),
+        ];
+        match positive.into_iter().find(|&(_, value)| value == 0) {
+            Some((setting, _)) => Err(ConfigError::TooSmall { setting, minimum: 1 }),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}

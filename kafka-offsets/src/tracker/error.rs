@@ -1,0 +1,91 @@
+//! What the tracker can refuse, and why a commit can fail.
+
+use core::fmt;
+
+/// A setting is outside its allowed range.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// The value is below the least that works.
+    TooSmall {
+        /// The setting, by its property name.
+        setting: &'static str,
+        /// The least value, in the setting's own unit.
+        minimum: u32,
+    },
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::TooSmall { setting, minimum } = self;
+        write!(f, "{setting} must be at least {minimum}")
+    }
+}
+
+impl core::error::Error for ConfigError {}
+
+/// A command was refused. Nothing has changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// A table has no room.
+    Full {
+        /// The parameter of [`Fixed`](crate::Fixed) that sizes the table.
+        table: &'static str,
+        /// How much it holds, by that parameter or by `max.partitions`.
+        capacity: usize,
+    },
+    /// The partition is not ours.
+    NotAssigned,
+    /// A topic name is empty, or a partition, offset or time is negative.
+    Invalid(&'static str),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full { table, capacity } => write!(
+                f,
+                "the offset tracker's {table} capacity of {capacity} is used up: raise that \
+                 parameter of `Fixed`, or max.partitions on the heap"
+            ),
+            Self::NotAssigned => f.write_str("the partition is not assigned to this consumer"),
+            Self::Invalid(what) => write!(f, "invalid argument: {what}"),
+        }
+    }
+}
+
+impl core::error::Error for Error {}
+
+/// Why one partition of a commit was not committed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CommitError {
+    /// The partition was no longer ours. If it comes back with its committed offset unchanged,
+    /// the work is committed then.
+    Lost,
+    /// The coordinator refused, with this Kafka error code.
+    Refused(i16),
+    /// The commit timeout passed. A request that got no answer may still have landed.
+    TimedOut,
+    /// The topic was deleted and made again, so the offset means nothing any more.
+    TopicRecreated,
+    /// There is no group to store the offset.
+    NoGroup,
+}
+
+impl fmt::Display for CommitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lost => f.write_str("the partition was lost before its offset was committed"),
+            Self::Refused(code) => write!(f, "the coordinator refused it with error code {code}"),
+            Self::TimedOut => {
+                f.write_str("the coordinator did not accept it within default.api.timeout.ms")
+            }
+            Self::TopicRecreated => f.write_str("the topic was deleted and made again"),
+            Self::NoGroup => f.write_str("committing needs a group.id"),
+        }
+    }
+}
+
+impl core::error::Error for CommitError {}

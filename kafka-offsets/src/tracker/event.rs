@@ -1,0 +1,244 @@
+//! What the application must know. Events are derived from the tables, so none can overflow.
+
+use core::{fmt, ops::Range};
+
+use super::{
+    CommitError, CommitId, PartitionView, Partitions, Tracker,
+    partition::{Ending, Partition, Tenure},
+};
+use crate::Storage;
+
+/// Something that the application must know.
+///
+/// Each partition of an `Assigned` later appears in exactly one `Revoked` or `Lost`.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// These partitions are now ours too. Each says whether it arrives paused.
+    Assigned(Partitions<'a>),
+    /// These are being handed over. They are still ours: finish their records, commit if commits
+    /// are manual, and poll again.
+    Revoked(Partitions<'a>),
+    /// These are no longer ours, and it is too late to commit.
+    Lost(Partitions<'a>),
+    /// Commits have ended.
+    Committed(CommitReport<'a>),
+    /// Something happened to a partition's position.
+    Notice(PartitionView<'a>, Notice),
+}
+
+/// Why a partition did not simply read on. Under [`ResetPolicy::None`](super::ResetPolicy) all but
+/// `LookupRefused` leave it [stalled](PartitionView::is_stalled) until the application seeks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// There is no committed offset, and the reset policy is none.
+    NoOffset,
+    /// The position is outside the log, so the reset policy applies.
+    OutOfRange {
+        /// The position.
+        offset: i64,
+    },
+    /// A new leader lacks records that were delivered (KIP-320). Reading goes on where the logs
+    /// part.
+    Truncated {
+        /// The position that had been reached.
+        offset: i64,
+        /// The first offset at which the new leader's log differs.
+        log_end: i64,
+    },
+    /// The topic was deleted and made again, so the reset policy applies.
+    TopicRecreated,
+    /// A broker refuses to say where to read. The tracker keeps asking.
+    LookupRefused {
+        /// The Kafka error code.
+        code: i16,
+    },
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoOffset => f.write_str("no offset is committed and auto.offset.reset is none"),
+            Self::OutOfRange { offset } => write!(f, "offset {offset} is outside the log"),
+            Self::Truncated { offset, log_end } => {
+                write!(f, "the log was truncated to offset {log_end} after we had read to {offset}")
+            }
+            Self::TopicRecreated => f.write_str("the topic was deleted and made again"),
+            Self::LookupRefused { code } => {
+                write!(f, "the offset lookup was refused with error code {code}")
+            }
+        }
+    }
+}
+
+/// How the commits since the last report ended, asked for or not.
+#[derive(Clone, Copy)]
+pub struct CommitReport<'a> {
+    first: u64,
+    last: u64,
+    partitions: Partitions<'a>,
+}
+
+impl<'a> CommitReport<'a> {
+    /// Whether this is the report of that commit.
+    pub fn covers(&self, commit: CommitId) -> bool {
+        self.ids().contains(&commit)
+    }
+
+    /// The commits that it reports. The range is empty when the application asked for none.
+    pub fn ids(&self) -> Range<CommitId> {
+        CommitId(self.first)..CommitId(self.last + 1)
+    }
+
+    /// The last result of each partition that had something to commit.
+    pub fn results(&self) -> impl Iterator<Item = CommitResult<'a>> + Clone + use<'a> {
+        self.partitions.iter().filter_map(|view| {
+            let (offset, result) = view.row.commit.outcome?;
+            Some(CommitResult { topic: view.topic(), partition: view.partition(), offset, result })
+        })
+    }
+
+    /// Whether every partition was committed.
+    pub fn is_success(&self) -> bool {
+        self.results().all(|partition| partition.result.is_ok())
+    }
+}
+
+impl fmt::Debug for CommitReport<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ", self.ids())?;
+        f.debug_list().entries(self.results()).finish()
+    }
+}
+
+/// What became of one partition in a commit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommitResult<'a> {
+    /// The topic's name.
+    pub topic: &'a str,
+    /// The partition.
+    pub partition: i32,
+    /// The offset that was to be committed.
+    pub offset: i64,
+    /// Whether it was.
+    pub result: Result<(), CommitError>,
+}
+
+/// Which kinds of event the tables may hold, so that a poll without any scans nothing.
+#[derive(Debug)]
+pub(super) struct News {
+    pub commits: bool,
+    pub endings: bool,
+    pub assigned: bool,
+    notices: bool,
+    /// The last event showed rows that may now be free.
+    sweep: bool,
+    /// The application has taken a `Revoked`, and has not polled since.
+    pub revocation_in_hand: bool,
+    pub closing: bool,
+    reported_commits: u64,
+}
+
+impl News {
+    pub const NONE: Self = Self {
+        commits: false,
+        endings: false,
+        assigned: false,
+        notices: false,
+        sweep: false,
+        revocation_in_hand: false,
+        closing: false,
+        reported_commits: 0,
+    };
+}
+
+impl<S: Storage> Tracker<S> {
+    /// Whether [`poll_event`](Self::poll_event) may have something to tell or to do.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        let news = &self.news;
+        news.commits | news.endings | news.assigned | news.notices | news.sweep
+    }
+
+    /// The next event. Call it on the application's behalf only: polling again after a
+    /// [`Event::Revoked`] says that the application has dealt with it.
+    pub fn poll_event(&mut self) -> Option<Event<'_>> {
+        if core::mem::take(&mut self.news.revocation_in_hand) {
+            self.hand_over.stir();
+        }
+        if core::mem::take(&mut self.news.sweep) {
+            self.table.sweep();
+        }
+        if self.news.commits {
+            return self.poll_commit_report().map(Event::Committed);
+        }
+        if self.news.endings {
+            if self.select_ending(Ending::Lost) {
+                return Some(Event::Lost(self.selected()));
+            }
+            self.news.endings = false;
+            if self.select_ending(Ending::Revoked) {
+                self.news.revocation_in_hand = true;
+                return Some(Event::Revoked(self.selected()));
+            }
+        }
+        if core::mem::take(&mut self.news.assigned) {
+            self.select(|row| {
+                row.tenure == Tenure::Owned && !core::mem::replace(&mut row.announced, true)
+            });
+            self.next_serial();
+            self.lookups.stir();
+            return Some(Event::Assigned(self.selected()));
+        }
+        self.poll_notice()
+    }
+
+    /// Takes only the report of commits, for a synchronous commit that must leave other events be.
+    pub fn poll_commit_report(&mut self) -> Option<CommitReport<'_>> {
+        if !core::mem::take(&mut self.news.commits) {
+            return None;
+        }
+        self.select(|row| core::mem::take(&mut row.commit.untold));
+        let last = self.commits.completed;
+        let first = core::mem::replace(&mut self.news.reported_commits, last) + 1;
+        Some(CommitReport { first, last, partitions: self.selected() })
+    }
+
+    pub(super) fn notify(&mut self, slot: usize, notice: Notice) {
+        self.table.partitions[slot].notice = Some(notice);
+        self.news.notices = true;
+    }
+
+    fn poll_notice(&mut self) -> Option<Event<'_>> {
+        if !self.news.notices {
+            return None;
+        }
+        let mut rows = self.table.partitions.iter_mut().enumerate();
+        let found = rows.find_map(|(slot, row)| Some((slot, row.notice.take()?)));
+        self.news.notices = found.is_some();
+        found.map(|(slot, notice)| Event::Notice(self.table.rows().at(slot), notice))
+    }
+
+    fn select_ending(&mut self, ending: Ending) -> bool {
+        self.select(|row| {
+            let ends = row.ending.take_if(|pending| *pending == ending).is_some();
+            row.announced &= !ends;
+            ends
+        })
+    }
+
+    /// Chooses the rows of the next event, and says whether there are any.
+    fn select(&mut self, mut chosen: impl FnMut(&mut Partition) -> bool) -> bool {
+        self.news.sweep = true;
+        self.table.partitions.iter_mut().fold(false, |any, row| {
+            row.in_event = chosen(row);
+            any | row.in_event
+        })
+    }
+
+    fn selected(&self) -> Partitions<'_> {
+        Partitions { rows: self.table.rows(), member: |row| row.in_event }
+    }
+}

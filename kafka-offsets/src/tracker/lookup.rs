@@ -1,0 +1,226 @@
+//! Finding the place to read: the committed offset, the offset of a target, and whether a new
+//! leader's log still leads to our position.
+
+use core::time::Duration;
+
+use super::{
+    Answer, CommitPolicy, Destination, Notice, Position, RequestKind, ResetPolicy, Target, Ticket,
+    Tracker, code,
+    partition::{Partition, Phase},
+};
+use crate::{Storage, storage::Text};
+
+#[derive(Debug)]
+pub(super) struct Lookups {
+    /// Some partition may need a lookup or a leader. While it is false, polls scan nothing.
+    stirred: bool,
+    pub metadata_outdated: bool,
+    pub at_coordinator: Option<Ticket>,
+    backoff_until: Option<Duration>,
+    failures: u32,
+    /// Some partition of the reply being handled failed.
+    failed: bool,
+}
+
+impl Lookups {
+    pub const IDLE: Self = Self {
+        stirred: false,
+        metadata_outdated: false,
+        at_coordinator: None,
+        backoff_until: None,
+        failures: 0,
+        failed: false,
+    };
+
+    pub fn stir(&mut self) {
+        self.stirred = true;
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.backoff_until
+    }
+
+    pub fn handle_timeout(&mut self, now: Duration) {
+        self.backoff_until = self.backoff_until.filter(|&until| now < until);
+    }
+}
+
+impl Partition {
+    /// The lookup that it needs now, and who can answer it.
+    fn lookup(&self) -> Option<(RequestKind, Destination)> {
+        if !self.is_active() || self.asked.is_some() {
+            return None;
+        }
+        let leader = self.leader.map(Destination::Broker);
+        match self.phase {
+            Phase::Resuming if !self.unconfirmed_topic => {
+                Some((RequestKind::FetchCommitted, Destination::Coordinator))
+            }
+            // A reset must not carry the commit point past records that are still out.
+            Phase::Seeking(_) if self.unfinished == 0 => Some((RequestKind::ListOffsets, leader?)),
+            Phase::Validating => Some((RequestKind::Validate, leader?)),
+            _ => None,
+        }
+    }
+
+    fn lacks_leader(&self) -> bool {
+        self.is_owned() && self.leader.is_none()
+    }
+}
+
+impl<S: Storage> Tracker<S> {
+    /// Whether a partition lacks its leader, or a reply showed that the metadata is out of date.
+    /// The host should refresh it for the [`topics`](Self::topics), with a back-off of its own.
+    pub fn wants_metadata(&self) -> bool {
+        self.lookups.metadata_outdated
+            || (self.lookups.stirred && self.table.partitions.iter().any(Partition::lacks_leader))
+    }
+
+    /// The host has passed on a whole metadata reply.
+    pub fn handle_metadata_refreshed(&mut self) {
+        self.lookups.metadata_outdated = false;
+    }
+
+    pub(super) fn due_lookup(&self, destination: Destination) -> Option<RequestKind> {
+        if !self.lookups.stirred || self.lookups.backoff_until.is_some() {
+            return None;
+        }
+        let mut lookups = self.table.partitions.iter().filter_map(Partition::lookup);
+        lookups.find(|&(_, to)| to == destination).map(|(kind, _)| kind)
+    }
+
+    /// Stops the scans once there is nothing to find.
+    pub(super) fn calm_lookups(&mut self) {
+        let wanting = |row: &Partition| row.lacks_leader() || row.lookup().is_some();
+        self.lookups.stirred = self.lookups.stirred && self.table.partitions.iter().any(wanting);
+    }
+
+    pub(super) fn send_lookup(&mut self, ticket: Ticket, destination: Destination) {
+        for row in self.table.partitions.iter_mut() {
+            if row.lookup() == Some((ticket.kind, destination)) {
+                row.asked = Some(ticket);
+            }
+        }
+        if destination == Destination::Coordinator {
+            self.lookups.at_coordinator = Some(ticket);
+        }
+    }
+
+    pub(super) fn handle_lookup_answer(
+        &mut self,
+        slot: usize,
+        ticket: Ticket,
+        answer: &Answer<'_>,
+    ) {
+        let row = &mut self.table.partitions[slot];
+        if row.asked != Some(ticket) {
+            return;
+        }
+        row.asked = None;
+        let found = (answer.position.offset >= 0).then_some(answer.position);
+        match (row.phase, answer.error) {
+            (Phase::Resuming, code::NONE) => self.resume_from(slot, found, answer.metadata),
+            (Phase::Seeking(target), code::NONE) => match (found, target) {
+                // The epoch in the answer may be that of a record which we have not read.
+                (Some(position), _) => self.start_at(slot, Position::at(position.offset)),
+                (None, Target::Time(_) | Target::Ago(_)) => {
+                    self.set_phase(slot, Phase::Seeking(Target::End));
+                }
+                (None, _) => self.fail_lookup(slot, ticket, code::OFFSET_NOT_AVAILABLE),
+            },
+            (Phase::Validating, code::NONE) => self.validate(slot, found),
+            (Phase::Validating, code::UNSUPPORTED_VERSION) => self.set_phase(slot, Phase::Reading),
+            (_, error) => self.fail_lookup(slot, ticket, error),
+        }
+    }
+
+    /// Ends a lookup. Partitions that got no word count as having got `error`.
+    pub(super) fn end_lookup(&mut self, now: Duration, ticket: Ticket, error: i16) {
+        let silence = Answer::new("", 0).with_error(error);
+        for slot in 0..self.table.partitions.len() {
+            self.handle_lookup_answer(slot, ticket, &silence);
+        }
+        self.lookups.at_coordinator.take_if(|asked| *asked == ticket);
+        if core::mem::take(&mut self.lookups.failed) {
+            self.lookups.backoff_until = Some(self.retry_at(now, self.lookups.failures));
+            self.lookups.failures = self.lookups.failures.saturating_add(1);
+        } else {
+            self.lookups.failures = 0;
+        }
+        self.advance_commits(now);
+    }
+
+    /// No error ever counts as "no offset": the lookup is repeated until it is answered.
+    fn fail_lookup(&mut self, slot: usize, ticket: Ticket, error: i16) {
+        (self.lookups.failed, self.lookups.stirred) = (true, true);
+        let row = &mut self.table.partitions[slot];
+        let at_leader = ticket.kind != RequestKind::FetchCommitted;
+        if code::outdates_metadata(error) || (at_leader && error == code::NETWORK_EXCEPTION) {
+            row.leader = None;
+        } else if !(code::passes(error) || code::concerns_group(error)) && row.refusal != error {
+            row.refusal = error;
+            self.notify(slot, Notice::LookupRefused { code: error });
+        }
+    }
+
+    fn resume_from(&mut self, slot: usize, committed: Option<Position>, metadata: &str) {
+        let late_work = self.late_work(slot, committed.map(Position::offset));
+        let fits = committed.is_some() && metadata.len() <= S::Metadata::CAPACITY;
+        self.table.details[slot].found_metadata = fits.then(|| {
+            let mut text = S::Metadata::EMPTY;
+            text.set(metadata);
+            text
+        });
+        let commit = &mut self.table.partitions[slot].commit;
+        (commit.committed, commit.unconfirmed) = (committed, None);
+        (commit.approved, commit.owed) = (late_work, late_work.is_some());
+        match late_work.or(committed) {
+            Some(position) => self.start_at(slot, position),
+            None => {
+                self.end_run(slot);
+                self.reset(slot);
+            }
+        }
+    }
+
+    /// How far an earlier assignment got, if nobody but us has committed since.
+    fn late_work(&self, slot: usize, committed: Option<i64>) -> Option<Position> {
+        let row = &self.table.partitions[slot];
+        let known = row.commit.committed.map(Position::offset);
+        let unchanged = committed == known || (known..=row.commit.unconfirmed).contains(&committed);
+        // A manual committer may have thrown away work that it never asked to commit.
+        let done = match self.config.commit_policy {
+            CommitPolicy::Manual => row.commit.approved.filter(|asked| {
+                row.processed.is_some_and(|processed| asked.offset <= processed.offset)
+            }),
+            _ => row.processed,
+        };
+        done.filter(|done| row.late && unchanged && Some(done.offset) > committed)
+    }
+
+    /// `end` is where our epoch ends in the leader's log, if the leader knows that epoch.
+    fn validate(&mut self, slot: usize, end: Option<Position>) {
+        let row = &self.table.partitions[slot];
+        let (fetched, delivered) = (row.fetched.offset, row.delivered.offset);
+        let Some(end) = end else {
+            self.notify(slot, Notice::OutOfRange { offset: fetched });
+            return self.reset(slot);
+        };
+        if end.offset >= fetched {
+            return self.set_phase(slot, Phase::Reading);
+        }
+        if end.offset >= delivered {
+            // Only records that nobody has seen are gone. The shorter position is checked anew.
+            self.drop_fetched(slot);
+            let phase = self.table.partitions[slot].phase_at_position();
+            return self.set_phase(slot, phase);
+        }
+        let unfinished = row.processed.filter(|processed| processed.offset < end.offset);
+        self.notify(slot, Notice::Truncated { offset: delivered, log_end: end.offset });
+        if self.config.reset_policy == ResetPolicy::None {
+            self.reset(slot);
+        } else {
+            self.start_at(slot, unfinished.unwrap_or(end));
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! One row of the partition table.
+
+use super::{CommitError, Notice, Position, Target, Ticket};
+
+/// Whose the partition is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tenure {
+    /// The row is free.
+    Vacant,
+    Owned,
+    /// Still ours, but nothing more is delivered.
+    Revoking,
+    /// No longer ours. The row stays for its late work, or for news that is still to be told.
+    Former,
+}
+
+/// How far we are in finding the place to read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Waits for the committed offset.
+    Resuming,
+    /// Waits for the leader to turn a target into an offset.
+    Seeking(Target),
+    /// Waits for the leader to confirm that its log leads to the fetched position.
+    Validating,
+    Reading,
+    /// Waits for the application to seek.
+    Stalled,
+}
+
+/// How an assignment ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Revoked,
+    Lost,
+}
+
+/// What became of a partition in a commit.
+pub(super) type Outcome = (i64, Result<(), CommitError>);
+
+#[derive(Debug, Clone)]
+pub(super) struct Partition {
+    pub topic: u32,
+    pub index: i32,
+    pub tenure: Tenure,
+    pub phase: Phase,
+    /// The standing wish, cached.
+    pub paused: bool,
+
+    pub leader: Option<i32>,
+    pub leader_epoch: i32,
+    pub log_end: Option<i64>,
+    /// The topic's id dates from before this assignment, and metadata has yet to confirm it.
+    pub unconfirmed_topic: bool,
+
+    /// Changes whenever fetched data stops being valid.
+    pub reading: u64,
+    /// Changes whenever receipts stop being valid.
+    pub run: u64,
+    pub fetched: Position,
+    pub delivered: Position,
+    pub processed: Option<Position>,
+    pub unfinished: u32,
+    /// The run dates from an earlier assignment: it is remembered, not committed.
+    pub late: bool,
+
+    /// The lookup in flight.
+    pub asked: Option<Ticket>,
+    /// The last lasting error of a lookup, so that it is reported once.
+    pub refusal: i16,
+
+    pub commit: CommitState,
+
+    /// The application believes that it owns the partition.
+    pub announced: bool,
+    pub ending: Option<Ending>,
+    pub notice: Option<Notice>,
+    /// It is part of the event that was polled last.
+    pub in_event: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct CommitState {
+    pub committed: Option<Position>,
+    /// What the last commit asked for.
+    pub approved: Option<Position>,
+    /// `approved` is still to be sent.
+    pub owed: bool,
+    pub sending: Option<Position>,
+    /// An offset that was sent and got no clear answer, so the coordinator may hold it.
+    pub unconfirmed: Option<i64>,
+    pub metadata_changed: bool,
+    /// The outcome in the round under way.
+    pub result: Option<Outcome>,
+    /// The outcome in the last finished round.
+    pub outcome: Option<Outcome>,
+    /// `outcome` is still to be told.
+    pub untold: bool,
+}
+
+impl Partition {
+    pub fn new(topic: u32, index: i32) -> Self {
+        Self {
+            topic,
+            index,
+            tenure: Tenure::Former,
+            phase: Phase::Resuming,
+            paused: false,
+            leader: None,
+            leader_epoch: -1,
+            log_end: None,
+            unconfirmed_topic: false,
+            reading: 0,
+            run: 0,
+            fetched: Position::at(0),
+            delivered: Position::at(0),
+            processed: None,
+            unfinished: 0,
+            late: false,
+            asked: None,
+            refusal: 0,
+            commit: CommitState::default(),
+            announced: false,
+            ending: None,
+            notice: None,
+            in_event: false,
+        }
+    }
+
+    pub fn is_owned(&self) -> bool {
+        matches!(self.tenure, Tenure::Owned | Tenure::Revoking)
+    }
+
+    /// It is ours to stay, and the application knows.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.tenure == Tenure::Owned && self.announced && self.ending.is_none()
+    }
+
+    #[inline]
+    pub fn has_position(&self) -> bool {
+        matches!(self.phase, Phase::Reading | Phase::Validating)
+    }
+
+    /// A position from another epoch than the leader's may lie in a part of the log that is gone.
+    pub fn phase_at_position(&self) -> Phase {
+        let epochs = [self.fetched.leader_epoch, self.leader_epoch];
+        let doubtful = epochs[0] >= 0 && epochs[1] >= 0 && epochs[0] != epochs[1];
+        if doubtful { Phase::Validating } else { Phase::Reading }
+    }
+
+    /// Something about it is under way or untold, so the row must stay.
+    pub fn is_busy(&self) -> bool {
+        let commit = &self.commit;
+        self.is_owned()
+            || self.ending.is_some()
+            || self.notice.is_some()
+            || commit.owed
+            || commit.untold
+            || commit.sending.is_some()
+            || commit.result.is_some()
+    }
+
+    /// Work was done, or may yet be, that the coordinator does not know of.
+    pub fn has_uncommitted_work(&self) -> bool {
+        let committed = self.commit.committed.map(Position::offset);
+        self.unfinished > 0 || self.processed.is_some_and(|done| Some(done.offset) != committed)
+    }
+}
