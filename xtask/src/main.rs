@@ -1,5 +1,6 @@
 //! The chores of the workspace: `cargo xtask <command>`.
 
+mod bench;
 mod fuzz;
 mod up_down;
 
@@ -18,6 +19,7 @@ struct Chore {
 #[rustfmt::skip]
 const CHORES: &[Chore] = &[
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
+    Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
     Chore { name: "fuzz", usage: "[TARGET] [--seconds N] | --replay", about: "fuzz one target or each in turn, or only run them on their seeds", run: fuzz::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },
 ];

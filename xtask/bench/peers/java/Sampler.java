@@ -1,0 +1,26 @@
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.function.LongSupplier;
+
+/** Answers each number on standard input with the time of so many operations and a checksum. */
+final class Sampler {
+    /** Written after every operation, so that the compiler can drop none. */
+    private static volatile long checksum;
+
+    private Sampler() {}
+
+    static void serve(LongSupplier operation) throws IOException {
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line = input.readLine(); line != null; line = input.readLine()) {
+            long repeats = Long.parseLong(line);
+            long start = System.nanoTime();
+            for (long i = 0; i < repeats; i++) {
+                checksum = operation.getAsLong();
+            }
+            long nanos = System.nanoTime() - start;
+            System.out.println(nanos + " " + Long.toUnsignedString(checksum));
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Measures our crates beside their peers: `cargo xtask bench [FILTER]`.
+
+mod allocations;
+mod cases;
+mod contender;
+mod peers;
+mod race;
+mod report;
+
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cases::CASES;
+
+fn main() -> Result<()> {
+    let filter = env::args().nth(1).unwrap_or_default();
+    let chosen: Vec<_> = CASES.iter().filter(|case| case.name.contains(&filter)).collect();
+    let names: Vec<_> = CASES.iter().map(|case| case.name).collect();
+    ensure!(!chosen.is_empty(), "no case matches {filter:?}; there are {}", names.join(", "));
+
+    let mut results = Vec::new();
+    report::print_heading();
+    for case in chosen {
+        let run = || race::run(case, (case.contenders)()?);
+        let result = run().with_context(|| format!("in case {}", case.name))?;
+        report::print(&result);
+        results.push(result);
+    }
+    let path = xtask::target_dir().join("bench.json");
+    fs::write(&path, report::json(&results)).with_context(|| path.display().to_string())?;
+    println!("wrote {}", path.display());
+    results.iter().try_for_each(race::Outcome::check_allocations)
+}

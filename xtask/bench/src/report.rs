@@ -1,0 +1,52 @@
+//! The table and `bench.json`.
+
+use serde_json::{Map, Value, json};
+
+use crate::contender::Role;
+use crate::race::{Figure, Outcome};
+
+pub fn print_heading() {
+    println!("{:<24}{:<18}{:>15}{:>11}{:>13}", "case", "", "cost", "over ours", "allocations");
+}
+
+pub fn print(outcome: &Outcome) {
+    let Outcome { case, ours, others } = outcome;
+    for figure in [ours].into_iter().chain(others) {
+        let (title, name) = match figure.role {
+            Role::Ours => (case.name, figure.name.to_owned()),
+            Role::Peer => ("", figure.name.to_owned()),
+            Role::Floor => ("", format!("floor: {}", figure.name)),
+        };
+        let cost = format!("{:.2} {}", figure.cost, case.unit.name);
+        let ratio = figure.cost / ours.cost;
+        let allocations = figure.allocations.map(|count| format!("{count:.0}")).unwrap_or_default();
+        println!("{title:<24}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}");
+    }
+    let best = with_role(others, Role::Peer).map(|peer| peer.cost).reduce(f64::min);
+    if let (Some(best), Some(target)) = (best, case.target) {
+        let ratio = best / ours.cost;
+        let verdict = if ratio >= target { "met" } else { "MISSED" };
+        println!("{:<24}best peer {ratio:.2}x, target {target}x: {verdict}", "");
+    }
+}
+
+pub fn json(outcomes: &[Outcome]) -> String {
+    let rows = outcomes.iter().map(|Outcome { case, ours, others }| {
+        let costs = |role| -> Map<_, _> {
+            with_role(others, role).map(|figure| (figure.name.into(), figure.cost.into())).collect()
+        };
+        json!({
+            "case": case.name,
+            "unit": case.unit.name,
+            "ours": ours.cost,
+            "peers": costs(Role::Peer),
+            "floors": costs(Role::Floor),
+            "allocations": ours.allocations,
+        })
+    });
+    format!("{:#}\n", rows.collect::<Value>())
+}
+
+fn with_role(figures: &[Figure], role: Role) -> impl Iterator<Item = &Figure> {
+    figures.iter().filter(move |figure| figure.role == role)
+}
