@@ -7,11 +7,13 @@ mod cleanup;
 pub mod kafka;
 pub mod maven;
 pub mod metadata;
+pub mod peers;
 pub mod process;
 mod temp_dir;
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 pub use pico_args::Arguments;
@@ -25,6 +27,17 @@ pub fn root() -> &'static Path {
 /// Where cargo builds, for all the workspaces of the checkout.
 pub fn target_dir() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// Prints a chore's error, if any, and gives the status for `main` to return.
+pub fn exit_code(result: Result<()>) -> ExitCode {
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 /// Refuses whatever a command has left unread in `args`.

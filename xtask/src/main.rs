@@ -4,6 +4,7 @@ mod bench;
 mod fuzz;
 mod up_down;
 
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -20,18 +21,13 @@ struct Chore {
 const CHORES: &[Chore] = &[
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
+    Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", args) },
     Chore { name: "fuzz", usage: "[TARGET] [--seconds N] | --replay", about: "fuzz one target or each in turn, or only run them on their seeds", run: fuzz::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },
 ];
 
 fn main() -> ExitCode {
-    match dispatch(Arguments::from_env()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    xtask::exit_code(dispatch(Arguments::from_env()))
 }
 
 fn dispatch(mut args: Arguments) -> Result<()> {
@@ -43,6 +39,13 @@ fn dispatch(mut args: Arguments) -> Result<()> {
         Some(chore) => (chore.run)(args),
         None => bail!("there is no command {name:?}; see `cargo xtask help`"),
     }
+}
+
+/// Becomes the program `binary` of another workspace, so that signals reach it directly.
+fn hand_over(workspace: &str, binary: &str, args: Arguments) -> Result<()> {
+    let mut cargo = xtask::process::cargo();
+    cargo.args(["run", "--manifest-path", &format!("{workspace}/Cargo.toml"), "--bin", binary]);
+    Err(cargo.arg("--").args(args.finish()).exec().into())
 }
 
 fn help(_: Arguments) -> Result<()> {

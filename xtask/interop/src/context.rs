@@ -1,0 +1,111 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use xtask::cache;
+use xtask::kafka::{Cluster, Spec};
+
+/// How long to wait for what should happen at once. It only bounds a failure, so it allows for a
+/// very busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The clusters kept between scenarios: the default one and the last other one.
+#[derive(Default)]
+pub(crate) struct Clusters(Mutex<Vec<Arc<Cluster>>>);
+
+impl Clusters {
+    fn get(&self, spec: Spec) -> Result<Arc<Cluster>> {
+        let mut running = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(cluster) = running.iter().find(|cluster| *cluster.spec() == spec) {
+            return Ok(cluster.clone());
+        }
+        running.retain(|cluster| *cluster.spec() == Spec::default());
+        let cluster = Arc::new(Cluster::start(spec)?);
+        running.push(cluster.clone());
+        Ok(cluster)
+    }
+
+    /// Stops them all, and keeps their logs in `dir`.
+    pub(crate) fn abandon(&self, dir: &Path) -> Result<()> {
+        let mut running = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for (index, cluster) in running.drain(..).enumerate() {
+            fs::write(dir.join(format!("cluster-{index}.log")), cluster.log()?)?;
+        }
+        Ok(())
+    }
+}
+
+/// A topic, and the brokers that have it.
+#[derive(Clone, Debug)]
+pub struct Topic {
+    /// The brokers' addresses, joined by commas.
+    pub bootstrap: String,
+    /// Its name.
+    pub name: String,
+    /// How many partitions it has.
+    pub partitions: u32,
+}
+
+/// What one scenario works with.
+pub struct Context<'run> {
+    name: String,
+    short: bool,
+    dir: PathBuf,
+    clusters: &'run Clusters,
+    serial: AtomicU32,
+}
+
+impl<'run> Context<'run> {
+    pub(crate) fn new(name: &str, short: bool, clusters: &'run Clusters) -> Result<Self> {
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let dir = xtask::target_dir().join("interop").join(&name);
+        cache::empty_dir(&dir)?;
+        Ok(Self { name, short, dir, clusters, serial: AtomicU32::new(0) })
+    }
+
+    /// `short` under `--short`, and otherwise `long`.
+    pub fn pick<T>(&self, short: T, long: T) -> T {
+        if self.short { short } else { long }
+    }
+
+    /// An empty folder that is kept after the run. The clients' output goes here.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The shared single broker of the newest release.
+    pub fn kafka(&self) -> Result<Arc<Cluster>> {
+        self.cluster(Spec::default())
+    }
+
+    /// A cluster shared with the scenarios that ask for the same. Leave its brokers running; for
+    /// one that nobody else has written to, call [`Cluster::start`].
+    pub fn cluster(&self, spec: Spec) -> Result<Arc<Cluster>> {
+        self.clusters.get(spec)
+    }
+
+    /// A name for a topic or a group that has not been used before.
+    pub fn unique_name(&self) -> String {
+        format!("{}-{}-{}", self.name, std::process::id(), self.next_serial())
+    }
+
+    /// Creates a topic with a unique name.
+    pub fn topic(&self, cluster: &Cluster, partitions: u32) -> Result<Topic> {
+        let topic = Topic { bootstrap: cluster.bootstrap(), name: self.unique_name(), partitions };
+        cluster.create_topic(&topic.name, partitions)?;
+        Ok(topic)
+    }
+
+    pub(crate) fn next_serial(&self) -> u32 {
+        self.serial.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+/// The clock that events are stamped with: milliseconds since 1970.
+pub fn now_ms() -> i64 {
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    elapsed.as_millis().try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,21 @@
+//! The harness for scenarios on real Apache Kafka, with real clients as child processes.
+//!
+//! A [`Scenario`] is a function of a [`Context`], from which it gets clusters, consumers and
+//! producers. Every consumer has the flags and prints the events of Kafka's `VerifiableConsumer`,
+//! so one [`Consumer`] handle drives ours and the others alike.
+
+pub mod checks;
+mod client;
+mod consumer;
+mod context;
+mod event;
+mod peer;
+mod producer;
+mod runner;
+
+pub use client::{Client, Protocol};
+pub use consumer::{Consumer, ConsumerSpec};
+pub use context::{Context, PATIENCE, Topic, now_ms};
+pub use event::{Event, History, Record};
+pub use producer::{Compression, Load, Produced, Producer};
+pub use runner::{Scenario, run};
