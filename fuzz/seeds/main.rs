@@ -12,6 +12,7 @@ fn main() {
     // kafka-group
 
     // kafka-offsets
+    seeds.add_random("offsets_store");
 }
 
 struct Seeds {

@@ -1,0 +1,55 @@
+//! What a log means, worked out from scratch for every question.
+
+use kafka_offsets::log::{Marker, Offset, Producer};
+
+/// A group, a topic and a partition.
+pub type Key = (&'static str, &'static str, i32);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Entry {
+    Record(Option<Producer>, Key, Option<Offset<'static>>),
+    Marker(i64, Marker),
+}
+
+/// How the record at `at` ended. Outside a transaction it is committed at once.
+fn fate(log: &[Entry], at: usize) -> Option<Marker> {
+    let Entry::Record(Some(producer), ..) = log[at] else { return Some(Marker::Commit) };
+    log[at..].iter().find_map(|entry| match *entry {
+        Entry::Marker(id, marker) if id == producer.id() => Some(marker),
+        _ => None,
+    })
+}
+
+/// The values of `key` since its last tombstone, newest first, each with its fate.
+fn history(log: &[Entry], key: Key) -> impl Iterator<Item = (Offset<'static>, Option<Marker>)> {
+    let records = log.iter().enumerate().rev().filter_map(move |(at, entry)| match *entry {
+        Entry::Record(_, k, value) if k == key => Some((at, value)),
+        _ => None,
+    });
+    records.map_while(|(at, value)| Some((value?, fate(log, at))))
+}
+
+pub fn committed(log: &[Entry], key: Key) -> Option<Offset<'static>> {
+    history(log, key).find(|(_, fate)| *fate == Some(Marker::Commit)).map(|(value, _)| value)
+}
+
+pub fn is_pending(log: &[Entry], key: Key) -> bool {
+    history(log, key).any(|(_, fate)| fate.is_none())
+}
+
+/// The log without aborted and replaced records. Like Kafka's cleaner, this stops at the first
+/// record of an open transaction.
+pub fn compacted(log: &[Entry]) -> Vec<Entry> {
+    let stable = (0..log.len()).find(|&at| fate(log, at).is_none()).unwrap_or(log.len());
+    let counts = |at: usize, key| {
+        matches!(log[at], Entry::Record(_, k, _) if k == key)
+            && fate(log, at) == Some(Marker::Commit)
+    };
+    let is_kept = |&at: &usize| match log[at] {
+        Entry::Record(_, key, _) if at < stable => {
+            counts(at, key) && !(at + 1..stable).any(|later| counts(later, key))
+        }
+        _ => true,
+    };
+    (0..log.len()).filter(is_kept).map(|at| log[at]).collect()
+}
