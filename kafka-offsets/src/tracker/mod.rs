@@ -32,10 +32,10 @@
 //! ```
 //! use core::time::Duration;
 //! use kafka_offsets::Fixed;
-//! use kafka_offsets::tracker::{Answer, Config, Destination, Event, Position, Tracker};
+//! use kafka_offsets::tracker::{AckMode, Answer, Config, Destination, Event, Position, Tracker};
 //!
 //! let now = Duration::ZERO;
-//! let mut tracker = Tracker::<Fixed>::new(Config::new(), 7)?;
+//! let mut tracker = Tracker::<Fixed>::new(Config::new().with_ack_mode(AckMode::Explicit), 7)?;
 //! tracker.assign("orders", 0)?;
 //! assert!(matches!(tracker.poll_event(), Some(Event::Assigned(_))));
 //!
