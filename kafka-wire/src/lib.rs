@@ -11,4 +11,8 @@ extern crate std;
 
 #[allow(dead_code)]
 mod codec;
+#[rustfmt::skip]
+pub mod messages;
 pub mod records;
+
+pub use codec::*;

@@ -1,6 +1,7 @@
 //! The chores of the workspace: `cargo xtask <command>`.
 
 mod bench;
+mod codegen;
 mod fuzz;
 mod up_down;
 
@@ -23,6 +24,7 @@ const CHORES: &[Chore] = &[
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
     Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", args) },
     Chore { name: "fuzz", usage: "[TARGET] [--seconds N] | --replay", about: "fuzz one target or each in turn, or only run them on their seeds", run: fuzz::run },
+    Chore { name: "codegen", usage: "[--check]", about: "generate kafka-wire's messages from Kafka's schemas, or check that they are current", run: codegen::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },
 ];
 

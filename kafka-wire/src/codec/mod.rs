@@ -1,4 +1,31 @@
 //! What the generated messages are made of.
+//!
+//! From the bottom up: `read` and `write` handle bytes; `item` and `list` handle the protocol's
+//! types; `field` adds versions, nulls and tags; `macros` strings fields into structs; `message`
+//! and `header` are the entry points.
 
+mod any;
+mod api_key;
+pub(crate) mod encoder;
+mod error;
+mod error_code;
+pub(crate) mod field;
+mod header;
+pub mod inspect;
+pub(crate) mod item;
+pub mod list;
+pub(crate) mod macros;
+pub(crate) mod message;
 pub(crate) mod read;
+pub(crate) mod tags;
+mod versions;
 pub(crate) mod write;
+
+pub use api_key::ApiKey;
+pub use error::{DecodeError, DecodeErrorKind, EncodeError, EncodeErrorKind};
+pub use error_code::ErrorCode;
+pub use header::{RequestHeader, ResponseHeader};
+pub use list::{List, Sink};
+pub use message::{Message, Request, Response};
+pub use tags::UnknownTags;
+pub use versions::Versions;

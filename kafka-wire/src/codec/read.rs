@@ -3,34 +3,11 @@
 //! They have nom's signature but are written on slices and sequenced with `?`: without link-time
 //! optimisation, which a library cannot choose, the stock ones cost three to five times as much.
 
+pub(crate) use super::error::DecodeErrorKind;
+use super::field::Field;
+
 /// The rest of the input and a value, or a [`Fault`].
 pub type Parsed<'a, T> = nom::IResult<&'a [u8], T, Fault>;
-
-/// What is wrong with the bytes of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DecodeErrorKind {
-    /// The input ends inside a value, or a length promises more than there is.
-    Truncated,
-    /// A variable-length integer does not fit its type.
-    VarintTooLong,
-    /// A string is not UTF-8.
-    InvalidUtf8,
-    /// A string is longer than 32,767 bytes.
-    StringTooLong,
-    /// A field is null in a version that does not allow it.
-    UnexpectedNull,
-    /// Tagged fields are repeated or not in ascending order.
-    TagOutOfOrder,
-    /// A tagged field appears in a version that does not have it.
-    TagNotInVersion,
-    /// Bytes are left over after the message or after a tagged field.
-    TrailingBytes,
-    /// This build does not know the version. The bytes may be sound.
-    UnsupportedVersion,
-    /// This build does not know the API key, or its feature is off. The bytes may be sound.
-    UnsupportedApi,
-}
 
 /// A parser's failure, kept small: the entry point turns it into a public error.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +15,7 @@ pub struct Fault {
     pub(crate) kind: DecodeErrorKind,
     /// An address rather than an offset, so that parsers of sub-slices need not know their origin.
     address: usize,
-    pub(crate) field: Option<&'static &'static str>,
+    pub(crate) field: Option<&'static Field>,
 }
 
 impl Fault {

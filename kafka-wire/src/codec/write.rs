@@ -14,6 +14,17 @@ impl<'b> Writer<'b> {
         Self { buffer, position: 0 }
     }
 
+    /// A writer that goes on from here, for a shorter borrow. Take its work back with `resume_at`.
+    #[inline]
+    pub(crate) fn reborrow(&mut self) -> Writer<'_> {
+        Writer { buffer: self.buffer, position: self.position }
+    }
+
+    #[inline]
+    pub(crate) fn resume_at(&mut self, position: usize) {
+        self.position = position;
+    }
+
     /// How many bytes were put, whether they fitted or not.
     #[inline]
     pub(crate) fn position(&self) -> usize {

@@ -1,0 +1,110 @@
+//! The state of writing one message.
+
+use super::error::{EncodeError, EncodeErrorKind};
+use super::field::Field;
+use super::item::Layout;
+use super::write::Writer;
+
+/// A [`Writer`] that remembers the first refusal and goes on, so that the code for a field has
+/// no error path and a [`Sink`](super::Sink) returns nothing for its user to check.
+#[derive(Debug)]
+pub struct Encoder<'b> {
+    pub(crate) writer: Writer<'b>,
+    refusal: Option<(EncodeErrorKind, Option<&'static Field>)>,
+}
+
+/// The place of a count or size that is known only once what follows it is written.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Blank {
+    at: usize,
+}
+
+impl<'b> Encoder<'b> {
+    #[inline]
+    pub(crate) fn new(buffer: &'b mut [u8]) -> Self {
+        Self { writer: Writer::new(buffer), refusal: None }
+    }
+
+    /// Lends the encoder by value, which spares its borrower's type a second lifetime.
+    #[inline]
+    pub(crate) fn lend<R>(
+        &mut self,
+        borrower: impl FnOnce(Encoder<'_>) -> (Option<Encoder<'_>>, R),
+    ) -> R {
+        let (lent, result) = borrower(Encoder { writer: self.writer.reborrow(), ..*self });
+        if let Some(lent) = lent {
+            let position = lent.writer.position();
+            self.refusal = lent.refusal;
+            self.writer.resume_at(position);
+        }
+        result
+    }
+
+    #[cold]
+    pub(crate) fn refuse(&mut self, kind: EncodeErrorKind, field: Option<&'static Field>) {
+        self.refusal.get_or_insert((kind, field));
+    }
+
+    #[inline(always)]
+    pub(crate) fn put(&mut self, bytes: &[u8]) {
+        self.writer.put(bytes);
+    }
+
+    /// Puts the contents of a `bytes` or `records` field.
+    #[inline]
+    pub(crate) fn payload(&mut self, bytes: &[u8]) {
+        self.writer.put(bytes);
+    }
+
+    /// Puts the length of bytes or a list. One that overflows fails the whole message's size check.
+    #[inline(always)]
+    pub(crate) fn length(&mut self, length: usize, layout: Layout) {
+        if layout.flexible {
+            self.writer.uvarint((length as u32).wrapping_add(1));
+        } else {
+            self.put(&(length as u32).to_be_bytes());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn blank(&mut self, varint: bool) -> Blank {
+        let at = self.writer.position();
+        if varint {
+            self.put(&[0]);
+        } else {
+            self.put(&[0; 4]);
+        }
+        Blank { at }
+    }
+
+    #[inline]
+    pub(crate) fn fill_varint(&mut self, blank: Blank, value: usize) {
+        self.writer.patch_uvarint(blank.at, value as u32);
+    }
+
+    #[inline]
+    pub(crate) fn fill_int(&mut self, blank: Blank, value: usize) {
+        self.writer.patch(blank.at, &(value as u32).to_be_bytes());
+    }
+
+    /// The size of the message so far.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.writer.position()
+    }
+
+    /// How much of the buffer is used.
+    #[inline]
+    pub(crate) fn finish(self, message: &'static str, version: i16) -> Result<usize, EncodeError> {
+        let used = self.writer.position();
+        let (kind, field, size) = match self.refusal {
+            Some((kind, field)) => (kind, field, used),
+            None if self.size() > i32::MAX as usize => {
+                (EncodeErrorKind::TooLarge, None, self.size())
+            }
+            None if !self.writer.fits() => (EncodeErrorKind::BufferTooSmall, None, used),
+            None => return Ok(used),
+        };
+        Err(EncodeError::new(kind, message, version, field, size))
+    }
+}

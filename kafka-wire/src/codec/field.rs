@@ -1,0 +1,271 @@
+//! The rules that a schema attaches to a field: versions, nulls, tags and what may be dropped.
+
+use core::fmt;
+
+use super::encoder::Encoder;
+use super::error::{DecodeErrorKind, EncodeErrorKind};
+use super::inspect::Value;
+use super::item::{Item, Layout, Prefix};
+use super::read::{self, Fault, Parsed};
+use super::tags::UnknownTags;
+use super::versions::Versions;
+
+/// What the schema says of one field of one struct. It prints as `Struct.field`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Field {
+    path: &'static str,
+    versions: Versions,
+    nullable: Versions,
+    tag: Option<u32>,
+    ignorable: bool,
+}
+
+impl Field {
+    /// The name of the field's getter.
+    pub fn name(&self) -> &'static str {
+        self.path.rsplit(['.', '#']).next().unwrap_or(self.path)
+    }
+
+    /// The versions of the message that have the field. The range may be open towards the future.
+    pub const fn versions(&self) -> Versions {
+        self.versions
+    }
+
+    /// Its tag, if it is a tagged field.
+    pub const fn tag(&self) -> Option<u32> {
+        self.tag
+    }
+
+    pub(crate) const fn new(path: &'static str, min: i16, max: i16) -> Self {
+        let versions = Versions::new(min, max);
+        Self { path, versions, nullable: Versions::NONE, tag: None, ignorable: false }
+    }
+
+    pub(crate) const fn nullable(self, min: i16, max: i16) -> Self {
+        Self { nullable: Versions::new(min, max), ..self }
+    }
+
+    pub(crate) const fn tagged(self, tag: u32) -> Self {
+        Self { tag: Some(tag), ..self }
+    }
+
+    /// Versions without the field drop its value instead of refusing it.
+    pub(crate) const fn ignorable(self) -> Self {
+        Self { ignorable: true, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn is_in(&self, layout: Layout) -> bool {
+        has(self.versions, layout)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn is_nullable_in(&self, layout: Layout) -> bool {
+        has(self.nullable, layout)
+    }
+
+    /// Reads the field into `slot`, which keeps its default if the version lacks the field.
+    #[inline(always)]
+    pub(crate) fn read<'a, T: Slot<'a>>(
+        &'static self,
+        input: &mut &'a [u8],
+        layout: Layout,
+        slot: &mut T,
+    ) -> Result<(), nom::Err<Fault>> {
+        if self.is_in(layout) {
+            (*input, *slot) = T::read_as(self, input, layout).map_err(|error| self.blame(error))?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn skip<'a, T: Slot<'a>>(
+        &'static self,
+        input: &mut &'a [u8],
+        layout: Layout,
+    ) -> Result<(), nom::Err<Fault>> {
+        if self.is_in(layout) {
+            (*input, ()) = T::skip_as(self, input, layout).map_err(|error| self.blame(error))?;
+        }
+        Ok(())
+    }
+
+    /// Takes the field off the front of `tags` into `slot`, if it is there.
+    #[inline]
+    pub(crate) fn read_tagged<'a, T: Slot<'a>>(
+        &'static self,
+        tags: &mut UnknownTags<'a>,
+        layout: Layout,
+        slot: &mut T,
+    ) -> Result<(), nom::Err<Fault>> {
+        let Some(mut input) = self.tag.and_then(|tag| tags.take(tag)) else { return Ok(()) };
+        if !self.is_in(layout) {
+            return Err(self.blame(Fault::at(input, DecodeErrorKind::TagNotInVersion)));
+        }
+        self.read(&mut input, layout, slot)?;
+        match input {
+            [] => Ok(()),
+            _ => Err(self.blame(Fault::at(input, DecodeErrorKind::TrailingBytes))),
+        }
+    }
+
+    #[inline(always)]
+    fn blame(&'static self, error: nom::Err<Fault>) -> nom::Err<Fault> {
+        error.map(|mut fault| {
+            fault.field = fault.field.or(Some(self));
+            fault
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn write<'a, T: Slot<'a>>(
+        &'static self,
+        encoder: &mut Encoder<'_>,
+        layout: Layout,
+        value: &T,
+        default: &T,
+    ) {
+        if self.is_in(layout) {
+            value.write_as(self, encoder, layout);
+        } else if !self.ignorable && value != default {
+            encoder.refuse(EncodeErrorKind::FieldNotInVersion, Some(self));
+        }
+    }
+
+    /// Writes the field unless it has its default, and returns how many tags that made.
+    #[inline]
+    pub(crate) fn write_tagged<'a, T: Slot<'a>>(
+        &'static self,
+        encoder: &mut Encoder<'_>,
+        layout: Layout,
+        value: &T,
+        default: &T,
+    ) -> usize {
+        match self.tag {
+            Some(tag) if self.is_in(layout) && value != default => {
+                encoder.writer.uvarint(tag);
+                let size = encoder.blank(true);
+                let start = encoder.size();
+                value.write_as(self, encoder, layout);
+                encoder.fill_varint(size, encoder.size() - start);
+                return 1;
+            }
+            _ if self.ignorable || value == default => {}
+            _ => encoder.refuse(EncodeErrorKind::FieldNotInVersion, Some(self)),
+        }
+        0
+    }
+
+    /// Reads the mark of a null. If there is none, what it returns starts with the value.
+    #[inline(always)]
+    fn read_null<'a>(&self, prefix: Prefix, input: &'a [u8], layout: Layout) -> Parsed<'a, bool> {
+        if !self.is_nullable_in(layout) {
+            return Ok((input, false));
+        }
+        match (prefix, self.tag) {
+            (Prefix::None, None) => read::i8(input).map(|(rest, mark)| (rest, mark < 0)),
+            (Prefix::None, Some(_)) => read::uvarint(input).map(|(rest, mark)| (rest, mark == 0)),
+            _ => match prefix.read(input, layout)? {
+                (rest, None) => Ok((rest, true)),
+                _ => Ok((input, false)),
+            },
+        }
+    }
+
+    /// The bytes that stand for null.
+    #[inline(always)]
+    pub(crate) fn write_null(&self, prefix: Prefix, encoder: &mut Encoder<'_>, layout: Layout) {
+        match prefix {
+            Prefix::None if self.tag.is_none() => encoder.put(&[0xff]),
+            _ if layout.flexible => encoder.put(&[0]),
+            Prefix::Short => encoder.put(&[0xff; 2]),
+            _ => encoder.put(&[0xff; 4]),
+        }
+    }
+}
+
+/// [`Versions::contains`], written so that a range that starts at 0 costs no comparison.
+#[inline(always)]
+const fn has(versions: Versions, layout: Layout) -> bool {
+    (versions.min() == 0 || versions.min() <= layout.version) && layout.version <= versions.max()
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let owner = self.path.split('.').next().unwrap_or_default();
+        write!(f, "{owner}.{}", self.name())
+    }
+}
+
+/// What a field holds: an [`Item`], or an `Option` of one.
+pub trait Slot<'a>: PartialEq + Sized {
+    /// The default if the schema names none. As in Java, that is empty rather than null.
+    const DEFAULT: Self;
+
+    fn read_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self>;
+    fn skip_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()>;
+    fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout);
+    fn view(&self) -> Value<'_>;
+}
+
+impl<'a, T: Item<'a>> Slot<'a> for T {
+    const DEFAULT: Self = T::EMPTY;
+
+    #[inline(always)]
+    fn read_as(_: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
+        T::read(input, layout)
+    }
+
+    #[inline(always)]
+    fn skip_as(_: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
+        T::skip(input, layout)
+    }
+
+    #[inline(always)]
+    fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout) {
+        self.write(encoder, layout, field);
+    }
+
+    fn view(&self) -> Value<'_> {
+        self.value()
+    }
+}
+
+impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
+    const DEFAULT: Self = Some(T::EMPTY);
+
+    #[inline(always)]
+    fn read_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
+        match field.read_null(T::PREFIX, input, layout)? {
+            (rest, true) => Ok((rest, None)),
+            (rest, false) => T::read(rest, layout).map(|(rest, item)| (rest, Some(item))),
+        }
+    }
+
+    #[inline(always)]
+    fn skip_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
+        match field.read_null(T::PREFIX, input, layout)? {
+            (rest, true) => Ok((rest, ())),
+            (rest, false) => T::skip(rest, layout),
+        }
+    }
+
+    #[inline(always)]
+    fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout) {
+        let nullable = field.is_nullable_in(layout);
+        match self {
+            Some(item) => {
+                if nullable && T::PREFIX == Prefix::None {
+                    encoder.put(&[1]);
+                }
+                item.write(encoder, layout, field);
+            }
+            None if nullable => field.write_null(T::PREFIX, encoder, layout),
+            None => encoder.refuse(EncodeErrorKind::NullNotInVersion, Some(field)),
+        }
+    }
+
+    fn view(&self) -> Value<'_> {
+        self.as_ref().map_or(Value::Null, T::value)
+    }
+}

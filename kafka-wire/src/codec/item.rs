@@ -1,0 +1,235 @@
+//! The protocol's value types: numbers, UUIDs, strings and bytes. Lists and structs join them
+//! through the same trait.
+
+use core::fmt::Debug;
+
+use super::encoder::Encoder;
+use super::error::{DecodeErrorKind, EncodeErrorKind};
+use super::field::Field;
+use super::inspect::Value;
+use super::read::{self, Fault, Parsed};
+
+const MAX_STRING: usize = i16::MAX as usize;
+
+/// How a message is laid out.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub(crate) version: i16,
+    /// Lengths are varints, and structs end in tagged fields (KIP-482).
+    pub(crate) flexible: bool,
+    /// The bytes have been checked before, so skipping them need only find their end.
+    pub(crate) validated: bool,
+}
+
+impl Layout {
+    #[inline]
+    pub(crate) const fn new(version: i16, flexible: bool) -> Self {
+        Self { version, flexible, validated: false }
+    }
+}
+
+/// What a type starts with, which is also where it marks a null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prefix {
+    /// Nothing. A nullable struct gets a presence byte.
+    None,
+    /// A length of 16 bits, or a varint.
+    Short,
+    /// A length of 32 bits, or a varint.
+    Int,
+}
+
+impl Prefix {
+    /// Reads a length, or `None` for null.
+    #[inline(always)]
+    pub(crate) fn read(self, input: &[u8], layout: Layout) -> Parsed<'_, Option<usize>> {
+        if layout.flexible {
+            let (rest, length) = read::uvarint(input)?;
+            Ok((rest, (length as usize).checked_sub(1)))
+        } else if self == Self::Short {
+            let (rest, length) = read::i16(input)?;
+            Ok((rest, usize::try_from(length).ok()))
+        } else {
+            let (rest, length) = read::i32(input)?;
+            Ok((rest, usize::try_from(length).ok()))
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn length(self, input: &[u8], layout: Layout) -> Parsed<'_, usize> {
+        match self.read(input, layout)? {
+            (rest, Some(length)) => Ok((rest, length)),
+            (_, None) => Err(Fault::at(input, DecodeErrorKind::UnexpectedNull)),
+        }
+    }
+}
+
+/// A value that is not null.
+pub trait Item<'a>: Copy + Debug + PartialEq {
+    /// The default of a field whose schema names none.
+    const EMPTY: Self;
+    /// What it starts with.
+    const PREFIX: Prefix = Prefix::None;
+    /// Its size, if that is always the same and any bytes are valid.
+    const WIDTH: Option<usize> = None;
+
+    /// Reads it, and checks all that it contains.
+    fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self>;
+
+    /// Checks it as `read` would, without making the value.
+    #[inline(always)]
+    fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
+        Ok((Self::read(input, layout)?.0, ()))
+    }
+
+    /// Writes it. A refusal names `field`.
+    fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field);
+
+    /// Its untyped view.
+    fn value(&self) -> Value<'_>;
+}
+
+macro_rules! numbers {
+    ($($number:ident => $variant:ident,)*) => {$(
+        impl<'a> Item<'a> for $number {
+            const EMPTY: Self = 0 as $number;
+            const WIDTH: Option<usize> = Some(size_of::<Self>());
+
+            #[inline(always)]
+            fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
+                let (rest, bytes) = read::array(input)?;
+                Ok((rest, Self::from_be_bytes(bytes)))
+            }
+
+            #[inline(always)]
+            fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
+                encoder.put(&self.to_be_bytes());
+            }
+
+            fn value(&self) -> Value<'_> {
+                Value::$variant((*self).into())
+            }
+        }
+    )*};
+}
+
+numbers! { i8 => Int, i16 => Int, u16 => Int, i32 => Int, i64 => Int, f64 => Float, }
+
+impl<'a> Item<'a> for bool {
+    const EMPTY: Self = false;
+    const WIDTH: Option<usize> = Some(1);
+
+    #[inline(always)]
+    fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
+        let (rest, byte) = read::i8(input)?;
+        Ok((rest, byte != 0))
+    }
+
+    #[inline(always)]
+    fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
+        encoder.put(&[u8::from(*self)]);
+    }
+
+    fn value(&self) -> Value<'_> {
+        Value::Bool(*self)
+    }
+}
+
+impl<'a> Item<'a> for [u8; 16] {
+    const EMPTY: Self = [0; 16];
+    const WIDTH: Option<usize> = Some(16);
+
+    #[inline(always)]
+    fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
+        read::array(input)
+    }
+
+    #[inline(always)]
+    fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
+        encoder.put(self);
+    }
+
+    fn value(&self) -> Value<'_> {
+        Value::Uuid(*self)
+    }
+}
+
+impl<'a> Item<'a> for &'a str {
+    const EMPTY: Self = "";
+    const PREFIX: Prefix = Prefix::Short;
+
+    #[inline(always)]
+    fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
+        let (rest, bytes) = string_bytes(input, layout)?;
+        if bytes.is_empty() {
+            return Ok((rest, ""));
+        }
+        match str::from_utf8(bytes) {
+            Ok(string) => Ok((rest, string)),
+            Err(_) => Err(Fault::at(input, DecodeErrorKind::InvalidUtf8)),
+        }
+    }
+
+    #[inline(always)]
+    fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
+        let (rest, bytes) = string_bytes(input, layout)?;
+        if layout.validated || is_utf8(bytes) {
+            Ok((rest, ()))
+        } else {
+            Err(Fault::at(input, DecodeErrorKind::InvalidUtf8))
+        }
+    }
+
+    #[inline(always)]
+    fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {
+        if self.len() > MAX_STRING {
+            return encoder.refuse(EncodeErrorKind::StringTooLong, Some(field));
+        }
+        if layout.flexible {
+            encoder.length(self.len(), layout);
+        } else {
+            encoder.put(&(self.len() as u16).to_be_bytes());
+        }
+        if !self.is_empty() {
+            encoder.put(self.as_bytes());
+        }
+    }
+
+    fn value(&self) -> Value<'_> {
+        Value::String(self)
+    }
+}
+
+#[inline(always)]
+fn string_bytes(input: &[u8], layout: Layout) -> Parsed<'_, &[u8]> {
+    let (rest, length) = Prefix::Short.length(input, layout)?;
+    if length > MAX_STRING {
+        return Err(Fault::at(input, DecodeErrorKind::StringTooLong));
+    }
+    read::take(rest, length)
+}
+
+fn is_utf8(bytes: &[u8]) -> bool {
+    bytes.is_ascii() || str::from_utf8(bytes).is_ok()
+}
+
+impl<'a> Item<'a> for &'a [u8] {
+    const EMPTY: Self = &[];
+    const PREFIX: Prefix = Prefix::Int;
+
+    #[inline(always)]
+    fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
+        let (rest, length) = Prefix::Int.length(input, layout)?;
+        read::take(rest, length)
+    }
+
+    #[inline]
+    fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
+        encoder.length(self.len(), layout);
+        encoder.payload(self);
+    }
+
+    fn value(&self) -> Value<'_> {
+        Value::Bytes(self)
+    }
+}

@@ -1,0 +1,66 @@
+//! Reading a list.
+
+use core::fmt;
+use core::iter::FusedIterator;
+
+use super::{Element, Family, List, Member, Source};
+
+/// The elements of a [`List`], by value.
+#[derive(Clone)]
+pub struct Iter<'a, T, F: Family = <T as Member>::Family> {
+    /// Wire bytes and slices shrink from the front; an iterator is indexed.
+    source: Source<'a, T, F>,
+    index: usize,
+    len: usize,
+}
+
+impl<'a, T: Element<'a>> Iter<'a, T> {
+    #[inline(always)]
+    pub(super) fn new(list: &List<'a, T>) -> Self {
+        let len = match list.source {
+            Source::Wire { len, .. } => len as usize,
+            Source::Slice(elements) => elements.len(),
+            Source::Iterator(iterator) => iterator.count(),
+            Source::Function(_) => 0,
+        };
+        Self { source: list.source, index: 0, len }
+    }
+}
+
+impl<'a, T: Element<'a>> Iterator for Iter<'a, T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        let index = self.index;
+        if index == self.len {
+            return None;
+        }
+        self.index += 1;
+        match &mut self.source {
+            Source::Wire { bytes, layout, .. } => {
+                let (rest, element) = T::read(bytes, *layout).ok()?;
+                *bytes = rest;
+                Some(element)
+            }
+            Source::Slice(elements) => elements.get(index).copied(),
+            Source::Iterator(iterator) => (*iterator).get(index).map(T::restore),
+            Source::Function(_) => None,
+        }
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.len - self.index, Some(self.len - self.index))
+    }
+}
+
+impl<'a, T: Element<'a>> ExactSizeIterator for Iter<'a, T> {}
+
+impl<'a, T: Element<'a>> FusedIterator for Iter<'a, T> {}
+
+impl<'a, T: Element<'a>> fmt::Debug for Iter<'a, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.clone()).finish()
+    }
+}

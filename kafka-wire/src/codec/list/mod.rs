@@ -1,0 +1,313 @@
+//! Lists that neither reading nor writing allocates for.
+
+mod element;
+mod iter;
+mod sink;
+
+use core::fmt;
+
+pub use element::Element;
+pub(crate) use element::{Family, Member, element};
+pub use iter::Iter;
+pub use sink::Sink;
+
+use super::encoder::Encoder;
+use super::error::DecodeErrorKind;
+use super::field::Field;
+use super::inspect::{Elements, Sealed, Value};
+use super::item::{Item, Layout, Prefix};
+use super::read::{self, Fault, Parsed};
+
+/// A list in a message: a cheap view of checked wire bytes, a slice, an iterator or a function.
+///
+/// | To make a list of | Use |
+/// |---|---|
+/// | a slice, array or `Vec` | [`List::of`] |
+/// | an iterator, such as a mapped table or another list | [`List::from_iterator`] |
+/// | elements that hold lists made on the spot | [`List::from_fn`] |
+///
+/// A decoded list can go into another message as it is. It is copied if the version is the same,
+/// and transcoded if not.
+///
+/// Write the type as `List<'a, T>`. The last parameter is `T` without its lifetime, which lets a
+/// decoded message take fields that live less long than its frame.
+#[derive(Clone, Copy)]
+pub struct List<'a, T, F: Family = <T as Member>::Family> {
+    source: Source<'a, T, F>,
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a, T, F: Family> {
+    Wire { bytes: &'a [u8], len: u32, layout: Layout },
+    Slice(&'a [T]),
+    Iterator(&'a dyn Replay<F>),
+    Function(&'a (dyn Fn(&mut Sink<'_, F>) + Sync)),
+}
+
+impl<'a, T: Element<'a>> List<'a, T> {
+    /// The empty list.
+    #[inline]
+    pub const fn new() -> Self {
+        Self::of(&[])
+    }
+
+    /// A list of a slice's elements.
+    #[inline]
+    pub const fn of(elements: &'a [T]) -> Self {
+        Self { source: Source::Slice(elements) }
+    }
+
+    /// A list of what a clone of `iterator` yields.
+    ///
+    /// It is meant for writing: [`iter`](Self::iter) starts a clone afresh for every element.
+    #[inline]
+    pub const fn from_iterator(iterator: &'a (impl Iterator<Item = T> + Clone + Sync)) -> Self {
+        Self { source: Source::Iterator(iterator) }
+    }
+
+    /// A list of what `function` pushes. It may be called more than once and must push the same
+    /// each time.
+    ///
+    /// An element may borrow from the function's own variables, which is how to nest lists
+    /// without allocating. As it is gone after its `push`, such a list can be written and walked
+    /// with [`for_each`](Self::for_each), but not with [`iter`](Self::iter).
+    ///
+    /// ```
+    /// use kafka_wire::messages::offset_fetch_request::OffsetFetchRequestTopic as Topic;
+    /// use kafka_wire::{List, Message, Sink, messages::OffsetFetchRequest};
+    ///
+    /// let table = [("orders", 0), ("orders", 1), ("refunds", 0)];
+    /// let topics = |out: &mut Sink<Topic>| {
+    ///     for rows in table.chunk_by(|a, b| a.0 == b.0) {
+    ///         let indexes = rows.iter().map(|row| row.1);
+    ///         let topic = Topic::new().with_name(rows[0].0);
+    ///         out.push(topic.with_partition_indexes(List::from_iterator(&indexes)));
+    ///     }
+    /// };
+    /// let request = OffsetFetchRequest::new().with_topics(Some(List::from_fn(&topics)));
+    ///
+    /// let mut buffer = [0; 64];
+    /// let size = request.encode(5, &mut buffer)?;
+    /// assert_eq!(OffsetFetchRequest::decode(&buffer[..size], 5)?, request);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub const fn from_fn(function: &'a (impl Fn(&mut Sink<'_, T::Family>) + Sync)) -> Self {
+        Self { source: Source::Function(function) }
+    }
+
+    /// How many elements there are. An iterator or a function is run to count them.
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self.source {
+            Source::Wire { len, .. } => len as usize,
+            Source::Slice(elements) => elements.len(),
+            Source::Iterator(iterator) => iterator.count(),
+            Source::Function(function) => Sink::visit(function, &mut |_| {}),
+        }
+    }
+
+    /// Whether there are no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The first element, as [`iter`](Self::iter) yields it.
+    #[inline]
+    pub fn first(&self) -> Option<T> {
+        self.iter().next()
+    }
+
+    /// The elements, by value. This cannot fail: decoding has checked them all.
+    ///
+    /// A list [made from a function](Self::from_fn) has none to lend. Asking is a mistake, which
+    /// debug builds catch with an assertion.
+    #[inline(always)]
+    pub fn iter(&self) -> Iter<'a, T> {
+        debug_assert!(!self.is_function(), "use `for_each` on a list made with `from_fn`");
+        Iter::new(self)
+    }
+
+    /// Calls `visit` with each element, however the list was made.
+    pub fn for_each(&self, mut visit: impl FnMut(<T::Family as Family>::Of<'_>)) {
+        match self.source {
+            Source::Iterator(iterator) => _ = Sink::visit(&|s| iterator.replay(s), &mut visit),
+            Source::Function(function) => _ = Sink::visit(function, &mut visit),
+            _ => self.iter().for_each(|element| visit(element.shorten())),
+        }
+    }
+
+    fn is_function(&self) -> bool {
+        matches!(self.source, Source::Function(_))
+    }
+
+    /// Compares with a list of the same length.
+    fn same_elements(&self, other: &Self) -> bool {
+        if other.is_function() && !self.is_function() {
+            return other.same_elements(self);
+        }
+        let mut lent = Iter::new(other);
+        let (mut index, mut matches) = (0, 0);
+        self.for_each(|ours| {
+            let mut compare = |theirs: <T::Family as Family>::Of<'_>| {
+                matches += usize::from(T::Family::same(ours, theirs));
+            };
+            if let Some(theirs) = lent.next() {
+                compare(theirs.shorten());
+            } else {
+                let mut position = 0..;
+                other.for_each(|theirs| {
+                    if position.next() == Some(index) {
+                        compare(theirs);
+                    }
+                });
+            }
+            index += 1;
+        });
+        matches == index
+    }
+}
+
+/// Checks `count` elements and returns what follows them.
+#[inline(always)]
+fn skip_elements<'a, T: Item<'a>>(input: &'a [u8], count: usize, layout: Layout) -> Parsed<'a, ()> {
+    match T::WIDTH {
+        Some(width) => Ok((read::take(input, count.saturating_mul(width))?.0, ())),
+        // This also bounds the work on elements that have no field in this version.
+        None if count > input.len() => Err(Fault::at(input, DecodeErrorKind::Truncated)),
+        None if count == 0 => Ok((input, ())),
+        None => Ok((skip_each::<T>(input, count, layout)?, ())),
+    }
+}
+
+fn skip_each<'a, T: Item<'a>>(
+    mut input: &'a [u8],
+    count: usize,
+    layout: Layout,
+) -> Result<&'a [u8], nom::Err<Fault>> {
+    for _ in 0..count {
+        (input, ()) = T::skip(input, layout)?;
+    }
+    Ok(input)
+}
+
+impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
+    const EMPTY: Self = Self::new();
+    const PREFIX: Prefix = Prefix::Int;
+
+    #[inline(always)]
+    fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
+        let (input, count) = Prefix::Int.length(input, layout)?;
+        let (rest, ()) = skip_elements::<T>(input, count, layout)?;
+        let (_, bytes) = read::take(input, input.len() - rest.len())?;
+        let layout = Layout { validated: true, ..layout };
+        Ok((rest, Self { source: Source::Wire { bytes, len: count as u32, layout } }))
+    }
+
+    #[inline(always)]
+    fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
+        let (input, count) = Prefix::Int.length(input, layout)?;
+        skip_elements::<T>(input, count, layout)
+    }
+
+    fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {
+        match self.source {
+            Source::Wire { bytes, len, layout: from }
+                if T::WIDTH.is_some()
+                    || (from.version, from.flexible) == (layout.version, layout.flexible) =>
+            {
+                encoder.length(len as usize, layout);
+                encoder.payload(bytes);
+            }
+            Source::Wire { .. } => {
+                Sink::write(&|sink| self.iter().replay(sink), encoder, layout, field);
+            }
+            Source::Slice(elements) => {
+                encoder.length(elements.len(), layout);
+                elements.iter().for_each(|element| element.write(encoder, layout, field));
+            }
+            Source::Iterator(iterator) => {
+                Sink::write(&|sink| iterator.replay(sink), encoder, layout, field);
+            }
+            Source::Function(function) => Sink::write(function, encoder, layout, field),
+        }
+    }
+
+    fn value(&self) -> Value<'_> {
+        Value::List(self)
+    }
+}
+
+/// An iterator with its type and its elements' lifetime erased.
+trait Replay<F: Family>: Sync {
+    fn replay(&self, sink: &mut Sink<'_, F>);
+    fn count(&self) -> usize;
+    fn get(&self, index: usize) -> Option<F::Of<'_>>;
+}
+
+impl<F: Family, I: Iterator<Item: Member<Family = F>> + Clone + Sync> Replay<F> for I {
+    fn replay(&self, sink: &mut Sink<'_, F>) {
+        self.clone().for_each(|element| sink.push(element.shorten()));
+    }
+
+    fn count(&self) -> usize {
+        Iterator::count(self.clone())
+    }
+
+    fn get(&self, index: usize) -> Option<F::Of<'_>> {
+        self.clone().nth(index).map(Member::shorten)
+    }
+}
+
+impl<'a, T: Element<'a>> Default for List<'a, T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<'a, T: Element<'a>> PartialEq for List<'a, T> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let len = self.len();
+        len == other.len() && (len == 0 || self.same_elements(other))
+    }
+}
+
+impl<'a, T: Element<'a>> fmt::Debug for List<'a, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_list();
+        self.for_each_value(&mut |value| {
+            out.entry(&value);
+        });
+        out.finish()
+    }
+}
+
+impl<'a, T: Element<'a>> Sealed for List<'a, T> {}
+
+impl<'a, T: Element<'a>> Elements for List<'a, T> {
+    fn for_each_value(&self, visit: &mut dyn FnMut(Value<'_>)) {
+        self.for_each(|element| visit(element.value()));
+    }
+}
+
+impl<'a, T: Element<'a>> IntoIterator for List<'a, T> {
+    type Item = T;
+    type IntoIter = Iter<'a, T>;
+
+    #[inline(always)]
+    fn into_iter(self) -> Iter<'a, T> {
+        self.iter()
+    }
+}
+
+impl<'a, T: Element<'a>> IntoIterator for &List<'a, T> {
+    type Item = T;
+    type IntoIter = Iter<'a, T>;
+
+    #[inline(always)]
+    fn into_iter(self) -> Iter<'a, T> {
+        self.iter()
+    }
+}

@@ -1,0 +1,300 @@
+//! The macro of the generated messages.
+
+/// Defines structs, a line to a field:
+///
+/// ```text
+/// getter, setter: type [versions] null [versions] = default, ignorable;
+/// ```
+///
+/// The last three parts are optional, and a tagged field's line starts with `tag =>`. A struct
+/// followed by `[versions] flexible [version+]` is a whole message.
+macro_rules! structs {
+    ($(
+        $name:ident $([$oldest:literal - $newest:literal] $(flexible [$flexible:literal +])?)? {$(
+            $field:ident, $setter:ident: $type:tt [$min:literal $(+)? $(- $max:literal)?]
+            $(null [$null_min:literal $(+)? $(- $null_max:literal)?])?
+            $(= $default:expr)? $(, $rule:ident)?;
+        )*}
+        $(+ {$(
+            $tag:literal => $t_field:ident, $t_setter:ident: $t_type:tt
+            [$t_min:literal $(+)? $(- $t_max:literal)?]
+            $(null [$t_null_min:literal $(+)? $(- $t_null_max:literal)?])?
+            $(= $t_default:expr)? $(, $t_rule:ident)?;
+        )*})?
+    )*) => {$(
+        $crate::codec::macros::data! {
+            $name
+            $({
+                $field $setter ($crate::codec::macros::field_type!($type $($null_min)?))
+                ($($default)?) ($min $($max)?)
+                ($(.nullable($null_min, i16::MAX $(& $null_max)?))? $(.$rule())?)
+            })*
+            $($({
+                $t_field $t_setter ($crate::codec::macros::field_type!($t_type $($t_null_min)?))
+                ($($t_default)?) ($t_min $($t_max)?)
+                (.tagged($tag) $(.nullable($t_null_min, i16::MAX $(& $t_null_max)?))? $(.$t_rule())?)
+            })*)?
+            ;
+            $crate::codec::macros::coding! {
+                $name
+                [$($field $setter ($crate::codec::macros::field_type!($type $($null_min)?)))*]
+                $([$($tag $t_field $t_setter)*])?
+            }
+        }
+
+        $crate::codec::macros::message!($name $($oldest $newest $($flexible)?)?);
+    )*};
+}
+
+/// A struct, its accessors and the traits that treat tagged and untagged fields alike. `$coding`
+/// sees each field's [`Field`](super::field::Field) as a constant named after its setter.
+macro_rules! data {
+    (
+        $name:ident
+        $({
+            $field:ident $setter:ident ($type:ty) ($($default:expr)?)
+            ($min:literal $($max:literal)?) ($($rules:tt)*)
+        })*;
+        $($coding:tt)*
+    ) => {
+        #[doc = concat!("Kafka's `", stringify!($name), "`, in all its versions.")]
+        #[derive(Clone, Copy)]
+        #[must_use]
+        pub struct $name<'a> {
+            $($field: $type,)*
+            unknown_tags: $crate::UnknownTags<'a>,
+        }
+
+        #[allow(non_upper_case_globals)]
+        const _: () = {
+            use $crate::codec::encoder::Encoder;
+            use $crate::codec::field::{Field, Slot};
+            use $crate::codec::inspect::{self, Inspect, Value};
+            use $crate::codec::item::{Item, Layout};
+            use $crate::codec::read::Parsed;
+            use $crate::UnknownTags;
+
+            $(const $setter: &Field = &Field::new(
+                concat!(stringify!($name), ".", stringify!($field)), $min, i16::MAX $(& $max)?
+            ) $($rules)*;)*
+
+            impl<'a> $name<'a> {
+                /// Every field at its schema's default.
+                #[inline]
+                pub const fn new() -> Self {
+                    <Self as Item>::EMPTY
+                }
+
+                $(
+                    #[doc = concat!(
+                        "From version ", $min, $(" to ", $max,)? ".",
+                        $(" The default is `", stringify!($default), "`.")?
+                    )]
+                    #[inline]
+                    pub const fn $field(&self) -> $type {
+                        self.$field
+                    }
+
+                    #[doc = concat!("Sets `", stringify!($field), "`.")]
+                    #[inline]
+                    pub const fn $setter(mut self, value: $type) -> Self {
+                        self.$field = value;
+                        self
+                    }
+                )*
+
+                /// The tagged fields that this build does not know.
+                #[inline]
+                pub const fn unknown_tags(&self) -> UnknownTags<'a> {
+                    self.unknown_tags
+                }
+
+                /// Sets `unknown_tags`.
+                #[inline]
+                pub const fn with_unknown_tags(mut self, value: UnknownTags<'a>) -> Self {
+                    self.unknown_tags = value;
+                    self
+                }
+            }
+
+            const DEFAULT: $name<'static> = $name {
+                $($field: $crate::codec::macros::first!($($default,)? Slot::DEFAULT,),)*
+                unknown_tags: UnknownTags::NONE,
+            };
+
+            impl Default for $name<'_> {
+                #[inline]
+                fn default() -> Self {
+                    DEFAULT
+                }
+            }
+
+            impl PartialEq for $name<'_> {
+                #[inline]
+                fn eq(&self, other: &Self) -> bool {
+                    $(self.$field == other.$field &&)* self.unknown_tags == other.unknown_tags
+                }
+            }
+
+            impl core::fmt::Debug for $name<'_> {
+                #[inline]
+                fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                    inspect::debug_struct(f, stringify!($name), self, self.unknown_tags)
+                }
+            }
+
+            impl inspect::Sealed for $name<'_> {}
+
+            impl Inspect for $name<'_> {
+                #[inline]
+                #[allow(unused_variables, reason = "a struct may have no fields")]
+                fn for_each_field(&self, visit: &mut dyn FnMut(&'static Field, Value<'_>)) {
+                    $(visit($setter, self.$field.view());)*
+                }
+            }
+
+            $crate::codec::list::element!($name<'a>, $name<'static>);
+
+            $($coding)*
+        };
+    };
+}
+
+/// Reading and writing a struct. Every function is `inline`, so that only the messages that a
+/// program uses are ever compiled to machine code.
+macro_rules! coding {
+    (
+        $name:ident [$($field:ident $setter:ident ($type:ty))*]
+        $([$($tag:literal $t_field:ident $t_setter:ident)*])?
+    ) => {
+        impl<'a> Item<'a> for $name<'a> {
+            const EMPTY: Self = DEFAULT;
+
+            #[inline(always)]
+            fn read(mut input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
+                let mut this = DEFAULT;
+                $($setter.read(&mut input, layout, &mut this.$field)?;)*
+                (input, this.unknown_tags) = UnknownTags::read(input, layout)?;
+                $(if !this.unknown_tags.is_empty() {
+                    $($t_setter.read_tagged(&mut this.unknown_tags, layout, &mut this.$t_field)?;)*
+                })?
+                Ok((input, this))
+            }
+
+            #[inline(always)]
+            fn skip(mut input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
+                $($setter.skip::<$type>(&mut input, layout)?;)*
+                let mut _tags;
+                (input, _tags) = UnknownTags::read(input, layout)?;
+                $(if !_tags.is_empty() && !layout.validated {
+                    $($t_setter.read_tagged(&mut _tags, layout, &mut { DEFAULT.$t_field })?;)*
+                })?
+                Ok((input, ()))
+            }
+
+            #[inline(always)]
+            fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
+                $($setter.write(encoder, layout, &self.$field, &DEFAULT.$field);)*
+                $crate::codec::macros::first! {
+                    $({
+                        let count = UnknownTags::begin(encoder, layout);
+                        let written = 0 $(+ $t_setter.write_tagged(
+                            encoder, layout, &self.$t_field, &DEFAULT.$t_field
+                        ))*;
+                        self.unknown_tags.end(encoder, count, written, [$($tag),*].len() as u32)
+                    },)?
+                    self.unknown_tags.write(encoder, layout),
+                }
+            }
+
+            #[inline]
+            fn value(&self) -> Value<'_> {
+                Value::Struct(self)
+            }
+        }
+    };
+}
+
+macro_rules! message {
+    ($name:ident) => {};
+    ($name:ident $oldest:literal $newest:literal $($flexible:literal)?) => {
+        impl<'a> $crate::Message<'a> for $name<'a> {
+            const NAME: &'static str = stringify!($name);
+            const VERSIONS: $crate::Versions = $crate::Versions::new($oldest, $newest);
+            const FLEXIBLE_VERSIONS: $crate::Versions = $crate::codec::macros::first!(
+                $($crate::Versions::new($flexible, i16::MAX),)? $crate::Versions::NONE,
+            );
+        }
+    };
+}
+
+/// Keeps the accessors that a field had before Kafka renamed it or made it nullable. `some` is
+/// for the latter: the old getter reads a null as empty.
+#[allow(unused_macros, reason = "only some features have such fields")]
+macro_rules! former {
+    ($name:ident.$getter:ident, $setter:ident: $form:ident $type:tt = $field:ident) => {
+        impl<'a> $name<'a> {
+            #[doc = concat!("[`", stringify!($field), "`](Self::", stringify!($field), ") as it was in an older Kafka.")]
+            #[inline]
+            pub const fn $getter(&self) -> $crate::codec::macros::former!(@type $form $type) {
+                $crate::codec::macros::former!(@get $form self.$field)
+            }
+
+            #[doc = concat!("Sets `", stringify!($field), "`.")]
+            #[inline]
+            pub const fn $setter(
+                mut self,
+                value: $crate::codec::macros::former!(@type $form $type),
+            ) -> Self {
+                self.$field = $crate::codec::macros::former!(@set $form value);
+                self
+            }
+        }
+    };
+    (@type option $type:tt) => { Option<$crate::codec::macros::field_type!($type)> };
+    (@type $form:ident $type:tt) => { $crate::codec::macros::field_type!($type) };
+    (@get some $value:expr) => {
+        match $value {
+            Some(value) => value,
+            None => $crate::codec::item::Item::EMPTY,
+        }
+    };
+    (@get $form:ident $value:expr) => { $value };
+    (@set some $value:expr) => { Some($value) };
+    (@set $form:ident $value:expr) => { $value };
+}
+
+/// The Rust type of a schema's type. A second argument makes it nullable.
+#[rustfmt::skip]
+macro_rules! field_type {
+    ($type:tt $nullable:literal) => { Option<$crate::codec::macros::field_type!($type)> };
+    ([$element:tt]) => {
+        $crate::List<
+            'a,
+            $crate::codec::macros::field_type!($element),
+            $crate::codec::macros::field_type!($element in 'static),
+        >
+    };
+    (bool $(in $_:lifetime)?) => { bool };
+    (i8 $(in $_:lifetime)?) => { i8 };
+    (i16 $(in $_:lifetime)?) => { i16 };
+    (u16 $(in $_:lifetime)?) => { u16 };
+    (i32 $(in $_:lifetime)?) => { i32 };
+    (i64 $(in $_:lifetime)?) => { i64 };
+    (f64 $(in $_:lifetime)?) => { f64 };
+    (uuid $(in $_:lifetime)?) => { [u8; 16] };
+    (bytes) => { &'a [u8] };
+    (str) => { &'a str };
+    (str in $lifetime:lifetime) => { &$lifetime str };
+    ($name:ident) => { $name<'a> };
+    ($name:ident in $lifetime:lifetime) => { $name<$lifetime> };
+}
+
+/// The first of its expressions: a fallback for an optional part of a line.
+macro_rules! first {
+    ($first:expr, $($fallback:expr,)?) => {
+        $first
+    };
+}
+
+pub(crate) use {coding, data, field_type, first, former, message, structs};
