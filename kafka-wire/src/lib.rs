@@ -11,6 +11,7 @@ extern crate std;
 
 #[allow(dead_code)]
 mod codec;
+pub mod connection;
 #[rustfmt::skip]
 pub mod messages;
 pub mod records;

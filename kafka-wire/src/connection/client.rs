@@ -1,0 +1,279 @@
+use core::ops::RangeInclusive;
+use core::time::Duration;
+
+use heapless::Deque;
+
+use super::frame::{self, Payload};
+use super::link::Link;
+use super::{BrokerVersions, Config, Error, Reply};
+use crate::{ApiKey, Request, ResponseHeader};
+
+/// The client's side of one connection to a broker. The [module](super) shows how to drive it.
+///
+/// Each request carries a tag of the caller's type `T`, which comes back with its reply. Up to `N`
+/// requests are in flight at once.
+///
+/// Calls are legal in any order. An error from [`send`](Self::send) or
+/// [`send_without_reply`](Self::send_without_reply), and any [`Error::BufferTooSmall`], changes
+/// nothing. Every other error from a method that takes `&mut self` closes the machine: close the
+/// socket too, and collect the requests that were lost from
+/// [`poll_abandoned`](Self::poll_abandoned).
+#[derive(Clone, Debug)]
+pub struct Client<T = (), const N: usize = 8> {
+    link: Link,
+    in_flight: Deque<Pending<T>, N>,
+    /// When the oldest request in flight became the oldest.
+    waiting_since: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pending<T> {
+    tag: T,
+    api: ApiKey,
+    version: i16,
+    correlation_id: i32,
+    timeout_ms: u32,
+}
+
+impl<T> Pending<T> {
+    fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms.into())
+    }
+}
+
+impl<T: Copy, const N: usize> Client<T, N> {
+    /// A closed connection.
+    pub const fn new() -> Self {
+        Self { link: Link::closed(), in_flight: Deque::new(), waiting_since: Duration::ZERO }
+    }
+
+    /// Starts afresh on a socket that has just connected, and forgets any earlier requests.
+    ///
+    /// SCRAM derives its nonces from `entropy`, which must then be unpredictable and new for each
+    /// connection. Nothing else reads it.
+    pub fn open(&mut self, now: Duration, entropy: [u8; 16]) {
+        self.link.open(entropy);
+        self.in_flight.clear();
+        self.waiting_since = now;
+    }
+
+    /// Takes note that the host has closed the socket.
+    pub fn close(&mut self) {
+        self.link.close();
+    }
+
+    /// Takes note that the peer has closed the socket, and says what that may mean.
+    pub fn handle_eof(&mut self) -> Error {
+        let phase = self.link.phase(self.in_flight.is_empty());
+        self.close();
+        Error::ClosedByPeer { phase }
+    }
+
+    /// Whether the machine is new, was closed, or has failed.
+    pub fn is_closed(&self) -> bool {
+        self.link.is_closed()
+    }
+
+    /// Whether [`send`](Self::send) takes a request now: the handshake is done, the login is not
+    /// about to expire, and fewer than `N` requests are in flight.
+    pub fn is_ready(&self, now: Duration) -> bool {
+        self.link.takes_requests(now) && !self.in_flight.is_full()
+    }
+
+    /// How many of the caller's requests await a reply.
+    pub fn in_flight(&self) -> usize {
+        self.in_flight.len()
+    }
+
+    /// What the broker offers. It is empty from [`open`](Self::open) until negotiation ends.
+    pub fn versions(&self) -> &BrokerVersions {
+        &self.link.versions
+    }
+
+    /// The highest version of `R` that is among `ours`, the versions that the caller's code
+    /// handles, and that both this crate and the broker know.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoCommonVersion`], with both ranges.
+    pub fn version<'a, R: Request<'a>>(&self, ours: RangeInclusive<i16>) -> Result<i16, Error> {
+        let (min, max) = ours.into_inner();
+        self.versions().pick(R::KEY, min.max(R::VERSIONS.min())..=max.min(R::VERSIONS.max()))
+    }
+
+    /// Writes the next frame of the negotiation or of a login into `buf`, and returns its length.
+    ///
+    /// Call it after [`open`](Self::open), [`handle_frame`](Self::handle_frame) and
+    /// [`handle_timeout`](Self::handle_timeout), as soon as there is a buffer to write from.
+    ///
+    /// # Errors
+    ///
+    /// The buffer is too small, or `config` is invalid.
+    pub fn poll_transmit(
+        &mut self,
+        now: Duration,
+        config: &Config<'_>,
+        buf: &mut [u8],
+    ) -> Result<Option<usize>, Error> {
+        if !self.in_flight.is_empty() {
+            return Ok(None);
+        }
+        match self.link.poll_transmit(now, config, buf) {
+            result @ Err(Error::BufferTooSmall { .. }) => result,
+            result => result.inspect_err(|_| self.close()),
+        }
+    }
+
+    /// Writes a request's frame into `buf`, and returns its length. The host must put frames on the
+    /// socket in the order in which they were written.
+    ///
+    /// A broker serves one request of a connection at a time, so `timeout` runs from when the
+    /// requests before this one have been answered. It is capped at 49 days.
+    ///
+    /// # Errors
+    ///
+    /// The machine is not [ready](Self::is_ready), the broker does not offer `version` (it would
+    /// close the connection), the request cannot be written at `version`, or `buf` is too small.
+    #[expect(clippy::too_many_arguments, reason = "none of them has a default that is safe")]
+    pub fn send<'a, R: Request<'a>>(
+        &mut self,
+        now: Duration,
+        config: &Config<'_>,
+        request: &R,
+        version: i16,
+        timeout: Duration,
+        tag: T,
+        buf: &mut [u8],
+    ) -> Result<usize, Error> {
+        let full = Error::Full { capacity: N };
+        if self.in_flight.is_full() && !self.is_closed() {
+            return Err(full);
+        }
+        let correlation_id = self.link.ids.peek();
+        let len = self.send_without_reply(now, config, request, version, buf)?;
+        if self.in_flight.is_empty() {
+            self.waiting_since = now;
+        }
+        let timeout_ms = timeout.as_millis().try_into().unwrap_or(u32::MAX);
+        let pending = Pending { tag, api: R::KEY, version, correlation_id, timeout_ms };
+        self.in_flight.push_back(pending).map_err(|_| full)?;
+        Ok(len)
+    }
+
+    /// Like [`send`](Self::send), for a request that gets no reply: a Produce with `acks=0`. It
+    /// takes none of the `N` places.
+    ///
+    /// # Errors
+    ///
+    /// As for [`send`](Self::send).
+    pub fn send_without_reply<'a, R: Request<'a>>(
+        &mut self,
+        now: Duration,
+        config: &Config<'_>,
+        request: &R,
+        version: i16,
+        buf: &mut [u8],
+    ) -> Result<usize, Error> {
+        if !self.link.takes_requests(now) {
+            return Err(Error::NotReady);
+        }
+        self.versions().pick(R::KEY, version..=version)?;
+        let len =
+            request.encode_frame(version, self.link.ids.peek(), Some(config.client_id), buf)?;
+        self.link.ids.take();
+        Ok(len)
+    }
+
+    /// How many more bytes the frame that starts with `received` needs; 0 when it is whole.
+    ///
+    /// # Errors
+    ///
+    /// As for [`frame::len`]. The stream cannot be followed any further: call
+    /// [`close`](Self::close).
+    pub fn needed(&self, config: &Config<'_>, received: &[u8]) -> Result<usize, Error> {
+        frame::needed(received, self.link.max_frame_len(config))
+    }
+
+    /// Takes one frame, with its length prefix. Returns `None` if the machine itself had asked.
+    ///
+    /// The start of a frame will do for a reply to one of the caller's requests, as long as it holds
+    /// the header: see [`Reply::missing`].
+    ///
+    /// # Errors
+    ///
+    /// The frame is not the one that is due, or the handshake has failed.
+    pub fn handle_frame<'f>(
+        &mut self,
+        now: Duration,
+        config: &Config<'_>,
+        frame: &'f [u8],
+    ) -> Result<Option<Reply<'f, T>>, Error> {
+        self.correlate(now, config, frame).inspect_err(|_| self.close())
+    }
+
+    fn correlate<'f>(
+        &mut self,
+        now: Duration,
+        config: &Config<'_>,
+        frame: &'f [u8],
+    ) -> Result<Option<Reply<'f, T>>, Error> {
+        if self.is_closed() {
+            return Err(Error::NotReady);
+        }
+        let payload = Payload::of(frame, self.link.max_frame_len(config))?;
+        let Some(&Pending { tag, api, version, correlation_id, .. }) = self.in_flight.front()
+        else {
+            return self.link.handle_frame(now, config, payload).map(|()| None);
+        };
+        if !self.link.ids.answers(payload, Some(correlation_id))? {
+            return Ok(None);
+        }
+        let (_, body) = ResponseHeader::decode(payload.bytes, api, version)
+            .or_else(|error| payload.whole().and(Err(error.into())))?;
+        self.in_flight.pop_front();
+        self.waiting_since = now;
+        self.link.note_answer();
+        let Payload { frame_len, missing, .. } = payload;
+        Ok(Some(Reply { tag, api, version, body, frame_len, missing }))
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout), if nothing arrives before.
+    pub fn poll_timeout(&self) -> Option<Duration> {
+        match self.oldest() {
+            Some(oldest) => Some(self.waiting_since.saturating_add(oldest.timeout())),
+            None => self.link.deadline(),
+        }
+    }
+
+    /// Lets time pass. It may be called at any time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TimedOut`]: a reply is overdue, and those behind it cannot come before it.
+    pub fn handle_timeout(&mut self, now: Duration) -> Result<(), Error> {
+        let result = match self.oldest() {
+            Some(oldest) if self.poll_timeout() <= Some(now) => {
+                Err(Error::TimedOut { api: oldest.api, after: oldest.timeout() })
+            }
+            Some(_) => Ok(()),
+            None => self.link.handle_timeout(now),
+        };
+        result.inspect_err(|_| self.close())
+    }
+
+    /// Once closed, the tag of each request that will get no reply, oldest first. The broker may
+    /// or may not have acted on it.
+    pub fn poll_abandoned(&mut self) -> Option<T> {
+        if self.is_closed() { self.in_flight.pop_front().map(|pending| pending.tag) } else { None }
+    }
+
+    fn oldest(&self) -> Option<&Pending<T>> {
+        self.in_flight.front().filter(|_| self.link.is_open())
+    }
+}
+
+impl<T: Copy, const N: usize> Default for Client<T, N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
