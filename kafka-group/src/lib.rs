@@ -10,3 +10,7 @@ extern crate alloc;
 extern crate std;
 
 pub mod assignor;
+#[cfg(feature = "alloc")]
+mod code;
+#[cfg(feature = "alloc")]
+pub mod coordinator;

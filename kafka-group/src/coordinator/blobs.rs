@@ -1,0 +1,37 @@
+//! The consumer protocol's blobs, in the terms of a KIP-848 group. Blobs name topics and the group
+//! knows them by id; what does not exist any more is left out.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use super::topics::Topics;
+use super::{Partition, Protocol};
+use crate::assignor::{Assignment, Subscription, WriteError};
+
+/// The newest layout of an assignment.
+const ASSIGNMENT_VERSION: i16 = 3;
+
+pub(super) fn by_id<'a>(
+    topics: &Topics,
+    partitions: impl Iterator<Item = (&'a str, i32)>,
+) -> impl Iterator<Item = Partition> {
+    partitions.filter_map(|(name, index)| Some((topics.get(name)?.id, index)))
+}
+
+/// An assignment that the member who sent `protocol` can read. It is empty, which stands for no
+/// partitions, if a topic's name is too long to write.
+pub(super) fn write_assignment<'a>(
+    topics: &Topics,
+    protocol: Option<&Protocol>,
+    partitions: impl Iterator<Item = &'a Partition>,
+) -> Vec<u8> {
+    let subscription = protocol.and_then(|protocol| Subscription::parse(&protocol.metadata).ok());
+    let version = subscription.map_or(0, |known| known.version().clamp(0, ASSIGNMENT_VERSION));
+    let mut named: Vec<(&str, i32)> =
+        partitions.filter_map(|(id, index)| Some((topics.name(id)?, *index))).collect();
+    named.sort_unstable();
+    let write = |out: &mut [u8]| Assignment::write(version, named.iter().copied(), None, out);
+    let Err(WriteError::BufferTooSmall { needed }) = write(&mut []) else { return Vec::new() };
+    let mut out = vec![0; needed];
+    write(&mut out).map_or_else(|_| Vec::new(), |_| out)
+}

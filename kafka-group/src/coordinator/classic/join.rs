@@ -1,0 +1,342 @@
+//! The join phase: who is let in, when a rebalance starts, and when all have arrived.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::mem;
+use core::time::Duration;
+
+use super::{ClassicGroup, Member, Phase};
+use crate::code;
+use crate::coordinator::outbox::Ticket;
+use crate::coordinator::step::Step;
+use crate::coordinator::table::after;
+use crate::coordinator::{Identity, JoinReply, JoinRequest, Reply};
+
+/// How long a new member may wait for its first join. It sends no heartbeats meanwhile, and one
+/// that gave up and came back under another id must not stay for ever.
+const FIRST_JOIN_TIMEOUT_MS: i32 = 5 * 60 * 1000;
+
+/// Keeps a member id within what the log and old requests can hold.
+const MAX_ID_PREFIX: usize = 1024;
+
+impl ClassicGroup {
+    /// Unless this returns an error, the reply has been given or the request is parked.
+    pub fn join(
+        &mut self,
+        step: &mut Step<'_>,
+        ticket: Ticket,
+        request: JoinRequest,
+    ) -> Result<(), i16> {
+        let Identity { member_id, instance_id } = &request.member;
+        let holder = instance_id.as_ref().and_then(|instance| self.instances.get(instance));
+        let replaces = holder.filter(|_| member_id.is_empty()).cloned();
+        if !self.has_room(step, replaces.as_ref().unwrap_or(member_id)) {
+            let reply = JoinReply::refusal(code::GROUP_MAX_SIZE_REACHED, String::new());
+            step.reply(ticket, Reply::Join(reply));
+            return Ok(());
+        }
+        if !self.supports(&request) {
+            return Err(code::INCONSISTENT_GROUP_PROTOCOL);
+        }
+        if member_id.is_empty() {
+            return self.join_unknown(step, ticket, request, replaces);
+        }
+        let id = member_id.clone();
+        if instance_id.is_none() && self.pending.cancel(&id) {
+            self.admit(step, ticket, id, request);
+            return Ok(());
+        }
+        self.identify(&id, instance_id.as_deref())?;
+
+        let unchanged = self.members.get(&id).is_some_and(|m| m.protocols == request.protocols);
+        // The leader rejoins a stable group when it has seen the topics change.
+        let missed_reply = match self.phase {
+            Phase::Completing => unchanged,
+            Phase::Stable => unchanged && self.leader.as_ref() != Some(&id),
+            _ => false,
+        };
+        if missed_reply {
+            step.reply(ticket, Reply::Join(self.welcome(id)));
+        } else {
+            self.update(&id, request);
+            self.park(step, ticket, id);
+            self.rebalance(step);
+        }
+        Ok(())
+    }
+
+    fn has_room(&self, step: &Step<'_>, id: &str) -> bool {
+        let max = step.shared.config.max_group_size;
+        match self.phase {
+            // Counting arrivals lets a group shrink to a limit that was lowered. A newcomer must
+            // also fit beside the absent, since static members keep their places.
+            Phase::Gathering { .. } | Phase::Preparing { .. } if self.members.contains_key(id) => {
+                self.joining.contains_key(id) || self.joining.len() < max
+            }
+            _ => self.members.contains_key(id) || self.members.len() < max,
+        }
+    }
+
+    fn supports(&self, request: &JoinRequest) -> bool {
+        if self.is_empty() {
+            return !request.protocol_type.is_empty() && !request.protocols.is_empty();
+        }
+        let everyone = self.members.len();
+        request.protocol_type == self.protocol_type
+            && request
+                .protocols
+                .iter()
+                .any(|protocol| self.support.count(&protocol.name) == everyone)
+    }
+
+    fn join_unknown(
+        &mut self,
+        step: &mut Step<'_>,
+        ticket: Ticket,
+        request: JoinRequest,
+        replaces: Option<String>,
+    ) -> Result<(), i16> {
+        let prefix = request.member.instance_id.as_ref().unwrap_or(&request.client.id);
+        let prefix = &prefix[..prefix.floor_char_boundary(MAX_ID_PREFIX)];
+        let id = format!("{prefix}-{}", step.unique_id());
+        if let Some(old_id) = replaces {
+            self.replace(step, ticket, &old_id, id, request);
+        } else if let Some(instance_id) = &request.member.instance_id {
+            self.store_new_id(step, instance_id, &id);
+            self.admit(step, ticket, id, request);
+        } else if request.can_retry_with_id {
+            if self.pending.len() >= step.shared.config.max_group_size {
+                return Err(code::GROUP_MAX_SIZE_REACHED);
+            }
+            self.pending.set(&id, after(step.now, request.session_timeout_ms));
+            step.reply(ticket, Reply::Join(JoinReply::refusal(code::MEMBER_ID_REQUIRED, id)));
+        } else {
+            self.admit(step, ticket, id, request);
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, step: &mut Step<'_>, ticket: Ticket, id: String, request: JoinRequest) {
+        if self.members.is_empty() {
+            self.protocol_type = request.protocol_type;
+            self.leader = Some(id.clone());
+        }
+        if let Phase::Gathering { newcomer, .. } = &mut self.phase {
+            *newcomer = true;
+        }
+        let member = Member {
+            instance_id: request.member.instance_id,
+            client: request.client,
+            session_timeout_ms: request.session_timeout_ms,
+            rebalance_timeout_ms: request.rebalance_timeout_ms,
+            protocols: request.protocols,
+            assignment: Vec::new(),
+            is_new: true,
+        };
+        self.insert(id.clone(), member);
+        self.sessions.set(&id, after(step.now, FIRST_JOIN_TIMEOUT_MS));
+        self.park(step, ticket, id);
+        self.rebalance(step);
+    }
+
+    /// A static member has restarted: `id` takes over all that `old_id` had (KIP-345).
+    fn replace(
+        &mut self,
+        step: &mut Step<'_>,
+        ticket: Ticket,
+        old_id: &str,
+        id: String,
+        request: JoinRequest,
+    ) {
+        if self.unsynced.contains(old_id) {
+            self.unsynced.insert(id.clone());
+        }
+        let Some(mut member) = self.dismiss(step, old_id, code::FENCED_INSTANCE_ID) else { return };
+        let instance_id = member.instance_id.clone().unwrap_or_default();
+        let old_topics: Option<Vec<String>> =
+            self.topics_of(&member).map(|topics| topics.into_iter().map(String::from).collect());
+        let can_skip_assignment = request.can_skip_assignment;
+        let leads = self.leader.as_deref() == Some(old_id);
+        if leads {
+            self.leader = Some(id.clone());
+        }
+        member.client = request.client.clone();
+        let is_new = member.is_new;
+        self.insert(id.clone(), member);
+        self.update(&id, request);
+        if is_new {
+            self.sessions.set(&id, after(step.now, FIRST_JOIN_TIMEOUT_MS));
+        } else {
+            self.touch(step, &id);
+        }
+
+        // Kafka looks only at the protocol, and so never assigns a topic that the member added.
+        let topics = self.members.get(&id).and_then(|member| self.topics_of(member));
+        let same_topics = match (old_topics, topics) {
+            (Some(old), Some(new)) => old.iter().eq(new),
+            _ => true,
+        };
+        if self.phase == Phase::Stable && same_topics && self.elect_protocol() == self.protocol {
+            self.store(step, self.to_stored());
+            let mut reply = self.welcome(id);
+            if leads && can_skip_assignment {
+                reply.skip_assignment = true;
+            } else if leads {
+                // Nobody would hear of its assignment, so let it believe that it follows.
+                reply.leader = old_id.into();
+                reply.members.clear();
+            }
+            step.reply(ticket, Reply::Join(reply));
+        } else {
+            self.store_new_id(step, &instance_id, &id);
+            self.park(step, ticket, id);
+            self.rebalance(step);
+        }
+    }
+
+    /// Moves a static member of the stored generation to its new id. Were the group to go back
+    /// to that record with the old id in it, the rightful member would be fenced, which is fatal.
+    fn store_new_id(&mut self, step: &mut Step<'_>, instance_id: &str, id: &str) {
+        let mut identities = self.stored.members.iter().map(|member| &member.identity);
+        let Some(index) = identities.position(|i| i.instance_id.as_deref() == Some(instance_id))
+        else {
+            return;
+        };
+        let mut state = self.stored.clone();
+        let old_id = mem::replace(&mut state.members[index].identity.member_id, id.into());
+        if state.leader == Some(old_id) {
+            state.leader = Some(id.into());
+        }
+        self.store(step, state);
+    }
+
+    fn update(&mut self, id: &str, request: JoinRequest) {
+        let Some(member) = self.members.get_mut(id) else { return };
+        self.support.remove(member.protocol_names());
+        member.protocols = request.protocols;
+        member.session_timeout_ms = request.session_timeout_ms;
+        member.rebalance_timeout_ms = request.rebalance_timeout_ms;
+        self.support.add(member.protocol_names());
+    }
+
+    fn park(&mut self, step: &mut Step<'_>, ticket: Ticket, id: String) {
+        if let Some(earlier) = self.joining.insert(id.clone(), ticket) {
+            step.reply(earlier, Reply::Join(JoinReply::refusal(code::REBALANCE_IN_PROGRESS, id)));
+        }
+    }
+
+    /// Starts a join phase unless one is running, and ends it if nobody is missing.
+    pub(super) fn rebalance(&mut self, step: &mut Step<'_>) {
+        match self.phase {
+            Phase::Gathering { .. } | Phase::Preparing { .. } => {}
+            Phase::Empty => {
+                let delay = step.shared.config.initial_rebalance_delay;
+                let limit = after(Duration::ZERO, self.rebalance_timeout_ms());
+                let until = step.now.saturating_add(delay);
+                let spare = limit.saturating_sub(delay);
+                self.enter(step, Phase::Gathering { until, spare, newcomer: false });
+                if delay.is_zero() {
+                    self.complete_join(step);
+                }
+            }
+            Phase::Completing | Phase::Stable => {
+                if self.phase == Phase::Completing {
+                    self.members.values_mut().for_each(|member| member.assignment.clear());
+                    for id in self.syncing.keys().cloned().collect::<Vec<_>>() {
+                        self.touch(step, &id);
+                    }
+                    self.refuse_syncs(step, code::REBALANCE_IN_PROGRESS);
+                }
+                self.unsynced.clear();
+                let until = after(step.now, self.rebalance_timeout_ms());
+                self.enter(step, Phase::Preparing { until });
+            }
+        }
+        self.complete_join_if_all_arrived(step);
+    }
+
+    pub(super) fn complete_join_if_all_arrived(&mut self, step: &mut Step<'_>) {
+        if matches!(self.phase, Phase::Preparing { .. })
+            && self.joining.len() == self.members.len()
+            && self.pending.len() == 0
+        {
+            self.complete_join(step);
+        }
+    }
+
+    pub(super) fn handle_join_timeout(&mut self, step: &mut Step<'_>) {
+        match self.phase {
+            Phase::Gathering { until, .. } | Phase::Preparing { until } if until > step.now => {}
+            Phase::Gathering { spare, newcomer: true, .. } if !spare.is_zero() => {
+                let delay = spare.min(step.shared.config.initial_rebalance_delay);
+                let until = step.now.saturating_add(delay);
+                self.phase = Phase::Gathering { until, spare: spare - delay, newcomer: false };
+            }
+            Phase::Gathering { .. } | Phase::Preparing { .. } => self.complete_join(step),
+            Phase::Empty | Phase::Completing | Phase::Stable => {}
+        }
+    }
+
+    fn complete_join(&mut self, step: &mut Step<'_>) {
+        let absent = self
+            .members
+            .iter()
+            .filter(|(id, member)| member.instance_id.is_none() && !self.joining.contains_key(*id));
+        for id in absent.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+            self.dismiss(step, &id, code::UNKNOWN_MEMBER_ID);
+        }
+        let deadline = after(step.now, self.rebalance_timeout_ms());
+        if self.joining.is_empty() && !self.members.is_empty() {
+            // Only absent static members are left, and none of them can lead.
+            self.phase = Phase::Preparing { until: deadline };
+            return;
+        }
+        if !self.leader.as_ref().is_some_and(|leader| self.joining.contains_key(leader)) {
+            self.leader = self.members.keys().find(|id| self.joining.contains_key(*id)).cloned();
+        }
+        // Negative generations mean "none" in a commit, so the count starts over instead.
+        self.generation = self.generation.checked_add(1).unwrap_or(1);
+        self.protocol = self.elect_protocol();
+        self.topics = self.read_topics();
+        if self.members.is_empty() {
+            self.enter(step, Phase::Empty);
+            self.store(step, self.to_stored());
+            return;
+        }
+        self.enter(step, Phase::Completing);
+        for (id, ticket) in mem::take(&mut self.joining) {
+            step.reply(ticket, Reply::Join(self.welcome(id)));
+        }
+        for (id, member) in &mut self.members {
+            member.is_new = false;
+            self.sessions.set(id, after(step.now, member.session_timeout_ms));
+        }
+        self.unsynced = self.members.keys().cloned().collect();
+        self.sync_deadline = deadline;
+    }
+
+    fn rebalance_timeout_ms(&self) -> i32 {
+        self.members.values().map(|member| member.rebalance_timeout_ms).max().unwrap_or(0)
+    }
+
+    fn welcome(&self, member_id: String) -> JoinReply {
+        let mut members = Vec::new();
+        if self.leader.as_ref() == Some(&member_id) {
+            members.extend(self.members.iter().map(|(id, member)| {
+                let identity = Identity::new(id, member.instance_id.as_deref());
+                (identity, member.metadata(self.protocol.as_deref()).into())
+            }));
+        }
+        JoinReply {
+            error: 0,
+            generation: self.generation,
+            protocol_type: Some(self.protocol_type.clone()),
+            protocol: self.protocol.clone(),
+            leader: self.leader.clone().unwrap_or_default(),
+            skip_assignment: false,
+            member_id,
+            members,
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! A group that speaks the classic protocol.
+//!
+//! Only completed rebalances are stored. All that happens between two of them is lost in a
+//! restart, after which the members notice and begin again.
+
+mod join;
+mod session;
+mod sync;
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::outbox::Ticket;
+use super::step::Step;
+use super::table::{Deadlines, Map, Secret, Tally};
+use super::{
+    CONSUMER, ClassicMember, ClassicState, Client, Entry, GroupState, Identity, JoinReply,
+    Protocol, Reply, SyncReply,
+};
+use crate::assignor::Subscription;
+use crate::code;
+
+#[derive(Debug)]
+pub(super) struct ClassicGroup {
+    phase: Phase,
+    pub changed_at: Option<i64>,
+    pub generation: i32,
+    pub protocol_type: String,
+    pub protocol: Option<String>,
+    pub leader: Option<String>,
+    pub members: Map<String, Member>,
+    /// The member id of each instance id.
+    instances: Map<String, String>,
+    support: Tally,
+    /// The topics of this generation's members, if they are consumers that we can understand.
+    pub topics: Option<BTreeSet<String>>,
+    /// Ids that were handed out and have not been used to join yet.
+    pending: Deadlines,
+    sessions: Deadlines,
+    joining: BTreeMap<String, Ticket>,
+    syncing: BTreeMap<String, Ticket>,
+    /// Members that have not asked for this generation's assignment, and until when they may.
+    unsynced: BTreeSet<String>,
+    sync_deadline: Duration,
+    /// The last record written.
+    pub stored: ClassicState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Empty,
+    /// The first join phase after `Empty`. It runs its time even if all have joined, and is
+    /// extended, out of `spare`, if a `newcomer` arrived.
+    Gathering {
+        until: Duration,
+        spare: Duration,
+        newcomer: bool,
+    },
+    Preparing {
+        until: Duration,
+    },
+    Completing,
+    Stable,
+}
+
+#[derive(Debug)]
+pub(super) struct Member {
+    pub instance_id: Option<String>,
+    pub client: Client,
+    pub session_timeout_ms: i32,
+    pub rebalance_timeout_ms: i32,
+    pub protocols: Vec<Protocol>,
+    pub assignment: Vec<u8>,
+    /// It has not completed a join yet.
+    pub is_new: bool,
+}
+
+impl Member {
+    pub fn protocol(&self, name: Option<&str>) -> Option<&Protocol> {
+        self.protocols.iter().find(|protocol| Some(protocol.name.as_str()) == name)
+    }
+
+    fn metadata(&self, protocol: Option<&str>) -> &[u8] {
+        self.protocol(protocol).map_or(&[], |protocol| &protocol.metadata)
+    }
+
+    fn protocol_names(&self) -> impl Iterator<Item = &String> {
+        self.protocols.iter().map(|protocol| &protocol.name)
+    }
+}
+
+impl ClassicGroup {
+    pub fn from_stored(secret: Secret, stored: ClassicState) -> Self {
+        let mut group = Self {
+            phase: if stored.members.is_empty() { Phase::Empty } else { Phase::Stable },
+            changed_at: stored.changed_at,
+            generation: stored.generation,
+            protocol_type: stored.protocol_type.clone(),
+            protocol: stored.protocol.clone(),
+            leader: stored.leader.clone(),
+            members: secret.map(),
+            instances: secret.map(),
+            support: Tally::default(),
+            topics: None,
+            pending: Deadlines::new(secret),
+            sessions: Deadlines::new(secret),
+            joining: BTreeMap::new(),
+            syncing: BTreeMap::new(),
+            unsynced: BTreeSet::new(),
+            sync_deadline: Duration::ZERO,
+            stored: ClassicState::default(),
+        };
+        let protocol = stored.protocol.as_deref().unwrap_or_default();
+        for member in &stored.members {
+            group.insert(
+                member.identity.member_id.clone(),
+                Member {
+                    instance_id: member.identity.instance_id.clone(),
+                    client: member.client.clone(),
+                    session_timeout_ms: member.session_timeout_ms,
+                    rebalance_timeout_ms: member.rebalance_timeout_ms,
+                    protocols: vec![Protocol::new(protocol, &member.metadata)],
+                    assignment: member.assignment.clone(),
+                    is_new: false,
+                },
+            );
+        }
+        group.topics = group.read_topics();
+        group.stored = stored;
+        group
+    }
+
+    /// A stable group of these members, which must have a protocol in common. It is written to
+    /// the log, and rebalanced at once if `outdated`.
+    pub fn adopt(
+        step: &mut Step<'_>,
+        generation: i32,
+        members: impl Iterator<Item = (String, Member)>,
+        outdated: bool,
+    ) -> Self {
+        let mut group = Self::from_stored(step.shared.secret, ClassicState::default());
+        members.for_each(|(id, member)| group.insert(id, member));
+        group.generation = generation;
+        group.protocol_type = CONSUMER.into();
+        group.protocol = group.elect_protocol();
+        group.leader = group.members.keys().next().cloned();
+        group.topics = group.read_topics();
+        group.enter(step, Phase::Stable);
+        group.stored = group.to_stored();
+        if outdated {
+            // A restart would forget the rebalance. A generation that no member has makes them
+            // all join again even then.
+            group.stored.generation = generation.saturating_add(1);
+        }
+        step.write(Entry::Classic(Some(group.stored.clone())), Entry::Classic(None));
+        group.resume(step);
+        if outdated {
+            group.rebalance(step);
+        }
+        group
+    }
+
+    pub fn state(&self) -> GroupState {
+        match self.phase {
+            Phase::Empty => GroupState::Empty,
+            Phase::Gathering { .. } | Phase::Preparing { .. } => GroupState::PreparingRebalance,
+            Phase::Completing => GroupState::CompletingRebalance,
+            Phase::Stable => GroupState::Stable,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.phase == Phase::Empty
+    }
+
+    /// Checks that a request comes from a member of this generation.
+    pub fn authenticate(&self, identity: &Identity, generation: i32) -> Result<(), i16> {
+        self.identify(&identity.member_id, identity.instance_id.as_deref())?;
+        if generation == self.generation { Ok(()) } else { Err(code::ILLEGAL_GENERATION) }
+    }
+
+    pub fn identify(&self, member_id: &str, instance_id: Option<&str>) -> Result<(), i16> {
+        if let Some(instance_id) = instance_id
+            && self.instances.get(instance_id).ok_or(code::UNKNOWN_MEMBER_ID)? != member_id
+        {
+            return Err(code::FENCED_INSTANCE_ID);
+        }
+        if self.members.contains_key(member_id) { Ok(()) } else { Err(code::UNKNOWN_MEMBER_ID) }
+    }
+
+    pub fn refuse_parked(&mut self, step: &mut Step<'_>, error: i16) {
+        for (id, ticket) in core::mem::take(&mut self.joining) {
+            step.reply(ticket, Reply::Join(JoinReply::refusal(error, id)));
+        }
+        self.refuse_syncs(step, error);
+    }
+
+    fn refuse_syncs(&mut self, step: &mut Step<'_>, error: i16) {
+        for ticket in core::mem::take(&mut self.syncing).into_values() {
+            step.reply(ticket, Reply::Sync(SyncReply::refusal(error)));
+        }
+    }
+
+    pub fn to_stored(&self) -> ClassicState {
+        let members = self.members.iter().map(|(id, member)| ClassicMember {
+            identity: Identity::new(id, member.instance_id.as_deref()),
+            client: member.client.clone(),
+            rebalance_timeout_ms: member.rebalance_timeout_ms,
+            session_timeout_ms: member.session_timeout_ms,
+            metadata: member.metadata(self.protocol.as_deref()).into(),
+            assignment: member.assignment.clone(),
+        });
+        ClassicState {
+            protocol_type: self.protocol_type.clone(),
+            generation: self.generation,
+            protocol: self.protocol.clone(),
+            leader: self.leader.clone(),
+            changed_at: self.changed_at,
+            members: members.collect(),
+        }
+    }
+
+    fn store(&mut self, step: &mut Step<'_>, state: ClassicState) {
+        let former = core::mem::replace(&mut self.stored, state.clone());
+        step.write(Entry::Classic(Some(state)), Entry::Classic(Some(former)));
+    }
+
+    fn enter(&mut self, step: &Step<'_>, phase: Phase) {
+        self.phase = phase;
+        self.changed_at = step.wall_clock();
+    }
+
+    fn insert(&mut self, id: String, member: Member) {
+        self.take(&id);
+        self.support.add(member.protocol_names());
+        if let Some(instance_id) = &member.instance_id {
+            self.instances.insert(instance_id.clone(), id.clone());
+        }
+        self.members.insert(id, member);
+    }
+
+    /// The reverse of `insert`.
+    fn take(&mut self, id: &str) -> Option<Member> {
+        let member = self.members.swap_remove(id)?;
+        self.support.remove(member.protocol_names());
+        if let Some(instance_id) = &member.instance_id {
+            self.instances.swap_remove(instance_id);
+        }
+        Some(member)
+    }
+
+    /// Removes a member with all that it waits for. Its parked requests get `error`.
+    fn dismiss(&mut self, step: &mut Step<'_>, id: &str, error: i16) -> Option<Member> {
+        if let Some(ticket) = self.joining.remove(id) {
+            step.reply(ticket, Reply::Join(JoinReply::refusal(error, id.into())));
+        }
+        if let Some(ticket) = self.syncing.remove(id) {
+            step.reply(ticket, Reply::Sync(SyncReply::refusal(error)));
+        }
+        self.sessions.cancel(id);
+        self.unsynced.remove(id);
+        self.take(id)
+    }
+
+    /// Each member votes for its best protocol among those that all support.
+    fn elect_protocol(&self) -> Option<String> {
+        let common = |name: &&String| self.support.count(name) == self.members.len();
+        let mut votes = Tally::default();
+        votes.add(self.members.values().filter_map(|member| member.protocol_names().find(common)));
+        votes.winner().cloned()
+    }
+
+    fn read_topics(&self) -> Option<BTreeSet<String>> {
+        let mut topics = BTreeSet::new();
+        for member in self.members.values() {
+            topics.extend(self.topics_of(member)?);
+        }
+        (self.protocol_type == CONSUMER).then(|| topics.into_iter().map(String::from).collect())
+    }
+
+    fn topics_of<'a>(&self, member: &'a Member) -> Option<BTreeSet<&'a str>> {
+        let subscription = Subscription::parse(member.metadata(self.protocol.as_deref())).ok()?;
+        (self.protocol_type == CONSUMER).then(|| subscription.topics().collect())
+    }
+}

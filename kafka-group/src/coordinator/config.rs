@@ -1,0 +1,154 @@
+//! The coordinator's settings.
+
+use core::fmt;
+use core::time::Duration;
+
+/// The coordinator's settings. The defaults are Kafka's, except that Kafka limits neither the
+/// number of groups nor their size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub(super) partitions: i32,
+    pub(super) max_groups: usize,
+    pub(super) max_group_size: usize,
+    pub(super) min_session_timeout: Duration,
+    pub(super) max_session_timeout: Duration,
+    pub(super) initial_rebalance_delay: Duration,
+    pub(super) consumer_session_timeout: Duration,
+    pub(super) heartbeat_interval: Duration,
+    pub(super) assignment_interval: Duration,
+    pub(super) upgrade: bool,
+    pub(super) downgrade: bool,
+}
+
+impl Config {
+    /// The defaults.
+    pub const fn new() -> Self {
+        Self {
+            partitions: 50,
+            max_groups: 100_000,
+            max_group_size: 100_000,
+            min_session_timeout: Duration::from_secs(6),
+            max_session_timeout: Duration::from_secs(30 * 60),
+            initial_rebalance_delay: Duration::from_secs(3),
+            consumer_session_timeout: Duration::from_secs(45),
+            heartbeat_interval: Duration::from_secs(5),
+            assignment_interval: Duration::from_secs(1),
+            upgrade: true,
+            downgrade: true,
+        }
+    }
+
+    /// The number of partitions of the offsets log (50). It decides where each group is stored,
+    /// so it must never change for a given log.
+    pub const fn with_partitions(mut self, partitions: i32) -> Self {
+        self.partitions = partitions;
+        self
+    }
+
+    /// The most groups that requests may create (100,000). One more is refused with
+    /// `POLICY_VIOLATION`. Loading is not limited.
+    pub const fn with_max_groups(mut self, groups: usize) -> Self {
+        self.max_groups = groups;
+        self
+    }
+
+    /// The most members in one group (100,000). One more is refused with
+    /// `GROUP_MAX_SIZE_REACHED`.
+    pub const fn with_max_group_size(mut self, members: usize) -> Self {
+        self.max_group_size = members;
+        self
+    }
+
+    /// The session timeouts that a classic member may ask for (6 s to 30 min).
+    pub const fn with_session_timeout_range(mut self, min: Duration, max: Duration) -> Self {
+        self.min_session_timeout = min;
+        self.max_session_timeout = max;
+        self
+    }
+
+    /// How long an empty classic group waits for more members after the first (3 s).
+    pub const fn with_initial_rebalance_delay(mut self, delay: Duration) -> Self {
+        self.initial_rebalance_delay = delay;
+        self
+    }
+
+    /// The session timeout of KIP-848 members (45 s).
+    pub const fn with_consumer_session_timeout(mut self, timeout: Duration) -> Self {
+        self.consumer_session_timeout = timeout;
+        self
+    }
+
+    /// How often KIP-848 members are told to send a heartbeat (5 s).
+    pub const fn with_heartbeat_interval(mut self, interval: Duration) -> Self {
+        self.heartbeat_interval = interval;
+        self
+    }
+
+    /// The least time between two runs of the assignor for one KIP-848 group (1 s). At zero,
+    /// epochs do not depend on timing.
+    pub const fn with_assignment_interval(mut self, interval: Duration) -> Self {
+        self.assignment_interval = interval;
+        self
+    }
+
+    /// Whether a KIP-848 member may convert a classic group that has members (yes).
+    pub const fn with_upgrade(mut self, allowed: bool) -> Self {
+        self.upgrade = allowed;
+        self
+    }
+
+    /// Whether a KIP-848 group turns classic when only classic members remain (yes).
+    pub const fn with_downgrade(mut self, allowed: bool) -> Self {
+        self.downgrade = allowed;
+        self
+    }
+
+    pub(super) fn validate(&self) -> Result<(), ConfigError> {
+        let require = |holds, setting, allowed| {
+            if holds { Ok(()) } else { Err(ConfigError { setting, allowed }) }
+        };
+        require(self.partitions >= 1, "partitions", "at least 1")?;
+        require(self.max_groups >= 1, "max_groups", "at least 1")?;
+        require(self.max_group_size >= 1, "max_group_size", "at least 1")?;
+        require(
+            self.min_session_timeout.as_millis() >= 1
+                && self.min_session_timeout <= self.max_session_timeout,
+            "session_timeout_range",
+            "from at least 1 ms up to a maximum that is not below the minimum",
+        )?;
+        require(
+            self.heartbeat_interval.as_millis() >= 1
+                && self.heartbeat_interval < self.consumer_session_timeout,
+            "heartbeat_interval",
+            "at least 1 ms and below consumer_session_timeout",
+        )
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// A setting is outside its allowed range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConfigError {
+    setting: &'static str,
+    allowed: &'static str,
+}
+
+impl ConfigError {
+    /// The setting, named as its setter is, without `with_`.
+    pub const fn setting(&self) -> &'static str {
+        self.setting
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the coordinator's `{}` must be {}", self.setting, self.allowed)
+    }
+}
+
+impl core::error::Error for ConfigError {}

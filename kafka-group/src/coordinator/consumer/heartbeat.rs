@@ -1,0 +1,233 @@
+//! The one request of KIP-848: who may send it, and what it changes.
+
+use alloc::collections::BTreeSet;
+use alloc::string::String;
+
+use super::{AWAY, ConsumerGroup, Member};
+use crate::code;
+use crate::coordinator::reply::Refusal;
+use crate::coordinator::step::{Shared, Step};
+use crate::coordinator::table::millis;
+use crate::coordinator::{
+    ConsumerHeartbeatReply, ConsumerHeartbeatRequest, CurrentAssignment, Entry, Identity,
+    MemberMetadata,
+};
+
+/// The checks that need no group.
+pub fn validate_heartbeat(
+    request: &ConsumerHeartbeatRequest,
+    shared: &Shared,
+) -> Result<(), Refusal> {
+    let require = |holds, message| {
+        if holds { Ok(()) } else { Err(Refusal::new(code::INVALID_REQUEST, message)) }
+    };
+    let filled = |text: &str| !text.trim_ascii().is_empty();
+    let Identity { member_id, instance_id } = &request.member;
+    let needs_no_id = request.can_receive_id && matches!(request.epoch, 0 | AWAY);
+    require(needs_no_id || filled(member_id), "The member id must not be empty.")?;
+    require(filled(&request.group), "The group id must not be empty.")?;
+    require(instance_id.as_deref().is_none_or(filled), "An instance id must not be empty.")?;
+    require(request.rack.as_deref().is_none_or(filled), "A rack must not be empty.")?;
+    require(request.epoch >= AWAY, "The member epoch must not be below -2.")?;
+    require(request.epoch != AWAY || instance_id.is_some(), "Epoch -2 needs an instance id.")?;
+    if request.epoch == 0 {
+        require(request.rebalance_timeout_ms.is_some(), "A join needs a rebalance timeout.")?;
+        let owns_nothing = request.owned.as_ref().is_some_and(|owned| owned.is_empty());
+        require(owns_nothing, "A join needs an empty list of owned partitions.")?;
+        let subscribes = request.topics.is_some() || request.regex.is_some();
+        require(subscribes, "A join needs topic names or a pattern.")?;
+    }
+    match &request.assignor {
+        Some(name) if shared.assignor(name).is_none() => Err(Refusal::new(
+            code::UNSUPPORTED_ASSIGNOR,
+            "There is no server assignor of that name.",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Checks that the request's pattern, if it has one, can be evaluated.
+pub fn check_regex(request: &ConsumerHeartbeatRequest, shared: &Shared) -> Result<(), Refusal> {
+    match request.regex.as_deref() {
+        Some(pattern) if !pattern.is_empty() && !shared.topics.is_valid_pattern(pattern) => {
+            let message = "The pattern is invalid, or this coordinator evaluates none.";
+            Err(Refusal::new(code::INVALID_REGULAR_EXPRESSION, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl ConsumerGroup {
+    /// Serves a heartbeat with an epoch of 0 or more.
+    pub fn heartbeat(
+        &mut self,
+        step: &mut Step<'_>,
+        mut request: ConsumerHeartbeatRequest,
+    ) -> Result<ConsumerHeartbeatReply, Refusal> {
+        if let Some(owned) = &mut request.owned {
+            owned.sort_unstable();
+        }
+        let joins = request.epoch == 0;
+        self.check_room(step, &request.member, joins)?;
+        if request.member.member_id.is_empty() {
+            request.member.member_id = step.unique_id();
+        }
+        let replaces = if joins {
+            self.find_predecessor(&request.member, false)?
+        } else {
+            check_epoch(&self.identify(&request.member)?.current, &request)?;
+            None
+        };
+        if request.regex.as_ref().is_some_and(|pattern| !self.regexes.contains_key(pattern)) {
+            check_regex(&request, step.shared)?;
+        }
+
+        let id = &request.member.member_id;
+        if let Some(old_id) = replaces {
+            self.replace(step, &old_id, id);
+        }
+        let known = self.members.get(id).map(|member| &member.metadata);
+        let resubscribed = match updated_metadata(known, &request) {
+            Some(metadata) => self.update(step, id, metadata),
+            None => false,
+        };
+        self.touch(step, id);
+        self.update_target(step)?;
+        let reassigned = self.reconcile(step, id, request.owned.as_deref(), resubscribed);
+
+        // A member sends everything when it is unsure what reached us, so it is told everything.
+        let is_full = request.rebalance_timeout_ms.is_some()
+            && (request.topics.is_some() || request.regex.is_some())
+            && request.owned.is_some();
+        let current = &self.members.get(id).ok_or(code::UNKNOWN_MEMBER_ID)?.current;
+        Ok(ConsumerHeartbeatReply {
+            error: 0,
+            error_message: None,
+            epoch: current.epoch,
+            heartbeat_interval_ms: millis(step.shared.config.heartbeat_interval),
+            assignment: (reassigned || is_full).then(|| current.assigned.keys().copied().collect()),
+            member_id: Some(request.member.member_id),
+        })
+    }
+
+    pub(super) fn check_room(
+        &self,
+        step: &Step<'_>,
+        identity: &Identity,
+        may_replace: bool,
+    ) -> Result<(), i16> {
+        let replaces = |instance_id: &String| may_replace && self.holder_of(instance_id).is_some();
+        let fits = self.members.len() < step.shared.config.max_group_size
+            || self.members.contains_key(&identity.member_id)
+            || identity.instance_id.as_ref().is_some_and(replaces);
+        if fits { Ok(()) } else { Err(code::GROUP_MAX_SIZE_REACHED) }
+    }
+
+    /// The member whose place a joining static member takes. A classic client never says that
+    /// it leaves, so with one on either side the instance id need not have been released.
+    pub(super) fn find_predecessor(
+        &self,
+        identity: &Identity,
+        is_classic: bool,
+    ) -> Result<Option<String>, i16> {
+        let holder = identity.instance_id.as_ref().and_then(|instance| self.holder_of(instance));
+        let Some((old_id, old)) = holder.and_then(|id| self.members.get_key_value(id)) else {
+            return Ok(None);
+        };
+        if !is_classic && old.metadata.classic.is_none() && old.current.epoch != AWAY {
+            return Err(code::UNRELEASED_INSTANCE_ID);
+        }
+        // Merging two members would free one's partitions while it still reads them.
+        if *old_id != identity.member_id && self.members.contains_key(&identity.member_id) {
+            return Err(code::FENCED_INSTANCE_ID);
+        }
+        Ok(Some(old_id.clone()))
+    }
+
+    pub(super) fn replace(&mut self, step: &mut Step<'_>, old_id: &str, id: &str) {
+        let Some(Member { metadata, current }) = self.members.get(old_id).cloned() else { return };
+        let target = self.targets.get(old_id).cloned().unwrap_or_default();
+        self.erase_member(step, old_id);
+        self.write(step, Entry::Member(id.into(), Some(metadata)));
+        self.write(step, Entry::Target(id.into(), Some(target)));
+        let current = CurrentAssignment { epoch: 0, previous_epoch: 0, ..current };
+        self.write(step, Entry::Current(id.into(), Some(current)));
+    }
+
+    /// Stores what a member has said about itself, and returns whether its subscription changed.
+    pub(super) fn update(&mut self, step: &mut Step<'_>, id: &str, new: MemberMetadata) -> bool {
+        let resubscribed = match self.members.get(id).map(|member| &member.metadata) {
+            Some(old) if *old == new => return false,
+            Some(old) => old.topics != new.topics || old.regex != new.regex,
+            None => !new.topics.is_empty() || new.regex.is_some(),
+        };
+        let assignor = self.assignor(step.shared).name();
+        self.write(step, Entry::Member(id.into(), Some(new)));
+        if resubscribed || self.assignor(step.shared).name() != assignor {
+            self.advance_epoch(step, true);
+        }
+        resubscribed
+    }
+
+    /// A static member leaves, and its partitions wait for it until its session ends.
+    pub fn step_away(&mut self, step: &mut Step<'_>, id: &str) {
+        let Some(mut current) = self.members.get(id).map(|member| member.current.clone()) else {
+            return;
+        };
+        current.epoch = AWAY;
+        current.revoking.clear();
+        // Its successor starts at epoch 0, and must be able to commit for these.
+        current.assigned.values_mut().for_each(|epoch| *epoch = 0);
+        self.write(step, Entry::Current(id.into(), Some(current)));
+        self.watch_revocation(step, id);
+    }
+}
+
+fn check_epoch(current: &CurrentAssignment, request: &ConsumerHeartbeatRequest) -> Result<(), i16> {
+    let missed_reply = || {
+        let owned = request.owned.as_ref();
+        request.epoch < current.epoch
+            && request.epoch == current.previous_epoch
+            && owned.is_some_and(|owned| owned.iter().all(|p| current.assigned.contains_key(p)))
+    };
+    if request.epoch == current.epoch || missed_reply() {
+        Ok(())
+    } else {
+        Err(code::FENCED_MEMBER_EPOCH)
+    }
+}
+
+/// The member's metadata after this request, or `None` if the request plainly changes nothing.
+fn updated_metadata(
+    known: Option<&MemberMetadata>,
+    request: &ConsumerHeartbeatRequest,
+) -> Option<MemberMetadata> {
+    if let Some(known) = known
+        && known.client == request.client
+        && known.classic.is_none()
+        && request
+            .member
+            .instance_id
+            .as_ref()
+            .is_none_or(|id| known.instance_id.as_ref() == Some(id))
+        && request.rack.is_none()
+        && request.rebalance_timeout_ms.is_none()
+        && request.topics.is_none()
+        && request.regex.is_none()
+        && request.assignor.is_none()
+    {
+        return None;
+    }
+    let known = known.cloned().unwrap_or_default();
+    let topics = request.topics.as_ref().map(|names| BTreeSet::from_iter(names.iter().cloned()));
+    Some(MemberMetadata {
+        instance_id: request.member.instance_id.clone().or(known.instance_id),
+        rack: request.rack.clone().or(known.rack),
+        client: request.client.clone(),
+        topics: topics.unwrap_or(known.topics),
+        regex: request.regex.clone().or(known.regex).filter(|pattern| !pattern.is_empty()),
+        rebalance_timeout_ms: request.rebalance_timeout_ms.unwrap_or(known.rebalance_timeout_ms),
+        assignor: request.assignor.clone().or(known.assignor),
+        classic: None,
+    })
+}

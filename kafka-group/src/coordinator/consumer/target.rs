@@ -1,0 +1,129 @@
+//! The group epoch, and the target assignment that follows it.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::{ConsumerGroup, Member};
+use crate::assignor::{self, Assignor, server};
+use crate::code;
+use crate::coordinator::reply::Refusal;
+use crate::coordinator::step::{Shared, Step};
+use crate::coordinator::{Entry, GroupEpoch, Partition, RegexMatches, TargetEpoch};
+
+impl ConsumerGroup {
+    /// The assignor that most members name, or else the default.
+    pub fn assignor(&self, shared: &Shared) -> &'static dyn Assignor {
+        let elected = self.index.assignors.winner().and_then(|name| shared.assignor(name));
+        elected.or(shared.assignors.first().copied()).unwrap_or(&server::Uniform)
+    }
+
+    /// Takes account of the host's topics, and raises the epoch if they or the members changed.
+    pub fn advance_epoch(&mut self, step: &mut Step<'_>, members_changed: bool) {
+        let rematched = self.match_patterns(step);
+        self.topics_seen = Some(step.shared.topics.version());
+        let topics_hash = self.topics_hash(step.shared);
+        if members_changed || rematched || topics_hash != self.epoch.topics_hash {
+            let epoch = GroupEpoch { epoch: self.epoch.epoch.saturating_add(1), topics_hash };
+            self.write(step, Entry::Epoch(Some(epoch)));
+        }
+    }
+
+    pub fn topics_hash(&self, shared: &Shared) -> i64 {
+        shared.topics.digest(&self.subscribed_topics())
+    }
+
+    /// Makes the stored patterns those that members use, with their present matches. Returns
+    /// whether any matches changed.
+    fn match_patterns(&mut self, step: &mut Step<'_>) -> bool {
+        let topics_changed = self.topics_seen != Some(step.shared.topics.version());
+        let unused = self.regexes.keys().filter(|pattern| self.index.regexes.count(pattern) == 0);
+        let mut entries: Vec<_> = unused.map(|unused| Entry::Regex(unused.clone(), None)).collect();
+        let unused = entries.len();
+        for pattern in self.index.regexes.names() {
+            let known = self.regexes.get(pattern).map(|matches| &matches.topics);
+            if (topics_changed || known.is_none())
+                && let Some(topics) = step.shared.topics.matching(pattern)
+                && known != Some(&topics)
+            {
+                let matches = RegexMatches { topics, matched_at: step.wall_clock().unwrap_or(0) };
+                entries.push(Entry::Regex(pattern.clone(), Some(matches)));
+            }
+        }
+        let changed = entries.len() > unused;
+        entries.into_iter().for_each(|entry| self.write(step, entry));
+        changed
+    }
+
+    fn subscribed_topics(&self) -> BTreeSet<&str> {
+        let matched = self.regexes.values().flat_map(|matches| &matches.topics);
+        self.index.topics.names().chain(matched).map(String::as_str).collect()
+    }
+
+    /// The topics that a member subscribes to, by name or by pattern; some perhaps twice.
+    pub(super) fn topics_of<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = &'a String> {
+        let matches = member.metadata.regex.as_ref().and_then(|pattern| self.regexes.get(pattern));
+        member.metadata.topics.iter().chain(matches.into_iter().flat_map(|found| &found.topics))
+    }
+
+    /// Brings the target assignment up to the group epoch, unless the last one is too recent.
+    pub(super) fn update_target(&mut self, step: &mut Step<'_>) -> Result<(), Refusal> {
+        if self.topics_seen != Some(step.shared.topics.version()) {
+            self.advance_epoch(step, false);
+        }
+        if self.epoch.epoch <= self.target_epoch.epoch || step.now < self.next_assignment {
+            return Ok(());
+        }
+        self.next_assignment = step.now.saturating_add(step.shared.config.assignment_interval);
+        let entries = self
+            .changed_targets(step.shared)
+            .map_err(|_| Refusal::new(code::UNKNOWN_SERVER_ERROR, "The server assignor failed."))?;
+        entries.into_iter().for_each(|entry| self.write(step, entry));
+        let computed_at = step.wall_clock().unwrap_or(0);
+        let epoch = TargetEpoch { epoch: self.epoch.epoch, computed_at };
+        self.write(step, Entry::TargetEpoch(Some(epoch)));
+        Ok(())
+    }
+
+    /// Runs the assignor, which knows topics by their index in a list.
+    fn changed_targets(&self, shared: &Shared) -> Result<Vec<Entry>, assignor::AssignError> {
+        let names = self.subscribed_topics().into_iter();
+        let known: Vec<_> =
+            names.filter_map(|name| Some((name, shared.topics.get(name)?))).collect();
+        let by_name: BTreeMap<&str, u32> = known.iter().map(|(name, _)| *name).zip(0..).collect();
+        let by_id: BTreeMap<[u8; 16], u32> = known.iter().map(|(_, t)| t.id).zip(0..).collect();
+        let topics: Vec<_> = known
+            .iter()
+            .map(|(name, topic)| assignor::Topic::new(name, topic.partitions))
+            .collect();
+
+        let indexed = self.members.iter().map(|(id, member)| {
+            let names = self.topics_of(member);
+            let mut topics: Vec<u32> =
+                names.filter_map(|name| by_name.get(name.as_str()).copied()).collect();
+            topics.sort_unstable();
+            topics.dedup();
+            let target = self.targets.get(id).into_iter().flatten();
+            let target: Vec<(u32, i32)> =
+                target.filter_map(|(topic, index)| Some((*by_id.get(topic)?, *index))).collect();
+            (topics, target)
+        });
+        let indexed: Vec<_> = indexed.collect();
+        let members = self.members.iter().zip(&indexed).map(|((id, member), (topics, target))| {
+            server::Member::new(id, topics)
+                .with_instance_id(member.metadata.instance_id.as_deref())
+                .with_rack(member.metadata.rack.as_deref())
+                .with_assigned(target)
+        });
+        let assigned =
+            server::assign(self.assignor(shared), &topics, &members.collect::<Vec<_>>())?;
+
+        let changed = self.members.keys().enumerate().filter_map(|(member, id)| {
+            let target: BTreeSet<Partition> = (assigned.partitions(member).iter())
+                .filter_map(|&(topic, index)| Some((known.get(topic as usize)?.1.id, index)))
+                .collect();
+            (self.targets.get(id) != Some(&target)).then(|| Entry::Target(id.clone(), Some(target)))
+        });
+        Ok(changed.collect())
+    }
+}

@@ -1,0 +1,213 @@
+//! A group of either kind, and which kind serves each request.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::classic::ClassicGroup;
+use super::consumer::ConsumerGroup;
+use super::outbox::Ticket;
+use super::reply::Refusal;
+use super::step::Step;
+use super::table::Secret;
+use super::{
+    ClassicState, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, Entry, HeartbeatRequest,
+    Identity, JoinRequest, Reply, SyncRequest,
+};
+use crate::code;
+
+#[derive(Debug, Default)]
+pub(super) enum Group {
+    /// There is no such group.
+    #[default]
+    Dead,
+    Classic(Box<ClassicGroup>),
+    Consumer(Box<ConsumerGroup>),
+}
+
+impl Group {
+    /// A group that only stores offsets.
+    pub fn simple(secret: Secret) -> Self {
+        Self::classic(secret, ClassicState::default())
+    }
+
+    pub fn classic(secret: Secret, state: ClassicState) -> Self {
+        Self::Classic(Box::new(ClassicGroup::from_stored(secret, state)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Dead => true,
+            Self::Classic(group) => group.is_empty(),
+            Self::Consumer(group) => group.members.is_empty(),
+        }
+    }
+
+    /// Compaction removes earlier records and keeps later ones, so no record may rely on another
+    /// having come before it.
+    pub fn replay(&mut self, secret: Secret, entry: Entry) {
+        match (&mut *self, entry) {
+            (_, Entry::Classic(Some(state))) => *self = Self::classic(secret, state),
+            (Self::Classic(_), Entry::Classic(None)) | (Self::Consumer(_), Entry::Epoch(None)) => {
+                *self = Self::Dead;
+            }
+            (Self::Consumer(group), entry) => _ = group.apply(entry),
+            (_, entry) if entry.is_tombstone() => {}
+            (_, entry) => {
+                let mut group = ConsumerGroup::new(secret);
+                group.apply(entry);
+                *self = Self::Consumer(Box::new(group));
+            }
+        }
+    }
+
+    /// The entries whose replay gives this group's stored state.
+    pub fn entries(&self) -> Vec<Entry> {
+        match self {
+            Self::Dead => Vec::new(),
+            Self::Classic(group) => vec![Entry::Classic(Some(group.stored.clone()))],
+            Self::Consumer(group) => group.entries(),
+        }
+    }
+
+    /// Writes the group's tombstones. No request may be parked in it.
+    pub fn erase(&mut self, step: &mut Step<'_>) {
+        match core::mem::take(self) {
+            Self::Dead => {}
+            Self::Classic(group) => {
+                step.write(Entry::Classic(None), Entry::Classic(Some(group.stored)));
+            }
+            Self::Consumer(group) => group.erase(step),
+        }
+    }
+
+    /// Starts the timers of a group that was rebuilt from records.
+    pub fn resume(&mut self, step: &mut Step<'_>) {
+        match self {
+            Self::Dead => {}
+            Self::Classic(group) => group.resume(step),
+            Self::Consumer(group) => group.resume(step),
+        }
+    }
+
+    pub fn refuse_parked(&mut self, step: &mut Step<'_>, error: i16) {
+        if let Self::Classic(group) = self {
+            group.refuse_parked(step, error);
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Duration> {
+        match self {
+            Self::Dead => None,
+            Self::Classic(group) => group.next_deadline(),
+            Self::Consumer(group) => group.next_deadline(),
+        }
+    }
+
+    pub fn handle_timeout(&mut self, step: &mut Step<'_>) {
+        match self {
+            Self::Dead => {}
+            Self::Classic(group) => group.handle_timeout(step),
+            Self::Consumer(group) => {
+                let expired = group.take_expired(step.now);
+                self.remove_consumers(step, &expired);
+            }
+        }
+    }
+
+    /// Unless this returns an error, the reply has been given or the request is parked.
+    pub fn join(
+        &mut self,
+        step: &mut Step<'_>,
+        ticket: Ticket,
+        request: JoinRequest,
+    ) -> Result<(), i16> {
+        match self {
+            Self::Classic(group) => return group.join(step, ticket, request),
+            Self::Consumer(group) if !group.members.is_empty() => {
+                let reply = self.join_consumers(step, request)?;
+                step.reply(ticket, Reply::Join(reply));
+                return Ok(());
+            }
+            _ if !request.member.member_id.is_empty() => return Err(code::UNKNOWN_MEMBER_ID),
+            Self::Dead => step.check_room_for_group()?,
+            Self::Consumer(_) => self.erase(step),
+        }
+        let state = ClassicState { changed_at: step.wall_clock(), ..ClassicState::default() };
+        step.write(Entry::Classic(Some(state.clone())), Entry::Classic(None));
+        *self = Self::classic(step.shared.secret, state);
+        self.join(step, ticket, request)
+    }
+
+    /// Unless this returns an error, the reply has been given or the request is parked.
+    pub fn sync(
+        &mut self,
+        step: &mut Step<'_>,
+        ticket: Ticket,
+        request: SyncRequest,
+    ) -> Result<(), i16> {
+        match self {
+            Self::Dead => Err(code::UNKNOWN_MEMBER_ID),
+            Self::Classic(group) => group.sync(step, ticket, request),
+            Self::Consumer(group) => {
+                let reply = group.classic_sync(step, request)?;
+                step.reply(ticket, Reply::Sync(reply));
+                Ok(())
+            }
+        }
+    }
+
+    pub fn heartbeat(
+        &mut self,
+        step: &mut Step<'_>,
+        request: &HeartbeatRequest,
+    ) -> Result<(), i16> {
+        match self {
+            Self::Dead => Err(code::UNKNOWN_MEMBER_ID),
+            Self::Classic(group) => group.heartbeat(step, request),
+            Self::Consumer(group) => group.classic_heartbeat(step, request),
+        }
+    }
+
+    /// Returns an error code for each member.
+    pub fn leave(&mut self, step: &mut Step<'_>, members: &[Identity]) -> Vec<i16> {
+        match self {
+            Self::Dead => vec![code::UNKNOWN_MEMBER_ID; members.len()],
+            Self::Classic(group) => group.leave(step, members),
+            Self::Consumer(group) => {
+                let found: Vec<Result<String, i16>> =
+                    members.iter().map(|member| group.find_leaver(member)).collect();
+                self.remove_consumers(step, &found.iter().flatten().cloned().collect());
+                found.into_iter().map(|found| found.err().unwrap_or(0)).collect()
+            }
+        }
+    }
+
+    pub fn consumer_heartbeat(
+        &mut self,
+        step: &mut Step<'_>,
+        request: ConsumerHeartbeatRequest,
+    ) -> Result<ConsumerHeartbeatReply, Refusal> {
+        if request.epoch == 0 && !matches!(self, Self::Consumer(_)) {
+            super::consumer::check_regex(&request, step.shared)?;
+            self.become_consumer_group(step)?;
+        }
+        let Self::Consumer(group) = self else {
+            return Err(Refusal::new(code::GROUP_ID_NOT_FOUND, "There is no such consumer group."));
+        };
+        if request.epoch >= 0 {
+            return group.heartbeat(step, request);
+        }
+        group.identify(&request.member)?;
+        let member_id = request.member.member_id;
+        if request.epoch == super::consumer::AWAY {
+            group.step_away(step, &member_id);
+        } else {
+            self.remove_consumers(step, &[member_id.clone()].into());
+        }
+        let member_id = Some(member_id);
+        Ok(ConsumerHeartbeatReply { member_id, epoch: request.epoch, ..Default::default() })
+    }
+}

@@ -1,0 +1,333 @@
+//! The coordinator itself: routes each input to its group and collects what comes of it.
+
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::mem;
+use core::time::Duration;
+
+use super::group::Group;
+use super::journal::Journal;
+use super::outbox::{Outbox, Ticket};
+use super::reply::Refusal;
+use super::step::{Effects, Shared, Step};
+use super::table::{Map, Secret, millis};
+use super::topics::{Topic, Topics};
+use super::{
+    Config, ConfigError, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, HeartbeatRequest,
+    JoinReply, JoinRequest, LeaveReply, LeaveRequest, Matcher, Record, Reply, Request, SyncReply,
+    SyncRequest, Write, WriteId, consumer,
+};
+use crate::assignor::{self, Assignor};
+use crate::code;
+
+/// The coordinator of all groups on the log partitions that it has loaded.
+///
+/// The [module's documentation](super) has the calling contract.
+#[derive(Debug)]
+pub struct Coordinator {
+    pub(super) shared: Shared,
+    pub(super) shards: BTreeMap<i32, Shard>,
+    /// Each group that has a timer, by its earliest.
+    pub(super) wakeups: BTreeSet<(Duration, String)>,
+    pub(super) writes: VecDeque<Write>,
+    writes_issued: u64,
+    pub(super) outbox: Outbox,
+}
+
+/// The groups stored in one partition of the log.
+#[derive(Debug)]
+pub(super) struct Shard {
+    pub loading: bool,
+    pub groups: Map<String, Slot>,
+    pub journal: Journal,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Slot {
+    pub group: Group,
+    /// The group's place in `wakeups`.
+    pub wakeup: Option<Duration>,
+}
+
+impl Coordinator {
+    /// A coordinator with no partition loaded.
+    ///
+    /// Member ids and hash keys come from `seed`. Take it from a source of randomness, anew at
+    /// every start: the same seed gives the same ids again.
+    pub fn new(config: Config, seed: u64) -> Result<Self, ConfigError> {
+        config.validate()?;
+        Ok(Self {
+            shared: Shared {
+                config,
+                secret: Secret(seed),
+                topics: Topics::default(),
+                assignors: vec![&assignor::server::Uniform, &assignor::Range],
+                clock: None,
+                group_count: 0,
+                ids_issued: 0,
+            },
+            shards: BTreeMap::new(),
+            wakeups: BTreeSet::new(),
+            writes: VecDeque::new(),
+            writes_issued: 0,
+            outbox: Outbox::default(),
+        })
+    }
+
+    /// Lets KIP-848 members subscribe by pattern. Without a matcher, every pattern is refused
+    /// with `INVALID_REGULAR_EXPRESSION`.
+    pub fn set_matcher(&mut self, matcher: Box<dyn Matcher>) {
+        self.shared.topics.set_matcher(matcher);
+    }
+
+    /// Offers KIP-848 members another server assignor, beside `uniform` and `range`. It replaces
+    /// one of the same name.
+    pub fn add_assignor(&mut self, assignor: &'static dyn Assignor) {
+        let assignors = &mut self.shared.assignors;
+        match assignors.iter_mut().find(|known| known.name() == assignor.name()) {
+            Some(known) => *known = assignor,
+            None => assignors.push(assignor),
+        }
+    }
+
+    /// Says that `now` is `unix_ms` on the wall clock. Records carry that time, and the
+    /// [retention](Self::retention) of an empty group's offsets counts from it.
+    pub fn set_wall_clock(&mut self, now: Duration, unix_ms: i64) {
+        self.shared.clock = Some((now, unix_ms));
+    }
+
+    /// Says that a topic exists, has grown or was made again. KIP-848 groups that subscribe to
+    /// it are assigned anew at their next heartbeat.
+    pub fn set_topic(&mut self, name: &str, id: [u8; 16], partitions: i32) {
+        self.shared.topics.set(name, Topic { id, partitions: partitions.max(0).unsigned_abs() });
+    }
+
+    /// Says that a topic is gone.
+    pub fn delete_topic(&mut self, name: &str) {
+        self.shared.topics.delete(name);
+    }
+
+    /// The partition of the log that stores a group, as Kafka computes it.
+    pub fn partition_of(&self, group: &str) -> i32 {
+        let step = |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(i32::from(unit));
+        group.encode_utf16().fold(0, step).checked_abs().unwrap_or(0)
+            % self.shared.config.partitions
+    }
+
+    /// Takes a request. Its reply comes from [`poll_reply`](Self::poll_reply) with the same
+    /// `token`, which means nothing to the coordinator.
+    pub fn handle_request(&mut self, now: Duration, token: u64, request: Request) {
+        let ticket = self.outbox.open(token);
+        let immediate = match request {
+            Request::Join(request) => {
+                let member_id = request.member.member_id.clone();
+                let error = self.join(now, ticket, request).err();
+                error.map(|error| Reply::Join(JoinReply::refusal(error, member_id)))
+            }
+            Request::Sync(request) => {
+                self.sync(now, ticket, request).err().map(SyncReply::refusal).map(Reply::Sync)
+            }
+            Request::Heartbeat(request) => {
+                self.heartbeat(now, ticket, &request).err().map(Reply::Heartbeat)
+            }
+            Request::Leave(request) => {
+                self.leave(now, ticket, request).err().map(LeaveReply::refusal).map(Reply::Leave)
+            }
+            Request::ConsumerHeartbeat(request) => {
+                let refusal = self.consumer_heartbeat(now, ticket, request).err();
+                refusal.map(ConsumerHeartbeatReply::refusal).map(Reply::ConsumerHeartbeat)
+            }
+            Request::Describe(groups) => {
+                Some(Reply::Describe(each(groups, |group| self.describe(group))))
+            }
+            Request::ConsumerDescribe(groups) => {
+                Some(Reply::ConsumerDescribe(each(groups, |group| self.describe_consumer(group))))
+            }
+            Request::List(request) => Some(Reply::List(self.list(&request))),
+            Request::Delete(groups) => {
+                self.delete(now, ticket, groups);
+                None
+            }
+        };
+        if let Some(reply) = immediate {
+            self.outbox.push(ticket, reply);
+        }
+    }
+
+    /// Drops the replies to all unanswered requests with this token, as when their connection
+    /// has closed. As in Kafka, the members stay until their sessions end.
+    pub fn cancel(&mut self, token: u64) {
+        self.outbox.cancel(token);
+    }
+
+    /// The next reply to send, with its request's token.
+    pub fn poll_reply(&mut self) -> Option<(u64, Reply)> {
+        self.outbox.pop()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout). Any input may change it.
+    pub fn poll_timeout(&self) -> Option<Duration> {
+        self.wakeups.first().map(|(time, _)| *time)
+    }
+
+    /// Ends the sessions and rebalances whose time is up. It may be called at any time.
+    pub fn handle_timeout(&mut self, now: Duration) {
+        let due = self.wakeups.iter().take_while(|(time, _)| *time <= now);
+        let due: Vec<String> = due.map(|(_, group)| group.clone()).collect();
+        for group in due {
+            // Only groups of loaded partitions have timers.
+            _ = self.run(now, &group, Group::handle_timeout);
+        }
+    }
+
+    fn join(&mut self, now: Duration, ticket: Ticket, mut request: JoinRequest) -> Result<(), i16> {
+        let group = mem::take(&mut request.group);
+        require_id(&group)?;
+        let config = &self.shared.config;
+        let allowed = millis(config.min_session_timeout)..=millis(config.max_session_timeout);
+        if !allowed.contains(&request.session_timeout_ms) {
+            return Err(code::INVALID_SESSION_TIMEOUT);
+        }
+        if request.rebalance_timeout_ms < 0 {
+            request.rebalance_timeout_ms = request.session_timeout_ms;
+        }
+        // A name that is listed twice must not count as two members' support.
+        let mut seen = BTreeSet::new();
+        request.protocols.retain(|protocol| seen.insert(protocol.name.clone()));
+        self.run(now, &group, |group, step| {
+            let member_id = request.member.member_id.clone();
+            if let Err(error) = group.join(step, ticket, request) {
+                step.reply(ticket, Reply::Join(JoinReply::refusal(error, member_id)));
+            }
+        })
+    }
+
+    fn sync(&mut self, now: Duration, ticket: Ticket, mut request: SyncRequest) -> Result<(), i16> {
+        let group = mem::take(&mut request.group);
+        require_id(&group)?;
+        let outcome = self.run(now, &group, |group, step| {
+            if let Err(error) = group.sync(step, ticket, request) {
+                step.reply(ticket, Reply::Sync(SyncReply::refusal(error)));
+            }
+        });
+        // A rebalance that was under way did not survive the move, so the member must join again.
+        outcome.map_err(|error| while_loading(error, code::REBALANCE_IN_PROGRESS))
+    }
+
+    fn heartbeat(
+        &mut self,
+        now: Duration,
+        ticket: Ticket,
+        request: &HeartbeatRequest,
+    ) -> Result<(), i16> {
+        require_id(&request.group)?;
+        let outcome = self.run(now, &request.group, |group, step| {
+            let error = group.heartbeat(step, request).err().unwrap_or(0);
+            step.reply(ticket, Reply::Heartbeat(error));
+        });
+        // Sessions start afresh after a load, so the member is right to carry on.
+        outcome.map_err(|error| while_loading(error, 0))
+    }
+
+    fn leave(&mut self, now: Duration, ticket: Ticket, request: LeaveRequest) -> Result<(), i16> {
+        require_id(&request.group)?;
+        self.run(now, &request.group, |group, step| {
+            let errors = group.leave(step, &request.members);
+            let members = request.members.into_iter().zip(errors).collect();
+            step.reply(ticket, Reply::Leave(LeaveReply { error: 0, members }));
+        })
+    }
+
+    fn consumer_heartbeat(
+        &mut self,
+        now: Duration,
+        ticket: Ticket,
+        mut request: ConsumerHeartbeatRequest,
+    ) -> Result<(), Refusal> {
+        consumer::validate_heartbeat(&request, &self.shared)?;
+        let group = mem::take(&mut request.group);
+        Ok(self.run(now, &group, |group, step| {
+            let reply = group.consumer_heartbeat(step, request);
+            let reply = reply.unwrap_or_else(ConsumerHeartbeatReply::refusal);
+            step.reply(ticket, Reply::ConsumerHeartbeat(reply));
+        })?)
+    }
+
+    /// The group as it stands; `Dead` if there is none.
+    pub(super) fn group(&self, id: &str) -> Result<&Group, i16> {
+        let shard = self.shards.get(&self.partition_of(id)).ok_or(code::NOT_COORDINATOR)?;
+        if shard.loading {
+            return Err(code::COORDINATOR_LOAD_IN_PROGRESS);
+        }
+        Ok(shard.groups.get(id).map_or(&Group::Dead, |slot| &slot.group))
+    }
+
+    /// Lets `action` change a group, then queues its records, its replies and its next timer.
+    /// A group that does not exist is presented as `Dead`, and one that is left so is removed.
+    pub(super) fn run<T>(
+        &mut self,
+        now: Duration,
+        id: &str,
+        action: impl FnOnce(&mut Group, &mut Step<'_>) -> T,
+    ) -> Result<T, i16> {
+        let partition = self.partition_of(id);
+        let shard = self.shards.get_mut(&partition).ok_or(code::NOT_COORDINATOR)?;
+        if shard.loading {
+            return Err(code::COORDINATOR_LOAD_IN_PROGRESS);
+        }
+        let mut absent = Slot::default();
+        let present = shard.groups.get_mut(id);
+        let existed = present.is_some();
+        let slot = present.unwrap_or(&mut absent);
+
+        let mut step = Step { now, shared: &mut self.shared, effects: Effects::default() };
+        let outcome = action(&mut slot.group, &mut step);
+        let Effects { entries, undo, replies } = step.effects;
+
+        let wakeup = slot.group.next_deadline();
+        if wakeup != slot.wakeup {
+            if let Some(former) = mem::replace(&mut slot.wakeup, wakeup) {
+                self.wakeups.remove(&(former, id.into()));
+            }
+            self.wakeups.extend(wakeup.map(|time| (time, id.into())));
+        }
+        let dead = matches!(slot.group, Group::Dead);
+        if existed && dead {
+            shard.groups.swap_remove(id);
+            self.shared.group_count -= 1;
+        } else if !existed && !dead {
+            shard.groups.insert(id.into(), absent);
+            self.shared.group_count += 1;
+        }
+
+        if !entries.is_empty() {
+            self.writes_issued += 1;
+            shard.journal.begin(self.writes_issued, id, undo);
+            self.writes.push_back(Write {
+                id: WriteId { partition, serial: self.writes_issued },
+                records: entries.into_iter().map(|entry| Record::new(id, entry)).collect(),
+                deletes_group: dead,
+            });
+        }
+        shard.journal.send(id, replies, &mut self.outbox);
+        Ok(outcome)
+    }
+}
+
+pub(super) fn require_id(group: &str) -> Result<(), i16> {
+    if group.is_empty() { Err(code::INVALID_GROUP_ID) } else { Ok(()) }
+}
+
+fn while_loading(error: i16, instead: i16) -> i16 {
+    if error == code::COORDINATOR_LOAD_IN_PROGRESS { instead } else { error }
+}
+
+/// Answers once for each distinct group, so that a small request cannot ask for a huge reply.
+fn each<T>(mut groups: Vec<String>, answer: impl Fn(&str) -> T) -> Vec<(String, T)> {
+    let mut seen = BTreeSet::new();
+    groups.retain(|group| seen.insert(group.clone()));
+    groups.into_iter().map(|group| (group.clone(), answer(&group))).collect()
+}

@@ -1,0 +1,97 @@
+//! The group coordinator: the broker's side of the classic protocol and of KIP-848.
+//!
+//! A [`Coordinator`] is a pure machine. The host brings the sockets, the clock and an ordered,
+//! partitioned log. Every change is handed out as a [`Write`], replies wait until the host says
+//! that the write is durable, and replaying the records rebuilds the groups.
+//!
+//! # The calling contract
+//!
+//! 1. Tell it the [topics](Coordinator::set_topic) and the
+//!    [wall clock](Coordinator::set_wall_clock).
+//! 2. For each log partition that this host leads, call [`load`](Coordinator::load),
+//!    [`replay`](Coordinator::replay) every record in order, and
+//!    [`finish_load`](Coordinator::finish_load).
+//! 3. Pass in [requests](Coordinator::handle_request) and
+//!    [timeouts](Coordinator::handle_timeout).
+//! 4. After each input, append what [`poll_write`](Coordinator::poll_write) gives and
+//!    [say where](Coordinator::handle_appended). When the log is flushed or replicated, call
+//!    [`handle_durable`](Coordinator::handle_durable); if it cannot be, call
+//!    [`handle_write_failed`](Coordinator::handle_write_failed).
+//! 5. Send what [`poll_reply`](Coordinator::poll_reply) gives. Every request that was not
+//!    [cancelled](Coordinator::cancel) gets exactly one reply.
+//!
+//! ```
+//! use core::time::Duration;
+//! use kafka_group::coordinator::{
+//!     Config, ConsumerHeartbeatRequest, Coordinator, Identity, Reply, Request,
+//! };
+//!
+//! let now = Duration::ZERO;
+//! let mut coordinator = Coordinator::new(Config::new().with_partitions(1), 42)?;
+//! coordinator.set_topic("orders", [7; 16], 2);
+//! coordinator.load(0);
+//! coordinator.finish_load(now, 0);
+//!
+//! let mut join = ConsumerHeartbeatRequest::new("billing", Identity::new("a", None), 0);
+//! join.topics = Some(vec!["orders".into()]);
+//! join.owned = Some(vec![]);
+//! join.rebalance_timeout_ms = Some(30_000);
+//! coordinator.handle_request(now, 1, Request::ConsumerHeartbeat(join));
+//!
+//! let mut log = Vec::new();
+//! while let Some(write) = coordinator.poll_write() {
+//!     log.extend_from_slice(write.records());
+//!     coordinator.handle_appended(write.id(), log.len() as i64);
+//! }
+//! assert_eq!(coordinator.poll_reply(), None);
+//!
+//! coordinator.handle_durable(0, log.len() as i64);
+//! let Some((1, Reply::ConsumerHeartbeat(reply))) = coordinator.poll_reply() else {
+//!     panic!("the reply follows the write");
+//! };
+//! assert_eq!(reply.assignment, Some(vec![([7; 16], 0), ([7; 16], 1)]));
+//! # Ok::<(), kafka_group::coordinator::ConfigError>(())
+//! ```
+
+mod admin;
+mod blobs;
+mod classic;
+mod config;
+mod consumer;
+mod group;
+mod journal;
+mod machine;
+mod migration;
+mod offsets;
+mod outbox;
+mod record;
+mod reply;
+mod request;
+mod step;
+mod storage;
+mod table;
+mod topics;
+
+pub use admin::{
+    ClassicDescription, ConsumerDescription, ConsumerMember, GroupState, GroupType, Listing,
+};
+pub use config::{Config, ConfigError};
+pub use journal::{Write, WriteId};
+pub use machine::Coordinator;
+pub use offsets::{Committer, Retention};
+pub use record::{
+    ClassicMember, ClassicMetadata, ClassicState, CurrentAssignment, Entry, GroupEpoch,
+    MemberMetadata, MemberState, Record, RegexMatches, TargetEpoch,
+};
+pub use reply::{ConsumerHeartbeatReply, JoinReply, LeaveReply, Reply, SyncReply};
+pub use request::{
+    Client, ConsumerHeartbeatRequest, HeartbeatRequest, Identity, JoinRequest, LeaveRequest,
+    ListRequest, Protocol, Request, SyncRequest,
+};
+pub use topics::Matcher;
+
+/// A topic id and the index of one of its partitions.
+pub type Partition = ([u8; 16], i32);
+
+/// The protocol type of groups whose members are consumers.
+const CONSUMER: &str = "consumer";
