@@ -6,6 +6,7 @@
 
 pub mod checks;
 mod client;
+mod connection;
 mod consumer;
 mod context;
 mod event;
@@ -14,6 +15,7 @@ mod producer;
 mod runner;
 
 pub use client::{Client, Protocol};
+pub use connection::Connection;
 pub use consumer::{Consumer, ConsumerSpec};
 pub use context::{Context, PATIENCE, Topic, now_ms};
 pub use event::{Event, History, Record};
