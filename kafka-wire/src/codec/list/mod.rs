@@ -57,11 +57,13 @@ impl<'a, T: Element<'a>> List<'a, T> {
         Self { source: Source::Slice(elements) }
     }
 
-    /// A list of what a clone of `iterator` yields.
+    /// A list of what a clone of `iterator` yields: `T`, perhaps with a longer lifetime.
     ///
     /// It is meant for writing: [`iter`](Self::iter) starts a clone afresh for every element.
     #[inline]
-    pub const fn from_iterator(iterator: &'a (impl Iterator<Item = T> + Clone + Sync)) -> Self {
+    pub const fn from_iterator(
+        iterator: &'a (impl Iterator<Item: Member<Family = T::Family>> + Clone + Sync),
+    ) -> Self {
         Self { source: Source::Iterator(iterator) }
     }
 
