@@ -26,6 +26,8 @@ mod storage;
 #[cfg(feature = "alloc")]
 pub mod store;
 pub mod tracker;
+#[cfg(feature = "wire")]
+pub mod wire;
 pub mod zookeeper;
 
 #[cfg(feature = "alloc")]

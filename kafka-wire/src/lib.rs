@@ -14,6 +14,8 @@ mod codec;
 pub mod connection;
 #[rustfmt::skip]
 pub mod messages;
+#[cfg(feature = "coordinator-records")]
+pub mod offsets_log;
 pub mod records;
 
 pub use codec::*;

@@ -4,5 +4,7 @@ mod commits;
 mod formats;
 mod host;
 mod removal;
+#[cfg(feature = "wire")]
+mod server;
 mod transactions;
 mod zookeeper;

@@ -1,6 +1,6 @@
-//! ZooKeeper's paths and values, and the rule for migration.
+//! ZooKeeper's paths and values, and migration.
 
-use kafka_offsets::zookeeper::{Error, Path, Value, migrate};
+use kafka_offsets::zookeeper::{Error, Location, Migration, Path, Step, Value};
 
 #[test]
 fn a_path_reads_back() {
@@ -42,10 +42,35 @@ fn a_value_is_a_bare_decimal() {
 
 #[test]
 fn migration_only_moves_the_broker_forward() {
-    assert_eq!(migrate(Some(0), None), Some(0));
-    assert_eq!(migrate(Some(5), Some(4)), Some(5));
-    assert_eq!(migrate(Some(5), Some(5)), None);
-    assert_eq!(migrate(Some(5), Some(6)), None);
-    assert_eq!(migrate(Some(-1), None), None);
-    assert_eq!(migrate(None, Some(6)), None);
+    let cases = [
+        (Some(0), None),
+        (Some(5), Some(4)),
+        (Some(5), Some(5)),
+        (Some(5), Some(6)),
+        (Some(-1), Some(-2)),
+        (None, Some(6)),
+    ];
+    let mut migration = Migration::new((0..6).rev().map(|partition| ("t", partition)));
+    for (partition, (old, new)) in (0..).zip(cases) {
+        migration.handle_offset(Location::ZooKeeper, "t", partition, old);
+        migration.handle_offset(Location::Broker, "t", partition, new);
+    }
+    assert_eq!(migration.poll_step(), Some(Step::Commit(vec![("t", 0, 0), ("t", 1, 5)])));
+}
+
+#[test]
+fn migration_commits_only_on_a_fresh_answer_from_the_broker() {
+    let ask = |location| Some(Step::Fetch(location, vec![("t", 0)]));
+    let mut migration = Migration::new([("t", 0), ("t", 0)]);
+    assert_eq!(migration.poll_step(), ask(Location::ZooKeeper));
+    migration.handle_offset(Location::ZooKeeper, "t", 0, Some(5));
+    assert_eq!(migration.poll_step(), ask(Location::Broker));
+    assert_eq!(migration.poll_step(), ask(Location::Broker), "the lookup failed");
+    migration.handle_offset(Location::Broker, "t", 0, None);
+    assert_eq!(migration.poll_step(), Some(Step::Commit(vec![("t", 0, 5)])));
+
+    // The commit was refused, since a consumer had joined, and that one has gone further.
+    assert_eq!(migration.poll_step(), ask(Location::Broker));
+    migration.handle_offset(Location::Broker, "t", 0, Some(9));
+    assert_eq!(migration.poll_step(), None);
 }

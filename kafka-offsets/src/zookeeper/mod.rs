@@ -6,18 +6,30 @@
 //! at ZooKeeper.
 //!
 //! ```
-//! use kafka_offsets::zookeeper::{Path, Value, migrate};
+//! use kafka_offsets::zookeeper::{Path, Value};
 //!
 //! let path = Path::parse("/consumers/billing/offsets/orders/3")?;
 //! assert_eq!((path.group(), path.topic(), path.partition()), ("billing", "orders", 3));
-//!
-//! let old = Value::parse(b"1042")?.offset();
-//! assert_eq!(migrate(Some(old), None), Some(1042));
-//! assert_eq!(migrate(Some(old), Some(2000)), None);
+//! assert_eq!(Value::parse(b"1042")?.offset(), 1042);
 //! # Ok::<(), kafka_offsets::zookeeper::Error>(())
 //! ```
 
+#[cfg(feature = "alloc")]
+mod migration;
+
 use core::fmt;
+
+#[cfg(feature = "alloc")]
+pub use migration::{Migration, Step};
+
+/// One of the two places where a ZooKeeper-mode cluster keeps offsets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// A node at a [`Path`].
+    ZooKeeper,
+    /// `__consumer_offsets`.
+    Broker,
+}
 
 /// `/consumers/<group>/offsets/<topic>/<partition>`, below the cluster's chroot. `Display` writes
 /// it.
@@ -112,14 +124,6 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.0)
     }
-}
-
-/// The offset to commit to the broker for one partition, given what each store holds: ZooKeeper's,
-/// if it is ahead. A negative offset counts as none. A failed lookup is not `None`: try it again.
-///
-/// Kafka has no conditional commit, so stop the group's consumers first.
-pub fn migrate(zookeeper: Option<i64>, broker: Option<i64>) -> Option<i64> {
-    zookeeper.filter(|&old| old >= 0 && broker.is_none_or(|new| new < old))
 }
 
 /// A path or a value is not one of a stored offset.
