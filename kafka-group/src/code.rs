@@ -1,6 +1,8 @@
 //! Kafka's error codes, as far as groups use them.
 
 pub(crate) const UNKNOWN_SERVER_ERROR: i16 = -1;
+pub(crate) const NONE: i16 = 0;
+pub(crate) const REQUEST_TIMED_OUT: i16 = 7;
 pub(crate) const COORDINATOR_LOAD_IN_PROGRESS: i16 = 14;
 pub(crate) const COORDINATOR_NOT_AVAILABLE: i16 = 15;
 pub(crate) const NOT_COORDINATOR: i16 = 16;
@@ -10,6 +12,8 @@ pub(crate) const INVALID_GROUP_ID: i16 = 24;
 pub(crate) const UNKNOWN_MEMBER_ID: i16 = 25;
 pub(crate) const INVALID_SESSION_TIMEOUT: i16 = 26;
 pub(crate) const REBALANCE_IN_PROGRESS: i16 = 27;
+pub(crate) const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
+pub(crate) const GROUP_AUTHORIZATION_FAILED: i16 = 30;
 pub(crate) const UNSUPPORTED_VERSION: i16 = 35;
 pub(crate) const INVALID_REQUEST: i16 = 42;
 pub(crate) const POLICY_VIOLATION: i16 = 44;

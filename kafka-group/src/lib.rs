@@ -10,7 +10,14 @@ extern crate alloc;
 extern crate std;
 
 pub mod assignor;
-#[cfg(feature = "alloc")]
+// Some codes are the coordinator's alone.
+#[cfg_attr(not(feature = "alloc"), allow(dead_code))]
 mod code;
 #[cfg(feature = "alloc")]
 pub mod coordinator;
+pub mod member;
+mod storage;
+
+#[cfg(feature = "alloc")]
+pub use storage::Heap;
+pub use storage::{Capacity, Fixed, Storage};

@@ -1,0 +1,158 @@
+//! What a member needs to know about topics: a leader their sizes, a KIP-848 member their names.
+
+use core::time::Duration;
+
+use super::clocks::Backoff;
+use super::error::Error;
+use super::event::Reason;
+use super::ownership::UNRESOLVED;
+use super::racks;
+use super::text::Field;
+use super::topics::{NO_ID, TopicNames, is_topic_name};
+use super::{Member, Stage};
+use crate::storage::Storage;
+
+impl<S: Storage> Member<S> {
+    /// The topics to name in every Metadata request: those subscribed to, and as leader those of
+    /// every member. Answers from periodic refreshes are how a leader notices a change.
+    pub fn metadata_topics(&self) -> TopicNames<'_> {
+        self.topics.names().subscribed_or_watched()
+    }
+
+    /// Assigned topic ids whose names are not known (KIP-848).
+    ///
+    /// A broker ignores the names in a request that has ids, so ask for these separately. Without
+    /// a regex subscription it is enough to ask by name.
+    pub fn metadata_topic_ids(&self) -> impl Iterator<Item = [u8; 16]> + Clone {
+        let runs = self.owned.target.chunk_by(|a, b| a.id == b.id);
+        runs.filter_map(<[_]>::first).filter(|slot| slot.topic == UNRESOLVED).map(|slot| slot.id)
+    }
+
+    /// Whether the member is held up for want of metadata. It backs off after each answer.
+    pub fn metadata_due(&self, now: Duration) -> bool {
+        self.wants_metadata() && self.state.metadata_retry.until <= now.max(self.state.clocks.now)
+    }
+
+    pub(super) fn wants_metadata(&self) -> bool {
+        match self.state.stage {
+            Stage::Assigning { .. } => self.state.duty.stale_topics > 0,
+            Stage::Stable => self.owned.unresolved && self.state.exit.is_none(),
+            _ => false,
+        }
+    }
+
+    /// Gives one topic of a Metadata response. A topic of no concern to the member is ignored.
+    ///
+    /// `id` is zero if the response has none. `racks` gives the partition number and the broker's
+    /// rack of each replica that has one; it is read only if needed.
+    pub fn handle_topic<'a>(
+        &mut self,
+        now: Duration,
+        name: &str,
+        id: [u8; 16],
+        partitions: u32,
+        racks: impl IntoIterator<Item = (i32, &'a str)>,
+    ) {
+        self.handle_metadata_attempt(now);
+        if self.settings.is_classic() {
+            self.watch_topic(name, partitions, &mut racks.into_iter());
+        } else if let Err(error) = self.name_topic(name, id) {
+            self.fail(error);
+        }
+        self.settle();
+    }
+
+    /// A Metadata response says that the topic does not exist, or may not be described. For an
+    /// unknown topic id, pass an empty name. Say nothing of a topic with a retriable error.
+    pub fn handle_missing_topic(&mut self, now: Duration, name: &str) {
+        self.handle_topic(now, name, NO_ID, 0, []);
+    }
+
+    /// A Metadata response has come, whether or not it helps.
+    pub(crate) fn handle_metadata_attempt(&mut self, now: Duration) {
+        self.handle_timeout(now);
+        if self.metadata_due(now) {
+            let state = &mut self.state;
+            state.metadata_retry.fail(state.clocks.now, &self.settings, &mut state.rng);
+        }
+    }
+
+    fn watch_topic(
+        &mut self,
+        name: &str,
+        partitions: u32,
+        racks: &mut dyn Iterator<Item = (i32, &str)>,
+    ) {
+        let Some(index) =
+            self.topics.names().find(name).ok().filter(|at| self.topics.rows[*at].watched)
+        else {
+            return;
+        };
+        let assigning = matches!(self.state.stage, Stage::Assigning { .. });
+        // As in Java, only a leader that has a rack itself rebalances when replicas move.
+        let has_rack = self.fields.has(Field::Rack);
+        let mut placement = 0_u32;
+        let mut racks =
+            racks.inspect(|replica| placement = placement.wrapping_add(racks::digest(*replica)));
+        if assigning && self.state.duty.uses_racks {
+            self.record_racks(index, partitions, &mut racks);
+        }
+        if has_rack {
+            racks.for_each(drop);
+        }
+        let topic = &mut self.topics.rows[index];
+        if assigning {
+            self.state.duty.stale_topics -= usize::from(core::mem::take(&mut topic.stale));
+            topic.partitions = partitions;
+            topic.placement = placement;
+        } else if topic.partitions != partitions || (has_rack && topic.placement != placement) {
+            self.state.rejoin.get_or_insert(Reason::TopicsChanged);
+        }
+    }
+
+    fn name_topic(&mut self, name: &str, id: [u8; 16]) -> Result<(), Error> {
+        if id == NO_ID || !is_topic_name(name) {
+            return Ok(());
+        }
+        let start = self.owned.target.partition_point(|slot| slot.id < id);
+        let awaited = self
+            .owned
+            .target
+            .get(start)
+            .is_some_and(|slot| slot.id == id && slot.topic == UNRESOLVED);
+        let index = match self.topics.names().find(name) {
+            Ok(index) => index,
+            Err(_) if awaited => self.topics.intern(name, &mut self.owned).or_else(|_| {
+                self.forget_unused_topics();
+                self.topics.intern(name, &mut self.owned)
+            })?,
+            Err(_) => return Ok(()),
+        };
+        self.topics.rows[index].id = id;
+        if awaited {
+            for slot in self.owned.target[start..].iter_mut().take_while(|slot| slot.id == id) {
+                slot.topic = index as u32;
+            }
+            self.owned.unresolved = self.owned.target.iter().any(|slot| slot.topic == UNRESOLVED);
+            self.owned.grant_due = true;
+        }
+        Ok(())
+    }
+
+    /// Finds the name of each topic id in a new target, where it is known.
+    pub(super) fn resolve_target(&mut self) {
+        let mut unresolved = false;
+        for run in self.owned.target.chunk_by_mut(|a, b| a.id == b.id) {
+            let id = run[0].id;
+            let current = self.topics.rows.iter().position(|topic| topic.id == id);
+            // The name may have passed to a new topic while we hold partitions of the old one.
+            let former =
+                || self.owned.slots.iter().find(|slot| slot.id == id).map(|slot| slot.topic);
+            let topic = current.map(|index| index as u32).or_else(former).unwrap_or(UNRESOLVED);
+            run.iter_mut().for_each(|slot| slot.topic = topic);
+            unresolved |= topic == UNRESOLVED;
+        }
+        self.owned.unresolved = unresolved;
+        self.state.metadata_retry = Backoff::NONE;
+    }
+}
