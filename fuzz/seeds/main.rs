@@ -10,6 +10,7 @@ fn main() {
     // kafka-wire
 
     // kafka-group
+    seeds.add_random("group_assignors");
 
     // kafka-offsets
     seeds.add_random("offsets_store");

@@ -1,5 +1,6 @@
 //! The scenarios, a module for each family.
 
+mod assignors;
 mod peers;
 
 use interop::Scenario;
@@ -11,6 +12,7 @@ pub fn all() -> Vec<Scenario> {
     // wire/
 
     // member/
+    all.extend(assignors::scenarios());
 
     // offsets/
 
