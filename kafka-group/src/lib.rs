@@ -17,6 +17,8 @@ mod code;
 pub mod coordinator;
 pub mod member;
 mod storage;
+#[cfg(feature = "wire")]
+pub mod wire;
 
 #[cfg(feature = "alloc")]
 pub use storage::Heap;

@@ -103,8 +103,7 @@ impl<S: Storage> Member<S> {
         match code {
             code::TOPIC_AUTHORIZATION_FAILED => {
                 if !core::mem::replace(&mut self.state.unauthorized, true) {
-                    self.state.warning =
-                        Some(Error::new(ErrorKind::Refused { api, code }, message));
+                    self.warn(Error::new(ErrorKind::Refused { api, code }, message));
                 }
                 self.back_off();
             }

@@ -51,6 +51,12 @@ pub enum ErrorKind {
         /// What it is now.
         limit: usize,
     },
+    /// A request or reply is larger than the host's buffer.
+    #[non_exhaustive]
+    Oversize {
+        /// The size of the frame.
+        needed: usize,
+    },
     /// The assignor failed.
     Assignor,
     /// The name is not one that Kafka allows for a topic.
@@ -115,6 +121,12 @@ impl fmt::Display for Error {
                 "the member needs at least {needed} of capacity {capacity}, which is {limit}; \
                  raise it in `Fixed<..>` or `Config::with_limit`"
             ),
+            ErrorKind::Oversize { needed } => {
+                write!(
+                    f,
+                    "a frame of {needed} bytes does not fit the coordinator connection's buffer"
+                )
+            }
             ErrorKind::Assignor => write!(f, "the assignor failed: {detail}"),
             ErrorKind::InvalidTopic => write!(
                 f,

@@ -169,7 +169,7 @@ impl<S: Storage> Member<S> {
             self.state.presence = Presence::Present;
             self.state.rejoin = None;
             self.state.unsent = Unsent::ALL;
-        } else if step == Step::Sync {
+        } else if step == Step::Sync && self.state.stage != Stage::Syncing {
             self.prepare_sync()?;
             self.state.stage = Stage::Syncing;
         }
@@ -215,10 +215,39 @@ impl<S: Storage> Member<S> {
     /// The request will get no reply: its connection closed, or it timed out.
     pub fn handle_failure(&mut self, now: Duration, ticket: Ticket) {
         self.handle_timeout(now);
-        if self.state.link.flight.is_some_and(|flight| flight.ticket == ticket) {
+        if self.awaits(ticket) {
             self.lose_coordinator();
             self.settle();
         }
+    }
+
+    /// A request or its reply takes `needed` bytes, more than the host's buffer can ever hold. The
+    /// member leaves the group and fails, so that the other members can go on without it.
+    pub fn handle_oversize(&mut self, now: Duration, needed: usize) {
+        self.handle_timeout(now);
+        // A reply has been read off the connection, which is therefore not blocked.
+        self.state.link.flight = None;
+        self.fail(Error::new(ErrorKind::Oversize { needed }, ""));
+        self.settle();
+    }
+
+    pub(crate) fn awaits(&self, ticket: Ticket) -> bool {
+        self.state.link.flight.is_some_and(|flight| flight.ticket == ticket)
+    }
+
+    /// The request just polled could not be sent, and is due again.
+    #[cfg(feature = "wire")]
+    pub(crate) fn take_back(&mut self) {
+        self.state.link.flight = None;
+        self.state.unsent = Unsent::ALL;
+    }
+
+    /// The request just polled can never be sent to this broker.
+    #[cfg(feature = "wire")]
+    pub(crate) fn handle_unsendable(&mut self, error: Error) {
+        self.take_back();
+        self.fail_unadmitted(error);
+        self.settle();
     }
 
     /// The reply has an error code other than 0, and perhaps a message.
@@ -303,10 +332,18 @@ impl<S: Storage> Member<S> {
     }
 
     pub(super) fn refuse(&mut self, api: Api, code: i16, message: &str) {
-        if self.state.membership.is_none() || code == code::GROUP_AUTHORIZATION_FAILED {
+        if code == code::GROUP_AUTHORIZATION_FAILED {
             self.state.presence = Presence::Absent;
         }
-        self.fail(Error::new(ErrorKind::Refused { api, code }, message));
+        self.fail_unadmitted(Error::new(ErrorKind::Refused { api, code }, message));
+    }
+
+    /// Fails, with no leave if the coordinator has not let the member in.
+    fn fail_unadmitted(&mut self, error: Error) {
+        if self.state.generation < 0 {
+            self.state.presence = Presence::Absent;
+        }
+        self.fail(error);
     }
 
     pub(super) fn lose_coordinator(&mut self) {

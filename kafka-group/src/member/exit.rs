@@ -104,7 +104,7 @@ impl<S: Storage> Member<S> {
         matches!(reason, Reason::ProgressDeadline { .. }).then_some(reason)
     }
 
-    pub(crate) fn fail(&mut self, error: Error) {
+    pub(super) fn fail(&mut self, error: Error) {
         match self.state.stage {
             Stage::Ended => return,
             // Whatever prevents a leave, the member is out of the group.
@@ -112,7 +112,10 @@ impl<S: Storage> Member<S> {
             _ => {}
         }
         // A place kept for a member that cannot fill it would leave its partitions unread.
-        let unfit = matches!(error.kind(), ErrorKind::Full { .. } | ErrorKind::Assignor);
+        let unfit = matches!(
+            error.kind(),
+            ErrorKind::Full { .. } | ErrorKind::Oversize { .. } | ErrorKind::Assignor
+        );
         let farewell = self.farewell(if unfit { CloseMode::Leave } else { CloseMode::Default });
         self.state.outcome = Some(Err(error));
         self.state.history.failed = true;

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use super::error::Error;
 use super::event::{Event, Partitions, Reason};
 use super::ownership::{Hold, Slot};
 use super::{Member, Stage};
@@ -46,6 +47,10 @@ impl<S: Storage> Member<S> {
         let ended = self.state.stage == Stage::Ended;
         let outcome = self.state.outcome.take_if(|_| ended)?;
         Some(outcome.map_or_else(Event::Failed, |()| Event::Closed))
+    }
+
+    pub(crate) fn warn(&mut self, warning: Error) {
+        self.state.warning = Some(warning);
     }
 
     /// The partitions that have been announced, and not yet released or lost.

@@ -24,7 +24,7 @@ impl<S: Storage> Member<S> {
         replicas: &mut dyn Iterator<Item = (i32, &str)>,
     ) {
         if let Err(full) = self.append_racks(topic, partitions as usize, replicas) {
-            self.state.warning = Some(full.into());
+            self.warn(full.into());
             self.state.duty.uses_racks = false;
             self.forget_racks();
         }
