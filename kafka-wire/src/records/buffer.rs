@@ -80,6 +80,19 @@ impl<'a> Sink<'a> {
         &mut all[..usable]
     }
 
+    pub fn written(&mut self) -> &mut [u8] {
+        &mut self.memory.bytes()[..self.filled]
+    }
+
+    /// The most that it can ever hold.
+    #[cfg(all(feature = "zstd", not(feature = "zstd-c")))]
+    pub fn most(&self) -> usize {
+        match &self.memory {
+            Memory::Fixed(slice) => slice.len().min(self.limit),
+            Memory::Growing(_) => self.limit,
+        }
+    }
+
     /// The unfilled part, grown to at least `size` bytes.
     pub fn reserve(&mut self, size: usize) -> Result<&mut [u8], BatchError> {
         let (filled, needed) = (self.filled, self.filled.saturating_add(size));

@@ -1,6 +1,6 @@
 //! Writing a magic 2 batch into the caller's buffer.
 
-use core::{borrow::Borrow, fmt, iter};
+use core::{borrow::Borrow, fmt};
 
 use super::header::{CONTROL, LOG_APPEND_TIME, TRANSACTIONAL};
 use super::{Batch, BatchError, BatchHeader, Header, Headers, Marker, Record, varint};
@@ -10,7 +10,7 @@ pub(super) const MAX_SIZE: usize = i32::MAX as usize;
 
 /// A record to write. `H` is anything that can be iterated twice over its [`Header`]s.
 #[derive(Debug, Clone, Copy)]
-pub struct NewRecord<'a, H = iter::Empty<Header<'a>>> {
+pub struct NewRecord<'a, H = [Header<'a>; 0]> {
     offset: Option<i64>,
     timestamp: i64,
     key: Option<&'a [u8]>,
@@ -22,7 +22,7 @@ impl NewRecord<'_> {
     /// A record with a null key, a null value and no headers, stamped in milliseconds since the
     /// Unix epoch.
     pub const fn new(timestamp: i64) -> Self {
-        Self { offset: None, timestamp, key: None, value: None, headers: iter::empty() }
+        Self { offset: None, timestamp, key: None, value: None, headers: [] }
     }
 }
 

@@ -74,6 +74,19 @@ impl Cursor {
         Ok(Some(record))
     }
 
+    /// [`Self::next`] for iterators, which must end after an error.
+    #[inline(always)]
+    pub(super) fn next_or_stop<'a>(
+        &mut self,
+        bytes: &'a [u8],
+    ) -> Option<Result<Record<'a>, BatchError>> {
+        let next = self.next(bytes);
+        if next.is_err() {
+            (self.remaining, self.position) = (0, self.end);
+        }
+        next.transpose()
+    }
+
     /// The remaining records as an iterator.
     #[inline]
     pub const fn records(self, bytes: &[u8]) -> Records<'_> {
@@ -108,13 +121,7 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        match self.cursor.next(self.bytes) {
-            Ok(record) => record.map(Ok),
-            Err(error) => {
-                (self.cursor.remaining, self.cursor.position) = (0, self.cursor.end);
-                Some(Err(error))
-            }
-        }
+        self.cursor.next_or_stop(self.bytes)
     }
 }
 

@@ -27,14 +27,14 @@ pub enum BatchError {
     /// A limit: the caller's buffer is too small.
     #[non_exhaustive]
     BufferTooSmall {
-        /// The size needed: exact when building, a lower bound when decompressing.
+        /// The size needed: exact when building, and a lower bound for a codec.
         needed: usize,
         /// The size of the buffer.
         available: usize,
     },
     /// Misuse: the call takes only uncompressed batches.
     Compressed(Compression),
-    /// Misuse: a [`super::Cursor`] was given fewer bytes than it was opened on.
+    /// Misuse: these are not the bytes that the cursor, batch or record came from.
     WrongBytes,
     /// Misuse: a new record's offset is not above the one before, or is too far from the base.
     OffsetOutOfOrder(i64),
@@ -106,7 +106,7 @@ impl fmt::Display for BatchError {
                 f,
                 "the record batch is compressed with {compression}: read it with a Decompressor"
             ),
-            Self::WrongBytes => f.write_str("the cursor was not given the bytes it was opened on"),
+            Self::WrongBytes => f.write_str("these are not the bytes that the records came from"),
             Self::OffsetOutOfOrder(offset) => write!(
                 f,
                 "offset {offset} must be above the previous record's, \

@@ -43,8 +43,11 @@ mod checksum;
 mod compression;
 mod cursor;
 mod error;
+mod fetch_prefix;
 mod header;
 mod legacy;
+#[cfg(feature = "bytes")]
+mod owned;
 mod record;
 mod varint;
 
@@ -57,5 +60,8 @@ pub use builder::{BatchBuilder, NewRecord};
 pub use compression::{Compression, Compressor, Decompressor};
 pub use cursor::{Cursor, Records};
 pub use error::{BatchError, Fault};
+pub use fetch_prefix::{FirstBatch, first_batch_in_fetch_prefix};
 pub use header::{BatchHeader, TimestampType};
+#[cfg(feature = "bytes")]
+pub use owned::{OwnedRecord, OwnedRecords};
 pub use record::{Header, Headers, Record};

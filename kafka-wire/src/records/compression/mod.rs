@@ -1,5 +1,16 @@
 //! Opening any batch, and compressing one. Each codec has a file and a feature of its own.
 
+#[cfg(feature = "gzip")]
+mod gzip;
+#[cfg(feature = "lz4")]
+mod lz4;
+#[cfg(feature = "snappy")]
+mod snappy;
+mod stream;
+#[cfg(feature = "zstd")]
+#[cfg_attr(feature = "zstd-c", path = "zstd_c.rs")]
+mod zstd;
+
 use core::fmt;
 
 use super::buffer::Sink;
@@ -39,6 +50,17 @@ impl Compression {
     pub const fn feature(self) -> Option<&'static str> {
         if matches!(self, Self::None) { None } else { Some(self.name()) }
     }
+
+    /// Whether this build can read and write it.
+    pub const fn is_available(self) -> bool {
+        match self {
+            Self::None => true,
+            Self::Gzip => cfg!(feature = "gzip"),
+            Self::Snappy => cfg!(feature = "snappy"),
+            Self::Lz4 => cfg!(feature = "lz4"),
+            Self::Zstd => cfg!(feature = "zstd"),
+        }
+    }
 }
 
 impl fmt::Display for Compression {
@@ -50,6 +72,10 @@ impl fmt::Display for Compression {
 /// Opens batches of any format and compression. Keep one: codecs reuse their state.
 pub struct Decompressor {
     limit: usize,
+    #[cfg(feature = "gzip")]
+    gzip: Option<zlib_rs::Inflate>,
+    #[cfg(feature = "zstd")]
+    zstd: Option<zstd::Decoder>,
 }
 
 impl Decompressor {
@@ -59,7 +85,13 @@ impl Decompressor {
 
     /// A decompressor with the default limit. It allocates nothing until a codec needs to.
     pub const fn new() -> Self {
-        Self { limit: Self::DEFAULT_LIMIT }
+        Self {
+            limit: Self::DEFAULT_LIMIT,
+            #[cfg(feature = "gzip")]
+            gzip: None,
+            #[cfg(feature = "zstd")]
+            zstd: None,
+        }
     }
 
     /// Sets the most bytes that one batch may decompress to, at most 2 GiB.
@@ -67,6 +99,11 @@ impl Decompressor {
     pub const fn with_limit(mut self, limit: usize) -> Self {
         self.limit = if limit < MAX_SIZE { limit } else { MAX_SIZE };
         self
+    }
+
+    /// The most bytes that one batch may decompress to.
+    pub const fn limit(&self) -> usize {
+        self.limit
     }
 
     /// Checks the batch's CRC and, if it is compressed, decompresses it into `buffer`.
@@ -100,8 +137,7 @@ impl Decompressor {
         let header = &batch.header;
         if header.magic < 2 {
             self.run(header, legacy::payload(batch)?, &mut sink)?;
-            let filled = sink.filled;
-            return legacy::open(header, &sink.all()[..filled]);
+            return legacy::open(header, sink.written());
         }
         // Compaction leaves the codec named in a batch that it has emptied, but no stream.
         if header.count > 0 {
@@ -110,8 +146,27 @@ impl Decompressor {
         Ok(Cursor::new(header, 0..sink.filled as u32))
     }
 
-    fn run(&mut self, header: &BatchHeader, _: &[u8], _: &mut Sink<'_>) -> Result<(), BatchError> {
-        Err(BatchError::CodecMissing(header.compression()))
+    fn run(
+        &mut self,
+        header: &BatchHeader,
+        input: &[u8],
+        sink: &mut Sink<'_>,
+    ) -> Result<(), BatchError> {
+        let compression = header.compression();
+        let result = match compression {
+            Compression::None => stream::copy(input, sink),
+            #[cfg(feature = "gzip")]
+            Compression::Gzip => gzip::decompress(&mut self.gzip, input, sink),
+            #[cfg(feature = "snappy")]
+            Compression::Snappy => snappy::decompress(input, sink),
+            #[cfg(feature = "lz4")]
+            Compression::Lz4 => lz4::decompress(input, header.magic == 0, sink),
+            #[cfg(feature = "zstd")]
+            Compression::Zstd => zstd::decompress(&mut self.zstd, input, sink),
+            #[allow(unreachable_patterns, reason = "every codec may be compiled in")]
+            _ => return Err(BatchError::CodecMissing(compression)),
+        };
+        result.map_err(|failure| failure.of(header, compression))
     }
 }
 
@@ -130,17 +185,29 @@ impl fmt::Debug for Decompressor {
 /// Compresses finished batches. Keep one: codecs reuse their state.
 pub struct Compressor {
     compression: Compression,
+    #[cfg(feature = "gzip")]
+    gzip: Option<zlib_rs::Deflate>,
+    #[cfg(feature = "zstd")]
+    zstd: Option<zstd::Encoder>,
 }
 
 impl Compressor {
     /// A compressor for one codec. It allocates nothing until the codec needs to.
     pub const fn new(compression: Compression) -> Self {
-        Self { compression }
+        Self {
+            compression,
+            #[cfg(feature = "gzip")]
+            gzip: None,
+            #[cfg(feature = "zstd")]
+            zstd: None,
+        }
     }
 
     /// Writes a compressed copy of an uncompressed magic 2 batch at the start of `buffer`.
     ///
     /// The batch's CRC is checked first, so that a new one never vouches for damaged records.
+    /// A fixed buffer must hold the codec's worst case: a tenth more than the batch, plus 128 bytes,
+    /// is enough for all.
     pub fn compress<'a, B: Buffer + ?Sized>(
         &mut self,
         batch: &Batch<'_>,
@@ -158,13 +225,22 @@ impl Compressor {
         batch.cursor()?;
         let (plain_header, records) = batch.bytes.split_at(BatchHeader::SIZE);
         sink.put(plain_header)?;
-        match self.compression {
-            Compression::None => sink.put(records)?,
+        let result = match self.compression {
+            Compression::None => stream::copy(records, &mut sink),
+            #[cfg(feature = "gzip")]
+            Compression::Gzip => gzip::compress(&mut self.gzip, records, &mut sink),
+            #[cfg(feature = "snappy")]
+            Compression::Snappy => snappy::compress(records, &mut sink),
+            #[cfg(feature = "lz4")]
+            Compression::Lz4 => lz4::compress(records, &mut sink),
+            #[cfg(feature = "zstd")]
+            Compression::Zstd => zstd::compress(&mut self.zstd, records, &mut sink),
+            #[allow(unreachable_patterns, reason = "every codec may be compiled in")]
             missing => return Err(BatchError::CodecMissing(missing)),
-        }
+        };
+        result.map_err(|failure| failure.of(&header, self.compression))?;
         header.attributes |= self.compression as u16;
-        let filled = sink.filled;
-        header.seal(&mut sink.all()[..filled]);
+        header.seal(sink.written());
         Ok(header)
     }
 }
