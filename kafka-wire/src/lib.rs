@@ -9,7 +9,6 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-#[allow(dead_code)]
 mod codec;
 pub mod connection;
 #[rustfmt::skip]
@@ -18,4 +17,9 @@ pub mod messages;
 pub mod offsets_log;
 pub mod records;
 
-pub use codec::*;
+#[cfg(feature = "arbitrary")]
+pub use codec::fuzzing;
+pub use codec::{
+    ApiKey, DecodeError, DecodeErrorKind, EncodeError, EncodeErrorKind, ErrorCode, List, Message,
+    Request, RequestHeader, Response, ResponseHeader, Sink, UnknownTags, Versions, inspect, list,
+};

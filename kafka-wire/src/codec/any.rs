@@ -3,12 +3,17 @@
 #[cfg(feature = "alloc")]
 use alloc::vec::Vec;
 
+#[cfg(feature = "bytes")]
+use bytes::Bytes;
+
 use super::encoder::Encoder;
 use super::error::EncodeError;
 use super::header::{RequestHeader, ResponseHeader};
 use super::message::Envelope;
 #[cfg(feature = "alloc")]
 use super::message::append;
+#[cfg(feature = "bytes")]
+use super::shared;
 use crate::messages::{AnyRequest, AnyResponse};
 
 impl AnyRequest<'_> {
@@ -20,11 +25,8 @@ impl AnyRequest<'_> {
         header: &RequestHeader<'_>,
         buffer: &mut [u8],
     ) -> Result<usize, EncodeError> {
-        let version = header.api_version();
-        let header = RequestHeader::new(self.key(), version, header.correlation_id())
-            .with_client_id(header.client_id())
-            .with_unknown_tags(header.unknown_tags());
-        Envelope::Request(&header).encode(self.body(), version, Encoder::new(buffer))
+        let header = header.with_api_key(self.key());
+        Envelope::Request(&header).encode(self, header.api_version(), Encoder::new(buffer))
     }
 
     /// Appends a whole frame to `buffer` and returns its size. An error leaves `buffer` as it was.
@@ -37,6 +39,18 @@ impl AnyRequest<'_> {
     ) -> Result<usize, EncodeError> {
         append(buffer, |room| self.encode_frame(header, room))
     }
+
+    /// Writes a whole frame as chunks. See [`Request::encode_frame_shared`](crate::Request::encode_frame_shared).
+    #[cfg(feature = "bytes")]
+    #[inline]
+    pub fn encode_frame_shared(
+        &self,
+        header: &RequestHeader<'_>,
+        owners: &[Bytes],
+    ) -> Result<Vec<Bytes>, EncodeError> {
+        let header = header.with_api_key(self.key());
+        shared::encode(Envelope::Request(&header), self, header.api_version(), owners)
+    }
 }
 
 impl AnyResponse<'_> {
@@ -48,7 +62,7 @@ impl AnyResponse<'_> {
         header: &ResponseHeader<'_>,
         buffer: &mut [u8],
     ) -> Result<usize, EncodeError> {
-        Envelope::Response(header, self.key()).encode(self.body(), version, Encoder::new(buffer))
+        Envelope::Response(header, self.key()).encode(self, version, Encoder::new(buffer))
     }
 
     /// Appends a whole frame to `buffer` and returns its size. An error leaves `buffer` as it was.
@@ -61,5 +75,17 @@ impl AnyResponse<'_> {
         buffer: &mut Vec<u8>,
     ) -> Result<usize, EncodeError> {
         append(buffer, |room| self.encode_frame(version, header, room))
+    }
+
+    /// Writes a whole frame as chunks. See [`Request::encode_frame_shared`](crate::Request::encode_frame_shared).
+    #[cfg(feature = "bytes")]
+    #[inline]
+    pub fn encode_frame_shared(
+        &self,
+        version: i16,
+        header: &ResponseHeader<'_>,
+        owners: &[Bytes],
+    ) -> Result<Vec<Bytes>, EncodeError> {
+        shared::encode(Envelope::Response(header, self.key()), self, version, owners)
     }
 }

@@ -3,6 +3,8 @@
 use super::error::{EncodeError, EncodeErrorKind};
 use super::field::Field;
 use super::item::Layout;
+#[cfg(feature = "bytes")]
+use super::shared::Gaps;
 use super::write::Writer;
 
 /// A [`Writer`] that remembers the first refusal and goes on, so that the code for a field has
@@ -11,6 +13,10 @@ use super::write::Writer;
 pub struct Encoder<'b> {
     pub(crate) writer: Writer<'b>,
     refusal: Option<(EncodeErrorKind, Option<&'static Field>)>,
+    /// Whether a decoded list may be copied whole when its version stays the same.
+    pub(crate) copies_lists: bool,
+    #[cfg(feature = "bytes")]
+    gaps: Option<&'b mut Gaps>,
 }
 
 /// The place of a count or size that is known only once what follows it is written.
@@ -22,7 +28,23 @@ pub(crate) struct Blank {
 impl<'b> Encoder<'b> {
     #[inline]
     pub(crate) fn new(buffer: &'b mut [u8]) -> Self {
-        Self { writer: Writer::new(buffer), refusal: None }
+        Self {
+            writer: Writer::new(buffer),
+            refusal: None,
+            copies_lists: true,
+            #[cfg(feature = "bytes")]
+            gaps: None,
+        }
+    }
+
+    #[cfg(feature = "arbitrary")]
+    pub(crate) fn rewriting(buffer: &'b mut [u8]) -> Self {
+        Self { copies_lists: false, ..Self::new(buffer) }
+    }
+
+    #[cfg(feature = "bytes")]
+    pub(crate) fn with_gaps(buffer: &'b mut [u8], gaps: &'b mut Gaps) -> Self {
+        Self { gaps: Some(gaps), ..Self::new(buffer) }
     }
 
     /// Lends the encoder by value, which spares its borrower's type a second lifetime.
@@ -31,7 +53,13 @@ impl<'b> Encoder<'b> {
         &mut self,
         borrower: impl FnOnce(Encoder<'_>) -> (Option<Encoder<'_>>, R),
     ) -> R {
-        let (lent, result) = borrower(Encoder { writer: self.writer.reborrow(), ..*self });
+        let (lent, result) = borrower(Encoder {
+            writer: self.writer.reborrow(),
+            refusal: self.refusal,
+            copies_lists: self.copies_lists,
+            #[cfg(feature = "bytes")]
+            gaps: self.gaps.as_deref_mut(),
+        });
         if let Some(lent) = lent {
             let position = lent.writer.position();
             self.refusal = lent.refusal;
@@ -50,9 +78,15 @@ impl<'b> Encoder<'b> {
         self.writer.put(bytes);
     }
 
-    /// Puts the contents of a `bytes` or `records` field.
+    /// Puts bytes that may be large.
     #[inline]
     pub(crate) fn payload(&mut self, bytes: &[u8]) {
+        #[cfg(feature = "bytes")]
+        if let Some(gaps) = &mut self.gaps
+            && gaps.leave_out(self.writer.position(), bytes)
+        {
+            return;
+        }
         self.writer.put(bytes);
     }
 
@@ -79,7 +113,13 @@ impl<'b> Encoder<'b> {
 
     #[inline]
     pub(crate) fn fill_varint(&mut self, blank: Blank, value: usize) {
-        self.writer.patch_uvarint(blank.at, value as u32);
+        let _moved = self.writer.patch_uvarint(blank.at, value as u32);
+        #[cfg(feature = "bytes")]
+        if _moved > 0
+            && let Some(gaps) = &mut self.gaps
+        {
+            gaps.shift(blank.at, _moved);
+        }
     }
 
     #[inline]
@@ -90,6 +130,10 @@ impl<'b> Encoder<'b> {
     /// The size of the message so far.
     #[inline]
     pub(crate) fn size(&self) -> usize {
+        #[cfg(feature = "bytes")]
+        if let Some(gaps) = &self.gaps {
+            return self.writer.position().saturating_add(gaps.size());
+        }
         self.writer.position()
     }
 

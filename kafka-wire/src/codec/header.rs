@@ -54,6 +54,11 @@ impl<'a> RequestHeader<'a> {
         self.api_key
     }
 
+    #[inline]
+    pub(crate) const fn with_api_key(self, api_key: ApiKey) -> Self {
+        Self { api_key, ..self }
+    }
+
     /// The version of the body.
     #[inline]
     pub const fn api_version(&self) -> i16 {

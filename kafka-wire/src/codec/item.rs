@@ -6,6 +6,8 @@ use core::fmt::Debug;
 use super::encoder::Encoder;
 use super::error::{DecodeErrorKind, EncodeErrorKind};
 use super::field::Field;
+#[cfg(feature = "arbitrary")]
+use super::fuzzing::shape::Shape;
 use super::inspect::Value;
 use super::read::{self, Fault, Parsed};
 
@@ -25,6 +27,13 @@ impl Layout {
     #[inline]
     pub(crate) const fn new(version: i16, flexible: bool) -> Self {
         Self { version, flexible, validated: false }
+    }
+
+    /// Whether both give the same bytes. A list of strings may come from another API, where the
+    /// same version number is flexible or not.
+    #[inline]
+    pub(crate) const fn is_like(self, other: Self) -> bool {
+        self.version == other.version && self.flexible == other.flexible
     }
 }
 
@@ -72,6 +81,9 @@ pub trait Item<'a>: Copy + Debug + PartialEq {
     const PREFIX: Prefix = Prefix::None;
     /// Its size, if that is always the same and any bytes are valid.
     const WIDTH: Option<usize> = None;
+    /// How to make a random one.
+    #[cfg(feature = "arbitrary")]
+    const SHAPE: Shape;
 
     /// Reads it, and checks all that it contains.
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self>;
@@ -94,6 +106,8 @@ macro_rules! numbers {
         impl<'a> Item<'a> for $number {
             const EMPTY: Self = 0 as $number;
             const WIDTH: Option<usize> = Some(size_of::<Self>());
+            #[cfg(feature = "arbitrary")]
+            const SHAPE: Shape = Shape::Fixed(size_of::<Self>());
 
             #[inline(always)]
             fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
@@ -118,6 +132,8 @@ numbers! { i8 => Int, i16 => Int, u16 => Int, i32 => Int, i64 => Int, f64 => Flo
 impl<'a> Item<'a> for bool {
     const EMPTY: Self = false;
     const WIDTH: Option<usize> = Some(1);
+    #[cfg(feature = "arbitrary")]
+    const SHAPE: Shape = Shape::Bool;
 
     #[inline(always)]
     fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
@@ -138,6 +154,8 @@ impl<'a> Item<'a> for bool {
 impl<'a> Item<'a> for [u8; 16] {
     const EMPTY: Self = [0; 16];
     const WIDTH: Option<usize> = Some(16);
+    #[cfg(feature = "arbitrary")]
+    const SHAPE: Shape = Shape::Fixed(16);
 
     #[inline(always)]
     fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
@@ -157,6 +175,8 @@ impl<'a> Item<'a> for [u8; 16] {
 impl<'a> Item<'a> for &'a str {
     const EMPTY: Self = "";
     const PREFIX: Prefix = Prefix::Short;
+    #[cfg(feature = "arbitrary")]
+    const SHAPE: Shape = Shape::String;
 
     #[inline(always)]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
@@ -216,6 +236,8 @@ fn is_utf8(bytes: &[u8]) -> bool {
 impl<'a> Item<'a> for &'a [u8] {
     const EMPTY: Self = &[];
     const PREFIX: Prefix = Prefix::Int;
+    #[cfg(feature = "arbitrary")]
+    const SHAPE: Shape = Shape::Bytes;
 
     #[inline(always)]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {

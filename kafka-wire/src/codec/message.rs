@@ -3,6 +3,9 @@
 #[cfg(feature = "alloc")]
 use alloc::vec::Vec;
 
+#[cfg(feature = "bytes")]
+use bytes::Bytes;
+
 use super::api_key::ApiKey;
 use super::encoder::Encoder;
 use super::error::{DecodeError, DecodeErrorKind, EncodeError, EncodeErrorKind};
@@ -11,6 +14,8 @@ use super::header::{RequestHeader, ResponseHeader};
 use super::inspect::Inspect;
 use super::item::{Item, Layout};
 use super::read::Fault;
+#[cfg(feature = "bytes")]
+use super::shared;
 use super::versions::Versions;
 
 /// The body of a request or response, or a stored record, in all its versions.
@@ -114,6 +119,23 @@ pub trait Request<'a>: Message<'a> {
     ) -> Result<usize, EncodeError> {
         append(buffer, |room| self.encode_frame(version, correlation_id, client_id, room))
     }
+
+    /// Writes a whole frame as chunks to send one after another, without copying large payloads.
+    ///
+    /// Record batches, other bytes and decoded lists of 1 KiB or more that lie inside one of
+    /// `owners` become chunks that share its memory. Everything else is copied.
+    #[cfg(feature = "bytes")]
+    #[inline]
+    fn encode_frame_shared(
+        &self,
+        version: i16,
+        correlation_id: i32,
+        client_id: Option<&str>,
+        owners: &[Bytes],
+    ) -> Result<Vec<Bytes>, EncodeError> {
+        let header = RequestHeader::new(Self::KEY, version, correlation_id);
+        shared::encode(Envelope::Request(&header.with_client_id(client_id)), self, version, owners)
+    }
 }
 
 /// A message that a broker sends.
@@ -143,6 +165,19 @@ pub trait Response<'a>: Message<'a> {
         buffer: &mut Vec<u8>,
     ) -> Result<usize, EncodeError> {
         append(buffer, |room| self.encode_frame(version, correlation_id, room))
+    }
+
+    /// Writes a whole frame as chunks. See [`Request::encode_frame_shared`].
+    #[cfg(feature = "bytes")]
+    #[inline]
+    fn encode_frame_shared(
+        &self,
+        version: i16,
+        correlation_id: i32,
+        owners: &[Bytes],
+    ) -> Result<Vec<Bytes>, EncodeError> {
+        let header = ResponseHeader::new(correlation_id);
+        shared::encode(Envelope::Response(&header, Self::KEY), self, version, owners)
     }
 }
 

@@ -10,6 +10,8 @@ pub(crate) mod encoder;
 mod error;
 mod error_code;
 pub(crate) mod field;
+#[cfg(feature = "arbitrary")]
+pub mod fuzzing;
 mod header;
 pub mod inspect;
 pub(crate) mod item;
@@ -17,6 +19,8 @@ pub mod list;
 pub(crate) mod macros;
 pub(crate) mod message;
 pub(crate) mod read;
+#[cfg(feature = "bytes")]
+mod shared;
 pub(crate) mod tags;
 mod versions;
 pub(crate) mod write;

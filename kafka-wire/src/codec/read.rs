@@ -71,58 +71,32 @@ macro_rules! big_endian {
     )*};
 }
 
-big_endian!(i8 i16 i32 i64 u32);
+big_endian!(i8 i16 i32);
 
-/// An unsigned variable-length integer of up to 32 bits.
+/// An unsigned variable-length integer.
 #[inline(always)]
 pub(crate) fn uvarint(input: &[u8]) -> Parsed<'_, u32> {
-    match input {
-        [byte @ 0..0x80, rest @ ..] => Ok((rest, u32::from(*byte))),
-        _ => {
-            let (rest, value) = long_varint(input, u32::BITS)?;
-            Ok((rest, value as u32))
-        }
+    if let [byte @ 0..0x80, rest @ ..] = input {
+        return Ok((rest, u32::from(*byte)));
     }
-}
-
-/// A zigzag variable-length integer of up to 32 bits.
-#[inline(always)]
-pub(crate) fn varint(input: &[u8]) -> Parsed<'_, i32> {
-    let (rest, zigzag) = uvarint(input)?;
-    Ok((rest, (zigzag >> 1) as i32 ^ -((zigzag & 1) as i32)))
-}
-
-/// A zigzag variable-length integer of up to 64 bits.
-#[inline(always)]
-pub(crate) fn varlong(input: &[u8]) -> Parsed<'_, i64> {
-    let (rest, zigzag) = match input {
-        [byte @ 0..0x80, rest @ ..] => (rest, u64::from(*byte)),
-        _ => long_varint(input, u64::BITS)?,
-    };
-    Ok((rest, (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)))
-}
-
-#[inline(always)]
-fn long_varint(input: &[u8], bits: u32) -> Parsed<'_, u64> {
-    // A value that comes back in registers keeps the callers' fast path out of memory.
-    match scan_varint(input, bits) {
-        (0, _) if input.len() < bits.div_ceil(7) as usize => {
-            Err(Fault::at(input, DecodeErrorKind::Truncated))
-        }
+    // A value that comes back in registers keeps the path above out of memory.
+    match long_uvarint(input) {
+        (0, _) if input.len() < MAX_VARINT => Err(Fault::at(input, DecodeErrorKind::Truncated)),
         (0, _) => Err(Fault::at(input, DecodeErrorKind::VarintTooLong)),
         (length, value) => Ok((take(input, length)?.0, value)),
     }
 }
 
+const MAX_VARINT: usize = 5;
+
 /// The length and value of the varint that starts `input`; length 0 if there is none.
 #[cold]
-fn scan_varint(input: &[u8], bits: u32) -> (usize, u64) {
-    let mut value = 0;
-    for (index, (&byte, shift)) in input.iter().zip((0..bits).step_by(7)).enumerate() {
-        value |= u64::from(byte & 0x7f) << shift;
+fn long_uvarint(input: &[u8]) -> (usize, u32) {
+    let mut value = 0_u64;
+    for (index, &byte) in input.iter().take(MAX_VARINT).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
         if byte < 0x80 {
-            let fits = u8::BITS - byte.leading_zeros() <= bits - shift;
-            return (if fits { index + 1 } else { 0 }, value);
+            return u32::try_from(value).map_or((0, 0), |value| (index + 1, value));
         }
     }
     (0, 0)

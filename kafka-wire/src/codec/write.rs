@@ -57,21 +57,11 @@ impl<'b> Writer<'b> {
         if value < 0x80 {
             self.put(&[value as u8]);
         } else {
-            self.long_varint(value.into());
+            self.long_uvarint(value);
         }
     }
 
-    #[inline]
-    pub(crate) fn varint(&mut self, value: i32) {
-        self.uvarint(((value << 1) ^ (value >> 31)) as u32);
-    }
-
-    #[inline]
-    pub(crate) fn varlong(&mut self, value: i64) {
-        self.long_varint(((value << 1) ^ (value >> 63)) as u64);
-    }
-
-    fn long_varint(&mut self, mut value: u64) {
+    fn long_uvarint(&mut self, mut value: u32) {
         while value >= 0x80 {
             self.put(&[value as u8 | 0x80]);
             value >>= 7;

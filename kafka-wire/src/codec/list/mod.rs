@@ -14,6 +14,8 @@ pub use sink::Sink;
 use super::encoder::Encoder;
 use super::error::DecodeErrorKind;
 use super::field::Field;
+#[cfg(feature = "arbitrary")]
+use super::fuzzing::shape::Shape;
 use super::inspect::{Elements, Sealed, Value};
 use super::item::{Item, Layout, Prefix};
 use super::read::{self, Fault, Parsed};
@@ -197,6 +199,8 @@ fn skip_each<'a, T: Item<'a>>(
 impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
     const EMPTY: Self = Self::new();
     const PREFIX: Prefix = Prefix::Int;
+    #[cfg(feature = "arbitrary")]
+    const SHAPE: Shape = Shape::List(&T::SHAPE);
 
     #[inline(always)]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
@@ -216,8 +220,7 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {
         match self.source {
             Source::Wire { bytes, len, layout: from }
-                if T::WIDTH.is_some()
-                    || (from.version, from.flexible) == (layout.version, layout.flexible) =>
+                if encoder.copies_lists && (T::WIDTH.is_some() || from.is_like(layout)) =>
             {
                 encoder.length(len as usize, layout);
                 encoder.payload(bytes);

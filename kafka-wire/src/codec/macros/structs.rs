@@ -39,6 +39,7 @@ macro_rules! structs {
                 $name
                 [$($field $setter ($crate::codec::macros::field_type!($type $($null_min)?)))*]
                 $([$($tag $t_field $t_setter)*])?
+                shape [$($setter $type)* $($($t_setter $t_type)*)?]
             }
         }
 
@@ -166,9 +167,14 @@ macro_rules! coding {
     (
         $name:ident [$($field:ident $setter:ident ($type:ty))*]
         $([$($tag:literal $t_field:ident $t_setter:ident)*])?
+        shape [$($s_setter:ident $s_type:tt)*]
     ) => {
         impl<'a> Item<'a> for $name<'a> {
             const EMPTY: Self = DEFAULT;
+            #[cfg(feature = "arbitrary")]
+            const SHAPE: $crate::fuzzing::shape::Shape = $crate::fuzzing::shape::Shape::Struct(&[
+                $(($s_setter, <$crate::codec::macros::field_type!($s_type) as Item>::SHAPE),)*
+            ]);
 
             #[inline(always)]
             fn read(mut input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {

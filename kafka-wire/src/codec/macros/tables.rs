@@ -9,6 +9,7 @@ macro_rules! apis {
     )*) => {
         use $crate::{ApiKey, DecodeError, Message, Request, Response, Versions};
         use $crate::codec::inspect::{Field, Inspect, Sealed, Value};
+        use $crate::codec::{encoder::Encoder, message::Body};
 
         impl ApiKey {
             $(
@@ -101,8 +102,20 @@ macro_rules! any {
                 )*}
             }
 
+            #[cfg(feature = "arbitrary")]
             #[inline]
-            pub(crate) fn body(&self) -> &dyn $crate::codec::message::Body {
+            pub(crate) fn shape(key: ApiKey) -> Option<&'static $crate::fuzzing::shape::Shape> {
+                match key {
+                    $(
+                        $(#[cfg(feature = $feature)])?
+                        ApiKey::$constant => Some(&<$message as $crate::codec::item::Item>::SHAPE),
+                    )*
+                    _ => None,
+                }
+            }
+
+            #[inline]
+            fn body(&self) -> &dyn Body {
                 match self {$(
                     $(#[cfg(feature = $feature)])?
                     Self::$api(message) => message,
@@ -114,6 +127,18 @@ macro_rules! any {
             #[inline]
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 self.body().fmt(f)
+            }
+        }
+
+        impl Body for $any<'_> {
+            #[inline]
+            fn name(&self) -> &'static str {
+                self.body().name()
+            }
+
+            #[inline]
+            fn write_body(&self, encoder: &mut Encoder<'_>, version: i16) {
+                self.body().write_body(encoder, version);
             }
         }
 
