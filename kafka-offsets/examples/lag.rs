@@ -15,11 +15,11 @@ use anyhow::{Context, Result, bail, ensure};
 use common::cluster::{Cluster, END, check, retry};
 use common::connection::Connection;
 use common::printable;
+use kafka_group::assignor::Assignment;
 use kafka_wire::messages::{
-    ConsumerGroupDescribeRequest, ConsumerProtocolAssignment, DescribeGroupsRequest,
-    OffsetFetchRequest,
+    ConsumerGroupDescribeRequest, DescribeGroupsRequest, OffsetFetchRequest,
 };
-use kafka_wire::{ErrorCode, List, Message};
+use kafka_wire::{ErrorCode, List};
 
 /// By topic and partition.
 type Table = BTreeMap<String, BTreeMap<i32, Row>>;
@@ -133,12 +133,8 @@ fn add_classic_owners(table: &mut Table, coordinator: &mut Connection, group: &s
         return Ok(());
     }
     for member in found.members() {
-        // It is empty during a rebalance. After the version, every layout begins like the first.
-        let Some(body) = member.member_assignment().get(2..) else { continue };
-        for topic in ConsumerProtocolAssignment::decode_prefix(body, 0)?.0.assigned_partitions() {
-            for partition in topic.partitions() {
-                row(table, topic.topic(), partition).owner = Some(member.member_id().into());
-            }
+        for (topic, partition) in Assignment::parse(member.member_assignment())?.partitions() {
+            row(table, topic, partition).owner = Some(member.member_id().into());
         }
     }
     Ok(())
