@@ -2,6 +2,7 @@
 //!
 //! Nothing here depends on the product's crates, so a chore still runs when they do not compile.
 
+pub mod bare_metal;
 pub mod cache;
 mod cleanup;
 pub mod kafka;

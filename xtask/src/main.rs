@@ -1,8 +1,10 @@
 //! The chores of the workspace: `cargo xtask <command>`.
 
 mod bench;
+mod ci;
 mod codegen;
 mod fuzz;
+mod no_std;
 mod up_down;
 
 use std::os::unix::process::CommandExt;
@@ -10,6 +12,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use xtask::Arguments;
+
+/// The product. The first three are independent of each other.
+const LIBRARIES: [&str; 4] = ["kafka-wire", "kafka-group", "kafka-offsets", "kafka-consumer"];
 
 struct Chore {
     name: &'static str,
@@ -25,6 +30,8 @@ const CHORES: &[Chore] = &[
     Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", args) },
     Chore { name: "fuzz", usage: "[TARGET] [--seconds N] | --replay", about: "fuzz one target or each in turn, or only run them on their seeds", run: fuzz::run },
     Chore { name: "codegen", usage: "[--check]", about: "generate kafka-wire's messages from Kafka's schemas, or check that they are current", run: codegen::run },
+    Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },
+    Chore { name: "ci", usage: "[STEP]", about: "every check but `cargo test --workspace`, or one of them", run: ci::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },
 ];
 

@@ -1,0 +1,96 @@
+//! The checks of the Rust code.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use xtask::metadata::Package;
+use xtask::process::{self, cargo};
+
+use crate::LIBRARIES;
+
+/// The manifest of each workspace.
+fn workspaces() -> Result<Vec<PathBuf>> {
+    let mut manifests = super::sources("Cargo.toml")?;
+    manifests.retain(|path| {
+        fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line == "[workspace]"))
+    });
+    Ok(manifests)
+}
+
+pub fn format() -> Result<()> {
+    workspaces()?.iter().try_for_each(|manifest| {
+        process::run(cargo().args(["fmt", "--all", "--check", "--manifest-path"]).arg(manifest))
+    })
+}
+
+pub fn clippy() -> Result<()> {
+    workspaces()?.iter().try_for_each(|manifest| {
+        let mut clippy = cargo();
+        clippy.args(["clippy", "--quiet", "--workspace", "--all-targets", "--all-features"]);
+        process::run(clippy.arg("--manifest-path").arg(manifest).args(["--", "-D", "warnings"]))
+    })
+}
+
+pub fn docs() -> Result<()> {
+    let mut doc = cargo();
+    doc.args(["doc", "--quiet", "--workspace", "--no-deps", "--all-features"]);
+    process::run(doc.env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+pub fn test_all_features() -> Result<()> {
+    let mut test = cargo();
+    test.args(["test", "--quiet", "--all-features"]);
+    process::run(test.args(LIBRARIES.iter().flat_map(|name| ["--package", name])))
+}
+
+/// Each library compiles, with no warning, with no feature and with each one alone.
+pub fn each_feature() -> Result<()> {
+    let mut packages = Package::all_in(xtask::root())?;
+    packages.retain(|package| LIBRARIES.contains(&&*package.name));
+    let mut failed = Vec::new();
+    for Package { name, features, .. } in &packages {
+        for feature in [""].into_iter().chain(features.keys().map(String::as_str)) {
+            println!("{name} [{feature}]");
+            let mut check = cargo();
+            check.args(["check", "--quiet", "--package", name, "--no-default-features"]);
+            // Denying warnings through RUSTFLAGS would build every dependency a second time.
+            check.args(["--features", feature, "--message-format", "json"]);
+            let output = check.env("CARGO_INCREMENTAL", "0").output()?;
+            let complaints = diagnostics(&String::from_utf8_lossy(&output.stdout));
+            if !output.status.success() || !complaints.is_empty() {
+                eprint!("{complaints}{}", String::from_utf8_lossy(&output.stderr));
+                failed.push(format!("{name} [{feature}]"));
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "errors or warnings in {}", failed.join(", "));
+    Ok(())
+}
+
+fn diagnostics(cargo_messages: &str) -> String {
+    let messages =
+        cargo_messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    messages.filter_map(|json| Some(json["message"]["rendered"].as_str()?.to_owned())).collect()
+}
+
+/// The first three libraries do not depend on each other, and the tests compile no C.
+pub fn dependencies() -> Result<()> {
+    for name in &LIBRARIES[..3] {
+        let mut ours = tree(&["--package", name, "--edges", "no-dev"])?;
+        ours.retain(|other| LIBRARIES.contains(&&**other));
+        ensure!(ours == [*name], "with its default features {name} brings in {ours:?}");
+        println!("{name} depends on none of the others");
+    }
+    let compilers = ["cc", "cmake"].map(String::from);
+    let tool = tree(&["--workspace"])?.into_iter().find(|name| compilers.contains(name));
+    ensure!(tool.is_none(), "`cargo test --workspace` would compile C, through {tool:?}");
+    println!("the workspace compiles no C by default");
+    Ok(())
+}
+
+fn tree(selection: &[&str]) -> Result<Vec<String>> {
+    let tree = process::output(cargo().args(["tree", "--prefix", "none"]).args(selection))?;
+    Ok(tree.lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect())
+}
