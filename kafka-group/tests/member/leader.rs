@@ -1,0 +1,139 @@
+//! Leading a classic group.
+
+use kafka_group::assignor::SubscriptionWriter;
+use kafka_group::member::{Config, JoinReply, Peer, Phase, Reason};
+use kafka_group::{Capacity, Storage};
+
+use crate::rig::{COOPERATIVE, EAGER, Rig, secs, subscription, written};
+use crate::trace::id;
+
+fn elected<S: Storage>(config: Config<'_>, members: &[(&str, Vec<u8>)]) -> Rig<S> {
+    let mut rig = Rig::new(config);
+    rig.send();
+    rig.lead(1, members);
+    rig
+}
+
+/// `m` reads `t`, which has two partitions; `n` also wants `u`, which has one, and the missing `v`.
+fn leading<S: Storage>() -> Rig<S> {
+    let mut rig = elected(EAGER, &[("m", subscription("t")), ("n", subscription("t u v"))]);
+    assert_eq!(rig.member.metadata_topics().collect::<Vec<_>>(), ["t", "u", "v"]);
+    assert!(rig.member.metadata_due(rig.now));
+    rig.topic("t", 2);
+    rig.topic("u", 1);
+    rig.sends_nothing();
+    rig.member.handle_missing_topic(rig.now, "v");
+    rig.sends("sync 1 m[t0] n[t1 u0]");
+    rig
+}
+
+fn in_racks<S: Storage>(config: Config<'_>) -> Rig<S> {
+    let racked = |rack| written(SubscriptionWriter::new().with_rack(Some(rack)), "t", "");
+    let mut rig = elected(config, &[("m", racked("east")), ("n", racked("west"))]);
+    rig.member.handle_topic(rig.now, "t", id("t"), 2, [(1, "east"), (0, "west"), (7, "x"), (-1, "y")]);
+    rig
+}
+
+stories! {
+    fn the_leader_rejoins_when_anyones_topic_grows_appears_or_vanishes<S>() {
+        for (topic, partitions) in [("t", 3), ("u", 2), ("v", 1), ("u", 0)] {
+            let mut rig = leading::<S>();
+            rig.synced("t0");
+            rig.events();
+            rig.topic("t", 2);
+            rig.topic("unrelated", 9);
+            rig.member.handle_missing_topic(rig.now, "v");
+            rig.reports(&[]);
+            assert!(rig.member.status().leader);
+            rig.topic(topic, partitions);
+            rig.reports(&["revoke [t0] TopicsChanged"]);
+        }
+    }
+
+    fn a_change_during_the_sync_is_not_missed<S>() {
+        let mut rig = leading::<S>();
+        rig.topic("u", 2);
+        rig.synced("t0");
+        rig.sends("join 'm' to [t] owning []");
+    }
+
+    fn a_former_leader_stops_watching<S>() {
+        let mut rig = leading::<S>();
+        rig.error(27);
+        rig.send();
+        rig.admit(2, "t0");
+        rig.topic("t", 9);
+        rig.sends_nothing();
+        assert_eq!(rig.member.metadata_topics().collect::<Vec<_>>(), ["t"]);
+    }
+
+    fn a_leader_without_metadata_heartbeats_and_at_last_starts_again<S>() {
+        let mut rig = elected::<S>(EAGER, &[("m", subscription("t"))]);
+        rig.beat();
+        rig.error(27);
+        assert_eq!(rig.member.phase(), Phase::Assigning);
+        assert_eq!(rig.beat_for(secs(32)), 10);
+        rig.sends("join 'm' to [t] owning []");
+    }
+
+    fn a_subscription_from_a_newer_client_gets_its_share<S>() {
+        let mut newer = subscription("t");
+        newer[1] = 9;
+        newer.extend(b"fields from the future");
+        let mut rig = elected::<S>(EAGER, &[("m", subscription("t")), ("new", newer)]);
+        rig.topic("t", 4);
+        rig.sends("sync 1 m[t0 t1] new[t2 t3]");
+    }
+
+    fn a_member_whose_subscription_is_garbage_gets_nothing<S>() {
+        let mut rig = elected::<S>(EAGER, &[("bad", vec![0xff; 9]), ("m", subscription("t"))]);
+        rig.topic("t", 2);
+        rig.sends("sync 1 bad[] m[t0 t1]");
+    }
+
+    fn rival_claims_go_to_the_higher_generation_or_to_nobody<S>() {
+        let claim = |generation, owned| written(SubscriptionWriter::new().with_generation(generation), "t", owned);
+        let rivals = [("a", claim(3, "t0 t1")), ("b", claim(4, "t0 t2")), ("m", claim(4, "t2"))];
+        let mut rig = elected::<S>(COOPERATIVE, &rivals);
+        rig.topic("t", 3);
+        rig.sends("sync 1 a[t1] b[t0] m[]");
+        rig.synced("");
+        rig.beat();
+        rig.error(27);
+        rig.send();
+        rig.lead(2, &[("a", claim(5, "t1")), ("b", claim(5, "t0")), ("m", claim(5, ""))]);
+        rig.topic("t", 3);
+        rig.sends("sync 2 a[t1] b[t0] m[t2]");
+    }
+
+    fn a_returning_static_leader_watches_but_does_not_assign<S>() {
+        let mut rig = Rig::<S>::new(EAGER.with_instance_id("a"));
+        rig.send();
+        let (reply, theirs) = (JoinReply::new("m", 7, "m", "range").with_skip_assignment(true), subscription("u"));
+        rig.member.handle_join(rig.now, rig.ticket(), reply, [Peer::new("n", Some("b"), &theirs)]);
+        rig.topic("u", 1);
+        rig.sends("sync 7");
+        rig.synced("");
+        rig.topic("u", 2);
+        rig.send();
+        assert_eq!(rig.reason, Some(Reason::TopicsChanged));
+    }
+
+    fn partitions_go_to_members_in_their_racks_and_follow_their_replicas<S>() {
+        for (config, follows) in [(EAGER.with_rack("east"), true), (EAGER, false)] {
+            let mut rig = in_racks::<S>(config);
+            rig.sends("sync 1 m[t1] n[t0]");
+            rig.synced("");
+            rig.member.handle_topic(rig.now, "t", id("t"), 2, [(0, "west"), (-1, "y"), (1, "east"), (7, "x")]);
+            rig.sends_nothing();
+            rig.member.handle_topic(rig.now, "t", id("t"), 2, [(0, "east"), (-1, "y"), (1, "west"), (7, "x")]);
+            assert_eq!(rig.try_send().is_some(), follows);
+        }
+    }
+
+    fn a_leader_with_no_room_for_racks_warns_and_assigns_without<S>() {
+        let mut rig = in_racks::<S>(EAGER.with_limit(Capacity::Racks, 1));
+        assert!(matches!(&rig.events()[..], [warning] if warning.contains("2 of capacity RACKS")));
+        rig.sends("sync 1 m[t0] n[t1]");
+    }
+}
