@@ -5,3 +5,6 @@
 //! [`handle_metadata_response`](crate::member::Member::handle_metadata_response).
 
 mod member;
+
+#[cfg(feature = "alloc")]
+pub mod coordinator;
