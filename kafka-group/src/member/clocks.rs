@@ -123,8 +123,8 @@ impl<S: Storage> Member<S> {
             self.lose_coordinator();
         }
         if passed(self.session_deadline()) {
-            self.evict(Reason::SessionExpired { timeout: self.session_timeout() });
             self.lose_coordinator();
+            self.evict(Reason::SessionExpired { timeout: self.session_timeout() });
         }
         if passed(self.progress_deadline()) {
             self.stall(now.saturating_sub(self.state.clocks.progress_at));

@@ -153,7 +153,9 @@ fn member_ids_come_from_the_seed() {
         let mut member = Member::<kafka_group::Fixed>::new(KIP_848, seed).unwrap();
         member.subscribe(Default::default(), ["t"]).unwrap();
         member.set_coordinator(Default::default(), 1);
-        let Some((_, Request::ConsumerHeartbeat { identity, .. })) = member.poll_request(Default::default()) else {
+        let Some((_, Request::ConsumerHeartbeat { identity, .. })) =
+            member.poll_request(Default::default())
+        else {
             panic!()
         };
         identity.member_id.to_owned()

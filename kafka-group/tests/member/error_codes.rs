@@ -20,7 +20,8 @@ fn in_flight<S: Storage>(request: &str) -> Rig<S> {
 }
 
 const REJOIN: &str = "join 'm' to [t] owning [t0]";
-const RETRIES: [(&str, &str); 3] = [("join", REJOIN), ("sync", REJOIN), ("heartbeat", "heartbeat 1")];
+const RETRIES: [(&str, &str); 3] =
+    [("join", REJOIN), ("sync", REJOIN), ("heartbeat", "heartbeat 1")];
 const FULL: &str = "epoch 1 full to [t] owning [t0]";
 
 stories! {

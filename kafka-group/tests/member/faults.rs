@@ -20,7 +20,8 @@ fn disturb<S: Storage>(world: &mut World<S>, config: Config<'_>, statics: bool) 
         }
         2 => node.crashed = true,
         3 => {
-            let mode = [CloseMode::Default, CloseMode::Leave, CloseMode::Stay][world.rng.usize(..3)];
+            let mode =
+                [CloseMode::Default, CloseMode::Leave, CloseMode::Stay][world.rng.usize(..3)];
             node.member.close(now, mode, Duration::from_millis(world.rng.u64(..5000)));
         }
         4 => node.cut_off = !node.cut_off,

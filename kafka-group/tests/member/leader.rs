@@ -30,7 +30,13 @@ fn leading<S: Storage>() -> Rig<S> {
 fn in_racks<S: Storage>(config: Config<'_>) -> Rig<S> {
     let racked = |rack| written(SubscriptionWriter::new().with_rack(Some(rack)), "t", "");
     let mut rig = elected(config, &[("m", racked("east")), ("n", racked("west"))]);
-    rig.member.handle_topic(rig.now, "t", id("t"), 2, [(1, "east"), (0, "west"), (7, "x"), (-1, "y")]);
+    rig.member.handle_topic(
+        rig.now,
+        "t",
+        id("t"),
+        2,
+        [(1, "east"), (0, "west"), (7, "x"), (-1, "y")],
+    );
     rig
 }
 

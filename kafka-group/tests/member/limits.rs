@@ -83,7 +83,8 @@ fn a_fixed_member_that_is_given_too_much_leaves_and_names_the_capacity() {
 #[test]
 fn the_default_fixed_member_leads_eight_members_with_java_sized_ids() {
     for config in [EAGER, COOPERATIVE] {
-        let ids: Vec<_> = (0..7).map(|n| format!("consumer-sensor-readers-{n}-{}", "u".repeat(36))).collect();
+        let ids: Vec<_> =
+            (0..7).map(|n| format!("consumer-sensor-readers-{n}-{}", "u".repeat(36))).collect();
         let ids = ids.iter().map(String::as_str).chain(["m"]);
         let members: Vec<_> = ids.map(|id| (id, subscription("sensor-readings t"))).collect();
         let mut rig = Rig::<Fixed>::new(config);

@@ -28,6 +28,4 @@ mod opaque;
 mod rebalances;
 mod rig;
 mod trace;
-#[cfg(feature = "wire")]
-mod wire;
 mod world;

@@ -5,7 +5,8 @@ use std::time::Duration;
 use kafka_group::Storage;
 use kafka_group::assignor::{Assignment, CooperativeSticky, Range, SubscriptionWriter};
 use kafka_group::member::{
-    CommitGate, Config, ConsumerHeartbeatReply, JoinReply, Member, Peer, Protocol, Reason, Request, Ticket,
+    CommitGate, Config, ConsumerHeartbeatReply, JoinReply, Member, Peer, Protocol, Reason, Request,
+    Ticket,
 };
 
 use crate::trace::{self, id, parse};
@@ -112,7 +113,8 @@ impl<S: Storage> Rig<S> {
     }
 
     pub fn events(&mut self) -> Vec<String> {
-        let events: Vec<_> = std::iter::from_fn(|| self.member.poll_event().map(trace::event)).collect();
+        let events: Vec<_> =
+            std::iter::from_fn(|| self.member.poll_event().map(trace::event)).collect();
         trace::note(self.now, &(&events, self.member.status()));
         events
     }
@@ -197,7 +199,8 @@ impl<S: Storage> Rig<S> {
     }
 
     pub fn epoch(&mut self, epoch: i32, assignment: Option<&str>) {
-        let assignment = assignment.map(|text| parse(text).map(|(topic, index)| (id(topic), index)));
+        let assignment =
+            assignment.map(|text| parse(text).map(|(topic, index)| (id(topic), index)));
         let reply = ConsumerHeartbeatReply::new(epoch, 3000);
         self.member.handle_consumer_heartbeat(self.now, self.ticket(), reply, assignment);
     }

@@ -55,26 +55,34 @@ pub fn request(request: Request<'_>) -> String {
             let owned = list(subscription.owned());
             format!("join '{}' to [{topics}] owning [{owned}]", identity.member_id)
         }
-        Request::Join { identity, protocols, .. } => format!("join '{}' {protocols:?}", identity.member_id),
+        Request::Join { identity, protocols, .. } => {
+            format!("join '{}' {protocols:?}", identity.member_id)
+        }
         Request::Sync { identity, protocol_type, assignments, .. } => {
             let shares = assignments.map(|(member, bytes)| match protocol_type {
-                "consumer" => format!(" {member}[{}]", list(Assignment::parse(bytes).unwrap().partitions())),
+                "consumer" => {
+                    format!(" {member}[{}]", list(Assignment::parse(bytes).unwrap().partitions()))
+                }
                 _ => format!(" {member}{bytes:?}"),
             });
             format!("sync {}{}", identity.generation, shares.collect::<String>())
         }
         Request::Heartbeat { identity, .. } => format!("heartbeat {}", identity.generation),
         Request::Leave { identity, .. } => format!("leave '{}'", identity.member_id),
-        Request::ConsumerHeartbeat { identity, rebalance_timeout_ms, topics, regex, owned, .. } => {
+        Request::ConsumerHeartbeat {
+            identity, rebalance_timeout_ms, topics, regex, owned, ..
+        } => {
             let mut text = format!("epoch {}", identity.generation);
             if rebalance_timeout_ms.is_some() {
                 text += " full";
             }
             if let Some(topics) = topics {
-                text += &format!(" to [{}{}]", topics.collect::<Vec<_>>().join(" "), regex.unwrap());
+                text +=
+                    &format!(" to [{}{}]", topics.collect::<Vec<_>>().join(" "), regex.unwrap());
             }
             if let Some(owned) = owned {
-                let owned = owned.flat_map(|(id, indexes)| indexes.map(move |index| (char::from(id[0]), index)));
+                let owned = owned
+                    .flat_map(|(id, indexes)| indexes.map(move |index| (char::from(id[0]), index)));
                 text += &format!(" owning [{}]", list(owned));
             }
             text

@@ -6,7 +6,8 @@ use std::time::Duration;
 use kafka_group::Storage;
 use kafka_group::coordinator::{self, Coordinator, Reply};
 use kafka_group::member::{
-    Config, ConsumerHeartbeatReply, Event, Identity, JoinReply, Member, Peer, Phase, Request, Ticket,
+    Config, ConsumerHeartbeatReply, Event, Identity, JoinReply, Member, Peer, Phase, Request,
+    Ticket,
 };
 
 use crate::rig::secs;
@@ -112,10 +113,11 @@ impl<S: Storage> World<S> {
 
     /// The coordinator is rebuilt from its stored state.
     pub fn fail_over(&mut self) {
-        let records = self.coordinator.snapshot(0);
+        self.collect_replies();
+        let records: Vec<_> = self.coordinator.snapshot(0).unwrap().collect();
         self.coordinator.unload(0);
         self.coordinator.load(0);
-        records.into_iter().for_each(|record| self.coordinator.replay(0, record));
+        records.into_iter().for_each(|record| assert!(self.coordinator.replay(0, record)));
         self.coordinator.finish_load(self.now, 0);
     }
 
@@ -162,7 +164,9 @@ impl<S: Storage> World<S> {
             }
         }
         let mut owned = BTreeSet::new();
-        for partition in self.nodes.iter().filter(|node| node.knows_its_place()).flat_map(|node| &node.owned) {
+        for partition in
+            self.nodes.iter().filter(|node| node.knows_its_place()).flat_map(|node| &node.owned)
+        {
             assert!(owned.insert(partition), "{partition:?} has two owners {}", self.describe());
         }
     }
@@ -231,7 +235,9 @@ impl<S: Storage> Node<S> {
     /// long it can be wrong about what it owns. One that is stuck reads nothing.
     fn knows_its_place(&self) -> bool {
         let parked = matches!(self.member.phase(), Phase::Joining | Phase::Syncing);
-        !self.crashed && !self.stuck && !(parked && self.flight.as_ref().is_some_and(|flight| flight.vanished))
+        !self.crashed
+            && !self.stuck
+            && !(parked && self.flight.as_ref().is_some_and(|flight| flight.vanished))
     }
 
     fn act(&mut self, now: Duration, topics: &BTreeMap<&str, u32>) {
@@ -249,7 +255,9 @@ impl<S: Storage> Node<S> {
         if self.member.metadata_due(now) || now.subsec_millis() == 0 {
             for name in self.member.metadata_topics().map(str::to_owned).collect::<Vec<_>>() {
                 match topics.get(name.as_str()) {
-                    Some(partitions) => self.member.handle_topic(now, &name, id(&name), *partitions, []),
+                    Some(partitions) => {
+                        self.member.handle_topic(now, &name, id(&name), *partitions, [])
+                    }
                     None => self.member.handle_missing_topic(now, &name),
                 }
             }
@@ -258,7 +266,9 @@ impl<S: Storage> Node<S> {
     }
 
     fn read_events(&mut self, now: Duration) {
-        let key = |partition: kafka_group::member::Partition<'_>| (partition.topic.to_owned(), partition.index);
+        let key = |partition: kafka_group::member::Partition<'_>| {
+            (partition.topic.to_owned(), partition.index)
+        };
         while let Some(event) = self.member.poll_event() {
             trace::note(now, &event);
             self.log.push(trace::event(event.clone()));
@@ -282,10 +292,13 @@ impl<S: Storage> Node<S> {
 }
 
 fn convert(request: Request<'_>) -> coordinator::Request {
-    let who = |identity: Identity<'_>| coordinator::Identity::new(identity.member_id, identity.instance_id);
+    let who = |identity: Identity<'_>| {
+        coordinator::Identity::new(identity.member_id, identity.instance_id)
+    };
     match request {
         Request::Join { identity, session_timeout_ms, rebalance_timeout_ms, protocols, .. } => {
-            let protocols = protocols.map(|(name, metadata)| coordinator::Protocol::new(name, metadata));
+            let protocols =
+                protocols.map(|(name, metadata)| coordinator::Protocol::new(name, metadata));
             let mut join = coordinator::JoinRequest::new("g", who(identity), protocols.collect());
             join.session_timeout_ms = session_timeout_ms;
             join.rebalance_timeout_ms = rebalance_timeout_ms;
@@ -293,17 +306,21 @@ fn convert(request: Request<'_>) -> coordinator::Request {
         }
         Request::Sync { identity, assignments, .. } => {
             let mut sync = coordinator::SyncRequest::new("g", who(identity), identity.generation);
-            sync.assignments = assignments.map(|(member, bytes)| (member.into(), bytes.into())).collect();
+            sync.assignments =
+                assignments.map(|(member, bytes)| (member.into(), bytes.into())).collect();
             coordinator::Request::Sync(sync)
         }
-        Request::Heartbeat { identity, .. } => {
-            coordinator::Request::Heartbeat(coordinator::HeartbeatRequest::new("g", who(identity), identity.generation))
-        }
+        Request::Heartbeat { identity, .. } => coordinator::Request::Heartbeat(
+            coordinator::HeartbeatRequest::new("g", who(identity), identity.generation),
+        ),
         Request::Leave { identity, .. } => {
             coordinator::Request::Leave(coordinator::LeaveRequest::new("g", vec![who(identity)]))
         }
-        Request::ConsumerHeartbeat { identity, rebalance_timeout_ms, topics, regex, owned, .. } => {
-            let mut beat = coordinator::ConsumerHeartbeatRequest::new("g", who(identity), identity.generation);
+        Request::ConsumerHeartbeat {
+            identity, rebalance_timeout_ms, topics, regex, owned, ..
+        } => {
+            let mut beat =
+                coordinator::ConsumerHeartbeatRequest::new("g", who(identity), identity.generation);
             beat.rebalance_timeout_ms = rebalance_timeout_ms;
             beat.topics = topics.map(|topics| topics.map(String::from).collect());
             beat.regex = regex.map(String::from);
@@ -324,10 +341,14 @@ fn deliver<S: Storage>(member: &mut Member<S>, now: Duration, ticket: Ticket, re
                 .with_error_code(join.error)
                 .with_skip_assignment(join.skip_assignment);
             let peers = join.members.iter();
-            let peers = peers.map(|(who, metadata)| Peer::new(&who.member_id, who.instance_id.as_deref(), metadata));
+            let peers = peers.map(|(who, metadata)| {
+                Peer::new(&who.member_id, who.instance_id.as_deref(), metadata)
+            });
             return member.handle_join(now, ticket, reply, peers);
         }
-        Reply::Sync(sync) if sync.error == 0 => return member.handle_sync(now, ticket, &sync.assignment),
+        Reply::Sync(sync) if sync.error == 0 => {
+            return member.handle_sync(now, ticket, &sync.assignment);
+        }
         Reply::Heartbeat(0) => return member.handle_heartbeat(now, ticket),
         Reply::Leave(leave) if leave.error == 0 => return member.handle_leave(now, ticket),
         Reply::ConsumerHeartbeat(beat) if beat.error == 0 => {
