@@ -122,12 +122,26 @@ pub fn exclusive_ownership<'a>(consumers: impl IntoIterator<Item = &'a Consumer>
     Ok(())
 }
 
+fn describe(topic: &Topic, group: &str, flags: &[&str]) -> Result<String> {
+    let mut tool = Jvm::new(Version::V4_4)?.command(Tool::CONSUMER_GROUPS)?;
+    tool.args(["--bootstrap-server", &topic.bootstrap, "--timeout", "60000"]);
+    process::output(tool.args(["--describe", "--group", group]).args(flags))
+}
+
+/// A KIP-848 group's epoch according to Kafka's consumer-groups tool.
+pub fn group_epoch(topic: &Topic, group: &str) -> Result<i32> {
+    let table = describe(topic, group, &["--state", "--verbose"])?;
+    // Counted from the right: the coordinator's column has a space in it.
+    let mut rows = table.trim().lines().map(|line| line.split_whitespace().rev());
+    let column = rows.next().and_then(|mut titles| titles.position(|title| title == "GROUP-EPOCH"));
+    let epoch = column.and_then(|column| rows.next()?.nth(column)?.parse().ok());
+    epoch.with_context(|| format!("no group epoch in:\n{}", process::tail(&table, 5)))
+}
+
 /// Each partition's lag according to Kafka's consumer-groups tool. One that `group` has committed
 /// nothing for is left out.
 pub fn lag(topic: &Topic, group: &str) -> Result<BTreeMap<i32, i64>> {
-    let mut tool = Jvm::new(Version::V4_4)?.command(Tool::CONSUMER_GROUPS)?;
-    tool.args(["--bootstrap-server", &topic.bootstrap, "--timeout", "60000"]);
-    let table = process::output(tool.args(["--describe", "--group", group]))?;
+    let table = describe(topic, group, &[])?;
     let row = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, name, partition, _, _, lag, ..] if name == topic.name => {
             Some((partition.parse().ok()?, lag.parse().ok()?))
@@ -155,4 +169,15 @@ pub fn leaders(cluster: &Cluster, group: &str) -> Result<BTreeMap<i32, String>> 
         Some((rest.split_once('.')?.0.parse().ok()?, leader.to_owned()))
     };
     Ok(cluster.log()?.lines().filter_map(entry).collect())
+}
+
+/// Checks in the brokers' log that `consumer` made the latest assignment of the classic `group`.
+pub fn led_by(cluster: &Cluster, group: &str, consumer: &Consumer) -> Result<()> {
+    let (generation, leader) = leaders(cluster, group)?.pop_last().context("nobody has led")?;
+    let name = consumer.name();
+    ensure!(
+        leader.starts_with(&format!("{name}-")),
+        "{leader}, not {name}, led generation {generation}"
+    );
+    Ok(())
 }

@@ -170,6 +170,11 @@ impl Consumer {
     /// Asks it to close, and checks that it did so cleanly.
     pub fn stop(&self) -> Result<()> {
         self.signal(Signal::Terminate)?;
+        self.wait_closed()
+    }
+
+    /// Waits for the end that it was asked for, and checks that it closed cleanly.
+    pub fn wait_closed(&self) -> Result<()> {
         let status = self.wait()?;
         let completed = self.history().named("shutdown_complete").next().is_some();
         let clean = completed && matches!(status.code(), Some(0 | 143));

@@ -1,7 +1,9 @@
 //! The scenarios, a module for each family.
 
 mod assignors;
+mod member;
 mod peers;
+mod slice;
 
 use interop::Scenario;
 
@@ -12,11 +14,13 @@ pub fn all() -> Vec<Scenario> {
     // wire/
 
     // member/
+    all.extend(member::scenarios());
     all.extend(assignors::scenarios());
 
     // offsets/
 
     // coordinator/
 
+    all.extend(slice::scenarios());
     all
 }
