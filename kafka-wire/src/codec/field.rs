@@ -54,18 +54,18 @@ impl Field {
         Self { ignorable: true, ..self }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn is_in(&self, layout: Layout) -> bool {
         has(self.versions, layout)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn is_nullable_in(&self, layout: Layout) -> bool {
         has(self.nullable, layout)
     }
 
     /// Reads the field into `slot`, which keeps its default if the version lacks the field.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn read<'a, T: Slot<'a>>(
         &'static self,
         input: &mut &'a [u8],
@@ -73,19 +73,25 @@ impl Field {
         slot: &mut T,
     ) -> Result<(), nom::Err<Fault>> {
         if self.is_in(layout) {
-            (*input, *slot) = T::read_as(self, input, layout).map_err(|error| self.blame(error))?;
+            match T::read_as(self, input, layout) {
+                Ok(read) => (*input, *slot) = read,
+                Err(error) => return Err(self.blame(error)),
+            }
         }
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn skip<'a, T: Slot<'a>>(
         &'static self,
         input: &mut &'a [u8],
         layout: Layout,
     ) -> Result<(), nom::Err<Fault>> {
         if self.is_in(layout) {
-            (*input, ()) = T::skip_as(self, input, layout).map_err(|error| self.blame(error))?;
+            match T::skip_as(self, input, layout) {
+                Ok((rest, ())) => *input = rest,
+                Err(error) => return Err(self.blame(error)),
+            }
         }
         Ok(())
     }
@@ -109,7 +115,7 @@ impl Field {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn blame(&'static self, error: nom::Err<Fault>) -> nom::Err<Fault> {
         error.map(|mut fault| {
             fault.field = fault.field.or(Some(self));
@@ -117,7 +123,7 @@ impl Field {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn write<'a, T: Slot<'a>>(
         &'static self,
         encoder: &mut Encoder<'_>,
@@ -127,7 +133,7 @@ impl Field {
     ) {
         if self.is_in(layout) {
             value.write_as(self, encoder, layout);
-        } else if !self.ignorable && value != default {
+        } else if !self.ignorable && !value.is_default(default) {
             encoder.refuse(EncodeErrorKind::FieldNotInVersion, Some(self));
         }
     }
@@ -142,7 +148,7 @@ impl Field {
         default: &T,
     ) -> usize {
         match self.tag {
-            Some(tag) if self.is_in(layout) && value != default => {
+            Some(tag) if self.is_in(layout) && !value.is_default(default) => {
                 encoder.writer.uvarint(tag);
                 let size = encoder.blank(true);
                 let start = encoder.size();
@@ -150,14 +156,14 @@ impl Field {
                 encoder.fill_varint(size, encoder.size() - start);
                 return 1;
             }
-            _ if self.ignorable || value == default => {}
+            _ if self.ignorable || value.is_default(default) => {}
             _ => encoder.refuse(EncodeErrorKind::FieldNotInVersion, Some(self)),
         }
         0
     }
 
     /// Reads the mark of a null. If there is none, what it returns starts with the value.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_null<'a>(&self, prefix: Prefix, input: &'a [u8], layout: Layout) -> Parsed<'a, bool> {
         if !self.is_nullable_in(layout) {
             return Ok((input, false));
@@ -173,7 +179,7 @@ impl Field {
     }
 
     /// The bytes that stand for null.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn write_null(&self, prefix: Prefix, encoder: &mut Encoder<'_>, layout: Layout) {
         match prefix {
             Prefix::None if self.tag.is_none() => encoder.put(&[0xff]),
@@ -185,7 +191,7 @@ impl Field {
 }
 
 /// [`Versions::contains`], written so that a range that starts at 0 costs no comparison.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 const fn has(versions: Versions, layout: Layout) -> bool {
     (versions.min() == 0 || versions.min() <= layout.version) && layout.version <= versions.max()
 }
@@ -198,32 +204,38 @@ impl fmt::Display for Field {
 }
 
 /// What a field holds: an [`Item`], or an `Option` of one.
-pub trait Slot<'a>: PartialEq + Sized {
+pub trait Slot<'a>: Sized {
     /// The default if the schema names none. As in Java, that is empty rather than null.
     const DEFAULT: Self;
 
     fn read_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self>;
     fn skip_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()>;
     fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout);
+    fn is_default(&self, default: &Self) -> bool;
     fn view(&self) -> Value<'_>;
 }
 
 impl<'a, T: Item<'a>> Slot<'a> for T {
     const DEFAULT: Self = T::EMPTY;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_as(_: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         T::read(input, layout)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn skip_as(_: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         T::skip(input, layout)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout) {
         self.write(encoder, layout, field);
+    }
+
+    #[inline]
+    fn is_default(&self, default: &Self) -> bool {
+        self.equals_default(default)
     }
 
     fn view(&self) -> Value<'_> {
@@ -234,7 +246,7 @@ impl<'a, T: Item<'a>> Slot<'a> for T {
 impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
     const DEFAULT: Self = Some(T::EMPTY);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         match field.read_null(T::PREFIX, input, layout)? {
             (rest, true) => Ok((rest, None)),
@@ -242,7 +254,7 @@ impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn skip_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         match field.read_null(T::PREFIX, input, layout)? {
             (rest, true) => Ok((rest, ())),
@@ -250,7 +262,7 @@ impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout) {
         let nullable = field.is_nullable_in(layout);
         match self {
@@ -265,7 +277,18 @@ impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
         }
     }
 
+    #[inline]
+    fn is_default(&self, default: &Self) -> bool {
+        match (self, default) {
+            (Some(item), Some(default)) => item.equals_default(default),
+            (item, default) => item.is_none() && default.is_none(),
+        }
+    }
+
     fn view(&self) -> Value<'_> {
-        self.as_ref().map_or(Value::Null, T::value)
+        match self {
+            Some(item) => item.value(),
+            None => Value::Null,
+        }
     }
 }

@@ -50,7 +50,7 @@ pub enum Prefix {
 
 impl Prefix {
     /// Reads a length, or `None` for null.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn read(self, input: &[u8], layout: Layout) -> Parsed<'_, Option<usize>> {
         if layout.flexible {
             let (rest, length) = read::uvarint(input)?;
@@ -64,7 +64,7 @@ impl Prefix {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn length(self, input: &[u8], layout: Layout) -> Parsed<'_, usize> {
         match self.read(input, layout)? {
             (rest, Some(length)) => Ok((rest, length)),
@@ -89,13 +89,19 @@ pub trait Item<'a>: Copy + Debug + PartialEq {
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self>;
 
     /// Checks it as `read` would, without making the value.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         Ok((Self::read(input, layout)?.0, ()))
     }
 
     /// Writes it. A refusal names `field`.
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field);
+
+    /// `==`, for a `default` whose lists are all empty. That spares writing the code to compare them.
+    #[inline]
+    fn equals_default(&self, default: &Self) -> bool {
+        self == default
+    }
 
     /// Its untyped view.
     fn value(&self) -> Value<'_>;
@@ -109,13 +115,13 @@ macro_rules! numbers {
             #[cfg(feature = "arbitrary")]
             const SHAPE: Shape = Shape::Fixed(size_of::<Self>());
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
                 let (rest, bytes) = read::array(input)?;
                 Ok((rest, Self::from_be_bytes(bytes)))
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
                 encoder.put(&self.to_be_bytes());
             }
@@ -135,13 +141,13 @@ impl<'a> Item<'a> for bool {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::Bool;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
         let (rest, byte) = read::i8(input)?;
         Ok((rest, byte != 0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
         encoder.put(&[u8::from(*self)]);
     }
@@ -157,12 +163,12 @@ impl<'a> Item<'a> for [u8; 16] {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::Fixed(16);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
         read::array(input)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
         encoder.put(self);
     }
@@ -178,7 +184,7 @@ impl<'a> Item<'a> for &'a str {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::String;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let (rest, bytes) = string_bytes(input, layout)?;
         if bytes.is_empty() {
@@ -190,7 +196,7 @@ impl<'a> Item<'a> for &'a str {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         let (rest, bytes) = string_bytes(input, layout)?;
         if layout.validated || is_utf8(bytes) {
@@ -200,7 +206,7 @@ impl<'a> Item<'a> for &'a str {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {
         if self.len() > MAX_STRING {
             return encoder.refuse(EncodeErrorKind::StringTooLong, Some(field));
@@ -220,7 +226,7 @@ impl<'a> Item<'a> for &'a str {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn string_bytes(input: &[u8], layout: Layout) -> Parsed<'_, &[u8]> {
     let (rest, length) = Prefix::Short.length(input, layout)?;
     if length > MAX_STRING {
@@ -239,7 +245,7 @@ impl<'a> Item<'a> for &'a [u8] {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::Bytes;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let (rest, length) = Prefix::Int.length(input, layout)?;
         read::take(rest, length)

@@ -3,6 +3,9 @@
 //! From the bottom up: `read` and `write` handle bytes; `item` and `list` handle the protocol's
 //! types; `field` adds versions, nulls and tags; `macros` strings fields into structs; `message`
 //! and `header` are the entry points.
+//!
+//! Inlining is forced, so that a field's rules fold into constants, but not in debug builds: there
+//! nothing folds, and it would only multiply their compile time.
 
 mod any;
 mod api_key;

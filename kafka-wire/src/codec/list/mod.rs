@@ -127,7 +127,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
     ///
     /// A list [made from a function](Self::from_fn) has none to lend. Asking is a mistake, which
     /// debug builds catch with an assertion.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn iter(&self) -> Iter<'a, T> {
         debug_assert!(!self.is_function(), "use `for_each` on a list made with `from_fn`");
         Iter::new(self)
@@ -138,7 +138,11 @@ impl<'a, T: Element<'a>> List<'a, T> {
         match self.source {
             Source::Iterator(iterator) => _ = Sink::visit(&|s| iterator.replay(s), &mut visit),
             Source::Function(function) => _ = Sink::visit(function, &mut visit),
-            _ => self.iter().for_each(|element| visit(element.shorten())),
+            Source::Wire { .. } | Source::Slice(_) => {
+                for element in self.iter() {
+                    visit(element.shorten());
+                }
+            }
         }
     }
 
@@ -174,7 +178,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
 }
 
 /// Checks `count` elements and returns what follows them.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn skip_elements<'a, T: Item<'a>>(input: &'a [u8], count: usize, layout: Layout) -> Parsed<'a, ()> {
     match T::WIDTH {
         Some(width) => Ok((read::take(input, count.saturating_mul(width))?.0, ())),
@@ -202,7 +206,7 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::List(&T::SHAPE);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let (input, count) = Prefix::Int.length(input, layout)?;
         let (rest, ()) = skip_elements::<T>(input, count, layout)?;
@@ -211,7 +215,7 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
         Ok((rest, Self { source: Source::Wire { bytes, len: count as u32, layout } }))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         let (input, count) = Prefix::Int.length(input, layout)?;
         skip_elements::<T>(input, count, layout)
@@ -225,18 +229,22 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
                 encoder.length(len as usize, layout);
                 encoder.payload(bytes);
             }
-            Source::Wire { .. } => {
-                Sink::write(&|sink| self.iter().replay(sink), encoder, layout, field);
-            }
-            Source::Slice(elements) => {
-                encoder.length(elements.len(), layout);
-                elements.iter().for_each(|element| element.write(encoder, layout, field));
+            Source::Wire { .. } | Source::Slice(_) => {
+                encoder.length(self.len(), layout);
+                for element in self.iter() {
+                    element.write(encoder, layout, field);
+                }
             }
             Source::Iterator(iterator) => {
                 Sink::write(&|sink| iterator.replay(sink), encoder, layout, field);
             }
             Source::Function(function) => Sink::write(function, encoder, layout, field),
         }
+    }
+
+    #[inline]
+    fn equals_default(&self, _: &Self) -> bool {
+        self.is_empty()
     }
 
     fn value(&self) -> Value<'_> {
@@ -301,7 +309,7 @@ impl<'a, T: Element<'a>> IntoIterator for List<'a, T> {
     type Item = T;
     type IntoIter = Iter<'a, T>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn into_iter(self) -> Iter<'a, T> {
         self.iter()
     }
@@ -311,7 +319,7 @@ impl<'a, T: Element<'a>> IntoIterator for &List<'a, T> {
     type Item = T;
     type IntoIter = Iter<'a, T>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn into_iter(self) -> Iter<'a, T> {
         self.iter()
     }

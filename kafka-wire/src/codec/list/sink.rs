@@ -20,7 +20,7 @@ enum Target<'s, F: Family> {
 
 impl<T: Member> Sink<'_, T> {
     /// Adds an element. It need only live for this call.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn push(&mut self, element: <T::Family as Family>::Of<'_>) {
         self.count += 1;
         match &mut self.target {

@@ -176,7 +176,8 @@ macro_rules! coding {
                 $(($s_setter, <$crate::codec::macros::field_type!($s_type) as Item>::SHAPE),)*
             ]);
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn read(mut input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
                 let mut this = DEFAULT;
                 $($setter.read(&mut input, layout, &mut this.$field)?;)*
@@ -187,7 +188,8 @@ macro_rules! coding {
                 Ok((input, this))
             }
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn skip(mut input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
                 $($setter.skip::<$type>(&mut input, layout)?;)*
                 let mut _tags;
@@ -198,7 +200,8 @@ macro_rules! coding {
                 Ok((input, ()))
             }
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
                 $($setter.write(encoder, layout, &self.$field, &DEFAULT.$field);)*
                 $crate::codec::macros::first! {
@@ -211,6 +214,13 @@ macro_rules! coding {
                     },)?
                     self.unknown_tags.write(encoder, layout),
                 }
+            }
+
+            #[inline]
+            fn equals_default(&self, _: &Self) -> bool {
+                $(self.$field.is_default(&DEFAULT.$field) &&)*
+                $($(self.$t_field.is_default(&DEFAULT.$t_field) &&)*)?
+                self.unknown_tags.is_empty()
             }
 
             #[inline]
