@@ -1,3 +1,6 @@
+#[cfg(feature = "alloc")]
+use alloc::vec::Vec;
+
 use heapless::Deque;
 
 use super::{Error, Incoming};
@@ -143,10 +146,37 @@ impl Ticket {
     ///
     /// `response` is of another API or cannot be written at this version.
     #[cfg(feature = "alloc")]
-    pub fn to_vec<'a, R: Response<'a>>(&self, response: &R) -> Result<alloc::vec::Vec<u8>, Error> {
+    pub fn to_vec<'a, R: Response<'a>>(&self, response: &R) -> Result<Vec<u8>, Error> {
         Error::check_api(self.api, R::KEY)?;
-        let mut frame = alloc::vec::Vec::new();
+        let mut frame = Vec::new();
         response.encode_frame_to_vec(self.version, self.correlation_id, &mut frame)?;
+        Ok(frame)
+    }
+
+    /// The reply's frame around a body that `write_body` appends to the vector that it is given.
+    ///
+    /// # Errors
+    ///
+    /// Those of `write_body`.
+    #[cfg(feature = "alloc")]
+    pub fn frame_with<E>(
+        &self,
+        write_body: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<Vec<u8>, E> {
+        use super::frame::PREFIX_LEN;
+        use crate::ResponseHeader;
+        use crate::codec::{encoder::Encoder, write::Writer};
+
+        // Room for the length, the correlation id and an empty tag section.
+        let mut frame = alloc::vec![0; PREFIX_LEN + 5];
+        let mut header = Encoder::new(&mut frame[PREFIX_LEN..]);
+        ResponseHeader::new(self.correlation_id).write(&mut header, self.api, self.version);
+        let body_at = PREFIX_LEN + header.size();
+        frame.truncate(body_at);
+        write_body(&mut frame)?;
+        // A length that does not fit goes out negative, which every peer refuses.
+        let len = i32::try_from(frame.len().saturating_sub(PREFIX_LEN)).unwrap_or(-1);
+        Writer::new(&mut frame).put(&len.to_be_bytes());
         Ok(frame)
     }
 }

@@ -84,3 +84,15 @@ fn a_message_of_another_api_is_refused() {
         assert!(matches!(result, Err(Error::WrongApi { expected: ApiKey::HEARTBEAT, .. })));
     }
 }
+
+#[cfg(feature = "alloc")]
+#[test]
+fn a_body_written_apart_gets_the_same_frame() {
+    for version in 0..=4 {
+        let frame = frame_of(&HeartbeatRequest::new(), version);
+        let ticket = Server::<()>::new().accept(&Incoming::parse(&frame).unwrap()).unwrap();
+        let response = kafka_wire::messages::HeartbeatResponse::new().with_error_code(27);
+        let framed = ticket.frame_with(|body| response.encode_to_vec(version, body).map(drop));
+        assert_eq!(framed.unwrap(), ticket.to_vec(&response).unwrap());
+    }
+}
