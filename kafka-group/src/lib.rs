@@ -1,4 +1,84 @@
 //! Kafka group membership without I/O: the member, the coordinator and the assignors.
+//!
+//! | Module | Gives | Needs |
+//! |---|---|---|
+//! | [`member`] | a member for eager, cooperative and KIP-848 groups, static or dynamic | nothing |
+//! | [`assignor`] | range, roundrobin, the sticky assignors, and a trait for your own | nothing |
+//! | `coordinator` | the broker's side of both protocols | feature `alloc` |
+//! | `wire` | both machines on `kafka-wire`, with all knowledge of request versions | feature `wire` |
+//!
+//! Nothing here opens a socket, reads a clock or starts a thread. Requests and replies are the
+//! crate's own small types, so any codec will do.
+//!
+//! # Running a member
+//!
+//! Time is a [`Duration`](core::time::Duration) from any monotonic origin. After every input, in
+//! any order, the host:
+//!
+//! - looks the coordinator up if the member [wants one](member::Member::wants_coordinator), and
+//!   fetches metadata if it is [due](member::Member::metadata_due) and from time to time;
+//! - sends what [`poll_request`](member::Member::poll_request) gives, on a connection that carries
+//!   no fetches, and brings the reply or the failure back with the request's ticket;
+//! - drops that connection if the request in flight is [abandoned](member::Member::is_abandoned);
+//! - drains [`poll_event`](member::Member::poll_event), and answers each revocation with
+//!   [`release`](member::Member::release) once it has committed;
+//! - reports the application's [progress](member::Member::progress), and that it
+//!   [wants more](member::Member::want_more);
+//! - sleeps no longer than [`poll_timeout`](member::Member::poll_timeout), whatever the
+//!   application is doing, and then calls [`handle_timeout`](member::Member::handle_timeout).
+//!
+//! Here the host itself plays a coordinator with one member:
+//!
+//! ```
+//! use core::time::Duration;
+//! use kafka_group::Fixed;
+//! use kafka_group::member::{CloseMode, Config, Event, JoinReply, Member, Peer, Request};
+//!
+//! let mut member = Member::<Fixed>::new(Config::new("billing"), 0x5eed)?;
+//! let mut now = Duration::ZERO;
+//! member.subscribe(now, ["orders"])?;
+//! let mut committed = 0;
+//!
+//! loop {
+//!     member.want_more(now);
+//!     member.handle_timeout(now);
+//!     if member.wants_coordinator() {
+//!         member.set_coordinator(now, 1);
+//!     }
+//!     if member.metadata_due(now) {
+//!         member.handle_topic(now, "orders", [0; 16], 3, []);
+//!     }
+//!     match member.poll_request(now) {
+//!         Some((ticket, Request::Join { mut protocols, .. })) => {
+//!             let metadata = protocols.next().unwrap().1.to_vec();
+//!             let reply = JoinReply::new("m-1", 1, "m-1", "range");
+//!             member.handle_join(now, ticket, reply, [Peer::new("m-1", None, &metadata)]);
+//!         }
+//!         Some((ticket, Request::Sync { mut assignments, .. })) => {
+//!             let assignment = assignments.next().unwrap().1.to_vec();
+//!             member.handle_sync(now, ticket, &assignment);
+//!         }
+//!         Some((ticket, Request::Heartbeat { .. })) => member.handle_heartbeat(now, ticket),
+//!         Some((ticket, _)) => member.handle_leave(now, ticket),
+//!         None => {}
+//!     }
+//!     match member.poll_event() {
+//!         Some(Event::Assigned { partitions, .. }) => assert_eq!(partitions.count(), 3),
+//!         Some(Event::Revoke { partitions, .. }) => {
+//!             committed += partitions.count(); // They are still ours: commit, then release.
+//!             member.release(now);
+//!         }
+//!         Some(Event::Closed) => break,
+//!         Some(Event::Failed(error)) => return Err(error.into()),
+//!         Some(_) => {}
+//!         None if member.request_due(now) || member.metadata_due(now) => {}
+//!         None if now.as_secs() < 60 => now = member.poll_timeout().unwrap(),
+//!         None => member.close(now, CloseMode::Default, Duration::from_secs(30)),
+//!     }
+//! }
+//! assert_eq!(committed, 3);
+//! # Ok::<(), Box<dyn core::error::Error>>(())
+//! ```
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -32,6 +32,7 @@ pub struct Heap;
 /// One of a member's bounded resources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Capacity {
     /// Topics: those subscribed to, those still owned, and as leader those of every member.
     Topics,

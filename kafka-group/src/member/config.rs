@@ -18,6 +18,7 @@ const DEFAULT_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
 /// How the group agrees on who owns what: Kafka's `group.protocol`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Protocol {
     /// JoinGroup, SyncGroup and Heartbeat; one member leads and assigns. Eager or cooperative,
     /// as the assignors decide.

@@ -6,6 +6,7 @@ use super::clocks::Backoff;
 use super::consumer::Unsent;
 use super::error::{Error, ErrorKind};
 use super::event::Reason;
+use super::ownership::Slot;
 use super::request::{Api, Request, Ticket};
 use super::text::Field;
 use super::{Member, Presence, Stage};
@@ -165,6 +166,7 @@ impl<S: Storage> Member<S> {
             if self.settings.is_classic() {
                 self.prepare_join()?;
             }
+            self.state.owes_round |= self.owned.slots.iter().any(Slot::is_held);
             self.state.stage = Stage::Joining;
             self.state.presence = Presence::Present;
             self.state.rejoin = None;
@@ -225,8 +227,6 @@ impl<S: Storage> Member<S> {
     /// member leaves the group and fails, so that the other members can go on without it.
     pub fn handle_oversize(&mut self, now: Duration, needed: usize) {
         self.handle_timeout(now);
-        // A reply has been read off the connection, which is therefore not blocked.
-        self.state.link.flight = None;
         self.fail(Error::new(ErrorKind::Oversize { needed }, ""));
         self.settle();
     }
@@ -235,7 +235,7 @@ impl<S: Storage> Member<S> {
         self.state.link.flight.is_some_and(|flight| flight.ticket == ticket)
     }
 
-    /// The request just polled could not be sent, and is due again.
+    /// The request just polled is not on the connection, and is due again.
     #[cfg(feature = "wire")]
     pub(crate) fn take_back(&mut self) {
         self.state.link.flight = None;

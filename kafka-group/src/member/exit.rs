@@ -18,8 +18,10 @@ const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
 /// What a closing member tells its group (KIP-1092).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum CloseMode {
-    /// A dynamic member leaves, and a static one stays.
+    /// A dynamic member leaves. A static one stays, except in the middle of a cooperative
+    /// rebalance, which could not finish without it.
     #[default]
     Default,
     /// Leave for good, so that the partitions move at once.
@@ -59,7 +61,7 @@ impl<S: Storage> Member<S> {
         let clocks = &self.state.clocks;
         let handover = clocks.after(timeout - (timeout / 4).min(LEAVE_TIMEOUT));
         let exit = Exit { reason, farewell, deadline: clocks.after(timeout) };
-        self.begin_exit(exit, handover.min(self.handover_deadline()));
+        self.begin_exit(exit, handover);
         self.settle();
     }
 
@@ -116,7 +118,11 @@ impl<S: Storage> Member<S> {
             error.kind(),
             ErrorKind::Full { .. } | ErrorKind::Oversize { .. } | ErrorKind::Assignor
         );
-        let farewell = self.farewell(if unfit { CloseMode::Leave } else { CloseMode::Default });
+        let farewell = match self.state.exit {
+            _ if unfit => Farewell::ForGood,
+            Some(exit) => exit.farewell,
+            None => self.farewell(CloseMode::Default),
+        };
         self.state.outcome = Some(Err(error));
         self.state.history.failed = true;
         self.drop_membership(Reason::Failed);
@@ -127,6 +133,9 @@ impl<S: Storage> Member<S> {
     fn farewell(&self, mode: CloseMode) -> Farewell {
         match (mode, self.is_static()) {
             (CloseMode::Leave, _) | (CloseMode::Default, false) => Farewell::ForGood,
+            // A restarted static member gets its stored assignment back with no rebalance, and
+            // what it was to pass on would stay unread.
+            (CloseMode::Default, true) if self.state.owes_round => Farewell::ForGood,
             (_, true) if !self.settings.is_classic() => Farewell::Away,
             _ => Farewell::Silent,
         }

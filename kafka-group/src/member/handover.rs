@@ -99,7 +99,9 @@ impl<S: Storage> Member<S> {
         let now = self.state.clocks.now;
         if self.owned.review_due {
             let reason = self.state.history.ongoing().unwrap_or(Reason::AssignmentChanged);
-            if self.owned.revoke_unwanted(reason, self.handover_deadline()) {
+            let gives_up = self.owned.revoke_unwanted(reason, self.handover_deadline());
+            self.state.owes_round = gives_up && self.settings.is_classic();
+            if gives_up {
                 self.state.history.begin(now, reason);
                 if self.settings.is_classic() {
                     self.state.rejoin.get_or_insert(Reason::PartitionsReleased);

@@ -92,6 +92,9 @@ struct State {
     stalled: bool,
     /// Why the next join is needed. A classic member in a stable group acts on it.
     rejoin: Option<Reason>,
+    /// It has claimed partitions in a cooperative round that may have withheld them from others,
+    /// and only its next join would pass them on.
+    owes_round: bool,
     /// The member is on its way out of the group.
     exit: Option<Exit>,
     /// How the member ends, once it is known to.
@@ -147,6 +150,7 @@ impl State {
             subscribed: false,
             stalled: false,
             rejoin: None,
+            owes_round: false,
             exit: None,
             outcome: None,
             warning: None,

@@ -3,6 +3,7 @@
 /// A JoinGroup response, without its list of members.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub struct JoinReply<'a> {
     pub(super) error_code: i16,
     pub(super) member_id: &'a str,
@@ -55,6 +56,7 @@ impl<'a> JoinReply<'a> {
 /// A member of the group, as its leader sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub struct Peer<'a> {
     /// Its member id.
     pub member_id: &'a str,
@@ -74,6 +76,7 @@ impl<'a> Peer<'a> {
 /// A ConsumerGroupHeartbeat response with no error, without its assignment.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub struct ConsumerHeartbeatReply<'a> {
     pub(super) member_id: Option<&'a str>,
     pub(super) member_epoch: i32,

@@ -75,7 +75,10 @@ impl<S: Storage> Member<S> {
         match self.read_response(now, ticket, reply) {
             Ok(()) => {}
             Err(_) if !self.awaits(ticket) => {}
-            Err(connection::Error::Truncated { needed, .. }) => self.handle_oversize(now, needed),
+            Err(connection::Error::Truncated { needed, .. }) => {
+                self.take_back();
+                self.handle_oversize(now, needed);
+            }
             Err(error) => {
                 self.warn(Error::new(ErrorKind::BadReply { api: ticket.api() }, error));
                 self.handle_failure(now, ticket);

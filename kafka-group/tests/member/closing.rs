@@ -90,6 +90,19 @@ stories! {
         rig.sends("leave 'm'");
     }
 
+    fn a_static_member_that_owes_a_cooperative_round_leaves_for_good<S>() {
+        for (assignment, farewell) in [("t0", Some("leave 'm'")), ("t0 t1", None)] {
+            let mut rig = Rig::<S>::owning(COOPERATIVE.with_instance_id("a"), "t0 t1");
+            rig.member.rejoin(rig.now);
+            rig.send();
+            rig.admit(2, assignment);
+            rig.member.close(rig.now, CloseMode::Default, secs(30));
+            rig.events();
+            rig.release();
+            assert_eq!(rig.try_send().as_deref(), farewell);
+        }
+    }
+
     fn a_close_during_the_sync_loses_the_partitions<S>() {
         let mut rig = Rig::<S>::owning(COOPERATIVE, "t0");
         rig.member.rejoin(rig.now);

@@ -28,4 +28,6 @@ mod opaque;
 mod rebalances;
 mod rig;
 mod trace;
+#[cfg(feature = "wire")]
+mod wire;
 mod world;
