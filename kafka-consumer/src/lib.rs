@@ -1,4 +1,51 @@
-//! A Kafka consumer core without I/O, and thin drivers for it.
+//! A Kafka consumer without I/O, clock or threads: [`kafka_wire`], [`kafka_group`] and
+//! [`kafka_offsets`] composed into one machine, plus routing and fetching.
+//!
+//! Most programs want a driver, such as `blocking::Consumer`, which runs the machine on sockets.
+//! The rest of this page is for running [`Consumer`] in a runtime of your own.
+//!
+//! # The calling contract
+//!
+//! The host owns the sockets, the buffers and the clock. Calls may come in any order, and the
+//! consumer keeps no reference between them. One turn of a host's loop is:
+//!
+//! 1. Pass on what the network brought: [`handle_connected`](Consumer::handle_connected),
+//!    [`handle_closed`](Consumer::handle_closed), and each whole frame, as measured by
+//!    [`frame_len`](Consumer::frame_len), to [`handle_frame`](Consumer::handle_frame). Keep a frame
+//!    that gets an id.
+//! 2. For the application, take events and records.
+//! 3. Do what [`poll_transmit`](Consumer::poll_transmit) says.
+//! 4. Sleep until the network has news or [`poll_timeout`](Consumer::poll_timeout) comes.
+//!
+//! Heartbeats go on for as long as steps 1, 3 and 4 do. Step 2 is the application's progress.
+//!
+//! ```
+//! use core::time::Duration;
+//! use kafka_consumer::{Config, Consumer, Fixed, Transmit, member};
+//!
+//! fn take_records(consumer: &mut Consumer<Fixed>, now: Duration, kept: &[&[u8]], scratch: &mut [u8]) {
+//!     while let Some(event) = consumer.poll_event(now) {
+//!         println!("{event:?}");
+//!     }
+//!     while let Some(id) = consumer.poll_batch(now) {
+//!         let frame = kept[id.index()];
+//!         consumer.open_batch(frame, scratch);
+//!         while let Some(record) = consumer.poll_record(now, frame, scratch) {
+//!             println!("{}: {:?}", record.offset(), record.value());
+//!         }
+//!     }
+//! }
+//!
+//! let now = Duration::ZERO;
+//! let config = Config::new("localhost:9092").with_group(member::Config::new("billing"));
+//! let mut consumer = Consumer::<Fixed>::new(&config, 7)?;
+//! consumer.subscribe(now, ["orders"])?;
+//!
+//! take_records(&mut consumer, now, &[], &mut []);
+//! let transmit = consumer.poll_transmit(now, &mut [0; 1024])?;
+//! assert!(matches!(transmit, Some(Transmit::Connect { host: "localhost", port: 9092, .. })));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -8,3 +55,32 @@
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
+
+mod address;
+#[cfg(feature = "blocking")]
+pub mod blocking;
+mod config;
+#[cfg(feature = "blocking")]
+pub mod driver;
+mod error;
+mod machine;
+mod problem;
+#[cfg(feature = "std")]
+pub mod properties;
+mod record;
+mod storage;
+
+pub use kafka_group::{self, assignor, member};
+pub use kafka_offsets::{self, tracker};
+pub use kafka_wire;
+
+#[cfg(feature = "alloc")]
+pub use self::storage::Heap;
+pub use self::{
+    config::{Config, Isolation},
+    error::{ConfigError, Error},
+    machine::{Consumer, Event, FrameId, Link, Statistics, Transmit},
+    problem::{Disconnect, Problem, ProblemKind},
+    record::Record,
+    storage::{Fixed, Storage},
+};

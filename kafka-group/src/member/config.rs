@@ -150,6 +150,11 @@ impl<'a> Config<'a> {
         self
     }
 
+    /// `max.poll.interval.ms`, for a host that must wake a waiting application in time.
+    pub const fn max_poll_interval(&self) -> Duration {
+        self.max_poll_interval
+    }
+
     /// How long past the progress deadline the member stays, so that the host can commit; 5 s by
     /// default.
     pub const fn with_overrun_grace(mut self, grace: Duration) -> Self {

@@ -1,0 +1,196 @@
+//! The consumer's settings.
+
+use core::time::Duration;
+
+use kafka_group::member;
+use kafka_offsets::tracker;
+
+use crate::{ConfigError, address};
+
+/// Which records of transactions are delivered (`isolation.level`).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// All, including those of open and aborted transactions.
+    #[default]
+    ReadUncommitted,
+    /// Only those outside transactions, and those of committed ones.
+    ReadCommitted,
+}
+
+/// The settings of a [`Consumer`](crate::Consumer). Defaults are Kafka's, where it has the setting.
+///
+/// The consumer copies what it needs, so this only has to outlive its construction.
+#[derive(Debug, Clone, Copy)]
+pub struct Config<'a> {
+    pub(crate) bootstrap: &'a str,
+    pub(crate) client_id: &'a str,
+    pub(crate) rack: &'a str,
+    pub(crate) group: Option<member::Config<'a>>,
+    pub(crate) offsets: tracker::Config,
+    pub(crate) tuning: Tuning,
+}
+
+/// The settings that hold no text.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Tuning {
+    pub isolation: Isolation,
+    pub auto_create_topics: bool,
+    pub fetch_min_bytes: u32,
+    pub fetch_max_bytes: u32,
+    pub partition_fetch_bytes: u32,
+    pub fetch_max_wait: Duration,
+    pub max_buffered_bytes: u32,
+    pub receive_capacity: u32,
+    pub max_decompressed_bytes: u32,
+    pub max_brokers: u16,
+    pub metadata_max_age: Duration,
+    pub request_timeout: Duration,
+    pub connect_timeout: Duration,
+    pub retry_backoff: Duration,
+    pub reconnect_backoff: Duration,
+    pub backoff_max: Duration,
+}
+
+impl Tuning {
+    pub const DEFAULT: Self = Self {
+        isolation: Isolation::ReadUncommitted,
+        auto_create_topics: true,
+        fetch_min_bytes: 1,
+        fetch_max_bytes: 50 << 20,
+        partition_fetch_bytes: 1 << 20,
+        fetch_max_wait: Duration::from_millis(500),
+        max_buffered_bytes: 100 << 20,
+        receive_capacity: u32::MAX,
+        max_decompressed_bytes: 128 << 20,
+        max_brokers: 4096,
+        metadata_max_age: Duration::from_secs(300),
+        request_timeout: Duration::from_secs(30),
+        connect_timeout: Duration::from_secs(10),
+        retry_backoff: Duration::from_millis(100),
+        reconnect_backoff: Duration::from_millis(50),
+        backoff_max: Duration::from_secs(1),
+    };
+}
+
+macro_rules! tuning_setters {
+    ($($(#[$doc:meta])* $setter:ident($field:ident: $type:ty);)*) => {$(
+        $(#[$doc])*
+        #[must_use]
+        pub const fn $setter(mut self, $field: $type) -> Self {
+            self.tuning.$field = $field;
+            self
+        }
+    )*};
+}
+
+impl<'a> Config<'a> {
+    /// The defaults, for the cluster at `bootstrap`: `host:port` pairs with commas between them
+    /// (`bootstrap.servers`). Without [`with_group`](Self::with_group), partitions are assigned by
+    /// hand and no offsets are stored.
+    pub const fn new(bootstrap: &'a str) -> Self {
+        Self {
+            bootstrap,
+            client_id: "kafka-consumer",
+            rack: "",
+            group: None,
+            offsets: tracker::Config::new(),
+            tuning: Tuning::DEFAULT,
+        }
+    }
+
+    /// The group that shares out partitions and stores offsets.
+    #[must_use]
+    pub const fn with_group(mut self, group: member::Config<'a>) -> Self {
+        self.group = Some(group);
+        self
+    }
+
+    /// Acks, commits and the reset policy.
+    #[must_use]
+    pub const fn with_offsets(mut self, offsets: tracker::Config) -> Self {
+        self.offsets = offsets;
+        self
+    }
+
+    /// The settings for acks, commits and the reset policy, to change some of them.
+    pub const fn offsets(&self) -> tracker::Config {
+        self.offsets
+    }
+
+    /// `client.id`, which brokers use in logs and quotas.
+    #[must_use]
+    pub const fn with_client_id(mut self, client_id: &'a str) -> Self {
+        self.client_id = client_id;
+        self
+    }
+
+    /// `client.rack`, for fetching from a near follower (KIP-392) and for assignment (KIP-881).
+    #[must_use]
+    pub const fn with_rack(mut self, rack: &'a str) -> Self {
+        self.rack = rack;
+        self
+    }
+
+    tuning_setters! {
+        /// `isolation.level`. The default is [`Isolation::ReadUncommitted`].
+        with_isolation(isolation: Isolation);
+        /// `allow.auto.create.topics`. The default is true; the broker must allow it too.
+        with_auto_create_topics(auto_create_topics: bool);
+        /// `fetch.min.bytes`. The default is 1.
+        with_fetch_min_bytes(fetch_min_bytes: u32);
+        /// `fetch.max.bytes`. The default is 50 MiB.
+        with_fetch_max_bytes(fetch_max_bytes: u32);
+        /// `max.partition.fetch.bytes`. The default is 1 MiB.
+        with_partition_fetch_bytes(partition_fetch_bytes: u32);
+        /// `fetch.max.wait.ms`. The default is 500 ms.
+        with_fetch_max_wait(fetch_max_wait: Duration);
+        /// The most record bytes that are held and asked for at one time, over all brokers. Only a
+        /// single batch that is larger than a fetch may go beyond it. The default is 100 MiB.
+        with_max_buffered_bytes(max_buffered_bytes: u32);
+        /// The size of the host's receive buffer, if it cannot grow. Fetches ask for no more than
+        /// fits, and a batch that never can is reported.
+        with_receive_capacity(receive_capacity: u32);
+        /// The most that one batch may decompress to. The default is 128 MiB.
+        with_max_decompressed_bytes(max_decompressed_bytes: u32);
+        /// The most brokers that growable storage remembers. The default is 4,096.
+        with_max_brokers(max_brokers: u16);
+        /// `metadata.max.age.ms`. The default is 5 minutes.
+        with_metadata_max_age(metadata_max_age: Duration);
+        /// `request.timeout.ms`, for all but the member's own requests. The default is 30 s.
+        with_request_timeout(request_timeout: Duration);
+        /// `socket.connection.setup.timeout.ms`. The default is 10 s.
+        with_connect_timeout(connect_timeout: Duration);
+        /// `retry.backoff.ms`, for metadata, the coordinator and fetches. The default is 100 ms.
+        with_retry_backoff(retry_backoff: Duration);
+        /// `reconnect.backoff.ms`. The default is 50 ms.
+        with_reconnect_backoff(reconnect_backoff: Duration);
+        /// `reconnect.backoff.max.ms`, up to which both back-offs double. The default is 1 s.
+        with_backoff_max(backoff_max: Duration);
+    }
+
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        address::check_list(self.bootstrap)?;
+        let tuning = &self.tuning;
+        let bytes = i32::MAX.unsigned_abs();
+        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u32::MAX);
+        let ranges = [
+            ("fetch.min.bytes", tuning.fetch_min_bytes, 0, bytes),
+            ("fetch.max.bytes", tuning.fetch_max_bytes, 1, bytes),
+            ("max.partition.fetch.bytes", tuning.partition_fetch_bytes, 1, bytes),
+            ("fetch.max.wait.ms", millis(tuning.fetch_max_wait), 0, bytes),
+            ("max.buffered.bytes", tuning.max_buffered_bytes, 1, u32::MAX),
+            ("receive.capacity.bytes", tuning.receive_capacity, 1024, u32::MAX),
+            ("max.brokers", tuning.max_brokers.into(), 1, 60_000),
+            ("metadata.max.age.ms", millis(tuning.metadata_max_age), 1, u32::MAX),
+            ("request.timeout.ms", millis(tuning.request_timeout), 1, u32::MAX),
+            ("socket.connection.setup.timeout.ms", millis(tuning.connect_timeout), 1, u32::MAX),
+            ("retry.backoff.ms", millis(tuning.retry_backoff), 1, u32::MAX),
+            ("reconnect.backoff.ms", millis(tuning.reconnect_backoff), 1, u32::MAX),
+        ];
+        match ranges.into_iter().find(|&(_, value, min, max)| !(min..=max).contains(&value)) {
+            Some((setting, _, min, max)) => Err(ConfigError::OutOfRange { setting, min, max }),
+            None => Ok(()),
+        }
+    }
+}

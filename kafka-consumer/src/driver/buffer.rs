@@ -1,0 +1,101 @@
+//! Receive buffers. A frame with records leaves in its buffer, which comes back once it is read.
+
+use std::{
+    mem,
+    sync::{Arc, Mutex, PoisonError},
+    vec::Vec,
+};
+
+use bytes::Bytes;
+
+const FIRST_SIZE: usize = 4096;
+const MOST_SPARES: usize = 4;
+
+/// Buffers that are ready for another frame. They stay at full length, so none is zeroed twice.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Pool(Arc<Mutex<Vec<Vec<u8>>>>);
+
+impl Pool {
+    fn take(&self) -> Vec<u8> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default()
+    }
+}
+
+struct Lent {
+    bytes: Vec<u8>,
+    pool: Pool,
+}
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        let mut spares = self.pool.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if spares.len() < MOST_SPARES {
+            spares.push(mem::take(&mut self.bytes));
+        }
+    }
+}
+
+/// What one connection has received and not yet passed on.
+#[derive(Debug)]
+pub(crate) struct Received {
+    bytes: Vec<u8>,
+    filled: usize,
+    /// The length of the frame that is arriving, once known.
+    pub expected: Option<usize>,
+    pool: Pool,
+    /// The buffer left with a frame, so the next frame is likely to be large too.
+    lent: bool,
+}
+
+impl Received {
+    pub fn new(pool: Pool) -> Self {
+        Self { bytes: Vec::new(), filled: 0, expected: None, pool, lent: false }
+    }
+
+    /// Where to read to. It grows with what has arrived, not with what the peer announces.
+    pub fn room(&mut self) -> &mut [u8] {
+        if mem::take(&mut self.lent) {
+            self.bytes = self.pool.take();
+        }
+        if self.filled == self.bytes.len() {
+            let wanted = self.filled.saturating_mul(4).min(self.expected.unwrap_or(0));
+            let size = wanted.max(self.filled + FIRST_SIZE);
+            self.bytes.reserve_exact(size - self.filled);
+            self.bytes.resize(size, 0);
+        }
+        &mut self.bytes[self.filled..]
+    }
+
+    pub fn advance(&mut self, count: usize) {
+        self.filled += count;
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.filled]
+    }
+
+    /// Whether the machine has something to learn: a length, or a whole frame.
+    pub fn has_news(&self) -> bool {
+        self.filled >= self.expected.unwrap_or(1)
+    }
+
+    /// Drops the first `len` bytes.
+    pub fn discard(&mut self, len: usize) {
+        self.bytes.copy_within(len..self.filled, 0);
+        (self.filled, self.expected) = (self.filled - len, None);
+    }
+
+    /// Takes the first `len` bytes away without copying them.
+    pub fn keep(&mut self, len: usize) -> Bytes {
+        let rest = self.bytes[len..self.filled].to_vec();
+        (self.filled, self.expected, self.lent) = (rest.len(), None, rest.is_empty());
+        let bytes = mem::replace(&mut self.bytes, rest);
+        Bytes::from_owner(Lent { bytes, pool: self.pool.clone() }).slice(..len)
+    }
+}

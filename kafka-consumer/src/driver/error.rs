@@ -1,0 +1,54 @@
+//! The drivers' error.
+
+use std::{boxed::Box, fmt, io};
+
+use super::{CommitReport, Trouble};
+use crate::ConfigError;
+
+/// What a driver's call can fail with.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// The settings cannot work.
+    Config(ConfigError),
+    /// A command was refused, or the consumer has stopped.
+    Consumer(Box<crate::Error>),
+    /// Records stay unread until someone acts. The consumer goes on, and may be asked again.
+    Trouble(Box<Trouble>),
+    /// Some partition of a commit was not committed.
+    Commit(CommitReport),
+    /// The operating system refused a thread, a poller or randomness.
+    Io(io::Error),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Config(error) => error.fmt(f),
+            Self::Consumer(error) => error.fmt(f),
+            Self::Trouble(trouble) => trouble.fmt(f),
+            Self::Commit(report) => report.fmt(f),
+            Self::Io(error) => write!(f, "the consumer's network thread cannot run: {error}"),
+        }
+    }
+}
+
+impl core::error::Error for Error {}
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        Self::Config(error)
+    }
+}
+
+impl From<crate::Error> for Error {
+    fn from(error: crate::Error) -> Self {
+        Self::Consumer(Box::new(error))
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}

@@ -1,0 +1,159 @@
+//! Commands, from any thread.
+
+use std::{
+    fmt,
+    sync::{Arc, PoisonError},
+    time::Duration,
+    vec::Vec,
+};
+
+use kafka_group::member::CloseMode;
+use kafka_offsets::tracker::{Acked, CommitId, Receipt, Scope, Target};
+
+use super::{CommitReport, Error, GroupMetadata, Partition, shared::Shared};
+use crate::{Consumer, Heap, Statistics};
+
+/// Commands a driver's consumer. It is cheap to clone, and works from any thread and while a
+/// record is held. Each method is that of the same name on [`crate::Consumer`].
+#[derive(Clone)]
+pub struct Handle {
+    pub(crate) shared: Arc<Shared>,
+}
+
+impl Handle {
+    /// Joins the group for these topics, in place of any earlier ones.
+    pub fn subscribe<'a>(
+        &self,
+        topics: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
+    ) -> Result<(), Error> {
+        Ok(self.command(|machine, now| machine.subscribe(now, topics))?)
+    }
+
+    /// Joins the group for every topic whose whole name matches `pattern`.
+    pub fn subscribe_pattern(&self, pattern: &str) -> Result<(), Error> {
+        Ok(self.command(|machine, now| machine.subscribe_pattern(now, pattern))?)
+    }
+
+    /// Reads this partition without being a member of a group.
+    pub fn assign(&self, topic: &str, partition: i32) -> Result<(), Error> {
+        Ok(self.command(|machine, _| machine.assign(topic, partition))?)
+    }
+
+    /// Hands over a partition that was assigned by hand. The application has `timeout` to drain it.
+    pub fn unassign(&self, topic: &str, partition: i32, timeout: Duration) -> Result<(), Error> {
+        Ok(self.command(|machine, now| machine.unassign(now, topic, partition, timeout))?)
+    }
+
+    /// Stops delivery until [`resume`](Self::resume), whatever rebalances come between.
+    pub fn pause(&self, scope: Scope<'_>) -> Result<(), Error> {
+        Ok(self.command(|machine, _| machine.pause(scope))?)
+    }
+
+    /// Undoes a pause.
+    pub fn resume(&self, scope: Scope<'_>) -> Result<(), Error> {
+        Ok(self.command(|machine, _| machine.resume(scope))?)
+    }
+
+    /// Moves a partition.
+    pub fn seek(&self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
+        Ok(self.command(|machine, _| machine.seek(topic, partition, target))?)
+    }
+
+    /// Steps over a batch that cannot be read.
+    pub fn skip_batch(&self, topic: &str, partition: i32) -> Result<(), Error> {
+        Ok(self.command(|machine, _| machine.skip_batch(topic, partition))?)
+    }
+
+    /// Marks a record as processed. Acks may come in any order.
+    pub fn ack(&self, receipt: Receipt) -> Acked {
+        let (mut state, now) = self.shared.lock();
+        let before = state.machine.revision();
+        let acked = state.machine.ack(now, receipt);
+        let unblocked = state.machine.revision() != before;
+        drop(state);
+        if unblocked {
+            self.shared.wake_network();
+        }
+        acked
+    }
+
+    /// Sets the text that is stored with this partition's commits.
+    pub fn set_commit_metadata(
+        &self,
+        topic: &str,
+        partition: i32,
+        text: &str,
+    ) -> Result<(), Error> {
+        Ok(self.command(|machine, _| machine.set_commit_metadata(topic, partition, text))?)
+    }
+
+    /// Commits what is processed, and blocks until the coordinator has answered. In in-order mode
+    /// that includes the record in hand. [`Error::Commit`] has the result of each partition.
+    pub fn commit(&self) -> Result<CommitReport, Error> {
+        let (mut state, now) = self.shared.lock();
+        let id = state.machine.commit(now);
+        state.sync_commits.push((id, None));
+        self.shared.wake_network();
+        while !state.machine.is_complete(id) && !state.network_gone {
+            state = self.shared.moved.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        state.collect_commit_report();
+        let report = state
+            .sync_commits
+            .extract_if(.., |(other, _)| *other == id)
+            .find_map(|(_, report)| report);
+        match report {
+            Some(report) if report.is_success() => Ok(report),
+            Some(report) => Err(Error::Commit(report)),
+            None => Err(crate::Error::Closed.into()),
+        }
+    }
+
+    /// Starts a commit. Exactly one [`Event::Committed`](super::Event) covers the id.
+    pub fn start_commit(&self) -> CommitId {
+        let (mut state, now) = self.shared.lock();
+        let id = state.machine.commit(now);
+        state.async_commits.push(id);
+        self.shared.wake_network();
+        id
+    }
+
+    /// Starts to close. [`Event::Closed`](super::Event) follows within `timeout`.
+    pub fn start_close(&self, mode: CloseMode, timeout: Duration) {
+        self.command(|machine, now| machine.close(now, mode, timeout));
+    }
+
+    /// The partitions that are ours, with their offsets and lag.
+    pub fn partitions(&self) -> Vec<Partition> {
+        Partition::list(self.shared.lock().0.machine.partitions())
+    }
+
+    /// How the consumer is doing.
+    pub fn statistics(&self) -> Statistics {
+        self.shared.lock().0.machine.statistics()
+    }
+
+    /// Who we are in the group, while we are a member.
+    pub fn group_metadata(&self) -> Option<GroupMetadata> {
+        self.shared.lock().0.machine.group_metadata().map(|identity| GroupMetadata {
+            group_id: identity.group_id.into(),
+            member_id: identity.member_id.into(),
+            generation: identity.generation,
+            instance_id: identity.instance_id.map(Into::into),
+        })
+    }
+
+    fn command<R>(&self, command: impl FnOnce(&mut Consumer<Heap>, Duration) -> R) -> R {
+        let (mut state, now) = self.shared.lock();
+        let result = command(&mut state.machine, now);
+        drop(state);
+        self.shared.wake_network();
+        result
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,201 @@
+//! The machine behind a lock, between the application's threads and the network's.
+
+use std::{
+    boxed::Box,
+    collections::VecDeque,
+    io,
+    string::{String, ToString},
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant, SystemTime},
+    vec::Vec,
+};
+
+use bytes::Bytes;
+use kafka_offsets::tracker::CommitId;
+
+use super::{CommitReport, Error, Event, Partition, Trouble, buffer::Received};
+use crate::{Config, Consumer, Disconnect, Heap, Link, ProblemKind};
+
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    /// Tells the application's threads that the machine has moved.
+    pub moved: Condvar,
+    /// Tells the network that it has.
+    wake_network: Box<dyn Fn() + Send + Sync>,
+    origin: Instant,
+}
+
+pub(crate) struct State {
+    pub machine: Consumer<Heap>,
+    /// The frames that the machine has asked us to keep, by id.
+    pub frames: Vec<Bytes>,
+    /// The application is blocked, waiting for a record.
+    pub awaits_records: bool,
+    /// The synchronous commits under way, each with its report once there is one.
+    pub sync_commits: Vec<(CommitId, Option<CommitReport>)>,
+    pub async_commits: Vec<CommitId>,
+    /// Reports for the application that a synchronous commit came across.
+    reports: VecDeque<CommitReport>,
+    /// What the operating system said of the last failed connection, and its cause.
+    failure: Option<(Disconnect, String)>,
+    /// Why the network has ended before the machine.
+    pub network_error: Option<io::Error>,
+    pub network_gone: bool,
+}
+
+impl Shared {
+    pub fn new(
+        config: &Config<'_>,
+        wake_network: Box<dyn Fn() + Send + Sync>,
+    ) -> Result<Self, Error> {
+        let seed = u128::from_le_bytes(entropy()?) as u64;
+        let mut machine = Consumer::new(config, seed)?;
+        machine.set_wall_clock(Duration::ZERO, wall_clock());
+        let state = State {
+            machine,
+            frames: Vec::new(),
+            awaits_records: false,
+            sync_commits: Vec::new(),
+            async_commits: Vec::new(),
+            reports: VecDeque::new(),
+            failure: None,
+            network_error: None,
+            network_gone: false,
+        };
+        Ok(Self {
+            state: Mutex::new(state),
+            moved: Condvar::new(),
+            wake_network,
+            origin: Instant::now(),
+        })
+    }
+
+    /// Locks the machine. The time is read inside the lock, so the machine never sees it go back.
+    #[inline]
+    pub fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
+        (self.state.lock().unwrap_or_else(PoisonError::into_inner), self.now())
+    }
+
+    #[inline]
+    pub fn now(&self) -> Duration {
+        self.origin.elapsed()
+    }
+
+    pub fn wake_network(&self) {
+        (self.wake_network)();
+    }
+}
+
+impl State {
+    /// Passes on whatever whole frames a connection has received.
+    pub fn receive(&mut self, now: Duration, link: Link, received: &mut Received) {
+        loop {
+            received.expected = self.machine.frame_len(now, link, received.bytes());
+            let Some(len) = received.expected.filter(|&len| len <= received.bytes().len()) else {
+                return;
+            };
+            match self.machine.handle_frame(now, link, &received.bytes()[..len]) {
+                Some(id) => {
+                    self.frames.resize(self.frames.len().max(id.index() + 1), Bytes::new());
+                    self.frames[id.index()] = received.keep(len);
+                }
+                None => received.discard(len),
+            }
+        }
+    }
+
+    pub fn close_link(&mut self, now: Duration, link: Link, cause: Disconnect, error: &io::Error) {
+        self.failure = Some((cause, error.to_string()));
+        self.machine.handle_closed(now, link, cause);
+    }
+
+    /// An application that waits for us is not stalled. Says whether a waiting thread should look.
+    pub fn stand_in(&mut self, now: Duration) -> bool {
+        self.machine.set_wall_clock(now, wall_clock());
+        if !self.sync_commits.is_empty() {
+            self.machine.progress(now);
+        }
+        let has_batch = self.awaits_records && self.machine.poll_batch(now).is_some();
+        has_batch
+            || (self.awaits_records && self.has_news())
+            || self.sync_commits.iter().any(|&(id, _)| self.machine.is_complete(id))
+    }
+
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        self.machine.has_news() || !self.reports.is_empty()
+    }
+
+    /// The next event that is not a record.
+    pub fn poll_event(&mut self, now: Duration) -> Result<Option<Event<'static>>, Error> {
+        self.collect_commit_report();
+        if let Some(report) = self.reports.pop_front() {
+            return Ok(Some(Event::Committed(report)));
+        }
+        Ok(self.machine.poll_event(now).map(|event| match event {
+            crate::Event::Assigned { partitions, reason } => {
+                Ok(Event::Assigned { partitions: Partition::list(partitions), reason })
+            }
+            crate::Event::Revoked { partitions, reason } => {
+                Ok(Event::Revoked { partitions: Partition::list(partitions), reason })
+            }
+            crate::Event::Lost { partitions, reason } => {
+                Ok(Event::Lost { partitions: Partition::list(partitions), reason })
+            }
+            crate::Event::Committed(report) => Ok(Event::Committed(CommitReport::of(&report))),
+            crate::Event::Problem(problem) => {
+                let detail = self.failure.take_if(|(cause, _)| {
+                    matches!(problem.kind(), ProblemKind::Disconnected(of) | ProblemKind::ClusterUnreachable(of) if of == cause)
+                });
+                let (problem, detail) = (problem.map_name(String::from), detail.map(|(_, text)| text));
+                Ok(Event::Trouble(Box::new(Trouble { problem, detail })))
+            }
+            crate::Event::Failed(error) => Err(error),
+            crate::Event::Closed => Ok(Event::Closed),
+        }).transpose()?)
+    }
+
+    /// Why an open batch gave no record: its next one is malformed, which is now the only news.
+    #[cold]
+    pub fn take_bad_batch(&mut self, now: Duration) -> Error {
+        match self.poll_event(now) {
+            Ok(Some(Event::Trouble(trouble))) => Error::Trouble(trouble),
+            Ok(_) => crate::Error::Closed.into(),
+            Err(error) => error,
+        }
+    }
+
+    /// Gives the machine's report to the commits that wait for it, and to the application if any
+    /// part of it is nobody else's.
+    pub fn collect_commit_report(&mut self) {
+        let Some(report) = self.machine.poll_commit_report() else { return };
+        let report = CommitReport::of(&report);
+        for (_, slot) in self.sync_commits.iter_mut().filter(|(id, _)| report.covers(*id)) {
+            *slot = Some(report.clone());
+        }
+        let waiting = self.async_commits.len();
+        self.async_commits.retain(|&id| !report.covers(id));
+        if report.is_automatic() || self.async_commits.len() < waiting {
+            self.reports.push_back(report);
+        }
+    }
+
+    /// The error for a call that would wait for a network that has ended.
+    pub fn check_network(&mut self) -> Result<(), Error> {
+        match self.network_error.take() {
+            Some(error) => Err(error.into()),
+            None if self.network_gone => Err(crate::Error::Closed.into()),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn entropy() -> io::Result<[u8; 16]> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(bytes)
+}
+
+fn wall_clock() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

@@ -1,0 +1,139 @@
+//! Refused settings, refused commands, and what stops a consumer for good.
+
+use core::fmt;
+
+use kafka_group::member;
+use kafka_offsets::tracker;
+
+/// The settings cannot work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// `bootstrap.servers` is empty.
+    NoAddress,
+    /// An entry of `bootstrap.servers` is not `host:port`.
+    #[non_exhaustive]
+    BadAddress {
+        /// Which entry, from 1.
+        position: usize,
+    },
+    /// A number is outside its range.
+    #[non_exhaustive]
+    OutOfRange {
+        /// The setting, by its property name.
+        setting: &'static str,
+        /// The least value.
+        min: u32,
+        /// The greatest value.
+        max: u32,
+    },
+    /// A text is longer than the storage holds.
+    #[non_exhaustive]
+    TooLong {
+        /// The setting, by its property name.
+        setting: &'static str,
+        /// How many bytes fit.
+        capacity: usize,
+    },
+    /// The consumer was not vacant.
+    AlreadyConfigured,
+    /// A setting of the group.
+    Group(member::ConfigError),
+    /// A setting of the offsets.
+    Offsets(tracker::ConfigError),
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoAddress => f.write_str("bootstrap.servers needs at least one host:port"),
+            Self::BadAddress { position } => write!(
+                f,
+                "entry {position} of bootstrap.servers is not host:port; separate entries with commas"
+            ),
+            Self::OutOfRange { setting, min, max } => {
+                write!(f, "{setting} must be from {min} to {max}")
+            }
+            Self::TooLong { setting, capacity } => {
+                write!(f, "{setting} is longer than the {capacity} bytes that the storage holds")
+            }
+            Self::AlreadyConfigured => f.write_str("only a vacant consumer can be configured"),
+            Self::Group(error) => error.fmt(f),
+            Self::Offsets(error) => error.fmt(f),
+        }
+    }
+}
+
+impl core::error::Error for ConfigError {}
+
+/// A command was refused, and nothing has changed; or, in [`Event::Failed`](crate::Event), the
+/// consumer has stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// From the group member.
+    Group(member::Error),
+    /// From the offset tracker.
+    Offsets(tracker::Error),
+    /// A table has no room.
+    #[non_exhaustive]
+    Full {
+        /// The parameter of [`Fixed`](crate::Fixed) that sizes it.
+        table: &'static str,
+        /// How much it holds.
+        capacity: usize,
+    },
+    /// A request does not fit the send buffer. It comes again: pass a larger buffer.
+    #[non_exhaustive]
+    BufferTooSmall {
+        /// The size that will do.
+        needed: usize,
+    },
+    /// Subscribing needs a group.
+    NoGroup,
+    /// Partitions come from a subscription or are assigned by hand, never both.
+    SubscribedAndAssigned,
+    /// A position by age needs [`set_wall_clock`](crate::Consumer::set_wall_clock) first.
+    NoWallClock,
+    /// The partition is not held up by a batch.
+    NothingToSkip,
+    /// The consumer is closing or has stopped.
+    Closed,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Group(error) => error.fmt(f),
+            Self::Offsets(error) => error.fmt(f),
+            Self::Full { table, capacity } => write!(
+                f,
+                "the consumer's {table} capacity of {capacity} is used up: raise that parameter of `Fixed`"
+            ),
+            Self::BufferTooSmall { needed } => {
+                write!(f, "the send buffer is too small: {needed} bytes are needed")
+            }
+            Self::NoGroup => f.write_str("subscribing needs a group.id"),
+            Self::SubscribedAndAssigned => f.write_str(
+                "one consumer either subscribes or has its partitions assigned by hand, not both",
+            ),
+            Self::NoWallClock => f.write_str("a position by age needs `set_wall_clock` first"),
+            Self::NothingToSkip => f.write_str("the partition is not held up by a batch"),
+            Self::Closed => f.write_str("the consumer is closed"),
+        }
+    }
+}
+
+impl core::error::Error for Error {}
+
+impl From<member::Error> for Error {
+    fn from(error: member::Error) -> Self {
+        Self::Group(error)
+    }
+}
+
+impl From<tracker::Error> for Error {
+    fn from(error: tracker::Error) -> Self {
+        Self::Offsets(error)
+    }
+}

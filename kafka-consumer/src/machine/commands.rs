@@ -1,0 +1,188 @@
+//! What the application can ask for.
+
+use core::time::Duration;
+
+use kafka_group::member::{CloseMode, Identity, Reason};
+use kafka_offsets::tracker::{Acked, CommitId, Partitions, Receipt, Scope, Target, TopicKey};
+
+use super::{Consumer, group::Life};
+use crate::{Error, Storage};
+
+impl<S: Storage> Consumer<S> {
+    /// Joins the group for these topics, in place of any earlier ones. With none, it hands its
+    /// partitions over and leaves.
+    pub fn subscribe<'a>(
+        &mut self,
+        now: Duration,
+        topics: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
+    ) -> Result<(), Error> {
+        self.check_can_subscribe()?;
+        self.member.subscribe(now, topics)?;
+        self.start_membership(now);
+        Ok(())
+    }
+
+    /// Joins the group for every topic whose whole name matches `pattern`, in RE2 syntax. The broker
+    /// does the matching, so this needs the KIP-848 protocol.
+    pub fn subscribe_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
+        self.check_can_subscribe()?;
+        self.member.subscribe_regex(now, pattern)?;
+        self.start_membership(now);
+        Ok(())
+    }
+
+    /// Reads this partition without being a member of a group. With a group in the configuration,
+    /// its offsets are still stored there.
+    pub fn assign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        self.check_can_read()?;
+        if self.membership.subscribed {
+            return Err(Error::SubscribedAndAssigned);
+        }
+        self.fetcher.assign(&mut self.tracker, topic, partition)?;
+        self.metadata.hurry();
+        Ok(())
+    }
+
+    /// Stops reading a partition that was assigned by hand. It is handed over as in a rebalance,
+    /// for which the application has `timeout`.
+    pub fn unassign(
+        &mut self,
+        now: Duration,
+        topic: &str,
+        partition: i32,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        if self.membership.subscribed {
+            return Err(Error::SubscribedAndAssigned);
+        }
+        self.tracker
+            .partition(topic, partition)
+            .ok_or(kafka_offsets::tracker::Error::NotAssigned)?;
+        self.tracker.revoke([(topic, partition)], now.saturating_add(timeout));
+        Ok(())
+    }
+
+    /// Stops delivery until [`resume`](Self::resume), whatever rebalances come between. No position
+    /// moves. Keep asking for records meanwhile, or the progress deadline passes.
+    pub fn pause(&mut self, scope: Scope<'_>) -> Result<(), Error> {
+        Ok(self.tracker.pause(scope)?)
+    }
+
+    /// Undoes a pause.
+    pub fn resume(&mut self, scope: Scope<'_>) -> Result<(), Error> {
+        Ok(self.tracker.resume(scope)?)
+    }
+
+    /// Moves a partition. Its unfinished records no longer count, and the next commit may go back.
+    pub fn seek(&mut self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
+        if matches!(target, Target::Ago(_)) && self.settings.clocks.is_none() {
+            return Err(Error::NoWallClock);
+        }
+        Ok(self.tracker.seek(topic, partition, target)?)
+    }
+
+    /// Marks a record as processed. Acks may come in any order, and each counts as progress.
+    #[inline]
+    pub fn ack(&mut self, now: Duration, receipt: Receipt) -> Acked {
+        self.member.progress(now);
+        self.tracker.ack(receipt)
+    }
+
+    /// The application is alive, though it takes and acks nothing, as while it waits for a commit.
+    pub fn progress(&mut self, now: Duration) {
+        self.member.progress(now);
+    }
+
+    /// The record in hand will outlive the next one, so it needs an [`ack`](Self::ack) of its own
+    /// even in in-order mode.
+    #[inline]
+    pub fn detach(&mut self) {
+        self.tracker.detach();
+    }
+
+    /// Commits what is processed. In in-order mode that includes the record in hand.
+    ///
+    /// Exactly one [`Event::Committed`](crate::Event) covers the id.
+    pub fn commit(&mut self, now: Duration) -> CommitId {
+        self.member.progress(now);
+        self.tracker.commit(now)
+    }
+
+    /// Whether a commit has ended, well or not.
+    pub fn is_complete(&self, commit: CommitId) -> bool {
+        self.tracker.is_complete(commit)
+    }
+
+    /// Sets the text that is stored with this partition's commits, for as long as it is ours.
+    pub fn set_commit_metadata(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        text: &str,
+    ) -> Result<(), Error> {
+        Ok(self.tracker.set_commit_metadata(topic, partition, text)?)
+    }
+
+    /// Says what time it is, as the time since 1970. Only positions by age need it.
+    pub fn set_wall_clock(&mut self, now: Duration, since_1970: Duration) {
+        self.settings.clocks = Some((now, since_1970));
+    }
+
+    /// Commits what is processed, unless commits are manual, and leaves the group. It acks nothing
+    /// and waits for no record. [`Event::Closed`](crate::Event) follows within `timeout`.
+    pub fn close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
+        self.start_closing(now, mode, timeout);
+        self.follow_group(now);
+    }
+
+    /// Whether it has closed or failed, and so needs no more I/O.
+    pub fn is_stopped(&self) -> bool {
+        !self.membership.life.is_live()
+    }
+
+    /// The partitions that are ours, with their offsets and lag.
+    pub fn partitions(&self) -> Partitions<'_> {
+        self.tracker.partitions()
+    }
+
+    /// The name of a record's topic. Ask before the event that takes its partition away.
+    pub fn topic_name(&self, topic: TopicKey) -> Option<&str> {
+        self.tracker.topic_name(topic)
+    }
+
+    /// Who we are in the group. A transactional producer sends this together with each partition's
+    /// processed position (KIP-447).
+    pub fn group_metadata(&self) -> Option<Identity<'_>> {
+        self.member.group_metadata()
+    }
+
+    fn check_can_read(&self) -> Result<(), Error> {
+        if self.membership.life != Life::Running {
+            Err(Error::Closed)
+        } else if self.settings.resets_by_age && self.settings.clocks.is_none() {
+            Err(Error::NoWallClock)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_can_subscribe(&self) -> Result<(), Error> {
+        self.check_can_read()?;
+        if !self.settings.has_group {
+            Err(Error::NoGroup)
+        } else if !self.membership.subscribed && !self.tracker.partitions().is_empty() {
+            Err(Error::SubscribedAndAssigned)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn start_membership(&mut self, now: Duration) {
+        self.membership.subscribed = true;
+        self.membership.assigned_for = Reason::Subscribed;
+        // Asked beside the join, the answer is there when the partitions are.
+        self.metadata.outdate();
+        self.metadata.hurry();
+        self.follow_group(now);
+    }
+}

@@ -1,0 +1,173 @@
+//! One partition's share of fetching: its batches, its place in a fetch session, its troubles.
+
+use core::time::Duration;
+
+use kafka_offsets::tracker::{PartitionView, Position, Reading, TopicKey};
+use kafka_wire::{
+    ApiKey, ErrorCode,
+    records::{BatchError, Cursor},
+};
+
+use super::FrameId;
+use crate::{ProblemKind, Storage, storage::List};
+
+/// Whole batches that follow each other in one frame.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Span {
+    pub frame: FrameId,
+    /// Where the first unread batch starts.
+    pub start: u32,
+    pub end: u32,
+    /// They belong to aborted transactions, and are only stepped over.
+    pub aborted: bool,
+}
+
+/// The first batch of the first span, once its checksum has passed.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct OpenBatch {
+    pub cursor: Cursor,
+    pub size: u32,
+    /// The position after it.
+    pub next: Position,
+}
+
+/// What a broker was last asked, which a fetch session remembers from one request to the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Asked {
+    pub link: u16,
+    pub offset: i64,
+    pub leader_epoch: i32,
+}
+
+/// What the request being built says of the partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mention {
+    Nothing,
+    Fetch,
+    Forget,
+}
+
+/// A batch that holds the partition up.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct BadBatch {
+    pub first_offset: i64,
+    /// Where skipping it leads.
+    pub next: Position,
+    pub size: u32,
+    pub error: Option<BatchError>,
+}
+
+pub(super) struct Feed<S: Storage> {
+    /// Everything below is valid for as long as this is.
+    pub reading: Reading,
+    pub topic: TopicKey,
+    pub partition: i32,
+
+    spans: S::Spans<Span>,
+    /// How many of `spans` are used up.
+    spent: usize,
+    pub open: Option<OpenBatch>,
+    /// It is in the fetcher's list of stocked feeds.
+    pub listed: bool,
+
+    pub asked: Option<Asked>,
+    pub mention: Mention,
+    /// The follower to read from, and until when (KIP-392).
+    pub replica: Option<(i32, Duration)>,
+    /// It is left out of fetches until the fetcher's rest is over.
+    pub resting: bool,
+    /// Trouble lies after the buffered batches. It is met again, and dealt with, once they are read.
+    pub draining: bool,
+
+    pub bad_batch: Option<BadBatch>,
+    /// The last lasting error of a fetch, so that it is reported once.
+    pub refusal: ErrorCode,
+    pub untold: bool,
+}
+
+impl<S: Storage> Feed<S> {
+    pub fn new(view: &PartitionView<'_>) -> Self {
+        Self {
+            reading: view.reading(),
+            topic: view.topic_key(),
+            partition: view.partition(),
+            spans: List::EMPTY,
+            spent: 0,
+            open: None,
+            listed: false,
+            asked: None,
+            mention: Mention::Nothing,
+            replica: None,
+            resting: false,
+            draining: false,
+            bad_batch: None,
+            refusal: ErrorCode::NONE,
+            untold: false,
+        }
+    }
+
+    /// Starts afresh, once its spans are dropped.
+    pub fn restart(&mut self, view: &PartitionView<'_>) {
+        let spans = core::mem::replace(&mut self.spans, List::EMPTY);
+        *self = Self { spans, listed: self.listed, ..Self::new(view) };
+    }
+
+    #[inline]
+    pub fn front(&self) -> Option<&Span> {
+        self.spans.get(self.spent)
+    }
+
+    /// Whether it can take what a fetch brings.
+    pub fn is_hungry(&self) -> bool {
+        !self.resting
+            && !self.draining
+            && self.bad_batch.is_none()
+            && self.spans.len() - self.spent < <S::Spans<Span>>::CAPACITY
+    }
+
+    /// Adds one batch. Says whether it began a span, or gives `None` if there is no room.
+    pub fn push(&mut self, batch: Span) -> Option<bool> {
+        if let Some(last) = self.spans.last_mut()
+            && (last.frame, last.end, last.aborted) == (batch.frame, batch.start, batch.aborted)
+        {
+            last.end = batch.end;
+            return Some(false);
+        }
+        if self.spent > 0 {
+            let left = self.spans.len() - self.spent;
+            self.spans.copy_within(self.spent.., 0);
+            self.spans.shorten(left);
+            self.spent = 0;
+        }
+        self.spans.append(batch).then_some(true)
+    }
+
+    /// Moves past the first batch, and gives its span if that is now used up.
+    pub fn pass_batch(&mut self, size: u32) -> Option<Span> {
+        self.open = None;
+        let span = self.spans.get_mut(self.spent)?;
+        span.start += size;
+        if span.start < span.end { None } else { self.pop_span() }
+    }
+
+    pub fn pop_span(&mut self) -> Option<Span> {
+        let span = *self.front()?;
+        self.open = None;
+        self.spent += 1;
+        if self.spent == self.spans.len() {
+            self.spans.shorten(0);
+            (self.spent, self.draining) = (0, false);
+        }
+        Some(span)
+    }
+
+    pub fn take_untold(&mut self) -> Option<ProblemKind> {
+        core::mem::take(&mut self.untold).then(|| match self.bad_batch {
+            Some(BadBatch { first_offset, next, size, error }) => {
+                let last_offset = next.offset() - 1;
+                ProblemKind::Batch { first_offset, last_offset, size: size as usize, error }
+            }
+            None => ProblemKind::Refused { api: ApiKey::FETCH, code: self.refusal },
+        })
+    }
+}

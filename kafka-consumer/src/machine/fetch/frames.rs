@@ -1,0 +1,109 @@
+//! The account of the frames that the host holds for us.
+
+use crate::{Storage, storage::List};
+
+/// Names a frame that the host keeps, from [`handle_frame`](crate::Consumer::handle_frame) until
+/// [`Transmit::Release`](crate::Transmit).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FrameId(u32);
+
+impl FrameId {
+    /// A small number that no other kept frame has, so that a host can keep them in an array. On
+    /// fixed storage it is below `FRAMES`.
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Free,
+    /// A fetch is in flight, and may bring `bytes`.
+    Reserved,
+    /// So many spans lie in it.
+    Pinned(u32),
+    /// The host is yet to hear that it is free.
+    Released,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::machine) struct Slot {
+    state: Use,
+    link: usize,
+    bytes: usize,
+}
+
+pub(in crate::machine) struct Frames<S: Storage> {
+    slots: S::Frames<Slot>,
+}
+
+impl<S: Storage> Frames<S> {
+    pub const EMPTY: Self = Self { slots: List::EMPTY };
+
+    /// One frame for the application to work on, and one on its way.
+    pub const PER_LINK: usize = 2;
+
+    /// How many more bytes a link may ask for under `budget`, if it may fetch at all.
+    pub fn allowance(&self, link: usize, budget: usize) -> Option<usize> {
+        let in_use = self.slots.iter().filter(|slot| slot.state != Use::Free);
+        let has_slot = in_use.clone().count() < <S::Frames<Slot>>::CAPACITY
+            && in_use.clone().filter(|slot| slot.link == link).count() < Self::PER_LINK;
+        let left = budget.saturating_sub(in_use.map(|slot| slot.bytes).sum());
+        (has_slot && left > 0).then_some(left)
+    }
+
+    /// Takes a slot for a fetch that [`allowance`](Self::allowance) has allowed.
+    pub fn reserve(&mut self, link: usize, bytes: usize) {
+        let reserved = Slot { state: Use::Reserved, link, bytes };
+        match self.slots.iter_mut().find(|slot| slot.state == Use::Free) {
+            Some(slot) => *slot = reserved,
+            None => _ = self.slots.append(reserved),
+        }
+    }
+
+    /// Ends a link's reservation. The id stays free unless it is [`pin`](Self::pin)ned next.
+    pub fn settle(&mut self, link: usize, bytes: usize) -> Option<FrameId> {
+        let index =
+            self.slots.iter().position(|slot| (slot.state, slot.link) == (Use::Reserved, link))?;
+        self.slots[index] = Slot { state: Use::Free, link, bytes };
+        Some(FrameId(index as u32))
+    }
+
+    pub fn pin(&mut self, frame: FrameId) {
+        let state = &mut self.slots[frame.index()].state;
+        *state = Use::Pinned(if let Use::Pinned(spans) = *state { spans + 1 } else { 1 });
+    }
+
+    pub fn unpin(&mut self, frame: FrameId) {
+        let state = &mut self.slots[frame.index()].state;
+        if let Use::Pinned(spans) = *state {
+            *state = if spans > 1 { Use::Pinned(spans - 1) } else { Use::Released };
+        }
+    }
+
+    pub fn is_pinned(&self, frame: FrameId) -> bool {
+        matches!(self.slots[frame.index()].state, Use::Pinned(_))
+    }
+
+    pub fn len_of(&self, frame: FrameId) -> usize {
+        self.slots[frame.index()].bytes
+    }
+
+    pub fn has_released(&self) -> bool {
+        self.slots.iter().any(|slot| slot.state == Use::Released)
+    }
+
+    pub fn poll_released(&mut self) -> Option<FrameId> {
+        let index = self.slots.iter().position(|slot| slot.state == Use::Released)?;
+        self.slots[index].state = Use::Free;
+        Some(FrameId(index as u32))
+    }
+
+    /// The size of the frames that the host holds.
+    pub fn bytes(&self) -> usize {
+        let held =
+            self.slots.iter().filter(|slot| matches!(slot.state, Use::Pinned(_) | Use::Released));
+        held.map(|slot| slot.bytes).sum()
+    }
+}

@@ -1,0 +1,204 @@
+//! Keeps the tracker in step with the member, and winds the consumer down.
+
+use core::time::Duration;
+
+use kafka_group::member::{self, CloseMode, Reason};
+use kafka_offsets::tracker;
+
+use super::Consumer;
+use crate::{Error, Problem, ProblemKind, Storage, problem::Subject};
+
+/// The most of a rebalance's time that is kept back from the application for the last commit.
+const COMMIT_RESERVE: Duration = Duration::from_secs(5);
+/// How long a consumer that has failed may take to commit and leave.
+const FAILURE_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    Vacant,
+    Running,
+    Closing {
+        deadline: Duration,
+    },
+    /// The application is yet to hear.
+    Stopped,
+    Told,
+}
+
+impl Life {
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Closing { .. })
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Membership {
+    pub life: Life,
+    /// The member decides the assignment. Otherwise the application does.
+    pub subscribed: bool,
+    pub failure: Option<Error>,
+    /// The member has partitions for which the tracker has no room until events are taken.
+    pub behind: bool,
+    pub assigned_for: Reason,
+    pub revoked_for: Reason,
+    pub lost_for: Reason,
+    pub max_poll_interval: Duration,
+    /// While the application waits for records: when it should ask again, to show that it is there.
+    pub ask_again: Option<Duration>,
+}
+
+impl Membership {
+    pub const VACANT: Self = Self {
+        life: Life::Vacant,
+        subscribed: false,
+        failure: None,
+        behind: false,
+        assigned_for: Reason::Requested,
+        revoked_for: Reason::Requested,
+        lost_for: Reason::Requested,
+        max_poll_interval: Duration::MAX,
+        ask_again: None,
+    };
+
+    pub fn timeout(&self) -> Option<Duration> {
+        match self.life {
+            Life::Closing { deadline } if !self.subscribed => Some(deadline),
+            _ => self.ask_again,
+        }
+    }
+}
+
+impl<S: Storage> Consumer<S> {
+    /// Passes on what the member and the tracker have to say to each other. Runs after every input.
+    pub(super) fn follow_group(&mut self, now: Duration) {
+        if !self.membership.life.is_live() {
+            return;
+        }
+        self.membership.ask_again.take_if(|at| now >= *at);
+        if self.membership.subscribed {
+            loop {
+                while self.follow_member_event(now) {}
+                if !self.tracker.poll_released(now) {
+                    break;
+                }
+                self.member.release(now);
+            }
+            if self.membership.behind {
+                self.take_up_assignment(now);
+            }
+        } else {
+            let released = self.tracker.poll_released(now);
+            if matches!(self.membership.life, Life::Closing { deadline } if released || now >= deadline)
+            {
+                self.stop(now);
+            }
+        }
+        self.tidy_coordinator_link(now);
+    }
+
+    fn follow_member_event(&mut self, now: Duration) -> bool {
+        let Some(event) = self.member.poll_event() else { return false };
+        match event {
+            member::Event::Assigned { reason, .. } => {
+                self.membership.assigned_for = reason;
+                self.tracker.announce_assignment();
+                self.take_up_assignment(now);
+            }
+            member::Event::Revoke { partitions, reason, deadline, .. } => {
+                (self.membership.revoked_for, self.membership.lost_for) = (reason, reason);
+                let partitions = partitions.map(|partition| (partition.topic, partition.index));
+                match reason {
+                    Reason::Closing => self.tracker.close(),
+                    Reason::ProgressDeadline { elapsed, limit, .. } => {
+                        self.tracker.revoke_all(now);
+                        self.report_slowness(now, elapsed, limit);
+                    }
+                    _ => {
+                        let reserve = COMMIT_RESERVE.min(deadline.saturating_sub(now) / 4);
+                        self.tracker.revoke(partitions, deadline.saturating_sub(reserve));
+                    }
+                }
+            }
+            member::Event::Lost { partitions, reason, .. } => {
+                self.membership.lost_for = reason;
+                self.tracker
+                    .lose(now, partitions.map(|partition| (partition.topic, partition.index)));
+                if let Reason::ProgressDeadline { elapsed, limit, .. } = reason
+                    && self.reports.slow_since.is_none()
+                {
+                    self.report_slowness(now, elapsed, limit);
+                }
+            }
+            member::Event::Warning(error) => {
+                self.reports
+                    .add(Problem { subject: Subject::Group, kind: ProblemKind::Group(error) });
+            }
+            member::Event::Failed(error) => {
+                self.membership.failure.get_or_insert(error.into());
+                self.stop(now);
+            }
+            member::Event::Closed => self.stop(now),
+            _ => {}
+        }
+        true
+    }
+
+    fn take_up_assignment(&mut self, now: Duration) {
+        let mut assignment = self.member.assignment().filter(|partition| !partition.revoking);
+        let taken = assignment.try_for_each(|partition| {
+            self.fetcher.assign(&mut self.tracker, partition.topic, partition.index)
+        });
+        drop(assignment);
+        // Rows of lost partitions come free once the application has heard of the loss.
+        let may_pass = matches!(taken, Err(Error::Offsets(tracker::Error::Full { .. })))
+            && self.tracker.has_news();
+        if !core::mem::replace(&mut self.membership.behind, may_pass) || !may_pass {
+            self.metadata.hurry();
+        }
+        if let Err(error) = taken
+            && !may_pass
+        {
+            self.fail(now, error);
+        }
+    }
+
+    fn report_slowness(&mut self, now: Duration, elapsed: Duration, limit: Duration) {
+        let mut partitions = self.tracker.partitions().iter();
+        let culprit = partitions.find_map(|view| Some((view, view.lowest_unfinished()?)));
+        let subject = culprit
+            .map_or(Subject::Group, |(view, _)| Subject::Partition(view.topic(), view.partition()));
+        let offset = culprit.map(|(_, offset)| offset);
+        self.reports
+            .add(Problem { subject, kind: ProblemKind::TooSlow { offset, elapsed, limit } });
+        self.reports.slow_since = Some(now.saturating_sub(elapsed));
+    }
+
+    /// Commits what is processed, leaves the group to the others, and ends with `error`.
+    pub(super) fn fail(&mut self, now: Duration, error: Error) {
+        self.membership.failure.get_or_insert(error);
+        self.start_closing(now, CloseMode::Leave, FAILURE_CLOSE_TIMEOUT);
+    }
+
+    pub(super) fn start_closing(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
+        if self.membership.life != Life::Running {
+            return;
+        }
+        self.membership.life = Life::Closing { deadline: now.saturating_add(timeout) };
+        self.membership.behind = false;
+        self.tracker.detach();
+        if self.membership.subscribed {
+            self.member.close(now, mode, timeout);
+        } else {
+            (self.membership.revoked_for, self.membership.lost_for) =
+                (Reason::Closing, Reason::Closing);
+            self.tracker.close();
+        }
+    }
+
+    fn stop(&mut self, now: Duration) {
+        self.tracker.lose_all(now);
+        (0..self.links.rows.len()).for_each(|index| self.drop_link(now, index));
+        self.fetcher.drop_everything();
+        (self.membership.life, self.membership.behind) = (Life::Stopped, false);
+    }
+}

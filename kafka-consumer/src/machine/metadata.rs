@@ -1,0 +1,269 @@
+//! Bootstrap and metadata: which brokers there are, and which of them leads what.
+
+use core::time::Duration;
+
+use kafka_wire::{
+    ApiKey, ErrorCode, List,
+    messages::{
+        MetadataRequest, MetadataResponse, metadata_request::MetadataRequestTopic,
+        metadata_response::MetadataResponseTopic,
+    },
+};
+
+use super::{
+    Consumer,
+    backoff::Backoff,
+    io::Sent,
+    link::{CONTROL, FIRST_BROKER, Purpose, Row},
+};
+use crate::{
+    Error, Problem, ProblemKind, Storage, address,
+    problem::Subject,
+    storage::{List as _, Text},
+};
+
+/// Before this version a broker's leader epochs may be stale during a reassignment (KAFKA-9212).
+const RELIABLE_EPOCHS: i16 = 9;
+/// From this version a topic can be asked for by its id.
+const BY_ID: i16 = 12;
+
+#[derive(Debug)]
+pub(super) struct Metadata {
+    outdated: bool,
+    expires: Option<Duration>,
+    backoff: Backoff,
+    /// Which of the bootstrap addresses, and then of the known brokers, is asked.
+    candidate: usize,
+    /// The last request was for ids. One request cannot carry both ids and names, so they take turns.
+    asked_by_id: bool,
+    /// How many replies in a row have refused a topic.
+    refusals: u32,
+}
+
+impl Metadata {
+    pub const NEW: Self = Self {
+        outdated: false,
+        expires: None,
+        backoff: Backoff::NONE,
+        candidate: 0,
+        asked_by_id: false,
+        refusals: 0,
+    };
+
+    pub fn outdate(&mut self) {
+        self.outdated = true;
+    }
+
+    /// There are new topics or partitions to ask about, so earlier failures do not count.
+    pub fn hurry(&mut self) {
+        self.backoff = Backoff::NONE;
+    }
+
+    pub fn try_next_broker(&mut self) {
+        self.candidate = self.candidate.wrapping_add(1);
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.expires.into_iter().chain(self.backoff.timeout()).min()
+    }
+
+    pub fn handle_timeout(&mut self, now: Duration) {
+        self.backoff.handle_timeout(now);
+        self.outdated |= self.expires.take_if(|expires| now >= *expires).is_some();
+    }
+}
+
+impl<S: Storage> Consumer<S> {
+    /// Goes round the bootstrap list and the known brokers, so that either can be all gone.
+    pub(super) fn aim_control_link(&mut self) {
+        let (own, brokers) = self.links.rows.split_at_mut(FIRST_BROKER);
+        let known =
+            brokers.iter().filter(|row| row.node.is_some()).map(|row| (&*row.host, row.port));
+        let mut candidates = address::list(&self.settings.bootstrap).chain(known);
+        let turn = self.metadata.candidate % candidates.clone().count().max(1);
+        if let Some((host, port)) = candidates.nth(turn) {
+            own[CONTROL].host.set(host);
+            own[CONTROL].port = port;
+        }
+    }
+
+    /// Forgets every broker, as a broker has asked us to (KIP-1102).
+    pub(super) fn rebootstrap(&mut self, now: Duration) {
+        for index in 0..self.links.rows.len() {
+            self.drop_link(now, index);
+            self.links.rows[index].node = None;
+        }
+        self.member.forget_coordinator(now);
+        self.metadata.outdate();
+    }
+
+    pub(super) fn is_metadata_due(&self, now: Duration) -> bool {
+        (self.membership.subscribed && self.member.metadata_due(now) && self.metadata.refusals == 0)
+            || (self.metadata.backoff.is_over()
+                && (self.metadata.outdated || self.tracker.wants_metadata()))
+    }
+
+    pub(super) fn send_metadata(&mut self, now: Duration, buffer: &mut [u8]) -> Sent {
+        if !self.is_metadata_due(now) {
+            return Ok(None);
+        }
+        let (member, tracker, tuning) = (&self.member, &self.tracker, &self.settings.tuning);
+        let row = &mut self.links.rows[CONTROL];
+        let version = row.client.version::<MetadataRequest>(1..=13)?;
+        let by_id = version >= BY_ID
+            && !self.metadata.asked_by_id
+            && member.metadata_topic_ids().next().is_some();
+        let ids = member
+            .metadata_topic_ids()
+            .map(|id| MetadataRequestTopic::new().with_name(None).with_topic_id(id));
+        // A member wants every topic that it owns. One that is named twice is answered once.
+        let by_hand = (!self.membership.subscribed).then(|| tracker.topics()).into_iter().flatten();
+        let names = member
+            .metadata_topics()
+            .chain(by_hand)
+            .map(|name| MetadataRequestTopic::new().with_name(Some(name)));
+        let topics = if by_id { List::from_iterator(&ids) } else { List::from_iterator(&names) };
+        let request = MetadataRequest::new()
+            .with_topics(Some(topics))
+            .with_allow_auto_topic_creation(tuning.auto_create_topics || version < 4);
+        let config = self.settings.connection();
+        let len =
+            row.client.send(now, &config, &request, version, tuning.request_timeout, (), buffer)?;
+        row.pending = Some(Purpose::Metadata { by_id });
+        self.metadata.asked_by_id = by_id;
+        if !by_id {
+            self.metadata.outdated = false;
+            self.metadata.backoff.start(
+                now,
+                tuning.retry_backoff,
+                tuning.backoff_max,
+                &mut self.random,
+            );
+        }
+        Ok(Some(len))
+    }
+
+    pub(super) fn handle_metadata(
+        &mut self,
+        now: Duration,
+        response: &MetadataResponse<'_>,
+        version: i16,
+        by_id: bool,
+    ) {
+        if ErrorCode::new(response.error_code()) == ErrorCode::REBOOTSTRAP_REQUIRED {
+            self.rebootstrap(now);
+            return self.rest_link(now, CONTROL);
+        }
+        if self.membership.subscribed {
+            self.member.handle_metadata_response(now, response);
+        }
+        if by_id {
+            return;
+        }
+        let mut refused = None;
+        for topic in response.topics() {
+            match ErrorCode::new(topic.error_code()) {
+                ErrorCode::NONE => self.learn_topic(&topic, version),
+                ErrorCode::LEADER_NOT_AVAILABLE => {}
+                code => refused = refused.or(topic.name().map(|name| (name, code))),
+            }
+        }
+        self.tracker.handle_metadata_refreshed();
+        self.learn_brokers(now, response);
+        self.report_refusal(refused);
+        self.metadata.expires = Some(now.saturating_add(self.settings.tuning.metadata_max_age));
+        if !self.metadata.outdated && !self.tracker.wants_metadata() {
+            self.metadata.backoff.attempts = 0;
+        }
+        self.fetcher.stir();
+    }
+
+    fn learn_topic(&mut self, topic: &MetadataResponseTopic<'_>, version: i16) {
+        let name = topic.name().unwrap_or_default();
+        self.tracker.handle_topic(name, topic.topic_id());
+        for partition in topic.partitions() {
+            let epoch = if version >= RELIABLE_EPOCHS { partition.leader_epoch() } else { -1 };
+            self.tracker.handle_leader(
+                name,
+                partition.partition_index(),
+                partition.leader_id(),
+                epoch,
+            );
+        }
+    }
+
+    /// A topic that is missing or forbidden is asked for again, and reported ever less often.
+    fn report_refusal(&mut self, refused: Option<(&str, ErrorCode)>) {
+        let Some((topic, code)) = refused else {
+            self.metadata.refusals = 0;
+            return;
+        };
+        self.metadata.refusals = self.metadata.refusals.saturating_add(1);
+        self.metadata.outdate();
+        // Not at the first refusal: asking may have been what creates the topic.
+        if self.metadata.refusals >= 4 && self.metadata.refusals.is_power_of_two() {
+            let kind = ProblemKind::Refused { api: ApiKey::METADATA, code };
+            self.reports.add(Problem { subject: Subject::Topic(topic), kind });
+        }
+    }
+
+    /// Keeps the brokers that we read from, and as many others as there is room for.
+    fn learn_brokers(&mut self, now: Duration, response: &MetadataResponse<'_>) {
+        let brokers = response.brokers().into_iter().filter_map(|broker| {
+            Some((broker.node_id(), (broker.host(), u16::try_from(broker.port()).ok()?)))
+        });
+        self.links.rows.iter_mut().for_each(|row| row.listed = false);
+        for (node, address) in brokers.clone().filter(|&(node, _)| node >= 0) {
+            if let Some(index) = self.links.of_node(node) {
+                self.aim_link(now, index, node, address);
+                self.links.rows[index].listed = true;
+            }
+        }
+        for index in FIRST_BROKER..self.links.rows.len() {
+            if !self.links.rows[index].listed && !response.brokers().is_empty() {
+                self.drop_link(now, index);
+                let node = self.links.rows[index].node.take();
+                self.forget_replica(node);
+            }
+        }
+        for (node, address) in brokers.filter(|&(node, _)| node >= 0) {
+            self.learn_broker(now, node, address);
+        }
+        let mut sources = self.tracker.partitions().iter().filter_map(|view| self.source_of(&view));
+        let unknown = sources.any(|node| self.links.of_node(node).is_none());
+        drop(sources);
+        self.metadata.outdated |= unknown;
+    }
+
+    /// Gives a broker a link, if need be that of one from which nothing is read.
+    pub(super) fn learn_broker(&mut self, now: Duration, node: i32, address: (&str, u16)) {
+        if self.links.of_node(node).is_some() {
+            return;
+        }
+        let most = (usize::from(self.settings.tuning.max_brokers) + FIRST_BROKER)
+            .min(<S::Links<u8>>::CAPACITY);
+        let mut brokers = FIRST_BROKER..self.links.rows.len();
+        let mut index = brokers.clone().find(|&index| self.links.rows[index].node.is_none());
+        if index.is_none() && brokers.end < most && self.links.rows.append(Row::UNUSED) {
+            index = Some(brokers.end);
+        }
+        if index.is_none() && self.reads_from(Some(node)) {
+            index = brokers.find(|&index| !self.reads_from(self.links.rows[index].node));
+        }
+        let full = match index {
+            Some(index) if self.aim_link(now, index, node, address) => return,
+            Some(_) => Error::Full { table: "NAME_BYTES", capacity: S::Name::CAPACITY },
+            None => Error::Full { table: "LINKS", capacity: most },
+        };
+        if self.reads_from(Some(node)) {
+            self.fail(now, full);
+        }
+    }
+
+    fn reads_from(&self, node: Option<i32>) -> bool {
+        self.tracker
+            .partitions()
+            .iter()
+            .any(|view| view.leader() == node || self.source_of(&view) == node)
+    }
+}

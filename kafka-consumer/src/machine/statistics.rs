@@ -1,0 +1,81 @@
+//! Figures for an operator.
+
+use core::time::Duration;
+
+use kafka_group::member::Status;
+
+use super::Consumer;
+use crate::Storage;
+
+/// A snapshot of how the consumer is doing. Counts run from its construction.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The member: phase, generation, coordinator, last heartbeat and rebalances.
+    pub group: Status,
+    /// How many partitions are ours.
+    pub partitions: usize,
+    /// The sum of their lags, as far as known.
+    pub lag: u64,
+    /// Records given to the application.
+    pub records: u64,
+    /// Bytes of requests.
+    pub bytes_sent: u64,
+    /// Bytes of replies.
+    pub bytes_received: u64,
+    /// Bytes of fetched frames that the host holds now.
+    pub bytes_buffered: usize,
+    /// Commit requests that were answered.
+    pub commits: u64,
+    /// How long the last of them took.
+    pub commit_latency: Option<Duration>,
+    /// Connections that failed or could not be made.
+    pub disconnects: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Counters {
+    pub records: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    pub disconnects: u64,
+    pub commit_sent: Duration,
+    commits: u64,
+    commit_latency: Option<Duration>,
+}
+
+impl Counters {
+    pub const ZERO: Self = Self {
+        records: 0,
+        bytes_sent: 0,
+        bytes_received: 0,
+        disconnects: 0,
+        commit_sent: Duration::ZERO,
+        commits: 0,
+        commit_latency: None,
+    };
+
+    pub fn count_commit(&mut self, now: Duration) {
+        self.commits += 1;
+        self.commit_latency = Some(now.saturating_sub(self.commit_sent));
+    }
+}
+
+impl<S: Storage> Consumer<S> {
+    /// How the consumer is doing. [`partitions`](Self::partitions) has the figures of each partition.
+    pub fn statistics(&self) -> Statistics {
+        let (counters, partitions) = (&self.counters, self.tracker.partitions().iter());
+        Statistics {
+            group: self.member.status(),
+            partitions: partitions.clone().count(),
+            lag: partitions.filter_map(|view| view.lag()).fold(0, u64::saturating_add),
+            records: counters.records,
+            bytes_sent: counters.bytes_sent,
+            bytes_received: counters.bytes_received,
+            bytes_buffered: self.fetcher.frames.bytes(),
+            commits: counters.commits,
+            commit_latency: counters.commit_latency,
+            disconnects: counters.disconnects,
+        }
+    }
+}

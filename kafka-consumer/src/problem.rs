@@ -1,0 +1,208 @@
+//! What goes wrong without stopping the consumer.
+
+use core::{fmt, ops::Deref, time::Duration};
+
+use kafka_group::member;
+use kafka_offsets::tracker::Notice;
+use kafka_wire::{ApiKey, ErrorCode, connection, records::BatchError};
+
+/// Something went wrong, and the consumer goes on. `T` holds the name of the topic or host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Problem<T> {
+    pub(crate) subject: Subject<T>,
+    pub(crate) kind: ProblemKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject<T> {
+    Group,
+    Broker(T, u16),
+    Topic(T),
+    Partition(T, i32),
+}
+
+/// What went wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// A connection could not be made, or broke. It is made again after a back-off.
+    Disconnected(Disconnect),
+    /// No broker has answered for `request.timeout.ms`. The subject and cause are the last attempt's.
+    ClusterUnreachable(Disconnect),
+    /// A broker refused a request. It is sent again after a back-off.
+    #[non_exhaustive]
+    Refused {
+        /// The request.
+        api: ApiKey,
+        /// The broker's error.
+        code: ErrorCode,
+    },
+    /// The coordinator complained, and the member stays in the group.
+    Group(member::Error),
+    /// The application neither took nor acked a record for `max.poll.interval.ms`, so the member
+    /// committed what was processed and left. It rejoins when the application asks for more.
+    #[non_exhaustive]
+    TooSlow {
+        /// The oldest record that the application had not finished.
+        offset: Option<i64>,
+        /// How long it was until the application came back.
+        elapsed: Duration,
+        /// `max.poll.interval.ms`.
+        limit: Duration,
+    },
+    /// A partition did not simply read on.
+    #[non_exhaustive]
+    Position {
+        /// What happened.
+        notice: Notice,
+        /// It waits for the application to seek, because the reset policy is none.
+        stalled: bool,
+    },
+    /// A batch cannot be read. Its partition waits for [`skip_batch`](crate::Consumer::skip_batch),
+    /// or for a seek, which may be to the same place to try again. Other partitions go on.
+    #[non_exhaustive]
+    Batch {
+        /// The first offset that was not delivered.
+        first_offset: i64,
+        /// The last offset that skipping would pass over.
+        last_offset: i64,
+        /// The batch's size in bytes, as far as known.
+        size: usize,
+        /// Why it cannot be read, or `None` if it is larger than a fetch can bring.
+        error: Option<BatchError>,
+    },
+}
+
+/// Why a connection ended or never began.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Disconnect {
+    /// The host name has no address.
+    Unresolved,
+    /// Nothing listens there.
+    Refused,
+    /// Connecting took too long.
+    TimedOut,
+    /// The TLS handshake failed.
+    Tls,
+    /// The peer closed it.
+    Closed,
+    /// Any other failure of the transport.
+    Io,
+    /// What the peer said, or did not say, ended it. The consumer finds these itself.
+    Protocol(connection::Error),
+}
+
+impl<T: Deref<Target = str>> Problem<T> {
+    /// What went wrong.
+    pub const fn kind(&self) -> &ProblemKind {
+        &self.kind
+    }
+
+    /// The topic that it concerns, if any.
+    pub fn topic(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Topic(topic) | Subject::Partition(topic, _) => Some(topic),
+            Subject::Group | Subject::Broker(..) => None,
+        }
+    }
+
+    /// The partition that it concerns, if any.
+    pub fn partition(&self) -> Option<i32> {
+        if let Subject::Partition(_, partition) = self.subject { Some(partition) } else { None }
+    }
+
+    /// The host and port of the broker that it concerns, if any.
+    pub fn broker(&self) -> Option<(&str, u16)> {
+        if let Subject::Broker(host, port) = &self.subject { Some((host, *port)) } else { None }
+    }
+
+    /// Whether records will stay unread until someone acts: on the application, the settings or the
+    /// cluster. The other problems mend themselves.
+    pub fn needs_attention(&self) -> bool {
+        match self.kind {
+            ProblemKind::Disconnected(Disconnect::Protocol(error)) => !error.is_retriable(),
+            ProblemKind::Disconnected(cause) => cause == Disconnect::Tls,
+            ProblemKind::TooSlow { .. } => false,
+            ProblemKind::Position { notice, stalled } => {
+                stalled || matches!(notice, Notice::LookupRefused { .. })
+            }
+            _ => true,
+        }
+    }
+
+    /// The same problem with its name in another form, such as a `String` to keep it.
+    pub fn map_name<'a, U>(&'a self, convert: impl FnOnce(&'a str) -> U) -> Problem<U> {
+        let subject = match &self.subject {
+            Subject::Group => Subject::Group,
+            Subject::Broker(host, port) => Subject::Broker(convert(host), *port),
+            Subject::Topic(topic) => Subject::Topic(convert(topic)),
+            Subject::Partition(topic, partition) => Subject::Partition(convert(topic), *partition),
+        };
+        Problem { subject, kind: self.kind }
+    }
+}
+
+impl<T: Deref<Target = str>> fmt::Display for Problem<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.subject {
+            Subject::Group => Ok(()),
+            Subject::Broker(host, port) => write!(f, "broker {}:{port}: ", host.escape_debug()),
+            Subject::Topic(topic) => write!(f, "topic {}: ", topic.escape_debug()),
+            Subject::Partition(topic, index) => write!(f, "{}-{index}: ", topic.escape_debug()),
+        }?;
+        self.kind.fmt(f)
+    }
+}
+
+impl<T: Deref<Target = str> + fmt::Debug> core::error::Error for Problem<T> {}
+
+impl fmt::Display for ProblemKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Disconnected(cause) => cause.fmt(f),
+            Self::ClusterUnreachable(cause) => {
+                write!(f, "{cause}; no other broker answers either, so check bootstrap.servers")
+            }
+            Self::Refused { api, code } => write!(f, "{api} was refused with {code}"),
+            Self::Group(error) => error.fmt(f),
+            Self::TooSlow { offset, elapsed, limit } => {
+                match offset {
+                    Some(offset) => write!(f, "the record at offset {offset} took"),
+                    None => f.write_str("the application was away for"),
+                }?;
+                write!(
+                    f,
+                    " {} ms, and max.poll.interval.ms is {}, so the member left its group and will \
+                     rejoin; raise the setting or take less time",
+                    elapsed.as_millis() as u64,
+                    limit.as_millis() as u64,
+                )
+            }
+            Self::Position { notice, stalled: false } => notice.fmt(f),
+            Self::Position { notice, stalled: true } => write!(f, "{notice}; seek to go on"),
+            Self::Batch { first_offset, last_offset, size, error } => {
+                write!(f, "the batch of {size} bytes at offsets {first_offset} to {last_offset} ")?;
+                match error {
+                    Some(error) => write!(f, "cannot be read: {error}"),
+                    None => f.write_str("is larger than the receive buffer or the fetch size"),
+                }?;
+                f.write_str("; skip it or seek to go on")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Disconnect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unresolved => "the host name does not resolve",
+            Self::Refused => "the connection was refused",
+            Self::TimedOut => "connecting timed out",
+            Self::Tls => "the TLS handshake failed",
+            Self::Closed => "the broker closed the connection",
+            Self::Io => "the connection failed",
+            Self::Protocol(error) => return error.fmt(f),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! Why properties were refused.
+
+use std::{fmt, string::String};
+
+/// A property is unknown, missing, or has a value that it cannot take.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PropertyError {
+    line: Option<usize>,
+    key: String,
+    cause: Cause,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// With the nearest real key.
+    Unknown(&'static str),
+    Invalid {
+        value: String,
+        expected: &'static str,
+    },
+    Missing,
+    BadEscape,
+}
+
+impl PropertyError {
+    pub(super) fn new(key: &str, cause: Cause) -> Self {
+        Self { line: None, key: key.into(), cause }
+    }
+
+    pub(super) fn on_line(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    /// The key, as it was written.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The line of the file, from 1.
+    pub fn line(&self) -> Option<usize> {
+        self.line
+    }
+}
+
+impl fmt::Display for PropertyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        let key = self.key.escape_debug();
+        match &self.cause {
+            Cause::Unknown(nearest) => {
+                write!(f, "unknown property \"{key}\"; did you mean {nearest}?")
+            }
+            Cause::Invalid { value, expected } => {
+                write!(f, "{key} is {value:?}, and must be {expected}")
+            }
+            Cause::Missing => write!(f, "{key} must be set"),
+            Cause::BadEscape => {
+                f.write_str("\\u needs four hexadecimal digits; write a backslash as \\\\")
+            }
+        }
+    }
+}
+
+impl core::error::Error for PropertyError {}

@@ -1,0 +1,164 @@
+//! Every key that is known, and what it does.
+
+use kafka_group::member::{self, Protocol};
+use kafka_offsets::tracker::{self, AckMode, CommitPolicy};
+
+use super::values::{Parsed, choice, count, flag, millis, reset_policy};
+use crate::{Config, Isolation};
+
+/// The three parts of a configuration while properties are applied to them.
+pub(super) struct Draft<'a> {
+    pub config: Config<'a>,
+    pub group: member::Config<'a>,
+    pub offsets: tracker::Config,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(bootstrap: &'a str, group_id: &'a str) -> Self {
+        Self {
+            config: Config::new(bootstrap),
+            group: member::Config::new(group_id),
+            offsets: tracker::Config::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    Sets(for<'a> fn(&mut Draft<'a>, &'a str) -> Parsed<()>),
+    /// A draft starts from it.
+    Names,
+    Assignors,
+    None,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Key {
+    pub name: &'static str,
+    pub effect: Effect,
+}
+
+/// A key whose value, as read by `$parse`, goes to each of the setters.
+macro_rules! sets {
+    ($name:literal, $parse:expr => $($part:ident.$setter:ident),+) => {
+        Key {
+            name: $name,
+            effect: Effect::Sets(|draft, value| {
+                let value = $parse(value)?;
+                $(draft.$part = draft.$part.$setter(value);)+
+                Ok(())
+            }),
+        }
+    };
+}
+
+const ACTIVE: &[Key] = &[
+    Key { name: "bootstrap.servers", effect: Effect::Names },
+    Key { name: "group.id", effect: Effect::Names },
+    Key { name: "partition.assignment.strategy", effect: Effect::Assignors },
+    Key { name: "security.protocol", effect: Effect::Sets(|_, value| plaintext(value)) },
+    sets!("client.id", text => config.with_client_id),
+    sets!("client.rack", text => config.with_rack),
+    sets!("group.instance.id", text => group.with_instance_id),
+    sets!("group.protocol", protocol => group.with_protocol),
+    sets!("group.remote.assignor", text => group.with_server_assignor),
+    sets!("group.consumer.session.timeout.ms", millis => group.with_broker_session_timeout),
+    sets!("session.timeout.ms", millis => group.with_session_timeout),
+    sets!("heartbeat.interval.ms", millis => group.with_heartbeat_interval),
+    sets!("max.poll.interval.ms", millis => group.with_max_poll_interval),
+    sets!("auto.offset.reset", reset_policy => offsets.with_reset_policy),
+    sets!("enable.auto.commit", commit_policy => offsets.with_commit_policy),
+    sets!("enable.auto.offset.store", ack_mode => offsets.with_ack_mode),
+    sets!("auto.commit.interval.ms", millis => offsets.with_auto_commit_interval),
+    sets!("default.api.timeout.ms", millis => offsets.with_commit_timeout),
+    sets!("max.unfinished.records", count => offsets.with_max_unfinished),
+    sets!("max.partitions", count => offsets.with_max_partitions),
+    sets!("isolation.level", isolation => config.with_isolation),
+    sets!("allow.auto.create.topics", flag => config.with_auto_create_topics),
+    sets!("fetch.min.bytes", count => config.with_fetch_min_bytes),
+    sets!("fetch.max.bytes", count => config.with_fetch_max_bytes),
+    sets!("max.partition.fetch.bytes", count => config.with_partition_fetch_bytes),
+    sets!("fetch.max.wait.ms", millis => config.with_fetch_max_wait),
+    sets!("max.buffered.bytes", count => config.with_max_buffered_bytes),
+    sets!("max.decompressed.bytes", count => config.with_max_decompressed_bytes),
+    sets!("metadata.max.age.ms", millis => config.with_metadata_max_age),
+    sets!("request.timeout.ms", millis => config.with_request_timeout, group.with_request_timeout),
+    sets!("socket.connection.setup.timeout.ms", millis => config.with_connect_timeout),
+    sets!("retry.backoff.ms", millis
+        => config.with_retry_backoff, group.with_retry_backoff, offsets.with_retry_backoff),
+    sets!("retry.backoff.max.ms", millis => group.with_retry_backoff_max, offsets.with_retry_backoff_max),
+    sets!("reconnect.backoff.ms", millis => config.with_reconnect_backoff),
+    sets!("reconnect.backoff.max.ms", millis => config.with_backoff_max),
+];
+
+/// librdkafka's names for the same things.
+const ALIASES: &[(&str, &str)] = &[
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("fetch.wait.max.ms", "fetch.max.wait.ms"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("auto.commit.enable", "enable.auto.commit"),
+];
+
+/// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
+const IGNORED: &str = "
+    acks api.version.fallback.ms api.version.request api.version.request.timeout.ms batch.size
+    broker.address.family broker.address.ttl broker.version.fallback buffer.memory check.crcs
+    client.dns.lookup client.software.name client.software.version compression.codec compression.type
+    config.providers connections.max.idle.ms coordinator.query.interval.ms debug delivery.timeout.ms
+    enable.idempotence enable.metrics.push enable.partition.eof exclude.internal.topics
+    fetch.error.backoff.ms fetch.queue.backoff.ms group.protocol.type interceptor.classes
+    key.deserializer key.serializer linger.ms log.connection.close log_level max.in.flight
+    max.in.flight.requests.per.connection max.poll.records message.max.bytes
+    metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy metric.reporters
+    metrics.num.samples metrics.recording.level metrics.sample.window.ms offset.store.method
+    queued.max.messages.kbytes queued.min.messages receive.buffer.bytes receive.message.max.bytes
+    retries schema.registry.url security.providers send.buffer.bytes
+    socket.connection.setup.timeout.max.ms socket.keepalive.enable socket.max.fails
+    socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes socket.timeout.ms
+    statistics.interval.ms topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.interval.ms
+    topic.metadata.refresh.sparse value.deserializer value.serializer";
+
+fn all() -> impl Iterator<Item = Key> {
+    let ignored = IGNORED.split_whitespace().map(|name| Key { name, effect: Effect::None });
+    ACTIVE.iter().copied().chain(ignored)
+}
+
+pub(super) fn find(name: &str) -> Option<Key> {
+    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real);
+    all().find(|key| key.name == name)
+}
+
+pub(super) fn nearest(name: &str) -> &'static str {
+    let name = name[..name.floor_char_boundary(100)].to_ascii_lowercase();
+    let nearest = all().min_by_key(|key| strsim::osa_distance(&name, key.name));
+    nearest.map_or("", |key| key.name)
+}
+
+fn text(value: &str) -> Parsed<&str> {
+    Ok(value)
+}
+
+fn plaintext(value: &str) -> Parsed<()> {
+    choice(value, &[("plaintext", ())]).ok_or("PLAINTEXT")
+}
+
+fn protocol(value: &str) -> Parsed<Protocol> {
+    choice(value, &[("classic", Protocol::Classic), ("consumer", Protocol::Consumer)])
+        .ok_or("classic or consumer")
+}
+
+fn isolation(value: &str) -> Parsed<Isolation> {
+    let levels = [
+        ("read_uncommitted", Isolation::ReadUncommitted),
+        ("read_committed", Isolation::ReadCommitted),
+    ];
+    choice(value, &levels).ok_or("read_uncommitted or read_committed")
+}
+
+fn commit_policy(value: &str) -> Parsed<CommitPolicy> {
+    Ok(if flag(value)? { CommitPolicy::Automatic } else { CommitPolicy::Manual })
+}
+
+fn ack_mode(value: &str) -> Parsed<AckMode> {
+    Ok(if flag(value)? { AckMode::InOrder } else { AckMode::Explicit })
+}

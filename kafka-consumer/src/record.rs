@@ -1,0 +1,71 @@
+//! A delivered record.
+
+use kafka_offsets::tracker::{Receipt, TopicKey};
+use kafka_wire::records::{self, Headers};
+
+/// One record. It borrows the host's buffers and never the consumer, so the application can hold
+/// it while the consumer acks, heartbeats and receives the next fetch.
+#[derive(Debug, Clone, Copy)]
+pub struct Record<'a> {
+    pub(crate) content: records::Record<'a>,
+    pub(crate) topic: TopicKey,
+    pub(crate) partition: i32,
+    pub(crate) receipt: Receipt,
+}
+
+impl<'a> Record<'a> {
+    /// The key, which is `None` when null.
+    #[inline]
+    pub const fn key(&self) -> Option<&'a [u8]> {
+        self.content.key()
+    }
+
+    /// The value, which is `None` when null.
+    #[inline]
+    pub const fn value(&self) -> Option<&'a [u8]> {
+        self.content.value()
+    }
+
+    /// The headers, in order.
+    #[inline]
+    pub fn headers(&self) -> Headers<'a> {
+        self.content.headers()
+    }
+
+    /// Milliseconds since 1970, or -1 in the oldest format.
+    #[inline]
+    pub const fn timestamp(&self) -> i64 {
+        self.content.timestamp()
+    }
+
+    /// Stands for the topic: see [`Consumer::topic_name`](crate::Consumer::topic_name). Newer
+    /// brokers do not put the name in the frame.
+    #[inline]
+    pub const fn topic_key(&self) -> TopicKey {
+        self.topic
+    }
+
+    /// The partition.
+    #[inline]
+    pub const fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The offset.
+    #[inline]
+    pub const fn offset(&self) -> i64 {
+        self.content.offset()
+    }
+
+    /// The token with which to ack it.
+    #[inline]
+    pub const fn receipt(&self) -> Receipt {
+        self.receipt
+    }
+
+    /// The record as `kafka-wire` read it.
+    #[inline]
+    pub const fn content(&self) -> &records::Record<'a> {
+        &self.content
+    }
+}
