@@ -26,6 +26,7 @@ struct Chore {
 #[rustfmt::skip]
 const CHORES: &[Chore] = &[
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
+    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]...", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", args) },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
     Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", args) },
     Chore { name: "fuzz", usage: "[TARGET] [--seconds N] | --replay", about: "fuzz one target or each in turn, or only run them on their seeds", run: fuzz::run },

@@ -2,6 +2,7 @@
 
 mod assignors;
 mod member;
+mod embedded;
 mod peers;
 mod slice;
 
@@ -20,6 +21,7 @@ pub fn all() -> Vec<Scenario> {
     // offsets/
 
     // coordinator/
+    all.extend(embedded::scenarios());
 
     all.extend(slice::scenarios());
     all

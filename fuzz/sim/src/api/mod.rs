@@ -1,0 +1,127 @@
+//! What each request does, a file for each API.
+
+mod api_versions;
+mod create_partitions;
+mod create_topics;
+mod delete_records;
+mod delete_topics;
+mod describe_cluster;
+mod describe_configs;
+pub(crate) mod fetch;
+mod find_coordinator;
+mod group;
+mod init_producer_id;
+mod list_offsets;
+mod metadata;
+mod offset_for_leader_epoch;
+mod offsets;
+mod produce;
+
+use std::time::Duration;
+
+use kafka_wire::connection::{Incoming, Ticket};
+use kafka_wire::messages::AnyResponse;
+use kafka_wire::{ApiKey, EncodeError, Response, ResponseHeader};
+
+use crate::{Cluster, ConnectionId};
+
+/// The `isolation_level` that stops at the last stable offset.
+const READ_COMMITTED: i8 = 1;
+
+/// What makes a broker close the connection.
+pub(crate) type Failure = Box<dyn std::error::Error>;
+
+type Handler = fn(&mut Cluster, &Call<'_>) -> Result<Answer, Failure>;
+
+/// Each API with its lowest and highest version; [`group`] adds the coordinator's.
+const APIS: &[(ApiKey, i16, i16, Handler)] = &[
+    // From 0, like Kafka 4: librdkafka compresses only if it sees the old versions on offer.
+    (ApiKey::PRODUCE, 0, 13, produce::serve),
+    (ApiKey::FETCH, 4, 18, fetch::serve),
+    (ApiKey::LIST_OFFSETS, 1, 11, list_offsets::serve),
+    (ApiKey::METADATA, 0, 13, metadata::serve),
+    (ApiKey::OFFSET_COMMIT, 1, 10, offsets::commit),
+    (ApiKey::OFFSET_FETCH, 1, 10, offsets::fetch),
+    (ApiKey::FIND_COORDINATOR, 0, 6, find_coordinator::serve),
+    (ApiKey::API_VERSIONS, 0, 5, api_versions::serve),
+    (ApiKey::CREATE_TOPICS, 2, 7, create_topics::serve),
+    (ApiKey::DELETE_TOPICS, 1, 6, delete_topics::serve),
+    (ApiKey::DELETE_RECORDS, 0, 2, delete_records::serve),
+    (ApiKey::INIT_PRODUCER_ID, 0, 5, init_producer_id::serve),
+    (ApiKey::OFFSET_FOR_LEADER_EPOCH, 2, 4, offset_for_leader_epoch::serve),
+    (ApiKey::DESCRIBE_CONFIGS, 1, 4, describe_configs::serve),
+    (ApiKey::CREATE_PARTITIONS, 0, 3, create_partitions::serve),
+    (ApiKey::OFFSET_DELETE, 0, 0, offsets::delete),
+    (ApiKey::DESCRIBE_CLUSTER, 0, 2, describe_cluster::serve),
+];
+
+/// A request, and where it arrived.
+pub(crate) struct Call<'a> {
+    pub(crate) connection: ConnectionId,
+    pub(crate) node: i32,
+    pub(crate) request: Incoming<'a>,
+    pub(crate) ticket: Ticket,
+}
+
+pub(crate) enum Answer {
+    Frame(Vec<u8>),
+    /// The client expects no reply.
+    Silence,
+    /// The coordinator or the store will reply, with the connection's id as its token.
+    Later,
+    /// A Fetch that found too little.
+    RetryUntil(Duration),
+}
+
+impl Call<'_> {
+    fn version(&self) -> i16 {
+        self.request.version()
+    }
+
+    fn reply<'r>(&self, response: &impl Response<'r>) -> Result<Answer, Failure> {
+        Ok(Answer::Frame(self.ticket.to_vec(response)?))
+    }
+}
+
+/// All that is served, less what `max_versions` takes away.
+pub(crate) fn offer(max_versions: &[(ApiKey, i16)]) -> Vec<(ApiKey, i16, i16)> {
+    let cap = |(api, min, max): (ApiKey, i16, i16)| {
+        let caps = max_versions.iter().filter(|cap| cap.0 == api).map(|cap| cap.1);
+        Some((api, min, caps.fold(max, i16::min))).filter(|&(_, min, max)| min <= max)
+    };
+    let own = APIS.iter().map(|&(api, min, max, _)| (api, min, max));
+    own.chain(group::apis()).filter_map(cap).collect()
+}
+
+/// Serves a request that is on offer.
+pub(crate) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
+    let own = APIS.iter().find(|api| api.0 == call.request.api_key());
+    own.map_or(group::serve as Handler, |api| api.3)(cluster, call)
+}
+
+/// Makes a frame of the body that `write` appends.
+pub(crate) fn framed(
+    ticket: Ticket,
+    write: impl FnOnce(&mut Vec<u8>) -> Result<(), EncodeError>,
+) -> Result<Answer, Failure> {
+    let (mut body, mut frame) = (Vec::new(), Vec::new());
+    write(&mut body)?;
+    let header = ResponseHeader::new(ticket.correlation_id());
+    let response = AnyResponse::decode(&body, ticket.api_key(), ticket.version())?;
+    response.encode_frame_to_vec(ticket.version(), &header, &mut frame)?;
+    Ok(Answer::Frame(frame))
+}
+
+/// A value for each partition of each topic of a request. A reply's lists can borrow from it.
+fn per_partition<T: Copy, P, R>(
+    topics: impl IntoIterator<Item = T>,
+    partitions: impl Fn(T) -> P,
+    mut answer: impl FnMut(T, P::Item) -> R,
+) -> Vec<(T, Vec<R>)>
+where
+    P: IntoIterator,
+{
+    let answer_all =
+        |topic| (topic, partitions(topic).into_iter().map(|p| answer(topic, p)).collect());
+    topics.into_iter().map(answer_all).collect()
+}

@@ -1,0 +1,103 @@
+use std::time::Duration;
+
+use kafka_group::coordinator;
+use kafka_wire::ApiKey;
+
+/// The shape of a [`Cluster`](crate::Cluster).
+#[derive(Clone, Copy, Debug)]
+pub struct Config<'a> {
+    pub(crate) nodes: u16,
+    pub(crate) racks: &'a [&'a str],
+    pub(crate) topics: &'a [(&'a str, i32)],
+    pub(crate) replication_factor: u16,
+    pub(crate) offsets_partitions: u16,
+    pub(crate) coordinator: coordinator::Config,
+    pub(crate) load_delay: Duration,
+    pub(crate) auto_create_topics: bool,
+    pub(crate) max_versions: &'a [(ApiKey, i16)],
+    pub(crate) wall_clock: i64,
+}
+
+impl Default for Config<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<'a> Config<'a> {
+    /// One node with Kafka's group settings.
+    pub const fn new() -> Self {
+        Self {
+            nodes: 1,
+            racks: &[],
+            topics: &[],
+            replication_factor: 3,
+            offsets_partitions: 4,
+            coordinator: coordinator::Config::new(),
+            load_delay: Duration::ZERO,
+            auto_create_topics: false,
+            max_versions: &[],
+            wall_clock: 1_700_000_000_000,
+        }
+    }
+
+    /// The number of nodes (1). Their ids start at 0.
+    pub const fn with_nodes(mut self, nodes: u16) -> Self {
+        self.nodes = nodes;
+        self
+    }
+
+    /// The racks that the nodes are put in, in turn (none).
+    pub const fn with_racks(mut self, racks: &'a [&'a str]) -> Self {
+        self.racks = racks;
+        self
+    }
+
+    /// The topics that exist from the start, each with its number of partitions (none).
+    pub const fn with_topics(mut self, topics: &'a [(&'a str, i32)]) -> Self {
+        self.topics = topics;
+        self
+    }
+
+    /// How many nodes can lead each partition (3, or all if there are fewer).
+    pub const fn with_replication_factor(mut self, replicas: u16) -> Self {
+        self.replication_factor = replicas;
+        self
+    }
+
+    /// The partitions of `__consumer_offsets` (4). It overrides the coordinator's own setting.
+    pub const fn with_offsets_partitions(mut self, partitions: u16) -> Self {
+        self.offsets_partitions = partitions;
+        self
+    }
+
+    /// The settings of each node's group coordinator.
+    pub const fn with_coordinator(mut self, coordinator: coordinator::Config) -> Self {
+        self.coordinator = coordinator;
+        self
+    }
+
+    /// How long a coordinator that has moved answers `COORDINATOR_LOAD_IN_PROGRESS` (not at all).
+    pub const fn with_load_delay(mut self, delay: Duration) -> Self {
+        self.load_delay = delay;
+        self
+    }
+
+    /// Whether Metadata makes a missing topic, with one partition, if the client allows it (no).
+    pub const fn with_auto_create_topics(mut self, enabled: bool) -> Self {
+        self.auto_create_topics = enabled;
+        self
+    }
+
+    /// Plays an older broker, which has these APIs only up to these versions. -1 hides an API.
+    pub const fn with_max_versions(mut self, max_versions: &'a [(ApiKey, i16)]) -> Self {
+        self.max_versions = max_versions;
+        self
+    }
+
+    /// The wall clock when `now` is zero, in milliseconds since 1970 (a moment in 2023).
+    pub const fn with_wall_clock(mut self, unix_ms: i64) -> Self {
+        self.wall_clock = unix_ms;
+        self
+    }
+}

@@ -1,0 +1,171 @@
+//! Connections: bytes in, frames out, and one request at a time, as on Kafka.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::time::Duration;
+
+use kafka_wire::connection::{Incoming, Offer, Server, frame};
+use kafka_wire::{ApiKey, ErrorCode};
+
+use crate::api::{self, Answer, Call, Failure};
+use crate::{Cluster, Error};
+
+/// Kafka's `socket.request.max.bytes`.
+const MAX_REQUEST_LEN: usize = 100 << 20;
+
+/// A client's connection to one node. An id is never used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub(crate) u64);
+
+#[derive(Debug, Default)]
+pub(crate) struct Connection {
+    pub(crate) node: i32,
+    input: Vec<u8>,
+    server: Server<Vec<u8>, 1>,
+    output: VecDeque<Vec<u8>>,
+    /// A Fetch that waits for records: its deadline and its frame.
+    fetch: Option<(Duration, Vec<u8>)>,
+    closed: Option<String>,
+}
+
+impl Connection {
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        self.fetch.as_ref().map(|&(deadline, _)| deadline)
+    }
+}
+
+impl Cluster {
+    /// Opens a connection, unless the node is stopped.
+    pub fn connect(&mut self, node: i32) -> Result<ConnectionId, Error> {
+        self.running_node(node)?;
+        let id = ConnectionId(self.next_connection);
+        self.next_connection += 1;
+        self.connections.insert(id, Connection { node, ..Connection::default() });
+        Ok(id)
+    }
+
+    /// Takes bytes that the client sent, split anywhere. A closed connection ignores them.
+    pub fn handle_bytes(&mut self, now: Duration, id: ConnectionId, bytes: &[u8]) {
+        self.change(now, |cluster| {
+            if let Some(connection) = cluster.open_connection(id) {
+                connection.input.extend_from_slice(bytes);
+                cluster.ready.insert(id);
+            }
+        });
+    }
+
+    /// The next whole reply frame for the client.
+    pub fn poll_transmit(&mut self, id: ConnectionId) -> Option<Vec<u8>> {
+        self.connections.get_mut(&id)?.output.pop_front()
+    }
+
+    /// Whether a request is waiting for its reply, and so holds up any behind it.
+    pub fn is_waiting(&self, id: ConnectionId) -> bool {
+        self.connections.get(&id).is_some_and(|connection| !connection.server.has_room())
+    }
+
+    /// Why the connection is closed, if it is. Replies from before that can still be polled.
+    pub fn closed(&self, id: ConnectionId) -> Option<&str> {
+        self.connections.get(&id).map_or(Some("disconnected"), |known| known.closed.as_deref())
+    }
+
+    /// Closes the connection from the client's side, and forgets it.
+    pub fn disconnect(&mut self, id: ConnectionId) {
+        self.close(id, String::new());
+        self.connections.remove(&id);
+    }
+
+    pub(crate) fn close(&mut self, id: ConnectionId, reason: String) {
+        let Some(connection) = self.open_connection(id) else { return };
+        let (node, output) = (connection.node, mem::take(&mut connection.output));
+        *connection = Connection { node, output, closed: Some(reason), ..Connection::default() };
+        self.nodes[node as usize].coordinator.cancel(id.0);
+    }
+
+    /// Starts the connection's next request, if it is idle and has a whole one.
+    pub(crate) fn start_request(&mut self, id: ConnectionId) {
+        let Some(connection) = self.open_connection(id).filter(|open| open.server.has_room())
+        else {
+            return;
+        };
+        match frame::len(&connection.input, MAX_REQUEST_LEN) {
+            Ok(Some(len)) if len <= connection.input.len() => {
+                let rest = connection.input.split_off(len);
+                let frame = mem::replace(&mut connection.input, rest);
+                let answer = self.serve(id, &frame);
+                self.conclude(id, answer, frame);
+            }
+            Ok(_) => {}
+            Err(error) => self.close(id, error.to_string()),
+        }
+    }
+
+    fn serve(&mut self, id: ConnectionId, frame: &[u8]) -> Result<Answer, Failure> {
+        let request = Incoming::parse(frame)?;
+        let (api, version) = (request.api_key(), request.version());
+        *self.request_counts.entry(api.code()).or_default() += 1;
+        if api != ApiKey::API_VERSIONS && !Offer::new(&self.offer).includes(api, version) {
+            let reason = format!("version {version} of {api} is not on offer");
+            return Err(Error::new(ErrorCode::UNSUPPORTED_VERSION, reason).into());
+        }
+        let connection = self.open_connection(id).ok_or("the connection is closed")?;
+        let ticket = connection.server.accept(&request)?;
+        let call = Call { connection: id, node: connection.node, request, ticket };
+        api::serve(self, &call)
+    }
+
+    /// Answers the parked fetches that have got enough, or whose time is up.
+    pub(crate) fn retry_fetches(&mut self) {
+        let logs_changed = mem::take(&mut self.logs_changed);
+        let is_due = |deadline| logs_changed || deadline <= self.now;
+        let due = self.connections.iter().filter(|(_, open)| open.deadline().is_some_and(is_due));
+        for id in due.map(|(&id, _)| id).collect::<Vec<_>>() {
+            let Some(connection) = self.open_connection(id) else { continue };
+            let (node, ticket) = (connection.node, connection.server.pending().next());
+            let Some(((deadline, frame), ticket)) = connection.fetch.take().zip(ticket) else {
+                continue;
+            };
+            let answer = Incoming::parse(&frame).map_err(Failure::from).and_then(|request| {
+                let call = Call { connection: id, node, request, ticket };
+                api::fetch::attempt(self, &call, Some(deadline))
+            });
+            self.conclude(id, answer, frame);
+        }
+    }
+
+    /// Answers the connection's waiting request with the body that `write` appends, given the
+    /// request's API and version.
+    pub(crate) fn reply_with(
+        &mut self,
+        id: ConnectionId,
+        write: impl FnOnce(ApiKey, i16, &mut Vec<u8>) -> Result<(), kafka_wire::EncodeError>,
+    ) {
+        let waiting = self.open_connection(id).and_then(|open| open.server.pending().next());
+        let Some(ticket) = waiting else { return };
+        let answer = api::framed(ticket, |out| write(ticket.api_key(), ticket.version(), out));
+        self.conclude(id, answer, Vec::new());
+    }
+
+    fn conclude(&mut self, id: ConnectionId, answer: Result<Answer, Failure>, request: Vec<u8>) {
+        let Some(connection) = self.open_connection(id) else { return };
+        match answer {
+            Ok(Answer::Frame(frame)) => {
+                let ticket = connection.server.pending().next().expect("the request was accepted");
+                connection.server.complete(ticket, frame).expect("its ticket is pending");
+                connection.output.extend(connection.server.poll_transmit());
+                self.ready.insert(id);
+            }
+            Ok(Answer::Silence) => {
+                connection.server = Server::new();
+                self.ready.insert(id);
+            }
+            Ok(Answer::RetryUntil(deadline)) => connection.fetch = Some((deadline, request)),
+            Ok(Answer::Later) => {}
+            Err(failure) => self.close(id, failure.to_string()),
+        }
+    }
+
+    fn open_connection(&mut self, id: ConnectionId) -> Option<&mut Connection> {
+        self.connections.get_mut(&id).filter(|connection| connection.closed.is_none())
+    }
+}

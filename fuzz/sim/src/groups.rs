@@ -1,0 +1,331 @@
+//! Hosts the coordinators and offset stores on the partitions of `__consumer_offsets`.
+
+use std::time::Duration;
+
+use kafka_group::coordinator::{self, Committer, Coordinator, GroupState};
+use kafka_group::wire::coordinator as group_wire;
+use kafka_offsets::log::Offset;
+use kafka_offsets::store::{self, Commit, Stability};
+use kafka_offsets::wire::{log as offset_wire, server as store_wire};
+use kafka_wire::{ApiKey, EncodeError, ErrorCode};
+
+use crate::batch::{self, Entry};
+use crate::error::quoted;
+use crate::node::Node;
+use crate::topics::OFFSETS_TOPIC;
+use crate::{Cluster, ConnectionId, Error, Log};
+
+/// Kafka's `offsets.retention.check.interval.ms`.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
+/// The token of a commit that came over no connection.
+const NO_CONNECTION: u64 = u64::MAX;
+
+/// What becomes of the writes to a partition of `__consumer_offsets`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Writes {
+    /// They are durable at once.
+    #[default]
+    Durable,
+    /// They are appended, and their replies wait. They survive if the coordinator moves.
+    Held,
+    /// They are lost, with those held so far, and their requests get this error code.
+    Failing(i16),
+}
+
+/// A group at a glance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GroupSummary {
+    /// Its state.
+    pub state: GroupState,
+    /// Its generation, or under KIP-848 its group epoch.
+    pub generation: i32,
+    /// Its number of members.
+    pub members: usize,
+}
+
+/// A partition of `__consumer_offsets`, beyond its log.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Shard {
+    writes: Writes,
+    durable_end: i64,
+    /// When its leader will have loaded it, until it has.
+    pub(crate) loaded_at: Option<Duration>,
+}
+
+impl Cluster {
+    /// The node that coordinates a group; none while all that could are stopped.
+    pub fn coordinator_node(&self, group: &str) -> Option<i32> {
+        self.offsets_log(self.shard_of(group)).leader()
+    }
+
+    /// The machine that has the group, to ask for details.
+    pub fn coordinator(&self, group: &str) -> Option<&Coordinator> {
+        self.host_of(group).map(|node| &node.coordinator)
+    }
+
+    /// A group of either protocol; none if it does not exist or is not loaded.
+    pub fn group(&self, group: &str) -> Option<GroupSummary> {
+        let coordinator = self.coordinator(group)?;
+        let (state, generation, members) = match coordinator.describe(group) {
+            Ok(classic) => (classic.state, classic.generation, classic.members.len()),
+            Err(_) => {
+                let consumer = coordinator.describe_consumer(group).ok()?;
+                (consumer.state, consumer.epoch, consumer.members.len())
+            }
+        };
+        Some(GroupSummary { state, generation, members })
+    }
+
+    /// A group's durable offset for a partition; none also while the group is not loaded.
+    pub fn committed(&self, group: &str, topic: &str, partition: i32) -> Option<i64> {
+        let offsets = self.host_of(group)?.store.fetch(group, Stability::Any).ok()?;
+        offsets.get(store::Topic::Name(topic), partition).ok()?.map(|offset| offset.offset())
+    }
+
+    /// Commits an offset as an administrator does, which needs a group without members.
+    pub fn set_committed(
+        &mut self,
+        now: Duration,
+        group: &str,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+    ) -> Result<(), Error> {
+        self.change(now, |cluster| {
+            cluster.log(topic, partition)?;
+            let mut commit = Commit::new(group);
+            commit.add(store::Topic::Name(topic), [(partition, Offset::new(offset))]);
+            let committer = Committer::new(group, -1, "", None);
+            let node = cluster.coordinator_node(group);
+            node.ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE.code())
+                .and_then(|node| cluster.commit(node, NO_CONNECTION, &committer, commit))
+                .map_err(ErrorCode::new)
+                .map_err(|code| {
+                    Error::new(code, format!("group {} refused: {code}", quoted(group)))
+                })
+        })
+    }
+
+    /// Makes `node` the coordinator of a group, and of those that share its offsets partition. It
+    /// rebuilds them from the log.
+    pub fn move_coordinator(&mut self, now: Duration, group: &str, node: i32) -> Result<(), Error> {
+        self.move_leader(now, OFFSETS_TOPIC, self.shard_of(group), node)
+    }
+
+    /// Decides the fate of writes to the offsets partition of a group, from now on.
+    pub fn set_writes(&mut self, now: Duration, group: &str, writes: Writes) {
+        let shard = self.shard_of(group) as usize;
+        self.change(now, |cluster| cluster.shards[shard].writes = writes);
+    }
+
+    /// Queues a commit if the group allows it, and returns the group's verdict.
+    pub(crate) fn commit(
+        &mut self,
+        node: i32,
+        token: u64,
+        committer: &Committer<'_>,
+        mut commit: Commit,
+    ) -> Result<(), i16> {
+        let (now, wall) = (self.now, self.wall());
+        let Node { coordinator, store, .. } = &mut self.nodes[node as usize];
+        store.resolve(&mut commit);
+        let verdict = match commit.partitions().next() {
+            Some(_) => coordinator.validate_commit(now, committer, commit.partitions()),
+            None => Ok(()),
+        };
+        self.append_group_writes(node as usize);
+        self.nodes[node as usize].store.handle_commit(wall, token, commit, verdict);
+        verdict
+    }
+
+    /// Takes a shard from whoever had it, and has its leader start to load it.
+    pub(crate) fn begin_load(&mut self, shard: i32) {
+        let log = self.offsets_log(shard);
+        let (leader, end) = (log.leader(), log.end());
+        for node in &mut self.nodes {
+            if leader == Some(node.id) {
+                node.coordinator.load(shard);
+                node.store.load(shard);
+            } else {
+                node.coordinator.unload(shard);
+                node.store.unload(shard);
+            }
+        }
+        let shard = &mut self.shards[shard as usize];
+        shard.durable_end = end;
+        shard.loaded_at = leader.map(|_| self.now.saturating_add(self.load_delay));
+    }
+
+    pub(crate) fn finish_loads(&mut self) {
+        for (index, shard) in (0..).zip(&mut self.shards) {
+            if shard.loaded_at.take_if(|&mut time| time <= self.now).is_none() {
+                continue;
+            }
+            let log = &self.topics[OFFSETS_TOPIC].logs[index as usize];
+            let Some(leader) = log.leader() else { continue };
+            let Node { coordinator, store, .. } = &mut self.nodes[leader as usize];
+            const OURS: &str = "the log holds only what our coordinators wrote";
+            for record in log.batches().flat_map(|batch| batch.records().expect(OURS)) {
+                let record = record.expect(OURS);
+                let (key, value) = (record.key().expect(OURS), record.value());
+                if let Some(offset) = offset_wire::read_record(key, value).expect(OURS) {
+                    store.replay(index, None, &offset);
+                } else if let Some(group) = group_wire::read_record(key, value).expect(OURS) {
+                    assert!(coordinator.replay(index, group), "{OURS}");
+                }
+            }
+            store.finish_load(index);
+            store.groups(index).for_each(|group| coordinator.replay_offsets(group));
+            coordinator.finish_load(self.now, index);
+        }
+    }
+
+    /// Appends all that the machines have written, tells them its fate, and sends their replies.
+    pub(crate) fn flush_groups(&mut self) {
+        loop {
+            for node in 0..self.nodes.len() {
+                self.append_store_writes(node);
+                self.append_group_writes(node);
+            }
+            // The fate of one write can cause another.
+            let shards = 0..self.shards.len() as i32;
+            if shards.filter(|&shard| self.conclude_writes(shard)).count() == 0 {
+                break;
+            }
+        }
+        for node in 0..self.nodes.len() {
+            while let Some((token, reply)) = self.nodes[node].coordinator.poll_reply() {
+                self.reply_with(ConnectionId(token), |_, version, out| {
+                    group_wire::write_reply(&reply, version, out).map(drop)
+                });
+            }
+            while let Some(reply) = self.nodes[node].store.poll_reply() {
+                self.reply_with(ConnectionId(reply.token()), |api, version, out| match api {
+                    ApiKey::OFFSET_DELETE => store_wire::write_deletion_reply(&reply, version, out),
+                    _ => store_wire::write_commit_reply(&reply, version, out),
+                });
+            }
+        }
+    }
+
+    /// Deletes the offsets and empty groups that have outlived their retention. It has no
+    /// deadline of its own, so that an idle cluster asks for no timeout.
+    pub(crate) fn expire_offsets(&mut self) {
+        if self.now < self.next_sweep {
+            return;
+        }
+        self.next_sweep = self.now.saturating_add(SWEEP_INTERVAL);
+        let wall = self.wall();
+        for shard in 0..self.shards.len() as i32 {
+            let Some(leader) = self.offsets_log(shard).leader() else { continue };
+            let Node { coordinator, store, .. } = &mut self.nodes[leader as usize];
+            for group in coordinator.groups(shard).map(String::from).collect::<Vec<_>>() {
+                let retention = match coordinator.retention(&group) {
+                    coordinator::Retention::SinceCommit => store::Retention::SinceCommit,
+                    coordinator::Retention::SinceEmpty(time) => store::Retention::SinceEmpty(time),
+                    _ => store::Retention::Never,
+                };
+                let is_subscribed = |topic: &str| coordinator.is_subscribed(&group, topic);
+                if store.expire(wall, &group, retention, is_subscribed) {
+                    coordinator.expire_group(&group);
+                }
+            }
+        }
+        self.flush_groups();
+    }
+
+    fn append_group_writes(&mut self, node: usize) {
+        while let Some(write) = self.nodes[node].coordinator.poll_write() {
+            if let Some(group) = write.deleted_group() {
+                self.nodes[node].store.delete_group(group);
+                self.append_store_writes(node);
+            }
+            let entries = entries(write.records(), group_wire::write_record);
+            if let Some(end) = self.append_entries(write.partition(), entries) {
+                self.nodes[node].coordinator.handle_appended(write.id(), end);
+            }
+        }
+    }
+
+    fn append_store_writes(&mut self, node: usize) {
+        while let Some(write) = self.nodes[node].store.poll_write() {
+            let (id, shard) = (write.id(), write.partition());
+            let encode =
+                |record, key: &mut _, value: &mut _| offset_wire::write_record(&record, key, value);
+            let entries = entries(write.records(), encode);
+            if let Some(end) = self.append_entries(shard, entries) {
+                self.nodes[node].store.handle_appended(id, end);
+            }
+        }
+    }
+
+    /// Returns the new end of the log, or fails the shard's writes.
+    fn append_entries(&mut self, shard: i32, entries: Option<Vec<Entry>>) -> Option<i64> {
+        let wall = self.wall();
+        let appended = entries.and_then(|entries| {
+            let log = self.log_mut(OFFSETS_TOPIC, shard).ok()?;
+            if !entries.is_empty() {
+                log.append(&batch::build(wall, &entries).ok()?).ok()?;
+            }
+            Some(log.end())
+        });
+        if appended.is_none() {
+            self.fail_writes(shard, ErrorCode::UNKNOWN_SERVER_ERROR.code());
+        }
+        appended
+    }
+
+    /// Returns whether the log had any writes to conclude.
+    fn conclude_writes(&mut self, shard: i32) -> bool {
+        let log = self.offsets_log(shard);
+        let (end, Some(leader)) = (log.end(), log.leader()) else { return false };
+        let Shard { writes, durable_end, .. } = self.shards[shard as usize];
+        match writes {
+            Writes::Held => return false,
+            _ if end == durable_end => return false,
+            Writes::Failing(code) => self.fail_writes(shard, code),
+            Writes::Durable => {
+                self.shards[shard as usize].durable_end = end;
+                self.nodes[leader as usize].coordinator.handle_durable(shard, end);
+                self.nodes[leader as usize].store.handle_durable(shard, end);
+            }
+        }
+        true
+    }
+
+    fn fail_writes(&mut self, shard: i32, code: i16) {
+        let durable_end = self.shards[shard as usize].durable_end;
+        let Ok(log) = self.log_mut(OFFSETS_TOPIC, shard) else { return };
+        log.truncate(durable_end);
+        if let Some(leader) = log.leader() {
+            self.nodes[leader as usize].coordinator.handle_write_failed(self.now, shard, code);
+            self.nodes[leader as usize].store.handle_write_failed(shard, code);
+        }
+    }
+
+    fn shard_of(&self, group: &str) -> i32 {
+        self.nodes[0].coordinator.partition_of(group)
+    }
+
+    fn offsets_log(&self, shard: i32) -> &Log {
+        &self.topics[OFFSETS_TOPIC].logs[shard as usize]
+    }
+
+    fn host_of(&self, group: &str) -> Option<&Node> {
+        self.coordinator_node(group).map(|node| &self.nodes[node as usize])
+    }
+}
+
+/// The keys and values of `records`, unless one cannot be written.
+fn entries<R>(
+    records: impl IntoIterator<Item = R>,
+    encode: impl Fn(R, &mut Vec<u8>, &mut Vec<u8>) -> Result<bool, EncodeError>,
+) -> Option<Vec<Entry>> {
+    let entry = |record| {
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        let has_value = encode(record, &mut key, &mut value).ok()?;
+        Some((Some(key), has_value.then_some(value)))
+    };
+    records.into_iter().map(entry).collect()
+}

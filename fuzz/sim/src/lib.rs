@@ -1,0 +1,51 @@
+//! A Kafka cluster in memory, made of this workspace's crates. It is for tests and the demo: it
+//! keeps nothing on disk, authenticates nobody, and its API may change in any release.
+//!
+//! A [`Cluster`] does no I/O and reads no clock. Give it the bytes that a client sends, and take
+//! the bytes that it answers. The same seed and the same calls give the same bytes. A [`Broker`]
+//! serves one over TCP on loopback.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use kafka_sim::{Cluster, Config};
+//! use kafka_wire::messages::{MetadataRequest, MetadataResponse};
+//! use kafka_wire::{ApiKey, Message, Request, ResponseHeader};
+//!
+//! let now = Duration::ZERO;
+//! let mut cluster = Cluster::new(Config::new().with_nodes(3), 42)?;
+//! cluster.create_topic(now, "orders", 6)?;
+//! cluster.append(now, "orders", 0, ["first", "second"])?;
+//!
+//! let mut request = Vec::new();
+//! MetadataRequest::new().encode_frame_to_vec(12, 1, Some("test"), &mut request)?;
+//! let connection = cluster.connect(0)?;
+//! cluster.handle_bytes(now, connection, &request);
+//!
+//! let reply = cluster.poll_transmit(connection).unwrap();
+//! let (_, body) = ResponseHeader::decode(&reply[4..], ApiKey::METADATA, 12)?;
+//! assert_eq!(MetadataResponse::decode(body, 12)?.brokers().len(), 3);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod api;
+mod batch;
+mod broker;
+mod cluster;
+mod config;
+mod connection;
+mod error;
+mod groups;
+mod log;
+mod node;
+mod topics;
+
+pub use broker::Broker;
+pub use cluster::Cluster;
+pub use config::Config;
+pub use connection::ConnectionId;
+pub use error::Error;
+pub use groups::{GroupSummary, Writes};
+pub use log::Log;

@@ -1,0 +1,285 @@
+//! One partition: its batches, its leader epochs, and what it knows of producers.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use kafka_wire::ErrorCode;
+use kafka_wire::records::{Batch, BatchHeader, Decompressor, Marker};
+
+use crate::Error;
+
+/// How many batches of an idempotent producer Kafka remembers.
+const REMEMBERED_BATCHES: usize = 5;
+
+/// A partition. All its replicas share this one copy.
+#[derive(Debug)]
+pub struct Log {
+    pub(crate) replicas: Vec<i32>,
+    leader: Option<i32>,
+    /// Each leader epoch with its first offset, both rising. Never empty.
+    epochs: Vec<(i32, i64)>,
+    batches: VecDeque<Stored>,
+    start: i64,
+    end: i64,
+    producers: Producers,
+}
+
+#[derive(Debug)]
+struct Stored {
+    header: BatchHeader,
+    bytes: Vec<u8>,
+}
+
+#[derive(Debug, Default)]
+struct Producers {
+    recent: BTreeMap<i64, VecDeque<BatchHeader>>,
+    /// The first offset of each producer's open transaction.
+    open: BTreeMap<i64, i64>,
+    /// Producer id, first offset and the marker's offset.
+    aborted: Vec<(i64, i64, i64)>,
+}
+
+impl Log {
+    pub(crate) fn new(replicas: Vec<i32>, leader: Option<i32>) -> Self {
+        let (batches, producers) = Default::default();
+        Self { replicas, leader, epochs: vec![(0, 0)], batches, start: 0, end: 0, producers }
+    }
+
+    /// The first offset that can be fetched.
+    pub fn start(&self) -> i64 {
+        self.start
+    }
+
+    /// The offset that the next record gets, which is also the high watermark.
+    pub fn end(&self) -> i64 {
+        self.end
+    }
+
+    /// The last stable offset: where the oldest open transaction starts, or the end.
+    pub fn stable_end(&self) -> i64 {
+        self.producers.open.values().copied().fold(self.end, i64::min).max(self.start)
+    }
+
+    /// The node that leads it; none while all its replicas are stopped.
+    pub fn leader(&self) -> Option<i32> {
+        self.leader
+    }
+
+    /// The leader epoch.
+    pub fn epoch(&self) -> i32 {
+        self.epochs.last().map_or(0, |&(epoch, _)| epoch)
+    }
+
+    /// The batches, oldest first. The first can begin before [`Log::start`].
+    pub fn batches(&self) -> impl Iterator<Item = Batch<'_>> {
+        self.batches.iter().filter_map(Stored::batch)
+    }
+
+    /// Checks that `node` leads, in the epoch that the client believes in, if it names one.
+    pub(crate) fn check_leader(&self, node: i32, epoch: i32) -> Result<(), ErrorCode> {
+        if epoch >= 0 && epoch < self.epoch() {
+            Err(ErrorCode::FENCED_LEADER_EPOCH)
+        } else if epoch > self.epoch() {
+            Err(ErrorCode::UNKNOWN_LEADER_EPOCH)
+        } else if self.leader != Some(node) {
+            Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Starts a new epoch under `leader`.
+    pub(crate) fn elect(&mut self, leader: Option<i32>) {
+        let epoch = self.epoch() + 1;
+        self.epochs.retain(|&(_, first)| first < self.end);
+        self.epochs.push((epoch, self.end));
+        self.leader = leader;
+        self.replicas.extend(leader.filter(|leader| !self.replicas.contains(leader)));
+    }
+
+    /// Appends exactly one batch, and returns its base offset. A producer's retry gets the offset
+    /// of its first try.
+    pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<i64, Error> {
+        let corrupt = |error| Error::new(ErrorCode::CORRUPT_MESSAGE, error);
+        let batch = Batch::parse(bytes).map_err(corrupt)?;
+        let Some(batch) = batch.filter(|batch| {
+            let header = batch.header();
+            header.size() == bytes.len()
+                && header.magic() == 2
+                && header.last_offset() >= header.base_offset()
+        }) else {
+            return Err(Error::new(ErrorCode::INVALID_RECORD, "send one whole batch of magic 2"));
+        };
+        batch.verify().map_err(corrupt)?;
+        if let Some(offset) = self.producers.check(batch.header())? {
+            return Ok(offset);
+        }
+
+        // The CRC covers neither field.
+        let (base_offset, mut bytes) = (self.end, bytes.to_vec());
+        bytes[..8].copy_from_slice(&base_offset.to_be_bytes());
+        bytes[12..16].copy_from_slice(&self.epoch().to_be_bytes());
+        let header = BatchHeader::parse(&bytes).map_err(corrupt)?.expect("it was whole above");
+        let stored = Stored { header, bytes };
+        self.producers.note(&stored);
+        self.batches.push_back(stored);
+        self.end = header.next_offset();
+        Ok(base_offset)
+    }
+
+    /// Drops every batch that reaches `offset`, and starts a new epoch.
+    pub(crate) fn truncate(&mut self, offset: i64) {
+        while let Some(last) = self.batches.pop_back_if(|last| last.header.last_offset() >= offset)
+        {
+            self.end = last.header.base_offset();
+        }
+        self.start = self.start.min(self.end);
+        self.producers = Producers::default();
+        self.batches.iter().for_each(|stored| self.producers.note(stored));
+        self.elect(self.leader);
+    }
+
+    pub(crate) fn delete_before(&mut self, offset: i64) -> Result<(), Error> {
+        if !(0..=self.end).contains(&offset) {
+            let reason = format!("offset {offset} is not between 0 and the end, {}", self.end);
+            return Err(Error::new(ErrorCode::OFFSET_OUT_OF_RANGE, reason));
+        }
+        self.start = self.start.max(offset);
+        self.batches.drain(..self.index_of(self.start));
+        Ok(())
+    }
+
+    /// Up to `max_bytes` from the batch that holds `offset` on, short of `end`. As from Kafka, the
+    /// last batch may be cut off; but not the first, if it `must_progress`.
+    pub(crate) fn read(
+        &self,
+        offset: i64,
+        end: i64,
+        max_bytes: usize,
+        must_progress: bool,
+    ) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let batches = self.batches.range(self.index_of(offset)..);
+        for stored in batches.take_while(|stored| offset.max(stored.header.base_offset()) < end) {
+            let room = max_bytes.saturating_sub(bytes.len());
+            if stored.bytes.len() > room {
+                match bytes.is_empty() {
+                    true if must_progress => bytes.extend_from_slice(&stored.bytes),
+                    true => {}
+                    false => bytes.extend_from_slice(&stored.bytes[..room]),
+                }
+                break;
+            }
+            bytes.extend_from_slice(&stored.bytes);
+        }
+        bytes
+    }
+
+    /// The producer id and first offset of the aborted transactions that end at `offset` or later.
+    pub(crate) fn aborted_from(&self, offset: i64) -> impl Iterator<Item = (i64, i64)> {
+        let aborted = &self.producers.aborted;
+        let earlier = aborted.partition_point(|&(.., marker)| marker < offset);
+        aborted[earlier..].iter().map(|&(producer, first, _)| (producer, first))
+    }
+
+    /// The latest epoch up to `epoch`, and where it ends. None for an epoch that is yet to come.
+    pub(crate) fn end_of_epoch(&self, epoch: i32) -> Option<(i32, i64)> {
+        if !(0..=self.epoch()).contains(&epoch) {
+            return None;
+        }
+        let (earlier, later) = self.epochs.split_at(self.epochs.partition_point(|e| e.0 <= epoch));
+        let known = earlier.last().map_or(epoch, |&(known, _)| known);
+        Some((known, later.first().map_or(self.end, |&(_, first)| first)))
+    }
+
+    pub(crate) fn epoch_at(&self, offset: i64) -> i32 {
+        self.epochs.iter().rfind(|&&(_, first)| first <= offset).map_or(-1, |&(epoch, _)| epoch)
+    }
+
+    pub(crate) fn max_timestamp(&self) -> Option<i64> {
+        self.batches.iter().map(|stored| stored.header.max_timestamp()).max()
+    }
+
+    /// The offset and timestamp of the first record from `timestamp` on.
+    pub(crate) fn find_time(&self, timestamp: i64) -> Option<(i64, i64)> {
+        let (mut decompressor, mut scratch) = (Decompressor::new(), Vec::new());
+        self.batches().filter(|batch| batch.header().max_timestamp() >= timestamp).find_map(
+            |batch| {
+                let Ok(records) = decompressor.records(&batch, &mut scratch) else {
+                    // Without its codec, the start of the batch is the answer that skips nothing.
+                    let header = batch.header();
+                    return Some((header.base_offset().max(self.start), header.max_timestamp()));
+                };
+                let mut records =
+                    records.map_while(Result::ok).map(|r| (r.offset(), r.timestamp()));
+                records.find(|&(offset, time)| offset >= self.start && time >= timestamp)
+            },
+        )
+    }
+
+    fn index_of(&self, offset: i64) -> usize {
+        self.batches.partition_point(|stored| stored.header.last_offset() < offset)
+    }
+}
+
+impl Stored {
+    fn batch(&self) -> Option<Batch<'_>> {
+        Batch::parse(&self.bytes).ok()?
+    }
+
+    fn marker(&self) -> Option<Marker> {
+        Marker::of(&self.batch()?.records().ok()?.next()?.ok()?)
+    }
+}
+
+impl Producers {
+    /// Returns the offset of an earlier copy of the batch, if there is one.
+    fn check(&self, batch: &BatchHeader) -> Result<Option<i64>, Error> {
+        let Some(recent) = self.recent.get(&batch.producer_id()) else { return Ok(None) };
+        let Some(last) = recent.back().filter(|_| batch.base_sequence() >= 0) else {
+            return Ok(None);
+        };
+        let identity = |b: &BatchHeader| (b.producer_epoch(), b.base_sequence(), next_sequence(b));
+        if let Some(copy) = recent.iter().find(|earlier| identity(earlier) == identity(batch)) {
+            return Ok(Some(copy.base_offset()));
+        }
+        if batch.producer_epoch() < last.producer_epoch() {
+            let reason = format!("the producer's epoch is now {}", last.producer_epoch());
+            return Err(Error::new(ErrorCode::INVALID_PRODUCER_EPOCH, reason));
+        }
+        let is_new_epoch = batch.producer_epoch() > last.producer_epoch();
+        let expected = if is_new_epoch { 0 } else { next_sequence(last) };
+        if batch.base_sequence() != expected {
+            let reason = format!("expected sequence {expected}, not {}", batch.base_sequence());
+            return Err(Error::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, reason));
+        }
+        Ok(None)
+    }
+
+    fn note(&mut self, stored: &Stored) {
+        let (header, producer) = (stored.header, stored.header.producer_id());
+        if header.is_control() {
+            if let Some(first) = self.open.remove(&producer)
+                && stored.marker() == Some(Marker::Abort)
+            {
+                self.aborted.push((producer, first, header.base_offset()));
+            }
+            return;
+        }
+        if header.is_transactional() {
+            self.open.entry(producer).or_insert(header.base_offset());
+        }
+        if producer >= 0 && header.base_sequence() >= 0 {
+            let recent = self.recent.entry(producer).or_default();
+            if recent.len() == REMEMBERED_BATCHES {
+                recent.pop_front();
+            }
+            recent.push_back(header);
+        }
+    }
+}
+
+/// Sequences wrap from `i32::MAX` to 0.
+fn next_sequence(batch: &BatchHeader) -> i32 {
+    let count = batch.next_offset() - batch.base_offset();
+    ((i64::from(batch.base_sequence()) + count) & i64::from(i32::MAX)) as i32
+}

@@ -1,0 +1,55 @@
+use std::time::Duration;
+
+use kafka_group::coordinator::{Coordinator, Matcher};
+use kafka_offsets::store::{self, Store};
+use kafka_wire::ErrorCode;
+use regex_lite::Regex;
+
+use crate::{Config, Error};
+
+/// A broker. Its coordinator and store hold the groups of the offsets partitions that it leads.
+#[derive(Debug)]
+pub(crate) struct Node {
+    pub(crate) id: i32,
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    pub(crate) rack: Option<String>,
+    pub(crate) is_running: bool,
+    pub(crate) coordinator: Coordinator,
+    pub(crate) store: Store,
+}
+
+impl Node {
+    pub(crate) fn new(id: u16, config: &Config<'_>, seed: u64) -> Result<Self, Error> {
+        let partitions = config.offsets_partitions;
+        let mut coordinator =
+            Coordinator::new(config.coordinator.with_partitions(partitions.into()), seed)
+                .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
+        coordinator.set_matcher(Box::new(WholeName));
+        coordinator.set_wall_clock(Duration::ZERO, config.wall_clock);
+        let store = Store::new(store::Config::new().with_partitions(partitions.into()))
+            .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
+        Ok(Self {
+            id: id.into(),
+            host: format!("node-{id}"),
+            port: id.wrapping_add(9092),
+            rack: config.racks.iter().cycle().nth(id.into()).map(|&rack| rack.into()),
+            is_running: true,
+            coordinator,
+            store,
+        })
+    }
+}
+
+/// As on Kafka, a pattern must match all of a topic's name.
+#[derive(Debug)]
+struct WholeName;
+
+impl Matcher for WholeName {
+    fn select(&self, pattern: &str, topics: &[&str]) -> Option<Vec<String>> {
+        // Alone first: wrapped, `a)(b` would pass as valid.
+        Regex::new(pattern).ok()?;
+        let regex = Regex::new(&format!("^(?:{pattern})$")).ok()?;
+        Some(topics.iter().filter(|name| regex.is_match(name)).map(|&name| name.into()).collect())
+    }
+}
