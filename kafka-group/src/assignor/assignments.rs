@@ -23,6 +23,7 @@ pub struct Assignments<'a> {
     cursors: &'a mut [[u32; 3]],
     len: usize,
     unreadable: Option<(usize, BlobError)>,
+    withholds: bool,
 }
 
 impl<'a> Assignments<'a> {
@@ -35,6 +36,7 @@ impl<'a> Assignments<'a> {
         plan: &'a [u32],
         versions: &'a [u32],
         unreadable: Option<(usize, BlobError)>,
+        withholds: bool,
         scratch: &mut Scratch<'a>,
     ) -> Result<Self, AssignError> {
         let empty_len = (HEAD_LEN + TAIL.len()) as u32;
@@ -60,7 +62,8 @@ impl<'a> Assignments<'a> {
             blobs[index as usize] = [start, end, topics];
             start = end;
         }
-        Ok(Self { roster, plan, versions, blobs, cursors: sizes, len: start as usize, unreadable })
+        let len = start as usize;
+        Ok(Self { roster, plan, versions, blobs, cursors: sizes, len, unreadable, withholds })
     }
 
     /// The length of all blobs together.
@@ -77,6 +80,11 @@ impl<'a> Assignments<'a> {
     /// The index of a member whose subscription could not be read, and why.
     pub fn unreadable(&self) -> Option<(usize, BlobError)> {
         self.unreadable
+    }
+
+    /// Whether a partition waits for its owner to release it, so that a second round must follow.
+    pub fn withholds(&self) -> bool {
+        self.withholds
     }
 
     /// Writes all blobs at the start of `out`, and returns their length.

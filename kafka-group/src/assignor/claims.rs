@@ -84,10 +84,14 @@ impl Owners<'_> {
     }
 
     /// Takes out of `plan` whatever some other member may still be reading (KIP-429). That member
-    /// revokes it and rejoins, and the next round hands it over.
-    pub(super) fn withhold_moves(&self, plan: &mut [u32]) {
+    /// revokes it and rejoins, and the next round hands it over. Returns whether there was any.
+    pub(super) fn withhold_moves(&self, plan: &mut [u32], member_count: u32) -> bool {
+        let mut withholds = false;
         for (planned, &claimant) in plan.iter_mut().zip(self.0) {
-            *planned = if claimant == NONE || claimant == *planned { *planned } else { NONE };
+            let moves = (claimant != NONE) & (claimant != *planned) & (*planned < member_count);
+            *planned = if moves { NONE } else { *planned };
+            withholds |= moves;
         }
+        withholds
     }
 }

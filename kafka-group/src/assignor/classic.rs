@@ -92,6 +92,6 @@ fn run<'a>(
 
     let owners = claims.map_or_else(Owners::default, Claims::finish);
     let plan = Plan::make(assignor, &View { roster, audiences, owners, racks }, scratch)?;
-    owners.withhold_moves(plan);
-    Assignments::new(roster, plan, versions, unreadable, scratch)
+    let withholds = owners.withhold_moves(plan, member_count as u32);
+    Assignments::new(roster, plan, versions, unreadable, withholds, scratch)
 }

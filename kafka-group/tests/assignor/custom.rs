@@ -64,6 +64,22 @@ fn a_cooperative_one_cannot_hand_over_what_is_still_owned() {
 }
 
 #[test]
+fn a_second_round_is_due_only_after_a_hand_over() {
+    let case = group();
+    for (assignor, is_due) in [
+        (Custom(|_, plan| plan.give(0, 0, 0).and(plan.give(0, 0, 1))), true),
+        (Custom(|_, plan| plan.give(0, 0, 0).and(plan.give(1, 0, 1))), false),
+        (Custom(|_, plan| plan.give(0, 0, 0).and(plan.withhold(0, 1))), false),
+    ] {
+        let joined = Joined { case: &case, subscriptions: case.subscriptions(&assignor) };
+        assert_eq!(
+            assignor::assign(&assignor, &joined, &mut [0; 512]).unwrap().withholds(),
+            is_due
+        );
+    }
+}
+
+#[test]
 fn an_invalid_plan_is_refused() {
     let invalid = |topic, partition, flaw| AssignError::InvalidPlan { topic, partition, flaw };
     let case = group();
