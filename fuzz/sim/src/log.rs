@@ -235,7 +235,7 @@ impl Producers {
     /// Returns the offset of an earlier copy of the batch, if there is one.
     fn check(&self, batch: &BatchHeader) -> Result<Option<i64>, Error> {
         let Some(recent) = self.recent.get(&batch.producer_id()) else { return Ok(None) };
-        let Some(last) = recent.back().filter(|_| batch.base_sequence() >= 0) else {
+        let Some(last) = recent.back().filter(|_| has_sequence(batch)) else {
             return Ok(None);
         };
         let identity = |b: &BatchHeader| (b.producer_epoch(), b.base_sequence(), next_sequence(b));
@@ -268,7 +268,7 @@ impl Producers {
         if header.is_transactional() {
             self.open.entry(producer).or_insert(header.base_offset());
         }
-        if producer >= 0 && header.base_sequence() >= 0 {
+        if has_sequence(&header) {
             let recent = self.recent.entry(producer).or_default();
             if recent.len() == REMEMBERED_BATCHES {
                 recent.pop_front();
@@ -276,6 +276,10 @@ impl Producers {
             recent.push_back(header);
         }
     }
+}
+
+fn has_sequence(batch: &BatchHeader) -> bool {
+    batch.producer_id() >= 0 && batch.base_sequence() >= 0 && !batch.is_control()
 }
 
 /// Sequences wrap from `i32::MAX` to 0.

@@ -41,7 +41,7 @@ fn a_moved_coordinator_loads_groups_and_offsets_from_the_log() {
     let delay = Duration::from_secs(1);
     let mut cluster = cluster(Config::new().with_load_delay(delay));
     cluster.set_committed(START, "g", "t", 0, 5).unwrap();
-    join(&mut cluster, "t");
+    assert_eq!(join(&mut cluster, "t").error_code(), 0);
     let (before, old) = (cluster.group("g").unwrap(), cluster.coordinator_node("g").unwrap());
     assert_eq!(before.members, 1);
 
@@ -89,7 +89,7 @@ fn a_pattern_must_be_valid_and_match_the_whole_name() {
     let invalid = ErrorCode::INVALID_REGULAR_EXPRESSION.code();
     assert_eq!(join(&mut cluster, "a)(b").error_code(), invalid);
 
-    join(&mut cluster, "logs-.|nothing");
+    assert_eq!(join(&mut cluster, "logs-.|nothing").error_code(), 0);
     cluster.handle_timeout(Duration::from_secs(15));
     let assigned = join(&mut cluster, "logs-.|nothing").assignment().unwrap().topic_partitions();
     assert!(assigned.iter().map(|t| (t.topic_id(), t.partitions().len())).eq([(id, 2)]));
@@ -99,7 +99,8 @@ fn a_pattern_must_be_valid_and_match_the_whole_name() {
 fn deleted_and_expired_groups_stay_gone_with_their_offsets() {
     let delete = |cluster: &mut Cluster| {
         let request = DeleteGroupsRequest::new().with_groups_names(List::of(&["g"]));
-        call(cluster, cluster.coordinator_node("g").unwrap(), &request, 2);
+        let reply = call(cluster, cluster.coordinator_node("g").unwrap(), &request, 2);
+        assert_eq!(reply.results().first().unwrap().error_code(), 0);
     };
     let expire = |cluster: &mut Cluster| cluster.handle_timeout(Duration::from_secs(8 * 86_400));
     for remove in [delete, expire] {

@@ -1,8 +1,8 @@
 //! The scenarios, a module for each family.
 
 mod assignors;
-mod member;
 mod embedded;
+mod member;
 mod peers;
 mod slice;
 
