@@ -96,6 +96,9 @@ impl<S: Storage> Tracker<S> {
         let next = Position::new(record.offset.checked_add(1)?, record.leader_epoch);
         self.table.details[reading.index()].window.open(record);
         let partition = &mut self.table.partitions[reading.index()];
+        if partition.unfinished == 0 {
+            partition.processed = Some(record);
+        }
         partition.unfinished += 1;
         partition.delivered = next;
         if partition.fetched.offset < next.offset {

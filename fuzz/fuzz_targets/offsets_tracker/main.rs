@@ -1,0 +1,244 @@
+//! Drives the tracker with arbitrary commands, replies and time, beside a simple model.
+//!
+//! Nothing is delivered while paused or unannounced; the commit point is the lowest unfinished
+//! record; only a commit point is ever sent, and never below an earlier one without a seek; a
+//! partition resumes at the stored offset or after its own finished work; events alternate; and
+//! once the coordinator behaves, every commit has been reported exactly once.
+
+#![no_main]
+
+mod model;
+
+use std::time::Duration;
+
+use arbitrary::Arbitrary;
+use kafka_offsets::{
+    Fixed, Heap, Storage,
+    tracker::{
+        AckMode, Acked, Answer, CommitId, CommitPolicy, Config, Destination, Event, Position,
+        Receipt, RequestKind, Scope, Target, Ticket, Tracker,
+    },
+};
+use libfuzzer_sys::fuzz_target;
+use model::{Key, Model, TOPICS, key_of, keys};
+
+#[derive(Debug, Arbitrary)]
+struct Input {
+    fixed: bool,
+    policy: CommitPolicy,
+    window: u8,
+    steps: Vec<(Step, Which)>,
+}
+
+#[derive(Debug, Clone, Copy, Arbitrary)]
+struct Which(u8);
+
+#[derive(Debug, Clone, Copy, Arbitrary)]
+enum Step {
+    Assign,
+    Revoke { seconds: u8 },
+    Lose,
+    Wish { scope: u8, paused: bool },
+    Seek(u8),
+    Deliver { gap: u8, count: u8 },
+    Skip(u8),
+    Ack(u8),
+    Rewind,
+    Commit,
+    SomeoneElseCommits(u8),
+    Send,
+    Reply { error: u8, lands: bool },
+    ReplyAgain,
+    Event,
+    Wait(u8),
+}
+
+const ERRORS: [i16; 16] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 13, 14, 16, 22, 25, 113];
+
+fuzz_target!(|input: Input| if input.fixed { run::<Fixed>(&input) } else { run::<Heap>(&input) });
+
+fn run<S: Storage>(input: &Input) {
+    let config = Config::new()
+        .with_ack_mode(AckMode::Explicit)
+        .with_commit_policy(input.policy)
+        .with_max_unfinished(u32::from(input.window) + 1);
+    let mut world = World::<S> {
+        tracker: Tracker::new(config, 1).unwrap(),
+        model: Model::default(),
+        now: Duration::ZERO,
+        receipts: Vec::new(),
+        in_flight: None,
+        answered: None,
+        commits: Vec::new(),
+    };
+    for &(step, Which(which)) in input.steps.iter().take(400) {
+        world.step(step, (usize::from(which) % 2, i32::from(which / 2) % 3));
+        world.compare();
+    }
+    for _ in 0..6 {
+        for step in [Step::Reply { error: 0, lands: true }, Step::Wait(2), Step::Send] {
+            world.step(step, (0, 0));
+        }
+        while world.event() {}
+    }
+    assert_eq!(world.commits, [], "these commits never ended");
+}
+
+struct World<S: Storage> {
+    tracker: Tracker<S>,
+    model: Model,
+    now: Duration,
+    receipts: Vec<(Key, u32, Receipt)>,
+    in_flight: Option<(Ticket, Vec<(Key, i64)>)>,
+    answered: Option<Ticket>,
+    commits: Vec<CommitId>,
+}
+
+impl<S: Storage> World<S> {
+    fn step(&mut self, step: Step, key: Key) {
+        let (topic, index, now) = (TOPICS[key.0], key.1, self.now);
+        let reading = self.tracker.partition(topic, index).map(|view| view.reading());
+        let (tracker, partition) = (&mut self.tracker, self.model.at(key));
+        match (step, reading) {
+            (Step::Assign, _) => {
+                tracker.assign(topic, index).unwrap();
+                partition.owned = true;
+            }
+            (Step::Revoke { seconds }, _) => tracker.revoke([(topic, index)], now + Duration::from_secs(seconds.into())),
+            (Step::Lose, _) => tracker.lose(now, [(topic, index)]),
+            (Step::Wish { scope, paused }, _) => {
+                let scope = [Scope::All, Scope::Topic(topic), Scope::Partition(topic, index)][usize::from(scope) % 3];
+                if paused { tracker.pause(scope) } else { tracker.resume(scope) }.unwrap();
+                self.model.wish(scope, paused);
+            }
+            (Step::Seek(offset), Some(_)) => {
+                tracker.seek(topic, index, Target::offset(offset.into())).unwrap();
+                partition.start_at(offset.into());
+                partition.sought = true;
+            }
+            (Step::Deliver { gap, count }, Some(reading)) => {
+                let first = partition.delivered + i64::from(gap);
+                for offset in first..=first + i64::from(count % 80) {
+                    let Some(receipt) = self.tracker.deliver(reading, Position::at(offset)) else { break };
+                    assert!(!self.model.paused.contains(&key));
+                    let partition = self.model.at(key);
+                    assert!(partition.announced && partition.current);
+                    partition.unfinished.insert(offset);
+                    partition.delivered = offset + 1;
+                    self.receipts.push((key, partition.run, receipt));
+                }
+            }
+            (Step::Skip(gap), Some(reading)) if partition.current => {
+                partition.delivered += i64::from(gap);
+                tracker.skip_to(reading, Position::at(partition.delivered));
+            }
+            (Step::Rewind, Some(reading)) => tracker.rewind(reading),
+            (Step::Ack(at), _) if !self.receipts.is_empty() => {
+                let (key, run, receipt) = self.receipts[usize::from(at) % self.receipts.len()];
+                let partition = self.model.at(key);
+                let counts = run == partition.run && partition.unfinished.remove(&receipt.offset());
+                let expected = match (counts, partition.current) {
+                    (false, _) => Acked::Stale,
+                    (true, true) => Acked::Processed,
+                    (true, false) => Acked::Late,
+                };
+                assert_eq!(self.tracker.ack(receipt), expected);
+                if at % 4 != 0 {
+                    self.receipts.remove(usize::from(at) % self.receipts.len());
+                }
+            }
+            (Step::Commit, _) => self.commits.push(tracker.commit(now)),
+            (Step::SomeoneElseCommits(offset), None) => partition.stored = Some(offset.into()),
+            (Step::Send, _) => self.send(),
+            (Step::Reply { error, lands }, _) => self.reply(ERRORS[usize::from(error) % 16], lands),
+            (Step::ReplyAgain, _) => {
+                if let Some(ticket) = self.answered {
+                    tracker.handle_reply(now, ticket, [Answer::new(topic, index).with_position(Position::at(999_999))]);
+                }
+            }
+            (Step::Event, _) => _ = self.event(),
+            (Step::Wait(seconds), _) => {
+                self.now += Duration::from_secs(seconds.into());
+                tracker.handle_timeout(self.now);
+                assert!(tracker.poll_timeout().is_none_or(|at| at > self.now), "a host would spin");
+            }
+            _ => {}
+        }
+    }
+
+    fn send(&mut self) {
+        let Some(request) = self.tracker.poll_request(self.now, Destination::Coordinator) else { return };
+        assert!(self.in_flight.is_none(), "one request at a time");
+        let entries: Vec<_> =
+            request.entries().map(|entry| (key_of(entry.topic(), entry.partition()), entry.position().offset())).collect();
+        assert!(!entries.is_empty());
+        for &(key, offset) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
+            let partition = self.model.at(key);
+            assert!(partition.owned && partition.commit_points.contains(&offset));
+            if !std::mem::take(&mut partition.sought) {
+                assert!(partition.current && offset <= partition.processed());
+                assert!(partition.last_sent.replace(offset) <= Some(offset), "sent out of order");
+            }
+        }
+        self.in_flight = Some((request.ticket(), entries));
+    }
+
+    fn reply(&mut self, error: i16, lands: bool) {
+        let Some((ticket, entries)) = self.in_flight.take() else { return };
+        self.answered = Some(ticket);
+        if ticket.kind() == RequestKind::Commit && (error == 0 || (lands && matches!(error, 7 | 13))) {
+            entries.iter().for_each(|&(key, offset)| self.model.at(key).stored = Some(offset));
+        }
+        let answers: Vec<_> = entries.iter().map(|&(key, _)| {
+            let stored = Position::at(*self.model.at(key).stored.get_or_insert(0));
+            Answer::new(TOPICS[key.0], key.1).with_error(error).with_position(stored)
+        }).collect();
+        self.tracker.handle_reply(self.now, ticket, answers);
+    }
+
+    fn event(&mut self) -> bool {
+        let (partitions, announces) = match self.tracker.poll_event() {
+            Some(Event::Assigned(partitions)) => (partitions, true),
+            Some(Event::Revoked(partitions) | Event::Lost(partitions)) => (partitions, false),
+            Some(Event::Committed(report)) => {
+                assert!(report.ids().is_empty() || self.commits.first() == Some(&report.ids().start));
+                self.commits.retain(|&id| !report.covers(id));
+                return true;
+            }
+            other => return other.is_some(),
+        };
+        for view in partitions.iter() {
+            let announced = &mut self.model.at(key_of(view.topic(), view.partition())).announced;
+            assert_ne!(std::mem::replace(announced, announces), announces);
+        }
+        true
+    }
+
+    fn compare(&mut self) {
+        for key in keys() {
+            assert_eq!(self.tracker.is_paused(TOPICS[key.0], key.1), self.model.paused.contains(&key));
+            let paused = self.model.paused.contains(&key);
+            let partition = self.model.at(key);
+            let Some(view) = self.tracker.partition(TOPICS[key.0], key.1) else {
+                (partition.owned, partition.current) = (false, false);
+                continue;
+            };
+            assert!(partition.owned && view.is_paused() == paused);
+            let Some(processed) = view.fetched().and(view.processed()).map(Position::offset) else {
+                assert!(!partition.current);
+                continue;
+            };
+            if !partition.current {
+                let stored = partition.stored.expect("a start needs an answer");
+                let finished = partition.started && partition.commit_points.contains(&processed) && processed <= partition.processed();
+                assert!(processed == stored || (finished && processed > stored), "records were skipped");
+                partition.start_at(processed);
+            }
+            assert_eq!(processed, partition.processed());
+            assert_eq!(view.unfinished() as usize, partition.unfinished.len());
+        }
+        for partition in self.model.partitions.values_mut().filter(|partition| partition.started) {
+            partition.commit_points.insert(partition.processed());
+        }
+    }
+}

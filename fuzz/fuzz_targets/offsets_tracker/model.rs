@@ -1,0 +1,77 @@
+//! What the tracker should believe, kept in the plainest way: sets and maps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kafka_offsets::tracker::Scope;
+
+pub const TOPICS: [&str; 2] = ["a", "b"];
+
+/// A topic's index in [`TOPICS`], and a partition.
+pub type Key = (usize, i32);
+
+pub fn key_of(topic: &str, partition: i32) -> Key {
+    (TOPICS.iter().position(|name| *name == topic).expect("a topic that we named"), partition)
+}
+
+pub fn keys() -> impl Iterator<Item = Key> {
+    (0..TOPICS.len()).flat_map(|topic| (0..3).map(move |partition| (topic, partition)))
+}
+
+#[derive(Default)]
+pub struct Model {
+    pub partitions: BTreeMap<Key, Partition>,
+    pub paused: BTreeSet<Key>,
+}
+
+#[derive(Default)]
+pub struct Partition {
+    pub owned: bool,
+    /// The application has heard of the assignment, and not of its end.
+    pub announced: bool,
+    /// What the coordinator holds.
+    pub stored: Option<i64>,
+    /// Counts the fresh starts, which make receipts stale.
+    pub run: u32,
+    /// There is a run, in this assignment or left from the last.
+    pub started: bool,
+    /// The run belongs to this assignment.
+    pub current: bool,
+    pub delivered: i64,
+    pub unfinished: BTreeSet<i64>,
+    /// Every offset that has been the commit point. No other may ever be sent.
+    pub commit_points: BTreeSet<i64>,
+    /// The last offset sent in this run, once it has sent one of its own.
+    pub last_sent: Option<i64>,
+    /// A commit from before the run began may still go out.
+    pub sought: bool,
+}
+
+impl Partition {
+    pub fn processed(&self) -> i64 {
+        self.unfinished.first().copied().unwrap_or(self.delivered)
+    }
+
+    pub fn start_at(&mut self, offset: i64) {
+        self.unfinished.clear();
+        (self.run, self.started, self.current) = (self.run + 1, true, true);
+        (self.delivered, self.last_sent) = (offset, None);
+        self.commit_points.insert(offset);
+    }
+}
+
+impl Model {
+    pub fn at(&mut self, key: Key) -> &mut Partition {
+        self.partitions.entry(key).or_default()
+    }
+
+    pub fn wish(&mut self, scope: Scope<'_>, paused: bool) {
+        let covers = |&(topic, index): &Key| match scope {
+            Scope::Topic(name) => name == TOPICS[topic],
+            Scope::Partition(name, partition) => (name, partition) == (TOPICS[topic], index),
+            _ => true,
+        };
+        for key in keys().filter(covers) {
+            _ = if paused { self.paused.insert(key) } else { self.paused.remove(&key) };
+        }
+    }
+}

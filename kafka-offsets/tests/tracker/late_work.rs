@@ -1,0 +1,117 @@
+//! Work that finishes after its partition was lost.
+
+use kafka_offsets::{
+    Storage,
+    tracker::{Acked, CommitPolicy, Config, Position, RequestKind},
+};
+
+use crate::rig::{COORDINATOR, LEADER, Rig, explicit, in_order};
+
+stories!(
+    a_record_slower_than_the_deadline_is_not_repeated,
+    late_work_gives_way_to_another_member_s_commit,
+    late_work_does_not_undo_an_operator_s_reset,
+    late_work_counts_when_our_own_unconfirmed_commit_landed,
+    late_work_stops_at_an_unfinished_record,
+    a_manual_committer_keeps_only_what_it_asked_to_commit,
+    late_work_is_forgotten_with_its_topic,
+);
+
+/// Records 10 to 14 are taken. The deadline passes with the last in hand, and the rest is committed.
+fn overrun<S: Storage>(config: Config) -> Rig<S> {
+    let mut rig = Rig::<S>::reading_from(config, 10);
+    rig.take(0, 10..15);
+    let now = rig.now;
+    rig.revoke_all(now);
+    assert_eq!(rig.answer_commit(0), [(0, 14)]);
+    assert!(rig.released());
+    assert_eq!(rig.events(), ["committed 0@14 Ok(())", "lost 0"]);
+    rig
+}
+
+fn a_record_slower_than_the_deadline_is_not_repeated<S: Storage>() {
+    let mut rig = overrun::<S>(in_order());
+    rig.commit();
+    assert_eq!(rig.events(), ["committed 0@15 Err(Lost)"]);
+    rig.commit();
+    assert_eq!(rig.events(), ["committed"], "the late commit fails once");
+    assert!(rig.send(COORDINATOR).is_none());
+
+    rig.take_up(0, 14);
+    assert_eq!(rig.next(0), Some(15));
+    assert_eq!(rig.answer_commit(0), [(0, 15)]);
+}
+
+fn late_work_gives_way_to_another_member_s_commit<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 100);
+    let out = rig.take(0, 100..102);
+    rig.lose(0);
+    assert_eq!(rig.ack(out[0]), Acked::Late);
+    assert!(rig.send(COORDINATOR).is_none());
+    rig.take_up(0, 500);
+    assert_eq!(rig.ack(out[1]), Acked::Stale);
+    assert_eq!((rig.next(0), rig.processed(0)), (Some(500), Some(500)));
+    rig.commit();
+    assert!(rig.send(COORDINATOR).is_none());
+}
+
+fn late_work_does_not_undo_an_operator_s_reset<S: Storage>() {
+    let mut rig = overrun::<S>(in_order());
+    rig.ack_held();
+    rig.take_up(0, 11);
+    assert_eq!(rig.next(0), Some(11));
+}
+
+fn late_work_counts_when_our_own_unconfirmed_commit_landed<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), 0);
+    rig.take(0, 0..5);
+    rig.commit();
+    rig.answer_commit(7);
+    rig.take(0, 5..8);
+    rig.lose(0);
+    rig.ack_held();
+    rig.take_up(0, 5);
+    assert_eq!(rig.next(0), Some(8));
+}
+
+fn late_work_stops_at_an_unfinished_record<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..4);
+    rig.lose(0);
+    [0, 1, 3].into_iter().for_each(|index| _ = rig.ack(out[index]));
+    rig.take_up(0, 0);
+    assert_eq!(rig.next(0), Some(2));
+    assert_eq!(rig.answer_commit(0), [(0, 2)]);
+}
+
+fn a_manual_committer_keeps_only_what_it_asked_to_commit<S: Storage>() {
+    for (asks, next) in [(false, 0), (true, 5)] {
+        let mut rig = Rig::<S>::reading_from(in_order().with_commit_policy(CommitPolicy::Manual), 0);
+        rig.take(0, 0..5);
+        rig.lose(0);
+        rig.ack_held();
+        if asks {
+            rig.commit();
+        }
+        rig.take_up(0, 0);
+        assert_eq!(rig.next(0), Some(next));
+    }
+}
+
+fn late_work_is_forgotten_with_its_topic<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), -1);
+    rig.handle_topic("t", [1; 16]);
+    rig.answer(LEADER, RequestKind::ListOffsets, Position::at(0));
+    rig.take(0, 0..5);
+    rig.lose(0);
+    rig.ack_held();
+
+    rig.assign("t", 0).unwrap();
+    rig.events();
+    assert!(rig.send(COORDINATOR).is_none(), "metadata must first say that the topic is the same");
+    rig.handle_topic("t", [2; 16]);
+    rig.handle_leader("t", 0, 1, 0);
+    rig.answer(COORDINATOR, RequestKind::FetchCommitted, Position::at(-1));
+    rig.answer(LEADER, RequestKind::ListOffsets, Position::at(0));
+    assert_eq!(rig.next(0), Some(0));
+}

@@ -1,0 +1,23 @@
+//! The tracker alone, in stories on a virtual clock. Each runs on both storages.
+
+/// Makes a test of each story, which is a function generic over the storage.
+macro_rules! stories {
+    ($($story:ident),+ $(,)?) => {
+        mod fixed {
+            $(#[test] fn $story() { super::$story::<kafka_offsets::Fixed>(); })+
+        }
+        #[cfg(feature = "alloc")]
+        mod heap {
+            $(#[test] fn $story() { super::$story::<kafka_offsets::Heap>(); })+
+        }
+    };
+}
+
+mod acks;
+mod commits;
+mod hand_over;
+mod late_work;
+mod limits;
+mod pause;
+mod positions;
+mod rig;
