@@ -11,6 +11,7 @@ fn main() {
 
     // kafka-group
     seeds.add_random("group_assignors");
+    seeds.add_random("group_member");
 
     // kafka-offsets
     seeds.add_random("offsets_store");

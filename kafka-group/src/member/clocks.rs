@@ -104,6 +104,7 @@ impl<S: Storage> Member<S> {
             self.progress_deadline(),
             self.revocation_deadline(),
             self.stage_deadline(),
+            self.state.duty.second_round_by,
             self.next_request().map(|(_, at)| at),
             self.wants_metadata().then_some(self.state.metadata_retry.until),
         ]
@@ -135,6 +136,9 @@ impl<S: Storage> Member<S> {
         if matches!(self.state.stage, Stage::Assigning { deadline } if deadline <= now) {
             self.state.stage = Stage::Joining;
             self.state.link.abandon_parked();
+        }
+        if self.state.duty.second_round_by.take_if(|at| *at <= now).is_some() {
+            self.state.rejoin.get_or_insert(Reason::PartitionsWithheld);
         }
         self.settle();
     }

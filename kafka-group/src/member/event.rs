@@ -71,6 +71,8 @@ pub enum Reason {
     TopicsChanged,
     /// The second round of a cooperative rebalance, which passes on what this member gave up.
     PartitionsReleased,
+    /// As leader, the member withheld partitions for a second round that nobody started.
+    PartitionsWithheld,
     /// The coordinator sent a new assignment (KIP-848).
     AssignmentChanged,
     /// The leader assigned a topic that this member does not subscribe to.
@@ -116,6 +118,7 @@ impl Reason {
             Self::GroupRebalancing => "the group is rebalancing",
             Self::TopicsChanged => "the group's topics changed",
             Self::PartitionsReleased => "revoked partitions were released",
+            Self::PartitionsWithheld => "withheld partitions were never passed on",
             Self::AssignmentChanged => "the coordinator changed the assignment",
             Self::ForeignAssignment => "the assignment named a topic that is not subscribed to",
             Self::Requested => "the application asked for a rebalance",

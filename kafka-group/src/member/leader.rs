@@ -1,6 +1,7 @@
 //! Leading a classic group: keeping its members' subscriptions, and running the assignor.
 
 use core::ops::Range;
+use core::time::Duration;
 
 use super::clocks::Backoff;
 use super::error::{Error, ErrorKind};
@@ -55,6 +56,9 @@ pub(super) struct Duty {
     /// The host has yet to give an opaque assignment.
     pub(super) awaits_host: bool,
     pub(super) lead_untold: bool,
+    /// When to start the second cooperative round, if the members that owe it have not. A static
+    /// member that restarts between the rounds never does.
+    pub(super) second_round_by: Option<Duration>,
 }
 
 impl Duty {
@@ -65,6 +69,7 @@ impl Duty {
         uses_racks: false,
         awaits_host: false,
         lead_untold: false,
+        second_round_by: None,
     };
 
     pub(super) fn is_ready(&self) -> bool {
@@ -215,6 +220,8 @@ impl<S: Storage> Member<S> {
                 AssignError::ScratchTooSmall { needed, .. } => Full { needed, ..too_small }.into(),
                 error => Error::new(ErrorKind::Assignor, error),
             })?;
+        self.state.duty.second_round_by =
+            assignments.withholds().then(|| self.state.clocks.after(self.patience()));
         self.outbox.clear();
         let room = self.outbox.extend(assignments.encoded_len())?;
         assignments.write(room).map_err(|error| Error::new(ErrorKind::Assignor, error))?;

@@ -119,6 +119,25 @@ stories! {
         }
     }
 
+    fn the_leader_starts_the_second_round_that_a_restarted_static_member_forgot<S>() {
+        let mut world = World::<S>::new(1);
+        world.start(COOPERATIVE);
+        let forgetful = world.start(COOPERATIVE.with_instance_id("a"));
+        world.settle();
+        // The leader moves to another topic, so that it will have nothing to give up itself.
+        world.set_topic("u", 1);
+        world.nodes[0].member.subscribe(world.now, ["u"]).unwrap();
+        world.settle();
+        world.nodes[forgetful].drain = secs(20);
+        world.start(COOPERATIVE);
+        world.run(secs(6));
+        assert!(world.nodes[forgetful].log.last().unwrap().starts_with("revoke"));
+        world.nodes[forgetful].crashed = true;
+        world.start(COOPERATIVE.with_instance_id("a"));
+        world.settle();
+        assert_eq!(world.nodes[0].log.last().unwrap(), "assigned [] PartitionsWithheld");
+    }
+
     fn a_coordinator_failover_revokes_nothing<S>() {
         for config in ALL {
             let mut world = settled::<S>([config; 3]);
