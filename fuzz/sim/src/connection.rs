@@ -142,8 +142,8 @@ impl Cluster {
     ) {
         let waiting = self.open_connection(id).and_then(|open| open.server.pending().next());
         let Some(ticket) = waiting else { return };
-        let answer = api::framed(ticket, |out| write(ticket.api_key(), ticket.version(), out));
-        self.conclude(id, answer, Vec::new());
+        let frame = ticket.frame_with(|out| write(ticket.api_key(), ticket.version(), out));
+        self.conclude(id, frame.map(Answer::Frame).map_err(Failure::from), Vec::new());
     }
 
     fn conclude(&mut self, id: ConnectionId, answer: Result<Answer, Failure>, request: Vec<u8>) {

@@ -20,8 +20,7 @@ mod produce;
 use std::time::Duration;
 
 use kafka_wire::connection::{Incoming, Ticket};
-use kafka_wire::messages::AnyResponse;
-use kafka_wire::{ApiKey, EncodeError, Response, ResponseHeader};
+use kafka_wire::{ApiKey, Response};
 
 use crate::{Cluster, ConnectionId};
 
@@ -97,19 +96,6 @@ pub(crate) fn offer(max_versions: &[(ApiKey, i16)]) -> Vec<(ApiKey, i16, i16)> {
 pub(crate) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let own = APIS.iter().find(|api| api.0 == call.request.api_key());
     own.map_or(group::serve as Handler, |api| api.3)(cluster, call)
-}
-
-/// Makes a frame of the body that `write` appends.
-pub(crate) fn framed(
-    ticket: Ticket,
-    write: impl FnOnce(&mut Vec<u8>) -> Result<(), EncodeError>,
-) -> Result<Answer, Failure> {
-    let (mut body, mut frame) = (Vec::new(), Vec::new());
-    write(&mut body)?;
-    let header = ResponseHeader::new(ticket.correlation_id());
-    let response = AnyResponse::decode(&body, ticket.api_key(), ticket.version())?;
-    response.encode_frame_to_vec(ticket.version(), &header, &mut frame)?;
-    Ok(Answer::Frame(frame))
 }
 
 /// A value for each partition of each topic of a request. A reply's lists can borrow from it.

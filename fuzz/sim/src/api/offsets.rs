@@ -3,7 +3,7 @@
 use kafka_group::wire::coordinator::committer;
 use kafka_offsets::wire::server::{read_commit, read_deletion, write_fetch_reply};
 
-use super::{Answer, Call, Failure, framed};
+use super::{Answer, Call, Failure};
 use crate::Cluster;
 use crate::node::Node;
 
@@ -20,7 +20,8 @@ pub(super) fn fetch(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
     let Node { coordinator, store, .. } = &cluster.nodes[call.node as usize];
     let verdict =
         |group: &str, member: Option<&str>, epoch| coordinator.validate_fetch(group, member, epoch);
-    framed(call.ticket, |out| write_fetch_reply(store, &request, call.version(), verdict, out))
+    let write = |out: &mut _| write_fetch_reply(store, &request, call.version(), verdict, out);
+    Ok(Answer::Frame(call.ticket.frame_with(write)?))
 }
 
 pub(super) fn delete(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
