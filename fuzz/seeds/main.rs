@@ -1,5 +1,7 @@
 //! Writes the inputs that each fuzz target starts from, into a folder per target.
 
+mod frames;
+
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -8,6 +10,8 @@ fn main() {
     let seeds = &mut Seeds { dir: dir.into(), written: 0 };
 
     // kafka-wire
+    frames::write(seeds);
+    seeds.add_random("wire_client");
 
     // kafka-group
     seeds.add_random("group_assignors");

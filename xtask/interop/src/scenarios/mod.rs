@@ -5,6 +5,8 @@ mod embedded;
 mod member;
 mod peers;
 mod slice;
+mod wire_connection;
+mod wire_examples;
 
 use interop::Scenario;
 
@@ -13,6 +15,8 @@ pub fn all() -> Vec<Scenario> {
     all.extend(peers::scenarios());
 
     // wire/
+    all.extend(wire_connection::scenarios());
+    all.extend(wire_examples::scenarios());
 
     // member/
     all.extend(member::scenarios());

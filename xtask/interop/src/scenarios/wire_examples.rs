@@ -1,0 +1,195 @@
+//! The `produce` and `proxy` examples of `kafka-wire`, on real brokers.
+//!
+//! The parts of them that promise not to allocate are compiled in here, under a counting allocator.
+
+#[path = "../../../../kafka-wire/examples/produce/partitioner.rs"]
+mod partitioner;
+#[path = "../../../../kafka-wire/examples/produce/producer.rs"]
+mod producer;
+#[path = "../../../../kafka-wire/examples/proxy/rewrite.rs"]
+mod rewrite;
+#[path = "../../../../kafka-wire/examples/produce/tcp.rs"]
+mod tcp;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::process::Command;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use interop::{Client, Compression, Connection, Context, PATIENCE, Scenario, Topic, now_ms};
+use kafka_wire::messages::metadata_request::MetadataRequestTopic;
+use kafka_wire::messages::{
+    AnyResponse, FindCoordinatorRequest, MetadataRequest, MetadataResponse,
+};
+use kafka_wire::{List, Message};
+use xtask::kafka::{Cluster, Port, Spec};
+use xtask::process::{self, Child, Signal};
+
+const CONSOLE_PRODUCER: &str = "org.apache.kafka.tools.ConsoleProducer";
+const LEADER_ELECTION: &str = "org.apache.kafka.tools.LeaderElectionCommand";
+
+pub fn scenarios() -> Vec<Scenario> {
+    vec![
+        Scenario::new("wire/produce/keys", keys_go_where_java_puts_them),
+        Scenario::new("wire/produce/leader-change", leader_changes_lose_nothing).long_only(),
+        Scenario::new("wire/proxy", clients_stay_with_the_proxy),
+    ]
+}
+
+fn example(name: &str) -> Result<Command> {
+    let build = ["build", "--quiet", "-p", "kafka-wire", "--features", "admin,share", "--example"];
+    process::run(process::cargo().args(build).arg(name))?;
+    Ok(Command::new(xtask::target_dir().join("debug/examples").join(name)))
+}
+
+fn without_allocating<T>(work: impl FnOnce() -> T) -> Result<T> {
+    let mut result = None;
+    let count = allocation_counter::measure(|| result = Some(work())).count_total;
+    result.filter(|_| count == 0).with_context(|| format!("{count} allocations"))
+}
+
+fn keys_go_where_java_puts_them(cx: &Context<'_>) -> Result<()> {
+    let mut ours = example("produce")?;
+    let cluster = cx.kafka()?;
+    let topic = cx.topic(&cluster, 7)?;
+    let keys: BTreeSet<_> = (0..300).map(|n| format!("{n}{}", "é-ü".repeat(n % 5))).collect();
+    let input = cx.dir().join("lines");
+    fs::write(&input, keys.iter().map(|key| format!("{key}\tvalue\n")).collect::<String>())?;
+
+    let mut java = cluster.tool(CONSOLE_PRODUCER)?;
+    java.args(["--reader-property", "parse.key=true", "--topic"]);
+    ours.arg(&topic.bootstrap);
+    for mut producer in [java, ours] {
+        process::output(producer.arg(&topic.name).stdin(File::open(&input)?))?;
+    }
+
+    let mut partitions = BTreeMap::<_, Vec<_>>::new();
+    for record in cx.read(Client::Java, &topic, 2 * keys.len())? {
+        ensure!(record.value.as_deref() == Some("value"), "{record:?}");
+        partitions.entry(record.key.unwrap_or_default()).or_default().push(record.partition);
+    }
+    ensure!(partitions.keys().eq(&keys));
+    for (key, partitions) in &partitions {
+        ensure!(matches!(partitions[..], [java, ours] if java == ours), "{key}: {partitions:?}");
+    }
+    println!("  {} keys went to the partitions that Java chose", keys.len());
+    Ok(())
+}
+
+fn leader_changes_lose_nothing(cx: &Context<'_>) -> Result<()> {
+    let spec =
+        Spec::default().with_brokers(3).with_property("auto.leader.rebalance.enable", "false");
+    let cluster = Cluster::start(spec)?;
+    let topic = cx.topic(&cluster, 3)?;
+    let address = cluster.address(0);
+    let (host, port) = address.rsplit_once(':').context("no port")?;
+    let bootstrap = (host, port.parse()?);
+    let mut producer = without_allocating(|| {
+        producer::Producer::new(tcp::Tcp::default(), bootstrap, &topic.name)
+    })?;
+
+    let mut stored = BTreeMap::new();
+    let mut send_round = |what: &str| {
+        let mut retries = 0;
+        for _ in 0..30 {
+            let value = stored.len().to_string();
+            let sent = without_allocating(|| producer.send(now_ms(), None, value.as_bytes()))?;
+            let sent = sent.map_err(|failure| anyhow!("{what}: {failure}"))?;
+            stored.insert((sent.partition, sent.offset), Some(value));
+            retries += sent.retries;
+        }
+        println!("  {what}: 30 records, {retries} retries, 0 allocations");
+        anyhow::Ok(retries)
+    };
+
+    send_round("at first")?;
+    cluster.signal_broker(0, Signal::Terminate)?;
+    ensure!(send_round("the bootstrap broker is down")? > 0);
+    cluster.restart_broker(0)?;
+    // This time the old leader stays up, and answers that it no longer leads.
+    let election = ["--election-type", "preferred", "--all-topic-partitions"];
+    process::wait_for("broker 0 to lead again", PATIENCE, || {
+        // The election fails until broker 0 has caught up.
+        let elected = cluster.run_tool(LEADER_ELECTION, &election).is_ok();
+        Ok((elected && leaders(&cluster.address(1), &topic)?.contains(&0)).then_some(()))
+    })?;
+    ensure!(send_round("leadership has moved back")? > 0);
+
+    // A retry may have stored a record twice, so the logs can be longer than what was confirmed.
+    let ends: BTreeMap<_, _> = stored.keys().copied().collect();
+    let count = ends.values().map(|&last| last as usize + 1).sum();
+    let read = cx.read(Client::Java, &topic, count)?.into_iter();
+    let read: BTreeMap<_, _> = read.map(|r| ((r.partition, r.offset), r.value)).collect();
+    ensure!(stored.len() == 90 && stored.iter().all(|(at, value)| read.get(at) == Some(value)));
+    println!("  Java read all 90 where they were confirmed, and {} repeats", count - 90);
+    Ok(())
+}
+
+fn leaders(address: &str, topic: &Topic) -> Result<Vec<i32>> {
+    let topics = [MetadataRequestTopic::new().with_name(Some(&topic.name))];
+    let request = MetadataRequest::new().with_topics(Some(List::of(&topics)));
+    let mut connection = Connection::open(address)?;
+    let topics = connection.call(&request, 12)?.topics();
+    Ok(topics.iter().flat_map(|t| t.partitions()).map(|p| p.leader_id()).collect())
+}
+
+fn clients_stay_with_the_proxy(cx: &Context<'_>) -> Result<()> {
+    let mut command = example("proxy")?;
+    let cluster = cx.cluster(Spec::default().with_brokers(cx.pick(1, 3)))?;
+    let direct = cx.topic(&cluster, 6)?;
+    let (port, log) = (Port::reserve()?, cx.dir().join("proxy.log"));
+    command.args([port.number().to_string(), cluster.address(0)]);
+    let _proxy = Child::spawn(process::log_to(&mut command, &log)?)?;
+    let topic = Topic { bootstrap: format!("127.0.0.1:{}", port.number()), ..direct.clone() };
+
+    let config = kafka_wire::connection::Config::new("\x1b[2J\n");
+    let mut connection = process::wait_for("the proxy", PATIENCE, || {
+        Ok(Connection::open_with(&topic.bootstrap, config).ok())
+    })?;
+    let clients = cx.pick(&[Client::Java][..], &Client::PEERS);
+    for (round, &client) in (1..).zip(clients) {
+        let mut producer = cx.producer(client, &topic, Compression::None)?;
+        producer.send_numbered(60)?;
+        producer.finish()?;
+        ensure!(cx.read(client, &topic, 60 * round)?.len() == 60 * round);
+    }
+
+    let brokers = connection.call(&MetadataRequest::new(), 12)?.brokers();
+    let mut ports: Vec<_> = brokers.iter().map(|broker| broker.port()).collect();
+    ports.push(connection.call(&FindCoordinatorRequest::new().with_key("g"), 3)?.port());
+    let request = FindCoordinatorRequest::new().with_coordinator_keys(List::of(&["g"]));
+    ports.extend(connection.call(&request, 4)?.coordinators().iter().map(|node| node.port()));
+    let printed = fs::read_to_string(&log)?;
+    for port in ports {
+        ensure!(
+            printed.contains(&format!("127.0.0.1:{port} leads to")),
+            "{port} is a broker's own"
+        );
+    }
+    for api in ["Produce", "Fetch", "JoinGroup"] {
+        for direction in ["Request", "Response"] {
+            ensure!(printed.contains(&format!("{api}{direction} {{")), "no {api}{direction}");
+        }
+    }
+    ensure!(printed.contains(r#""\u{1b}[2J\n""#) && !printed.contains('\x1b'));
+    println!("  {} clients, {} lines printed", clients.len(), printed.lines().count());
+    rewriting_does_not_allocate(&direct)
+}
+
+fn rewriting_does_not_allocate(topic: &Topic) -> Result<()> {
+    let mut connection = Connection::open(&topic.bootstrap)?;
+    let original = connection.call(&MetadataRequest::new().with_topics(None), 12)?;
+    let mut buf = vec![0; 1 << 20];
+    let len = without_allocating(|| {
+        rewrite::rewrite(AnyResponse::Metadata(original), &|_, port| port + 1, |response| {
+            let AnyResponse::Metadata(response) = response else { return None };
+            response.encode(12, &mut buf).ok()
+        })
+    })?;
+    let changed = MetadataResponse::decode(&buf[..len.flatten().context("not rewritten")?], 12)?;
+    let ports = |response: MetadataResponse<'_>, shift| -> Vec<_> {
+        response.brokers().iter().map(|broker| broker.port() + shift).collect()
+    };
+    ensure!(ports(changed, 0) == ports(original, 1) && changed.topics() == original.topics());
+    Ok(())
+}
