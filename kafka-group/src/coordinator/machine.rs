@@ -93,6 +93,13 @@ impl Coordinator {
         }
     }
 
+    /// Offers an assignor, and makes it the one for groups whose members name none. Until this
+    /// is called, that is `uniform`.
+    pub fn set_default_assignor(&mut self, assignor: &'static dyn Assignor) {
+        self.shared.assignors.retain(|known| known.name() != assignor.name());
+        self.shared.assignors.insert(0, assignor);
+    }
+
     /// Says that `now` is `unix_ms` on the wall clock. Records carry that time, and the
     /// [retention](Self::retention) of an empty group's offsets counts from it.
     pub fn set_wall_clock(&mut self, now: Duration, unix_ms: i64) {

@@ -22,7 +22,7 @@ impl ConsumerGroup {
     ) -> Result<JoinReply, i16> {
         let mut identity = request.member;
         let is_unknown = identity.member_id.is_empty();
-        self.check_room(step, &identity, is_unknown)?;
+        self.check_room(step, &identity)?;
         let everyone = self.index.classic_members;
         let shares_protocol = (request.protocols.iter())
             .any(|protocol| self.index.classic_protocols.count(&protocol.name) == everyone);

@@ -67,12 +67,11 @@ impl ConsumerGroup {
         if let Some(owned) = &mut request.owned {
             owned.sort_unstable();
         }
-        let joins = request.epoch == 0;
-        self.check_room(step, &request.member, joins)?;
+        self.check_room(step, &request.member)?;
         if request.member.member_id.is_empty() {
             request.member.member_id = step.unique_id();
         }
-        let replaces = if joins {
+        let replaces = if request.epoch == 0 {
             self.find_predecessor(&request.member, false)?
         } else {
             check_epoch(&self.identify(&request.member)?.current, &request)?;
@@ -110,16 +109,11 @@ impl ConsumerGroup {
         })
     }
 
-    pub(super) fn check_room(
-        &self,
-        step: &Step<'_>,
-        identity: &Identity,
-        may_replace: bool,
-    ) -> Result<(), i16> {
-        let replaces = |instance_id: &String| may_replace && self.holder_of(instance_id).is_some();
+    pub(super) fn check_room(&self, step: &Step<'_>, identity: &Identity) -> Result<(), i16> {
+        let has_place = |instance_id: &String| self.holder_of(instance_id).is_some();
         let fits = self.members.len() < step.shared.config.max_group_size
             || self.members.contains_key(&identity.member_id)
-            || identity.instance_id.as_ref().is_some_and(replaces);
+            || identity.instance_id.as_ref().is_some_and(has_place);
         if fits { Ok(()) } else { Err(code::GROUP_MAX_SIZE_REACHED) }
     }
 

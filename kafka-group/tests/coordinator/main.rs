@@ -1,0 +1,25 @@
+//! The coordinator, on a virtual clock and an in-memory log.
+
+mod admin;
+mod classic;
+mod consumer;
+mod durability;
+mod host;
+mod migration;
+mod model;
+mod offsets;
+mod static_members;
+#[cfg(feature = "wire")]
+mod wire;
+
+#[test]
+fn random_requests_time_failures_and_restarts_break_no_invariant() {
+    let mut reached = std::collections::BTreeSet::new();
+    for seed in 0..100 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let script: Vec<u8> = (0..1500).map(|_| rng.u8(..)).collect();
+        let outcome = std::panic::catch_unwind(|| model::run(&script));
+        reached.append(&mut outcome.unwrap_or_else(|_| panic!("seed {seed}")));
+    }
+    assert_eq!(reached.len(), 6, "some state was never reached: {reached:?}");
+}
