@@ -16,6 +16,7 @@ fn main() {
     // kafka-group
     seeds.add_random("group_assignors");
     seeds.add_random("group_member");
+    seeds.add_random("group_coordinator");
 
     // kafka-offsets
     seeds.add_random("offsets_store");

@@ -94,7 +94,8 @@ pub struct ClassicDescription {
     pub protocol_type: String,
     /// The elected protocol, while the group is stable.
     pub protocol: Option<String>,
-    /// The members. Their metadata and assignments are empty unless the group is stable.
+    /// The members. Unless the group is stable, their metadata is empty and their assignments
+    /// are those of the generation before.
     pub members: Vec<ClassicMember>,
 }
 
@@ -141,10 +142,7 @@ impl Coordinator {
         let mut stored = group.to_stored();
         if state != GroupState::Stable {
             stored.protocol = None;
-            for member in &mut stored.members {
-                member.metadata.clear();
-                member.assignment.clear();
-            }
+            stored.members.iter_mut().for_each(|member| member.metadata.clear());
         }
         let super::ClassicState { generation, protocol_type, protocol, members, .. } = stored;
         Ok(ClassicDescription { state, generation, protocol_type, protocol, members })
@@ -164,7 +162,7 @@ impl Coordinator {
             target: group.targets.get(id).cloned().unwrap_or_default(),
         });
         let members: Vec<_> = members.collect();
-        let partitions = members.iter().flat_map(|m| m.current.assigned.keys().chain(&m.target));
+        let partitions = members.iter().flat_map(|m| m.current.held().chain(&m.target));
         let ids: BTreeSet<[u8; 16]> = partitions.map(|(id, _)| *id).collect();
         let named = |id| Some((id, self.shared.topics.name(&id)?.into()));
         Ok(ConsumerDescription {

@@ -213,6 +213,10 @@ impl Coordinator {
     }
 
     fn sync(&mut self, now: Duration, ticket: Ticket, mut request: SyncRequest) -> Result<(), i16> {
+        let named = request.protocol_type.is_some() && request.protocol.is_some();
+        if request.must_name_protocol && !named {
+            return Err(code::INCONSISTENT_GROUP_PROTOCOL);
+        }
         let group = mem::take(&mut request.group);
         require_id(&group)?;
         let outcome = self.run(now, &group, |group, step| {

@@ -145,6 +145,8 @@ pub struct SyncRequest {
     pub protocol: Option<String>,
     /// From the leader: member ids and their assignments.
     pub assignments: Vec<(String, Vec<u8>)>,
+    /// The client is bound to give `protocol_type` and `protocol` (KIP-559).
+    pub must_name_protocol: bool,
 }
 
 impl SyncRequest {
@@ -157,6 +159,7 @@ impl SyncRequest {
             protocol_type: None,
             protocol: None,
             assignments: Vec::new(),
+            must_name_protocol: false,
         }
     }
 }

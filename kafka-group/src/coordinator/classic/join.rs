@@ -152,7 +152,7 @@ impl ClassicGroup {
         if self.unsynced.contains(old_id) {
             self.unsynced.insert(id.clone());
         }
-        let Some(mut member) = self.dismiss(step, old_id, code::FENCED_INSTANCE_ID) else { return };
+        let Some(member) = self.dismiss(step, old_id, code::FENCED_INSTANCE_ID) else { return };
         let instance_id = member.instance_id.clone().unwrap_or_default();
         let old_topics: Option<Vec<String>> =
             self.topics_of(&member).map(|topics| topics.into_iter().map(String::from).collect());
@@ -161,7 +161,7 @@ impl ClassicGroup {
         if leads {
             self.leader = Some(id.clone());
         }
-        member.client = request.client.clone();
+        
         let is_new = member.is_new;
         self.insert(id.clone(), member);
         self.update(&id, request);

@@ -335,7 +335,7 @@ impl Index {
 
 impl CurrentAssignment {
     /// The partitions that nobody else may have.
-    fn held(&self) -> impl Iterator<Item = &Partition> {
+    pub(crate) fn held(&self) -> impl Iterator<Item = &Partition> {
         self.assigned.keys().chain(self.revoking.keys())
     }
 }

@@ -1,5 +1,6 @@
 //! Replies, as bytes.
 
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -186,7 +187,7 @@ fn describe_member(
 ) {
     let metadata = &member.metadata;
     let names = metadata.topics.iter().map(String::as_str);
-    let assigned = named(group, member.current.assigned.keys());
+    let assigned = named(group, BTreeSet::from_iter(member.current.held()));
     let target = named(group, &member.target);
     let assignment = |topics| consumer_describe::Assignment::new().with_topic_partitions(topics);
     sink.push(

@@ -32,7 +32,7 @@ pub fn read_request(
         ApiKey::JOIN_GROUP => {
             Request::Join(join(Message::decode(body, version)?, version, client()))
         }
-        ApiKey::SYNC_GROUP => Request::Sync(sync(Message::decode(body, version)?)),
+        ApiKey::SYNC_GROUP => Request::Sync(sync(Message::decode(body, version)?, version)),
         ApiKey::HEARTBEAT => {
             let request = messages::HeartbeatRequest::decode(body, version)?;
             let member = Identity::new(request.member_id(), request.group_instance_id());
@@ -100,7 +100,7 @@ fn join(request: messages::JoinGroupRequest<'_>, version: i16, client: Client) -
     }
 }
 
-fn sync(request: messages::SyncGroupRequest<'_>) -> SyncRequest {
+fn sync(request: messages::SyncGroupRequest<'_>, version: i16) -> SyncRequest {
     let assignments = request.assignments().iter();
     SyncRequest {
         group: request.group_id().into(),
@@ -109,6 +109,7 @@ fn sync(request: messages::SyncGroupRequest<'_>) -> SyncRequest {
         protocol_type: request.protocol_type().map(String::from),
         protocol: request.protocol_name().map(String::from),
         assignments: assignments.map(|a| (a.member_id().into(), a.assignment().into())).collect(),
+        must_name_protocol: version >= 5,
     }
 }
 

@@ -165,12 +165,9 @@ impl Clients {
     }
 
     /// A member that the coordinator has removed must stop on its own clock.
-    pub fn forget_departed(&mut self, coordinator: &Coordinator) {
-        let groups: BTreeMap<_, _> =
-            GROUPS.map(|id| (id, coordinator.describe_consumer(id))).into();
-        let is_member = |(group, id): &(String, String)| {
-            let members = groups[group.as_str()].iter().flat_map(|group| &group.members);
-            members.into_iter().any(|member| member.id == *id)
+    pub fn forget_departed(&mut self, group: &str, members: &[ConsumerMember]) {
+        let is_member = |key: &(String, String)| {
+            key.0 != group || members.iter().any(|member| member.id == key.1)
         };
         self.told.retain(|key, _| is_member(key));
         self.latest.retain(|key, _| is_member(key));

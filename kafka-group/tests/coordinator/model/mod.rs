@@ -91,11 +91,11 @@ pub fn run(script: &[u8]) -> BTreeSet<GroupState> {
     let slow_disk = script.one_in(2);
     while script.0.len() > 0 {
         world.step(&mut script);
+        world.check_owners();
         world.collect();
         if !slow_disk || script.one_in(2) {
             world.flush();
         }
-        world.check_owners();
     }
     world.wind_down();
     world.reached
@@ -172,11 +172,9 @@ impl World {
             log.batches.push(log.records.len());
             self.coordinator.handle_appended(write.id(), log.records.len() as i64);
         }
-        self.clients.forget_departed(&self.coordinator);
         while let Some((token, reply)) = self.coordinator.poll_reply() {
             self.clients.receive(token, reply);
         }
-        self.clients.forget_departed(&self.coordinator);
     }
 
     fn flush(&mut self) {
@@ -191,7 +189,9 @@ impl World {
     fn check_owners(&mut self) {
         for id in GROUPS {
             self.reached.extend(self.coordinator.describe(id).map(|group| group.state));
-            let Ok(group) = self.coordinator.describe_consumer(id) else { continue };
+            let group = self.coordinator.describe_consumer(id);
+            self.clients.forget_departed(id, group.as_ref().map_or(&[], |group| &group.members));
+            let Ok(group) = group else { continue };
             self.reached.insert(group.state);
             let (mut held, mut targeted) = (BTreeSet::new(), BTreeSet::new());
             for ConsumerMember { current, target, .. } in &group.members {
@@ -223,6 +223,7 @@ impl World {
             assert!(time < limit, "the timers never stop");
             self.now = self.now.max(time);
             self.coordinator.handle_timeout(self.now);
+            self.check_owners();
             self.collect();
             self.flush();
         }

@@ -2,6 +2,7 @@
 
 mod assignors;
 mod embedded;
+mod coordinator;
 mod member;
 mod peers;
 mod slice;
@@ -26,6 +27,7 @@ pub fn all() -> Vec<Scenario> {
 
     // coordinator/
     all.extend(embedded::scenarios());
+    all.extend(coordinator::scenarios());
 
     all.extend(slice::scenarios());
     all
