@@ -1,6 +1,7 @@
 //! Writes the inputs that each fuzz target starts from, into a folder per target.
 
 mod frames;
+mod offsets_records;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -20,6 +21,7 @@ fn main() {
 
     // kafka-offsets
     seeds.add_random("offsets_store");
+    offsets_records::write(seeds);
 }
 
 struct Seeds {

@@ -7,4 +7,6 @@ mod removal;
 #[cfg(feature = "wire")]
 mod server;
 mod transactions;
+#[cfg(feature = "wire")]
+mod vectors;
 mod zookeeper;

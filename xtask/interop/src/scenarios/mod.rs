@@ -4,6 +4,7 @@ mod assignors;
 mod embedded;
 mod coordinator;
 mod member;
+mod offsets;
 mod peers;
 mod slice;
 mod wire_connection;
@@ -24,6 +25,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(assignors::scenarios());
 
     // offsets/
+    all.extend(offsets::scenarios());
 
     // coordinator/
     all.extend(embedded::scenarios());
