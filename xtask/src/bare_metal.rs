@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::{self, Child};
-use crate::{TempDir, cache};
+use crate::process::{self, Child, rustc};
+use crate::{TempDir, cache, conda};
 
 /// `cargo SUBCOMMAND --target TARGET`, with `rustflags` for the target's crates.
 ///
@@ -30,10 +30,6 @@ pub fn cargo(subcommand: &str, target: &str, rustflags: &[&str]) -> Result<Comma
     Ok(cargo)
 }
 
-fn rustc(args: &[&str]) -> Result<String> {
-    Ok(process::output(Command::new("rustc").args(args))?.trim().to_owned())
-}
-
 fn release() -> Result<String> {
     Ok(rustc(&["--version"])?.split(' ').nth(1).context("rustc gave no version")?.to_owned())
 }
@@ -44,17 +40,7 @@ fn library_source() -> Result<Option<PathBuf>> {
     if installed.exists() {
         return Ok(Some(installed));
     }
-    if Command::new("micromamba").arg("--version").output().is_err() {
-        return Ok(None);
-    }
-    let release = release()?;
-    let dir = cache::entry(&format!("rust-src-{release}"), |dir| {
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
-        micromamba.arg("--prefix").arg(dir.join("env")).arg(format!("rust-src={release}"));
-        process::output(&mut micromamba).map(drop)
-    })?;
-    Ok(Some(dir.join("env").join(LIBRARY)))
+    Ok(conda::install("rust-src", &release()?)?.map(|prefix| prefix.join(LIBRARY)))
 }
 
 fn sysroot(target: &str, source: &Path) -> Result<PathBuf> {

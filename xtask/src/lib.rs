@@ -5,6 +5,7 @@
 pub mod bare_metal;
 pub mod cache;
 mod cleanup;
+pub mod conda;
 pub mod kafka;
 pub mod maven;
 pub mod metadata;

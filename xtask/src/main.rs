@@ -25,11 +25,12 @@ struct Chore {
 
 #[rustfmt::skip]
 const CHORES: &[Chore] = &[
+    Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| hand_over("xtask/interop", "demo", args) },
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
     Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]...", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", args) },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
     Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", args) },
-    Chore { name: "fuzz", usage: "[TARGET] [--seconds N] | --replay", about: "fuzz one target or each in turn, or only run them on their seeds", run: fuzz::run },
+    Chore { name: "fuzz", usage: "[TARGET] [--seconds N | --coverage] | --replay", about: "fuzz one target or each in turn, measure what the corpus covers, or only run the seeds", run: fuzz::run },
     Chore { name: "codegen", usage: "[--check]", about: "generate kafka-wire's messages from Kafka's schemas, or check that they are current", run: codegen::run },
     Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },
     Chore { name: "ci", usage: "[STEP]", about: "every check but `cargo test --workspace`, or one of them", run: ci::run },

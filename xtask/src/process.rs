@@ -26,6 +26,11 @@ pub fn cargo() -> Command {
     command
 }
 
+/// What `rustc` answers to `args`, trimmed.
+pub fn rustc(args: &[&str]) -> Result<String> {
+    Ok(output(Command::new("rustc").args(args))?.trim().to_owned())
+}
+
 /// Runs `command` to its end on this terminal. Any status but 0 is an error.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().map_err(|error| cannot_start(command, error))?;

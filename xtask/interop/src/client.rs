@@ -64,6 +64,11 @@ impl Client {
         )
     }
 
+    /// Builds or fetches it now, rather than when it is first started.
+    pub fn prepare(self) -> Result<()> {
+        self.command(Role::Consume).map(drop)
+    }
+
     /// Builds or fetches the client, unless that has been done, and gives the command for `role`.
     pub(crate) fn command(self, role: Role) -> Result<Command> {
         let mut command = match self {

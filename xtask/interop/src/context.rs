@@ -66,6 +66,11 @@ impl<'run> Context<'run> {
         Ok(Self { name, short, dir, clusters, serial: AtomicU32::new(0) })
     }
 
+    /// Runs `body` outside a test run, with its folder named `name`.
+    pub fn standalone(name: &str, body: impl FnOnce(&Context<'_>) -> Result<()>) -> Result<()> {
+        body(&Context::new(name, false, &Clusters::default())?)
+    }
+
     /// `short` under `--short`, and otherwise `long`.
     pub fn pick<T>(&self, short: T, long: T) -> T {
         if self.short { short } else { long }

@@ -22,6 +22,7 @@ const STEPS: &[Step] = &[
     ("no-std", || chore(&["no-std"])),
     ("codegen", || chore(&["codegen", "--check"])),
     ("fuzz", || chore(&["fuzz", "--replay"])),
+    ("demo", || chore(&["demo"])),
     ("go", peers::go),
     ("python", peers::python),
     ("java", peers::java),

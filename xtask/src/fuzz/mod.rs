@@ -2,6 +2,8 @@
 //!
 //! The coverage flags go to cargo directly, which spares everyone a build of cargo-fuzz.
 
+mod coverage;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,6 +30,7 @@ pub fn run(mut args: Arguments) -> Result<()> {
     if args.contains("--replay") {
         return xtask::finish(args).and_then(|()| replay_seeds());
     }
+    let coverage = args.contains("--coverage");
     let seconds: u32 = args.opt_value_from_str("--seconds")?.unwrap_or(60);
     // To libFuzzer, 0 seconds means for ever.
     ensure!(seconds > 0, "--seconds must be at least 1");
@@ -36,9 +39,12 @@ pub fn run(mut args: Arguments) -> Result<()> {
         ensure!(targets.contains(&name), "no target {name:?}; there are: {}", targets.join(", "));
         targets = vec![name];
     }
-    let binaries = build_instrumented(&targets)?;
     let corpora = dir().join("corpus");
     write_seeds(&corpora)?;
+    if coverage {
+        return coverage::report(&targets, &corpora);
+    }
+    let binaries = build(&targets, "release", INSTRUMENTATION)?;
     let mut failed = Vec::new();
     for target in &targets {
         if !campaign(target, &binaries, &corpora.join(target), seconds)? {
@@ -50,7 +56,7 @@ pub fn run(mut args: Arguments) -> Result<()> {
 }
 
 /// Runs every target once on each of its seeds, in an ordinary debug build.
-pub fn replay_seeds() -> Result<()> {
+fn replay_seeds() -> Result<()> {
     let corpora = TempDir::new("seeds")?;
     write_seeds(corpora.path())?;
     process::run(cargo("build").arg("--bins"))?;
@@ -85,15 +91,14 @@ fn write_seeds(corpora: &Path) -> Result<()> {
 }
 
 /// Returns the folder of the binaries.
-fn build_instrumented(targets: &[String]) -> Result<PathBuf> {
+fn build(targets: &[String], profile: &str, rustflags: &[&str]) -> Result<PathBuf> {
     // Naming the platform keeps the flags away from build scripts and procedural macros.
-    let host = process::output(Command::new("rustc").args(["--print", "host-tuple"]))?;
-    let host = host.trim();
+    let host = process::rustc(&["--print", "host-tuple"])?;
     let mut build = cargo("build");
-    build.args(["--release", "--target", host]);
+    build.args(["--profile", profile, "--target", &host]);
     build.args(targets.iter().flat_map(|target| ["--bin", target]));
-    process::run(build.env("CARGO_ENCODED_RUSTFLAGS", INSTRUMENTATION.join("\x1f")))?;
-    Ok(xtask::target_dir().join(host).join("release"))
+    process::run(build.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f")))?;
+    Ok(xtask::target_dir().join(host).join(if profile == "dev" { "debug" } else { profile }))
 }
 
 /// Returns whether the target came through without a finding.
