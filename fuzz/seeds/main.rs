@@ -2,6 +2,7 @@
 
 mod frames;
 mod offsets_records;
+mod messages;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -13,6 +14,7 @@ fn main() {
     // kafka-wire
     frames::write(seeds);
     seeds.add_random("wire_client");
+    messages::write(seeds);
 
     // kafka-group
     seeds.add_random("group_assignors");

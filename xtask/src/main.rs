@@ -1,6 +1,7 @@
 //! The chores of the workspace: `cargo xtask <command>`.
 
 mod bench;
+mod build_time;
 mod ci;
 mod codegen;
 mod fuzz;
@@ -31,7 +32,8 @@ const CHORES: &[Chore] = &[
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
     Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", args) },
     Chore { name: "fuzz", usage: "[TARGET] [--seconds N | --coverage] | --replay", about: "fuzz one target or each in turn, measure what the corpus covers, or only run the seeds", run: fuzz::run },
-    Chore { name: "codegen", usage: "[--check]", about: "generate kafka-wire's messages from Kafka's schemas, or check that they are current", run: codegen::run },
+    Chore { name: "codegen", usage: "[--check | --growth]", about: "generate kafka-wire's messages from Kafka's schemas; or check that they are current, or that old programs still work", run: codegen::run },
+    Chore { name: "build-time", usage: "", about: "time clean release builds of kafka-wire beside kafka-protocol", run: build_time::run },
     Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },
     Chore { name: "ci", usage: "[STEP]", about: "every check but `cargo test --workspace`, or one of them", run: ci::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },

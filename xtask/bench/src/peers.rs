@@ -34,3 +34,12 @@ pub fn franz_go(package: &str, args: &[&OsStr]) -> Result<Contender> {
     let mut peer = Command::new(program);
     Contender::process("franz-go", peer.env("GOGC", "400").args(args), Duration::from_millis(300))
 }
+
+/// Runs the Rust program in `peers/krafka`.
+pub fn krafka(args: &[&str]) -> Result<Contender> {
+    let mut cargo = process::cargo();
+    cargo.args(["build", "--release", "--manifest-path"]).arg(dir("krafka").join("Cargo.toml"));
+    process::run(&mut cargo)?;
+    let mut peer = Command::new(xtask::target_dir().join("release/krafka-peer"));
+    Contender::process("krafka", peer.args(args), Duration::ZERO)
+}

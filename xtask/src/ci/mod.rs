@@ -21,6 +21,7 @@ const STEPS: &[Step] = &[
     ("tests", rust::test_all_features),
     ("no-std", || chore(&["no-std"])),
     ("codegen", || chore(&["codegen", "--check"])),
+    ("growth", || chore(&["codegen", "--growth"])),
     ("fuzz", || chore(&["fuzz", "--replay"])),
     ("demo", || chore(&["demo"])),
     ("go", peers::go),

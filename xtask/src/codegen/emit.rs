@@ -73,7 +73,7 @@ pub fn files(protocol: &Protocol) -> Result<Files> {
 }
 
 /// A message's name without the word for its direction.
-fn stem(name: &str) -> &str {
+pub fn stem(name: &str) -> &str {
     name.strip_suffix("Request").or(name.strip_suffix("Key")).unwrap_or(name)
 }
 

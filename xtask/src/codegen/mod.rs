@@ -2,9 +2,12 @@
 
 mod emit;
 mod family;
+mod growth;
 mod merge;
 mod release;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod version_set;
 
 use std::collections::BTreeMap;
@@ -26,6 +29,9 @@ const OUTPUT: &str = "kafka-wire/src/messages";
 type Files = BTreeMap<PathBuf, String>;
 
 pub fn run(mut args: Arguments) -> Result<()> {
+    if args.contains("--growth") {
+        return xtask::finish(args).and_then(|()| growth::check());
+    }
     let check = args.contains("--check");
     xtask::finish(args)?;
     let protocol = load(RELEASES)?;

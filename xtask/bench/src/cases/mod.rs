@@ -1,5 +1,6 @@
 //! The table of cases.
 
+mod messages;
 mod records;
 
 use anyhow::Result;
@@ -23,6 +24,7 @@ pub struct Unit {
     pub scale: f64,
 }
 
+const NANOS: Unit = Unit { name: "ns", scale: 1.0 };
 const MICROS: Unit = Unit { name: "us", scale: 1e3 };
 
 #[rustfmt::skip]
@@ -34,6 +36,9 @@ pub const CASES: &[Case] = &[
     Case { name: "encode_1k", unit: MICROS, target: Some(1.2), allocation_free: true, contenders: || records::encode(1024) },
 
     // Messages
+    Case { name: "metadata_decode", unit: MICROS, target: Some(4.0), allocation_free: true, contenders: messages::metadata_decode },
+    Case { name: "offset_commit_encode", unit: NANOS, target: Some(1.3), allocation_free: true, contenders: messages::offset_commit_encode },
+    Case { name: "heartbeat_codec", unit: NANOS, target: Some(2.0), allocation_free: true, contenders: messages::heartbeat_codec },
 
     // Assignors
 ];

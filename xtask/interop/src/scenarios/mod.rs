@@ -5,6 +5,7 @@ mod embedded;
 mod coordinator;
 mod member;
 mod offsets;
+mod messages;
 mod peers;
 mod slice;
 mod wire_connection;
@@ -19,6 +20,7 @@ pub fn all() -> Vec<Scenario> {
     // wire/
     all.extend(wire_connection::scenarios());
     all.extend(wire_examples::scenarios());
+    all.extend(messages::scenarios());
 
     // member/
     all.extend(member::scenarios());

@@ -1,0 +1,21 @@
+//! Every message: read from any bytes, and made by `Arbitrary`. The first byte picks which.
+//!
+//! Both are in one target because compiling every message with coverage is slow.
+
+#![no_main]
+
+mod any_bytes;
+mod round_trip;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| match *input {
+    [0, other, ref frame @ ..] => any_bytes::request(frame, other.into()),
+    [1, other, key, version, ref frame @ ..] => {
+        any_bytes::response(
+            frame,
+            kafka_wire::ApiKey::new(key.into()),
+            version.into(),
+            other.into(),
+        );
+    }
+    _ => round_trip::run(input),
+});

@@ -1,0 +1,97 @@
+//! Frames that Java's own classes wrote, one for each API, direction and version.
+
+use std::collections::BTreeSet;
+
+use kafka_wire::messages::{AnyRequest, AnyResponse};
+use kafka_wire::{ApiKey, DecodeError, DecodeErrorKind, RequestHeader, ResponseHeader, fuzzing};
+
+use crate::hex;
+
+pub struct Vector {
+    pub is_request: bool,
+    pub key: ApiKey,
+    pub version: i16,
+    pub frame: Vec<u8>,
+}
+
+fn vectors() -> impl Iterator<Item = Vector> {
+    include_str!("java_vectors.txt").lines().filter(|line| !line.starts_with('#')).map(|line| {
+        let words: Vec<_> = line.split(' ').collect();
+        Vector {
+            is_request: words[0] == "request",
+            key: ApiKey::new(words[1].parse().unwrap()),
+            version: words[2].parse().unwrap(),
+            frame: hex(words[3]),
+        }
+    })
+}
+
+impl Vector {
+    /// Reads a frame and writes it back, with its size in front. The body is also written field by
+    /// field, and must come out as it went in.
+    pub fn round_trip(&self, frame: &[u8]) -> Result<Vec<u8>, DecodeError> {
+        let (key, version, mut written) = (self.key, self.version, Vec::new());
+        if self.is_request {
+            let (header, body) = RequestHeader::decode(frame)?;
+            assert_eq!((header.api_key(), header.api_version()), (key, version));
+            let request = AnyRequest::decode(body, key, version)?;
+            assert_eq!(
+                fuzzing::rewrite(&request, version).unwrap(),
+                body,
+                "v{version} {request:?}"
+            );
+            request.encode_frame_to_vec(&header, &mut written).unwrap();
+        } else {
+            let (header, body) = ResponseHeader::decode(frame, key, version)?;
+            let response = AnyResponse::decode(body, key, version)?;
+            assert_eq!(
+                fuzzing::rewrite(&response, version).unwrap(),
+                body,
+                "v{version} {response:?}"
+            );
+            response.encode_frame_to_vec(version, &header, &mut written).unwrap();
+        }
+        Ok(written)
+    }
+}
+
+#[test]
+fn there_is_a_vector_for_every_api_version_and_direction() {
+    let present: BTreeSet<_> = vectors().map(|it| (it.key, it.version, it.is_request)).collect();
+    let mut wanted = BTreeSet::new();
+    for &key in ApiKey::ALL {
+        let versions = key.versions().unwrap();
+        for version in versions.min()..=versions.max() {
+            wanted.extend([(key, version, true), (key, version, false)]);
+        }
+    }
+    assert_eq!(present, wanted);
+}
+
+#[test]
+fn each_is_written_back_byte_for_byte() {
+    for vector in vectors() {
+        let written = vector.round_trip(&vector.frame).unwrap();
+        assert_eq!(written[..4], (vector.frame.len() as u32).to_be_bytes());
+        assert_eq!(written[4..], vector.frame, "{} v{}", vector.key, vector.version);
+    }
+}
+
+#[test]
+fn each_is_refused_when_cut_at_any_byte() {
+    for vector in vectors() {
+        for end in 0..vector.frame.len() {
+            let error = vector.round_trip(&vector.frame[..end]).unwrap_err();
+            assert_eq!(error.kind(), DecodeErrorKind::Truncated, "{error}");
+            assert!(error.position() <= end, "{error}");
+        }
+    }
+}
+
+#[test]
+fn each_is_refused_with_a_byte_too_many() {
+    for vector in vectors() {
+        let error = vector.round_trip(&[&vector.frame[..], &[0]].concat()).unwrap_err();
+        assert_eq!(error.kind(), DecodeErrorKind::TrailingBytes, "{error}");
+    }
+}
