@@ -7,6 +7,7 @@ mod member;
 mod offsets;
 mod messages;
 mod peers;
+mod records;
 mod slice;
 mod wire_connection;
 mod wire_examples;
@@ -21,6 +22,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(wire_connection::scenarios());
     all.extend(wire_examples::scenarios());
     all.extend(messages::scenarios());
+    all.extend(records::scenarios());
 
     // member/
     all.extend(member::scenarios());
