@@ -1,6 +1,6 @@
 //! Reading the records of one opened batch.
 
-use core::{fmt, iter::FusedIterator, ops::Range};
+use core::{fmt, hint, iter::FusedIterator, ops::Range};
 
 use super::{BatchError, BatchHeader, Fault, Record, TimestampType, legacy};
 
@@ -51,7 +51,7 @@ impl Cursor {
     }
 
     /// The next record, or `None` after the last. An error leaves the cursor where it was.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn next<'a>(&mut self, bytes: &'a [u8]) -> Result<Option<Record<'a>>, BatchError> {
         if self.remaining == 0 {
             return match self.position == self.end {
@@ -62,9 +62,14 @@ impl Cursor {
         let Some(rest) = bytes.get(self.position as usize..self.end as usize) else {
             return Err(BatchError::WrongBytes);
         };
-        let split = if self.legacy { legacy::split(rest) } else { Record::split(rest) };
+        let split = if self.legacy {
+            hint::cold_path();
+            legacy::split(rest)
+        } else {
+            Record::split(rest)
+        };
         let Some((mut record, rest)) = split else {
-            return Err(Fault::Record { position: self.position }.at(self.batch_offset));
+            return Err(Fault::Record { position: self.position as usize }.at(self.batch_offset));
         };
         self.position = self.end - rest.len() as u32;
         self.remaining -= 1;
@@ -75,7 +80,7 @@ impl Cursor {
     }
 
     /// [`Self::next`] for iterators, which must end after an error.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn next_or_stop<'a>(
         &mut self,
         bytes: &'a [u8],
@@ -119,7 +124,7 @@ pub struct Records<'a> {
 impl<'a> Iterator for Records<'a> {
     type Item = Result<Record<'a>, BatchError>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next(&mut self) -> Option<Self::Item> {
         self.cursor.next_or_stop(self.bytes)
     }

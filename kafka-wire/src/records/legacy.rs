@@ -4,7 +4,8 @@ use super::header::{MAGIC_AT, field, prefix};
 use super::{Batch, BatchError, BatchHeader, Batches, Cursor, Fault, Record};
 
 /// Splits off one message, with the offset and timestamp that it stores.
-#[cold]
+// Inlined, or records of magic 2 would go through memory to meet these.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn split(bytes: &[u8]) -> Option<(Record<'_>, &[u8])> {
     let (offset, length) = prefix(bytes)?;
     let size = usize::try_from(length).ok()? + super::header::PREFIX;
@@ -18,6 +19,7 @@ pub(super) fn split(bytes: &[u8]) -> Option<(Record<'_>, &[u8])> {
     headers.is_empty().then_some((Record { offset, timestamp, key, value, headers }, after))
 }
 
+#[inline]
 fn nullable(bytes: &[u8]) -> Option<(Option<&[u8]>, &[u8])> {
     let (length, rest) = bytes.split_first_chunk()?;
     let Ok(length) = usize::try_from(i32::from_be_bytes(*length)) else {
@@ -52,7 +54,7 @@ pub(super) fn open(wrapper: &BatchHeader, inner: &[u8]) -> Result<Cursor, BatchE
         last = Some(message.header.base_offset);
     }
     if messages.position() < inner.len() {
-        return Err(corrupt(Fault::Record { position: messages.position() as u32 }));
+        return Err(corrupt(Fault::Record { position: messages.position() }));
     }
     let last = last.ok_or(corrupt(Fault::Wrapper))?;
     // Magic 1 numbers inner messages relatively, and the wrapper has the last one's real offset

@@ -17,7 +17,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// Splits off a magic 2 record, with deltas for its offset and timestamp.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (body, after) = varint::nullable(bytes)?;
         let (_attributes, body) = body?.split_first()?;
@@ -52,6 +52,10 @@ impl<'a> Record<'a> {
     /// The headers in the order written. A key may repeat.
     #[inline]
     pub fn headers(&self) -> Headers<'a> {
+        // One byte can only be a count of zero.
+        if self.headers.len() <= 1 {
+            return Headers::default();
+        }
         Headers::new(self.headers).unwrap_or_default()
     }
 }
@@ -127,6 +131,7 @@ impl<'a> Headers<'a> {
         Some(Self { rest, remaining: count.try_into().ok()? })
     }
 
+    #[inline(never)]
     fn validate(bytes: &'a [u8]) -> Option<()> {
         let mut headers = Self::new(bytes)?;
         while headers.remaining > 0 {

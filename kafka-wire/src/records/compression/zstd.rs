@@ -22,10 +22,11 @@ pub(super) fn decompress(
     mut input: &[u8],
     sink: &mut Sink<'_>,
 ) -> Result<(), Failure> {
-    let decoder = state.get_or_insert_default();
+    // A decoder keeps the memory of its largest frame, so it is put back only after a modest one.
+    let mut decoder = state.take().unwrap_or_default();
     while !input.is_empty() {
-        match start_frame(decoder, &mut input, sink.most()) {
-            Ok(()) => finish_frame(decoder, &mut input, sink)?,
+        match start_frame(&mut decoder, &mut input, sink.most()) {
+            Ok(()) => finish_frame(&mut decoder, &mut input, sink)?,
             Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                 length,
                 ..
@@ -33,6 +34,7 @@ pub(super) fn decompress(
             Err(_) => return Err(Failure::Invalid),
         }
     }
+    *state = (sink.filled <= MAX_REUSED_WINDOW).then_some(decoder);
     Ok(())
 }
 
