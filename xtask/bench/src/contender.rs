@@ -34,6 +34,8 @@ pub struct Contender {
     pub role: Role,
     /// How long it must run before its figures count.
     pub warm_up: Duration,
+    /// Whether a sample's cost is the time that it took.
+    pub timed: bool,
     /// Repeats the operation so many times.
     pub sample: Box<dyn FnMut(u64) -> Result<Sample>>,
 }
@@ -60,7 +62,7 @@ impl Contender {
         role: Role,
         sample: impl FnMut(u64) -> Result<Sample> + 'static,
     ) -> Self {
-        Self { name, role, warm_up: Duration::ZERO, sample: Box::new(sample) }
+        Self { name, role, warm_up: Duration::ZERO, timed: false, sample: Box::new(sample) }
     }
 
     /// A peer in another process, which is killed on drop.
@@ -80,7 +82,7 @@ impl Contender {
             };
             Ok(Sample { cost: cost.parse()?, checksum: checksum.parse()?, allocations: None })
         };
-        Ok(Self { warm_up, ..Self::measured(name, Role::Peer, sample) })
+        Ok(Self { warm_up, timed: true, ..Self::measured(name, Role::Peer, sample) })
     }
 
     fn timed(
@@ -88,7 +90,7 @@ impl Contender {
         role: Role,
         mut operation: impl FnMut() -> Result<u64> + 'static,
     ) -> Self {
-        Self::measured(name, role, move |repeats| {
+        let sample = move |repeats| {
             let (before, start) = (allocations::count(), Instant::now());
             let mut checksum = 0;
             for _ in 0..repeats {
@@ -96,6 +98,7 @@ impl Contender {
             }
             let cost = start.elapsed().as_nanos() as f64;
             Ok(Sample { cost, checksum, allocations: Some(allocations::count() - before) })
-        })
+        };
+        Self { timed: true, ..Self::measured(name, role, sample) }
     }
 }

@@ -20,9 +20,9 @@ pub fn java(class: &str, args: &[&OsStr]) -> Result<Contender> {
     let sources = ["Sampler", class].map(|name| dir("java").join(format!("{name}.java")));
     let jvm = Jvm::new(Version::V4_4)?.compile(&sources)?;
     let mut java = Command::new("java");
-    // `-Xbatch` compiles in the foreground, so that warming up ends even on a loaded machine.
+    // `-Xbatch` compiles in the foreground, so that the warm-up in `Sampler` includes it.
     java.args(["-Xms1g", "-Xmx2g", "-XX:+UseParallelGC", "-Xbatch", "-cp"]).arg(jvm.class_path());
-    Contender::process("java", java.arg(class).args(args), Duration::from_secs(5))
+    Contender::process("java", java.arg(class).args(args), Duration::ZERO)
 }
 
 /// Runs the Go program in `peers/go/<package>`, which uses franz-go.

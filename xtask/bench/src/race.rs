@@ -11,10 +11,12 @@ use crate::cases::Case;
 use crate::contender::{Contender, Role, Sample};
 
 const SAMPLE_TIME: Duration = Duration::from_millis(1);
-const MAX_ROUNDS: usize = 300;
-const MIN_ROUNDS: usize = 3;
-/// No round starts after this, once the fewest have been run.
-const BUDGET: Duration = Duration::from_secs(10);
+const MAX_ROUNDS: u32 = 100;
+const MIN_ROUNDS: u32 = 3;
+/// After the fewest rounds, none starts once they would have taken this long on an idle machine,
+const WORK_BUDGET: Duration = Duration::from_secs(5);
+/// or have really taken this long.
+const WALL_BUDGET: Duration = Duration::from_secs(30);
 
 /// One contender's best sample, per operation.
 pub struct Figure {
@@ -54,7 +56,8 @@ pub fn run(case: &'static Case, contenders: Vec<Contender>) -> Result<Outcome> {
     let mut order: Vec<_> = (0..lanes.len()).collect();
     let (mut rng, start) = (fastrand::Rng::with_seed(0), Instant::now());
     for round in 0..MAX_ROUNDS {
-        if round >= MIN_ROUNDS && start.elapsed() > BUDGET {
+        let work = lanes.iter().map(|lane| lane.quickest).sum::<Duration>() * round;
+        if round >= MIN_ROUNDS && (work > WORK_BUDGET || start.elapsed() > WALL_BUDGET) {
             break;
         }
         rng.shuffle(&mut order);
@@ -69,45 +72,55 @@ pub fn run(case: &'static Case, contenders: Vec<Contender>) -> Result<Outcome> {
 struct Lane {
     contender: Contender,
     repeats: u64,
+    /// The shortest that a sample of so many repeats has taken.
+    quickest: Duration,
     checksum: u64,
     figure: Figure,
 }
 
 impl Lane {
-    /// Lets buffers grow and compilers finish, and finds how many repeats fill a sample.
-    fn warm_up(mut contender: Contender) -> Result<Self> {
-        let (name, role) = (contender.name, contender.role);
-        let (mut repeats, mut slow_turns, start) = (1, 0, Instant::now());
+    /// Lets buffers grow, and finds how many repeats fill a sample.
+    fn warm_up(contender: Contender) -> Result<Self> {
+        let Contender { name, role, warm_up, .. } = contender;
+        let figure = Figure { name, role, cost: f64::INFINITY, allocations: None };
+        let mut lane = Self { contender, repeats: 1, quickest: Duration::MAX, checksum: 0, figure };
+        let start = Instant::now();
         loop {
-            let turn = Instant::now();
-            let Sample { checksum, .. } = (contender.sample)(repeats).context(name)?;
-            let took = turn.elapsed();
-            if took < SAMPLE_TIME / 2 {
-                (repeats, slow_turns) = (repeats * 2, 0);
-                continue;
-            }
-            // One slow turn may have been interrupted.
-            slow_turns += 1;
-            let settled = slow_turns >= 3 || took > SAMPLE_TIME * 500;
-            if settled && start.elapsed() >= contender.warm_up {
-                let figure = Figure { name, role, cost: f64::INFINITY, allocations: None };
-                return Ok(Self { contender, repeats, checksum, figure });
+            let repeats = lane.repeats;
+            lane.checksum = lane.sample()?.1.checksum;
+            if lane.repeats == repeats && start.elapsed() >= warm_up {
+                return Ok(lane);
             }
         }
     }
 
+    fn sample(&mut self) -> Result<(f64, Sample)> {
+        let (repeats, start) = (self.repeats, Instant::now());
+        let sample = (self.contender.sample)(repeats).context(self.figure.name)?;
+        // Waiting for another process to be scheduled must not count as its work.
+        let own = self.contender.timed.then(|| Duration::from_nanos(sample.cost as u64));
+        self.quickest = self.quickest.min(own.unwrap_or_else(|| start.elapsed()));
+        if self.quickest < SAMPLE_TIME / 2 {
+            (self.repeats, self.quickest) = (repeats * 2, SAMPLE_TIME);
+        }
+        Ok((repeats as f64, sample))
+    }
+
     fn take_turn(&mut self, expected: u64, scale: f64) -> Result<()> {
-        let (figure, repeats) = (&mut self.figure, self.repeats as f64);
-        let Sample { cost, checksum, allocations } =
-            (self.contender.sample)(self.repeats).context(figure.name)?;
-        ensure!(
-            figure.role == Role::Floor || checksum == expected,
-            "the checksum of {} is {checksum}, but ours is {expected}",
-            figure.name,
-        );
-        figure.cost = figure.cost.min(cost / repeats / scale);
-        let most = figure.allocations.unwrap_or(0.0);
-        figure.allocations = allocations.map(|count| most.max(count as f64 / repeats));
+        // A short first sample finds the caches full of another contender's data.
+        let samples = if self.quickest < SAMPLE_TIME * 50 { 3 } else { 1 };
+        for _ in 0..samples {
+            let (repeats, Sample { cost, checksum, allocations }) = self.sample()?;
+            let figure = &mut self.figure;
+            ensure!(
+                figure.role == Role::Floor || checksum == expected,
+                "the checksum of {} is {checksum}, but ours is {expected}",
+                figure.name,
+            );
+            figure.cost = figure.cost.min(cost / repeats / scale);
+            let most = figure.allocations.unwrap_or(0.0);
+            figure.allocations = allocations.map(|count| most.max(count as f64 / repeats));
+        }
         Ok(())
     }
 }

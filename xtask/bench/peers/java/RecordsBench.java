@@ -16,15 +16,22 @@ final class RecordsBench {
 
     private RecordsBench() {}
 
+    /** Takes "decode" or "encode", the file, and optionally a codec to compress the file with first. */
     public static void main(String[] args) throws IOException {
-        byte[] bytes = Files.readAllBytes(Path.of(args[1]));
+        Path file = Path.of(args[1]);
+        if (args.length > 2) {
+            ByteBuffer out = ByteBuffer.allocate(2 * (int) Files.size(file));
+            encode(inputs(Files.readAllBytes(file)), Compression.of(args[2]).build(), out);
+            Files.write(file, Utils.toArray(out.flip()));
+        }
+        byte[] bytes = Files.readAllBytes(file);
         if (args[0].equals("decode")) {
             BufferSupplier buffers = BufferSupplier.create();
             Sampler.serve(() -> decode(bytes, buffers));
         } else {
             List<List<Input>> batches = inputs(bytes);
             ByteBuffer out = ByteBuffer.allocate(2 * bytes.length);
-            Sampler.serve(() -> encode(batches, out));
+            Sampler.serve(() -> encode(batches, Compression.NONE, out));
         }
     }
 
@@ -61,13 +68,13 @@ final class RecordsBench {
         return batches;
     }
 
-    private static long encode(List<List<Input>> batches, ByteBuffer out) {
+    private static long encode(List<List<Input>> batches, Compression compression, ByteBuffer out) {
         long sum = 0;
         out.clear();
         for (List<Input> batch : batches) {
             int start = out.position();
             long offset = batch.get(0).offset();
-            var builder = MemoryRecords.builder(out, Compression.NONE, TimestampType.CREATE_TIME, offset);
+            var builder = MemoryRecords.builder(out, compression, TimestampType.CREATE_TIME, offset);
             for (Input input : batch) {
                 builder.append(input.timestamp(), input.key(), input.value());
             }

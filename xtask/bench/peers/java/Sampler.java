@@ -1,6 +1,7 @@
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
 import java.util.function.LongSupplier;
 
@@ -9,9 +10,17 @@ final class Sampler {
     /** Written after every operation, so that the compiler can drop none. */
     private static volatile long checksum;
 
+    /** Counted in CPU time, so that a loaded machine does not cut it short. */
+    private static final long WARM_UP_NANOS = 2_000_000_000L;
+
     private Sampler() {}
 
     static void serve(LongSupplier operation) throws IOException {
+        var threads = ManagementFactory.getThreadMXBean();
+        long warm = threads.getCurrentThreadCpuTime() + WARM_UP_NANOS;
+        while (threads.getCurrentThreadCpuTime() < warm) {
+            checksum = operation.getAsLong();
+        }
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             long repeats = Long.parseLong(line);

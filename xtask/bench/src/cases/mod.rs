@@ -34,6 +34,10 @@ pub const CASES: &[Case] = &[
     Case { name: "decode_1k", unit: MICROS, target: Some(1.4), allocation_free: true, contenders: || records::decode(1024) },
     Case { name: "encode_100b", unit: MICROS, target: Some(1.4), allocation_free: true, contenders: || records::encode(100) },
     Case { name: "encode_1k", unit: MICROS, target: Some(1.2), allocation_free: true, contenders: || records::encode(1024) },
+    Case { name: "decode_gzip", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("gzip") },
+    Case { name: "decode_snappy", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("snappy") },
+    Case { name: "decode_lz4", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("lz4") },
+    Case { name: "decode_zstd", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("zstd") },
 
     // Messages
     Case { name: "metadata_decode", unit: MICROS, target: Some(4.0), allocation_free: true, contenders: messages::metadata_decode },

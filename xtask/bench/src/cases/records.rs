@@ -161,6 +161,16 @@ pub fn decode(value_size: usize) -> Result<Vec<Contender>> {
     Ok(contenders)
 }
 
+/// Java compresses the batches, so that our own writer cannot make them easy for our reader.
+pub fn decompress(codec: &str) -> Result<Vec<Contender>> {
+    let file = save(&built(&inputs(100)?)?)?;
+    let mut java =
+        peers::java("RecordsBench", &["decode".as_ref(), file.as_ref(), codec.as_ref()])?;
+    // Once it answers, it has replaced the file.
+    (java.sample)(1)?;
+    Ok(vec![our_reader(fs::read(file)?.into()), java])
+}
+
 pub fn encode(value_size: usize) -> Result<Vec<Contender>> {
     let batches = inputs(value_size)?;
     let bytes = built(&batches)?;
