@@ -3,6 +3,7 @@
 mod frames;
 mod offsets_records;
 mod messages;
+mod records;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -15,6 +16,7 @@ fn main() {
     frames::write(seeds);
     seeds.add_random("wire_client");
     messages::write(seeds);
+    records::write(seeds);
 
     // kafka-group
     seeds.add_random("group_assignors");

@@ -1,0 +1,66 @@
+//! Any bytes as a partition's batches: reading never panics, and what reads can be written again.
+
+#![no_main]
+
+use kafka_wire::records::{
+    AbortedIndex, Batch, BatchBuilder, Batches, Decompressor, NewRecord, Record,
+    first_batch_in_fetch_prefix, is_aborted,
+};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    for version in [0, 4, 11, 12, 13] {
+        first_batch_in_fetch_prefix(bytes, version);
+    }
+    let bytes = with_good_crcs(bytes);
+    let mut decompressor = Decompressor::new().with_limit(1 << 16);
+    let mut batches = Batches::new(&bytes);
+    for batch in batches.by_ref().flatten() {
+        let mut scratch = Vec::new();
+        if let Ok(records) = decompressor.records(&batch, &mut scratch) {
+            records.flatten().for_each(write_again);
+        }
+    }
+    if let Some(tail) = batches.cut_off() {
+        assert_eq!(batches.position() + tail.available(), bytes.len());
+    }
+    both_filters_agree(&bytes);
+});
+
+/// A fuzzer cannot guess checksums, and they would hide everything behind them.
+fn with_good_crcs(original: &[u8]) -> Vec<u8> {
+    let (mut bytes, mut at) = (original.to_vec(), 0);
+    for batch in Batches::new(original).flatten() {
+        let (field, crc) = match batch.header().magic() {
+            2 => (17, crc_fast::crc32_iscsi(&batch.bytes()[21..])),
+            _ => (12, crc_fast::crc32_iso_hdlc(&batch.bytes()[16..])),
+        };
+        bytes[at + field..][..4].copy_from_slice(&crc.to_be_bytes());
+        at += batch.bytes().len();
+    }
+    bytes
+}
+
+fn write_again(record: Record<'_>) {
+    assert_eq!(record.headers().count(), record.headers().len());
+    let headers = record.headers().map(|h| 10 + h.key().len() + h.value().map_or(0, <[u8]>::len));
+    let fields = [record.key(), record.value()].map(|field| field.map_or(0, <[u8]>::len));
+    let mut buffer = vec![0; 100 + headers.chain(fields).sum::<usize>()];
+    let mut builder = BatchBuilder::new(&mut buffer).unwrap().with_base_offset(record.offset());
+    builder.push(NewRecord::from(record)).unwrap();
+    let batch = Batch::parse(builder.finish().bytes()).unwrap().unwrap();
+    assert!(batch.records().unwrap().eq([Ok(record)]));
+}
+
+/// They must on any log whose offsets rise.
+fn both_filters_agree(bytes: &[u8]) {
+    let headers: Vec<_> = Batches::new(bytes).flatten().map(|batch| *batch.header()).collect();
+    let aborted = || headers.iter().step_by(3).map(|h| (h.producer_id(), h.base_offset()));
+    let mut index = AbortedIndex::new();
+    index.load(bytes, aborted());
+    let orderly = headers.is_sorted_by(|a, b| a.last_offset() < b.base_offset())
+        && headers.iter().all(|h| h.base_offset() <= h.last_offset());
+    for header in &headers {
+        let answers = [index.is_aborted(header), is_aborted(header, bytes, aborted())];
+        assert!(answers[0] == answers[1] || !orderly);
+    }
+}
