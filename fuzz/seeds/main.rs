@@ -24,6 +24,7 @@ fn main() {
     seeds.add_random("group_coordinator");
 
     // kafka-offsets
+    seeds.add_random("offsets_tracker");
     seeds.add_random("offsets_store");
     offsets_records::write(seeds);
 }
