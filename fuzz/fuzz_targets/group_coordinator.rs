@@ -32,7 +32,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 });
 
 fn run_unruly(data: &[u8]) {
-    let any_session = Config::new().with_session_timeout_range(Duration::from_millis(1), Duration::MAX);
+    let any_session =
+        Config::new().with_session_timeout_range(Duration::from_millis(1), Duration::MAX);
     let mut coordinator = Coordinator::new(any_session.with_partitions(1), 0).unwrap();
     coordinator.set_matcher(Box::new(model::Prefixes));
     coordinator.set_wall_clock(Duration::ZERO, i64::MAX - 9);
@@ -45,7 +46,9 @@ fn run_unruly(data: &[u8]) {
                 asked += 1;
             }
             Input::Commit(committer) => _ = coordinator.validate_commit(now, &committer, []),
-            Input::Topic(name, id, partitions) => coordinator.set_topic(name, id, partitions.into()),
+            Input::Topic(name, id, partitions) => {
+                coordinator.set_topic(name, id, partitions.into())
+            }
             Input::Time(time) => {
                 now = time;
                 coordinator.handle_timeout(now);

@@ -1,8 +1,8 @@
 //! Writes the inputs that each fuzz target starts from, into a folder per target.
 
 mod frames;
-mod offsets_records;
 mod messages;
+mod offsets_records;
 mod records;
 
 use std::path::PathBuf;

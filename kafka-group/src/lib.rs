@@ -39,7 +39,7 @@
 //! member.subscribe(now, ["orders"])?;
 //! let mut committed = 0;
 //!
-//! loop {
+//! 'run: loop {
 //!     member.want_more(now);
 //!     member.handle_timeout(now);
 //!     if member.wants_coordinator() {
@@ -62,18 +62,25 @@
 //!         Some((ticket, _)) => member.handle_leave(now, ticket),
 //!         None => {}
 //!     }
-//!     match member.poll_event() {
-//!         Some(Event::Assigned { partitions, .. }) => assert_eq!(partitions.count(), 3),
-//!         Some(Event::Revoke { partitions, .. }) => {
-//!             committed += partitions.count(); // They are still ours: commit, then release.
-//!             member.release(now);
+//!     while let Some(event) = member.poll_event() {
+//!         match event {
+//!             Event::Assigned { partitions, .. } => assert_eq!(partitions.count(), 3),
+//!             Event::Revoke { partitions, .. } => {
+//!                 committed += partitions.count(); // They are still ours: commit, then release.
+//!                 member.release(now);
+//!             }
+//!             Event::Closed => break 'run,
+//!             Event::Failed(error) => return Err(error.into()),
+//!             _ => {}
 //!         }
-//!         Some(Event::Closed) => break,
-//!         Some(Event::Failed(error)) => return Err(error.into()),
-//!         Some(_) => {}
-//!         None if member.request_due(now) || member.metadata_due(now) => {}
-//!         None if now.as_secs() < 60 => now = member.poll_timeout().unwrap(),
-//!         None => member.close(now, CloseMode::Default, Duration::from_secs(30)),
+//!     }
+//!     if member.request_due(now) || member.metadata_due(now) {
+//!         continue;
+//!     }
+//!     if now.as_secs() < 60 {
+//!         now = member.poll_timeout().unwrap();
+//!     } else {
+//!         member.close(now, CloseMode::Default, Duration::from_secs(30));
 //!     }
 //! }
 //! assert_eq!(committed, 3);

@@ -104,10 +104,13 @@ impl<S: Storage> World<S> {
                 tracker.assign(topic, index).unwrap();
                 partition.owned = true;
             }
-            (Step::Revoke { seconds }, _) => tracker.revoke([(topic, index)], now + Duration::from_secs(seconds.into())),
+            (Step::Revoke { seconds }, _) => {
+                tracker.revoke([(topic, index)], now + Duration::from_secs(seconds.into()))
+            }
             (Step::Lose, _) => tracker.lose(now, [(topic, index)]),
             (Step::Wish { scope, paused }, _) => {
-                let scope = [Scope::All, Scope::Topic(topic), Scope::Partition(topic, index)][usize::from(scope) % 3];
+                let scope = [Scope::All, Scope::Topic(topic), Scope::Partition(topic, index)]
+                    [usize::from(scope) % 3];
                 if paused { tracker.pause(scope) } else { tracker.resume(scope) }.unwrap();
                 self.model.wish(scope, paused);
             }
@@ -119,7 +122,9 @@ impl<S: Storage> World<S> {
             (Step::Deliver { gap, count }, Some(reading)) => {
                 let first = partition.delivered + i64::from(gap);
                 for offset in first..=first + i64::from(count % 80) {
-                    let Some(receipt) = self.tracker.deliver(reading, Position::at(offset)) else { break };
+                    let Some(receipt) = self.tracker.deliver(reading, Position::at(offset)) else {
+                        break;
+                    };
                     assert!(!self.model.paused.contains(&key));
                     let partition = self.model.at(key);
                     assert!(partition.announced && partition.current);
@@ -153,7 +158,11 @@ impl<S: Storage> World<S> {
             (Step::Reply { error, lands }, _) => self.reply(ERRORS[usize::from(error) % 16], lands),
             (Step::ReplyAgain, _) => {
                 if let Some(ticket) = self.answered {
-                    tracker.handle_reply(now, ticket, [Answer::new(topic, index).with_position(Position::at(999_999))]);
+                    tracker.handle_reply(
+                        now,
+                        ticket,
+                        [Answer::new(topic, index).with_position(Position::at(999_999))],
+                    );
                 }
             }
             (Step::Event, _) => _ = self.event(),
@@ -167,10 +176,14 @@ impl<S: Storage> World<S> {
     }
 
     fn send(&mut self) {
-        let Some(request) = self.tracker.poll_request(self.now, Destination::Coordinator) else { return };
+        let Some(request) = self.tracker.poll_request(self.now, Destination::Coordinator) else {
+            return;
+        };
         assert!(self.in_flight.is_none(), "one request at a time");
-        let entries: Vec<_> =
-            request.entries().map(|entry| (key_of(entry.topic(), entry.partition()), entry.position().offset())).collect();
+        let entries: Vec<_> = request
+            .entries()
+            .map(|entry| (key_of(entry.topic(), entry.partition()), entry.position().offset()))
+            .collect();
         assert!(!entries.is_empty());
         for &(key, offset) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
             let partition = self.model.at(key);
@@ -186,13 +199,18 @@ impl<S: Storage> World<S> {
     fn reply(&mut self, error: i16, lands: bool) {
         let Some((ticket, entries)) = self.in_flight.take() else { return };
         self.answered = Some(ticket);
-        if ticket.kind() == RequestKind::Commit && (error == 0 || (lands && matches!(error, 7 | 13))) {
+        if ticket.kind() == RequestKind::Commit
+            && (error == 0 || (lands && matches!(error, 7 | 13)))
+        {
             entries.iter().for_each(|&(key, offset)| self.model.at(key).stored = Some(offset));
         }
-        let answers: Vec<_> = entries.iter().map(|&(key, _)| {
-            let stored = Position::at(*self.model.at(key).stored.get_or_insert(0));
-            Answer::new(TOPICS[key.0], key.1).with_error(error).with_position(stored)
-        }).collect();
+        let answers: Vec<_> = entries
+            .iter()
+            .map(|&(key, _)| {
+                let stored = Position::at(*self.model.at(key).stored.get_or_insert(0));
+                Answer::new(TOPICS[key.0], key.1).with_error(error).with_position(stored)
+            })
+            .collect();
         self.tracker.handle_reply(self.now, ticket, answers);
     }
 
@@ -201,7 +219,9 @@ impl<S: Storage> World<S> {
             Some(Event::Assigned(partitions)) => (partitions, true),
             Some(Event::Revoked(partitions) | Event::Lost(partitions)) => (partitions, false),
             Some(Event::Committed(report)) => {
-                assert!(report.ids().is_empty() || self.commits.first() == Some(&report.ids().start));
+                assert!(
+                    report.ids().is_empty() || self.commits.first() == Some(&report.ids().start)
+                );
                 self.commits.retain(|&id| !report.covers(id));
                 return true;
             }
@@ -216,7 +236,10 @@ impl<S: Storage> World<S> {
 
     fn compare(&mut self) {
         for key in keys() {
-            assert_eq!(self.tracker.is_paused(TOPICS[key.0], key.1), self.model.paused.contains(&key));
+            assert_eq!(
+                self.tracker.is_paused(TOPICS[key.0], key.1),
+                self.model.paused.contains(&key)
+            );
             let paused = self.model.paused.contains(&key);
             let partition = self.model.at(key);
             let Some(view) = self.tracker.partition(TOPICS[key.0], key.1) else {
@@ -230,8 +253,13 @@ impl<S: Storage> World<S> {
             };
             if !partition.current {
                 let stored = partition.stored.expect("a start needs an answer");
-                let finished = partition.started && partition.commit_points.contains(&processed) && processed <= partition.processed();
-                assert!(processed == stored || (finished && processed > stored), "records were skipped");
+                let finished = partition.started
+                    && partition.commit_points.contains(&processed)
+                    && processed <= partition.processed();
+                assert!(
+                    processed == stored || (finished && processed > stored),
+                    "records were skipped"
+                );
                 partition.start_at(processed);
             }
             assert_eq!(processed, partition.processed());

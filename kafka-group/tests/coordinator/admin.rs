@@ -43,7 +43,7 @@ fn a_classic_group_shows_its_protocol_only_while_stable() {
     host.join(join(&stable.members[0].identity));
     let moving = host.classic();
     assert_eq!(moving.protocol, None);
-    assert!(moving.members.iter().all(|m| !m.assignment.is_empty() &&  m.metadata.is_empty()));
+    assert!(moving.members.iter().all(|m| !m.assignment.is_empty() && m.metadata.is_empty()));
     assert_eq!(host.coordinator.describe("busy"), Err(NOT_FOUND));
     assert_eq!(host.coordinator.describe_consumer("g"), Err(NOT_FOUND));
     assert_eq!(host.coordinator.describe_consumer("busy").unwrap().topic_names[&T], "t");

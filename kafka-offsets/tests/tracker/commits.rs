@@ -47,17 +47,25 @@ fn an_older_offset_is_never_sent_after_a_newer_one<S: Storage>() {
 
 fn commits_behind_one_in_flight_are_merged<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
-    let ids: Vec<_> = (0..3).map(|offset| {
-        rig.take(0, offset..offset + 1);
-        (rig.commit(), rig.send(COORDINATOR))
-    }).collect();
+    let ids: Vec<_> = (0..3)
+        .map(|offset| {
+            rig.take(0, offset..offset + 1);
+            (rig.commit(), rig.send(COORDINATOR))
+        })
+        .collect();
     assert!(ids[1].1.is_none() && ids[2].1.is_none());
     rig.reply(ids[0].1.as_ref().unwrap(), 0, Position::at(-1));
     let report = rig.poll_commit_report().unwrap();
-    assert_eq!(ids.iter().map(|(id, _)| report.covers(*id)).collect::<Vec<_>>(), [true, false, false]);
+    assert_eq!(
+        ids.iter().map(|(id, _)| report.covers(*id)).collect::<Vec<_>>(),
+        [true, false, false]
+    );
     assert_eq!(rig.answer_commit(0), [(0, 3)]);
     let report = rig.poll_commit_report().unwrap();
-    assert_eq!(ids.iter().map(|(id, _)| report.covers(*id)).collect::<Vec<_>>(), [false, true, true]);
+    assert_eq!(
+        ids.iter().map(|(id, _)| report.covers(*id)).collect::<Vec<_>>(),
+        [false, true, true]
+    );
 }
 
 fn a_commit_overtaken_by_a_rebalance_fails_alone<S: Storage>() {

@@ -86,7 +86,8 @@ fn late_work_stops_at_an_unfinished_record<S: Storage>() {
 
 fn a_manual_committer_keeps_only_what_it_asked_to_commit<S: Storage>() {
     for (asks, next) in [(false, 0), (true, 5)] {
-        let mut rig = Rig::<S>::reading_from(in_order().with_commit_policy(CommitPolicy::Manual), 0);
+        let mut rig =
+            Rig::<S>::reading_from(in_order().with_commit_policy(CommitPolicy::Manual), 0);
         rig.take(0, 0..5);
         rig.lose(0);
         rig.ack_held();

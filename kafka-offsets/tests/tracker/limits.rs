@@ -9,7 +9,11 @@ use kafka_offsets::{
 
 use crate::rig::{Rig, explicit, in_order};
 
-stories!(a_full_partition_table_refuses_and_recovers, late_work_gives_way_to_an_assignment, rows_are_reused);
+stories!(
+    a_full_partition_table_refuses_and_recovers,
+    late_work_gives_way_to_an_assignment,
+    rows_are_reused
+);
 
 fn a_full_partition_table_refuses_and_recovers<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order().with_max_partitions(1), 4);
@@ -65,7 +69,8 @@ fn each_fixed_capacity_is_named() {
 
 #[test]
 fn a_setting_of_zero_is_named() {
-    let error = Tracker::<Fixed>::new(Config::new().with_auto_commit_interval(Duration::ZERO), 0).unwrap_err();
+    let error = Tracker::<Fixed>::new(Config::new().with_auto_commit_interval(Duration::ZERO), 0)
+        .unwrap_err();
     assert!(matches!(error, ConfigError::TooSmall { .. }));
     assert_eq!(error.to_string(), "auto.commit.interval.ms must be at least 1");
 }

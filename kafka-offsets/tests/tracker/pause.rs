@@ -77,7 +77,9 @@ fn buffered_records_may_be_kept_or_dropped<S: Storage>() {
 
 fn the_last_word_counts<S: Storage>() {
     let mut rig = Rig::<S>::new(in_order());
-    let paused = |rig: &Rig<S>| [("t", 0), ("t", 1), ("u", 0)].map(|(topic, index)| rig.is_paused(topic, index));
+    let paused = |rig: &Rig<S>| {
+        [("t", 0), ("t", 1), ("u", 0)].map(|(topic, index)| rig.is_paused(topic, index))
+    };
     rig.pause(Scope::All).unwrap();
     rig.resume(Scope::Partition("t", 1)).unwrap();
     assert_eq!(paused(&rig), [true, false, true]);

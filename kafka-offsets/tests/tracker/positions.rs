@@ -39,7 +39,8 @@ fn assigned<S: Storage>(config: Config) -> Rig<S> {
 fn timestamp<S: Storage>(rig: &mut Rig<S>, answer: i64) -> i64 {
     let now = rig.now;
     let request = rig.poll_request(now, LEADER).unwrap();
-    let (ticket, timestamp) = (request.ticket(), request.entries().next().unwrap().timestamp(Duration::from_secs(100)));
+    let (ticket, timestamp) =
+        (request.ticket(), request.entries().next().unwrap().timestamp(Duration::from_secs(100)));
     rig.reply(&crate::rig::Sent { ticket, entries: vec![(0, 0)] }, 0, Position::at(answer));
     timestamp
 }
@@ -84,7 +85,9 @@ fn a_rebalance_does_not_disturb_the_lookup<S: Storage>() {
 
 fn each_reset_policy_asks_for_its_timestamp<S: Storage>() {
     let by_age = ResetPolicy::ByDuration(Duration::from_secs(30));
-    for (policy, asked) in [(ResetPolicy::Earliest, -2), (ResetPolicy::Latest, -1), (by_age, 70_000)] {
+    for (policy, asked) in
+        [(ResetPolicy::Earliest, -2), (ResetPolicy::Latest, -1), (by_age, 70_000)]
+    {
         let mut rig = Rig::<S>::reading_from(in_order().with_reset_policy(policy), -1);
         assert_eq!(timestamp(&mut rig, 17), asked);
         assert_eq!(rig.next(0), Some(17));

@@ -17,7 +17,9 @@ pub const LEADER: Destination = Destination::Broker(1);
 pub const COORDINATOR: Destination = Destination::Coordinator;
 
 pub fn in_order() -> Config {
-    Config::new().with_reset_policy(ResetPolicy::Earliest).with_commit_policy(CommitPolicy::OnHandOver)
+    Config::new()
+        .with_reset_policy(ResetPolicy::Earliest)
+        .with_commit_policy(CommitPolicy::OnHandOver)
 }
 
 pub fn explicit() -> Config {
@@ -81,7 +83,9 @@ impl<S: Storage> Rig<S> {
 
     pub fn take(&mut self, partition: i32, offsets: Range<i64>) -> Vec<Receipt> {
         let reading = self.reading(partition);
-        offsets.map(|offset| self.deliver(reading, Position::at(offset)).expect("deliverable")).collect()
+        offsets
+            .map(|offset| self.deliver(reading, Position::at(offset)).expect("deliverable"))
+            .collect()
     }
 
     pub fn send(&mut self, to: Destination) -> Option<Sent> {
@@ -97,7 +101,9 @@ impl<S: Storage> Rig<S> {
     }
 
     pub fn reply(&mut self, sent: &Sent, error: i16, position: Position) -> Option<i16> {
-        let answer = |&(partition, _): &(i32, i64)| Answer::new("t", partition).with_error(error).with_position(position);
+        let answer = |&(partition, _): &(i32, i64)| {
+            Answer::new("t", partition).with_error(error).with_position(position)
+        };
         self.tracker.handle_reply(self.now, sent.ticket, sent.entries.iter().map(answer))
     }
 
@@ -131,7 +137,9 @@ impl<S: Storage> Rig<S> {
 
     pub fn event(&mut self) -> Option<String> {
         let list = |partitions: Partitions<'_>| {
-            let name = |view: PartitionView<'_>| format!(" {}{}", view.partition(), if view.is_paused() { " (paused)" } else { "" });
+            let name = |view: PartitionView<'_>| {
+                format!(" {}{}", view.partition(), if view.is_paused() { " (paused)" } else { "" })
+            };
             partitions.iter().map(name).collect::<String>()
         };
         Some(match self.poll_event()? {
@@ -139,7 +147,9 @@ impl<S: Storage> Rig<S> {
             Event::Revoked(partitions) => format!("revoked{}", list(partitions)),
             Event::Lost(partitions) => format!("lost{}", list(partitions)),
             Event::Committed(report) => {
-                let results = report.results().map(|of| format!(" {}@{} {:?}", of.partition, of.offset, of.result));
+                let results = report
+                    .results()
+                    .map(|of| format!(" {}@{} {:?}", of.partition, of.offset, of.result));
                 format!("committed{}", results.collect::<String>())
             }
             Event::Notice(view, notice) => format!("{} {notice:?}", view.partition()),

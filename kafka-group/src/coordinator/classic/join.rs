@@ -161,7 +161,7 @@ impl ClassicGroup {
         if leads {
             self.leader = Some(id.clone());
         }
-        
+
         let is_new = member.is_new;
         self.insert(id.clone(), member);
         self.update(&id, request);

@@ -1,11 +1,11 @@
 //! The scenarios, a module for each family.
 
 mod assignors;
-mod embedded;
 mod coordinator;
+mod embedded;
 mod member;
-mod offsets;
 mod messages;
+mod offsets;
 mod peers;
 mod records;
 mod slice;

@@ -109,7 +109,8 @@ impl Story<'_> {
             0..=1 => self.leave(actor),
             2..=5 => self.commit(actor),
             6 => {
-                let member_id = Some(actor.identity.member_id).filter(|id| !id.is_empty() || actor.generation >= 0);
+                let member_id = Some(actor.identity.member_id)
+                    .filter(|id| !id.is_empty() || actor.generation >= 0);
                 (Call::Fetch { group: self.group.clone(), member_id, epoch: actor.generation }, 9)
             }
             7 => self.administer(),
