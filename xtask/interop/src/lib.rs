@@ -4,6 +4,7 @@
 //! producers. Every consumer has the flags and prints the events of Kafka's `VerifiableConsumer`,
 //! so one [`Consumer`] handle drives ours and the others alike.
 
+pub mod admin;
 pub mod checks;
 mod client;
 mod connection;

@@ -15,6 +15,6 @@ pub fn scenarios() -> Vec<Scenario> {
     vec![
         Scenario::new("coordinator/differential", differential::run),
         Scenario::new("coordinator/load", load::run).long_only(),
-        Scenario::new("coordinator/durable", durable::run).long_only(),
+        Scenario::new("coordinator/durable", durable::run),
     ]
 }

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result, ensure};
 use interop::{
     Client, Connection, Consumer, ConsumerSpec, Context, History, PATIENCE, Protocol, Scenario,
-    Topic, checks,
+    Topic, admin, checks,
 };
-use kafka_wire::messages::OffsetFetchRequest;
 use xtask::kafka::Spec;
 use xtask::process;
 
@@ -77,7 +76,7 @@ fn pause(cx: &Context<'_>, protocol: Protocol) -> Result<()> {
         }
 
         let member = &members[0];
-        let mut next = committed(&topic, &group)?;
+        let mut next = admin::committed(&topic, &group)?;
         for record in &member.history().records {
             let next = next.entry(record.partition).or_default();
             *next = (record.offset + 1).max(*next);
@@ -208,16 +207,6 @@ fn check_commits(topic: &Topic, group: &str, lives: &[Consumer]) -> Result<usize
     Ok(commits)
 }
 
-/// The group's offsets, as the broker has them.
-fn committed(topic: &Topic, group: &str) -> Result<BTreeMap<i32, i64>> {
-    let mut broker = Connection::open(&topic.bootstrap)?;
-    let response =
-        broker.call(&OffsetFetchRequest::new().with_group_id(group).with_topics(None), 5)?;
-    ensure!(response.error_code() == 0, "cannot fetch offsets: error {}", response.error_code());
-    let rows = response.topics().iter().flat_map(|topic| topic.partitions());
-    Ok(rows.map(|row| (row.partition_index(), row.committed_offset())).collect())
-}
-
 /// Waits until the group has committed all of `produced`, which comes in order.
 fn await_end<'a>(
     topic: &Topic,
@@ -228,7 +217,7 @@ fn await_end<'a>(
         produced.map(|&(partition, offset)| (partition, offset + 1)).collect();
     let mut last = BTreeMap::new();
     let reached = process::wait_for("the log end to be committed", PATIENCE, || {
-        last = committed(topic, group)?;
+        last = admin::committed(topic, group)?;
         Ok((last == ends).then_some(()))
     });
     reached.with_context(|| format!("{last:?} of {ends:?} is committed"))

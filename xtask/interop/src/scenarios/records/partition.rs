@@ -1,7 +1,7 @@
 //! Appending to and reading one partition with nothing but `kafka-wire`.
 
 use anyhow::{Context, Result, ensure};
-use interop::{Connection, PATIENCE, Record, Topic};
+use interop::{Connection, Record, Topic, admin};
 use kafka_wire::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_wire::messages::{FetchRequest, ProduceRequest};
@@ -10,7 +10,6 @@ use kafka_wire::records::{
     NewRecord,
 };
 use kafka_wire::{ErrorCode, List};
-use xtask::process::wait_for;
 
 pub struct Partition<'a> {
     pub connection: &'a mut Connection,
@@ -88,11 +87,7 @@ impl<'a> Partition<'a> {
 
 /// Repeats a request until its error code is 0, unless that code says it is no use.
 pub fn retry(what: &str, mut request: impl FnMut() -> Result<i16>) -> Result<()> {
-    wait_for(what, PATIENCE, || {
-        let error = ErrorCode::new(request()?);
-        ensure!(error.code() == 0 || error.is_retriable(), "waiting for {what}: {error:?}");
-        Ok((error.code() == 0).then_some(()))
-    })
+    admin::retry(what, || request().map(|code| if code == 0 { Ok(()) } else { Err(code) }))
 }
 
 pub fn build(

@@ -1,0 +1,112 @@
+//! Making topics, appending records and reading commits on any cluster, with no other client.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use kafka_wire::messages::create_topics_request::CreatableTopic;
+use kafka_wire::messages::metadata_request::MetadataRequestTopic;
+use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use kafka_wire::messages::{
+    CreateTopicsRequest, FindCoordinatorRequest, MetadataRequest, OffsetFetchRequest,
+    ProduceRequest,
+};
+use kafka_wire::records::{BatchBuilder, NewRecord};
+use kafka_wire::{ErrorCode, List};
+use xtask::process::wait_for;
+
+use crate::{Connection, PATIENCE, Topic, now_ms};
+
+/// Creates a topic with the cluster's default number of replicas. It needs Kafka 2.4.
+pub fn create_topic(topic: &Topic) -> Result<()> {
+    let wanted = CreatableTopic::new().with_name(&topic.name).with_replication_factor(-1);
+    let wanted = [wanted.with_num_partitions(topic.partitions.try_into()?)];
+    let request = CreateTopicsRequest::new().with_topics(List::of(&wanted));
+    retry("the topic to be created", || {
+        let mut any = Connection::open(&topic.bootstrap)?;
+        let controller = any.call(&MetadataRequest::new(), 4)?.controller_id();
+        let Some(mut broker) = connect(&mut any, controller)? else {
+            return Ok(Err(ErrorCode::NOT_CONTROLLER.code()));
+        };
+        let version = broker.version::<CreateTopicsRequest>(4..=7)?;
+        let reply = broker.call(&request, version)?.topics().first().context("an empty reply")?;
+        Ok(outcome(reply.error_code(), ()))
+    })
+}
+
+/// Appends one batch with these values, and returns the first one's offset.
+pub fn append(topic: &Topic, partition: i32, values: &[impl AsRef<[u8]>]) -> Result<i64> {
+    let payload: usize = values.iter().map(|value| value.as_ref().len() + 32).sum();
+    let mut buffer = vec![0; payload + 128];
+    let mut builder = BatchBuilder::new(&mut buffer)?;
+    for value in values {
+        builder.push(NewRecord::new(now_ms()).with_value(Some(value.as_ref())))?;
+    }
+    let batch = builder.finish();
+    let data = PartitionProduceData::new().with_index(partition);
+    let data = [data.with_records(Some(batch.bytes()))];
+    let topics =
+        [TopicProduceData::new().with_name(&topic.name).with_partition_data(List::of(&data))];
+    let request = ProduceRequest::new().with_acks(-1).with_timeout_ms(30_000);
+    let request = request.with_topic_data(List::of(&topics));
+    retry("the records to be appended", || {
+        let Some(mut leader) = leader(topic, partition)? else {
+            return Ok(Err(ErrorCode::LEADER_NOT_AVAILABLE.code()));
+        };
+        let topic = leader.call(&request, 7)?.responses().first();
+        let reply = topic.and_then(|topic| topic.partition_responses().first());
+        let reply = reply.context("an empty reply")?;
+        Ok(outcome(reply.error_code(), reply.base_offset()))
+    })
+}
+
+/// A connection to a partition's leader, while it has one.
+pub fn leader(topic: &Topic, partition: i32) -> Result<Option<Connection>> {
+    let mut any = Connection::open(&topic.bootstrap)?;
+    let names = [MetadataRequestTopic::new().with_name(Some(&topic.name))];
+    let reply = any.call(&MetadataRequest::new().with_topics(Some(List::of(&names))), 4)?;
+    let mut rows = reply.topics().iter().flat_map(|topic| topic.partitions());
+    let node = rows.find(|row| row.partition_index() == partition).map(|row| row.leader_id());
+    connect(&mut any, node.unwrap_or(-1))
+}
+
+/// The offsets of a group that reads only `topic`, as its coordinator has them.
+pub fn committed(topic: &Topic, group: &str) -> Result<BTreeMap<i32, i64>> {
+    retry("the group's offsets", || {
+        let mut any = Connection::open(&topic.bootstrap)?;
+        let found = any.call(&FindCoordinatorRequest::new().with_key(group), 2)?;
+        if found.error_code() != 0 {
+            return Ok(Err(found.error_code()));
+        }
+        let mut coordinator = Connection::open(&address(found.host(), found.port()))?;
+        let request = OffsetFetchRequest::new().with_group_id(group).with_topics(None);
+        let reply = coordinator.call(&request, 5)?;
+        let rows = reply.topics().iter().flat_map(|topic| topic.partitions());
+        let offsets = rows.map(|row| (row.partition_index(), row.committed_offset()));
+        Ok(outcome(reply.error_code(), offsets.collect()))
+    })
+}
+
+fn connect(any: &mut Connection, node: i32) -> Result<Option<Connection>> {
+    let no_topics = MetadataRequest::new().with_topics(Some(List::of(&[])));
+    let broker = any.call(&no_topics, 4)?.brokers().iter().find(|each| each.node_id() == node);
+    broker.map(|broker| Connection::open(&address(broker.host(), broker.port()))).transpose()
+}
+
+fn address(host: &str, port: i32) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+fn outcome<T>(code: i16, value: T) -> Result<T, i16> {
+    if code == 0 { Ok(value) } else { Err(code) }
+}
+
+/// Repeats a request until it succeeds, unless its error code says that it is no use.
+pub fn retry<T>(what: &str, mut request: impl FnMut() -> Result<Result<T, i16>>) -> Result<T> {
+    wait_for(what, PATIENCE, || match request()?.map_err(ErrorCode::new) {
+        Ok(value) => Ok(Some(value)),
+        Err(error) => {
+            ensure!(error.is_retriable(), "waiting for {what}: {error}");
+            Ok(None)
+        }
+    })
+}

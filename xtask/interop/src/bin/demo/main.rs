@@ -1,0 +1,49 @@
+//! `cargo xtask demo`: our consumers at work, as processes on TCP, with a timeline of what they did.
+
+mod acts;
+mod stage;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use interop::{Client, Context};
+use kafka_group::coordinator;
+use kafka_sim::{Broker, Config};
+use xtask::Arguments;
+
+use crate::stage::Stage;
+
+fn main() -> ExitCode {
+    xtask::exit_code(run(Arguments::from_env()))
+}
+
+fn run(mut args: Arguments) -> Result<()> {
+    let bootstrap: Option<String> = args.opt_value_from_str("--bootstrap")?;
+    let on_kafka = args.contains("--kafka");
+    let stray = args.finish();
+    ensure!(stray.is_empty(), "unexpected argument {:?}; see `cargo xtask help`", stray[0]);
+    ensure!(!on_kafka || bootstrap.is_none(), "give --bootstrap or --kafka, not both");
+
+    println!("Building the consumer");
+    Client::Ours.prepare()?;
+    Context::standalone("demo", |cx| match bootstrap {
+        Some(bootstrap) => play(cx, "your cluster", bootstrap),
+        None if on_kafka => play(cx, "Apache Kafka", cx.kafka()?.bootstrap()),
+        None => {
+            let brisk = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
+            let broker = Broker::serve(Config::new().with_nodes(3).with_coordinator(brisk), 0)?;
+            play(cx, "the embedded broker", broker.bootstrap())
+        }
+    })
+}
+
+fn play(cx: &Context<'_>, cluster: &str, bootstrap: String) -> Result<()> {
+    println!("Running on {cluster} at {}", bootstrap.escape_debug());
+    for (title, act) in acts::ALL {
+        println!("\n{title}");
+        act(&Stage::set(cx, &bootstrap)?)?;
+    }
+    println!("\nAll held. Each consumer's own output is in {}", cx.dir().display());
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! One act's topic, group and clock. It speaks to the cluster through `kafka-wire` alone.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::time::Instant;
+
+use anyhow::{Context as _, Result, ensure};
+use interop::{Client, ConsumerSpec, Context, PATIENCE, Produced, Topic, admin};
+use xtask::process;
+
+pub const PARTITIONS: i32 = 6;
+
+pub struct Stage<'a> {
+    cx: &'a Context<'a>,
+    /// The group has the same name.
+    pub topic: Topic,
+    started: Instant,
+}
+
+impl<'a> Stage<'a> {
+    pub fn set(cx: &'a Context<'a>, bootstrap: &str) -> Result<Self> {
+        let name = format!("demo-{:08x}", fastrand::u32(..));
+        let topic = Topic { bootstrap: bootstrap.into(), name, partitions: PARTITIONS as u32 };
+        admin::create_topic(&topic)?;
+        Ok(Self { cx, topic, started: Instant::now() })
+    }
+
+    pub fn say(&self, what: fmt::Arguments<'_>) {
+        println!("{:7.1} s  {what}", self.started.elapsed().as_secs_f64());
+    }
+
+    /// A member with the library's automatic commits, made frequent.
+    pub fn consumer(&self) -> ConsumerSpec<'a> {
+        let spec = self.cx.consumer(Client::Ours, &self.topic, &self.topic.name);
+        spec.switch("--enable-autocommit").property("auto.commit.interval.ms", 100)
+    }
+
+    /// Appends `count` records to each of these partitions.
+    pub fn produce(&self, partitions: Range<i32>, count: usize) -> Result<Produced> {
+        let values: Vec<_> = (0..count).map(|number| number.to_string()).collect();
+        let mut produced = Produced::new();
+        for partition in partitions {
+            let first = admin::append(&self.topic, partition, &values)?;
+            let records = (first..).zip(&values);
+            produced.extend(records.map(|(at, value)| ((partition, at), Some(value.clone()))));
+        }
+        Ok(produced)
+    }
+
+    pub fn committed(&self) -> Result<BTreeMap<i32, i64>> {
+        admin::committed(&self.topic, &self.topic.name)
+    }
+
+    /// Waits until the broker holds a commit of everything, and says so.
+    pub fn await_commits(&self, produced: &Produced) -> Result<()> {
+        let ends: BTreeMap<_, _> = produced.keys().map(|&(index, at)| (index, at + 1)).collect();
+        ensure!(!ends.is_empty(), "nothing was produced");
+        let lag = |committed: &BTreeMap<i32, i64>| -> i64 {
+            ends.iter().map(|(index, end)| end - committed.get(index).unwrap_or(&0)).sum()
+        };
+        let committed = process::wait_for("the commits", PATIENCE, || {
+            Ok(Some(self.committed()?).filter(|committed| lag(committed) == 0))
+        })
+        .context("the lag did not reach 0")?;
+        self.say(format_args!("the broker has offsets {committed:?}: lag {}", lag(&committed)));
+        Ok(())
+    }
+}
