@@ -5,6 +5,7 @@ use core::time::Duration;
 use super::error::{Error, ErrorKind};
 use super::event::{Partitions, Reason};
 use super::exchange::{Flight, Step, millis};
+use super::leader::ROUND_OWED;
 use super::ownership::{OPAQUE, Slot};
 use super::reply::{JoinReply, Peer};
 use super::request::{Api, Offers, Request, Ticket};
@@ -135,6 +136,9 @@ impl<S: Storage> Member<S> {
         if foreign && self.state.rejoin.is_none() {
             self.state.rejoin = Some(Reason::ForeignAssignment);
             self.back_off();
+        }
+        if assignment.user_data() == Some(ROUND_OWED) && !self.state.duty.assigns {
+            self.state.rejoin.get_or_insert(Reason::PartitionsWithheld);
         }
         Ok(())
     }

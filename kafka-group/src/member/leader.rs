@@ -13,6 +13,10 @@ use super::{Member, Stage};
 use crate::assignor::{self, AssignError, Assignor, Subscription};
 use crate::storage::{Capacity, Full, Limits, Storage, Table};
 
+/// The user data with which a static leader reminds itself, across a restart, that its assignment
+/// withheld partitions. The coordinator hands the stored assignment back with no rebalance.
+pub(super) const ROUND_OWED: &[u8] = b"round-owed";
+
 /// A range of a byte table.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Span(u32, u32);
@@ -50,7 +54,7 @@ impl PeerRow {
 pub(super) struct Duty {
     pub(super) leads: bool,
     /// The leader must assign, as it need not when it is a static member that has returned.
-    assigns: bool,
+    pub(super) assigns: bool,
     pub(super) stale_topics: usize,
     pub(super) uses_racks: bool,
     /// The host has yet to give an opaque assignment.
@@ -232,6 +236,30 @@ impl<S: Storage> Member<S> {
         }
         for (peer, span) in self.leader.peers.iter_mut().zip(spans.iter()) {
             peer.assignment = *span;
+        }
+        if self.state.duty.second_round_by.is_some() && self.is_static() {
+            self.note_round_owed()?;
+        }
+        Ok(())
+    }
+
+    /// Puts [`ROUND_OWED`] in place of the null user data that ends the leader's own assignment.
+    fn note_round_owed(&mut self) -> Result<(), Full> {
+        let Leader { peers, received, .. } = &mut self.leader;
+        let own_id = self.fields.raw(Field::MemberId);
+        let Some(own) = peers.iter().find(|peer| peer.member_id.of(received) == own_id) else {
+            return Ok(());
+        };
+        if !own.assignment.of(&self.outbox).ends_with(&(-1_i32).to_be_bytes()) {
+            return Ok(());
+        }
+        let (end, added) = (own.assignment.1, ROUND_OWED.len() as u32);
+        self.outbox.append(ROUND_OWED)?;
+        self.outbox[end as usize..].rotate_right(ROUND_OWED.len());
+        self.outbox[end as usize - 4..end as usize].copy_from_slice(&added.to_be_bytes());
+        for Span(from, to) in peers.iter_mut().map(|peer| &mut peer.assignment) {
+            *from += if *from >= end { added } else { 0 };
+            *to += if *to >= end { added } else { 0 };
         }
         Ok(())
     }

@@ -122,6 +122,7 @@ stories! {
     fn the_leader_starts_the_second_round_that_a_restarted_static_member_forgot<S>() {
         let mut world = World::<S>::new(1);
         world.start(COOPERATIVE);
+        world.settle();
         let forgetful = world.start(COOPERATIVE.with_instance_id("a"));
         world.settle();
         // The leader moves to another topic, so that it will have nothing to give up itself.
@@ -136,6 +137,21 @@ stories! {
         world.start(COOPERATIVE.with_instance_id("a"));
         world.settle();
         assert_eq!(world.nodes[0].log.last().unwrap(), "assigned [] PartitionsWithheld");
+    }
+
+    fn a_static_leader_that_restarts_between_the_rounds_starts_the_second<S>() {
+        let mut world = World::<S>::new(1);
+        let leader = world.start(COOPERATIVE.with_instance_id("a"));
+        world.settle();
+        world.nodes[leader].drain = secs(20);
+        let newcomer = world.start(COOPERATIVE);
+        world.run(secs(6));
+        assert!(world.nodes[leader].member.status().leader);
+        assert!(world.nodes[leader].log.last().unwrap().starts_with("revoke"));
+        world.nodes[leader].crashed = true;
+        world.start(COOPERATIVE.with_instance_id("a"));
+        world.run(secs(6));
+        assert_eq!(world.nodes[newcomer].owned.len(), 3);
     }
 
     fn a_coordinator_failover_revokes_nothing<S>() {
