@@ -60,7 +60,8 @@ impl Journal {
         let mut buffer = vec![0; BatchHeader::SIZE + entries.iter().map(size).sum::<usize>()];
         let mut builder = BatchBuilder::new(&mut buffer)?;
         for (key, value) in entries {
-            builder.push(NewRecord::new(timestamp).with_key(Some(key)).with_value(value.as_deref()))?;
+            builder
+                .push(NewRecord::new(timestamp).with_key(Some(key)).with_value(value.as_deref()))?;
         }
         self.unflushed.extend_from_slice(builder.finish().bytes());
         self.end += 1;

@@ -23,7 +23,12 @@ fn share(stage: &Stage<'_>) -> Result<()> {
     stage.say(format_args!("A is assigned {:?}, and B {:?}", shares[0], shares[1]));
     let mut produced = stage.produce(0..PARTITIONS, 250)?;
     checks::nothing_lost([&a, &b], &produced)?;
-    stage.say(format_args!("of {} records A read {}, and B {}", produced.len(), read(&a), read(&b)));
+    stage.say(format_args!(
+        "of {} records A read {}, and B {}",
+        produced.len(),
+        read(&a),
+        read(&b)
+    ));
 
     b.stop()?;
     let shares = checks::settled([&a], &stage.topic)?;

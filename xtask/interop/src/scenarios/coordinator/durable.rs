@@ -28,7 +28,8 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     let mut server = start(&file, port.number())?;
 
     let classic = cx.consumer(Client::Java, &topic, "classic").start()?;
-    let modern = cx.consumer(Client::Ours, &topic, "modern").protocol(Protocol::Consumer).start()?;
+    let modern =
+        cx.consumer(Client::Ours, &topic, "modern").protocol(Protocol::Consumer).start()?;
     checks::settled([&classic], &topic)?;
     checks::settled([&modern], &topic)?;
     let members = stable_members(&topic)?;
