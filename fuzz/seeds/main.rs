@@ -27,6 +27,8 @@ fn main() {
     seeds.add_random("offsets_tracker");
     seeds.add_random("offsets_store");
     offsets_records::write(seeds);
+
+    seeds.add_random("simulator");
 }
 
 struct Seeds {

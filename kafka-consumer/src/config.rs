@@ -5,7 +5,7 @@ use core::time::Duration;
 use kafka_group::member;
 use kafka_offsets::tracker;
 
-use crate::{ConfigError, address};
+use crate::{ConfigError, Login, address};
 
 /// Which records of transactions are delivered (`isolation.level`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -27,6 +27,7 @@ pub struct Config<'a> {
     pub(crate) client_id: &'a str,
     pub(crate) rack: &'a str,
     pub(crate) group: Option<member::Config<'a>>,
+    pub(crate) login: Option<Login<'a>>,
     pub(crate) offsets: tracker::Config,
     pub(crate) tuning: Tuning,
 }
@@ -94,6 +95,7 @@ impl<'a> Config<'a> {
             client_id: "kafka-consumer",
             rack: "",
             group: None,
+            login: None,
             offsets: tracker::Config::new(),
             tuning: Tuning::DEFAULT,
         }
@@ -129,6 +131,13 @@ impl<'a> Config<'a> {
     #[must_use]
     pub const fn with_rack(mut self, rack: &'a str) -> Self {
         self.rack = rack;
+        self
+    }
+
+    /// Logs in to every broker with SASL.
+    #[must_use]
+    pub const fn with_login(mut self, login: Login<'a>) -> Self {
+        self.login = Some(login);
         self
     }
 

@@ -4,6 +4,7 @@ use core::fmt;
 
 use kafka_group::member;
 use kafka_offsets::tracker;
+use kafka_wire::connection::{Mechanism, SaslError};
 
 /// The settings cannot work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +36,12 @@ pub enum ConfigError {
         /// How many bytes fit.
         capacity: usize,
     },
+    /// This build cannot log in with the mechanism.
+    MissingMechanism(Mechanism),
+    /// The mechanism cannot carry the credentials.
+    Credentials(SaslError),
+    /// The SASL extensions are not a short list of `key=value`.
+    BadExtensions,
     /// The consumer was not vacant.
     AlreadyConfigured,
     /// A setting of the group.
@@ -56,6 +63,19 @@ impl fmt::Display for ConfigError {
             }
             Self::TooLong { setting, capacity } => {
                 write!(f, "{setting} is longer than the {capacity} bytes that the storage holds")
+            }
+            Self::MissingMechanism(mechanism) => {
+                let feature = match mechanism {
+                    Mechanism::Plain => "sasl-plain",
+                    Mechanism::ScramSha256 | Mechanism::ScramSha512 => "sasl-scram",
+                    Mechanism::OAuthBearer => "sasl-oauthbearer",
+                    _ => return write!(f, "sasl.mechanism {mechanism} is not supported"),
+                };
+                write!(f, "sasl.mechanism {mechanism} needs the Cargo feature {feature}")
+            }
+            Self::Credentials(error) => error.fmt(f),
+            Self::BadExtensions => {
+                f.write_str("SASL extensions are up to four key=value pairs, with commas between")
             }
             Self::AlreadyConfigured => f.write_str("only a vacant consumer can be configured"),
             Self::Group(error) => error.fmt(f),
@@ -89,6 +109,14 @@ pub enum Error {
         /// The size that will do.
         needed: usize,
     },
+    /// A reply other than records does not fit the host's receive buffer.
+    #[non_exhaustive]
+    ReplyTooLarge {
+        /// The size that would do.
+        needed: usize,
+    },
+    /// The pattern of a subscription is not a regular expression.
+    BadPattern,
     /// Subscribing needs a group.
     NoGroup,
     /// Partitions come from a subscription or are assigned by hand, never both.
@@ -112,6 +140,12 @@ impl fmt::Display for Error {
             ),
             Self::BufferTooSmall { needed } => {
                 write!(f, "the send buffer is too small: {needed} bytes are needed")
+            }
+            Self::ReplyTooLarge { needed } => {
+                write!(f, "the receive buffer is too small: a reply has {needed} bytes")
+            }
+            Self::BadPattern => {
+                f.write_str("the pattern is not a regular expression in RE2 syntax")
             }
             Self::NoGroup => f.write_str("subscribing needs a group.id"),
             Self::SubscribedAndAssigned => f.write_str(

@@ -63,6 +63,7 @@ mod config;
 #[cfg(feature = "blocking")]
 pub mod driver;
 mod error;
+mod login;
 mod machine;
 mod problem;
 #[cfg(feature = "std")]
@@ -72,13 +73,14 @@ mod storage;
 
 pub use kafka_group::{self, assignor, member};
 pub use kafka_offsets::{self, tracker};
-pub use kafka_wire;
+pub use kafka_wire::{self, connection::Mechanism};
 
 #[cfg(feature = "alloc")]
 pub use self::storage::Heap;
 pub use self::{
     config::{Config, Isolation},
     error::{ConfigError, Error},
+    login::Login,
     machine::{Consumer, Event, FrameId, Link, Statistics, Transmit},
     problem::{Disconnect, Problem, ProblemKind},
     record::Record,

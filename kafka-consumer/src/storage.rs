@@ -13,7 +13,7 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `LINKS` | connections: one for metadata, one to the coordinator, one to each broker read from |
 /// | `FRAMES` | fetches that are in flight or held by the host |
 /// | `NAME_BYTES` | the length of a host name, the client id and the rack |
-/// | `TEXT_BYTES` | the length of the bootstrap list |
+/// | `TEXT_BYTES` | the length of the bootstrap list, and of the SASL user and secret together |
 /// | `Group` | the member's tables |
 /// | `Offsets` | the offset tracker's tables |
 #[derive(Debug, Clone, Copy)]
@@ -72,6 +72,10 @@ impl<const N: usize> Text for heapless::String<N> {
         self.clear();
         self.push_str(&text[..text.floor_char_boundary(N)]).is_ok() && text.len() <= N
     }
+
+    fn add(&mut self, text: &str) {
+        _ = self.push_str(text);
+    }
 }
 
 /// Tables that grow on the heap, up to the limits in the configuration.
@@ -122,6 +126,10 @@ mod heap {
             text[..text.floor_char_boundary(Self::CAPACITY)].clone_into(self);
             text.len() <= Self::CAPACITY
         }
+
+        fn add(&mut self, text: &str) {
+            self.push_str(text);
+        }
     }
 }
 
@@ -158,6 +166,9 @@ mod sealed {
 
         /// Keeps as much as fits, and says whether that was all.
         fn set(&mut self, text: &str) -> bool;
+
+        /// Appends text for which there is room.
+        fn add(&mut self, text: &str);
 
         fn clipped(text: &str) -> Self {
             let mut clipped = Self::EMPTY;

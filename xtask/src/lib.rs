@@ -4,6 +4,7 @@
 
 pub mod bare_metal;
 pub mod cache;
+pub mod checkout;
 mod cleanup;
 pub mod conda;
 pub mod kafka;

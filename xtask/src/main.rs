@@ -5,7 +5,9 @@ mod build_time;
 mod ci;
 mod codegen;
 mod fuzz;
+mod mutants;
 mod no_std;
+mod plant;
 mod up_down;
 
 use std::os::unix::process::CommandExt;
@@ -26,11 +28,14 @@ struct Chore {
 
 #[rustfmt::skip]
 const CHORES: &[Chore] = &[
-    Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| hand_over("xtask/interop", "demo", args) },
+    Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| hand_over("xtask/interop", "demo", "dev", args) },
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
-    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]...", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", args) },
+    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]...", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", "dev", args) },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
-    Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", args) },
+    Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", "dev", args) },
+    Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| hand_over("fuzz/sim", "sim", "sim", args) },
+    Chore { name: "plant", usage: "[FILTER]", about: "put known faults into a copy of the code, one at a time, and see the simulator catch each", run: plant::run },
+    Chore { name: "mutants", usage: "[--count N] [--seed S]", about: "have cargo-mutants change the member, the coordinator and the tracker, and count what the tests miss", run: mutants::run },
     Chore { name: "fuzz", usage: "[TARGET] [--seconds N | --coverage] | --replay", about: "fuzz one target or each in turn, measure what the corpus covers, or only run the seeds", run: fuzz::run },
     Chore { name: "codegen", usage: "[--check | --growth]", about: "generate kafka-wire's messages from Kafka's schemas; or check that they are current, or that old programs still work", run: codegen::run },
     Chore { name: "build-time", usage: "", about: "time clean release builds of kafka-wire beside kafka-protocol", run: build_time::run },
@@ -55,10 +60,10 @@ fn dispatch(mut args: Arguments) -> Result<()> {
 }
 
 /// Becomes the program `binary` of another workspace, so that signals reach it directly.
-fn hand_over(workspace: &str, binary: &str, args: Arguments) -> Result<()> {
+fn hand_over(workspace: &str, binary: &str, profile: &str, args: Arguments) -> Result<()> {
     let mut cargo = xtask::process::cargo();
     cargo.args(["run", "--manifest-path", &format!("{workspace}/Cargo.toml"), "--bin", binary]);
-    Err(cargo.arg("--").args(args.finish()).exec().into())
+    Err(cargo.args(["--profile", profile, "--"]).args(args.finish()).exec().into())
 }
 
 fn help(_: Arguments) -> Result<()> {

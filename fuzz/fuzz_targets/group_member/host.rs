@@ -226,6 +226,10 @@ impl<S: Storage> Host<S> {
             }
             Api::SyncGroup => member.handle_sync(now, ticket, &answer.assignment()),
             Api::Heartbeat => member.handle_heartbeat(now, ticket),
+            Api::DescribeGroups => {
+                let (theirs, held) = (answer.subscription(answer.peers[0]), answer.assignment());
+                member.handle_describe(now, ticket, [(&theirs[..], &held[..])]);
+            }
             Api::LeaveGroup => member.handle_leave(now, ticket),
             _ => {
                 self.generation += i32::from(answer.flag(0) || self.generation == 0);

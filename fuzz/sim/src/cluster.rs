@@ -127,6 +127,11 @@ impl Cluster {
         self.change(now, |cluster| cluster.set_running(node, true))
     }
 
+    /// Makes every node forget its fetch sessions, as one does whose cache is full.
+    pub fn forget_fetch_sessions(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.sessions.clear());
+    }
+
     /// How many requests of this API have arrived.
     pub fn request_count(&self, api: ApiKey) -> u64 {
         self.request_counts.get(&api.code()).copied().unwrap_or(0)
@@ -183,6 +188,7 @@ impl Cluster {
         self.node(node)?;
         self.nodes[node as usize].is_running = is_running;
         if !is_running {
+            self.nodes[node as usize].sessions.clear();
             let held = self.connections.iter().filter(|(_, connection)| connection.node == node);
             for id in held.map(|(&id, _)| id).collect::<Vec<_>>() {
                 self.close(id, "the node was stopped".into());

@@ -23,14 +23,14 @@ pub(crate) struct Connection {
     input: Vec<u8>,
     server: Server<Vec<u8>, 1>,
     output: VecDeque<Vec<u8>>,
-    /// A Fetch that waits for records: its deadline and its frame.
-    fetch: Option<(Duration, Vec<u8>)>,
+    /// A Fetch that waits for records.
+    fetch: Option<api::fetch::Fetch>,
     closed: Option<String>,
 }
 
 impl Connection {
     pub(crate) fn deadline(&self) -> Option<Duration> {
-        self.fetch.as_ref().map(|&(deadline, _)| deadline)
+        self.fetch.as_ref().map(|fetch| fetch.deadline)
     }
 }
 
@@ -93,7 +93,7 @@ impl Cluster {
                 let rest = connection.input.split_off(len);
                 let frame = mem::replace(&mut connection.input, rest);
                 let answer = self.serve(id, &frame);
-                self.conclude(id, answer, frame);
+                self.conclude(id, answer);
             }
             Ok(_) => {}
             Err(error) => self.close(id, error.to_string()),
@@ -120,16 +120,11 @@ impl Cluster {
         let is_due = |deadline| logs_changed || deadline <= self.now;
         let due = self.connections.iter().filter(|(_, open)| open.deadline().is_some_and(is_due));
         for id in due.map(|(&id, _)| id).collect::<Vec<_>>() {
-            let Some(connection) = self.open_connection(id) else { continue };
-            let (node, ticket) = (connection.node, connection.server.pending().next());
-            let Some(((deadline, frame), ticket)) = connection.fetch.take().zip(ticket) else {
+            let Some(fetch) = self.open_connection(id).and_then(|open| open.fetch.take()) else {
                 continue;
             };
-            let answer = Incoming::parse(&frame).map_err(Failure::from).and_then(|request| {
-                let call = Call { connection: id, node, request, ticket };
-                api::fetch::attempt(self, &call, Some(deadline))
-            });
-            self.conclude(id, answer, frame);
+            let answer = api::fetch::attempt(self, fetch);
+            self.conclude(id, answer);
         }
     }
 
@@ -143,10 +138,10 @@ impl Cluster {
         let waiting = self.open_connection(id).and_then(|open| open.server.pending().next());
         let Some(ticket) = waiting else { return };
         let frame = ticket.frame_with(|out| write(ticket.api_key(), ticket.version(), out));
-        self.conclude(id, frame.map(Answer::Frame).map_err(Failure::from), Vec::new());
+        self.conclude(id, frame.map(Answer::Frame).map_err(Failure::from));
     }
 
-    fn conclude(&mut self, id: ConnectionId, answer: Result<Answer, Failure>, request: Vec<u8>) {
+    fn conclude(&mut self, id: ConnectionId, answer: Result<Answer, Failure>) {
         let Some(connection) = self.open_connection(id) else { return };
         match answer {
             Ok(Answer::Frame(frame)) => {
@@ -159,7 +154,7 @@ impl Cluster {
                 connection.server = Server::new();
                 self.ready.insert(id);
             }
-            Ok(Answer::RetryUntil(deadline)) => connection.fetch = Some((deadline, request)),
+            Ok(Answer::Parked(fetch)) => connection.fetch = Some(fetch),
             Ok(Answer::Later) => {}
             Err(failure) => self.close(id, failure.to_string()),
         }

@@ -308,7 +308,7 @@ impl Cluster {
         self.nodes[0].coordinator.partition_of(group)
     }
 
-    fn offsets_log(&self, shard: i32) -> &Log {
+    pub(crate) fn offsets_log(&self, shard: i32) -> &Log {
         &self.topics[OFFSETS_TOPIC].logs[shard as usize]
     }
 

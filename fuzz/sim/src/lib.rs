@@ -3,7 +3,8 @@
 //!
 //! A [`Cluster`] does no I/O and reads no clock. Give it the bytes that a client sends, and take
 //! the bytes that it answers. The same seed and the same calls give the same bytes. A [`Broker`]
-//! serves one over TCP on loopback.
+//! serves one over TCP on loopback, a [`Client`] runs a consumer on one, and the [`simulator`] runs
+//! whole groups of them under faults.
 //!
 //! ```
 //! use std::time::Duration;
@@ -33,19 +34,25 @@
 mod api;
 mod batch;
 mod broker;
+mod client;
 mod cluster;
 mod config;
 mod connection;
 mod error;
 mod groups;
+mod host;
 mod log;
 mod node;
+mod session;
+pub mod simulator;
 mod topics;
 
 pub use broker::Broker;
+pub use client::Client;
 pub use cluster::Cluster;
 pub use config::Config;
 pub use connection::ConnectionId;
 pub use error::Error;
 pub use groups::{GroupSummary, Writes};
+pub use host::Delivery;
 pub use log::Log;

@@ -74,6 +74,11 @@ impl Log {
         self.batches.iter().filter_map(Stored::batch)
     }
 
+    /// The batches from the one that holds `offset` on.
+    pub fn batches_from(&self, offset: i64) -> impl Iterator<Item = Batch<'_>> {
+        self.batches.range(self.index_of(offset)..).filter_map(Stored::batch)
+    }
+
     /// Checks that `node` leads, in the epoch that the client believes in, if it names one.
     pub(crate) fn check_leader(&self, node: i32, epoch: i32) -> Result<(), ErrorCode> {
         if epoch >= 0 && epoch < self.epoch() {

@@ -5,6 +5,7 @@ use kafka_offsets::store::{self, Store};
 use kafka_wire::ErrorCode;
 use regex_lite::Regex;
 
+use crate::session::Sessions;
 use crate::{Config, Error};
 
 /// A broker. Its coordinator and store hold the groups of the offsets partitions that it leads.
@@ -17,6 +18,7 @@ pub(crate) struct Node {
     pub(crate) is_running: bool,
     pub(crate) coordinator: Coordinator,
     pub(crate) store: Store,
+    pub(crate) sessions: Sessions,
 }
 
 impl Node {
@@ -37,6 +39,7 @@ impl Node {
             is_running: true,
             coordinator,
             store,
+            sessions: Sessions::default(),
         })
     }
 }

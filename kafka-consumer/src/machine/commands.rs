@@ -6,7 +6,7 @@ use kafka_group::member::{CloseMode, Identity, Reason};
 use kafka_offsets::tracker::{Acked, CommitId, Partitions, Receipt, Scope, Target, TopicKey};
 
 use super::{Consumer, group::Life};
-use crate::{Error, Storage};
+use crate::{ConfigError, Error, Login, Storage};
 
 impl<S: Storage> Consumer<S> {
     /// Joins the group for these topics, in place of any earlier ones. With none, it hands its
@@ -18,14 +18,24 @@ impl<S: Storage> Consumer<S> {
     ) -> Result<(), Error> {
         self.check_can_subscribe()?;
         self.member.subscribe(now, topics)?;
+        #[cfg(feature = "patterns")]
+        self.pattern.take();
         self.start_membership(now);
         Ok(())
     }
 
-    /// Joins the group for every topic whose whole name matches `pattern`, in RE2 syntax. The broker
-    /// does the matching, so this needs the KIP-848 protocol.
+    /// Joins the group for every topic whose whole name matches `pattern`, in RE2 syntax.
+    ///
+    /// Under KIP-848 the broker does the matching. Under the classic protocol the consumer does,
+    /// with the `patterns` feature: it notices a new topic within `metadata.max.age.ms`, and leaves
+    /// Kafka's internal topics out.
     pub fn subscribe_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
         self.check_can_subscribe()?;
+        #[cfg(feature = "patterns")]
+        if self.match_pattern(pattern)? {
+            self.start_membership(now);
+            return Ok(());
+        }
         self.member.subscribe_regex(now, pattern)?;
         self.start_membership(now);
         Ok(())
@@ -126,6 +136,12 @@ impl<S: Storage> Consumer<S> {
     /// Says what time it is, as the time since 1970. Only positions by age need it.
     pub fn set_wall_clock(&mut self, now: Duration, since_1970: Duration) {
         self.settings.clocks = Some((now, since_1970));
+    }
+
+    /// Replaces the SASL credentials, as when a token has been refreshed. They take effect at each
+    /// connection's next login. An error changes nothing.
+    pub fn set_login(&mut self, login: Login<'_>) -> Result<(), ConfigError> {
+        self.settings.login.set(&login)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group. It acks nothing

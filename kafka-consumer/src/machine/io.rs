@@ -52,7 +52,8 @@ impl<S: Storage> Consumer<S> {
     /// The next thing to do. Call it after any other call until it gives `None`. Requests are
     /// written to the start of `buffer`.
     ///
-    /// The only error is [`Error::BufferTooSmall`].
+    /// The only error is [`Error::BufferTooSmall`]. A host that has no larger buffer should
+    /// [`close`](Self::close), which drops the request.
     pub fn poll_transmit(
         &mut self,
         now: Duration,
@@ -149,12 +150,16 @@ impl<S: Storage> Consumer<S> {
         let index = self.links.live(link)?;
         self.counters.bytes_received += frame.len() as u64;
         let client = &mut self.links.rows[index].client;
-        let kept = match client.handle_frame(now, &self.settings.connection(), frame) {
+        let kept = match self.settings.with_login(|config| client.handle_frame(now, config, frame))
+        {
             Ok(Some(reply)) => self.handle_reply(now, index, &reply, frame),
             Ok(None) => Ok(None),
             Err(error) => Err(error),
         };
         let kept = kept.unwrap_or_else(|error| {
+            if let connection::Error::Truncated { needed, .. } = error {
+                self.fail(now, Error::ReplyTooLarge { needed });
+            }
             self.fail_link(now, index, Disconnect::Protocol(error));
             None
         });
@@ -176,6 +181,8 @@ impl<S: Storage> Consumer<S> {
                 let response = reply.decode().inspect_err(|_| self.metadata.outdate())?;
                 self.handle_metadata(now, &response, reply.version(), by_id);
             }
+            #[cfg(feature = "patterns")]
+            Some(Purpose::AllTopics) => self.handle_all_topics(now, &reply.decode()?),
             Some(Purpose::FindCoordinator) => self.handle_coordinator(now, &reply.decode()?),
             Some(Purpose::Member(ticket)) => {
                 self.member.handle_response(now, ticket, reply);
@@ -239,7 +246,8 @@ impl<S: Storage> Consumer<S> {
 
     fn next_request(&mut self, now: Duration, index: usize, buffer: &mut [u8]) -> Sent {
         let row = &mut self.links.rows[index];
-        let handshake = row.client.poll_transmit(now, &self.settings.connection(), buffer)?;
+        let handshake =
+            self.settings.with_login(|config| row.client.poll_transmit(now, config, buffer))?;
         if handshake.is_some() || !row.client.is_ready(now) {
             return Ok(handshake);
         }

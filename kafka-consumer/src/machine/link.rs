@@ -41,10 +41,17 @@ impl Link {
 /// What the request in flight is for.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Purpose {
-    Metadata { by_id: bool },
+    Metadata {
+        by_id: bool,
+    },
+    #[cfg(feature = "patterns")]
+    AllTopics,
     FindCoordinator,
     Member(member::Ticket),
-    Offsets { ticket: tracker::Ticket, generation: i32 },
+    Offsets {
+        ticket: tracker::Ticket,
+        generation: i32,
+    },
     Fetch,
 }
 
@@ -193,7 +200,7 @@ impl<S: Storage> Consumer<S> {
                 self.tracker.handle_failure(now, ticket, None);
             }
             Some(Purpose::Metadata { .. }) => self.metadata.outdate(),
-            Some(Purpose::FindCoordinator | Purpose::Fetch) | None => {}
+            _ => {}
         }
         self.end_fetch_session(index);
     }

@@ -9,6 +9,8 @@ mod group;
 mod io;
 mod link;
 mod metadata;
+#[cfg(feature = "patterns")]
+mod pattern;
 mod statistics;
 
 use core::{fmt, time::Duration};
@@ -30,6 +32,7 @@ pub use self::{event::Event, fetch::FrameId, io::Transmit, link::Link, statistic
 use crate::{
     Config, ConfigError, Storage,
     config::Tuning,
+    login::KeptLogin,
     storage::{List, Text},
 };
 
@@ -41,6 +44,8 @@ pub struct Consumer<S: Storage> {
     membership: Membership,
     links: Links<S>,
     metadata: Metadata,
+    #[cfg(feature = "patterns")]
+    pattern: Option<pattern::Pattern>,
     coordinator_lookup: Backoff,
     fetcher: Fetcher<S>,
     reports: Reports<S>,
@@ -54,6 +59,7 @@ struct Settings<S: Storage> {
     bootstrap: S::Text,
     client_id: S::Name,
     rack: S::Name,
+    login: KeptLogin<S::Text>,
     has_group: bool,
     resets_by_age: bool,
     /// One moment on the monotonic clock and on the wall clock.
@@ -65,6 +71,15 @@ impl<S: Storage> Settings<S> {
         connection::Config::new(&self.client_id)
             .with_software(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
             .with_handshake_timeout(self.tuning.request_timeout)
+    }
+
+    /// Lends the settings for a call that may be a step of a login.
+    fn with_login<R>(&self, call: impl FnOnce(&connection::Config<'_>) -> R) -> R {
+        let config = self.connection();
+        match self.login.get() {
+            Some(login) => login.lend(|sasl| call(&sasl.map_or(config, |it| config.with_sasl(it)))),
+            None => call(&config),
+        }
     }
 
     fn wall_clock(&self, now: Duration) -> Duration {
@@ -89,6 +104,7 @@ impl<S: Storage> Consumer<S> {
                 bootstrap: Text::EMPTY,
                 client_id: Text::EMPTY,
                 rack: Text::EMPTY,
+                login: KeptLogin::NONE,
                 has_group: false,
                 resets_by_age: false,
                 clocks: None,
@@ -98,6 +114,8 @@ impl<S: Storage> Consumer<S> {
             membership: Membership::VACANT,
             links: Links::EMPTY,
             metadata: Metadata::NEW,
+            #[cfg(feature = "patterns")]
+            pattern: None,
             coordinator_lookup: Backoff::NONE,
             fetcher: Fetcher::EMPTY,
             reports: Reports::NONE,
@@ -123,6 +141,7 @@ impl<S: Storage> Consumer<S> {
         }
         copy(&mut settings.client_id, config.client_id, "client.id")?;
         copy(&mut settings.rack, config.rack, "client.rack")?;
+        config.login.iter().try_for_each(|login| settings.login.set(login))?;
         settings.tuning = config.tuning;
         settings.has_group = config.group.is_some();
         settings.resets_by_age =

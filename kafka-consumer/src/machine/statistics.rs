@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use kafka_group::member::Status;
+use kafka_group::member::{Phase, Status};
 
 use super::Consumer;
 use crate::Storage;
@@ -62,6 +62,11 @@ impl Counters {
 }
 
 impl<S: Storage> Consumer<S> {
+    /// What the member is doing. Unlike [`statistics`](Self::statistics), it reads no table.
+    pub fn phase(&self) -> Phase {
+        self.member.phase()
+    }
+
     /// How the consumer is doing. [`partitions`](Self::partitions) has the figures of each partition.
     pub fn statistics(&self) -> Statistics {
         let (counters, partitions) = (&self.counters, self.tracker.partitions().iter());

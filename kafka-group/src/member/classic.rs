@@ -5,7 +5,6 @@ use core::time::Duration;
 use super::error::{Error, ErrorKind};
 use super::event::{Partitions, Reason};
 use super::exchange::{Flight, Step, millis};
-use super::leader::ROUND_OWED;
 use super::ownership::{OPAQUE, Slot};
 use super::reply::{JoinReply, Peer};
 use super::request::{Api, Offers, Request, Ticket};
@@ -115,6 +114,9 @@ impl<S: Storage> Member<S> {
         if reply.leader == reply.member_id {
             self.take_office(members, reply.skip_assignment)?;
         }
+        if !self.settings.opaque {
+            self.start_watch(&reply);
+        }
         Ok(())
     }
 
@@ -136,9 +138,6 @@ impl<S: Storage> Member<S> {
         if foreign && self.state.rejoin.is_none() {
             self.state.rejoin = Some(Reason::ForeignAssignment);
             self.back_off();
-        }
-        if assignment.user_data() == Some(ROUND_OWED) && !self.state.duty.assigns {
-            self.state.rejoin.get_or_insert(Reason::PartitionsWithheld);
         }
         Ok(())
     }
@@ -199,6 +198,7 @@ impl<S: Storage> Member<S> {
                 assignments: self.assignments(),
             },
             Step::Heartbeat => Request::Heartbeat { identity },
+            Step::Describe => Request::Describe { group_id: identity.group_id },
             Step::Leave | Step::Vacate => Request::Leave {
                 identity,
                 reason: self.state.exit.map_or(Reason::Closing, |exit| exit.reason),

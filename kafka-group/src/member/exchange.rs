@@ -21,6 +21,8 @@ pub(super) enum Step {
     Join,
     Sync,
     Heartbeat,
+    /// A static leader that has returned asks what the group holds.
+    Describe,
     Leave,
     /// A static KIP-848 member frees its own instance id, which would otherwise refuse its join.
     Vacate,
@@ -131,6 +133,7 @@ impl<S: Storage> Member<S> {
             }
             Stage::Joining => Step::Join,
             Stage::Stable if self.is_ready_to_rejoin() => Step::Join,
+            Stage::Stable if self.is_ready_to_inspect() => Step::Describe,
             Stage::Syncing => Step::Sync,
             Stage::Assigning { .. } if state.duty.is_ready() => Step::Sync,
             Stage::Assigning { .. } | Stage::Stable => Step::Heartbeat,
@@ -184,13 +187,16 @@ impl<S: Storage> Member<S> {
             Step::Join => Api::JoinGroup,
             Step::Sync => Api::SyncGroup,
             Step::Heartbeat => Api::Heartbeat,
+            Step::Describe => Api::DescribeGroups,
             Step::Leave | Step::Vacate => Api::LeaveGroup,
         };
         let usual = self.settings.request_timeout;
         let timeout = match api {
             Api::JoinGroup | Api::SyncGroup => self.patience(),
             // Leaves time to find another coordinator before the session ends.
-            _ if step == Step::Heartbeat => usual.min(self.session_timeout() / 2),
+            _ if matches!(step, Step::Heartbeat | Step::Describe) => {
+                usual.min(self.session_timeout() / 2)
+            }
             _ => usual,
         };
         let state = &mut self.state;
@@ -297,6 +303,8 @@ impl<S: Storage> Member<S> {
                 self.state.link.coordinator = None;
                 self.retry(flight.step);
             }
+            // The member can do without the description.
+            _ if flight.step == Step::Describe => self.state.duty.inspects = false,
             // Whatever else the coordinator says to a leave, there is nothing more to be done.
             _ if flight.step == Step::Leave => self.finish_leave(true),
             _ if flight.step == Step::Vacate => self.state.presence = Presence::Absent,

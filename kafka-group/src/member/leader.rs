@@ -8,14 +8,10 @@ use super::error::{Error, ErrorKind};
 use super::reply::Peer;
 use super::request::Assignments;
 use super::text::{Chunks, Field, utf8};
-use super::topics::{Names, is_topic_name};
+use super::topics::Names;
 use super::{Member, Stage};
-use crate::assignor::{self, AssignError, Assignor, Subscription};
+use crate::assignor::{self, AssignError, Assignor};
 use crate::storage::{Capacity, Full, Limits, Storage, Table};
-
-/// The user data with which a static leader reminds itself, across a restart, that its assignment
-/// withheld partitions. The coordinator hands the stored assignment back with no rebalance.
-pub(super) const ROUND_OWED: &[u8] = b"round-owed";
 
 /// A range of a byte table.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +51,10 @@ pub(super) struct Duty {
     pub(super) leads: bool,
     /// The leader must assign, as it need not when it is a static member that has returned.
     pub(super) assigns: bool,
+    /// It has returned to lead an assignment that it did not make, and has yet to see that.
+    pub(super) inspects: bool,
+    /// How many partitions the watched topics have is still to be learnt from metadata.
+    pub(super) takes_sizes: bool,
     pub(super) stale_topics: usize,
     pub(super) uses_racks: bool,
     /// The host has yet to give an opaque assignment.
@@ -69,6 +69,8 @@ impl Duty {
     pub(super) const NONE: Self = Self {
         leads: false,
         assigns: false,
+        inspects: false,
+        takes_sizes: false,
         stale_topics: 0,
         uses_racks: false,
         awaits_host: false,
@@ -168,38 +170,20 @@ impl<S: Storage> Member<S> {
         self.forget_unused_topics();
         self.leader.keep_peers(members)?;
         if !self.settings.opaque {
-            self.watch_group_topics()?;
-        }
-        Ok(())
-    }
-
-    /// The classic coordinator never looks at topics, so the leader watches them for everyone.
-    fn watch_group_topics(&mut self) -> Result<(), Full> {
-        for peer in self.leader.peers.iter() {
-            // A member whose subscription cannot be read gets nothing, and the rest go on.
-            let Ok(subscription) = Subscription::parse(peer.metadata.of(&self.leader.received))
-            else {
-                continue;
-            };
-            let duty = &mut self.state.duty;
-            duty.uses_racks |= duty.assigns && subscription.rack().is_some();
-            for name in subscription.topics().filter(|name| is_topic_name(name)) {
-                let index = self.topics.intern(name, &mut self.owned)?;
-                let topic = &mut self.topics.rows[index];
-                duty.stale_topics += usize::from(!topic.watched);
-                (topic.watched, topic.stale) = (true, true);
+            for peer in self.leader.peers.iter() {
+                let subscription = peer.metadata.of(&self.leader.received);
+                self.state.duty.watch(subscription, &mut self.topics, &mut self.owned)?;
             }
         }
         Ok(())
     }
 
     pub(super) fn resign(&mut self) {
-        if core::mem::replace(&mut self.state.duty, Duty::NONE).leads {
-            for topic in self.topics.rows.iter_mut() {
-                (topic.watched, topic.stale, topic.partitions) = (false, false, 0);
-            }
-            self.forget_racks();
+        self.state.duty = Duty::NONE;
+        for topic in self.topics.rows.iter_mut() {
+            (topic.watched, topic.stale, topic.partitions) = (false, false, 0);
         }
+        self.forget_racks();
     }
 
     /// Runs the assignor if that is this member's job, and leaves the result in the outbox.
@@ -236,30 +220,6 @@ impl<S: Storage> Member<S> {
         }
         for (peer, span) in self.leader.peers.iter_mut().zip(spans.iter()) {
             peer.assignment = *span;
-        }
-        if self.state.duty.second_round_by.is_some() && self.is_static() {
-            self.note_round_owed()?;
-        }
-        Ok(())
-    }
-
-    /// Puts [`ROUND_OWED`] in place of the null user data that ends the leader's own assignment.
-    fn note_round_owed(&mut self) -> Result<(), Full> {
-        let Leader { peers, received, .. } = &mut self.leader;
-        let own_id = self.fields.raw(Field::MemberId);
-        let Some(own) = peers.iter().find(|peer| peer.member_id.of(received) == own_id) else {
-            return Ok(());
-        };
-        if !own.assignment.of(&self.outbox).ends_with(&(-1_i32).to_be_bytes()) {
-            return Ok(());
-        }
-        let (end, added) = (own.assignment.1, ROUND_OWED.len() as u32);
-        self.outbox.append(ROUND_OWED)?;
-        self.outbox[end as usize..].rotate_right(ROUND_OWED.len());
-        self.outbox[end as usize - 4..end as usize].copy_from_slice(&added.to_be_bytes());
-        for Span(from, to) in peers.iter_mut().map(|peer| &mut peer.assignment) {
-            *from += if *from >= end { added } else { 0 };
-            *to += if *to >= end { added } else { 0 };
         }
         Ok(())
     }

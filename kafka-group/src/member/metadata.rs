@@ -36,7 +36,10 @@ impl<S: Storage> Member<S> {
     pub(super) fn wants_metadata(&self) -> bool {
         match self.state.stage {
             Stage::Assigning { .. } => self.state.duty.stale_topics > 0,
-            Stage::Stable => self.owned.unresolved && self.state.exit.is_none(),
+            Stage::Stable => {
+                (self.owned.unresolved || self.state.duty.stale_topics > 0)
+                    && self.state.exit.is_none()
+            }
             _ => false,
         }
     }
@@ -101,10 +104,13 @@ impl<S: Storage> Member<S> {
             racks.for_each(drop);
         }
         let topic = &mut self.topics.rows[index];
-        if assigning {
-            self.state.duty.stale_topics -= usize::from(core::mem::take(&mut topic.stale));
-            topic.partitions = partitions;
+        let is_first = core::mem::take(&mut topic.stale);
+        self.state.duty.stale_topics -= usize::from(is_first);
+        if assigning || is_first {
             topic.placement = placement;
+        }
+        if assigning || (is_first && self.state.duty.takes_sizes) {
+            topic.partitions = partitions;
         } else if topic.partitions != partitions || (has_rack && topic.placement != placement) {
             self.state.rejoin.get_or_insert(Reason::TopicsChanged);
         }

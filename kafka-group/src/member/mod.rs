@@ -34,6 +34,7 @@ mod status;
 mod subscription;
 mod text;
 mod topics;
+mod watch;
 
 use core::fmt;
 use core::time::Duration;

@@ -25,6 +25,8 @@ pub enum Api {
     LeaveGroup,
     /// [`Request::ConsumerHeartbeat`].
     ConsumerGroupHeartbeat,
+    /// [`Request::Describe`].
+    DescribeGroups,
 }
 
 impl fmt::Display for Api {
@@ -115,6 +117,13 @@ pub enum Request<'a> {
     Heartbeat {
         /// The sender.
         identity: Identity<'a>,
+    },
+    /// DescribeGroups, answered with [`handle_describe`](super::Member::handle_describe). Only a
+    /// static leader sends it, after a restart. A host that lacks the API gives UNSUPPORTED_VERSION.
+    #[non_exhaustive]
+    Describe {
+        /// The one group to describe.
+        group_id: &'a str,
     },
     /// LeaveGroup, answered with [`handle_leave`](super::Member::handle_leave).
     #[non_exhaustive]

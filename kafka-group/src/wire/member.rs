@@ -9,9 +9,10 @@ use kafka_wire::messages::join_group_request::JoinGroupRequestProtocol;
 use kafka_wire::messages::leave_group_request::MemberIdentity;
 use kafka_wire::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_wire::messages::{
-    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, HeartbeatRequest,
-    HeartbeatResponse, JoinGroupRequest, JoinGroupResponse, LeaveGroupRequest, LeaveGroupResponse,
-    MetadataResponse, SyncGroupRequest, SyncGroupResponse,
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, DescribeGroupsRequest,
+    DescribeGroupsResponse, HeartbeatRequest, HeartbeatResponse, JoinGroupRequest,
+    JoinGroupResponse, LeaveGroupRequest, LeaveGroupResponse, MetadataResponse, SyncGroupRequest,
+    SyncGroupResponse,
 };
 use kafka_wire::{ErrorCode, List, Sink};
 
@@ -47,6 +48,11 @@ impl<S: Storage> Member<S> {
         let result = out.send(request);
         match (result, out.need) {
             (Ok(len), _) => return Ok(Some((ticket, len))),
+            (Err(connection::Error::NoCommonVersion { .. }), _)
+                if ticket.api() == Api::DescribeGroups =>
+            {
+                self.handle_error(now, ticket, code::UNSUPPORTED_VERSION, None);
+            }
             (Err(connection::Error::NoCommonVersion { .. }), need) => {
                 let kind = ErrorKind::Unsupported { api: ticket.api() };
                 self.handle_unsendable(Error::new(
@@ -75,6 +81,9 @@ impl<S: Storage> Member<S> {
         match self.read_response(now, ticket, reply) {
             Ok(()) => {}
             Err(_) if !self.awaits(ticket) => {}
+            Err(_) if ticket.api() == Api::DescribeGroups => {
+                self.handle_error(now, ticket, code::UNKNOWN_SERVER_ERROR, None);
+            }
             Err(connection::Error::Truncated { needed, .. }) => {
                 self.take_back();
                 self.handle_oversize(now, needed);
@@ -128,6 +137,21 @@ impl<S: Storage> Member<S> {
                 code::NONE => self.handle_heartbeat(now, ticket),
                 code => self.handle_error(now, ticket, code, None),
             },
+            Api::DescribeGroups => {
+                let groups = reply.decode::<DescribeGroupsResponse<'_>>()?.groups();
+                match groups.first() {
+                    Some(group) if group.error_code() == code::NONE => {
+                        let members = group.members().iter();
+                        let blobs =
+                            members.map(|it| (it.member_metadata(), it.member_assignment()));
+                        self.handle_describe(now, ticket, blobs);
+                    }
+                    other => {
+                        let code = other.map_or(code::UNKNOWN_SERVER_ERROR, |it| it.error_code());
+                        self.handle_error(now, ticket, code, None);
+                    }
+                }
+            }
             Api::LeaveGroup => {
                 let response: LeaveGroupResponse<'_> = reply.decode()?;
                 let own = response.members().first().map(|member| member.error_code());
@@ -257,6 +281,9 @@ impl<T: Copy, const N: usize> Outlet<'_, T, N> {
                     .with_group_instance_id(identity.instance_id);
                 let oldest = self.oldest(identity.instance_id, 3);
                 self.encode(&request, oldest..=4)
+            }
+            Request::Describe { group_id } => {
+                self.encode(&DescribeGroupsRequest::new().with_groups(List::of(&[group_id])), 0..=6)
             }
             Request::Leave { identity, reason } => {
                 let members = [MemberIdentity::new()

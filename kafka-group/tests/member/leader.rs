@@ -120,7 +120,44 @@ stories! {
         rig.topic("u", 1);
         rig.sends("sync 7");
         rig.synced("");
+        rig.sends("describe");
+        rig.member.handle_error(rig.now, rig.ticket(), 30, None);
+        rig.sends_nothing();
         rig.topic("u", 2);
+        rig.send();
+        assert_eq!(rig.reason, Some(Reason::TopicsChanged));
+    }
+
+    fn a_returning_static_leader_rebalances_only_if_a_topic_grew_while_it_was_away<S>() {
+        // An old broker names the leader by its former id.
+        let former = "a-00000000-0000-0000-0000-000000000000";
+        for (leader, partitions) in [("m", 2), ("m", 3), (former, 2), (former, 3)] {
+            let mut rig = Rig::<S>::new(EAGER.with_instance_id("a"));
+            rig.send();
+            let (reply, theirs) = (JoinReply::new("m", 7, leader, "range").with_skip_assignment(leader == "m"), subscription("u"));
+            rig.member.handle_join(rig.now, rig.ticket(), reply, [Peer::new("n", Some("b"), &theirs)]);
+            rig.topic("u", partitions);
+            rig.sends("sync 7");
+            rig.synced("");
+            rig.sends("describe");
+            let mut held = [0; 64];
+            let len = kafka_group::assignor::Assignment::write(1, [("u", 0), ("u", 1)], None, &mut held).unwrap();
+            rig.member.handle_describe(rig.now, rig.ticket(), [(&theirs[..], &held[..len])]);
+            assert!(rig.member.metadata_due(rig.now));
+            rig.topic("u", partitions);
+            assert_eq!(rig.try_send().is_some(), partitions == 3, "{leader} {partitions}");
+        }
+    }
+
+    fn with_no_leader_a_member_watches_its_own_topics<S>() {
+        let mut rig = Rig::<S>::new(EAGER);
+        rig.send();
+        rig.member.handle_join(rig.now, rig.ticket(), JoinReply::new("m", 7, "", "range"), []);
+        rig.sends("sync 7");
+        rig.synced("");
+        rig.topic("t", 2);
+        rig.sends_nothing();
+        rig.topic("t", 3);
         rig.send();
         assert_eq!(rig.reason, Some(Reason::TopicsChanged));
     }

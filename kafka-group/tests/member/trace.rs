@@ -68,6 +68,7 @@ pub fn request(request: Request<'_>) -> String {
             format!("sync {}{}", identity.generation, shares.collect::<String>())
         }
         Request::Heartbeat { identity, .. } => format!("heartbeat {}", identity.generation),
+        Request::Describe { .. } => "describe".into(),
         Request::Leave { identity, .. } => format!("leave '{}'", identity.member_id),
         Request::ConsumerHeartbeat {
             identity, rebalance_timeout_ms, topics, regex, owned, ..

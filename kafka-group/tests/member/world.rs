@@ -313,6 +313,7 @@ fn convert(request: Request<'_>) -> coordinator::Request {
         Request::Heartbeat { identity, .. } => coordinator::Request::Heartbeat(
             coordinator::HeartbeatRequest::new("g", who(identity), identity.generation),
         ),
+        Request::Describe { .. } => coordinator::Request::Describe(vec!["g".into()]),
         Request::Leave { identity, .. } => {
             coordinator::Request::Leave(coordinator::LeaveRequest::new("g", vec![who(identity)]))
         }
@@ -349,6 +350,13 @@ fn deliver<S: Storage>(member: &mut Member<S>, now: Duration, ticket: Ticket, re
         Reply::Sync(sync) if sync.error == 0 => {
             return member.handle_sync(now, ticket, &sync.assignment);
         }
+        Reply::Describe(groups) => match &groups[0].1 {
+            Ok(group) => {
+                let blobs = group.members.iter().map(|it| (&it.metadata[..], &it.assignment[..]));
+                return member.handle_describe(now, ticket, blobs);
+            }
+            Err(code) => *code,
+        },
         Reply::Heartbeat(0) => return member.handle_heartbeat(now, ticket),
         Reply::Leave(leave) if leave.error == 0 => return member.handle_leave(now, ticket),
         Reply::ConsumerHeartbeat(beat) if beat.error == 0 => {

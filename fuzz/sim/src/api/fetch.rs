@@ -1,8 +1,8 @@
-//! Fetch, with long polling. Sessions are declined, so every request is a full one.
+//! Fetch, with long polling, sessions and reading from followers.
 
 use std::time::Duration;
 
-use kafka_wire::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_wire::connection::Ticket;
 use kafka_wire::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
     PartitionData,
@@ -10,43 +10,69 @@ use kafka_wire::messages::fetch_response::{
 use kafka_wire::messages::{FetchRequest, FetchResponse};
 use kafka_wire::{ErrorCode, List};
 
-use super::{Answer, Call, Failure, READ_COMMITTED, per_partition};
+use super::{Answer, Call, Failure, READ_COMMITTED};
+use crate::session::Wanted;
 use crate::{Cluster, Log};
 
 /// Kafka's `fetch.max.bytes`.
 const MAX_REPLY_BYTES: i32 = 55 << 20;
+const FIRST_FROM_FOLLOWERS: i16 = 11;
 
-pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
-    attempt(cluster, call, None)
+/// A request, with what its session adds to it.
+#[derive(Debug)]
+pub(crate) struct Fetch {
+    pub(crate) deadline: Duration,
+    node: i32,
+    ticket: Ticket,
+    session: i32,
+    partitions: Vec<Wanted>,
+    min_bytes: usize,
+    max_bytes: usize,
+    read_committed: bool,
+    rack: String,
 }
 
-/// `deadline` is that of an earlier attempt at the same request.
-pub(crate) fn attempt(
-    cluster: &Cluster,
-    call: &Call<'_>,
-    deadline: Option<Duration>,
-) -> Result<Answer, Failure> {
+pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let request: FetchRequest<'_> = call.request.decode()?;
-    if request.session_epoch() > 0 {
-        let code = ErrorCode::FETCH_SESSION_ID_NOT_FOUND.code();
-        return call.reply(&FetchResponse::new().with_error_code(code));
-    }
-    let mut reader =
-        Reader { cluster, call, request, bytes: 0, is_urgent: false, has_moved: false };
-    let found = per_partition(request.topics(), |t| t.partitions(), |t, p| reader.read(t, p));
-
+    let sessions = &mut cluster.nodes[call.node as usize].sessions;
+    let (session, partitions) = match sessions.apply(&request, call.version()) {
+        Ok(applied) => applied,
+        Err(code) => return call.reply(&FetchResponse::new().with_error_code(code.code())),
+    };
     let wait = Duration::from_millis(request.max_wait_ms().max(0) as u64);
-    let deadline = deadline.unwrap_or(cluster.now.saturating_add(wait));
-    let is_enough = reader.bytes >= request.min_bytes().max(0) as usize;
-    if !is_enough && !reader.is_urgent && !found.is_empty() && cluster.now < deadline {
-        return Ok(Answer::RetryUntil(deadline));
+    let fetch = Fetch {
+        deadline: cluster.now.saturating_add(wait),
+        node: call.node,
+        ticket: call.ticket,
+        session,
+        partitions,
+        min_bytes: request.min_bytes().max(0) as usize,
+        max_bytes: request.max_bytes().clamp(0, MAX_REPLY_BYTES) as usize,
+        read_committed: request.isolation_level() == READ_COMMITTED,
+        rack: request.rack_id().into(),
+    };
+    attempt(cluster, fetch)
+}
+
+/// Answers a fetch if it has found enough or its time is up, and otherwise gives it back.
+pub(crate) fn attempt(cluster: &mut Cluster, fetch: Fetch) -> Result<Answer, Failure> {
+    let mut reader =
+        Reader { cluster, fetch: &fetch, bytes: 0, is_urgent: false, has_moved: false };
+    let found: Vec<_> = fetch.partitions.iter().map(|wanted| reader.read(wanted)).collect();
+    let is_enough = reader.bytes >= fetch.min_bytes;
+    if !is_enough && !reader.is_urgent && !found.is_empty() && cluster.now < fetch.deadline {
+        return Ok(Answer::Parked(fetch));
     }
 
-    let partitions = per_partition(&found, |(_, partitions)| partitions, |_, found| found.data());
-    let topics = partitions.iter().map(|((topic, _), partitions)| {
+    let news = fetch.partitions.iter().zip(&found).filter(|(wanted, found)| found.is_news(wanted));
+    let news: Vec<_> = news.map(|(wanted, found)| (&wanted.topic, found.data())).collect();
+    let topics = news.chunk_by(|a, b| a.0 == b.0);
+    let topics: Vec<(_, Vec<_>)> =
+        topics.map(|run| (run[0].0, run.iter().map(|(_, data)| *data).collect())).collect();
+    let topics = topics.iter().map(|(topic, partitions)| {
         FetchableTopicResponse::new()
-            .with_topic(topic.topic())
-            .with_topic_id(topic.topic_id())
+            .with_topic(&topic.name)
+            .with_topic_id(topic.id)
             .with_partitions(List::of(partitions))
     });
     let endpoints = cluster.running_nodes().filter(|_| reader.has_moved).map(|node| {
@@ -56,16 +82,27 @@ pub(crate) fn attempt(
             .with_port(node.port.into())
             .with_rack(node.rack.as_deref())
     });
-    let response = FetchResponse::new().with_responses(List::from_iterator(&topics));
-    call.reply(&response.with_node_endpoints(List::from_iterator(&endpoints)))
+    let response = FetchResponse::new()
+        .with_session_id(fetch.session)
+        .with_responses(List::from_iterator(&topics))
+        .with_node_endpoints(List::from_iterator(&endpoints));
+    let frame = fetch.ticket.to_vec(&response)?;
+    drop(endpoints);
+
+    // Partitions that got records go to the back, so that each gets its turn at the front.
+    let mut partitions: Vec<_> = fetch.partitions.into_iter().zip(&found).collect();
+    partitions.sort_by_key(|(_, found)| !found.records.is_empty());
+    let told = |(wanted, found): (_, &Found)| Wanted { told: Some(found.bounds()), ..wanted };
+    let partitions = partitions.into_iter().map(told).collect();
+    cluster.nodes[fetch.node as usize].sessions.store(fetch.session, partitions);
+    Ok(Answer::Frame(frame))
 }
 
 struct Reader<'a> {
     cluster: &'a Cluster,
-    call: &'a Call<'a>,
-    request: FetchRequest<'a>,
+    fetch: &'a Fetch,
     bytes: usize,
-    /// Whether some partition has an error or has diverged, which must not wait.
+    /// Whether some partition's answer must not wait.
     is_urgent: bool,
     /// Whether some partition's answer names its new leader (KIP-951).
     has_moved: bool,
@@ -76,6 +113,8 @@ struct Found {
     data: PartitionData<'static>,
     records: Vec<u8>,
     aborted: Option<Vec<AbortedTransaction<'static>>>,
+    /// It is an error, a divergence or a pointer to a follower.
+    is_urgent: bool,
 }
 
 impl Found {
@@ -83,48 +122,67 @@ impl Found {
         let aborted = self.aborted.as_deref().map(List::of);
         self.data.with_records(Some(&self.records)).with_aborted_transactions(aborted)
     }
+
+    fn bounds(&self) -> (i64, i64) {
+        (self.data.high_watermark(), self.data.log_start_offset())
+    }
+
+    fn is_news(&self, wanted: &Wanted) -> bool {
+        self.is_urgent || !self.records.is_empty() || wanted.told != Some(self.bounds())
+    }
 }
 
 impl<'a> Reader<'a> {
-    fn read(&mut self, topic: FetchTopic<'_>, wanted: FetchPartition<'_>) -> Found {
-        let data = PartitionData::new().with_partition_index(wanted.partition());
-        let mut found = Found { data, records: Vec::new(), aborted: None };
-        if let Err(code) =
-            self.log(topic, wanted).and_then(|log| self.fill(&mut found, log, wanted))
-        {
+    fn read(&mut self, wanted: &Wanted) -> Found {
+        let data = PartitionData::new().with_partition_index(wanted.partition);
+        let mut found = Found { data, records: Vec::new(), aborted: None, is_urgent: false };
+        if let Err(code) = self.log(wanted).and_then(|log| self.fill(&mut found, log, wanted)) {
             found.data = found.data.with_error_code(code.code()).with_high_watermark(-1);
-            self.is_urgent = true;
+            found.is_urgent = true;
         }
+        self.is_urgent |= found.is_urgent;
         found
     }
 
-    fn log(&self, topic: FetchTopic<'_>, wanted: FetchPartition<'_>) -> Result<&'a Log, ErrorCode> {
-        let by_id = self.call.version() >= 13;
+    fn log(&self, wanted: &Wanted) -> Result<&'a Log, ErrorCode> {
+        let (cluster, topic) = (self.cluster, &wanted.topic);
         let name =
-            if by_id { self.cluster.topic_name(topic.topic_id()) } else { Ok(topic.topic()) };
-        name.and_then(|name| self.cluster.log(name, wanted.partition()))
-            .map_err(|error| error.code())
+            if topic.name.is_empty() { cluster.topic_name(topic.id) } else { Ok(&*topic.name) };
+        name.and_then(|name| cluster.log(name, wanted.partition)).map_err(|error| error.code())
     }
 
-    fn fill(
-        &mut self,
-        found: &mut Found,
-        log: &Log,
-        wanted: FetchPartition<'_>,
-    ) -> Result<(), ErrorCode> {
-        if let Err(code) = log.check_leader(self.call.node, wanted.current_leader_epoch()) {
-            if let Some(leader) = log.leader()
-                && code != ErrorCode::UNKNOWN_LEADER_EPOCH
-                && self.call.version() >= 16
-            {
-                let leader = LeaderIdAndEpoch::new().with_leader_id(leader);
-                found.data = found.data.with_current_leader(leader.with_leader_epoch(log.epoch()));
-                self.has_moved = true;
-            }
-            return Err(code);
+    fn check_replica(&mut self, found: &mut Found, log: &Log, epoch: i32) -> Result<(), ErrorCode> {
+        let (node, version) = (self.fetch.node, self.fetch.ticket.version());
+        let follows = version >= FIRST_FROM_FOLLOWERS && log.replicas.contains(&node);
+        let code = match log.check_leader(node, epoch) {
+            Err(ErrorCode::NOT_LEADER_OR_FOLLOWER) if follows => return Ok(()),
+            Err(code) => code,
+            Ok(()) => return Ok(()),
+        };
+        if let Some(leader) = log.leader()
+            && code != ErrorCode::UNKNOWN_LEADER_EPOCH
+            && version >= 16
+        {
+            let leader = LeaderIdAndEpoch::new().with_leader_id(leader);
+            found.data = found.data.with_current_leader(leader.with_leader_epoch(log.epoch()));
+            self.has_moved = true;
         }
+        Err(code)
+    }
 
-        let (offset, last_epoch) = (wanted.fetch_offset(), wanted.last_fetched_epoch());
+    /// The follower in the client's rack, if this node leads and is in another (KIP-392).
+    fn nearer_replica(&self, log: &Log) -> Option<i32> {
+        let is_near = |&id: &i32| {
+            let node = &self.cluster.nodes[id as usize];
+            node.is_running && node.rack.as_ref() == Some(&self.fetch.rack)
+        };
+        log.leader().filter(|leader| *leader == self.fetch.node && !is_near(leader))?;
+        log.replicas.iter().copied().find(is_near)
+    }
+
+    fn fill(&mut self, found: &mut Found, log: &Log, wanted: &Wanted) -> Result<(), ErrorCode> {
+        self.check_replica(found, log, wanted.leader_epoch)?;
+        let (offset, last_epoch) = (wanted.offset, wanted.last_fetched_epoch);
         let mut diverged = None;
         if last_epoch >= 0 {
             let (epoch, end) =
@@ -139,22 +197,24 @@ impl<'a> Reader<'a> {
             .with_last_stable_offset(log.stable_end())
             .with_log_start_offset(log.start());
         if let Some(diverged) = diverged {
-            found.data = found.data.with_diverging_epoch(diverged);
-            self.is_urgent = true;
+            (found.data, found.is_urgent) = (found.data.with_diverging_epoch(diverged), true);
+            return Ok(());
+        }
+        if let Some(replica) = self.nearer_replica(log) {
+            (found.data, found.is_urgent) = (found.data.with_preferred_read_replica(replica), true);
             return Ok(());
         }
 
         let mut end = log.end();
-        if self.request.isolation_level() == READ_COMMITTED {
+        if self.fetch.read_committed {
             end = log.stable_end();
             let aborted = log.aborted_from(offset).map(|(producer, first)| {
                 AbortedTransaction::new().with_producer_id(producer).with_first_offset(first)
             });
             found.aborted = Some(aborted.collect());
         }
-        let budget = self.request.max_bytes().clamp(0, MAX_REPLY_BYTES) as usize;
-        let room =
-            budget.saturating_sub(self.bytes).min(wanted.partition_max_bytes().max(0) as usize);
+        let room = self.fetch.max_bytes.saturating_sub(self.bytes);
+        let room = room.min(wanted.max_bytes.max(0) as usize);
         found.records = log.read(offset, end, room, self.bytes == 0);
         self.bytes += found.records.len();
         Ok(())

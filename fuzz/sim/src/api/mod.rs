@@ -17,8 +17,6 @@ mod offset_for_leader_epoch;
 mod offsets;
 mod produce;
 
-use std::time::Duration;
-
 use kafka_wire::connection::{Incoming, Ticket};
 use kafka_wire::{ApiKey, Response};
 
@@ -69,7 +67,7 @@ pub(crate) enum Answer {
     /// The coordinator or the store will reply, with the connection's id as its token.
     Later,
     /// A Fetch that found too little.
-    RetryUntil(Duration),
+    Parked(fetch::Fetch),
 }
 
 impl Call<'_> {

@@ -41,11 +41,19 @@ pub(in crate::machine) struct FetchSession {
     /// gets its turn at the front, where a batch is sent whatever its size.
     pub(super) first_feed: usize,
     nothing_to_fetch_at: Option<u64>,
+    /// The last reply did not fit the host's buffer, so the next may bring one batch and no more.
+    pub(super) one_batch: bool,
 }
 
 impl FetchSession {
-    pub const NONE: Self =
-        Self { id: 0, epoch: 0, members: 0, first_feed: 0, nothing_to_fetch_at: None };
+    pub const NONE: Self = Self {
+        id: 0,
+        epoch: 0,
+        members: 0,
+        first_feed: 0,
+        nothing_to_fetch_at: None,
+        one_batch: false,
+    };
 }
 
 /// What a look at a broker's partitions found.
@@ -180,7 +188,7 @@ impl<S: Storage> Consumer<S> {
         let overhead = REPLY_OVERHEAD.0 + survey.fetchable * REPLY_OVERHEAD.1 + survey.name_bytes;
         let limits = [
             left,
-            share,
+            if self.links.rows[link].session.one_batch { 1 } else { share },
             tuning.fetch_max_bytes as usize,
             (tuning.partition_fetch_bytes as usize).saturating_mul(survey.fetchable),
             (tuning.receive_capacity as usize).saturating_sub(overhead),

@@ -38,7 +38,8 @@ impl<S: Storage> Consumer<S> {
     ) -> Result<Option<FrameId>, connection::Error> {
         self.fetcher.stir();
         let Some(id) = self.fetcher.frames.settle(link, frame.len()) else { return Ok(None) };
-        if reply.missing() > 0 && self.handle_oversized(link, reply) {
+        let one_batch = core::mem::take(&mut self.links.rows[link].session.one_batch);
+        if reply.missing() > 0 && self.handle_oversized(link, reply, one_batch) {
             return Ok(None);
         }
         let response: FetchResponse<'_> = reply.decode()?;
@@ -223,14 +224,20 @@ impl<S: Storage> Consumer<S> {
         }
     }
 
-    /// The reply did not fit the host's buffer. Says whether its first batch is what is to blame.
-    fn handle_oversized(&mut self, link: usize, reply: &Reply<'_, ()>) -> bool {
-        let Some(first) = records::first_batch_in_fetch_prefix(reply.body(), reply.version())
-        else {
-            return false;
-        };
+    /// The reply did not fit the host's buffer. Says whether there is a way on.
+    ///
+    /// A batch that might fit is blamed only if it came alone, as the rest of a reply can grow too.
+    fn handle_oversized(&mut self, link: usize, reply: &Reply<'_, ()>, one_batch: bool) -> bool {
+        let first = records::first_batch_in_fetch_prefix(reply.body(), reply.version());
+        let session = &mut self.links.rows[link].session;
         // The broker's session has moved on by a reply that we have not read.
-        self.links.rows[link].session.epoch = 0;
+        session.epoch = 0;
+        let Some(first) =
+            first.filter(|first| one_batch || first.header().size() > reply.body().len())
+        else {
+            session.one_batch = !one_batch;
+            return !one_batch;
+        };
         let topic = self.tracker.topic_key(first.topic(), first.topic_id(), None);
         if let Some((index, _)) = self.awaiting(link, topic, first.partition()) {
             self.meet_bad_batch(index, Some(first.header()), first.header().size(), None);

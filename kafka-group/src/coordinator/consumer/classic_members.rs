@@ -119,7 +119,10 @@ impl ConsumerGroup {
             .into_iter()
             .flatten()
             .filter(|p| !current.assigned.contains_key(*p));
-        let has_step_to_take = current.epoch < self.epoch.epoch
+        // Any KIP-848 heartbeat computes the next target. Without such members, a join must.
+        let all_classic = self.index.classic_members == self.members.len();
+        let newest = if all_classic { self.epoch.epoch } else { self.target_epoch.epoch };
+        let has_step_to_take = current.epoch < newest
             || match current.state {
                 MemberState::Stable => false,
                 MemberState::Unrevoked => true,

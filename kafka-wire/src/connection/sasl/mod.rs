@@ -73,6 +73,22 @@ impl<'a> Sasl<'a> {
         Self { mechanism, user, secret, extensions: &[], max_iterations: 16_384 }
     }
 
+    /// Any mechanism, chosen at run time. `secret` is the password, or for `OAUTHBEARER` the token,
+    /// which has no use for `user`. It is `None` if this build cannot log in with the mechanism.
+    pub const fn for_mechanism(
+        mechanism: Mechanism,
+        user: &'a str,
+        secret: &'a str,
+    ) -> Option<Self> {
+        let built = match mechanism {
+            Mechanism::Plain => cfg!(feature = "sasl-plain"),
+            Mechanism::ScramSha256 | Mechanism::ScramSha512 => cfg!(feature = "sasl-scram"),
+            Mechanism::OAuthBearer => cfg!(feature = "sasl-oauthbearer"),
+            Mechanism::Gssapi => false,
+        };
+        if built { Some(Self::new(mechanism, user, secret)) } else { None }
+    }
+
     /// `PLAIN` with a user name and a password.
     #[cfg(feature = "sasl-plain")]
     pub const fn plain(user: &'a str, password: &'a str) -> Self {

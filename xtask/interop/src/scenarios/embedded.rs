@@ -8,7 +8,7 @@ use interop::{
     Topic, checks,
 };
 use kafka_group::coordinator::{self, GroupState};
-use kafka_sim::{Broker, Config};
+use kafka_sim::{Broker, Config, Log};
 use xtask::kafka::{Jvm, Tool, Version};
 use xtask::process;
 
@@ -73,6 +73,8 @@ fn share(cx: &Context<'_>, clients: &[Client], protocol: Protocol, is_static: bo
     }
     move_everything(&broker, &topic)?;
     working(&broker, &members, &topic)?;
+    // sarama does not retry a commit that met the old coordinator: only the next record makes good.
+    commits_flow(&broker, &topic)?;
 
     let produced = load.finish()?;
     let repeats = checks::nothing_lost(stopped.iter().chain(&members), &produced)?;
@@ -98,6 +100,17 @@ fn working(broker: &Broker, members: &[Consumer], topic: &Topic) -> Result<i32> 
         let group = broker.with(|cluster, _| cluster.group(GROUP));
         let stable = group.filter(|g| g.state == GroupState::Stable && g.members == members.len());
         Ok(stable.map(|group| group.generation))
+    })
+}
+
+/// Waits until each partition has a commit of records that are yet to be produced.
+fn commits_flow(broker: &Broker, topic: &Topic) -> Result<()> {
+    (0..topic.partitions as i32).try_for_each(|partition| {
+        let end = broker.with(|cluster, _| cluster.log(&topic.name, partition).map(Log::end))?;
+        process::wait_for("a new commit", PATIENCE, || {
+            let committed = broker.with(|it, _| it.committed(GROUP, &topic.name, partition));
+            Ok(committed.filter(|&offset| offset > end).map(drop))
+        })
     })
 }
 

@@ -1,5 +1,6 @@
 //! Our coordinator beside Kafka's.
 
+mod differences;
 mod differential;
 mod durable;
 mod frames;

@@ -23,6 +23,8 @@ pub const TIMEOUT_MS: i32 = 1_500_000;
 /// Kafka's default limit on a batch.
 const MAX_BATCH_LEN: usize = 1 << 20;
 
+const UNKNOWN_SERVER_ERROR: i16 = -1;
+
 /// A broker of the scenario's own, with two topics.
 pub struct Broker {
     pub cluster: Cluster,
@@ -103,6 +105,8 @@ pub struct Pair<'a> {
     pub transcript: Vec<String>,
     /// Set when the two chose different leaders, as each may: Kafka's choice, by our id for it.
     pub rival_leader: Option<String>,
+    /// Kafka threw an exception at a request that we served, so the two have parted.
+    pub kafka_failed: bool,
     our_ids: Ids,
     their_ids: Ids,
     control: Socket,
@@ -121,6 +125,7 @@ impl<'a> Pair<'a> {
             counts: Counts::new(),
             transcript: Vec::new(),
             rival_leader: None,
+            kafka_failed: false,
             our_ids: Ids::default(),
             their_ids: Ids::default(),
             control: Socket::open(&broker.cluster.address(0))?,
@@ -168,6 +173,12 @@ impl<'a> Pair<'a> {
             compared.push((ours, theirs, reply.as_ref().ok().cloned()));
             answers.push(Answer { sender, reply: reply.ok() });
         }
+        let fails = |summary: &Summary| summary.errors == [UNKNOWN_SERVER_ERROR];
+        if compared.iter().any(|(ours, theirs, _)| fails(theirs) && !fails(ours)) {
+            self.count("ended early: Kafka met an internal error, and we did not");
+            self.kafka_failed = true;
+            return Ok(Vec::new());
+        }
         self.excuse_leaders(&mut compared);
         for (ours, theirs, _) in compared {
             ensure!(ours == theirs, "the replies differ\n  ours:  {ours:?}\n  Kafka: {theirs:?}");
@@ -193,6 +204,8 @@ impl<'a> Pair<'a> {
                 let request =
                     read_request(frame.key.code(), version, body, client_id, "/127.0.0.1")?;
                 self.ours.handle_request(now, self.calls, request);
+                // A rebalance of no members has a timeout of 0.
+                self.ours.handle_timeout(now);
                 while let Some(write) = self.ours.poll_write() {
                     self.ours.handle_appended(write.id(), 0);
                     if body.len() > MAX_BATCH_LEN {

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use kafka_group::assignor::{Assignment, Subscription, SubscriptionWriter};
+use kafka_group::assignor::{Assignment, SubscriptionWriter};
 use kafka_group::coordinator::{
     ConsumerHeartbeatRequest, GroupState, HeartbeatRequest, Identity, JoinRequest, LeaveRequest,
     Partition, Protocol, Reply, Request, SyncRequest,
 };
 
+use super::differences::deliberate_difference;
 use super::frames::Call;
 use super::pair::{Broker, Counts, MAX_GROUP_SIZE, Pair, TIMEOUT_MS};
 
@@ -101,7 +102,7 @@ impl Story<'_> {
     fn step(&mut self) -> Result<()> {
         self.step += 1;
         let index = self.rng.usize(..self.actors.len());
-        if self.actors[index].parked {
+        if self.actors[index].parked || self.pair.kafka_failed {
             return Ok(());
         }
         let actor = self.misbehave(index);
@@ -124,7 +125,9 @@ impl Story<'_> {
                 (Call::Group(Request::Heartbeat(request)), version)
             }
         };
-        if self.differs_by_design(&call) {
+        let waiting: Vec<_> = self.waiting.iter().map(|(_, member)| member).collect();
+        if let Some(reason) = deliberate_difference(&self.pair.ours, &self.group, &waiting, &call) {
+            self.pair.count(format!("not sent: {reason}"));
             return Ok(());
         }
         self.send(index, &call, version)
@@ -308,59 +311,6 @@ impl Story<'_> {
         }
     }
 
-    fn differs_by_design(&mut self, call: &Call) -> bool {
-        let classic = self.pair.ours.describe(&self.group).ok();
-        let consumer = self.pair.ours.describe_consumer(&self.group).ok();
-        let size = classic.as_ref().map_or(0, |group| group.members.len())
-            + consumer.as_ref().map_or(0, |group| group.members.len());
-        let state = classic.as_ref().map(|group| group.state);
-        let is_waiting = |member: &Identity| {
-            self.waiting.iter().any(|(_, waiting)| {
-                !member.member_id.is_empty() && waiting.member_id == member.member_id
-            })
-        };
-        let reason = match call {
-            Call::Group(
-                Request::Join(JoinRequest { member, .. })
-                | Request::Sync(SyncRequest { member, .. }),
-            ) if is_waiting(member) => "a request that supersedes a parked one",
-            Call::Group(Request::Leave(leave))
-                if state == Some(GroupState::CompletingRebalance)
-                    && leave.members.iter().any(|member| {
-                        is_waiting(member)
-                            || member.member_id.is_empty() && !self.waiting.is_empty()
-                    }) =>
-            {
-                "a leave while the member's sync is parked"
-            }
-            Call::Group(
-                Request::Join(JoinRequest { member, .. })
-                | Request::ConsumerHeartbeat(ConsumerHeartbeatRequest { member, .. }),
-            ) if size >= MAX_GROUP_SIZE
-                && (member.instance_id.is_some()
-                    || state == Some(GroupState::PreparingRebalance)) =>
-            {
-                "a full group that is rebalancing or has static members"
-            }
-            Call::Group(Request::Join(join))
-                if join.member.member_id.is_empty()
-                    && state == Some(GroupState::Stable)
-                    && classic.iter().flat_map(|group| &group.members).any(|member| {
-                        let new =
-                            join.protocols.first().map(|protocol| topics_in(&protocol.metadata));
-                        member.identity.instance_id.is_some()
-                            && member.identity.instance_id == join.member.instance_id
-                            && new.is_some_and(|new| new != topics_in(&member.metadata))
-                    }) =>
-            {
-                "a static member that returns with other topics"
-            }
-            _ => return false,
-        };
-        self.pair.count(format!("not sent: {reason}"));
-        true
-    }
-
     fn send(&mut self, index: usize, call: &Call, version: i16) -> Result<()> {
         let was_upgraded = self.pair.ours.describe_consumer(&self.group).is_ok();
         if let Call::Group(
@@ -374,6 +324,9 @@ impl Story<'_> {
             if let Some(reply) = answer.reply {
                 self.receive(answer.sender, reply);
             }
+        }
+        if self.pair.kafka_failed {
+            return Ok(());
         }
         self.pair.compare_group(&self.group)?;
 
@@ -451,8 +404,4 @@ impl Story<'_> {
             partitions.iter().filter_map(|(id, i)| Some((name(id)?, *i))).collect();
         named.into_iter().collect()
     }
-}
-
-fn topics_in(subscription: &[u8]) -> BTreeSet<&str> {
-    Subscription::parse(subscription).into_iter().flat_map(|parsed| parsed.topics()).collect()
 }

@@ -1,0 +1,64 @@
+//! `cargo xtask sim`: plays a range of seeds on one core.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use kafka_sim::simulator::{self, Tally};
+
+const USAGE: &str = "\
+usage: sim [--seeds N] [--from S] [--keep-going] [--timeline]
+  --seeds N     how many seeds to play (1000)
+  --from S      the first of them (0)
+  --keep-going  list every seed that fails, and do not stop at the first
+  --timeline    show all of a failure's timeline, and not only its end";
+
+fn main() -> ExitCode {
+    match play(pico_args::Arguments::from_env()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}\n{USAGE}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Says whether every seed passed.
+fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Error>> {
+    let seeds: u64 = args.opt_value_from_str("--seeds")?.unwrap_or(1000);
+    let from: u64 = args.opt_value_from_str("--from")?.unwrap_or(0);
+    let (keep_going, whole) = (args.contains("--keep-going"), args.contains("--timeline"));
+    if let Some(unknown) = args.finish().first() {
+        return Err(format!("unknown argument {unknown:?}").into());
+    }
+    let end = from.checked_add(seeds).filter(|_| seeds > 0);
+    let end = end.ok_or("--seeds must be at least 1, and end within 64 bits")?;
+
+    let (mut tally, mut failures) = (Tally::default(), 0);
+    let (start, mut told) = (Instant::now(), Instant::now());
+    for seed in from..end {
+        match simulator::run(seed) {
+            Ok(run) => tally.merge(&run),
+            Err(failure) if keep_going => {
+                println!("seed {seed}: {}", failure.violation());
+                failures += 1;
+            }
+            Err(failure) => {
+                if whole {
+                    println!("{failure:#}")
+                } else {
+                    println!("{failure}")
+                }
+                println!("replay with: cargo xtask sim --from {seed} --seeds 1 --timeline");
+                return Ok(false);
+            }
+        }
+        if told.elapsed() > Duration::from_secs(10) {
+            eprintln!("{} of {seeds} seeds", seed + 1 - from);
+            told = Instant::now();
+        }
+    }
+    let rate = seeds as f64 / start.elapsed().as_secs_f64();
+    println!("{tally}\n{seeds} seeds from {from}, {rate:.0} a second: {failures} violations");
+    Ok(failures == 0)
+}

@@ -1,0 +1,94 @@
+//! Groups of real consumers on a real coordinator, under faults, all from one seed.
+//!
+//! A run has three acts. In the *storm*, records are produced while faults strike and applications
+//! pause, seek and change their subscriptions. In the *calm*, the group must settle and read
+//! everything within a bounded time. Last, a static member restarts, which must go unnoticed.
+//!
+//! ```
+//! let tally = kafka_sim::simulator::run(7).unwrap_or_else(|failure| panic!("{failure}"));
+//! assert!(tally.count("run", "records delivered") > 0);
+//! ```
+
+mod application;
+mod audit;
+mod dice;
+mod faults;
+mod ledger;
+mod network;
+mod process;
+mod producer;
+mod setup;
+mod stage;
+mod tally;
+mod world;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::{error, fmt};
+
+use self::dice::Dice;
+pub use self::tally::Tally;
+use self::world::World;
+
+/// How many lines of the timeline a failure shows, unless it is formatted with `{:#}`.
+const SHORT_TIMELINE: usize = 40;
+
+/// A broken promise, in words.
+type Check<T = ()> = Result<T, String>;
+
+/// Plays one seed. The same seed always gives the same run.
+pub fn run(seed: u64) -> Result<Tally, Failure> {
+    play(&|| Dice::new(seed, &[]))
+}
+
+/// Plays the run that these bytes describe, for a fuzzer. Each byte makes one choice, of the setup
+/// and then of the faults, and chance makes the rest.
+pub fn run_bytes(bytes: &[u8]) -> Result<Tally, Failure> {
+    let (seed, choices) = bytes.split_first().unwrap_or((&0, &[]));
+    play(&|| Dice::new((*seed).into(), choices))
+}
+
+/// A run keeps no timeline, so one that fails is played again to get it.
+fn play(dice: &dyn Fn() -> Dice) -> Result<Tally, Failure> {
+    let attempt = |keeps_timeline| {
+        let mut world = World::new(dice(), keeps_timeline);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| world.play()));
+        match outcome.unwrap_or_else(|_| Err("a panic, whose message is above".into())) {
+            Ok(()) => Ok(world.into_tally()),
+            Err(violation) => Err(world.into_failure(violation)),
+        }
+    };
+    attempt(false).map_err(|first| match attempt(true) {
+        Err(second) if second.violation == first.violation => second,
+        _ => Failure { violation: format!("{}; and it does not replay", first.violation), ..first },
+    })
+}
+
+/// A run that broke a promise. It shows the end of its timeline, and with `{:#}` all of it.
+#[derive(Debug)]
+pub struct Failure {
+    violation: String,
+    setup: String,
+    timeline: Vec<String>,
+}
+
+impl Failure {
+    /// The promise that was broken.
+    pub fn violation(&self) -> &str {
+        &self.violation
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.setup)?;
+        let shown = if f.alternate() { usize::MAX } else { SHORT_TIMELINE };
+        let hidden = self.timeline.len().saturating_sub(shown);
+        if hidden > 0 {
+            writeln!(f, "  ({hidden} earlier lines)")?;
+        }
+        self.timeline[hidden..].iter().try_for_each(|line| writeln!(f, "{line}"))?;
+        write!(f, "VIOLATION: {}", self.violation)
+    }
+}
+
+impl error::Error for Failure {}
