@@ -28,6 +28,8 @@ pub struct Config<'a> {
     pub(crate) rack: &'a str,
     pub(crate) group: Option<member::Config<'a>>,
     pub(crate) login: Option<Login<'a>>,
+    #[cfg(feature = "rustls")]
+    pub(crate) tls: Option<&'a crate::Tls>,
     pub(crate) offsets: tracker::Config,
     pub(crate) tuning: Tuning,
 }
@@ -96,6 +98,8 @@ impl<'a> Config<'a> {
             rack: "",
             group: None,
             login: None,
+            #[cfg(feature = "rustls")]
+            tls: None,
             offsets: tracker::Config::new(),
             tuning: Tuning::DEFAULT,
         }
@@ -139,6 +143,20 @@ impl<'a> Config<'a> {
     pub const fn with_login(mut self, login: Login<'a>) -> Self {
         self.login = Some(login);
         self
+    }
+
+    /// Has a driver speak TLS to every broker. The machine itself never sees it.
+    #[cfg(feature = "rustls")]
+    #[must_use]
+    pub const fn with_tls(mut self, tls: &'a crate::Tls) -> Self {
+        self.tls = Some(tls);
+        self
+    }
+
+    /// The TLS settings, for a driver of your own.
+    #[cfg(feature = "rustls")]
+    pub const fn tls(&self) -> Option<&'a crate::Tls> {
+        self.tls
     }
 
     tuning_setters! {

@@ -1,7 +1,7 @@
 //! A Kafka consumer without I/O, clock or threads: [`kafka_wire`], [`kafka_group`] and
 //! [`kafka_offsets`] composed into one machine, plus routing and fetching.
 //!
-//! Most programs want a driver, such as `blocking::Consumer`, which runs the machine on sockets.
+//! Most programs want a driver, `blocking::Consumer` or `tokio::Consumer`, which runs the machine on sockets.
 //! The rest of this page is for running [`Consumer`] in a runtime of your own.
 //!
 //! # The calling contract
@@ -60,7 +60,7 @@ mod address;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 mod config;
-#[cfg(feature = "blocking")]
+#[cfg(any(feature = "blocking", feature = "tokio"))]
 pub mod driver;
 mod error;
 mod login;
@@ -70,13 +70,22 @@ mod problem;
 pub mod properties;
 mod record;
 mod storage;
+#[cfg(feature = "rustls")]
+mod tls;
+#[cfg(feature = "tokio")]
+pub mod tokio;
 
 pub use kafka_group::{self, assignor, member};
 pub use kafka_offsets::{self, tracker};
 pub use kafka_wire::{self, connection::Mechanism};
 
+#[cfg(feature = "rustls")]
+pub use rustls;
+
 #[cfg(feature = "alloc")]
 pub use self::storage::Heap;
+#[cfg(feature = "rustls")]
+pub use self::tls::{Tls, TlsError};
 pub use self::{
     config::{Config, Isolation},
     error::{ConfigError, Error},

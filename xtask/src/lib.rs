@@ -7,6 +7,7 @@ pub mod cache;
 pub mod checkout;
 mod cleanup;
 pub mod conda;
+pub mod firmware;
 pub mod kafka;
 pub mod maven;
 pub mod metadata;

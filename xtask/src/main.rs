@@ -32,7 +32,7 @@ const CHORES: &[Chore] = &[
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
     Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]...", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", "dev", args) },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
-    Chore { name: "interop", usage: "[FILTER] [--short] [--list]", about: "test against real Kafka and other clients", run: |args| hand_over("xtask/interop", "interop", "dev", args) },
+    Chore { name: "interop", usage: "[FILTER] [--short] [--tokio] [--sasl-ssl] [--list]", about: "test against real Kafka and other clients; our consumers can use the tokio driver, and SASL_SSL", run: |args| hand_over("xtask/interop", "interop", "dev", args) },
     Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| hand_over("fuzz/sim", "sim", "sim", args) },
     Chore { name: "plant", usage: "[FILTER]", about: "put known faults into a copy of the code, one at a time, and see the simulator catch each", run: plant::run },
     Chore { name: "mutants", usage: "[--count N] [--seed S]", about: "have cargo-mutants change the member, the coordinator and the tracker, and count what the tests miss", run: mutants::run },
@@ -40,6 +40,8 @@ const CHORES: &[Chore] = &[
     Chore { name: "codegen", usage: "[--check | --growth]", about: "generate kafka-wire's messages from Kafka's schemas; or check that they are current, or that old programs still work", run: codegen::run },
     Chore { name: "build-time", usage: "", about: "time clean release builds of kafka-wire beside kafka-protocol", run: build_time::run },
     Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },
+    Chore { name: "firmware", usage: "", about: "run the consumer on an emulated Cortex-M4 and as WebAssembly against real Kafka, and print its size", run: |args| scenarios("firmware", args) },
+    Chore { name: "package", usage: "", about: "build and run a program outside the checkout, on the packaged crates and on a git URL", run: |args| scenarios("package", args) },
     Chore { name: "ci", usage: "[STEP]", about: "every check but `cargo test --workspace`, or one of them", run: ci::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },
 ];
@@ -64,6 +66,12 @@ fn hand_over(workspace: &str, binary: &str, profile: &str, args: Arguments) -> R
     let mut cargo = xtask::process::cargo();
     cargo.args(["run", "--manifest-path", &format!("{workspace}/Cargo.toml"), "--bin", binary]);
     Err(cargo.args(["--profile", profile, "--"]).args(args.finish()).exec().into())
+}
+
+/// Runs one family of the interop scenarios.
+fn scenarios(family: &str, args: Arguments) -> Result<()> {
+    xtask::finish(args)?;
+    hand_over("xtask/interop", "interop", "dev", Arguments::from_vec(vec![family.into()]))
 }
 
 fn help(_: Arguments) -> Result<()> {

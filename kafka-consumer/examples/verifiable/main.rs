@@ -1,6 +1,7 @@
-//! The command line and the events of Apache Kafka's `VerifiableConsumer`, on the blocking driver,
+//! The command line and the events of Apache Kafka's `VerifiableConsumer`, on either driver,
 //! so that one test can drive Java's consumer and this one alike.
 
+mod driver;
 mod options;
 mod output;
 mod tally;
@@ -16,8 +17,7 @@ use std::{
 
 use kafka_consumer::{
     ProblemKind,
-    blocking::Consumer,
-    driver::{self, Event, Partition, Trouble},
+    driver::{Error as DriverError, Event, Handle, Partition, Trouble},
     member::{CloseMode, Reason},
     tracker::{AckMode, CommitPolicy, Receipt, Scope},
 };
@@ -27,7 +27,7 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use crate::{options::Options, output::emit, tally::Tally};
+use crate::{driver::Driver, options::Options, output::emit, tally::Tally};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -63,7 +63,8 @@ struct Work {
 
 struct Run {
     options: Options,
-    consumer: Consumer,
+    driver: Driver,
+    consumer: Handle,
     inputs: Receiver<Input>,
     unfinished: Vec<Work>,
     tally: Tally,
@@ -81,7 +82,7 @@ impl Run {
             if options.auto_commit { CommitPolicy::Automatic } else { CommitPolicy::OnHandOver };
         let mode = if options.shuffle_acks > 0 { AckMode::Explicit } else { AckMode::InOrder };
         let offsets = config.offsets().with_commit_policy(policy).with_ack_mode(mode);
-        let consumer = Consumer::new(&config.with_offsets(offsets))?;
+        let driver = Driver::new(&config.with_offsets(offsets), options.on_tokio)?;
 
         let (sender, inputs) = mpsc::channel();
         let (mut signals, lines) = (Signals::new([SIGTERM, SIGINT])?, sender.clone());
@@ -96,7 +97,8 @@ impl Run {
         });
         Ok(Self {
             options,
-            consumer,
+            consumer: driver.handle(),
+            driver,
             inputs,
             unfinished: Vec::new(),
             tally: Tally::default(),
@@ -153,7 +155,7 @@ impl Run {
     /// Deals with one record or event, and says whether there can be more.
     fn step(&mut self) -> Result<bool> {
         let idle = self.tally.is_empty() && self.unfinished.is_empty();
-        match self.consumer.poll(if idle { POLL_TIME } else { Duration::ZERO }) {
+        match self.driver.poll(if idle { POLL_TIME } else { Duration::ZERO }) {
             Ok(Some(Event::Record(record))) => {
                 self.unfinished.push(Work {
                     topic: record.topic().to_owned(),
@@ -190,9 +192,7 @@ impl Run {
             Ok(Some(Event::Closed)) => return Ok(false),
             Ok(Some(_)) => {}
             Ok(None) => self.drain()?,
-            Err(driver::Error::Consumer(error)) if *error == kafka_consumer::Error::Closed => {
-                return Ok(false);
-            }
+            Err(error) if error.is_closed() => return Ok(false),
             Err(error) => return Err(error.into()),
         }
         Ok(true)
@@ -228,7 +228,7 @@ impl Run {
         emit("records_consumed", &tally.consumed())?;
         if !self.options.auto_commit {
             match self.consumer.commit() {
-                Ok(report) | Err(driver::Error::Commit(report)) => {
+                Ok(report) | Err(DriverError::Commit(report)) => {
                     emit("offsets_committed", &tally.committed(&report))?
                 }
                 Err(error) => eprintln!("verifiable: the commit failed: {error}"),

@@ -22,6 +22,7 @@ Usage: verifiable --bootstrap-server HOST:PORT[,...] --topic TOPIC --group-id GR
   --verbose                     print each record
   --command-config FILE         Kafka properties; the flags above and their defaults override them
   --close-timeout MS            default 30000
+  --driver D                    blocking (default) or tokio
   --process-ms N                spend so long on each record
   --shuffle-acks N              keep up to N records unfinished, and finish them in random order
 
@@ -34,6 +35,7 @@ pub struct Options {
     pub max_messages: Option<u64>,
     pub auto_commit: bool,
     pub verbose: bool,
+    pub on_tokio: bool,
     pub close_timeout: Duration,
     pub process_time: Duration,
     pub shuffle_acks: usize,
@@ -61,6 +63,7 @@ impl Options {
             max_messages: None,
             auto_commit: false,
             verbose: false,
+            on_tokio: false,
             close_timeout: Duration::from_secs(30),
             process_time: Duration::ZERO,
             shuffle_acks: 0,
@@ -90,6 +93,12 @@ impl Options {
                 }
                 "enable-autocommit" => options.auto_commit = true,
                 "verbose" => options.verbose = true,
+                "driver" => match value()?.as_str() {
+                    name @ ("blocking" | "tokio") => options.on_tokio = name == "tokio",
+                    other => {
+                        return Err(format!("--driver {other:?} is not blocking or tokio").into());
+                    }
+                },
                 "close-timeout" => options.close_timeout = Duration::from_millis(number(value()?)?),
                 "process-ms" => options.process_time = Duration::from_millis(number(value()?)?),
                 "shuffle-acks" => options.shuffle_acks = number(value()?)?.try_into()?,

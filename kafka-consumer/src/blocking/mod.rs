@@ -6,31 +6,26 @@
 //! ```
 
 mod network;
-mod socket;
 
 use std::{
     boxed::Box,
     ops::Deref,
-    sync::{Arc, PoisonError},
+    sync::Arc,
+    task::Poll,
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use kafka_group::member::CloseMode;
-
-use self::network::Network;
+use self::network::Poller;
 use crate::{
     Config,
     driver::{
-        Error, Event, Handle, Record,
-        inbox::{Inbox, Next},
-        shared::Shared,
+        Closing, Error, Event, Handle, OwnedRecord, Record,
+        inbox::{Form, Inbox},
+        network::Network,
+        shared::{Shared, thread_waker},
     },
 };
-
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
-/// A drop may be a panic's, which should not linger.
-const DROP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A consumer that blocks. Commands are those of its [`Handle`], to which it dereferences.
 ///
@@ -45,14 +40,14 @@ pub struct Consumer {
 impl Consumer {
     /// Makes a consumer. It connects once it has something to read.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
-        let (network, waker) = Network::new()?;
+        let poller = Poller::new()?;
+        let waker = Arc::clone(&poller.waker);
         // A failed wake means a full counter, and then the poller is awake already.
         let shared = Arc::new(Shared::new(config, Box::new(move || _ = waker.wake()))?);
-        let handle = Handle { shared: Arc::clone(&shared) };
-        let network = thread::Builder::new()
-            .name("kafka-consumer".into())
-            .spawn(move || network.run(&shared))?;
-        Ok(Self { handle, inbox: Inbox::default(), network: Some(network) })
+        let network = Network::new(Arc::clone(&shared), config);
+        let thread = thread::Builder::new().name("kafka-consumer".into());
+        let network = Some(thread.spawn(move || poller.run(network))?);
+        Ok(Self { handle: Handle { shared }, inbox: Inbox::default(), network })
     }
 
     /// A handle for other threads, or for use while a record is held.
@@ -66,96 +61,73 @@ impl Consumer {
     /// as an error, after which it may be called again.
     #[inline]
     pub fn recv(&mut self) -> Result<Record<'_>, Error> {
-        let shared = &*self.handle.shared;
-        let (mut state, mut now) = shared.lock();
-        loop {
-            match self.inbox.advance(&mut state, now)? {
-                Next::Record => break,
-                Next::Event(Event::Trouble(trouble)) if trouble.problem().needs_attention() => {
-                    shared.wake_network();
-                    return Err(Error::Trouble(trouble));
-                }
-                Next::Event(_) => {}
-                Next::Nothing => {
-                    (state, now) = wait(shared, &mut self.inbox, state, Duration::MAX)?
-                }
-            }
+        if !self.inbox.step(&self.handle.shared) {
+            self.wait_for_record(Form::Borrowed)?;
         }
-        let (record, wake) = self.inbox.record(&mut state, now);
-        let record = record.ok_or_else(|| state.take_bad_batch(now));
-        drop(state);
-        if wake {
-            shared.wake_network();
-        }
-        record
+        self.inbox.record()
+    }
+
+    /// As [`recv`](Self::recv), for a record that can be kept, and that needs an ack of its own.
+    pub fn recv_owned(&mut self) -> Result<OwnedRecord, Error> {
+        self.wait_for_record(Form::Owned)?;
+        self.inbox.owned_record()
     }
 
     /// Waits up to `timeout` for the next record or event. In in-order mode this acks the record
     /// before. An error means that the consumer has stopped.
     #[inline]
     pub fn poll(&mut self, timeout: Duration) -> Result<Option<Event<'_>>, Error> {
-        let shared = &*self.handle.shared;
-        let (mut state, mut now) = shared.lock();
-        let deadline = now.saturating_add(timeout);
-        let (event, wake) = loop {
-            match self.inbox.advance(&mut state, now)? {
-                Next::Record => {
-                    let (record, wake) = self.inbox.record(&mut state, now);
-                    break (record.map(Event::Record), wake);
-                }
-                Next::Event(event) => break (Some(event), true),
-                Next::Nothing if now >= deadline => {
-                    state.check_network()?;
-                    break (None, self.inbox.has_stirred(&state));
-                }
-                Next::Nothing => {
-                    (state, now) = wait(shared, &mut self.inbox, state, deadline - now)?
-                }
+        if !self.inbox.step(&self.handle.shared) {
+            match self.wait_for_event(timeout)? {
+                Poll::Ready(None) => {}
+                Poll::Ready(event) => return Ok(event),
+                Poll::Pending => return Ok(None),
             }
-        };
-        drop(state);
-        if wake {
-            shared.wake_network();
         }
-        Ok(event)
+        Ok(Some(Event::Record(self.inbox.record()?)))
+    }
+
+    /// Turns the record just received into one that can be kept, and that needs an ack of its own.
+    /// There is none if the last call gave no record, or once it has been taken.
+    pub fn take_record(&mut self) -> Option<OwnedRecord> {
+        self.inbox.detach(&self.handle.shared)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.
     ///
     /// It acks nothing: to have the last record count, [`commit`](Handle::commit) first.
     pub fn close(mut self) -> Result<(), Error> {
-        self.handle.start_close(CloseMode::Default, CLOSE_TIMEOUT);
-        let mut outcome = Ok(());
+        let mut closing = Closing::start(&self.handle);
         loop {
-            match self.poll(Duration::MAX) {
-                Ok(Some(Event::Committed(report))) if report.is_success() => outcome = Ok(()),
-                Ok(Some(Event::Committed(report))) => outcome = Err(Error::Commit(report)),
-                Ok(Some(Event::Closed)) => return outcome,
-                Err(Error::Consumer(error)) if *error == crate::Error::Closed => return outcome,
-                Err(error) => return Err(error),
-                Ok(_) => {}
+            if let Some(outcome) = closing.follow(self.poll(Duration::MAX)) {
+                return outcome;
             }
         }
     }
-}
 
-type Guard<'a> = std::sync::MutexGuard<'a, crate::driver::shared::State>;
-
-/// Sleeps until the network has something for the application, or `timeout` has passed.
-fn wait<'a>(
-    shared: &'a Shared,
-    inbox: &mut Inbox,
-    mut state: Guard<'a>,
-    timeout: Duration,
-) -> Result<(Guard<'a>, Duration), Error> {
-    state.check_network()?;
-    if inbox.has_stirred(&state) {
-        shared.wake_network();
+    fn wait_for_record(&mut self, form: Form) -> Result<(), Error> {
+        let waker = thread_waker();
+        while self.inbox.poll_record(&self.handle.shared, form, &waker)?.is_pending() {
+            thread::park();
+        }
+        Ok(())
     }
-    state.awaits_records = true;
-    (state, _) = shared.moved.wait_timeout(state, timeout).unwrap_or_else(PoisonError::into_inner);
-    state.awaits_records = false;
-    Ok((state, shared.now()))
+
+    fn wait_for_event(&mut self, timeout: Duration) -> Result<Poll<Option<Event<'static>>>, Error> {
+        let (shared, waker, mut start) = (&*self.handle.shared, thread_waker(), None);
+        loop {
+            let found = self.inbox.poll_event(shared, Form::Borrowed, &waker)?;
+            if found.is_ready() {
+                return Ok(found);
+            }
+            let left = timeout.saturating_sub(start.get_or_insert_with(Instant::now).elapsed());
+            if left.is_zero() {
+                shared.lock().0.awaits_records = false;
+                return Ok(found);
+            }
+            thread::park_timeout(left);
+        }
+    }
 }
 
 impl Deref for Consumer {
@@ -168,7 +140,7 @@ impl Deref for Consumer {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        self.handle.start_close(CloseMode::Default, DROP_TIMEOUT);
+        Closing::start_on_drop(&self.handle);
         if let Some(network) = self.network.take() {
             // A panic there has been printed already.
             _ = network.join();

@@ -17,8 +17,15 @@ pub enum Error {
     Trouble(Box<Trouble>),
     /// Some partition of a commit was not committed.
     Commit(CommitReport),
-    /// The operating system refused a thread, a poller or randomness.
+    /// The operating system refused a thread, a poller or randomness; or there is no tokio runtime.
     Io(io::Error),
+}
+
+impl Error {
+    /// Whether it only says that the consumer has closed.
+    pub fn is_closed(&self) -> bool {
+        matches!(self, Self::Consumer(error) if **error == crate::Error::Closed)
+    }
 }
 
 impl fmt::Display for Error {
@@ -28,7 +35,7 @@ impl fmt::Display for Error {
             Self::Consumer(error) => error.fmt(f),
             Self::Trouble(trouble) => trouble.fmt(f),
             Self::Commit(report) => report.fmt(f),
-            Self::Io(error) => write!(f, "the consumer's network thread cannot run: {error}"),
+            Self::Io(error) => write!(f, "the consumer's network cannot run: {error}"),
         }
     }
 }

@@ -1,17 +1,16 @@
 //! Commands, from any thread.
 
-use std::{
-    fmt,
-    sync::{Arc, PoisonError},
-    time::Duration,
-    vec::Vec,
-};
+use std::{fmt, future, sync::Arc, task::Poll, thread, time::Duration, vec::Vec};
 
 use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{Acked, CommitId, Receipt, Scope, Target};
 
-use super::{CommitReport, Error, GroupMetadata, Partition, shared::Shared};
-use crate::{Consumer, Heap, Statistics};
+use super::{
+    CommitReport, Error, GroupMetadata, Partition,
+    commit::Awaited,
+    shared::{Shared, thread_waker},
+};
+use crate::{Consumer, Heap, Login, Statistics};
 
 /// Commands a driver's consumer. It is cheap to clone, and works from any thread and while a
 /// record is held. Each method is that of the same name on [`crate::Consumer`].
@@ -90,23 +89,20 @@ impl Handle {
     /// Commits what is processed, and blocks until the coordinator has answered. In in-order mode
     /// that includes the record in hand. [`Error::Commit`] has the result of each partition.
     pub fn commit(&self) -> Result<CommitReport, Error> {
-        let (mut state, now) = self.shared.lock();
-        let id = state.machine.commit(now);
-        state.sync_commits.push((id, None));
-        self.shared.wake_network();
-        while !state.machine.is_complete(id) && !state.network_gone {
-            state = self.shared.moved.wait(state).unwrap_or_else(PoisonError::into_inner);
+        let (commit, waker) = (Awaited::start(&self.shared), thread_waker());
+        loop {
+            match commit.poll(&waker) {
+                Poll::Ready(outcome) => return outcome,
+                Poll::Pending => thread::park(),
+            }
         }
-        state.collect_commit_report();
-        let report = state
-            .sync_commits
-            .extract_if(.., |(other, _)| *other == id)
-            .find_map(|(_, report)| report);
-        match report {
-            Some(report) if report.is_success() => Ok(report),
-            Some(report) => Err(Error::Commit(report)),
-            None => Err(crate::Error::Closed.into()),
-        }
+    }
+
+    /// As [`commit`](Self::commit), for a task in any runtime. If the future is dropped, the commit
+    /// goes on.
+    pub async fn commit_async(&self) -> Result<CommitReport, Error> {
+        let commit = Awaited::start(&self.shared);
+        future::poll_fn(|cx| commit.poll(cx.waker())).await
     }
 
     /// Starts a commit. Exactly one [`Event::Committed`](super::Event) covers the id.
@@ -116,6 +112,11 @@ impl Handle {
         state.async_commits.push(id);
         self.shared.wake_network();
         id
+    }
+
+    /// Replaces the SASL credentials, as when a token has been refreshed.
+    pub fn set_login(&self, login: Login<'_>) -> Result<(), Error> {
+        Ok(self.command(|machine, _| machine.set_login(login))?)
     }
 
     /// Starts to close. [`Event::Closed`](super::Event) follows within `timeout`.

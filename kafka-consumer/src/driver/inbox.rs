@@ -1,77 +1,213 @@
-//! The application's end of a driver: the buffers that its record borrows.
+//! The application's end of a driver: what it gets next, and the buffers that its record borrows.
 
-use std::{string::String, time::Duration, vec::Vec};
+use std::{
+    mem,
+    sync::Arc,
+    task::{Poll, Waker, ready},
+    time::Duration,
+    vec::Vec,
+};
 
 use bytes::Bytes;
+use kafka_offsets::tracker::Receipt;
+use kafka_wire::records::{self, RecordSpan};
 
-use super::{Error, Event, Record, shared::State};
+use super::{
+    Error, Event, OwnedRecord, Record,
+    shared::{Shared, State},
+};
+use crate::machine::Lease;
 
 #[derive(Debug, Default)]
 pub(crate) struct Inbox {
     frame: Bytes,
+    /// The decompressed batch is in `scratch`, until owned records need it `frozen`.
     scratch: Vec<u8>,
-    topic: String,
+    frozen: Option<Bytes>,
+    topic: Arc<str>,
+    taken: Option<Taken>,
+    lease: Option<Lease>,
     /// The machine's revision when the network was last woken.
     woken_at: u64,
-    /// An event was taken, which may have let a hand-over go on.
-    took_event: bool,
 }
 
-pub(crate) enum Next {
-    Event(Event<'static>),
-    /// [`Inbox::record`] has it.
-    Record,
-    Nothing,
+/// The record that was found last.
+#[derive(Debug)]
+struct Taken {
+    span: RecordSpan,
+    is_decompressed: bool,
+    partition: i32,
+    receipt: Receipt,
+}
+
+/// Who will ack the next record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// In in-order mode, the next call.
+    Borrowed,
+    /// Only the application.
+    Owned,
 }
 
 impl Inbox {
-    /// Finds what the application gets next. Events come before records.
-    #[inline]
-    pub fn advance(&mut self, state: &mut State, now: Duration) -> Result<Next, Error> {
+    /// Finds the next record without the lock or the clock, if a lease allows.
+    #[inline(always)]
+    pub fn step(&mut self, shared: &Shared) -> bool {
+        let (Some(lease), Some(taken)) = (&mut self.lease, &mut self.taken) else { return false };
+        let buffer: &[u8] = if taken.is_decompressed { &self.scratch } else { &self.frame };
+        let stepped = lease.next(buffer, |record| {
+            let span = RecordSpan::new(buffer, &record).ok()?;
+            let step = (record.offset() - taken.receipt.offset()) as u32;
+            shared.take_leased(step).then(|| {
+                (taken.span, taken.receipt) = (span, taken.receipt.with_offset(record.offset()));
+            })
+        });
+        stepped.is_some()
+    }
+
+    /// Finds the next event, or else with `None` the next record.
+    pub fn poll_event(
+        &mut self,
+        shared: &Shared,
+        form: Form,
+        waker: &Waker,
+    ) -> Poll<Result<Option<Event<'static>>, Error>> {
+        let (mut state, now) = shared.lock();
+        self.lease.take().inspect(|lease| state.machine.end_lease(lease));
+        self.taken = None;
+        let mut wake = false;
+        let found = self.advance(&mut state, now, &mut wake);
+        match found {
+            Poll::Ready(Ok(None)) if form == Form::Owned => state.machine.detach(),
+            Poll::Ready(Ok(None)) if self.frozen.is_none() => {
+                self.lease = state.machine.lease();
+                if self.lease.is_some() {
+                    shared.start_lease(&mut state);
+                    wake |= !mem::replace(&mut state.is_watched, true);
+                }
+            }
+            Poll::Ready(_) => {}
+            Poll::Pending => {
+                state.check_network()?;
+                state.wake_later(waker);
+            }
+        }
+        state.awaits_records = found.is_pending();
+        let revision = state.machine.revision();
+        drop(state);
+        if wake | (mem::replace(&mut self.woken_at, revision) != revision) {
+            shared.wake_network();
+        }
+        found
+    }
+
+    /// Finds the next record. It passes over events, but for trouble that needs attention.
+    pub fn poll_record(
+        &mut self,
+        shared: &Shared,
+        form: Form,
+        waker: &Waker,
+    ) -> Poll<Result<(), Error>> {
+        loop {
+            return Poll::Ready(match ready!(self.poll_event(shared, form, waker))? {
+                Some(Event::Trouble(trouble)) if trouble.problem().needs_attention() => {
+                    Err(Error::Trouble(trouble))
+                }
+                Some(_) => continue,
+                None => Ok(()),
+            });
+        }
+    }
+
+    /// The record that was found last.
+    #[inline(always)]
+    pub fn record(&self) -> Result<Record<'_>, Error> {
+        let Taken { ref span, is_decompressed, partition, receipt } = *self.taken()?;
+        let record = span.record(if is_decompressed { self.decompressed() } else { &self.frame });
+        Ok(Record { topic: &self.topic, partition, receipt, record })
+    }
+
+    /// The record that was found last, no longer to be acked by the next call.
+    pub fn detach(&mut self, shared: &Shared) -> Option<OwnedRecord> {
+        self.taken.as_ref()?;
+        shared.lock().0.machine.detach();
+        self.owned_record().ok()
+    }
+
+    pub fn owned_record(&mut self) -> Result<OwnedRecord, Error> {
+        let Taken { span, is_decompressed, partition, receipt } =
+            self.taken.take().ok_or_else(none)?;
+        let source = match is_decompressed {
+            true => self.frozen.get_or_insert_with(|| mem::take(&mut self.scratch).into()),
+            false => &self.frame,
+        };
+        let record = records::OwnedRecord::new(source, &span.record(source)).map_err(|_| none())?;
+        Ok(OwnedRecord { topic: Arc::clone(&self.topic), partition, receipt, record })
+    }
+
+    #[inline(always)]
+    fn taken(&self) -> Result<&Taken, Error> {
+        self.taken.as_ref().ok_or_else(none)
+    }
+
+    #[inline(always)]
+    fn decompressed(&self) -> &[u8] {
+        self.frozen.as_deref().unwrap_or(&self.scratch)
+    }
+
+    /// Events come before records. Taking one may let a hand-over go on, which sets `wake`.
+    fn advance(
+        &mut self,
+        state: &mut State,
+        now: Duration,
+        wake: &mut bool,
+    ) -> Poll<Result<Option<Event<'static>>, Error>> {
         loop {
             let batch = state.machine.poll_batch(now);
             if state.has_news() {
-                self.took_event = true;
-                if let Some(event) = state.poll_event(now)? {
-                    return Ok(Next::Event(event));
+                *wake = true;
+                match state.poll_event(now)? {
+                    Some(event) => return Poll::Ready(Ok(Some(event))),
+                    None => continue,
                 }
-                continue;
             }
             let Some(id) = batch else {
                 self.frame = Bytes::new();
-                return Ok(Next::Nothing);
+                return Poll::Pending;
             };
             let frame = &state.frames[id.index()];
             if !core::ptr::eq(&**frame, &*self.frame) {
                 self.frame = frame.clone();
             }
-            if state.machine.open_batch(&self.frame, &mut self.scratch) {
-                return Ok(Next::Record);
+            if self.frozen.is_some() && state.machine.will_decompress(&self.frame) {
+                self.frozen = None;
+            }
+            if state.machine.open_batch(&self.frame, &mut self.scratch)
+                && self.take(state, now).is_some()
+            {
+                return Poll::Ready(Ok(None));
             }
         }
     }
 
-    /// Takes the record that [`advance`](Self::advance) found, and says whether the network has work.
-    #[inline]
-    pub fn record(&mut self, state: &mut State, now: Duration) -> (Option<Record<'_>>, bool) {
-        let record = state.machine.poll_record(now, &self.frame, &self.scratch);
-        let wake = needs_waking(&mut self.woken_at, &mut self.took_event, state);
-        let Some(record) = record else { return (None, wake) };
+    fn take(&mut self, state: &mut State, now: Duration) -> Option<()> {
+        let scratch = self.frozen.as_deref().unwrap_or(&self.scratch);
+        let record = state.machine.poll_record(now, &self.frame, scratch)?;
+        let in_frame = RecordSpan::new(&self.frame, record.content()).ok();
+        let is_decompressed = in_frame.is_none();
+        let span = in_frame.or_else(|| RecordSpan::new(scratch, record.content()).ok())?;
+        let (partition, receipt) = (record.partition(), record.receipt());
+        self.taken = Some(Taken { span, is_decompressed, partition, receipt });
         let topic = state.machine.topic_name(record.topic_key()).unwrap_or_default();
-        if self.topic != topic {
-            self.topic.replace_range(.., topic);
+        if *self.topic != *topic {
+            self.topic = topic.into();
         }
-        (Some(Record { topic: &self.topic, record }), wake)
-    }
-
-    /// Whether the application's calls have given the network work.
-    pub fn has_stirred(&mut self, state: &State) -> bool {
-        needs_waking(&mut self.woken_at, &mut self.took_event, state)
+        Some(())
     }
 }
 
-#[inline]
-fn needs_waking(woken_at: &mut u64, took_event: &mut bool, state: &State) -> bool {
-    let revision = state.machine.revision();
-    (core::mem::replace(woken_at, revision) != revision) | core::mem::take(took_event)
+/// No record was found before one was asked for, which the drivers never allow.
+#[cold]
+fn none() -> Error {
+    crate::Error::Closed.into()
 }

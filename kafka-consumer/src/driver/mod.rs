@@ -1,14 +1,21 @@
 //! What the drivers have in common: owned events and errors, and a [`Handle`] for other threads.
 
-pub(crate) mod buffer;
+mod buffer;
+pub(crate) mod channel;
+mod commit;
 mod error;
 mod event;
 mod handle;
 pub(crate) mod inbox;
+pub(crate) mod network;
+mod record;
 pub(crate) mod shared;
 
+pub(crate) use self::commit::Closing;
 pub use self::{
+    commit::{CommitReport, CommitResult},
     error::Error,
-    event::{CommitReport, CommitResult, Event, GroupMetadata, Partition, Record, Trouble},
+    event::{Event, GroupMetadata, Partition, Trouble},
     handle::Handle,
+    record::{OwnedRecord, Record},
 };

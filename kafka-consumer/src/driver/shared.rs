@@ -5,7 +5,12 @@ use std::{
     collections::VecDeque,
     io,
     string::{String, ToString},
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    task::{Wake, Waker},
+    thread::{self, Thread},
     time::{Duration, Instant, SystemTime},
     vec::Vec,
 };
@@ -16,11 +21,15 @@ use kafka_offsets::tracker::CommitId;
 use super::{CommitReport, Error, Event, Partition, Trouble, buffer::Received};
 use crate::{Config, Consumer, Disconnect, Heap, Link, ProblemKind};
 
+/// The value of [`Shared::leased`] while there is no lease.
+const NO_LEASE: u64 = u64::MAX;
+
 pub(crate) struct Shared {
     state: Mutex<State>,
-    /// Tells the application's threads that the machine has moved.
-    pub moved: Condvar,
-    /// Tells the network that it has.
+    /// How far the application has got with its lease: the count of records in the high half, and
+    /// the distance in offsets in the low. Whoever locks the machine ends the lease.
+    leased: AtomicU64,
+    /// Tells the network that the machine has moved.
     wake_network: Box<dyn Fn() + Send + Sync>,
     origin: Instant,
 }
@@ -29,8 +38,14 @@ pub(crate) struct State {
     pub machine: Consumer<Heap>,
     /// The frames that the machine has asked us to keep, by id.
     pub frames: Vec<Bytes>,
-    /// The application is blocked, waiting for a record.
+    /// The application waits for a record, and has not been woken since it asked.
     pub awaits_records: bool,
+    /// Those who wait for a record, an event or a commit.
+    pub wakers: Vec<Waker>,
+    /// A lease has been given since the network's last turn.
+    pub has_leased: bool,
+    /// The network will take a turn soon, and so date the progress under a lease closely enough.
+    pub is_watched: bool,
     /// The synchronous commits under way, each with its report once there is one.
     pub sync_commits: Vec<(CommitId, Option<CommitReport>)>,
     pub async_commits: Vec<CommitId>,
@@ -55,6 +70,9 @@ impl Shared {
             machine,
             frames: Vec::new(),
             awaits_records: false,
+            wakers: Vec::new(),
+            has_leased: false,
+            is_watched: false,
             sync_commits: Vec::new(),
             async_commits: Vec::new(),
             reports: VecDeque::new(),
@@ -64,7 +82,7 @@ impl Shared {
         };
         Ok(Self {
             state: Mutex::new(state),
-            moved: Condvar::new(),
+            leased: AtomicU64::new(NO_LEASE),
             wake_network,
             origin: Instant::now(),
         })
@@ -73,12 +91,31 @@ impl Shared {
     /// Locks the machine. The time is read inside the lock, so the machine never sees it go back.
     #[inline]
     pub fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
-        (self.state.lock().unwrap_or_else(PoisonError::into_inner), self.now())
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = self.origin.elapsed();
+        if self.leased.load(Ordering::Relaxed) != NO_LEASE {
+            let taken = self.leased.swap(NO_LEASE, Ordering::Relaxed);
+            state.machine.catch_up(now, (taken >> 32) as u32, taken as u32);
+        }
+        (state, now)
     }
 
+    /// Starts a lease. The lock orders this with its end, and `leased` guards no other memory.
+    pub fn start_lease(&self, state: &mut State) {
+        self.leased.store(0, Ordering::Relaxed);
+        state.has_leased = true;
+    }
+
+    /// Counts one more record, `step` offsets after the one before, unless the lease has ended.
     #[inline]
-    pub fn now(&self) -> Duration {
-        self.origin.elapsed()
+    pub fn take_leased(&self, step: u32) -> bool {
+        let taken = self.leased.load(Ordering::Relaxed);
+        let next = taken.wrapping_add(1 << 32 | u64::from(step));
+        taken != NO_LEASE
+            && self
+                .leased
+                .compare_exchange(taken, next, Ordering::Relaxed, Ordering::Relaxed)
+                .is_ok()
     }
 
     pub fn wake_network(&self) {
@@ -155,13 +192,9 @@ impl State {
         }).transpose()?)
     }
 
-    /// Why an open batch gave no record: its next one is malformed, which is now the only news.
-    #[cold]
-    pub fn take_bad_batch(&mut self, now: Duration) -> Error {
-        match self.poll_event(now) {
-            Ok(Some(Event::Trouble(trouble))) => Error::Trouble(trouble),
-            Ok(_) => crate::Error::Closed.into(),
-            Err(error) => error,
+    pub fn wake_later(&mut self, waker: &Waker) {
+        if !self.wakers.iter().any(|known| known.will_wake(waker)) {
+            self.wakers.push(waker.clone());
         }
     }
 
@@ -188,6 +221,21 @@ impl State {
             None => Ok(()),
         }
     }
+}
+
+/// Unparks the thread that calls this.
+pub(crate) fn thread_waker() -> Waker {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    std::thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
+    // A thread that is ending has lost its locals, and may yet commit in a destructor.
+    WAKER.try_with(Waker::clone).unwrap_or_else(|_| Arc::new(Unpark(thread::current())).into())
 }
 
 pub(crate) fn entropy() -> io::Result<[u8; 16]> {

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use kafka_group::member::{CommitGate, Protocol};
+use kafka_group::member::{Api, CommitGate, Protocol};
 use kafka_offsets::{
     tracker::{Destination, RequestKind, Ticket},
     wire::client::Requester,
@@ -98,6 +98,18 @@ impl<S: Storage> Consumer<S> {
         self.send_offsets(now, COORDINATOR, Destination::Coordinator, buffer)
     }
 
+    /// Whether a commit should go to the coordinator, `node`, over the link that fetches from it.
+    ///
+    /// A cooperative member reads on while its join is parked, and its generation still holds. The
+    /// join blocks its own link, and an application that waits for its commits would stand still.
+    pub(super) fn commits_beside_join(&self, node: i32) -> bool {
+        let pending = self.links.rows[COORDINATOR].pending;
+        matches!(pending, Some(Purpose::Member(ticket)) if ticket.api() == Api::JoinGroup)
+            && self.member.coordinator() == Some(node)
+            && self.member.commit_gate() == CommitGate::Wait
+            && self.tracker.due_request(Destination::Coordinator) == Some(RequestKind::Commit)
+    }
+
     /// Closes the coordinator's link when what it waits for no longer matters.
     pub(super) fn tidy_coordinator_link(&mut self, now: Duration) {
         let row = &self.links.rows[COORDINATOR];
@@ -122,7 +134,7 @@ impl<S: Storage> Consumer<S> {
             .with_wall_clock(self.settings.wall_clock(now))
             .with_timeout(tuning.request_timeout);
         let mut generation = -1;
-        if let CommitGate::Open(identity) = self.member.commit_gate() {
+        if let Some(identity) = self.member.group_metadata() {
             generation = identity.generation;
             requester = match identity.protocol {
                 Protocol::Classic => requester.with_generation(identity.member_id, generation),
@@ -167,6 +179,11 @@ impl<S: Storage> Consumer<S> {
     ) -> Result<(), connection::Error> {
         if ticket.kind() == RequestKind::Commit {
             self.counters.count_commit(now);
+            trace!(
+                DEBUG,
+                "a commit is answered after {:?}",
+                now.saturating_sub(self.counters.commit_sent)
+            );
         }
         match self.tracker.handle_response(now, ticket, reply)? {
             Some(code) if ErrorCode::new(code) == ErrorCode::REQUEST_TIMED_OUT => {

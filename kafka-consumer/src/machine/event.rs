@@ -64,6 +64,7 @@ impl<S: Storage> Reports<S> {
     pub const NONE: Self = Self { slots: [const { None }; 4], slow_since: None };
 
     pub fn add(&mut self, problem: Problem<&str>) {
+        trace!(WARN, "{problem}");
         let slot = &mut self.slots[match (problem.kind, problem.subject) {
             (ProblemKind::TooSlow { .. }, _) => 0,
             (_, Subject::Group) => 1,
@@ -111,6 +112,7 @@ impl<S: Storage> Consumer<S> {
         if let Some((reading, kind)) = self.fetcher.poll_fault(&self.tracker) {
             let view = self.tracker.partition_at(reading)?;
             let subject = Subject::Partition(view.topic(), view.partition());
+            trace!(WARN, "{}", Problem { subject, kind });
             return Some(Event::Problem(Problem { subject, kind }));
         }
         let membership = &mut self.membership;
@@ -125,10 +127,12 @@ impl<S: Storage> Consumer<S> {
                 Event::Lost { partitions, reason: membership.lost_for }
             }
             Some(tracker::Event::Committed(report)) => Event::Committed(report),
-            Some(tracker::Event::Notice(view, notice)) => Event::Problem(Problem {
-                subject: Subject::Partition(view.topic(), view.partition()),
-                kind: ProblemKind::Position { notice, stalled: view.is_stalled() },
-            }),
+            Some(tracker::Event::Notice(view, notice)) => {
+                let subject = Subject::Partition(view.topic(), view.partition());
+                let kind = ProblemKind::Position { notice, stalled: view.is_stalled() };
+                trace!(WARN, "{}", Problem { subject, kind });
+                Event::Problem(Problem { subject, kind })
+            }
             None if membership.life == Life::Stopped => {
                 membership.life = Life::Told;
                 membership.failure.map_or(Event::Closed, Event::Failed)

@@ -98,6 +98,7 @@ impl<S: Storage> Consumer<S> {
 
     fn follow_member_event(&mut self, now: Duration) -> bool {
         let Some(event) = self.member.poll_event() else { return false };
+        trace!(INFO, "group: {event:?}");
         match event {
             member::Event::Assigned { reason, .. } => {
                 self.membership.assigned_for = reason;
@@ -175,6 +176,7 @@ impl<S: Storage> Consumer<S> {
 
     /// Commits what is processed, leaves the group to the others, and ends with `error`.
     pub(super) fn fail(&mut self, now: Duration, error: Error) {
+        trace!(ERROR, "the consumer stops: {error}");
         self.membership.failure.get_or_insert(error);
         self.start_closing(now, CloseMode::Leave, FAILURE_CLOSE_TIMEOUT);
     }

@@ -175,6 +175,13 @@ impl<S: Storage> Consumer<S> {
         frame: &[u8],
     ) -> Result<Option<FrameId>, connection::Error> {
         let mut kept = None;
+        trace!(
+            TRACE,
+            "port {} answers {} with {} bytes",
+            self.links.rows[index].port,
+            reply.api_key(),
+            frame.len()
+        );
         match self.links.rows[index].pending.take() {
             Some(Purpose::Fetch) => kept = self.handle_fetch(now, index, reply, frame)?,
             Some(Purpose::Metadata { by_id }) => {
@@ -209,6 +216,7 @@ impl<S: Storage> Consumer<S> {
             (COORDINATOR, _) => self.is_coordinator_request_due(now),
             (_, Some(node)) => {
                 self.tracker.due_request(Destination::Broker(node)).is_some()
+                    || self.commits_beside_join(node)
                     || self.wants_to_fetch(index)
             }
             (_, None) => false,
@@ -221,6 +229,7 @@ impl<S: Storage> Consumer<S> {
         }
         let row = &mut self.links.rows[index];
         row.start_connecting(now.saturating_add(self.settings.tuning.connect_timeout));
+        trace!(DEBUG, "connecting to {}:{}", row.host.escape_debug(), row.port);
         Transmit::Connect { link: row.link(index), host: &row.host, port: row.port }
     }
 
@@ -260,6 +269,9 @@ impl<S: Storage> Consumer<S> {
                 }
             }
             (COORDINATOR, _) => self.send_to_coordinator(now, buffer),
+            (_, Some(node)) if self.commits_beside_join(node) => {
+                self.send_offsets(now, index, Destination::Coordinator, buffer)
+            }
             (_, Some(node)) => {
                 match self.send_offsets(now, index, Destination::Broker(node), buffer)? {
                     None => self.send_fetch(now, index, buffer),

@@ -1,5 +1,8 @@
 //! The consumer as one machine: the member and the tracker, plus routing and fetching.
 
+#[macro_use]
+mod trace;
+
 mod backoff;
 mod commands;
 mod coordinator;
@@ -19,6 +22,8 @@ use kafka_group::member::Member;
 use kafka_offsets::tracker::{ResetPolicy, Tracker};
 use kafka_wire::connection;
 
+#[cfg(any(feature = "blocking", feature = "tokio"))]
+pub(crate) use self::fetch::Lease;
 use self::{
     backoff::Backoff,
     event::Reports,

@@ -18,6 +18,8 @@ pub(super) enum Cause {
         value: String,
         expected: &'static str,
     },
+    /// With the reason, which never quotes a secret.
+    Unusable(String),
     Missing,
     BadEscape,
 }
@@ -55,6 +57,7 @@ impl fmt::Display for PropertyError {
             Cause::Invalid { value, expected } => {
                 write!(f, "{key} is {value:?}, and must be {expected}")
             }
+            Cause::Unusable(reason) => write!(f, "{key}: {reason}"),
             Cause::Missing => write!(f, "{key} must be set"),
             Cause::BadEscape => {
                 f.write_str("\\u needs four hexadecimal digits; write a backslash as \\\\")

@@ -3,7 +3,10 @@
 use kafka_group::member::{self, Protocol};
 use kafka_offsets::tracker::{self, AckMode, CommitPolicy};
 
-use super::values::{Parsed, choice, count, flag, millis, reset_policy};
+use super::{
+    security,
+    values::{Parsed, choice, count, flag, millis, reset_policy},
+};
 use crate::{Config, Isolation};
 
 /// The three parts of a configuration while properties are applied to them.
@@ -26,8 +29,9 @@ impl<'a> Draft<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Effect {
     Sets(for<'a> fn(&mut Draft<'a>, &'a str) -> Parsed<()>),
-    /// A draft starts from it.
+    /// Any text, which is read by name when the configuration is made.
     Names,
+    Jaas,
     Assignors,
     None,
 }
@@ -56,7 +60,12 @@ const ACTIVE: &[Key] = &[
     Key { name: "bootstrap.servers", effect: Effect::Names },
     Key { name: "group.id", effect: Effect::Names },
     Key { name: "partition.assignment.strategy", effect: Effect::Assignors },
-    Key { name: "security.protocol", effect: Effect::Sets(|_, value| plaintext(value)) },
+    Key {
+        name: "security.protocol",
+        effect: Effect::Sets(|_, it| security::protocol(it).map(drop)),
+    },
+    Key { name: "sasl.mechanism", effect: Effect::Sets(|_, it| security::mechanism(it).map(drop)) },
+    Key { name: "sasl.jaas.config", effect: Effect::Jaas },
     sets!("client.id", text => config.with_client_id),
     sets!("client.rack", text => config.with_rack),
     sets!("group.instance.id", text => group.with_instance_id),
@@ -91,13 +100,23 @@ const ACTIVE: &[Key] = &[
     sets!("reconnect.backoff.max.ms", millis => config.with_backoff_max),
 ];
 
-/// librdkafka's names for the same things.
+/// Java's or librdkafka's other names for the same things.
 const ALIASES: &[(&str, &str)] = &[
     ("metadata.broker.list", "bootstrap.servers"),
     ("fetch.wait.max.ms", "fetch.max.wait.ms"),
     ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
     ("auto.commit.enable", "enable.auto.commit"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("ssl.truststore.location", "ssl.ca.location"),
+    ("ssl.truststore.certificates", "ssl.ca.pem"),
+    ("ssl.keystore.location", "ssl.certificate.location"),
+    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
+    ("ssl.keystore.key", "ssl.key.pem"),
 ];
+
+const CREDENTIALS: &str = "
+    sasl.username sasl.password sasl.oauthbearer.token sasl.extensions ssl.ca.location ssl.ca.pem
+    ssl.certificate.location ssl.certificate.pem ssl.key.location ssl.key.pem";
 
 /// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
 const IGNORED: &str = "
@@ -116,11 +135,17 @@ const IGNORED: &str = "
     socket.connection.setup.timeout.max.ms socket.keepalive.enable socket.max.fails
     socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes socket.timeout.ms
     statistics.interval.ms topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.interval.ms
-    topic.metadata.refresh.sparse value.deserializer value.serializer";
+    topic.metadata.refresh.sparse value.deserializer value.serializer
+    enable.ssl.certificate.verification sasl.client.callback.handler.class sasl.kerberos.service.name
+    sasl.login.callback.handler.class sasl.oauthbearer.client.id sasl.oauthbearer.client.secret
+    sasl.oauthbearer.method sasl.oauthbearer.scope sasl.oauthbearer.token.endpoint.url
+    ssl.cipher.suites ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.password
+    ssl.keystore.password ssl.keystore.type ssl.protocol ssl.truststore.password ssl.truststore.type";
 
 fn all() -> impl Iterator<Item = Key> {
     let ignored = IGNORED.split_whitespace().map(|name| Key { name, effect: Effect::None });
-    ACTIVE.iter().copied().chain(ignored)
+    let texts = CREDENTIALS.split_whitespace().map(|name| Key { name, effect: Effect::Names });
+    ACTIVE.iter().copied().chain(texts).chain(ignored)
 }
 
 pub(super) fn find(name: &str) -> Option<Key> {
@@ -130,16 +155,12 @@ pub(super) fn find(name: &str) -> Option<Key> {
 
 pub(super) fn nearest(name: &str) -> &'static str {
     let name = name[..name.floor_char_boundary(100)].to_ascii_lowercase();
-    let nearest = all().min_by_key(|key| strsim::osa_distance(&name, key.name));
-    nearest.map_or("", |key| key.name)
+    let names = all().map(|key| key.name).chain(ALIASES.iter().map(|(alias, _)| *alias));
+    names.min_by_key(|real| strsim::osa_distance(&name, real)).unwrap_or_default()
 }
 
 fn text(value: &str) -> Parsed<&str> {
     Ok(value)
-}
-
-fn plaintext(value: &str) -> Parsed<()> {
-    choice(value, &[("plaintext", ())]).ok_or("PLAINTEXT")
 }
 
 fn protocol(value: &str) -> Parsed<Protocol> {

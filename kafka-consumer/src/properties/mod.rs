@@ -12,7 +12,9 @@
 //! ```
 
 mod error;
+mod jaas;
 mod keys;
+mod security;
 mod syntax;
 mod values;
 
@@ -30,6 +32,10 @@ pub struct Properties {
     /// By the key's own name, never an alias.
     values: BTreeMap<&'static str, String>,
     assignors: Vec<&'static dyn Assignor>,
+    /// The options of `sasl.jaas.config`.
+    jaas: Vec<(String, String)>,
+    #[cfg(feature = "rustls")]
+    tls: std::sync::OnceLock<crate::Tls>,
 }
 
 impl Properties {
@@ -64,8 +70,15 @@ impl Properties {
         match known.effect {
             Effect::Sets(apply) => apply(&mut keys::Draft::new("", ""), value).map_err(invalid)?,
             Effect::Assignors => self.assignors = values::assignors(value).map_err(invalid)?,
+            Effect::Jaas => {
+                let form = "write it as: LoginModule required username=\"...\" password=\"...\";";
+                let malformed = || PropertyError::new(key, Cause::Unusable(form.into()));
+                self.jaas = jaas::options(value).ok_or_else(malformed)?;
+            }
             Effect::Names | Effect::None => {}
         }
+        #[cfg(feature = "rustls")]
+        self.tls.take();
         self.values.insert(known.name, value.into());
         Ok(self)
     }
@@ -74,9 +87,13 @@ impl Properties {
     pub fn remove(&mut self, key: &str) {
         if let Some(key) = keys::find(key) {
             self.values.remove(key.name);
-            if matches!(key.effect, Effect::Assignors) {
-                self.assignors.clear();
+            match key.effect {
+                Effect::Assignors => self.assignors.clear(),
+                Effect::Jaas => self.jaas.clear(),
+                _ => {}
             }
+            #[cfg(feature = "rustls")]
+            self.tls.take();
         }
     }
 
@@ -85,14 +102,15 @@ impl Properties {
         self.values.get(keys::find(key)?.name).map(String::as_str)
     }
 
-    /// The properties that are set, are real in some Kafka client, and have no effect here.
+    /// The properties that are set and have no effect: those that are real only in another Kafka
+    /// client, and those of SASL or TLS when `security.protocol` has none.
     pub fn ignored(&self) -> impl Iterator<Item = &'static str> {
-        let ignored =
-            |key: &&str| keys::find(key).is_some_and(|key| matches!(key.effect, Effect::None));
-        self.values.keys().copied().filter(ignored)
+        let is_foreign =
+            |key| keys::find(key).is_some_and(|key| matches!(key.effect, Effect::None));
+        self.values.keys().copied().filter(move |key| is_foreign(key) || self.is_switched_off(key))
     }
 
-    /// The configuration that the properties describe. How they fit together is checked when the
+    /// The configuration that the properties describe, with any certificates read. How they fit together is checked when the
     /// consumer is made.
     pub fn config(&self) -> Result<Config<'_>, PropertyError> {
         let bootstrap = self.get("bootstrap.servers");
@@ -110,7 +128,7 @@ impl Properties {
         if !self.assignors.is_empty() {
             draft.group = draft.group.with_assignors(&self.assignors);
         }
-        let config = draft.config.with_offsets(draft.offsets);
+        let config = self.secure(draft.config.with_offsets(draft.offsets))?;
         Ok(if group_id.is_some() { config.with_group(draft.group) } else { config })
     }
 }

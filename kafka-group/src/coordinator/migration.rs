@@ -162,7 +162,10 @@ fn upgrade(
         group.apply(Entry::Current(id.clone(), Some(current)));
     }
     let epoch = generation.max(FIRST_EPOCH);
-    group.apply(Entry::Epoch(Some(GroupEpoch { epoch, topics_hash: group.topics_hash(shared) })));
+    // In the middle of a rebalance some partitions may have no owner. A hash that matches nothing
+    // has the target computed afresh, even if the joining member changes no subscription.
+    let topics_hash = group.topics_hash(shared) ^ i64::from(!group.holds_everything(shared));
+    group.apply(Entry::Epoch(Some(GroupEpoch { epoch, topics_hash })));
     group.apply(Entry::TargetEpoch(Some(TargetEpoch { epoch, computed_at: 0 })));
     Ok(())
 }

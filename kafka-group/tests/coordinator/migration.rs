@@ -46,6 +46,16 @@ fn classic_members_hand_over_to_a_newcomer_by_rejoining() {
 }
 
 #[test]
+fn an_upgrade_in_the_middle_of_a_rebalance_leaves_no_partition_unassigned() {
+    let mut host = Host::new();
+    let [_, y] = host.form_pair([Some("x"), Some("y")]);
+    host.leave(&y);
+    let successor = Identity::new("w", Some("x"));
+    let (epoch, assigned) = host.told(enter(&successor));
+    assert_eq!((epoch, assigned), (3, of_t(&[0, 1])));
+}
+
+#[test]
 fn a_classic_member_must_rejoin_and_sync_within_its_rebalance_timeout() {
     let mut host = Host::new();
     let [x, y, _] = upgraded(&mut host);

@@ -35,6 +35,14 @@ impl Receipt {
     pub const fn offset(self) -> i64 {
         self.offset
     }
+
+    /// The receipt of another record of the same partition, for a host that hands out a run of
+    /// records in order and only then [delivers](Tracker::deliver) the last of them.
+    #[inline]
+    #[must_use]
+    pub const fn with_offset(self, offset: i64) -> Self {
+        Self { offset, ..self }
+    }
 }
 
 /// What an ack achieved.
@@ -107,6 +115,12 @@ impl<S: Storage> Tracker<S> {
         let receipt = Receipt { slot: reading.slot, run: partition.run, offset: record.offset };
         self.held = (self.config.ack_mode == AckMode::InOrder).then_some(receipt);
         Some(receipt)
+    }
+
+    /// The record in hand, which asking for more will ack. There is none in explicit mode.
+    #[inline]
+    pub const fn held(&self) -> Option<Receipt> {
+        self.held
     }
 
     /// The record in hand will outlive the next one, so it needs an [`ack`](Self::ack) of its own

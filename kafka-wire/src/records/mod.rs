@@ -49,6 +49,7 @@ mod legacy;
 #[cfg(feature = "bytes")]
 mod owned;
 mod record;
+mod span;
 mod varint;
 
 #[cfg(feature = "alloc")]
@@ -65,3 +66,4 @@ pub use header::{BatchHeader, TimestampType};
 #[cfg(feature = "bytes")]
 pub use owned::{OwnedRecord, OwnedRecords};
 pub use record::{Header, Headers, Record};
+pub use span::RecordSpan;

@@ -1,22 +1,18 @@
 //! Records that share their frame through [`Bytes`], and so outlive the loop that read them.
 
 use alloc::vec;
-use core::{fmt, iter::FusedIterator, ops::Range};
+use core::{fmt, iter::FusedIterator};
 
 use bytes::Bytes;
 
-use super::{Batch, BatchError, Cursor, Decompressor, Headers, Record};
+use super::{Batch, BatchError, Cursor, Decompressor, Headers, Record, RecordSpan, span::locate};
 
 /// A record that keeps the memory it lies in alive. Making or cloning one copies no payload and
 /// costs one reference count.
 #[derive(Clone)]
 pub struct OwnedRecord {
     source: Bytes,
-    offset: i64,
-    timestamp: i64,
-    key: Option<Range<usize>>,
-    value: Option<Range<usize>>,
-    headers: Range<usize>,
+    span: RecordSpan,
 }
 
 impl OwnedRecord {
@@ -24,44 +20,35 @@ impl OwnedRecord {
     /// [`BatchError::WrongBytes`].
     #[inline]
     pub fn new(source: &Bytes, record: &Record<'_>) -> Result<Self, BatchError> {
-        Ok(Self {
-            offset: record.offset,
-            timestamp: record.timestamp,
-            key: record.key.map(|key| locate(source, key)).transpose()?,
-            value: record.value.map(|value| locate(source, value)).transpose()?,
-            headers: locate(source, record.headers)?,
-            source: source.clone(),
-        })
+        Ok(Self { span: RecordSpan::new(source, record)?, source: source.clone() })
     }
 
     /// The borrowed form.
     #[inline]
     pub fn as_record(&self) -> Record<'_> {
-        let Self { offset, timestamp, .. } = *self;
-        let headers = &self.source[self.headers.clone()];
-        Record { offset, timestamp, key: self.key(), value: self.value(), headers }
+        self.span.record(&self.source)
     }
 
     /// Its offset in the partition.
     pub const fn offset(&self) -> i64 {
-        self.offset
+        self.span.offset
     }
 
     /// Milliseconds since the Unix epoch, or -1 if it has no timestamp.
     pub const fn timestamp(&self) -> i64 {
-        self.timestamp
+        self.span.timestamp
     }
 
     /// The key. Null and empty differ.
     #[inline]
     pub fn key(&self) -> Option<&[u8]> {
-        self.key.clone().map(|key| &self.source[key])
+        self.span.key.clone().map(|key| &self.source[key])
     }
 
     /// The value. Null, a tombstone, and empty differ.
     #[inline]
     pub fn value(&self) -> Option<&[u8]> {
-        self.value.clone().map(|value| &self.source[value])
+        self.span.value.clone().map(|value| &self.source[value])
     }
 
     /// The headers in the order written. A key may repeat.
@@ -71,12 +58,12 @@ impl OwnedRecord {
 
     /// The key, as a handle of its own on the same memory.
     pub fn key_bytes(&self) -> Option<Bytes> {
-        self.key.clone().map(|key| self.source.slice(key))
+        self.span.key.clone().map(|key| self.source.slice(key))
     }
 
     /// The value, as a handle of its own on the same memory.
     pub fn value_bytes(&self) -> Option<Bytes> {
-        self.value.clone().map(|value| self.source.slice(value))
+        self.span.value.clone().map(|value| self.source.slice(value))
     }
 }
 
@@ -92,17 +79,6 @@ impl fmt::Debug for OwnedRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_record().fmt(f)
     }
-}
-
-/// Where `part` lies in `source`.
-#[inline]
-fn locate(source: &[u8], part: &[u8]) -> Result<Range<usize>, BatchError> {
-    let (whole, inner) = (source.as_ptr_range(), part.as_ptr_range());
-    if inner.start < whole.start || inner.end > whole.end {
-        return Err(BatchError::WrongBytes);
-    }
-    let start = inner.start.addr() - whole.start.addr();
-    Ok(start..start + part.len())
 }
 
 /// The records of one batch, borrowing nothing. An error is yielded once, and ends the iteration.

@@ -72,7 +72,7 @@ impl Client {
     /// Builds or fetches the client, unless that has been done, and gives the command for `role`.
     pub(crate) fn command(self, role: Role) -> Result<Command> {
         let mut command = match self {
-            Self::Ours => Command::new(verifiable()?),
+            Self::Ours => Command::new(example("verifiable")?),
             Self::Java => return java(Version::V4_4, role),
             Self::Java39 => return java(Version::V3_9, role),
             Self::Librdkafka => {
@@ -110,16 +110,17 @@ fn java(version: Version, role: Role) -> Result<Command> {
     Ok(command)
 }
 
-fn verifiable() -> Result<PathBuf> {
+/// Builds the examples of `kafka-consumer`, unless that has been done, and gives the path of one.
+pub fn example(name: &str) -> Result<PathBuf> {
     static BUILT: Mutex<bool> = Mutex::new(false);
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     if !*built {
         let mut cargo = process::cargo();
-        cargo.args(["build", "--quiet", "-p", "kafka-consumer", "--features", "cli"]);
-        process::run(cargo.args(["--example", "verifiable"]))?;
+        cargo.args(["build", "--quiet", "-p", "kafka-consumer", "--features", "cli,rustls"]);
+        process::run(cargo.arg("--examples"))?;
         *built = true;
     }
-    Ok(xtask::target_dir().join("debug/examples/verifiable"))
+    Ok(xtask::target_dir().join("debug/examples").join(name))
 }
 
 impl Protocol {

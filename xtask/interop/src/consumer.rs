@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 use std::fs;
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 use std::sync::MutexGuard;
 
 use anyhow::{Result, ensure};
+use xtask::kafka::{Cluster, Listener, SASL_PASSWORD, SASL_USER};
 use xtask::process::{self, Signal};
 
 use crate::client::Role;
@@ -27,7 +28,27 @@ impl Context<'_> {
         let args =
             ["--bootstrap-server", &topic.bootstrap, "--topic", &topic.name, "--group-id", group];
         let args = args.map(String::from).into();
-        ConsumerSpec { cx: self, client, protocol: Protocol::Range, args, properties: Vec::new() }
+        let spec = ConsumerSpec {
+            cx: self,
+            client,
+            protocol: Protocol::Range,
+            args,
+            properties: Vec::new(),
+        };
+        if client != Client::Ours {
+            return spec;
+        }
+        let spec = if self.clusters.1.tokio { spec.flag("--driver", "tokio") } else { spec };
+        match self.clusters.to_secure(&topic.bootstrap) {
+            Some(cluster) => spec.through(&cluster, Listener::SaslSsl),
+            None => spec,
+        }
+    }
+
+    /// Starts a program of ours that prints the same events as `verifiable`.
+    pub fn adopt(&self, name: &str, command: &mut Command) -> Result<Consumer> {
+        let peer = Peer::start(self, format!("{name}-{}", self.next_serial()), command)?;
+        Ok(Consumer { client: Client::Ours, peer })
     }
 
     /// The first `count` records of `topic` as `client` reads them, with headers and timestamps,
@@ -68,6 +89,26 @@ impl ConsumerSpec<'_> {
     pub fn property(mut self, name: &str, value: impl ToString) -> Self {
         self.properties.push(format!("{name}={}", value.to_string()));
         self
+    }
+
+    /// Connects to another of the cluster's listeners, with the credentials that it takes.
+    pub fn through(self, cluster: &Cluster, listener: Listener) -> Self {
+        let file = |name| cluster.dir().join(name).display().to_string();
+        let module = "org.apache.kafka.common.security.scram.ScramLoginModule";
+        let jaas =
+            format!(r#"{module} required username="{SASL_USER}" password="{SASL_PASSWORD}";"#);
+        let servers = cluster.bootstrap_for(listener).expect("the cluster has that listener");
+        let mut spec = self.flag("--bootstrap-server", servers);
+        spec = spec.property("security.protocol", listener.protocol());
+        if matches!(listener, Listener::SaslPlaintext | Listener::SaslSsl) {
+            spec =
+                spec.property("sasl.mechanism", "SCRAM-SHA-256").property("sasl.jaas.config", jaas);
+        }
+        if matches!(listener, Listener::Ssl | Listener::SaslSsl) {
+            spec = spec.property("ssl.truststore.location", file("ca.crt"));
+            spec = spec.property("ssl.keystore.location", file("client.pem"));
+        }
+        spec
     }
 
     /// Starts a process. A spec can start many.

@@ -6,26 +6,50 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use xtask::cache;
-use xtask::kafka::{Cluster, Spec};
+use xtask::kafka::{Cluster, Listener, Spec, Version};
 
 /// How long to wait for what should happen at once. It only bounds a failure, so it allows for a
 /// very busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// How our consumers are run in every scenario.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Variant {
+    pub(crate) tokio: bool,
+    /// Over SASL_SSL, on the shared clusters of the newest release.
+    pub(crate) secure: bool,
+}
+
 /// The clusters kept between scenarios: the default one and the last other one.
 #[derive(Default)]
-pub(crate) struct Clusters(Mutex<Vec<Arc<Cluster>>>);
+pub(crate) struct Clusters(Mutex<Vec<Arc<Cluster>>>, pub(crate) Variant);
 
 impl Clusters {
+    pub(crate) fn new(variant: Variant) -> Self {
+        Self(Mutex::default(), variant)
+    }
+
     fn get(&self, spec: Spec) -> Result<Arc<Cluster>> {
+        let vary = |spec: Spec| match self.1.secure && spec.version() == Version::default() {
+            true => spec.with_listener(Listener::SaslSsl),
+            false => spec,
+        };
+        let spec = vary(spec);
         let mut running = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(cluster) = running.iter().find(|cluster| *cluster.spec() == spec) {
             return Ok(cluster.clone());
         }
-        running.retain(|cluster| *cluster.spec() == Spec::default());
+        running.retain(|cluster| *cluster.spec() == vary(Spec::default()));
         let cluster = Arc::new(Cluster::start(spec)?);
         running.push(cluster.clone());
         Ok(cluster)
+    }
+
+    /// The cluster at `bootstrap`, if our consumers should reach it over SASL_SSL.
+    pub(crate) fn to_secure(&self, bootstrap: &str) -> Option<Arc<Cluster>> {
+        let running = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let cluster = running.iter().find(|cluster| cluster.bootstrap() == bootstrap)?;
+        (self.1.secure && cluster.spec().version() == Version::default()).then(|| cluster.clone())
     }
 
     /// Stops them all, and keeps their logs in `dir`.
@@ -54,7 +78,7 @@ pub struct Context<'run> {
     name: String,
     short: bool,
     dir: PathBuf,
-    clusters: &'run Clusters,
+    pub(crate) clusters: &'run Clusters,
     serial: AtomicU32,
 }
 

@@ -15,7 +15,7 @@ mod peer;
 mod producer;
 mod runner;
 
-pub use client::{Client, Protocol};
+pub use client::{Client, Protocol, example};
 pub use connection::Connection;
 pub use consumer::{Consumer, ConsumerSpec};
 pub use context::{Context, PATIENCE, Topic, now_ms};

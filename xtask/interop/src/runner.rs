@@ -4,7 +4,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, ensure};
 use xtask::Arguments;
 
-use crate::context::{Clusters, Context};
+use crate::context::{Clusters, Context, Variant};
 
 type Body = dyn Fn(&Context<'_>) -> Result<()>;
 
@@ -43,6 +43,7 @@ impl Scenario {
 /// Runs the scenarios that the command line `args` selects.
 pub fn run(mut scenarios: Vec<Scenario>, mut args: Arguments) -> Result<()> {
     let (short, list) = (args.contains("--short"), args.contains("--list"));
+    let variant = Variant { tokio: args.contains("--tokio"), secure: args.contains("--sasl-ssl") };
     let filter = xtask::finish_with_name(args)?.unwrap_or_default();
     let is_family = scenarios.iter().any(|scenario| scenario.is_in(&filter));
     scenarios
@@ -55,7 +56,7 @@ pub fn run(mut scenarios: Vec<Scenario>, mut args: Arguments) -> Result<()> {
         return Ok(());
     }
 
-    let clusters = Clusters::default();
+    let clusters = Clusters::new(variant);
     let mut failed = Vec::new();
     for Scenario { name, body, .. } in &scenarios {
         println!("--- {name}");

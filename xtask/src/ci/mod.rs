@@ -27,6 +27,7 @@ const STEPS: &[Step] = &[
     ("go", peers::go),
     ("python", peers::python),
     ("java", peers::java),
+    ("javascript", peers::javascript),
     ("interop", || chore(&["interop", "--short"])),
 ];
 

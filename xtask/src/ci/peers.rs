@@ -1,11 +1,12 @@
 //! The usual linters, for the programs in other languages.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use xtask::kafka::{Jvm, Version};
-use xtask::{peers, process};
+use xtask::{cache, peers, process};
 
 use super::sources;
 
@@ -41,4 +42,18 @@ pub fn java() -> Result<()> {
     }
     let jvm = Jvm::new(Version::default())?;
     folders.values().try_for_each(|files| jvm.clone().compile(files).map(drop))
+}
+
+pub fn javascript() -> Result<()> {
+    const VERSION: &str = "9.39.1";
+    let tools = cache::entry(&format!("eslint-{VERSION}"), |dir| {
+        let config = "import js from '@eslint/js';\nexport default [js.configs.recommended];\n";
+        fs::write(dir.join("eslint.config.mjs"), config)?;
+        let mut npm = Command::new("npm");
+        npm.args(["install", "--no-audit", "--no-fund", "--prefix"]).arg(dir);
+        process::run(npm.args(["eslint", "@eslint/js"].map(|name| format!("{name}@{VERSION}"))))
+    })?;
+    let mut eslint = Command::new(tools.join("node_modules/.bin/eslint"));
+    eslint.current_dir(xtask::root()).arg("--config").arg(tools.join("eslint.config.mjs"));
+    process::run(eslint.arg("--max-warnings=0").args(sources(".mjs")?))
 }

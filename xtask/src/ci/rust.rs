@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+use xtask::firmware;
 use xtask::metadata::Package;
 use xtask::process::{self, cargo};
 
@@ -26,11 +27,16 @@ pub fn format() -> Result<()> {
 }
 
 pub fn clippy() -> Result<()> {
-    workspaces()?.iter().try_for_each(|manifest| {
+    let deny = ["--", "-D", "warnings"];
+    for manifest in workspaces()?.iter().filter(|path| !path.starts_with(firmware::dir())) {
         let mut clippy = cargo();
         clippy.args(["clippy", "--quiet", "--workspace", "--all-targets", "--all-features"]);
-        process::run(clippy.arg("--manifest-path").arg(manifest).args(["--", "-D", "warnings"]))
-    })
+        process::run(clippy.arg("--manifest-path").arg(manifest).args(deny))?;
+    }
+    let boards = [firmware::CORTEX_M4, firmware::WASM];
+    boards
+        .into_iter()
+        .try_for_each(|board| process::run(firmware::cargo("clippy", board)?.args(deny)))
 }
 
 pub fn docs() -> Result<()> {

@@ -105,6 +105,11 @@ group.consumer.min.session.timeout.ms=1000
 group.consumer.assignment.interval.ms=0";
 
 impl Spec {
+    /// The release.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
     /// Sets the release.
     pub fn with_version(self, version: Version) -> Self {
         Self { version, ..self }
@@ -154,6 +159,7 @@ impl Spec {
             Quorum::Kraft(controllers) => lines.extend([
                 KRAFT.into(),
                 format!("node.id={id}"),
+                format!("broker.rack=rack-{id}"),
                 format!("listeners={listeners},CONTROLLER://{}", controllers[id]),
                 format!(
                     "listener.security.protocol.map=CONTROLLER:PLAINTEXT,{}",

@@ -7,6 +7,8 @@
 mod delivery;
 mod feed;
 mod frames;
+#[cfg(any(feature = "blocking", feature = "tokio"))]
+mod lease;
 mod plan;
 mod response;
 
@@ -16,6 +18,8 @@ use kafka_offsets::tracker::{PartitionView, Reading, Tracker};
 use kafka_wire::records::Decompressor;
 
 pub use self::frames::FrameId;
+#[cfg(any(feature = "blocking", feature = "tokio"))]
+pub(crate) use self::lease::Lease;
 pub(super) use self::plan::FetchSession;
 use self::{feed::Feed, frames::Frames};
 use super::Consumer;

@@ -251,6 +251,10 @@ impl ClassicGroup {
                 self.unsynced.clear();
                 let until = after(step.now, self.rebalance_timeout_ms());
                 self.enter(step, Phase::Preparing { until });
+                // With no members there is no rebalance timeout for which to await pending ids.
+                if self.members.is_empty() {
+                    self.complete_join(step);
+                }
             }
         }
         self.complete_join_if_all_arrived(step);

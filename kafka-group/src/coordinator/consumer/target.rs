@@ -33,6 +33,13 @@ impl ConsumerGroup {
         shared.topics.digest(&self.subscribed_topics())
     }
 
+    /// Whether every partition of the subscribed topics has an owner.
+    pub fn holds_everything(&self, shared: &Shared) -> bool {
+        let mut topics =
+            self.subscribed_topics().into_iter().filter_map(|it| shared.topics.get(it));
+        topics.all(|topic| (0..topic.partitions).all(|at| self.is_held(&(topic.id, at as i32))))
+    }
+
     /// Makes the stored patterns those that members use, with their present matches. Returns
     /// whether any matches changed.
     fn match_patterns(&mut self, step: &mut Step<'_>) -> bool {

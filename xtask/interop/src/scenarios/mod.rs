@@ -1,11 +1,15 @@
 //! The scenarios, a module for each family.
 
 mod assignors;
+mod chaos;
+mod consumer;
 mod coordinator;
 mod embedded;
+mod firmware;
 mod member;
 mod messages;
 mod offsets;
+mod package;
 mod peers;
 mod records;
 mod slice;
@@ -35,6 +39,10 @@ pub fn all() -> Vec<Scenario> {
     all.extend(embedded::scenarios());
     all.extend(coordinator::scenarios());
 
+    all.extend(consumer::scenarios());
+    all.extend(firmware::scenarios());
+    all.extend(package::scenarios());
     all.extend(slice::scenarios());
+    all.extend(chaos::scenarios());
     all
 }

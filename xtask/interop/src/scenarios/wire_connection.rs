@@ -70,7 +70,7 @@ fn negotiate(cx: &Context<'_>, version: Version, offered: [i16; 2]) -> Result<()
 }
 
 /// An unsigned JWT that expires in `seconds`.
-fn token(seconds: i64) -> &'static str {
+pub fn token(seconds: i64) -> &'static str {
     let claims = format!(r#"{{"sub":"{SASL_USER}","exp":{}}}"#, now_ms() / 1000 + seconds);
     let [header, claims] = [r#"{"alg":"none"}"#, &claims]
         .map(|part| Base64UrlUnpadded::encode_string(part.as_bytes()));

@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use kafka_group::assignor::Subscription;
+use kafka_group::assignor::{Assignment, Subscription};
 use kafka_group::coordinator::{
-    ClassicDescription, ConsumerDescription, ConsumerHeartbeatRequest, ConsumerMember, Coordinator,
-    GroupState, Identity, JoinRequest, Request, SyncRequest,
+    ClassicDescription, ClassicMember, ConsumerDescription, ConsumerHeartbeatRequest,
+    ConsumerMember, Coordinator, GroupState, Identity, JoinRequest, Request, SyncRequest,
 };
 
 use super::frames::Call;
@@ -41,6 +41,9 @@ fn in_classic_group(
     let may_be_waiting = |member: &Identity| {
         is_waiting(member) || member.member_id.is_empty() && !waiting.is_empty()
     };
+    let has_user_data = |member: &ClassicMember| {
+        Assignment::parse(&member.assignment).is_ok_and(|it| it.user_data().is_some())
+    };
     Some(match request {
         Request::Join(JoinRequest { member, .. }) | Request::Sync(SyncRequest { member, .. })
             if is_waiting(member) =>
@@ -69,8 +72,19 @@ fn in_classic_group(
                 group.members.iter().find(|it| it.identity.instance_id.as_ref() == instance)?;
             return (topics_of(join)? != topics_in(&old.metadata)).then_some(RESUBSCRIBED);
         }
-        Request::ConsumerHeartbeat(beat) if beat.regex.is_some() && !waiting.is_empty() => {
+        Request::ConsumerHeartbeat(beat)
+            if !waiting.is_empty()
+                && (beat.regex.is_some() || group.members.iter().any(has_user_data)) =>
+        {
             "an upgrade that is refused while requests are parked"
+        }
+        Request::ConsumerHeartbeat(beat) if beat.epoch == 0 && !group.members.is_empty() => {
+            let replaces = group.members.iter().map(|it| &it.identity).any(|it| {
+                it.member_id == beat.member.member_id
+                    || it.instance_id.is_some() && it.instance_id == beat.member.instance_id
+            });
+            let changes_nothing = replaces || beat.topics.as_ref().is_some_and(Vec::is_empty);
+            return changes_nothing.then_some("an upgrade that may change no subscription");
         }
         _ => return None,
     })
@@ -106,7 +120,10 @@ fn in_consumer_group(group: &ConsumerDescription, request: &Request) -> Option<&
             (None, None, by_id(&beat.member).into_iter().collect())
         }
         Request::Leave(leave) => {
-            let gone = leave.members.iter().filter_map(|who| by_id(who).or(by_instance(who)));
+            let find = |who: &Identity| {
+                if who.member_id.is_empty() { by_instance(who) } else { by_id(who) }
+            };
+            let gone = leave.members.iter().filter_map(find);
             (None, None, gone.collect())
         }
         _ => return None,

@@ -204,8 +204,6 @@ impl<'a> Pair<'a> {
                 let request =
                     read_request(frame.key.code(), version, body, client_id, "/127.0.0.1")?;
                 self.ours.handle_request(now, self.calls, request);
-                // A rebalance of no members has a timeout of 0.
-                self.ours.handle_timeout(now);
                 while let Some(write) = self.ours.poll_write() {
                     self.ours.handle_appended(write.id(), 0);
                     if body.len() > MAX_BATCH_LEN {
@@ -234,7 +232,11 @@ impl<'a> Pair<'a> {
         let (Some(ours), Some(theirs)) = (ours, theirs) else { return };
         let incumbent = std::mem::replace(&mut self.leader, member_id(&compared[ours].2));
         let vacant = incumbent.is_empty() || compared.iter().all(|c| member_id(&c.2) != incumbent);
-        let members = |summary: &Summary| summary.leadership.clone().map(|(_, members)| members);
+        // The two leaders may speak different versions, of which not all carry instance ids.
+        let members = |summary: &Summary| {
+            let members = summary.leadership.iter().flat_map(|(_, members)| members);
+            Vec::from_iter(members.map(|(id, _, metadata)| (id.clone(), metadata.clone())))
+        };
         if ours != theirs && vacant && members(&compared[ours].0) == members(&compared[theirs].1) {
             self.count("a vacant leadership went to different members");
             self.rival_leader = Some(member_id(&compared[theirs].2));

@@ -43,8 +43,11 @@ pub struct Summary {
     pub state: Option<String>,
     pub text: String,
     /// From a join: who leads, and the members that only the leader is shown.
-    pub leadership: Option<(String, BTreeSet<String>)>,
+    pub leadership: Option<(String, BTreeSet<Peer>)>,
 }
+
+/// A member's id, instance id and metadata.
+type Peer = (String, Option<String>, Vec<u8>);
 
 pub fn summarize(key: ApiKey, version: i16, body: &[u8], ids: &mut Ids) -> Result<Summary> {
     let plain = |errors, text| Summary { errors, text, ..Summary::default() };
@@ -97,10 +100,8 @@ fn join(join: messages::JoinGroupResponse<'_>, ids: &mut Ids) -> Summary {
     let error = join.error_code();
     let member = ids.label(join.member_id());
     let members = sorted(join.members().iter().map(|member| {
-        format!(
-            "{:?}",
-            (ids.label(member.member_id()), member.group_instance_id(), member.metadata())
-        )
+        let instance_id = member.group_instance_id().map(String::from);
+        (ids.label(member.member_id()), instance_id, member.metadata().to_vec())
     }));
     // Which placeholders come with an error depends on where in Kafka it was raised.
     let text = match error {

@@ -74,7 +74,11 @@ fn share(cx: &Context<'_>, protocol: Protocol, first: Client, remote: Option<&st
         shares.remove(leaver);
         let after = settle(&members)?;
         if matches!(protocol, Protocol::Sticky | Protocol::CooperativeSticky) {
-            let kept = shares.iter().zip(&after).all(|(before, after)| before.is_subset(after));
+            // After an eager revocation franz-go claims nothing, so nothing can stick to it.
+            let claims =
+                |it: &Consumer| (protocol, it.client()) != (Protocol::Sticky, Client::FranzGo);
+            let mut changes = members.iter().zip(shares.iter().zip(&after));
+            let kept = changes.all(|(it, (before, after))| !claims(it) || before.is_subset(after));
             ensure!(kept, "a member's leaving moved others' partitions: {shares:?} to {after:?}");
         }
         shares = after;

@@ -1,7 +1,7 @@
 //! The `read_committed` filter on a real broker's markers and lists of aborted transactions.
 
 use anyhow::{Context as _, Result};
-use interop::{Connection, Context, PATIENCE, Record, now_ms};
+use interop::{Client, Connection, Context, PATIENCE, Record, now_ms};
 use kafka_wire::List;
 use kafka_wire::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
 use kafka_wire::messages::{
@@ -44,6 +44,13 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     compare(&unnumbered(everything.records), &unnumbered(records.clone()))?;
     let visible = unnumbered(partition.read(12, true)?.records);
     compare(&visible, &unnumbered(committed))?;
+
+    let group = cx.unique_name();
+    let ours = cx.consumer(Client::Ours, &topic, &group).switch("--enable-autocommit");
+    let ours = ours.property("isolation.level", "read_committed").start()?;
+    ours.wait_until("the committed records", |it| it.records.len() >= visible.len())?;
+    ours.stop()?;
+    compare(&unnumbered(ours.history().records.clone()), &visible)?;
     println!("{} of {} records committed, {markers} markers", visible.len(), records.len());
     Ok(())
 }

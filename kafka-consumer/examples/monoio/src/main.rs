@@ -1,0 +1,130 @@
+//! A driver on io_uring, where the kernel owns a buffer while it reads into it. Each frame is read
+//! into a buffer of its own, which is then kept for as long as the consumer asks, with no copy.
+//!
+//! Usage: `monoio-example HOST:PORT TOPIC GROUP COUNT`. It prints so many records, commits and closes.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::{Duration, Instant};
+
+use kafka_consumer::kafka_wire::connection::frame;
+use kafka_consumer::tracker::{self, ResetPolicy};
+use kafka_consumer::{Config, Consumer, Disconnect, Error, Event, Heap, Link, Transmit, member};
+use local_sync::mpsc::unbounded::{Tx, channel};
+use monoio::buf::IoBufMut;
+use monoio::io::{AsyncReadRentExt, AsyncWriteRent, AsyncWriteRentExt, Splitable};
+use monoio::net::{TcpStream, tcp::TcpOwnedWriteHalf};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+enum News {
+    Connected(TcpOwnedWriteHalf),
+    Frame(Vec<u8>),
+    Closed,
+}
+
+fn main() -> Result {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let [servers, topic, group, count] = &args[..] else {
+        return Err("usage: monoio-example HOST:PORT TOPIC GROUP COUNT".into());
+    };
+    let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
+    let config = Config::new(servers).with_group(member::Config::new(group)).with_offsets(offsets);
+    let mut consumer = Consumer::new(&config, fastrand::u64(..))?;
+    consumer.subscribe(Duration::ZERO, [topic.as_str()])?;
+    let mut runtime =
+        monoio::RuntimeBuilder::<monoio::IoUringDriver>::new().enable_timer().build()?;
+    runtime.block_on(drive(consumer, count.parse::<std::num::NonZeroU64>()?.get()))
+}
+
+async fn drive(mut consumer: Consumer<Heap>, mut left: u64) -> Result {
+    let (start, (tell, mut news)) = (Instant::now(), channel());
+    let (mut writers, mut frames) =
+        (HashMap::<Link, TcpOwnedWriteHalf>::new(), HashMap::<_, Vec<u8>>::new());
+    let (mut request, mut scratch) = (Vec::new(), Vec::new());
+    loop {
+        let now = start.elapsed();
+        while let Some(event) = consumer.poll_event(now) {
+            match event {
+                Event::Problem(problem) => eprintln!("{problem}"),
+                Event::Failed(error) => return Err(error.into()),
+                Event::Closed => return Ok(()),
+                _ => {}
+            }
+        }
+        while let Some(id) = consumer.poll_batch(now) {
+            consumer.open_batch(&frames[&id], &mut scratch);
+            while let Some(record) = consumer.poll_record(now, &frames[&id], &scratch) {
+                let value = record.value().unwrap_or_default().escape_ascii();
+                println!("{}@{}: {value}", record.partition(), record.offset());
+                left -= 1;
+                if left == 0 {
+                    consumer.commit(now);
+                    consumer.close(now, member::CloseMode::Default, Duration::from_secs(10));
+                }
+            }
+        }
+
+        loop {
+            match consumer.poll_transmit(now, &mut request) {
+                Ok(Some(Transmit::Connect { link, host, port })) => {
+                    let (address, tell) = ((host.to_owned(), port), tell.clone());
+                    monoio::spawn(async move {
+                        _ = listen(link, address, &tell).await;
+                        _ = tell.send((link, News::Closed));
+                    });
+                }
+                Ok(Some(Transmit::Send { link, len })) => {
+                    let writer = writers.get_mut(&link).ok_or("the link is open")?;
+                    // The reader meets the same failure, and tells of it.
+                    request = writer.write_all(request.slice_mut(..len)).await.1.into_inner();
+                }
+                // The broker then closes its side, which ends the reader.
+                Ok(Some(Transmit::Close { link })) => {
+                    if let Some(mut writer) = writers.remove(&link) {
+                        _ = writer.shutdown().await;
+                    }
+                }
+                Ok(Some(Transmit::Release { frame })) => _ = frames.remove(&frame),
+                Err(Error::BufferTooSmall { needed, .. }) => request.resize(needed, 0),
+                _ => break,
+            }
+        }
+
+        let wake = if consumer.has_news() { Some(now) } else { consumer.poll_timeout() };
+        let wait = wake.map_or(Duration::from_secs(60), |at| at.saturating_sub(start.elapsed()));
+        let Ok(Some((link, news))) = monoio::time::timeout(wait, news.recv()).await else {
+            continue;
+        };
+        let now = start.elapsed();
+        match news {
+            News::Connected(writer) => {
+                writers.insert(link, writer);
+                consumer.handle_connected(now, link, fastrand::u128(..).to_le_bytes());
+            }
+            News::Frame(frame) => {
+                frames.extend(consumer.handle_frame(now, link, &frame).map(|id| (id, frame)));
+            }
+            News::Closed => {
+                writers.remove(&link);
+                consumer.handle_closed(now, link, Disconnect::Io);
+            }
+        }
+    }
+}
+
+/// Connects, and passes on whole frames until the connection fails.
+async fn listen(link: Link, address: (String, u16), tell: &Tx<(Link, News)>) -> io::Result<()> {
+    let (mut reader, writer) = TcpStream::connect(address).await?.into_split();
+    _ = tell.send((link, News::Connected(writer)));
+    loop {
+        let (read, mut bytes) = reader.read_exact(vec![0; 4]).await;
+        read?;
+        let len = frame::len(&bytes, frame::DEFAULT_MAX_LEN).map_err(io::Error::other)?;
+        let len = len.ok_or(io::ErrorKind::InvalidData)?;
+        bytes.reserve_exact(len - 4);
+        let (read, bytes) = reader.read_exact(bytes.slice_mut(4..len)).await;
+        read?;
+        _ = tell.send((link, News::Frame(bytes.into_inner())));
+    }
+}

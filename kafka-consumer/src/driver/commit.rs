@@ -1,0 +1,162 @@
+//! Commits that are waited for, and their reports.
+
+use std::{
+    fmt,
+    ops::Range,
+    string::String,
+    task::{Poll, Waker},
+    time::Duration,
+    vec::Vec,
+};
+
+use kafka_group::member::CloseMode;
+use kafka_offsets::tracker::{self, CommitError, CommitId};
+
+use super::{Error, Event, Handle, shared::Shared};
+
+/// How commits ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CommitReport {
+    ids: Range<CommitId>,
+    results: Vec<CommitResult>,
+}
+
+/// What became of one partition in a commit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommitResult {
+    /// The topic.
+    pub topic: String,
+    /// The partition.
+    pub partition: i32,
+    /// The offset that was to be committed.
+    pub offset: i64,
+    /// Whether it was.
+    pub result: Result<(), CommitError>,
+}
+
+impl CommitReport {
+    pub(super) fn of(report: &tracker::CommitReport<'_>) -> Self {
+        let results = report.results().map(|of| CommitResult {
+            topic: of.topic.into(),
+            partition: of.partition,
+            offset: of.offset,
+            result: of.result,
+        });
+        Self { ids: report.ids(), results: results.collect() }
+    }
+
+    pub(super) fn is_automatic(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    /// Whether this is the report of that commit.
+    pub fn covers(&self, commit: CommitId) -> bool {
+        self.ids.contains(&commit)
+    }
+
+    /// The result of each partition that had something to commit.
+    pub fn results(&self) -> &[CommitResult] {
+        &self.results
+    }
+
+    /// Whether every partition was committed.
+    pub fn is_success(&self) -> bool {
+        self.results.iter().all(|partition| partition.result.is_ok())
+    }
+}
+
+impl fmt::Display for CommitReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut failures = self.results.iter().filter_map(|of| Some((of, of.result.err()?)));
+        let Some((first, error)) = failures.next() else {
+            return write!(f, "{} partitions were committed", self.results.len());
+        };
+        let (topic, partition, offset) =
+            (first.topic.escape_debug(), first.partition, first.offset);
+        write!(f, "offset {offset} of {topic}-{partition} was not committed: {error}")?;
+        match failures.count() {
+            0 => Ok(()),
+            more => write!(f, " (and {more} more partitions failed)"),
+        }
+    }
+}
+
+/// A commit that someone waits for. While one does, the application counts as making progress.
+pub(super) struct Awaited<'a> {
+    shared: &'a Shared,
+    id: CommitId,
+}
+
+impl<'a> Awaited<'a> {
+    pub fn start(shared: &'a Shared) -> Self {
+        let (mut state, now) = shared.lock();
+        let id = state.machine.commit(now);
+        state.sync_commits.push((id, None));
+        drop(state);
+        shared.wake_network();
+        Self { shared, id }
+    }
+
+    pub fn poll(&self, waker: &Waker) -> Poll<Result<CommitReport, Error>> {
+        let (mut state, _) = self.shared.lock();
+        if !state.machine.is_complete(self.id) && !state.network_gone {
+            state.wake_later(waker);
+            return Poll::Pending;
+        }
+        state.collect_commit_report();
+        let mut own = state.sync_commits.iter_mut().filter(|(id, _)| *id == self.id);
+        Poll::Ready(match own.find_map(|(_, report)| report.take()) {
+            Some(report) if report.is_success() => Ok(report),
+            Some(report) => Err(Error::Commit(report)),
+            None => Err(crate::Error::Closed.into()),
+        })
+    }
+}
+
+impl Drop for Awaited<'_> {
+    /// One that is given up goes on, and is reported as an event.
+    fn drop(&mut self) {
+        let (mut state, _) = self.shared.lock();
+        state.sync_commits.retain(|&(id, _)| id != self.id);
+        if !state.machine.is_complete(self.id) {
+            state.async_commits.push(self.id);
+        }
+    }
+}
+
+/// A close that someone waits for. Its outcome is that of its last commit.
+pub(crate) struct Closing(Option<CommitReport>);
+
+impl Closing {
+    const TIMEOUT: Duration = Duration::from_secs(30);
+    /// A drop may be a panic's, which should not linger.
+    const DROP_TIMEOUT: Duration = Duration::from_secs(5);
+
+    pub fn start(handle: &Handle) -> Self {
+        handle.start_close(CloseMode::Default, Self::TIMEOUT);
+        Self(None)
+    }
+
+    pub fn start_on_drop(handle: &Handle) {
+        handle.start_close(CloseMode::Default, Self::DROP_TIMEOUT);
+    }
+
+    /// Takes the next event, and gives the outcome once there is one.
+    pub fn follow(&mut self, event: Result<Option<Event<'_>>, Error>) -> Option<Result<(), Error>> {
+        match event {
+            Ok(Some(Event::Committed(report))) => {
+                self.0 = Some(report).filter(|it| !it.is_success())
+            }
+            Ok(Some(Event::Closed)) => return Some(self.outcome()),
+            Err(error) if error.is_closed() => return Some(self.outcome()),
+            Err(error) => return Some(Err(error)),
+            Ok(_) => {}
+        }
+        None
+    }
+
+    fn outcome(&mut self) -> Result<(), Error> {
+        self.0.take().map_or(Ok(()), |failed| Err(Error::Commit(failed)))
+    }
+}

@@ -1,0 +1,126 @@
+//! Records as a driver delivers them: borrowed, or owned without a copy.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_offsets::tracker::Receipt;
+use kafka_wire::records::{self, Headers};
+
+/// One record, borrowed from the consumer's buffers.
+#[derive(Debug, Clone, Copy)]
+pub struct Record<'a> {
+    pub(super) topic: &'a str,
+    pub(super) partition: i32,
+    pub(super) receipt: Receipt,
+    pub(super) record: records::Record<'a>,
+}
+
+impl<'a> Record<'a> {
+    /// The topic.
+    #[inline]
+    pub const fn topic(&self) -> &'a str {
+        self.topic
+    }
+
+    /// The partition.
+    #[inline]
+    pub const fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The offset.
+    #[inline]
+    pub const fn offset(&self) -> i64 {
+        self.record.offset()
+    }
+
+    /// Milliseconds since 1970, or -1 in the oldest format.
+    #[inline]
+    pub const fn timestamp(&self) -> i64 {
+        self.record.timestamp()
+    }
+
+    /// The key, which is `None` when null.
+    #[inline]
+    pub const fn key(&self) -> Option<&'a [u8]> {
+        self.record.key()
+    }
+
+    /// The value, which is `None` when null.
+    #[inline]
+    pub const fn value(&self) -> Option<&'a [u8]> {
+        self.record.value()
+    }
+
+    /// The headers, in order.
+    #[inline]
+    pub fn headers(&self) -> Headers<'a> {
+        self.record.headers()
+    }
+
+    /// The token with which to [`ack`](super::Handle::ack) it, from any thread.
+    #[inline]
+    pub const fn receipt(&self) -> Receipt {
+        self.receipt
+    }
+}
+
+/// One record that can be kept or sent to another thread. It is processed only once its
+/// [`receipt`](Self::receipt) is [acked](super::Handle::ack), in any ack mode.
+///
+/// It shares the buffer that it arrived in, which stays in memory for as long as any of its records
+/// does. That memory is not counted in `max.buffered.bytes`.
+#[derive(Debug, Clone)]
+pub struct OwnedRecord {
+    pub(super) topic: Arc<str>,
+    pub(super) partition: i32,
+    pub(super) receipt: Receipt,
+    pub(super) record: records::OwnedRecord,
+}
+
+impl OwnedRecord {
+    /// The topic.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// The partition.
+    pub const fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The offset.
+    pub const fn offset(&self) -> i64 {
+        self.record.offset()
+    }
+
+    /// Milliseconds since 1970, or -1 in the oldest format.
+    pub const fn timestamp(&self) -> i64 {
+        self.record.timestamp()
+    }
+
+    /// The key, which is `None` when null.
+    pub fn key(&self) -> Option<&[u8]> {
+        self.record.key()
+    }
+
+    /// The value, which is `None` when null.
+    pub fn value(&self) -> Option<&[u8]> {
+        self.record.value()
+    }
+
+    /// The value, as a handle of its own on the same memory.
+    pub fn value_bytes(&self) -> Option<Bytes> {
+        self.record.value_bytes()
+    }
+
+    /// The headers, in order.
+    pub fn headers(&self) -> Headers<'_> {
+        self.record.headers()
+    }
+
+    /// The token with which to [`ack`](super::Handle::ack) it, from any thread.
+    pub const fn receipt(&self) -> Receipt {
+        self.receipt
+    }
+}

@@ -1,0 +1,42 @@
+//! Java's `sasl.jaas.config`: a login module, a flag, options, and a semicolon.
+
+use std::{string::String, vec::Vec};
+
+/// The options, unless the text has another form.
+pub(super) fn options(text: &str) -> Option<Vec<(String, String)>> {
+    let (_module, rest) = text.trim().split_once(char::is_whitespace)?;
+    let (flag, mut rest) = word(rest.trim_start());
+    ["required", "requisite", "sufficient", "optional"]
+        .iter()
+        .find(|it| it.eq_ignore_ascii_case(flag))?;
+    let mut options = Vec::new();
+    while !matches!(rest.trim(), "" | ";") {
+        let (key, after) = word(rest.trim_start());
+        let value;
+        (value, rest) = value_of(after.trim_start().strip_prefix('=')?.trim_start())?;
+        options.push((key.into(), value));
+    }
+    Some(options)
+}
+
+fn word(text: &str) -> (&str, &str) {
+    let ends = |c: char| c.is_whitespace() || c == '=' || c == ';';
+    text.split_at(text.find(ends).unwrap_or(text.len()))
+}
+
+/// A word, or text in quotes in which a backslash keeps the next character.
+fn value_of(text: &str) -> Option<(String, &str)> {
+    let mut chars = text.chars();
+    let Some(quote) = chars.next().filter(|c| matches!(c, '"' | '\'')) else {
+        let (value, rest) = word(text);
+        return (!value.is_empty()).then(|| (value.into(), rest));
+    };
+    let mut value = String::new();
+    loop {
+        match chars.next()? {
+            c if c == quote => return Some((value, chars.as_str())),
+            '\\' => value.push(chars.next()?),
+            c => value.push(c),
+        }
+    }
+}

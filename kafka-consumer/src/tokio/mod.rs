@@ -1,0 +1,166 @@
+//! A consumer for tokio. A task of its own runs the network, so heartbeats, commits and the next
+//! fetch go on while the application awaits other things. An application that blocks its thread
+//! needs the multi-threaded runtime for that.
+//!
+//! ```no_run
+//! use kafka_consumer::{Config, member, tokio::Consumer};
+//!
+//! # async fn run() -> Result<(), kafka_consumer::driver::Error> {
+//! let config = Config::new("localhost:9092").with_group(member::Config::new("billing"));
+//! let mut consumer = Consumer::new(&config)?;
+//! consumer.subscribe(["orders"])?;
+//! loop {
+//!     let record = consumer.recv().await?;
+//!     println!("{}@{}", record.partition(), record.offset());
+//! }
+//! # }
+//! ```
+
+mod network;
+
+use std::{
+    boxed::Box,
+    future::poll_fn,
+    io,
+    ops::Deref,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, Waker, ready},
+};
+
+use futures_core::Stream;
+use tokio::{runtime, sync::Notify, task::coop};
+
+use crate::{
+    Config,
+    driver::{
+        Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
+        inbox::{Form, Inbox},
+        network::Network,
+        shared::Shared,
+    },
+};
+
+/// A consumer that awaits. Commands are those of its [`Handle`], to which it dereferences.
+///
+/// It is also a [`Stream`] of what [`recv_owned`](Self::recv_owned) gives, which ends once it has
+/// closed. Dropping it starts a close, which goes on for as long as the runtime does.
+#[derive(Debug)]
+pub struct Consumer {
+    handle: Handle,
+    inbox: Inbox,
+}
+
+impl Consumer {
+    /// Makes a consumer in the current runtime, whose I/O and timers must be enabled. It connects
+    /// once it has something to read.
+    pub fn new(config: &Config<'_>) -> Result<Self, Error> {
+        let runtime = runtime::Handle::try_current().map_err(io::Error::other)?;
+        let stirred = Arc::new(Notify::new());
+        let stir = Arc::clone(&stirred);
+        let shared = Arc::new(Shared::new(config, Box::new(move || stir.notify_one()))?);
+        runtime.spawn(network::run(Network::new(Arc::clone(&shared), config), stirred));
+        Ok(Self { handle: Handle { shared }, inbox: Inbox::default() })
+    }
+
+    /// A handle for other tasks and threads, or for use while a record is held.
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Waits for the next record. In in-order mode this acks the one before.
+    ///
+    /// It passes over events, but returns trouble that [needs attention](crate::Problem::needs_attention)
+    /// as an error, after which it may be called again. It is cancel safe: a future that is dropped
+    /// has taken no record.
+    #[inline]
+    pub async fn recv(&mut self) -> Result<Record<'_>, Error> {
+        let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
+        if !inbox.step(shared) {
+            poll_fn(|cx| in_turn(cx, |waker| inbox.poll_record(shared, Form::Borrowed, waker)))
+                .await?;
+        }
+        inbox.record()
+    }
+
+    /// As [`recv`](Self::recv), for a record that can be kept, and that needs an ack of its own.
+    pub async fn recv_owned(&mut self) -> Result<OwnedRecord, Error> {
+        poll_fn(|cx| self.poll_owned(cx)).await
+    }
+
+    /// Waits for the next record or event. In in-order mode this acks the record before. An error
+    /// means that the consumer has stopped. It is cancel safe.
+    #[inline]
+    pub async fn recv_event(&mut self) -> Result<Event<'_>, Error> {
+        let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
+        if !inbox.step(shared) {
+            let event =
+                poll_fn(|cx| in_turn(cx, |waker| inbox.poll_event(shared, Form::Borrowed, waker)));
+            if let Some(event) = event.await? {
+                return Ok(event);
+            }
+        }
+        inbox.record().map(Event::Record)
+    }
+
+    /// Turns the record just received into one that can be kept, and that needs an ack of its own.
+    /// There is none if the last call gave no record, or once it has been taken.
+    pub fn take_record(&mut self) -> Option<OwnedRecord> {
+        self.inbox.detach(&self.handle.shared)
+    }
+
+    /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
+    /// includes the record in hand.
+    pub async fn commit(&self) -> Result<CommitReport, Error> {
+        self.handle.commit_async().await
+    }
+
+    /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.
+    ///
+    /// It acks nothing: to have the last record count, [`commit`](Self::commit) first.
+    pub async fn close(mut self) -> Result<(), Error> {
+        let mut closing = Closing::start(&self.handle);
+        loop {
+            if let Some(outcome) = closing.follow(self.recv_event().await.map(Some)) {
+                return outcome;
+            }
+        }
+    }
+
+    fn poll_owned(&mut self, cx: &mut Context<'_>) -> Poll<Result<OwnedRecord, Error>> {
+        let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
+        ready!(in_turn(cx, |waker| inbox.poll_record(shared, Form::Owned, waker)))?;
+        Poll::Ready(inbox.owned_record())
+    }
+}
+
+/// Lets other tasks run now and then, though records never run out.
+fn in_turn<T>(cx: &mut Context<'_>, poll: impl FnOnce(&Waker) -> Poll<T>) -> Poll<T> {
+    let budget = ready!(coop::poll_proceed(cx));
+    let found = ready!(poll(cx.waker()));
+    budget.made_progress();
+    Poll::Ready(found)
+}
+
+impl Stream for Consumer {
+    type Item = Result<OwnedRecord, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let record = ready!(self.poll_owned(cx));
+        Poll::Ready(Some(record).filter(|record| !record.as_ref().is_err_and(Error::is_closed)))
+    }
+}
+
+impl Deref for Consumer {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        Closing::start_on_drop(&self.handle);
+    }
+}

@@ -1,0 +1,125 @@
+//! Properties files as people save them.
+
+use kafka_consumer::properties::Properties;
+use kafka_consumer::tracker::ResetPolicy;
+use kafka_consumer::{Consumer, Heap};
+
+fn error(text: &str) -> String {
+    let config = Properties::parse(text).and_then(|it| it.config().map(drop));
+    config.unwrap_err().to_string()
+}
+
+#[test]
+fn every_way_of_saving_a_file_gives_the_same_settings() {
+    let text = "\u{feff}# brokers\r\n! more\r\nbootstrap.servers = a:1,\\\r\n    b:2\r\n\r\n\
+                group.id: bill\\u00e9\r\n  auto.offset.reset   EARLIEST  \r\n";
+    let utf16 = |unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+    let latin1 = b"bootstrap.servers=a:1,b:2\rgroup.id=bill\xe9\rauto.offset.reset=Earliest";
+    for bytes in [text.as_bytes(), &utf16(u16::to_le_bytes), &utf16(u16::to_be_bytes), latin1] {
+        let properties = Properties::parse_bytes(bytes).unwrap();
+        assert_eq!(properties.get("metadata.broker.list"), Some("a:1,b:2"));
+        assert_eq!(properties.get("group.id"), Some("billé"));
+        let config = properties.config().unwrap();
+        assert_eq!(config.offsets().reset_policy(), ResetPolicy::Earliest);
+        Consumer::<Heap>::new(&config, 0).unwrap();
+    }
+}
+
+#[test]
+fn a_mistake_is_named_with_its_line_and_the_way_out() {
+    for (text, message) in [
+        (
+            "\nsesion.timeout.ms=1",
+            r#"line 2: unknown property "sesion.timeout.ms"; did you mean session.timeout.ms?"#,
+        ),
+        (
+            "ssl.truststore.locatoin=x",
+            r#"line 1: unknown property "ssl.truststore.locatoin"; did you mean ssl.truststore.location?"#,
+        ),
+        (
+            "group.protocol=new\\u001b",
+            r#"line 1: group.protocol is "new\u{1b}", and must be classic or consumer"#,
+        ),
+        (
+            "fetch.min.bytes=-1",
+            r#"line 1: fetch.min.bytes is "-1", and must be a whole number from 0 to 4294967295"#,
+        ),
+        (
+            "client.id=C:\\users",
+            r"line 1: \u needs four hexadecimal digits; write a backslash as \\",
+        ),
+        ("group.id=g", "bootstrap.servers must be set"),
+        ("bootstrap.servers=a\nsecurity.protocol=sasl_plaintext", "sasl.mechanism must be set"),
+        (
+            "bootstrap.servers=a\nsecurity.protocol=SASL_PLAINTEXT\nsasl.mechanisms=plain",
+            "sasl.username must be set",
+        ),
+    ] {
+        assert_eq!(error(text), message);
+    }
+}
+
+#[test]
+fn keys_without_effect_are_reported() {
+    let mut properties = Properties::parse("linger.ms=5\nsasl.username=a\ngroup.id=g").unwrap();
+    assert_eq!(Vec::from_iter(properties.ignored()), ["linger.ms", "sasl.username"]);
+    properties.set("security.protocol", "SASL_PLAINTEXT").unwrap();
+    assert_eq!(Vec::from_iter(properties.ignored()), ["linger.ms"]);
+}
+
+#[test]
+fn a_jaas_line_gives_a_login_and_no_output_shows_its_password() {
+    let start = "bootstrap.servers=a\nsecurity.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n\
+                 sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required";
+    for options in [
+        " \\\n username=\"al ice\" \\\n password=\"hunter;2\";",
+        " username=a password = 'hunter\"'",
+    ] {
+        let properties = Properties::parse(&format!("{start}{options}")).unwrap();
+        let shown = format!("{properties:?} {:?}", properties.config().unwrap());
+        assert!(shown.contains("mechanism: Plain") && !shown.contains("hunter"), "{shown}");
+    }
+    let message = error(&format!("{start} username=a password=\"hunter"));
+    assert!(
+        message.starts_with("line 4: sasl.jaas.config: write it as") && !message.contains("hunter")
+    );
+    assert_eq!(error(&format!("{start} username=a;")), "sasl.password must be set");
+}
+
+#[test]
+fn tls_is_never_silently_left_out() {
+    let message =
+        error("bootstrap.servers=a\nsecurity.protocol=SSL\nssl.truststore.certificates=JKS");
+    let expected =
+        if cfg!(feature = "rustls") { "not in PEM form" } else { "the Cargo feature rustls" };
+    assert!(message.contains(expected), "{message}");
+}
+
+#[test]
+fn no_text_causes_a_panic() {
+    let pieces = [
+        "sasl.jaas.config",
+        "auto.offset.reset",
+        "by_duration:P",
+        "T",
+        "9e99",
+        "S",
+        "=",
+        ":",
+        " ",
+        "\\",
+        "u",
+        "\"",
+        "\n",
+        "\r",
+        "é",
+        "x required ",
+        ";",
+    ];
+    let mut rng = fastrand::Rng::with_seed(1);
+    let accepted = (0..3000).filter(|_| {
+        let text: String = (0..rng.usize(..9)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+        Properties::parse(&text).is_ok()
+    });
+    assert!((1..3000).contains(&accepted.count()));
+}

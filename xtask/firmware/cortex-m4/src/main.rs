@@ -1,0 +1,120 @@
+//! The consumer on a Cortex-M4 with no allocator. Each UART is one connection to the one broker.
+
+#![no_std]
+#![no_main]
+
+mod chip;
+mod publish;
+
+use core::fmt::{self, Write};
+use core::time::Duration;
+
+use app::{App, Board, Frame, LINKS, Next};
+use cortex_m_semihosting::{debug, heprintln, hio};
+use static_cell::ConstStaticCell;
+
+use self::chip::{Memory, Uart};
+
+static APP: ConstStaticCell<App> = ConstStaticCell::new(App::VACANT);
+
+/// A serial line can be neither opened nor closed. So a new connection is the old one, once the
+/// replies that are owed on it have been thrown away.
+struct Line {
+    uart: Uart,
+    frame: Frame<4>,
+    owed: usize,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Closed,
+    Connecting,
+    Open,
+}
+
+struct Lines([Line; LINKS], hio::HostStream);
+
+impl Board for Lines {
+    fn connect(&mut self, connection: usize, _: &str, _: u16) {
+        self.0[connection].state = State::Connecting;
+    }
+
+    fn send(&mut self, connection: usize, bytes: &[u8]) {
+        self.0[connection].owed += 1;
+        self.0[connection].uart.write(bytes);
+    }
+
+    fn close(&mut self, connection: usize) {
+        self.0[connection].state = State::Closed;
+    }
+
+    fn print(&mut self, text: fmt::Arguments<'_>) {
+        _ = self.1.write_fmt(text);
+    }
+}
+
+#[cortex_m_rt::entry]
+fn main() -> ! {
+    exit(run().is_some())
+}
+
+fn run() -> Option<()> {
+    chip::start_clock();
+    let line =
+        |index| Line { uart: Uart::new(index), frame: Frame::EMPTY, owed: 0, state: State::Closed };
+    let mut lines = Lines(core::array::from_fn(line), hio::hstdout().ok()?);
+    let (app, mut arguments) = (APP.take(), [0; 256]);
+    let arguments = chip::command_line(&mut arguments)?;
+    app.start(chip::now(), arguments)?;
+    consume(app, &mut lines).then_some(())?;
+
+    let offset =
+        publish::count(Uart::new(LINKS), arguments.split(' ').next_back()?, app.records())?;
+    let Memory { flash, statics, stack } = Memory::measure();
+    let fields = format_args!(
+        r#","published":{offset},"flash":{flash},"statics":{statics},"stack":{stack}"#
+    );
+    app.report(chip::now(), &mut lines, "shutdown_complete", fields);
+    Some(())
+}
+
+/// Says whether the consumer closed with no error.
+fn consume(app: &mut App, lines: &mut Lines) -> bool {
+    let mut wake = Duration::ZERO;
+    loop {
+        let now = chip::now();
+        for (index, line) in lines.0.iter_mut().enumerate() {
+            if let Some(byte) = line.uart.read() {
+                if line.state == State::Open {
+                    app.receive(now, index, byte);
+                }
+                if line.frame.push(byte).is_some() {
+                    (line.owed, wake) = (line.owed.saturating_sub(1), now);
+                }
+            }
+            if line.state == State::Connecting && line.owed == 0 {
+                (line.state, wake) = (State::Open, now);
+                app.connected(now, index);
+            }
+        }
+        if now >= wake {
+            match app.turn(now, lines) {
+                Next::Wait(until) => wake = until.unwrap_or(Duration::MAX),
+                Next::Ended(well) => return well,
+            }
+        }
+    }
+}
+
+fn exit(well: bool) -> ! {
+    loop {
+        debug::exit(if well { debug::EXIT_SUCCESS } else { debug::EXIT_FAILURE });
+    }
+}
+
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
+    heprintln!("{}", info);
+    exit(false)
+}

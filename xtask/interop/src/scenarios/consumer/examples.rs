@@ -1,0 +1,104 @@
+//! Each example, run as a user would.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use interop::{Client, Context, PATIENCE, Scenario, Topic, admin, checks, example};
+use xtask::process::{self, Child};
+
+const RECORDS: usize = 600;
+
+pub fn scenarios() -> Vec<Scenario> {
+    let scenario = |name, body: fn(&Context<'_>) -> Result<()>| {
+        Scenario::new(format!("consumer/examples/{name}"), body)
+    };
+    vec![
+        scenario("shortest", shortest),
+        scenario("worker-pool", |cx| reads_and_commits(cx, &example("worker_pool")?, false)),
+        scenario("mio", |cx| {
+            at_most_lines("mio_loop", 150)?;
+            reads_and_commits(cx, &example("mio_loop")?, true)
+        }),
+        scenario("monoio", |cx| reads_and_commits(cx, &build("kafka-consumer", "monoio")?, true))
+            .long_only(),
+        scenario("other-codec", other_codec).long_only(),
+    ]
+}
+
+/// Runs `program HOST:PORT TOPIC GROUP`, and with `takes_count` how many records it should read.
+pub fn reads_and_commits(cx: &Context<'_>, program: &Path, takes_count: bool) -> Result<()> {
+    let (topic, group) = (cx.topic(&*cx.kafka()?, 3)?, cx.unique_name());
+    let produced = cx.fill(&topic, RECORDS)?;
+    let mut command = Command::new(program);
+    command
+        .args([&topic.bootstrap, &topic.name, &group])
+        .args(takes_count.then(|| RECORDS.to_string()));
+    let (mut child, log) = start(cx, &mut command)?;
+    let (status, printed) = (child.wait(PATIENCE)?, fs::read_to_string(log)?);
+    ensure!(status.success(), "it ended with {status}:\n{}", process::tail(&printed, 5));
+
+    let line = |((partition, offset), value): (&(_, _), &Option<String>)| {
+        format!("{partition}@{offset}: {}", value.as_deref().unwrap_or_default())
+    };
+    let mut read: Vec<_> = printed.lines().filter(|line| line.contains('@')).collect();
+    read.sort_unstable();
+    ensure!(
+        read.iter().eq(&BTreeSet::from_iter(produced.iter().map(line))),
+        "it read other records"
+    );
+    ensure!(takes_count || printed.contains("paused"), "the backlog never paused it");
+    let committed = admin::committed(&topic, &group)?;
+    ensure!(committed.values().sum::<i64>() == RECORDS as i64, "it committed {committed:?}");
+    println!("{RECORDS} records, each once, and all committed");
+    Ok(())
+}
+
+fn shortest(cx: &Context<'_>) -> Result<()> {
+    at_most_lines("shortest", 20)?;
+    let topic = Topic { bootstrap: cx.kafka()?.bootstrap(), name: "orders".into(), partitions: 1 };
+    admin::create_topic(&topic)?;
+    let (_running, log) = start(cx, Command::new(example("shortest")?).arg(&topic.bootstrap))?;
+    // It starts at the end of the log.
+    process::wait_for("a record to be printed", PATIENCE, || {
+        admin::append(&topic, 0, &["an order"])?;
+        Ok(fs::read_to_string(&log)?.contains(": an order\n").then_some(()))
+    })
+}
+
+/// It leads, and shares the topic with Java.
+fn other_codec(cx: &Context<'_>) -> Result<()> {
+    let (topic, group) = (cx.topic(&*cx.kafka()?, 4)?, cx.unique_name());
+    let mut command = Command::new(build("kafka-group", "other-codec")?);
+    let (mut child, log) = start(cx, command.args([&topic.bootstrap, &topic.name, &group, "2"]))?;
+    process::wait_for("its assignment", PATIENCE, || {
+        Ok((fs::metadata(&log)?.len() > 0).then_some(()))
+    })?;
+    let java = cx.consumer(Client::Java, &topic, &group).start()?;
+    let (status, printed) = (child.wait(PATIENCE)?, fs::read_to_string(log)?);
+    ensure!(status.success() && printed == "[0, 1, 2, 3]\n[2, 3]\n", "{status}: {printed:?}");
+    checks::settled([&java], &topic)?;
+    java.stop()
+}
+
+fn start(cx: &Context<'_>, command: &mut Command) -> Result<(Child, PathBuf)> {
+    let log = cx.dir().join(format!("{}.log", cx.unique_name()));
+    Ok((Child::spawn(process::log_to(command, &log)?)?, log))
+}
+
+/// Builds an example that is a workspace of its own.
+fn build(package: &str, name: &str) -> Result<PathBuf> {
+    let manifest = format!("{package}/examples/{name}/Cargo.toml");
+    process::run(process::cargo().args(["build", "--quiet", "--manifest-path", &manifest]))?;
+    Ok(xtask::target_dir().join(format!("debug/{name}-example")))
+}
+
+fn at_most_lines(name: &str, most: usize) -> Result<()> {
+    let source = xtask::root().join(format!("kafka-consumer/examples/{name}.rs"));
+    let lines = fs::read_to_string(source)?.lines().count();
+    println!("{name} has {lines} lines");
+    ensure!(lines <= most, "it should have at most {most}");
+    Ok(())
+}
