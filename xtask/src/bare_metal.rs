@@ -44,7 +44,9 @@ fn library_source() -> Result<Option<PathBuf>> {
 }
 
 fn sysroot(target: &str, source: &Path) -> Result<PathBuf> {
-    let name = format!("sysroot-{target}-{}", cache::key(rustc(&["--version"])?));
+    // Link-time optimisation needs the bitcode.
+    const FLAGS: &str = "-Cembed-bitcode=yes";
+    let name = format!("sysroot-{target}-{}", cache::key((rustc(&["--version"])?, FLAGS)));
     cache::entry(&name, |sysroot| {
         let scratch = TempDir::new("sysroot")?;
         let scratch = scratch.path();
@@ -54,6 +56,7 @@ fn sysroot(target: &str, source: &Path) -> Result<PathBuf> {
         let mut cargo = process::cargo();
         cargo.current_dir(scratch).args(["build", "--release", "-Zbuild-std=core,alloc"]);
         cargo.args(["--target", target, "--target-dir", "built"]).env("RUSTC_BOOTSTRAP", "1");
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", FLAGS);
         // Internal to cargo, and the only way to name the source without changing the toolchain.
         process::output(cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", source))?;
 

@@ -82,10 +82,10 @@ fn the_first_batch_comes_whole_and_the_last_may_be_cut_off() {
 #[test]
 fn a_waiting_fetch_learns_of_a_new_leader_or_a_deleted_topic() {
     let mut cluster = cluster(Config::new());
-    let waiting = start_fetch(&mut cluster, from(0));
+    let waiting = start_fetch(&mut cluster, from(0).with_current_leader_epoch(1));
     cluster.move_leader(START, "t", 0, 2).unwrap();
     let data = fetched(&mut cluster, waiting).unwrap();
-    assert_eq!(data.error_code(), ErrorCode::NOT_LEADER_OR_FOLLOWER.code());
+    assert_eq!(data.error_code(), ErrorCode::FENCED_LEADER_EPOCH.code());
     assert_eq!((data.current_leader().leader_id(), data.current_leader().leader_epoch()), (2, 2));
 
     cluster.move_leader(START, "t", 0, 0).unwrap();

@@ -1,0 +1,102 @@
+//! The member and the tracker together.
+
+use kafka_consumer::assignor::CooperativeSticky;
+use kafka_consumer::member::{CloseMode, Phase, Protocol};
+use kafka_consumer::{Error, Heap};
+use kafka_sim::Client;
+use kafka_wire::ApiKey;
+
+use crate::rig::*;
+
+on_both_storages! {
+    fn a_slow_handler_keeps_its_session_and_its_late_work_is_not_repeated<S>() {
+        let group = GROUP.with_session_timeout(secs(10)).with_max_poll_interval(secs(30));
+        let mut rig = Rig::<S>::subscribed(group, 1);
+        rig.append(0, 3);
+        rig.take(1);
+        rig.work(secs(20));
+        assert_eq!(rig.take(1), [(0, 1)]);
+        rig.work(secs(40));
+        assert_eq!((rig.committed(0), rig.cluster.group("g").unwrap().members), (Some(1), 0));
+
+        rig.client.commit(rig.now);
+        assert_eq!(rig.offsets(), [2]);
+        rig.heard("t-0: the record at offset 1 took 40000 ms, and max.poll.interval.ms is 30000");
+        rig.heard("lost t-0");
+        rig.heard("not committed: the partition was lost");
+        assert_eq!(rig.committed(0), Some(3));
+    }
+
+    fn a_coordinator_that_moves_costs_one_lookup_and_no_partition<S>() {
+        let mut rig = Rig::<S>::subscribed(GROUP, 1);
+        rig.append(0, 2);
+        rig.take(2);
+        let (node, lookups) = (rig.cluster.coordinator_node("g").unwrap(), rig.cluster.request_count(ApiKey::FIND_COORDINATOR));
+        rig.cluster.move_coordinator(rig.now, "g", (node + 1) % 3).unwrap();
+        rig.client.commit(rig.now);
+        rig.take(1);
+        assert_eq!(rig.committed(0), Some(2));
+        assert_eq!(rig.cluster.request_count(ApiKey::FIND_COORDINATOR), lookups + 1);
+        assert_eq!(rig.events, ["assigned t-0"]);
+    }
+
+    fn a_close_commits_what_is_processed_and_not_the_record_in_hand<S>() {
+        let mut rig = Rig::<S>::subscribed(GROUP, 1);
+        rig.append(0, 10);
+        rig.take(5);
+        rig.client.close(rig.now, CloseMode::Default, secs(5));
+        assert_eq!(rig.offsets(), []);
+        assert_eq!(rig.events, ["assigned t-0", "revoked t-0", "Closed"]);
+        assert_eq!(rig.committed(0), Some(4));
+        assert_eq!(rig.client.subscribe(rig.now, ["t"]), Err(Error::Closed));
+    }
+
+    fn a_cooperative_member_commits_while_its_join_is_parked<S>() {
+        let group = GROUP.with_assignors(&[&CooperativeSticky]);
+        let mut rig = Rig::<S>::subscribed(group, 2);
+        let mut absent = Client::<Heap>::new(&ALONE.with_group(group), 2).unwrap();
+        absent.subscribe(rig.now, ["t"]).unwrap();
+        for _ in 0..300 {
+            absent.recv(rig.now);
+            absent.exchange(rig.now, &mut rig.cluster);
+            rig.client.recv(rig.now);
+            rig.work(TICK);
+        }
+        let kept = rig.client.partitions().iter().next().unwrap().partition();
+        rig.client.subscribe(rig.now, ["t", "u"]).unwrap();
+        rig.append(kept, 3);
+        rig.take(3);
+        let commit = rig.client.commit(rig.now);
+        rig.work(secs(1));
+        assert_eq!(rig.client.phase(), Phase::Joining);
+        assert!(rig.client.is_complete(commit));
+        assert_eq!(rig.committed(kept), Some(3));
+    }
+
+    fn a_pattern_follows_the_topics_under_either_protocol<S>() {
+        for protocol in [Protocol::Classic, Protocol::Consumer] {
+            let config = ALONE.with_group(GROUP.with_protocol(protocol)).with_metadata_max_age(secs(2));
+            let mut rig = Rig::<S>::new(config, 1);
+            rig.client.subscribe_pattern(rig.now, "[tu]|.*set").unwrap();
+            rig.take(1);
+            for name in ["u", "tt"] {
+                rig.cluster.create_topic(rig.now, name, 1).unwrap();
+            }
+            rig.take(1);
+            assert!(rig.client.partitions().iter().map(|it| it.topic()).eq(["t", "u"]), "{protocol:?}");
+        }
+        let mut rig = Rig::<S>::subscribed(GROUP, 1);
+        assert_eq!(rig.client.subscribe_pattern(rig.now, "a)(b"), Err(Error::BadPattern));
+    }
+
+    fn a_kip_848_member_leaves_a_topic_that_was_made_again_until_it_is_given_it<S>() {
+        let mut rig = Rig::<S>::subscribed(GROUP.with_protocol(Protocol::Consumer), 1);
+        rig.append(0, 1);
+        rig.take(1);
+        rig.cluster.delete_topic(rig.now, "t").unwrap();
+        rig.cluster.create_topic(rig.now, "t", 1).unwrap();
+        rig.append(0, 1);
+        assert_eq!(rig.take(1), [(0, 0)]);
+        assert_eq!(rig.events[1..], ["t-0: the topic was deleted and made again", "revoked t-0", "assigned t-0"]);
+    }
+}

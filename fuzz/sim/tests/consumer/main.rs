@@ -1,0 +1,17 @@
+//! `kafka-consumer` on the simulated cluster. Each story runs on both storages.
+
+macro_rules! on_both_storages {
+    ($(fn $name:ident<S>() $body:block)*) => {$(
+        #[test]
+        fn $name() {
+            fn story<S: kafka_consumer::Storage>() $body
+            story::<kafka_consumer::Heap>();
+            story::<kafka_consumer::Fixed<8, 5, 2>>();
+        }
+    )*};
+}
+
+mod fetching;
+mod group;
+mod rig;
+mod trouble;

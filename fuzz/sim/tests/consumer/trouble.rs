@@ -1,0 +1,81 @@
+//! What goes wrong is told, with its cause.
+
+use kafka_consumer::{Config, ConfigError, Consumer, Error, Fixed, Heap, Login, Mechanism};
+use kafka_sim::Client;
+
+use crate::rig::*;
+
+on_both_storages! {
+    fn a_cluster_that_is_down_is_reported_and_asked_ever_more_slowly<S>() {
+        let mut rig = Rig::<S>::subscribed(GROUP, 1);
+        (0..3).for_each(|node| rig.cluster.stop_node(rig.now, node).unwrap());
+        (0..4).for_each(|_| _ = rig.take(1));
+        rig.heard("the connection was refused; no other broker answers either");
+        assert!((30..70).contains(&rig.client.statistics().disconnects));
+        rig.cluster.start_node(rig.now, 1).unwrap();
+        rig.append(0, 1);
+        assert_eq!(rig.take(1), [(0, 0)]);
+    }
+
+    fn when_every_known_broker_is_gone_the_bootstrap_list_is_tried_again<S>() {
+        let mut rig = Rig::<S>::assigned(ALONE, 1);
+        rig.take(1);
+        for (node, host, port) in [(0, "new-0", 1), (1, "new-1", 1), (2, "node-0", 9092)] {
+            rig.cluster.stop_node(rig.now, node).unwrap();
+            rig.cluster.set_address(node, host, port).unwrap();
+            rig.cluster.start_node(rig.now, node).unwrap();
+        }
+        rig.append(0, 1);
+        assert_eq!(rig.take(1), [(0, 0)]);
+    }
+
+    fn a_missing_topic_is_named_and_read_once_it_exists<S>() {
+        let mut rig = Rig::<S>::subscribed(GROUP, 1);
+        rig.client.subscribe(rig.now, ["later"]).unwrap();
+        rig.take(1);
+        assert!(rig.events.iter().any(|it| it.starts_with("topic later: ") && it.contains("UNKNOWN_TOPIC")));
+        rig.cluster.create_topic(rig.now, "later", 1).unwrap();
+        rig.cluster.append(rig.now, "later", 0, ["first"]).unwrap();
+        assert_eq!(rig.take(1), [(0, 0)]);
+    }
+
+    fn a_reply_beyond_the_buffer_stops_the_consumer_with_the_size_needed<S>() {
+        let mut rig = Rig::<S>::new(ALONE, 200);
+        rig.client = Client::new(&ALONE, 1).unwrap().with_receive_capacity(1024);
+        rig.client.assign("t", 0).unwrap();
+        rig.take(1);
+        rig.heard("failed: the receive buffer is too small: a reply has");
+    }
+}
+
+#[test]
+fn fixed_storage_names_what_it_lacks() {
+    let mut rig = Rig::<Fixed<2>>::assigned(ALONE, 2);
+    assert!(rig.client.assign("t", 2).unwrap_err().to_string().contains("PARTITIONS"));
+    assert_eq!(rig.client.subscribe(rig.now, ["t"]), Err(Error::NoGroup));
+
+    let mut rig = Rig::<Fixed<8, 3>>::new(ALONE, 3);
+    (0..3).for_each(|partition| rig.client.assign("t", partition).unwrap());
+    rig.take(1);
+    rig.heard("failed: the consumer's LINKS capacity of 3 is used up");
+}
+
+#[test]
+fn settings_that_cannot_work_are_refused_and_show_no_secret() {
+    let refusal = |config: Config<'_>| Consumer::<Heap>::new(&config, 0).unwrap_err();
+    assert_eq!(refusal(Config::new(" ")), ConfigError::NoAddress);
+    assert_eq!(
+        refusal(ALONE.with_fetch_max_bytes(0)).to_string(),
+        "fetch.max.bytes must be from 1 to 2147483647"
+    );
+    let login = Login::new(Mechanism::Gssapi, "alice", "hunter2");
+    assert_eq!(
+        refusal(ALONE.with_login(login)).to_string(),
+        "sasl.mechanism GSSAPI is not supported"
+    );
+    assert_eq!(
+        refusal(ALONE.with_login(login.with_extensions("a=1,b"))),
+        ConfigError::BadExtensions
+    );
+    assert!(!format!("{:?}", ALONE.with_login(login)).contains("hunter2"));
+}

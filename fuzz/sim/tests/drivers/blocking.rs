@@ -1,0 +1,145 @@
+use std::net::TcpListener;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use kafka_consumer::blocking::Consumer;
+use kafka_consumer::driver::Event;
+use kafka_consumer::member::{self, Phase};
+use kafka_consumer::tracker::{Acked, Scope, Target};
+use kafka_sim::Broker;
+
+use crate::{BATCH, PATIENCE, broker, checked, committed, config};
+
+fn subscribed(broker: &Broker) -> Consumer {
+    let consumer = Consumer::new(&config(&broker.bootstrap())).unwrap();
+    consumer.subscribe(["t"]).unwrap();
+    consumer
+}
+
+#[track_caller]
+fn next(consumer: &mut Consumer) -> i64 {
+    let record = consumer.recv().unwrap();
+    assert_eq!((record.topic(), record.receipt().offset()), ("t", record.offset()));
+    checked(record.offset(), record.value())
+}
+
+#[track_caller]
+fn wait_until(mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed() < PATIENCE);
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[test]
+fn a_commit_covers_the_record_in_hand_and_a_drop_does_not() {
+    let broker = broker(2);
+    let mut consumer = subscribed(&broker);
+    assert!((0..42).all(|offset| next(&mut consumer) == offset));
+    consumer.commit().unwrap();
+    assert_eq!(committed(&broker), Some(42));
+    assert!((42..150).all(|offset| next(&mut consumer) == offset));
+    drop(consumer);
+    assert_eq!(committed(&broker), Some(149));
+}
+
+#[test]
+fn a_pause_or_a_seek_in_the_middle_of_a_batch_takes_effect_at_the_next_record() {
+    let broker = broker(2);
+    let mut consumer = subscribed(&broker);
+    assert!((0..20).all(|offset| next(&mut consumer) == offset));
+    consumer.pause(Scope::All).unwrap();
+    assert!(consumer.poll(Duration::from_millis(50)).unwrap().is_none());
+    consumer.resume(Scope::All).unwrap();
+    assert_eq!([next(&mut consumer), next(&mut consumer)], [20, 21]);
+    consumer.seek("t", 0, Target::offset(5)).unwrap();
+    assert!((5..200).all(|offset| next(&mut consumer) == offset));
+}
+
+#[test]
+fn another_thread_always_sees_a_position_that_the_reader_has_reached() {
+    let broker = broker(100);
+    let mut consumer = subscribed(&broker);
+    let (handle, done) = (consumer.handle(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                handle.pause(Scope::All).and_then(|()| handle.resume(Scope::All)).unwrap();
+                thread::yield_now();
+            }
+        });
+        let in_order = (0..100 * BATCH).all(|offset| {
+            let is_next = next(&mut consumer) == offset;
+            is_next
+                && (offset % 37 > 0 || handle.partitions()[0].processed.unwrap().offset() == offset)
+        });
+        done.store(true, Ordering::Relaxed);
+        assert!(in_order);
+    });
+    assert_eq!(consumer.statistics().records, 100 * BATCH as u64);
+}
+
+#[test]
+fn owned_records_outlive_the_consumers_buffers_and_need_their_own_acks() {
+    let broker = broker(4);
+    let mut consumer = subscribed(&broker);
+    let take = |offset| match offset % 3 {
+        0 => Some(consumer.recv_owned().unwrap()),
+        form => {
+            (next(&mut consumer) == offset && form == 1).then(|| consumer.take_record().unwrap())
+        }
+    };
+    let kept: Vec<_> = (0..4 * BATCH).filter_map(take).collect();
+    assert!(
+        kept.iter().map(|it| checked(it.offset(), it.value())).eq((0..400).filter(|it| it % 3 < 2))
+    );
+    assert!(consumer.take_record().is_none());
+
+    let (handle, first) = (consumer.handle(), kept[0].receipt());
+    let ack_rest =
+        move || kept[1..].iter().rev().all(|it| handle.ack(it.receipt()) == Acked::Processed);
+    assert!(thread::spawn(ack_rest).join().unwrap());
+    consumer.commit().unwrap();
+    assert_eq!(committed(&broker), Some(0));
+    consumer.ack(first);
+    consumer.close().unwrap();
+    assert_eq!(committed(&broker), Some(400));
+}
+
+#[test]
+fn a_stuck_application_commits_and_leaves_without_its_help() {
+    let (broker, group) =
+        (broker(1), member::Config::new("g").with_max_poll_interval(Duration::from_secs(2)));
+    let mut consumer = Consumer::new(&config(&broker.bootstrap()).with_group(group)).unwrap();
+    consumer.subscribe(["t"]).unwrap();
+    assert!((0..=30).all(|offset| next(&mut consumer) == offset));
+    wait_until(|| broker.with(|cluster, _| cluster.group("g").unwrap().members == 0));
+    wait_until(|| consumer.statistics().group.phase == Phase::Stalled);
+    assert_eq!(committed(&broker), Some(30));
+    assert_eq!(next(&mut consumer), 31);
+}
+
+#[test]
+fn a_running_consumer_does_not_allocate_for_each_record() {
+    let broker = broker(200);
+    let mut consumer = subscribed(&broker);
+    (0..2 * BATCH).for_each(|_| _ = next(&mut consumer));
+    let used =
+        allocation_counter::measure(|| (0..198 * BATCH).for_each(|_| _ = next(&mut consumer)));
+    assert!(used.count_total < 10, "{used:?}");
+}
+
+#[test]
+fn a_port_that_refuses_is_reported_with_what_the_system_said() {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let mut consumer = Consumer::new(&config(&address)).unwrap();
+    consumer.subscribe(["t"]).unwrap();
+    let Some(Event::Trouble(trouble)) = consumer.poll(PATIENCE).unwrap() else {
+        panic!("no trouble")
+    };
+    assert!(
+        trouble.to_string().starts_with(&format!("broker {address}: the connection was refused ("))
+    );
+}

@@ -1,0 +1,87 @@
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::time::Duration;
+
+use futures_core::Stream;
+use kafka_consumer::driver::{Error, Event};
+use kafka_consumer::member::CloseMode;
+use kafka_consumer::tokio::Consumer;
+use kafka_sim::Broker;
+use tokio::time::timeout;
+
+use crate::{BATCH, PATIENCE, append, broker, checked, committed, config};
+
+fn subscribed(broker: &Broker) -> Consumer {
+    let consumer = Consumer::new(&config(&broker.bootstrap())).unwrap();
+    consumer.subscribe(["t"]).unwrap();
+    consumer
+}
+
+#[tokio::test]
+async fn a_recv_that_is_cancelled_has_taken_no_record() {
+    let broker = broker(0);
+    let mut consumer = subscribed(&broker);
+    let (mut expected, mut cancelled) = (0, 0);
+    for index in 0..6 {
+        assert!(timeout(Duration::from_millis(1), consumer.recv()).await.is_err());
+        append(&broker, index);
+        while expected < (index + 1) * BATCH {
+            match timeout(Duration::ZERO, consumer.recv()).await {
+                Ok(record) => {
+                    let record = record.unwrap();
+                    assert_eq!(checked(record.offset(), record.value()), expected);
+                    expected += 1;
+                }
+                Err(_) => cancelled += 1,
+            }
+            assert!(cancelled < 60_000, "it is stuck at {expected}");
+        }
+    }
+    consumer.commit().await.unwrap();
+    assert_eq!(committed(&broker), Some(600));
+    consumer.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_stream_commits_only_what_tasks_have_acked_and_ends_with_the_close() {
+    let broker = broker(2);
+    let mut consumer = subscribed(&broker);
+    let handle = consumer.handle();
+    let reader = tokio::spawn(async move {
+        while let Some(record) = poll_fn(|cx| Pin::new(&mut consumer).poll_next(cx)).await {
+            let record = record.unwrap();
+            match checked(record.offset(), record.value()) {
+                150 => {}
+                199 => handle.start_close(CloseMode::Default, PATIENCE),
+                _ => _ = handle.ack(record.receipt()),
+            }
+        }
+    });
+    timeout(PATIENCE, reader).await.unwrap().unwrap();
+    assert_eq!(committed(&broker), Some(150));
+}
+
+#[tokio::test]
+async fn a_commit_that_is_given_up_goes_on_and_is_reported_as_an_event() {
+    let broker = broker(1);
+    let mut consumer = subscribed(&broker);
+    for _ in 0..BATCH {
+        consumer.recv().await.unwrap();
+    }
+    tokio::select! {
+        biased;
+        _ = consumer.commit() => panic!("the network has had no turn"),
+        () = async {} => {}
+    }
+    let event = timeout(PATIENCE, consumer.recv_event()).await.unwrap().unwrap();
+    assert!(matches!(event, Event::Committed(report) if report.results()[0].offset == BATCH));
+}
+
+#[test]
+fn a_runtime_that_is_missing_or_has_ended_is_an_error_and_no_hang() {
+    let broker = broker(1);
+    assert!(matches!(Consumer::new(&config(&broker.bootstrap())), Err(Error::Io(_))));
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let mut consumer = runtime().block_on(async { subscribed(&broker) });
+    assert!(runtime().block_on(consumer.recv_owned()).unwrap_err().is_closed());
+}
