@@ -98,7 +98,8 @@ impl Trouble {
 impl fmt::Display for Trouble {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.problem.fmt(f)?;
-        self.detail.iter().try_for_each(|detail| write!(f, " ({})", detail.escape_debug()))
+        // It may quote a peer's certificate.
+        self.detail.iter().try_for_each(|it| write!(f, " ({})", it.replace(char::is_control, " ")))
     }
 }
 

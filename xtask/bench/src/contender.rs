@@ -1,14 +1,13 @@
 //! One implementation of a case's operation, in this process or another.
 
 use std::hint::black_box;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use xtask::process::Child;
+use anyhow::Result;
 
 use crate::allocations;
+use crate::dialogue::Dialogue;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -17,6 +16,8 @@ pub enum Role {
     Peer,
     /// Does only an unavoidable part of the work, to show how much is left to gain.
     Floor,
+    /// Ours on a tenth of the input, to show how the cost grows.
+    Tenth,
 }
 
 /// What some repeats of the operation cost together.
@@ -56,7 +57,12 @@ impl Contender {
         Self::timed(name, Role::Floor, move || Ok(operation()))
     }
 
-    /// A contender that takes its own measurements, such as CPU time or memory.
+    /// Ours again, on a tenth of the input.
+    pub fn tenth(operation: impl FnMut() -> Result<u64> + 'static) -> Self {
+        Self::timed("a tenth", Role::Tenth, operation)
+    }
+
+    /// A contender that takes its own measurements, such as CPU time.
     pub fn measured(
         name: &'static str,
         role: Role,
@@ -70,17 +76,10 @@ impl Contender {
     /// For each line with a number on its input, it repeats the operation so many times and
     /// prints a line: the nanoseconds that took, a space, and the unsigned checksum.
     pub fn process(name: &'static str, command: &mut Command, warm_up: Duration) -> Result<Self> {
-        let mut child = Child::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
-        let mut input = child.take_stdin().context("no pipe to the peer")?;
-        let mut output = BufReader::new(child.take_stdout().context("no pipe from the peer")?);
-        let sample = move |repeats| {
-            input.write_all(format!("{repeats}\n").as_bytes())?;
-            let mut line = String::new();
-            output.read_line(&mut line)?;
-            let Some((cost, checksum)) = line.trim_end().split_once(' ') else {
-                anyhow::bail!("it printed {line:?}; its exit status is {:?}", child.status()?);
-            };
-            Ok(Sample { cost: cost.parse()?, checksum: checksum.parse()?, allocations: None })
+        let mut peer = Dialogue::start(command)?;
+        let sample = move |repeats: u64| {
+            let [cost, checksum] = peer.ask(&repeats.to_string())?;
+            Ok(Sample { cost: cost as f64, checksum, allocations: None })
         };
         Ok(Self { warm_up, timed: true, ..Self::measured(name, Role::Peer, sample) })
     }

@@ -2,10 +2,13 @@
 
 mod allocations;
 mod cases;
+mod chart;
 mod contender;
+mod dialogue;
 mod peers;
 mod race;
 mod report;
+mod socket;
 
 use std::{env, fs};
 
@@ -22,13 +25,13 @@ fn main() -> Result<()> {
     let mut results = Vec::new();
     report::print_heading();
     for case in chosen {
-        let run = || race::run(case, (case.contenders)()?);
-        let result = run().with_context(|| format!("in case {}", case.name))?;
+        let result = race::run(case).with_context(|| format!("in case {}", case.name))?;
         report::print(&result);
         results.push(result);
     }
     let path = xtask::target_dir().join("bench.json");
     fs::write(&path, report::json(&results)).with_context(|| path.display().to_string())?;
-    println!("wrote {}", path.display());
+    fs::write(path.with_extension("svg"), chart::svg(&results))?;
+    println!("wrote {}, and a chart beside it", path.display());
     results.iter().try_for_each(race::Outcome::check_allocations)
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cases::Case;
+use crate::cases::{Case, Method};
 use crate::contender::{Contender, Role, Sample};
 
 const SAMPLE_TIME: Duration = Duration::from_millis(1);
@@ -19,10 +19,11 @@ const WORK_BUDGET: Duration = Duration::from_secs(5);
 const WALL_BUDGET: Duration = Duration::from_secs(30);
 
 /// One contender's best sample, per operation.
+#[derive(Clone)]
 pub struct Figure {
     pub name: &'static str,
     pub role: Role,
-    /// In the case's unit.
+    /// Nanoseconds or bytes, and in an [`Outcome`] the case's unit.
     pub cost: f64,
     /// The most of any sample.
     pub allocations: Option<f64>,
@@ -47,7 +48,17 @@ impl Outcome {
     }
 }
 
-pub fn run(case: &'static Case, contenders: Vec<Contender>) -> Result<Outcome> {
+pub fn run(case: &'static Case) -> Result<Outcome> {
+    let mut others = match case.method {
+        Method::Race(contenders) => race(contenders()?)?,
+        Method::Own(figures) => figures()?,
+    };
+    others.iter_mut().for_each(|figure| figure.cost /= case.unit.scale);
+    let ours = others.iter().position(|figure| figure.role == Role::Ours);
+    Ok(Outcome { case, ours: others.remove(ours.context("no figure is ours")?), others })
+}
+
+fn race(contenders: Vec<Contender>) -> Result<Vec<Figure>> {
     let mut lanes = contenders.into_iter().map(Lane::warm_up).collect::<Result<Vec<_>>>()?;
     let ours = lanes.iter().position(|lane| lane.figure.role == Role::Ours);
     let ours = ours.context("no contender is ours")?;
@@ -62,11 +73,10 @@ pub fn run(case: &'static Case, contenders: Vec<Contender>) -> Result<Outcome> {
         }
         rng.shuffle(&mut order);
         for &index in &order {
-            lanes[index].take_turn(expected, case.unit.scale)?;
+            lanes[index].take_turn(expected)?;
         }
     }
-    let mut others: Vec<_> = lanes.into_iter().map(|lane| lane.figure).collect();
-    Ok(Outcome { case, ours: others.remove(ours), others })
+    Ok(lanes.into_iter().map(|lane| lane.figure).collect())
 }
 
 struct Lane {
@@ -106,18 +116,18 @@ impl Lane {
         Ok((repeats as f64, sample))
     }
 
-    fn take_turn(&mut self, expected: u64, scale: f64) -> Result<()> {
+    fn take_turn(&mut self, expected: u64) -> Result<()> {
         // A short first sample finds the caches full of another contender's data.
         let samples = if self.quickest < SAMPLE_TIME * 50 { 3 } else { 1 };
         for _ in 0..samples {
             let (repeats, Sample { cost, checksum, allocations }) = self.sample()?;
             let figure = &mut self.figure;
             ensure!(
-                figure.role == Role::Floor || checksum == expected,
+                matches!(figure.role, Role::Floor | Role::Tenth) || checksum == expected,
                 "the checksum of {} is {checksum}, but ours is {expected}",
                 figure.name,
             );
-            figure.cost = figure.cost.min(cost / repeats / scale);
+            figure.cost = figure.cost.min(cost / repeats);
             let most = figure.allocations.unwrap_or(0.0);
             figure.allocations = allocations.map(|count| most.max(count as f64 / repeats));
         }

@@ -14,7 +14,7 @@ pub fn print(outcome: &Outcome) {
     for figure in [ours].into_iter().chain(others) {
         let (title, name) = match figure.role {
             Role::Ours => (case.name, figure.name.to_owned()),
-            Role::Peer => ("", figure.name.to_owned()),
+            Role::Peer | Role::Tenth => ("", figure.name.to_owned()),
             Role::Floor => ("", format!("floor: {}", figure.name)),
         };
         let cost = format!("{:.2} {}", figure.cost, case.unit.name);
@@ -22,11 +22,20 @@ pub fn print(outcome: &Outcome) {
         let allocations = figure.allocations.map(|count| format!("{count:.0}")).unwrap_or_default();
         println!("{title:<24}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}");
     }
-    let best = with_role(others, Role::Peer).map(|peer| peer.cost).reduce(f64::min);
-    if let (Some(best), Some(target)) = (best, case.target) {
-        let ratio = best / ours.cost;
-        let verdict = if ratio >= target { "met" } else { "MISSED" };
-        println!("{:<24}best peer {ratio:.2}x, target {target}x: {verdict}", "");
+    let verdict = |is_met| if is_met { "met" } else { "MISSED" };
+    if let Some((ratio, target)) = outcome.lead().zip(case.target) {
+        println!("{:<24}best peer {ratio:.2}x, target {target}x: {}", "", verdict(ratio >= target));
+    }
+    if let Some((tenth, limit)) = with_role(others, Role::Tenth).next().zip(case.target) {
+        let growth = ours.cost / tenth.cost;
+        println!("{:<24}grows {growth:.2}x, limit {limit}x: {}", "", verdict(growth <= limit));
+    }
+}
+
+impl Outcome {
+    /// The best peer's cost over ours.
+    pub fn lead(&self) -> Option<f64> {
+        with_role(&self.others, Role::Peer).map(|peer| peer.cost / self.ours.cost).reduce(f64::min)
     }
 }
 
@@ -41,6 +50,7 @@ pub fn json(outcomes: &[Outcome]) -> String {
             "ours": ours.cost,
             "peers": costs(Role::Peer),
             "floors": costs(Role::Floor),
+            "tenth": with_role(others, Role::Tenth).next().map(|figure| figure.cost),
             "allocations": ours.allocations,
         })
     });

@@ -147,6 +147,11 @@ impl Cluster {
         process::output(self.tool(class)?.args(args))
     }
 
+    /// A broker's process id, while it runs.
+    pub fn process_id(&self, broker: usize) -> Option<u32> {
+        self.process(broker).as_ref().map(Child::id)
+    }
+
     /// Signals a broker. After `Kill` or `Terminate` this returns once it has ended.
     pub fn signal_broker(&self, broker: usize, signal: Signal) -> Result<()> {
         let mut slot = self.process(broker);
@@ -222,6 +227,10 @@ impl Cluster {
     fn launch(&self, id: usize) -> Result<()> {
         let mut java = self.jvm.command_logging("kafka.Kafka", "info")?;
         java.arg(self.file(id, "properties"));
+        if self.spec.full_speed {
+            // These override the command line's.
+            java.env("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4 -Xms2g -Xmx2g");
+        }
         *self.process(id) = Some(Child::spawn(process::log_to(&mut java, &self.file(id, "log"))?)?);
         Ok(())
     }

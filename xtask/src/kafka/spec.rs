@@ -50,6 +50,7 @@ pub struct Spec {
     pub(super) listeners: Vec<Listener>,
     pub(super) first_port: u16,
     properties: Vec<String>,
+    pub(super) full_speed: bool,
 }
 
 impl Default for Spec {
@@ -60,6 +61,7 @@ impl Default for Spec {
             listeners: vec![Listener::Plaintext],
             first_port: Port::FIRST,
             properties: Vec::new(),
+            full_speed: false,
         }
     }
 }
@@ -113,6 +115,13 @@ impl Spec {
     /// Sets the release.
     pub fn with_version(self, version: Version) -> Self {
         Self { version, ..self }
+    }
+
+    /// For benchmarks: the JVM's optimising compiler, the system's socket buffers, and no record too
+    /// old to keep.
+    pub fn with_full_speed(self) -> Self {
+        let spec = Self { full_speed: true, ..self };
+        spec.with_property("socket.send.buffer.bytes", "-1").with_property("log.retention.ms", "-1")
     }
 
     /// Sets the number of brokers. Topics get that many replicas, up to three.

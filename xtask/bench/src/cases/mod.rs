@@ -1,21 +1,35 @@
 //! The table of cases.
 
+mod assignors;
+mod consume;
+mod coordinator;
+mod growth;
 mod messages;
 mod records;
 
 use anyhow::Result;
 
+use self::Method::{Own, Race};
+use self::consume::{Measure, Shape};
 use crate::contender::Contender;
+use crate::race::Figure;
 
 pub struct Case {
     pub name: &'static str,
     pub unit: Unit,
-    /// What the best peer's cost over ours should at least be.
+    /// What the best peer's cost over ours should at least be; or for growth, what ours over a
+    /// tenth should at most be.
     pub target: Option<f64>,
     /// Whether the run fails if ours allocates once it is warm.
     pub allocation_free: bool,
+    pub method: Method,
+}
+
+pub enum Method {
     /// Prepares the input, and everyone who works on it.
-    pub contenders: fn() -> Result<Vec<Contender>>,
+    Race(fn() -> Result<Vec<Contender>>),
+    /// Takes its own turns and measurements.
+    Own(fn() -> Result<Vec<Figure>>),
 }
 
 pub struct Unit {
@@ -26,23 +40,54 @@ pub struct Unit {
 
 const NANOS: Unit = Unit { name: "ns", scale: 1.0 };
 const MICROS: Unit = Unit { name: "us", scale: 1e3 };
+const MILLIS: Unit = Unit { name: "ms", scale: 1e6 };
+const MIB: Unit = Unit { name: "MiB", scale: 1_048_576.0 };
 
 #[rustfmt::skip]
 pub const CASES: &[Case] = &[
     // Record batches
-    Case { name: "decode_100b", unit: MICROS, target: Some(2.5), allocation_free: true, contenders: || records::decode(100) },
-    Case { name: "decode_1k", unit: MICROS, target: Some(1.4), allocation_free: true, contenders: || records::decode(1024) },
-    Case { name: "encode_100b", unit: MICROS, target: Some(1.4), allocation_free: true, contenders: || records::encode(100) },
-    Case { name: "encode_1k", unit: MICROS, target: Some(1.2), allocation_free: true, contenders: || records::encode(1024) },
-    Case { name: "decode_gzip", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("gzip") },
-    Case { name: "decode_snappy", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("snappy") },
-    Case { name: "decode_lz4", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("lz4") },
-    Case { name: "decode_zstd", unit: MICROS, target: None, allocation_free: true, contenders: || records::decompress("zstd") },
+    Case { name: "decode_100b", unit: MICROS, target: Some(2.5), allocation_free: true, method: Race(|| records::decode(100)) },
+    Case { name: "decode_1k", unit: MICROS, target: Some(1.4), allocation_free: true, method: Race(|| records::decode(1024)) },
+    Case { name: "encode_100b", unit: MICROS, target: Some(1.4), allocation_free: true, method: Race(|| records::encode(100)) },
+    Case { name: "encode_1k", unit: MICROS, target: Some(1.2), allocation_free: true, method: Race(|| records::encode(1024)) },
+    Case { name: "decode_gzip", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("gzip")) },
+    Case { name: "decode_snappy", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("snappy")) },
+    Case { name: "decode_lz4", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("lz4")) },
+    Case { name: "decode_zstd", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("zstd")) },
 
     // Messages
-    Case { name: "metadata_decode", unit: MICROS, target: Some(4.0), allocation_free: true, contenders: messages::metadata_decode },
-    Case { name: "offset_commit_encode", unit: NANOS, target: Some(1.3), allocation_free: true, contenders: messages::offset_commit_encode },
-    Case { name: "heartbeat_codec", unit: NANOS, target: Some(2.0), allocation_free: true, contenders: messages::heartbeat_codec },
+    Case { name: "metadata_decode", unit: MICROS, target: Some(4.0), allocation_free: true, method: Race(messages::metadata_decode) },
+    Case { name: "offset_commit_encode", unit: NANOS, target: Some(1.3), allocation_free: true, method: Race(messages::offset_commit_encode) },
+    Case { name: "heartbeat_codec", unit: NANOS, target: Some(2.0), allocation_free: true, method: Race(messages::heartbeat_codec) },
+
+    // A member of a group on real Kafka, for each record
+    Case { name: "consume_cpu_100b", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Cpu)) },
+    Case { name: "consume_cpu_1k", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| consume::figures(Shape::Large, Measure::Cpu)) },
+    Case { name: "consume_cpu_lz4", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Lz4, Measure::Cpu)) },
+    Case { name: "consume_time_100b", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Time)) },
+    Case { name: "consume_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Memory)) },
 
     // Assignors
+    Case { name: "assign_sticky", unit: MILLIS, target: Some(15.0), allocation_free: false, method: Race(assignors::sticky) },
+    Case { name: "assign_sticky_mixed", unit: MILLIS, target: Some(3.0), allocation_free: false, method: Race(assignors::sticky_mixed) },
+    Case { name: "assign_range", unit: MILLIS, target: Some(10.0), allocation_free: false, method: Race(assignors::range) },
+    Case { name: "assign_uniform", unit: MILLIS, target: Some(2.0), allocation_free: false, method: Race(assignors::uniform) },
+
+    // The coordinator
+    Case { name: "coordinator_heartbeat", unit: MICROS, target: Some(2.0), allocation_free: false, method: Own(|| coordinator::figures(false)) },
+    Case { name: "coordinator_commit", unit: MICROS, target: Some(3.0), allocation_free: false, method: Own(|| coordinator::figures(true)) },
+
+    // Growth
+    Case { name: "growth_members_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::members)) },
+    Case { name: "growth_members_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::members)) },
+    Case { name: "growth_members_beat", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::members)) },
+    Case { name: "growth_groups_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::groups)) },
+    Case { name: "growth_groups_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::groups)) },
+    Case { name: "growth_groups_beat", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::groups)) },
+    Case { name: "growth_partitions_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::partitions)) },
+    Case { name: "growth_partitions_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::partitions)) },
+    Case { name: "growth_partitions_poll", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::partitions)) },
+    Case { name: "growth_acks_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::acks)) },
+    Case { name: "growth_acks_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::acks)) },
+    Case { name: "growth_acks_ack", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::acks)) },
 ];

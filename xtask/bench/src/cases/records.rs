@@ -4,6 +4,7 @@ use std::fs;
 use std::hint::black_box;
 
 use anyhow::{Context, Result};
+use bench::touch;
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::records as theirs;
 use kafka_wire::records::{BatchBuilder, Batches, Decompressor, NewRecord};
@@ -83,14 +84,9 @@ fn built(batches: &[Vec<Input>]) -> Result<Bytes> {
     Ok(out.into())
 }
 
-/// What each reader adds up for a record, so that none can skip a field.
-#[inline(always)]
-fn touch(offset: i64, time: i64, key: Option<&[u8]>, value: Option<&[u8]>, headers: usize) -> u64 {
-    let field = |bytes: Option<&[u8]>| match bytes {
-        Some(bytes @ [first, ..]) => bytes.len() + usize::from(*first),
-        _ => 0,
-    };
-    (offset + time) as u64 + (field(key) + field(value) + headers) as u64
+/// About 1 MiB of full batches, with values of this size.
+pub fn batches(value_size: usize) -> Result<Bytes> {
+    built(&inputs(value_size)?)
 }
 
 /// What each writer gives for its output: the sum of the batches' sizes and stored CRCs.
@@ -140,7 +136,7 @@ fn floors(bytes: &Bytes) -> [Contender; 2] {
 }
 
 pub fn decode(value_size: usize) -> Result<Vec<Contender>> {
-    let bytes = built(&inputs(value_size)?)?;
+    let bytes = batches(value_size)?;
     let (file, shared) = (save(&bytes)?, bytes.clone());
     let mut contenders = vec![
         our_reader(bytes.clone()),
@@ -163,7 +159,7 @@ pub fn decode(value_size: usize) -> Result<Vec<Contender>> {
 
 /// Java compresses the batches, so that our own writer cannot make them easy for our reader.
 pub fn decompress(codec: &str) -> Result<Vec<Contender>> {
-    let file = save(&built(&inputs(100)?)?)?;
+    let file = save(&batches(100)?)?;
     let mut java =
         peers::java("RecordsBench", &["decode".as_ref(), file.as_ref(), codec.as_ref()])?;
     // Once it answers, it has replaced the file.
@@ -200,6 +196,7 @@ pub fn encode(value_size: usize) -> Result<Vec<Contender>> {
             digest(&their_out)
         }),
         peers::java("RecordsBench", &["encode".as_ref(), file.as_ref()])?,
+        peers::krafka(&["encode", &file.to_string_lossy()])?,
     ];
     contenders.extend(floors(&bytes));
     Ok(contenders)

@@ -1,11 +1,13 @@
 //! Does one of the benchmarks' operations with krafka, as often as each line of input asks.
 
+mod consume;
+
 use std::hint::black_box;
 use std::time::Instant;
-use std::{env, io};
+use std::{env, fs, io};
 
 use anyhow::{Result, bail};
-use bytes::{BufMut, BytesMut};
+use bytes::{BufMut, Bytes, BytesMut};
 use krafka::__private::protocol::*;
 
 const GENERATION: i32 = 12;
@@ -15,6 +17,8 @@ fn main() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["offset-commit", client, group, member] => offset_commit(client, group, member),
         ["heartbeat", client, group, member] => heartbeat(client, group, member),
+        ["encode", file] => encode(fs::read(file)?.into()),
+        ["consume", servers, topic, count] => consume::serve(servers, topic, count.parse()?),
         _ => bail!("unknown arguments {args:?}"),
     }
 }
@@ -29,6 +33,21 @@ fn serve(mut operation: impl FnMut() -> Result<u64>) -> Result<()> {
         println!("{} {checksum}", start.elapsed().as_nanos());
     }
     Ok(())
+}
+
+/// Builds again the batches of a file. The checksum is the sum of their sizes and CRCs.
+fn encode(mut file: Bytes) -> Result<()> {
+    let mut batches = Vec::new();
+    while !file.is_empty() {
+        batches.push(RecordBatch::decode(&mut file)?);
+    }
+    serve(move || {
+        let digest = |batch: &RecordBatch| {
+            let bytes = batch.encode()?;
+            Ok(bytes.len() as u64 - 12 + u64::from(u32::from_be_bytes(bytes[17..21].try_into()?)))
+        };
+        batches.iter().map(digest).sum()
+    })
 }
 
 fn frame(out: &mut BytesMut, header: &RequestHeader, body: &impl VersionedEncode) -> Result<u64> {

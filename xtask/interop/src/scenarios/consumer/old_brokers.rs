@@ -17,7 +17,7 @@ pub fn scenarios() -> Vec<Scenario> {
 }
 
 fn fill(cx: &Context<'_>, topic: &Topic, codec: Compression, count: usize) -> Result<Produced> {
-    let mut producer = cx.producer(Client::Java39, topic, codec)?;
+    let mut producer = cx.producer(Client::FranzGo, topic, codec)?;
     producer.send_numbered(count)?;
     producer.finish()
 }

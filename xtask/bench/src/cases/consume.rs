@@ -1,0 +1,153 @@
+//! Each client, as the only member of a new group, reads a whole topic of six partitions from real
+//! Kafka, with CRCs checked and every record touched. The clock starts at its first record.
+//!
+//! A client is a process that takes `HOST:PORT TOPIC COUNT`. For each line `GROUP BYTES`, with the
+//! bytes to fetch from a partition, it prints its CPU and wall nanoseconds and its checksum.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use kafka_wire::List;
+use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use kafka_wire::messages::{ProduceRequest, ProduceResponse};
+use kafka_wire::records::{Batches, Compression, Compressor};
+use xtask::kafka::{Cluster, Spec};
+use xtask::process;
+
+use super::records;
+use crate::contender::Role;
+use crate::dialogue::Dialogue;
+use crate::peers;
+use crate::race::Figure;
+use crate::socket::Socket;
+
+const TOPIC: &str = "orders";
+const PARTITIONS: i32 = 6;
+/// The bytes to fetch from a partition, and the cores to run on. Each client's best round counts.
+const ROUNDS: [(u32, &str); 6] = [
+    (256 << 10, "0"),
+    (256 << 10, "0,1"),
+    (1 << 20, "0"),
+    (1 << 20, "0,1"),
+    (256 << 10, "0"),
+    (1 << 20, "0,1"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shape {
+    Small,
+    Large,
+    Lz4,
+}
+
+#[derive(Clone, Copy)]
+pub enum Measure {
+    Cpu,
+    Time,
+    Memory,
+}
+
+/// Each client's best figure, by [`Measure`].
+type Results = Vec<(&'static str, [f64; 3])>;
+
+pub fn figures(shape: Shape, measure: Measure) -> Result<Vec<Figure>> {
+    static RUNS: Mutex<BTreeMap<Shape, Results>> = Mutex::new(BTreeMap::new());
+    let mut runs = RUNS.lock().expect("cases run one at a time");
+    let results = runs.remove(&shape).map_or_else(|| run(shape), Ok)?;
+    let figures = results.iter().map(|&(name, costs)| {
+        let role = if name == "ours" { Role::Ours } else { Role::Peer };
+        Figure { name, role, cost: costs[measure as usize], allocations: None }
+    });
+    let figures = figures.collect();
+    runs.insert(shape, results);
+    Ok(figures)
+}
+
+fn run(shape: Shape) -> Result<Results> {
+    let kafka = Cluster::start(Spec::default().with_full_speed())?;
+    kafka.create_topic(TOPIC, PARTITIONS as u32)?;
+    let count = fill(&kafka, shape)?;
+    let mut clients = Vec::new();
+    for (name, mut command) in commands()? {
+        command.args([&kafka.bootstrap(), TOPIC, &count.to_string()]);
+        clients.push((name, Dialogue::start(&mut command)?, [f64::INFINITY; 3]));
+    }
+    // This warms both the Java client and the broker.
+    for group in ["warm-1", "warm-2", "warm-3"] {
+        clients[1].1.ask::<3>(&format!("{group} {}", 1 << 20))?;
+    }
+    let mut expected = None;
+    for (round, (bytes, cores)) in ROUNDS.into_iter().enumerate() {
+        for (name, client, best) in &mut clients {
+            let id = client.child.id();
+            process::output(Command::new("taskset").args(["-apc", cores, &id.to_string()]))?;
+            let [cpu, wall, checksum] =
+                client.ask(&format!("{name}-{round} {bytes}")).context(*name)?;
+            ensure!(*expected.get_or_insert(checksum) == checksum, "{name} read other records");
+            let costs = [cpu as f64 / count as f64, wall as f64 / count as f64, peak_memory(id)?];
+            best.iter_mut().zip(costs).for_each(|(best, cost)| *best = best.min(cost));
+        }
+    }
+    Ok(clients.into_iter().map(|(name, _, best)| (name, best)).collect())
+}
+
+fn commands() -> Result<[(&'static str, Command); 5]> {
+    let (mut librdkafka, mut krafka) = (peers::own("librdkafka"), peers::krafka_command()?);
+    librdkafka.arg(peers::librdkafka()?);
+    krafka
+        .arg("consume")
+        .env("MALLOC_TRIM_THRESHOLD_", "268435456")
+        .env("MALLOC_MMAP_THRESHOLD_", "33554432");
+    Ok([
+        ("ours", peers::own("consume")),
+        ("java", peers::java_command("ConsumeBench", &["-Xmx256m"])?),
+        ("librdkafka", librdkafka),
+        ("franz-go", peers::go_command("consume")?),
+        ("krafka", krafka),
+    ])
+}
+
+fn peak_memory(process: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak")?;
+    Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
+}
+
+/// Appends the same batches over and over, and gives the number of records.
+fn fill(kafka: &Cluster, shape: Shape) -> Result<u64> {
+    let plain = records::batches(if shape == Shape::Large { 1024 } else { 100 })?;
+    let mut compressor =
+        Compressor::new(if shape == Shape::Lz4 { Compression::Lz4 } else { Compression::None });
+    let (mut batches, mut records) = (Vec::new(), 0);
+    for batch in Batches::new(&plain) {
+        let batch = batch?;
+        records += batch.records()?.count() as u64;
+        let mut bytes = compressor.compress(&batch, &mut Vec::new())?.bytes().to_vec();
+        // A producer's batches start at offset 0, which the CRC does not cover.
+        bytes[..8].fill(0);
+        batches.push(bytes);
+    }
+    let (mut socket, repeats) = (Socket::open(&kafka.bootstrap())?, 160);
+    for batch in batches.iter().cycle().take(batches.len() * repeats) {
+        let data = (0..PARTITIONS)
+            .map(|at| PartitionProduceData::new().with_index(at).with_records(Some(batch)));
+        let topics = [TopicProduceData::new()
+            .with_name(TOPIC)
+            .with_partition_data(List::from_iterator(&data))];
+        let request = ProduceRequest::new()
+            .with_acks(1)
+            .with_timeout_ms(30_000)
+            .with_topic_data(List::of(&topics));
+        let response: ProduceResponse<'_> = socket.call(&request, 9)?;
+        let mut results = response.responses().into_iter().flat_map(|it| it.partition_responses());
+        ensure!(results.all(|it| it.error_code() == 0), "the broker refused a batch: {response:?}");
+    }
+    // Writing back in the middle of a run would take a core.
+    process::output(Command::new("sync").arg("--file-system").arg(kafka.dir()))?;
+    std::thread::sleep(Duration::from_secs(1));
+    Ok(records * repeats as u64 * PARTITIONS as u64)
+}

@@ -1,0 +1,34 @@
+//! A program that answers each line of input with a line of numbers.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+use xtask::process::Child;
+
+/// Dropping it kills the program.
+pub struct Dialogue {
+    pub child: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+impl Dialogue {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        let mut child = Child::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+        let input = child.take_stdin().context("no pipe to the peer")?;
+        let output = BufReader::new(child.take_stdout().context("no pipe from the peer")?);
+        Ok(Self { child, input, output })
+    }
+
+    pub fn ask<const N: usize>(&mut self, question: &str) -> Result<[u64; N]> {
+        self.input.write_all(format!("{question}\n").as_bytes())?;
+        let mut line = String::new();
+        self.output.read_line(&mut line)?;
+        let numbers: Option<Vec<u64>> = line.split_whitespace().map(|it| it.parse().ok()).collect();
+        match numbers.and_then(|numbers| numbers.try_into().ok()) {
+            Some(numbers) => Ok(numbers),
+            None => bail!("it printed {line:?}; its exit status is {:?}", self.child.status()?),
+        }
+    }
+}
