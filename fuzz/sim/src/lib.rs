@@ -56,3 +56,12 @@ pub use error::Error;
 pub use groups::{GroupSummary, Writes};
 pub use host::Delivery;
 pub use log::Log;
+
+/// This crate can see all the others, so the manual's code samples are compiled here.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/consumer.md")]
+#[doc = include_str!("../../../docs/configuration.md")]
+#[doc = include_str!("../../../docs/embedded-broker.md")]
+#[doc = include_str!("../../../docs/embedding.md")]
+mod manual {}

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
@@ -110,13 +111,17 @@ fn java(version: Version, role: Role) -> Result<Command> {
     Ok(command)
 }
 
+/// Whether the examples are built with TLS, which compiles C. The demo does without.
+pub(crate) static WITH_TLS: AtomicBool = AtomicBool::new(false);
+
 /// Builds the examples of `kafka-consumer`, unless that has been done, and gives the path of one.
 pub fn example(name: &str) -> Result<PathBuf> {
     static BUILT: Mutex<bool> = Mutex::new(false);
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     if !*built {
         let mut cargo = process::cargo();
-        cargo.args(["build", "--quiet", "-p", "kafka-consumer", "--features", "cli,rustls"]);
+        let features = if WITH_TLS.load(Ordering::Relaxed) { "cli,rustls" } else { "cli" };
+        cargo.args(["build", "--quiet", "-p", "kafka-consumer", "--features", features]);
         process::run(cargo.arg("--examples"))?;
         *built = true;
     }

@@ -1,4 +1,5 @@
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
@@ -56,6 +57,7 @@ pub fn run(mut scenarios: Vec<Scenario>, mut args: Arguments) -> Result<()> {
         return Ok(());
     }
 
+    crate::client::WITH_TLS.store(true, Ordering::Relaxed);
     let clusters = Clusters::new(variant);
     let mut failed = Vec::new();
     for Scenario { name, body, .. } in &scenarios {
