@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xtask::{Arguments, cache, checkout, process};
 
 const VERSION: &str = "27.1.0";
@@ -26,33 +26,49 @@ pub fn run(mut args: Arguments) -> Result<()> {
         mutants
     };
     let listed = process::output(mutants().arg("--list"))?;
-    let mut names: Vec<String> = listed.lines().map(String::from).collect();
-    let all = names.len();
-    fastrand::Rng::with_seed(seed).shuffle(&mut names);
-    names.truncate(count);
+    let mut chosen: Vec<_> = listed.lines().enumerate().collect();
+    let all = chosen.len();
+    fastrand::Rng::with_seed(seed).shuffle(&mut chosen);
+    chosen.truncate(count);
+    chosen.sort_unstable();
 
-    // Each crate's own tests are quick to build, so only their survivors meet the simulator.
-    let (chosen, mut unviable) = (names.len(), 0);
-    for tests in [&["--all-features"][..], &["--test-package", "kafka-sim"]] {
-        if names.is_empty() {
-            break;
+    let (mut viable, mut alive) = (0, 0);
+    for (index, name) in &chosen {
+        // Each crate's own tests are quick to build, so only their survivors meet the simulator.
+        let mut fate = "missed";
+        for tests in [&["--all-features"][..], &["--test-package", "kafka-sim"]] {
+            if fate == "missed" {
+                // A filter by name lets other mutants through, and a shard of one does not.
+                fate = try_one(
+                    mutants().arg(format!("--shard={index}/{all}")).args(tests),
+                    &copy,
+                    name,
+                )?;
+            }
         }
-        let mut round = mutants();
-        round.args(["--in-place", "--no-shuffle", "--baseline=skip", "--timeout=240"]).args(tests);
-        round.args(["--cargo-arg=--tests", "--caught"]).env("CARGO_INCREMENTAL", "1");
-        round.args(names.iter().map(|name| format!("--re=^{}$", escape(name))));
-        // 2 and 3 say that mutants survived or hung.
-        let status = round.status()?;
-        ensure!(matches!(status.code(), Some(0 | 2 | 3)), "cargo-mutants ended with {status}");
-        unviable += outcome(&copy, "unviable", &names)?.len();
-        names = outcome(&copy, "missed", &names)?;
-        println!("{} mutants survive `cargo test {}`", names.len(), tests.join(" "));
+        println!("{fate:<9}{name}");
+        viable += usize::from(fate != "unviable");
+        alive += usize::from(fate == "missed");
     }
-    names.iter().for_each(|name| println!("alive: {name}"));
-    let viable = chosen - unviable;
-    println!("{chosen} of {all} mutants by seed {seed}: {viable} viable, {} alive", names.len());
-    ensure!(names.len() * 100 < viable * LIMIT_PERCENT, "{LIMIT_PERCENT}% or more are alive");
+    println!("{} of {all} mutants by seed {seed}: {viable} viable, {alive} alive", chosen.len());
+    ensure!(alive * 100 < viable * LIMIT_PERCENT, "{LIMIT_PERCENT}% or more are alive");
     Ok(())
+}
+
+fn try_one(mutants: &mut Command, copy: &Path, name: &str) -> Result<&'static str> {
+    mutants.args(["--in-place", "--no-shuffle", "--sharding=round-robin", "--baseline=skip"]);
+    let output = mutants
+        .args(["--timeout=180", "--cargo-arg=--tests"])
+        .env("CARGO_INCREMENTAL", "1")
+        .output()?;
+    let is_its_fate = |fate: &&str| {
+        let listed = fs::read_to_string(copy.join(format!("mutants.out/{fate}.txt")));
+        listed.is_ok_and(|listed| listed.trim() == name)
+    };
+    let fate = ["caught", "timeout", "unviable", "missed"].into_iter().find(is_its_fate);
+    fate.with_context(|| {
+        format!("{name} was not tried: {}", String::from_utf8_lossy(&output.stderr))
+    })
 }
 
 fn tool() -> Result<PathBuf> {
@@ -62,15 +78,4 @@ fn tool() -> Result<PathBuf> {
         process::run(install.arg("--root").arg(root))
     })?;
     Ok(root.join("bin/cargo-mutants"))
-}
-
-/// Those of `names` that came to this end. The tool tries a few others whatever the filter.
-fn outcome(copy: &Path, end: &str, names: &[String]) -> Result<Vec<String>> {
-    let listed = fs::read_to_string(copy.join(format!("mutants.out/{end}.txt")))?;
-    Ok(names.iter().filter(|name| listed.lines().any(|line| line == *name)).cloned().collect())
-}
-
-fn escape(name: &str) -> String {
-    let special = |c: char| r"\.+*?()|[]{}^$".contains(c);
-    name.chars().flat_map(|c| special(c).then_some('\\').into_iter().chain([c])).collect()
 }
