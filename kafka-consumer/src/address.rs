@@ -18,12 +18,13 @@ pub(crate) fn check_list(text: &str) -> Result<(), ConfigError> {
 }
 
 fn entries(text: &str) -> impl Iterator<Item = &str> + Clone {
-    text.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+    text.split(',').map(str::trim_ascii).filter(|entry| !entry.is_empty())
 }
 
 /// Reads `host`, `host:port` or `[v6]:port`, each with an optional listener name and `://` before it.
 fn parse(entry: &str) -> Option<(&str, u16)> {
-    let entry = entry.split_once("://").map_or(entry, |(_, address)| address);
+    let entry =
+        entry.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//")).unwrap_or(entry);
     let (host, port) = match entry.strip_prefix('[') {
         Some(bracketed) => bracketed.split_once(']')?,
         None => entry.split_at(entry.find(':').unwrap_or(entry.len())),
@@ -32,7 +33,7 @@ fn parse(entry: &str) -> Option<(&str, u16)> {
         "" => DEFAULT_PORT,
         _ => port.strip_prefix(':')?.parse().ok().filter(|&port| port != 0)?,
     };
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-._:%".contains(c);
+    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_' | ':' | '%');
     (!host.is_empty() && host.chars().all(allowed)).then_some((host, port))
 }
 

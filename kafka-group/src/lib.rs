@@ -103,6 +103,7 @@ mod code;
 #[cfg(feature = "alloc")]
 pub mod coordinator;
 pub mod member;
+mod sort;
 mod storage;
 #[cfg(feature = "wire")]
 pub mod wire;

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use kafka_wire::{
-    ApiKey, ErrorCode, List,
+    ApiKey, ErrorCode, List, Sink,
     messages::{
         MetadataRequest, MetadataResponse, metadata_request::MetadataRequestTopic,
         metadata_response::MetadataResponseTopic,
@@ -126,9 +126,12 @@ impl<S: Storage> Consumer<S> {
             .metadata_topics()
             .chain(by_hand)
             .map(|name| MetadataRequestTopic::new().with_name(Some(name)));
-        let topics = if by_id { List::from_iterator(&ids) } else { List::from_iterator(&names) };
+        let topics = |out: &mut Sink<MetadataRequestTopic>| match by_id {
+            true => out.extend(ids.clone()),
+            false => out.extend(names.clone()),
+        };
         let request = MetadataRequest::new()
-            .with_topics(Some(topics))
+            .with_topics(Some(List::from_fn(&topics)))
             .with_allow_auto_topic_creation(tuning.auto_create_topics || version < 4);
         let config = self.settings.connection();
         let len =

@@ -85,7 +85,7 @@ impl<'a> Audiences<'a> {
 
         // Sorting brings together the topics that have the same runs.
         let topics = scratch.take_indexes(topic_count)?;
-        topics.sort_unstable_by_key(|&topic| runs_of(topic));
+        crate::sort::by_key(topics, |&topic| runs_of(topic));
         let starts = scratch.take(topic_count + 1, 0)?;
         let mut count = 0;
         let members = scratch.collect(|members| {

@@ -29,7 +29,7 @@ impl Assignor for Range {
     ) -> Result<(), AssignError> {
         let shape = |&topic: &u32| (view.audiences.of_topic(topic), view.roster.slots(topic).len());
         let topics = scratch.take_indexes(view.topic_count() as usize)?;
-        topics.sort_unstable_by_key(shape);
+        crate::sort::by_key(topics, shape);
         let families = || topics.chunk_by(|a, b| shape(a) == shape(b));
         let member_racks = |topic| view.racks_of(view.subscribers(topic).iter().copied());
         let racks_matter = |family: &[u32]| {

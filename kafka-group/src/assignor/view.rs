@@ -168,13 +168,13 @@ impl<'a> Roster<'a> {
             return Err(AssignError::TooLarge);
         }
         let members = scratch.take_indexes(group.member_count())?;
-        members.sort_unstable_by(|&a, &b| {
+        crate::sort::by(members, |&a, &b| {
             member_order(&group.member(a as usize), &group.member(b as usize)).then(a.cmp(&b))
         });
 
         let name = |index: u32| group.topic(index as usize).name;
         let topics = scratch.take_indexes(group.topic_count())?;
-        topics.sort_unstable_by(|&a, &b| java_order(name(a), name(b)).then(a.cmp(&b)));
+        crate::sort::by(topics, |&a, &b| java_order(name(a), name(b)).then(a.cmp(&b)));
 
         let starts = scratch.take(topics.len() + 1, 0)?;
         let names = scratch.take((topics.len() * 2).next_power_of_two(), NONE)?;

@@ -125,8 +125,9 @@ impl<S: Storage> Member<S> {
             self.leader.keep_assignment(bytes)?;
             return Ok(self.owned.set_target(core::iter::once(Slot::new(NO_ID, OPAQUE, 0)))?);
         }
-        let assignment =
-            Assignment::parse(bytes).map_err(|error| bad_reply(Api::SyncGroup, error))?;
+        let assignment = Assignment::parse(bytes).map_err(|error| {
+            Error::caused_by(ErrorKind::BadReply { api: Api::SyncGroup }, error)
+        })?;
         let names = self.topics.names();
         let mut foreign = false;
         let partitions = assignment.partitions().filter(|(_, index)| *index >= 0);
@@ -164,7 +165,7 @@ impl<S: Storage> Member<S> {
             let write = |out: &mut [u8]| {
                 writer.write_for(assignor, names.subscribed(), owned.clone(), previous.clone(), out)
             };
-            let failed = |error| Error::new(ErrorKind::Assignor, error);
+            let failed = |error| Error::caused_by(ErrorKind::Assignor, error);
             let len = match write(&mut []) {
                 Ok(len) | Err(WriteError::BufferTooSmall { needed: len, .. }) => len,
                 Err(error) => return Err(failed(error)),

@@ -12,6 +12,7 @@ pub(super) const CONSUMER: &str = "consumer";
 const MAX_ASSIGNORS: usize = 8;
 const MAX_STRING: usize = i16::MAX as usize;
 const MAX_MILLIS: u128 = i32::MAX as u128;
+const DEFAULT_ASSIGNORS: &[&dyn Assignor] = &[&Range, &CooperativeSticky];
 const DEFAULT_SESSION_TIMEOUT: Duration = Duration::from_secs(45);
 const DEFAULT_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -40,6 +41,8 @@ pub struct Config<'a> {
     pub(super) protocol_type: &'a str,
     pub(super) server_assignor: Option<&'a str>,
     assignors: Option<&'a [&'static dyn Assignor]>,
+    /// Emptied where they cannot be needed, so that firmware does not link them.
+    default_assignors: &'static [&'static dyn Assignor],
     protocol: Protocol,
     session_timeout: Option<Duration>,
     broker_session_timeout: Option<Duration>,
@@ -54,6 +57,7 @@ pub struct Config<'a> {
 
 impl<'a> Config<'a> {
     /// Settings for a dynamic, classic member of the group `group.id`.
+    #[inline(always)]
     pub const fn new(group_id: &'a str) -> Self {
         Self {
             group_id,
@@ -62,6 +66,7 @@ impl<'a> Config<'a> {
             protocol_type: CONSUMER,
             server_assignor: None,
             assignors: None,
+            default_assignors: DEFAULT_ASSIGNORS,
             protocol: Protocol::Classic,
             session_timeout: None,
             broker_session_timeout: None,
@@ -79,7 +84,10 @@ impl<'a> Config<'a> {
     }
 
     /// `group.protocol`; classic by default.
+    #[inline(always)]
     pub const fn with_protocol(mut self, protocol: Protocol) -> Self {
+        let needs_defaults = matches!(protocol, Protocol::Classic) && self.assignors.is_none();
+        self.default_assignors = if needs_defaults { DEFAULT_ASSIGNORS } else { &[] };
         self.protocol = protocol;
         self
     }
@@ -101,8 +109,9 @@ impl<'a> Config<'a> {
     ///
     /// The member is cooperative only if all of them are, since the group may elect any. The
     /// default, range and then cooperative-sticky, is therefore eager.
+    #[inline(always)]
     pub const fn with_assignors(mut self, assignors: &'a [&'static dyn Assignor]) -> Self {
-        self.assignors = Some(assignors);
+        (self.assignors, self.default_assignors) = (Some(assignors), &[]);
         self
     }
 
@@ -193,10 +202,9 @@ impl<'a> Config<'a> {
         self.check_combinations()?;
         self.check_ranges()?;
         let settings = self.settings();
-        let default_assignors: &[&'static dyn Assignor] = &[&Range, &CooperativeSticky];
         let mut assignors = [None; MAX_ASSIGNORS];
         for (slot, assignor) in
-            assignors.iter_mut().zip(self.assignors.unwrap_or(default_assignors))
+            assignors.iter_mut().zip(self.assignors.unwrap_or(self.default_assignors))
         {
             *slot = Some(*assignor);
         }

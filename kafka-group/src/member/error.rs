@@ -73,6 +73,11 @@ impl Error {
         Self { kind, detail: excerpt }
     }
 
+    /// With the words of another error as its detail, unless the build has no room for them.
+    pub(crate) fn caused_by(kind: ErrorKind, cause: impl core::error::Error) -> Self {
+        if cfg!(kafka_terse) { Self::new(kind, "") } else { Self::new(kind, cause) }
+    }
+
     pub(super) fn misuse(detail: &str) -> Self {
         Self::new(ErrorKind::Misuse, detail)
     }

@@ -206,13 +206,13 @@ impl<S: Storage> Member<S> {
         let mut assignments =
             assignor::assign(assignor, &group, &mut scratch).map_err(|error| match error {
                 AssignError::ScratchTooSmall { needed, .. } => Full { needed, ..too_small }.into(),
-                error => Error::new(ErrorKind::Assignor, error),
+                error => Error::caused_by(ErrorKind::Assignor, error),
             })?;
         self.state.duty.second_round_by =
             assignments.withholds().then(|| self.state.clocks.after(self.patience()));
         self.outbox.clear();
         let room = self.outbox.extend(assignments.encoded_len())?;
-        assignments.write(room).map_err(|error| Error::new(ErrorKind::Assignor, error))?;
+        assignments.write(room).map_err(|error| Error::caused_by(ErrorKind::Assignor, error))?;
         let mut spans = Table::<S::Members<Span>>::new(Capacity::Members);
         spans.reset(&self.settings.limits);
         for index in 0..self.leader.peers.len() {

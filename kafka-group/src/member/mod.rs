@@ -180,7 +180,7 @@ impl<S: Storage> Member<S> {
     /// A member that does nothing until it is [configured](Self::configure), for a `static`.
     pub const fn vacant() -> Self {
         Self {
-            settings: Config::new("").settings(),
+            settings: const { Config::new("").settings() },
             state: State::new(Stage::Ended, 0, Link::new(0)),
             fields: Fields::new(),
             topics: Topics::new(),

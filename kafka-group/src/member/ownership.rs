@@ -62,11 +62,6 @@ impl Slot {
     }
 }
 
-/// Takes a function pointer, so that firmware links one copy of the sort.
-fn sort(slots: &mut [Slot], key: fn(&Slot) -> Key) {
-    slots.sort_unstable_by_key(key);
-}
-
 fn contains(slots: &[Slot], slot: &Slot, key: fn(&Slot) -> Key) -> bool {
     slots.binary_search_by_key(&key(slot), key).is_ok()
 }
@@ -128,7 +123,7 @@ impl<S: Storage> Ownership<S> {
                 return Err(Full { needed: full.needed.saturating_add(slots.count()), ..full });
             }
         }
-        sort(&mut self.target, Slot::by_id);
+        crate::sort::by_key(&mut self.target, Slot::by_id);
         let mut previous = None;
         self.target.retain(|slot| previous.replace(slot.by_id()) != Some(slot.by_id()));
         self.review_due = true;
@@ -185,7 +180,7 @@ impl<S: Storage> Ownership<S> {
                 self.slots.push(*slot)?;
             }
         }
-        sort(&mut self.slots, Slot::by_name);
+        crate::sort::by_key(&mut self.slots, Slot::by_name);
         // A topic that was made again can be in the target under both of its ids.
         let mut previous = None;
         self.slots.retain(|slot| previous.replace(slot.by_name()) != Some(slot.by_name()));

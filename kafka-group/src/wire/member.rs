@@ -89,7 +89,7 @@ impl<S: Storage> Member<S> {
                 self.handle_oversize(now, needed);
             }
             Err(error) => {
-                self.warn(Error::new(ErrorKind::BadReply { api: ticket.api() }, error));
+                self.warn(Error::caused_by(ErrorKind::BadReply { api: ticket.api() }, error));
                 self.handle_failure(now, ticket);
             }
         }
@@ -316,15 +316,14 @@ impl<T: Copy, const N: usize> Outlet<'_, T, N> {
                 let version = self
                     .client
                     .version::<ConsumerGroupHeartbeatRequest<'_>>(has_regex.into()..=1)?;
-                let owned_topics = |out: &mut Sink<'_, TopicPartitions<'_>>| {
-                    for (id, partitions) in owned.clone().into_iter().flatten() {
-                        out.push(
-                            TopicPartitions::new()
-                                .with_topic_id(id)
-                                .with_partitions(List::from_iterator(&partitions)),
-                        );
-                    }
-                };
+                let owned_topics =
+                    |out: &mut Sink<'_, TopicPartitions<'_>>| {
+                        for (id, partitions) in owned.clone().into_iter().flatten() {
+                            out.push(TopicPartitions::new().with_topic_id(id).with_partitions(
+                                List::from_fn(&|out| out.extend(partitions.clone())),
+                            ));
+                        }
+                    };
                 let request = ConsumerGroupHeartbeatRequest::new()
                     .with_group_id(identity.group_id)
                     .with_member_id(identity.member_id)

@@ -157,7 +157,9 @@ impl Request<'_> {
                             OffsetCommitRequestTopic::new()
                                 .with_name(topic.name())
                                 .with_topic_id(topic.id().unwrap_or_default())
-                                .with_partitions(List::from_iterator(&partitions)),
+                                .with_partitions(List::from_fn(&|out| {
+                                    out.extend(partitions.clone())
+                                })),
                         );
                     }
                 })),
@@ -180,7 +182,9 @@ impl Request<'_> {
                         out.push(
                             OffsetFetchRequestTopic::new()
                                 .with_name(topic.name())
-                                .with_partition_indexes(List::from_iterator(&partitions)),
+                                .with_partition_indexes(List::from_fn(&|out| {
+                                    out.extend(partitions.clone())
+                                })),
                         );
                     }
                 },
@@ -197,7 +201,9 @@ impl Request<'_> {
                     OffsetFetchRequestTopics::new()
                         .with_name(topic.name())
                         .with_topic_id(topic.id().unwrap_or_default())
-                        .with_partition_indexes(List::from_iterator(&partitions)),
+                        .with_partition_indexes(List::from_fn(&|out| {
+                            out.extend(partitions.clone())
+                        })),
                 );
             }
         })))])))
@@ -222,9 +228,9 @@ impl Request<'_> {
                                 .with_timestamp(entry.timestamp(by.wall_clock))
                         });
                         out.push(
-                            ListOffsetsTopic::new()
-                                .with_name(topic.name())
-                                .with_partitions(List::from_iterator(&partitions)),
+                            ListOffsetsTopic::new().with_name(topic.name()).with_partitions(
+                                List::from_fn(&|out| out.extend(partitions.clone())),
+                            ),
                         );
                     }
                 })),
@@ -244,7 +250,7 @@ impl Request<'_> {
                     out.push(
                         OffsetForLeaderTopic::new()
                             .with_topic(topic.name())
-                            .with_partitions(List::from_iterator(&partitions)),
+                            .with_partitions(List::from_fn(&|out| out.extend(partitions.clone()))),
                     );
                 }
             },

@@ -228,6 +228,8 @@ struct Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} v{}", self.message, self.version)?;
-        self.field.map_or(Ok(()), |field| write!(f, ", field {field}"))
+        self.field
+            .filter(|_| !cfg!(kafka_terse))
+            .map_or(Ok(()), |field| write!(f, ", field {field}"))
     }
 }

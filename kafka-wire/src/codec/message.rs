@@ -213,7 +213,7 @@ pub(crate) enum Envelope<'h> {
 }
 
 impl Envelope<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn encode(
         self,
         body: &(impl Body + ?Sized),

@@ -5,7 +5,8 @@
 //! and `header` are the entry points.
 //!
 //! Inlining is forced, so that a field's rules fold into constants, but not in debug builds: there
-//! nothing folds, and it would only multiply their compile time.
+//! nothing folds, and it would only multiply their compile time. Nor on bare metal, where it
+//! would take a microcontroller's whole flash.
 
 mod any;
 mod api_key;

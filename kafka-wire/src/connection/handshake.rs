@@ -13,6 +13,10 @@ use crate::messages::{
 };
 use crate::{ApiKey, ErrorCode, Message, Request, ResponseHeader};
 
+/// Without a mechanism there are no credentials. Saying so keeps the login out of the binary.
+const CAN_LOG_IN: bool =
+    cfg!(any(feature = "sasl-plain", feature = "sasl-scram", feature = "sasl-oauthbearer"));
+
 /// The request that is to be sent, or whose reply is awaited.
 #[derive(Clone, Debug)]
 pub(super) enum Handshake {
@@ -125,18 +129,20 @@ impl Handshake {
                 }
             }
             &mut Self::ChooseMechanism { mechanism, version } => {
+                let sasl = credentials(config, mechanism)?;
                 read_mechanisms(body(version)?, version, mechanism)?;
                 let wrapped =
                     (version > 0).then(|| versions.pick(ApiKey::SASL_AUTHENTICATE, 0..=2));
-                let exchange = Exchange::start(credentials(config, mechanism)?, entropy, serial);
+                let exchange = Exchange::start(sasl, entropy, serial);
                 *self = Self::Authenticate { mechanism, version: wrapped.transpose()?, exchange };
             }
             &mut Self::Authenticate { mechanism, version, ref mut exchange } => {
+                let sasl = credentials(config, mechanism)?;
                 let (answer, session_lifetime) = match version {
                     Some(version) => read_sasl_answer(body(version)?, version, mechanism)?,
                     None => (payload, None),
                 };
-                let step = exchange.read(credentials(config, mechanism)?, answer);
+                let step = exchange.read(sasl, answer);
                 if step.map_err(|cause| Error::Sasl { mechanism, cause })? == Step::Done {
                     return Ok(Progress::Done { session_lifetime });
                 }
@@ -196,8 +202,9 @@ fn read_versions(
     }
 }
 
+#[inline(always)]
 fn credentials<'c>(config: &'c Config<'_>, mechanism: Mechanism) -> Result<&'c Sasl<'c>, Error> {
-    let sasl = config.sasl.as_ref().filter(|sasl| sasl.mechanism() == mechanism);
+    let sasl = config.sasl.as_ref().filter(|sasl| CAN_LOG_IN && sasl.mechanism() == mechanism);
     sasl.ok_or(SaslError::ConfigChanged)
         .and_then(|sasl| sasl.validate().map(|()| sasl))
         .map_err(|cause| Error::Sasl { mechanism, cause })

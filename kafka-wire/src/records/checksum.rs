@@ -10,12 +10,15 @@ pub(super) use tables::{crc32, crc32c};
 mod tables {
     use crc::{CRC_32_ISCSI, CRC_32_ISO_HDLC, Crc, Table};
 
+    /// Each is 1 KiB, which counts where it is flash.
+    const SLICES: usize = if cfg!(target_os = "none") { 1 } else { 16 };
+
     pub fn crc32c(bytes: &[u8]) -> u32 {
-        static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_ISCSI);
+        static CRC: Crc<u32, Table<SLICES>> = Crc::<u32, Table<SLICES>>::new(&CRC_32_ISCSI);
         CRC.checksum(bytes)
     }
 
-    /// Rarely needed, so it gets the table that takes 1 KiB of flash rather than 16.
+    /// Rarely needed, so it gets the small table everywhere.
     pub fn crc32(bytes: &[u8]) -> u32 {
         static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
         CRC.checksum(bytes)

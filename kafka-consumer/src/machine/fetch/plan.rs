@@ -272,7 +272,7 @@ impl<'a, S: Storage> Mentions<'a, S> {
                     FetchTopic::new()
                         .with_topic(first.topic())
                         .with_topic_id(first.topic_id().unwrap_or_default())
-                        .with_partitions(List::from_iterator(&partitions)),
+                        .with_partitions(List::from_fn(&|out| out.extend(partitions.clone()))),
                 );
             }
         }
@@ -287,7 +287,7 @@ impl<'a, S: Storage> Mentions<'a, S> {
                 ForgottenTopic::new()
                     .with_topic(first.topic())
                     .with_topic_id(first.topic_id().unwrap_or_default())
-                    .with_partitions(List::from_iterator(&partitions)),
+                    .with_partitions(List::from_fn(&|out| out.extend(partitions.clone()))),
             );
         }
     }

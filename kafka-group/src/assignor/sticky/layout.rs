@@ -113,7 +113,7 @@ impl<'a> Layout<'a> {
             Ok(())
         })?;
         let (spans, _) = spans.as_chunks_mut();
-        spans.sort_unstable();
+        crate::sort::by(spans, Ord::cmp);
 
         let tallies = scratch.take_rows(view.member_count() as usize, [0; 3])?;
         let tallied = scratch.take(view.member_count() as usize, 0)?;

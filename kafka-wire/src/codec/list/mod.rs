@@ -127,7 +127,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
     ///
     /// A list [made from a function](Self::from_fn) has none to lend. Asking is a mistake, which
     /// debug builds catch with an assertion.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     pub fn iter(&self) -> Iter<'a, T> {
         debug_assert!(!self.is_function(), "use `for_each` on a list made with `from_fn`");
         Iter::new(self)
@@ -178,7 +178,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
 }
 
 /// Checks `count` elements and returns what follows them.
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
 fn skip_elements<'a, T: Item<'a>>(input: &'a [u8], count: usize, layout: Layout) -> Parsed<'a, ()> {
     match T::WIDTH {
         Some(width) => Ok((read::take(input, count.saturating_mul(width))?.0, ())),
@@ -206,7 +206,7 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::List(&T::SHAPE);
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let (input, count) = Prefix::Int.length(input, layout)?;
         let (rest, ()) = skip_elements::<T>(input, count, layout)?;
@@ -215,7 +215,7 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
         Ok((rest, Self { source: Source::Wire { bytes, len: count as u32, layout } }))
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         let (input, count) = Prefix::Int.length(input, layout)?;
         skip_elements::<T>(input, count, layout)
@@ -309,7 +309,7 @@ impl<'a, T: Element<'a>> IntoIterator for List<'a, T> {
     type Item = T;
     type IntoIter = Iter<'a, T>;
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     fn into_iter(self) -> Iter<'a, T> {
         self.iter()
     }
@@ -319,7 +319,7 @@ impl<'a, T: Element<'a>> IntoIterator for &List<'a, T> {
     type Item = T;
     type IntoIter = Iter<'a, T>;
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     fn into_iter(self) -> Iter<'a, T> {
         self.iter()
     }

@@ -20,13 +20,19 @@ enum Target<'s, F: Family> {
 
 impl<T: Member> Sink<'_, T> {
     /// Adds an element. It need only live for this call.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     pub fn push(&mut self, element: <T::Family as Family>::Of<'_>) {
         self.count += 1;
         match &mut self.target {
             Target::Wire(encoder, layout, field) => element.write(encoder, *layout, field),
             Target::Visitor(visit) => visit(element),
         }
+    }
+
+    /// Adds each of `elements`.
+    #[inline]
+    pub fn extend(&mut self, elements: impl IntoIterator<Item: Member<Family = T::Family>>) {
+        elements.into_iter().for_each(|element| self.push(element.shorten()));
     }
 }
 

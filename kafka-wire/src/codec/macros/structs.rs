@@ -177,7 +177,7 @@ macro_rules! coding {
             ]);
 
             #[cfg_attr(debug_assertions, inline)]
-            #[cfg_attr(not(debug_assertions), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
             fn read(mut input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
                 let mut this = DEFAULT;
                 $($setter.read(&mut input, layout, &mut this.$field)?;)*
@@ -189,8 +189,12 @@ macro_rules! coding {
             }
 
             #[cfg_attr(debug_assertions, inline)]
-            #[cfg_attr(not(debug_assertions), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
             fn skip(mut input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
+                if cfg!(target_os = "none") {
+                    // Slower, and one parser fewer in flash.
+                    return Ok((Self::read(input, layout)?.0, ()));
+                }
                 $($setter.skip::<$type>(&mut input, layout)?;)*
                 let mut _tags;
                 (input, _tags) = UnknownTags::read(input, layout)?;
@@ -201,7 +205,7 @@ macro_rules! coding {
             }
 
             #[cfg_attr(debug_assertions, inline)]
-            #[cfg_attr(not(debug_assertions), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
             fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
                 $($setter.write(encoder, layout, &self.$field, &DEFAULT.$field);)*
                 $crate::codec::macros::first! {

@@ -10,6 +10,7 @@ mod report;
 use core::fmt;
 use core::time::Duration;
 
+use kafka_consumer::assignor::Range;
 use kafka_consumer::member::{self, CloseMode, Protocol};
 use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, Consumer, Disconnect, Event, Fixed, Link, ProblemKind, Transmit};
@@ -41,7 +42,6 @@ pub struct App {
     arriving: [Frame<FRAME_BYTES>; LINKS],
     /// The fetched frame that the consumer has us keep, and its length.
     kept: ([u8; FRAME_BYTES], usize),
-    scratch: [u8; FRAME_BYTES],
     request: [u8; 1536],
     reporter: Reporter,
 }
@@ -55,25 +55,28 @@ pub enum Next {
 }
 
 impl App {
-    /// For a `static`.
-    pub const VACANT: Self = Self {
-        consumer: Consumer::vacant(),
-        links: [None; LINKS],
-        arriving: [Frame::EMPTY; LINKS],
-        kept: ([0; FRAME_BYTES], 0),
-        scratch: [0; FRAME_BYTES],
-        request: [0; 1536],
-        reporter: Reporter::NEW,
-    };
+    /// Nothing has started.
+    #[inline(always)]
+    pub const fn vacant() -> Self {
+        Self {
+            consumer: Consumer::vacant(),
+            links: [None; LINKS],
+            arriving: [Frame::EMPTY; LINKS],
+            kept: ([0; FRAME_BYTES], 0),
+            request: [0; 1536],
+            reporter: Reporter::NEW,
+        }
+    }
 
     /// `arguments` are `HOST:PORT TOPIC GROUP PROTOCOL UNIX_MS`, with the time at `now` = 0.
     pub fn start(&mut self, now: Duration, arguments: &str) -> Option<()> {
         let mut words = arguments.split(' ');
         let [servers, topic, group, protocol, unix_ms] = [(); 5].map(|()| words.next());
-        let group = member::Config::new(group?);
         let group = match protocol? {
-            "consumer" => group.with_protocol(Protocol::Consumer),
-            _ => group.with_heartbeat_interval(Duration::from_millis(500)),
+            "consumer" => member::Config::new(group?).with_protocol(Protocol::Consumer),
+            _ => member::Config::new(group?)
+                .with_assignors(&[&Range])
+                .with_heartbeat_interval(Duration::from_millis(500)),
         };
         let offsets = tracker::Config::new()
             .with_reset_policy(ResetPolicy::Earliest)
@@ -162,8 +165,9 @@ impl App {
     fn take_records(&mut self, now: Duration, board: &mut impl Board) {
         let frame = &self.kept.0[..self.kept.1];
         while self.consumer.poll_batch(now).is_some() {
-            self.consumer.open_batch(frame, &mut self.scratch[..]);
-            while let Some(record) = self.consumer.poll_record(now, frame, &self.scratch) {
+            // No codec is built in, so nothing needs scratch to be decompressed into.
+            self.consumer.open_batch(frame, &mut [][..]);
+            while let Some(record) = self.consumer.poll_record(now, frame, &[]) {
                 self.reporter.record(now, board, &record);
                 if record.value() == Some(b"stop") {
                     self.consumer.commit(now);
@@ -190,8 +194,8 @@ impl App {
                 }
                 Ok(Some(_)) => self.kept.1 = 0,
                 Ok(None) => return,
-                Err(error) => {
-                    self.reporter.trouble(now, board, &error);
+                Err(_) => {
+                    self.report(now, board, "request_too_large", format_args!(""));
                     return self.consumer.close(now, CloseMode::Leave, Duration::from_secs(5));
                 }
             }

@@ -4,7 +4,7 @@ use core::fmt::{self, Write};
 use core::time::Duration;
 
 use kafka_consumer::tracker::Partitions;
-use kafka_consumer::{Event, Record};
+use kafka_consumer::{Event, Problem, ProblemKind, Record};
 
 use crate::Board;
 
@@ -23,7 +23,8 @@ impl Reporter {
         name: &str,
         fields: fmt::Arguments<'_>,
     ) {
-        let time = self.origin_ms + now.as_millis() as u64;
+        // Each type of number that is printed takes flash, so all are printed as one.
+        let time = (self.origin_ms + now.as_secs() * 1000) as i64 + i64::from(now.subsec_millis());
         board.print(format_args!("{{\"timestamp\":{time},\"name\":\"{name}\"{fields}}}\n"));
     }
 
@@ -33,8 +34,8 @@ impl Reporter {
             Event::Revoked { partitions, .. } | Event::Lost { partitions, .. } => {
                 ("partitions_revoked", partitions)
             }
-            Event::Problem(problem) => return self.trouble(now, board, problem),
-            Event::Failed(error) => return self.trouble(now, board, error),
+            Event::Problem(problem) => return self.problem(now, board, problem),
+            Event::Failed(_) => return self.emit(now, board, "failed", format_args!("")),
             _ => return,
         };
         self.emit(now, board, name, format_args!(r#","partitions":[{}]"#, list(partitions)));
@@ -42,13 +43,22 @@ impl Reporter {
 
     pub fn record(&self, now: Duration, board: &mut impl Board, record: &Record<'_>) {
         let value = str::from_utf8(record.value().unwrap_or_default()).unwrap_or("not text");
-        let (partition, offset, value) = (record.partition(), record.offset(), quoted(&value));
+        let (partition, offset, value) =
+            (i64::from(record.partition()), record.offset(), quoted(&value));
         let fields = format_args!(r#","partition":{partition},"offset":{offset},"value":{value}"#);
         self.emit(now, board, "record_data", fields);
     }
 
-    pub fn trouble(&self, now: Duration, board: &mut impl Board, what: &dyn fmt::Display) {
-        self.emit(now, board, "trouble", format_args!(r#","text":{}"#, quoted(what)));
+    /// Errors can print themselves in words, but the words would take a fifth of the flash.
+    fn problem(&self, now: Duration, board: &mut impl Board, problem: &Problem<&str>) {
+        let ProblemKind::Batch { first_offset, last_offset, size, .. } = problem.kind() else {
+            return self.emit(now, board, "problem", format_args!(""));
+        };
+        let (partition, size) = (problem.partition().map_or(-1, i64::from), *size as i64);
+        let fields = format_args!(
+            r#","partition":{partition},"first":{first_offset},"last":{last_offset},"size":{size}"#
+        );
+        self.emit(now, board, "unreadable_batch", fields);
     }
 }
 
@@ -56,7 +66,7 @@ fn list(partitions: &Partitions<'_>) -> impl fmt::Display {
     fmt::from_fn(|f| {
         partitions.iter().enumerate().try_for_each(|(index, view)| {
             let comma = if index == 0 { "" } else { "," };
-            write!(f, r#"{comma}{{"partition":{}}}"#, view.partition())
+            write!(f, r#"{comma}{{"partition":{}}}"#, i64::from(view.partition()))
         })
     })
 }

@@ -11,11 +11,12 @@ use core::time::Duration;
 
 use app::{App, Board, Frame, LINKS, Next};
 use cortex_m_semihosting::{debug, heprintln, hio};
-use static_cell::ConstStaticCell;
+use static_cell::StaticCell;
 
 use self::chip::{Memory, Uart};
 
-static APP: ConstStaticCell<App> = ConstStaticCell::new(App::VACANT);
+/// Filled at run time: as a constant it would take as much flash as RAM.
+static APP: StaticCell<App> = StaticCell::new();
 
 /// A serial line can be neither opened nor closed. So a new connection is the old one, once the
 /// replies that are owed on it have been thrown away.
@@ -64,14 +65,15 @@ fn run() -> Option<()> {
     let line =
         |index| Line { uart: Uart::new(index), frame: Frame::EMPTY, owed: 0, state: State::Closed };
     let mut lines = Lines(core::array::from_fn(line), hio::hstdout().ok()?);
-    let (app, mut arguments) = (APP.take(), [0; 256]);
+    // Code that knows the address reaches each field by a long offset, which takes more flash.
+    let (app, mut arguments) = (core::hint::black_box(APP.init_with(App::vacant)), [0; 256]);
     let arguments = chip::command_line(&mut arguments)?;
     app.start(chip::now(), arguments)?;
     consume(app, &mut lines).then_some(())?;
 
-    let offset =
-        publish::count(Uart::new(LINKS), arguments.split(' ').next_back()?, app.records())?;
+    let offset = publish::count(Uart::new(LINKS), arguments.split(' ').nth(5)?, app.records())?;
     let Memory { flash, statics, stack } = Memory::measure();
+    let [flash, statics, stack] = [flash, statics, stack].map(|bytes| bytes as i64);
     let fields = format_args!(
         r#","published":{offset},"flash":{flash},"statics":{statics},"stack":{stack}"#
     );
@@ -114,7 +116,7 @@ fn exit(well: bool) -> ! {
 }
 
 #[panic_handler]
-fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
-    heprintln!("{}", info);
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    heprintln!("panicked");
     exit(false)
 }

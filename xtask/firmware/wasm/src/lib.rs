@@ -10,7 +10,7 @@ use core::time::Duration;
 use app::{App, Board, Next};
 use spin::Mutex;
 
-static APP: Mutex<App> = Mutex::new(App::VACANT);
+static APP: Mutex<App> = Mutex::new(App::vacant());
 static INPUT: Mutex<[u8; 1024]> = Mutex::new([0; 1024]);
 
 #[link(wasm_import_module = "host")]

@@ -80,10 +80,12 @@ fn share_with_java(
     let huge = admin::append(topic, 3, &[vec![b'x'; RAM as usize + 1024]])?;
     produced.extend(cx.fill(topic, 80)?);
     checks::nothing_lost([ours], &produced)?;
-    let trouble: Vec<_> =
-        ours.history().named("trouble").map(|it| it.json["text"].to_string()).collect();
-    let place = format!("at offsets {huge} to {huge} is larger than the receive buffer");
-    ensure!(trouble.iter().any(|text| text.contains(&place)), "it reported only {trouble:?}");
+    let skipped: Vec<_> =
+        ours.history().named("unreadable_batch").map(|it| it.json.clone()).collect();
+    let is_huge = |it: &serde_json::Value| {
+        it["partition"] == 3 && it["first"] == huge && it["size"].as_u64() > Some(RAM)
+    };
+    ensure!(skipped.iter().any(is_huge), "it reported only {skipped:?}");
 
     let java = cx.consumer(Client::Java, topic, group).protocol(protocol).start()?;
     let shares = checks::settled([ours, &java], topic)?;
