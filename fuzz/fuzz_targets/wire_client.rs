@@ -158,7 +158,7 @@ impl World {
         if let Some(reply) = result.inspect_err(|_| assert!(self.client.is_closed()))? {
             assert_eq!(Some(reply.tag()), self.tags.pop_front());
             assert_eq!(reply.frame_len(), frame.len() + reply.missing());
-            reply.decode::<HeartbeatResponse>()?;
+            _ = reply.decode::<HeartbeatResponse>()?;
         }
         Ok(())
     }

@@ -114,3 +114,14 @@ fn settings_out_of_range_are_named() {
         assert!(error.to_string().contains(setting));
     }
 }
+
+#[test]
+fn a_group_counts_once_towards_the_limit_however_many_records_it_has() {
+    let mut host = Host::with(PROMPT.with_max_groups(2));
+    host.told(enter(&dynamic("w")));
+    host.restart();
+    let errors = ["second", "third"].map(|group| {
+        host.beat(changed(enter(&dynamic("w")), |request| request.group = group.into())).error
+    });
+    assert!(errors[0] == 0 && errors[1] != 0, "{errors:?}");
+}

@@ -153,3 +153,16 @@ fn a_classic_newcomer_must_share_a_protocol_with_the_other_classic_members() {
     assert_eq!(error(|r| r.can_retry_with_id = true), ID_REQUIRED);
     assert_eq!(error(|_| {}), 0);
 }
+
+#[test]
+fn an_upgrade_keeps_what_is_known_of_each_member() {
+    let mut host = Host::new();
+    let client = Client::new("billing", "/10.0.0.1");
+    let request = changed(join(&Identity::new("", Some("x"))), |it| it.client = client.clone());
+    let id = host.join_now(request).member_id;
+    host.told(enter(&dynamic("w")));
+    let members = host.consumers().members;
+    let known = &members.iter().find(|member| member.id == id).unwrap().metadata;
+    assert_eq!((&known.client, known.instance_id.as_deref()), (&client, Some("x")));
+    assert_eq!(known.rebalance_timeout_ms, 30_000);
+}

@@ -125,3 +125,13 @@ fn the_offsets_of_members_that_cannot_be_understood_are_kept() {
         assert_eq!(host.coordinator.is_subscribed(GROUP, "any"), subscribed);
     }
 }
+
+#[test]
+fn an_empty_consumer_group_takes_commits_from_outsiders_and_not_from_former_members() {
+    let mut host = Host::new();
+    let gone = dynamic("w");
+    let (epoch, _) = host.told(enter(&gone));
+    host.told(plain(&gone, -1));
+    assert_eq!(commit(&mut host, OUTSIDER, &[0]), 0);
+    assert_eq!([0, epoch].map(|epoch| commit(&mut host, by(&gone, epoch), &[0])), [UNKNOWN_MEMBER; 2]);
+}

@@ -148,3 +148,19 @@ fn an_administrator_removes_a_member_by_its_instance_id() {
     assert_eq!(host.leave(&Identity::new("", Some("s"))), 0);
     assert_eq!(host.heartbeat(&a, 2), REBALANCING);
 }
+
+#[test]
+fn an_instance_id_is_free_once_its_holder_has_left_for_good() {
+    let mut host = Host::new();
+    let [first, second] = ["a", "b"].map(|id| Identity::new(id, Some("s")));
+    host.told(enter(&dynamic("other")));
+    host.told(enter(&first));
+    host.wait(30_000);
+    let epoch = host.consumers().members.iter().find(|it| it.id == "other").unwrap().current.epoch;
+    host.told(plain(&dynamic("other"), epoch));
+    host.wait(20_000);
+    assert_eq!(host.consumers().members.len(), 1);
+    assert_eq!(host.beat(plain(&second, 2)).error, UNKNOWN_MEMBER);
+    host.told(enter(&second));
+    assert_eq!(host.consumers().members.len(), 2);
+}

@@ -2,10 +2,42 @@
 
 use kafka_group::member::{ConsumerHeartbeatReply, Event, Member, Phase, Request};
 
-use crate::rig::{EAGER, KIP_848, Rig};
+use crate::rig::{EAGER, KIP_848, Rig, secs};
 use crate::trace::id;
 
 stories! {
+    fn a_partition_with_no_topic_id_or_a_negative_index_is_not_taken<S>() {
+        let mut rig = Rig::<S>::owning(KIP_848, "t0");
+        rig.beat();
+        let given = [(id("t"), 0), (id("t"), -1), ([0; 16], 1), (id("t"), 2)];
+        let reply = ConsumerHeartbeatReply::new(2, 3000);
+        rig.member.handle_consumer_heartbeat(rig.now, rig.ticket(), reply, Some(given));
+        rig.reports(&["assigned [t2] AssignmentChanged"]);
+        assert_eq!(rig.member.metadata_topic_ids().count(), 0);
+    }
+
+    fn only_a_heartbeat_has_its_timeout_cut_to_half_the_session<S>() {
+        let mut rig = Rig::<S>::new(KIP_848);
+        rig.send();
+        assert_eq!(rig.ticket().timeout(), secs(30));
+        let mut rig = Rig::<S>::owning(KIP_848, "t0");
+        rig.beat();
+        assert_eq!(rig.ticket().timeout(), secs(5));
+    }
+
+    fn a_member_of_generation_zero_has_been_let_in_and_leaves_when_refused<S>() {
+        let mut rig = Rig::<S>::new(EAGER);
+        rig.send();
+        rig.admit(0, "t0");
+        rig.beat();
+        rig.error(27);
+        rig.events();
+        rig.release();
+        rig.send();
+        rig.error(23);
+        assert!(rig.send().starts_with("leave"));
+    }
+
     fn only_what_changed_is_sent<S>() {
         let mut rig = Rig::<S>::new(KIP_848.with_rack("r").with_server_assignor("uniform"));
         let Some((ticket, request)) = rig.member.poll_request(rig.now) else { panic!() };

@@ -235,9 +235,8 @@ impl<S: Storage> Node<S> {
     /// long it can be wrong about what it owns. One that is stuck reads nothing.
     fn knows_its_place(&self) -> bool {
         let parked = matches!(self.member.phase(), Phase::Joining | Phase::Syncing);
-        !self.crashed
-            && !self.stuck
-            && !(parked && self.flight.as_ref().is_some_and(|flight| flight.vanished))
+        let is_cut_off = parked && self.flight.as_ref().is_some_and(|flight| flight.vanished);
+        !(self.crashed || self.stuck || is_cut_off)
     }
 
     fn act(&mut self, now: Duration, topics: &BTreeMap<&str, u32>) {
