@@ -286,6 +286,8 @@ impl<S: Storage> Host<S> {
         let resting = over || matches!(member.phase(), Phase::Unsubscribed | Phase::Stalled);
         // A request in flight has a deadline too.
         let moving = deadline.is_some() || member.request_due(now) || member.wants_coordinator();
+        // At the end of time no deadline can lie ahead.
+        let moving = moving || (now == Duration::MAX && !resting);
         assert!(resting != moving, "it waits for nothing, or works at rest: {member:?}");
         assert!(over || self.close_by.is_none_or(|limit| now < limit), "the close overran");
         if member.commit_gate() == CommitGate::Shut {

@@ -78,6 +78,7 @@ fn run<S: Storage>(input: &Input) {
     for _ in 0..6 {
         for step in [Step::Reply { error: 0, lands: true }, Step::Wait(2), Step::Send] {
             world.step(step, (0, 0));
+            world.compare();
         }
         while world.event() {}
     }

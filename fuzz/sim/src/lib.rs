@@ -60,8 +60,11 @@ pub use log::Log;
 /// This crate can see all the others, so the manual's code samples are compiled here.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/assignors.md")]
 #[doc = include_str!("../../../docs/consumer.md")]
 #[doc = include_str!("../../../docs/configuration.md")]
 #[doc = include_str!("../../../docs/embedded-broker.md")]
 #[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../../../docs/messages.md")]
+#[doc = include_str!("../../../docs/records.md")]
 mod manual {}
