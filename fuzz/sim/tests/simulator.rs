@@ -41,3 +41,9 @@ fn bytes_choose_the_run() {
     assert_eq!(protocol(0), Some(("eager, range", 1)));
     assert_eq!(protocol(255), Some(("classic and KIP-848 mixed", 1)));
 }
+
+#[test]
+fn a_classic_member_that_rejoins_unaware_that_it_was_dropped_commits_nothing() {
+    let choices = [&[245][..], &[255; 34], &[99, 216, 24]].concat();
+    simulator::run_bytes(&choices).unwrap_or_else(|failure| panic!("{failure}"));
+}

@@ -69,7 +69,9 @@ impl<S: Storage> Member<S> {
                     self.state.rejoin.get_or_insert(Reason::GroupRebalancing);
                 }
             }
-            (_, code::REBALANCE_IN_PROGRESS) => self.state.stage = Stage::Joining,
+            (_, code::REBALANCE_IN_PROGRESS) => {
+                (self.state.stage, self.state.owes_nothing) = (Stage::Joining, false);
+            }
             (Step::Heartbeat, code) if code != code::GROUP_AUTHORIZATION_FAILED => self.back_off(),
             _ => self.refuse(flight.ticket.api, code, ""),
         }
@@ -104,7 +106,9 @@ impl<S: Storage> Member<S> {
             let detail = format_args!("\"{}\" was elected but not offered", reply.protocol_name);
             return Err(bad_reply(Api::JoinGroup, detail));
         }
-        self.state.generation = reply.generation;
+        let is_new =
+            core::mem::replace(&mut self.state.generation, reply.generation) != reply.generation;
+        self.state.owes_nothing = reply.leader.is_empty() && (is_new || self.state.owes_nothing);
         self.state.clocks.has_rebalance_timeout = reply.has_rebalance_timeout;
         self.state.stage = Stage::Syncing;
         // Only a sync shows that the trouble is over.

@@ -100,6 +100,9 @@ impl<S: Storage> Member<S> {
         if self.owned.review_due {
             let reason = self.state.history.ongoing().unwrap_or(Reason::AssignmentChanged);
             let gives_up = self.owned.revoke_unwanted(reason, self.handover_deadline());
+            if core::mem::take(&mut self.state.owes_nothing) && gives_up {
+                self.owned.lose_revoking(Reason::Evicted { code: crate::code::UNKNOWN_MEMBER_ID });
+            }
             self.state.owes_round = gives_up && self.settings.is_classic();
             if gives_up {
                 self.state.history.begin(now, reason);

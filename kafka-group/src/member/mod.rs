@@ -96,6 +96,10 @@ struct State {
     /// It has claimed partitions in a cooperative round that may have withheld them from others,
     /// and only its next join would pass them on.
     owes_round: bool,
+    /// A KIP-848 coordinator gave this classic member a new epoch, which it does only when it
+    /// expects nothing back. So what the next assignment lacks is another's already: the member
+    /// was dropped, and its join let it in again without a word.
+    owes_nothing: bool,
     /// The member is on its way out of the group.
     exit: Option<Exit>,
     /// How the member ends, once it is known to.
@@ -152,6 +156,7 @@ impl State {
             stalled: false,
             rejoin: None,
             owes_round: false,
+            owes_nothing: false,
             exit: None,
             outcome: None,
             warning: None,

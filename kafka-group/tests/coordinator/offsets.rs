@@ -133,5 +133,8 @@ fn an_empty_consumer_group_takes_commits_from_outsiders_and_not_from_former_memb
     let (epoch, _) = host.told(enter(&gone));
     host.told(plain(&gone, -1));
     assert_eq!(commit(&mut host, OUTSIDER, &[0]), 0);
-    assert_eq!([0, epoch].map(|epoch| commit(&mut host, by(&gone, epoch), &[0])), [UNKNOWN_MEMBER; 2]);
+    assert_eq!(
+        [0, epoch].map(|epoch| commit(&mut host, by(&gone, epoch), &[0])),
+        [UNKNOWN_MEMBER; 2]
+    );
 }

@@ -105,6 +105,19 @@ stories! {
         assert_eq!(subscription.user_data().unwrap(), b"\0\0\0\x01\0\x01t\0\0\0\x01\0\0\0\x03\0\0\0\x01");
     }
 
+    fn what_a_kip_848_group_takes_from_a_classic_member_under_a_new_epoch_is_lost<S>() {
+        for (epoch, event) in [(1, "revoke [t1]"), (2, "lost [t1]")] {
+            let mut rig = Rig::<S>::owning(COOPERATIVE, "t0 t1");
+            rig.member.rejoin(rig.now);
+            rig.send();
+            let reply = kafka_group::member::JoinReply::new("m", epoch, "", "cooperative-sticky");
+            rig.member.handle_join(rig.now, rig.ticket(), reply, []);
+            rig.send();
+            rig.synced("t0");
+            assert!(rig.events()[0].starts_with(event), "at epoch {epoch}");
+        }
+    }
+
     fn a_cooperative_member_releases_a_dropped_topic_before_it_joins<S>() {
         let mut rig = Rig::<S>::owning(COOPERATIVE, "t0");
         rig.subscribe(&["t", "t"]);
