@@ -146,6 +146,7 @@ impl<S: Storage> Host<S> {
         let stale = matches!(step, Step::Error { stale: true, .. } | Step::Failure { stale: true });
         let Some(ticket) = self.tickets[usize::from(stale)] else { return };
         let (member, now) = (&mut self.member, self.now);
+        member.handle_timeout(now);
         let before = member.status();
         match *step {
             Step::Error { code, .. } => member.handle_error(now, ticket, code.get(), Some("why")),

@@ -69,7 +69,11 @@ fn share(cx: &Context<'_>, clients: &[Client], protocol: Protocol, is_static: bo
         stopped.push(std::mem::replace(&mut members[index], spec.start()?));
         let before = std::mem::replace(&mut generation, working(&broker, &members, &topic)?);
         let name = members[index].name();
-        ensure!((generation == before) == is_static, "{name} took {before} to {generation}");
+        // franz-go, back as leader, starts a rebalance if it would not have made the assignment.
+        let is_mixed = clients.iter().any(|&client| client != Client::FranzGo);
+        let may_choose = is_static && is_mixed && clients[index] == Client::FranzGo;
+        let is_right = (generation == before) == is_static || may_choose;
+        ensure!(is_right, "{name} took {before} to {generation}");
     }
     move_everything(&broker, &topic)?;
     working(&broker, &members, &topic)?;

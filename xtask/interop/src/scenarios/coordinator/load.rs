@@ -29,6 +29,10 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     let topic = &broker.topics[0].0;
     let mut groups = Vec::new();
     for protocol in [Protocol::CooperativeSticky, Protocol::Consumer] {
+        let emptied =
+            cx.consumer(Client::Librdkafka, topic, &cx.unique_name()).protocol(protocol).start()?;
+        checks::settled([&emptied], topic)?;
+        emptied.stop()?;
         let group = cx.unique_name();
         let consumer = |client| cx.consumer(client, topic, &group).protocol(protocol);
         groups.push([
