@@ -6,7 +6,7 @@ use crate::contender::Role;
 use crate::race::{Figure, Outcome};
 
 pub fn print_heading() {
-    println!("{:<24}{:<18}{:>15}{:>11}{:>13}", "case", "", "cost", "over ours", "allocations");
+    println!("{:<26}{:<18}{:>15}{:>11}{:>13}", "case", "", "cost", "over ours", "allocations");
 }
 
 pub fn print(outcome: &Outcome) {
@@ -20,15 +20,15 @@ pub fn print(outcome: &Outcome) {
         let cost = format!("{:.2} {}", figure.cost, case.unit.name);
         let ratio = figure.cost / ours.cost;
         let allocations = figure.allocations.map(|count| format!("{count:.0}")).unwrap_or_default();
-        println!("{title:<24}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}");
+        println!("{title:<26}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}");
     }
     let verdict = |is_met| if is_met { "met" } else { "MISSED" };
     if let Some((ratio, target)) = outcome.lead().zip(case.target) {
-        println!("{:<24}best peer {ratio:.2}x, target {target}x: {}", "", verdict(ratio >= target));
+        println!("{:<26}best peer {ratio:.2}x, target {target}x: {}", "", verdict(ratio >= target));
     }
     if let Some((tenth, limit)) = with_role(others, Role::Tenth).next().zip(case.target) {
         let growth = ours.cost / tenth.cost;
-        println!("{:<24}grows {growth:.2}x, limit {limit}x: {}", "", verdict(growth <= limit));
+        println!("{:<26}grows {growth:.2}x, limit {limit}x: {}", "", verdict(growth <= limit));
     }
 }
 

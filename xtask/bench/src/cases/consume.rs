@@ -12,8 +12,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use kafka_wire::List;
+use kafka_wire::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_wire::messages::{ProduceRequest, ProduceResponse};
+use kafka_wire::messages::{
+    ListOffsetsRequest, ListOffsetsResponse, ProduceRequest, ProduceResponse,
+};
 use kafka_wire::records::{Batches, Compression, Compressor};
 use xtask::kafka::{Cluster, Spec};
 use xtask::process;
@@ -132,6 +135,7 @@ fn fill(kafka: &Cluster, shape: Shape) -> Result<u64> {
         batches.push(bytes);
     }
     let (mut socket, repeats) = (Socket::open(&kafka.bootstrap())?, 160);
+    await_leaders(&mut socket)?;
     for batch in batches.iter().cycle().take(batches.len() * repeats) {
         let data = (0..PARTITIONS)
             .map(|at| PartitionProduceData::new().with_index(at).with_records(Some(batch)));
@@ -150,4 +154,18 @@ fn fill(kafka: &Cluster, shape: Shape) -> Result<u64> {
     process::output(Command::new("sync").arg("--file-system").arg(kafka.dir()))?;
     std::thread::sleep(Duration::from_secs(1));
     Ok(records * repeats as u64 * PARTITIONS as u64)
+}
+
+/// A partition is in the metadata a moment before its broker serves it.
+fn await_leaders(socket: &mut Socket) -> Result<()> {
+    let ends = (0..PARTITIONS)
+        .map(|at| ListOffsetsPartition::new().with_partition_index(at).with_timestamp(-1));
+    let topics =
+        [ListOffsetsTopic::new().with_name(TOPIC).with_partitions(List::from_iterator(&ends))];
+    let request = ListOffsetsRequest::new().with_replica_id(-1).with_topics(List::of(&topics));
+    process::wait_for("the leaders", Duration::from_secs(60), || {
+        let response: ListOffsetsResponse<'_> = socket.call(&request, 6)?;
+        let mut results = response.topics().into_iter().flat_map(|it| it.partitions());
+        Ok(results.all(|it| it.error_code() == 0).then_some(()))
+    })
 }
