@@ -45,7 +45,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 let frame: Vec<u8> = socket.received.drain(..len).collect();
                 frames.extend(consumer.handle_frame(now, link, &frame).map(|id| (id, frame)));
             }
-            outcome.map_err(|_| consumer.handle_closed(now, link, Disconnect::Io)).is_ok()
+            outcome
+                .map_err(|error| consumer.handle_closed(now, link, Disconnect::from(&error)))
+                .is_ok()
         });
 
         // 2. The application.
@@ -75,7 +77,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             match consumer.poll_transmit(now, &mut request) {
                 Ok(Some(Transmit::Connect { link, host, port })) => match open(&poll, host, port) {
                     Ok(socket) => _ = sockets.insert(link, socket),
-                    Err(_) => consumer.handle_closed(now, link, Disconnect::Io),
+                    Err(error) => consumer.handle_closed(now, link, Disconnect::from(&error)),
                 },
                 Ok(Some(Transmit::Send { link, len })) => {
                     let socket = sockets.get_mut(&link).ok_or("the link is open")?;

@@ -51,7 +51,7 @@ fn dispatch(
                 queue.send(consumer.take_record().ok_or("a record was just received")?)?;
                 last_record = Some(Instant::now());
             }
-            Some(Event::Trouble(trouble)) => eprintln!("{trouble}"),
+            Some(Event::Problem(problem)) => eprintln!("{problem}"),
             _ => {}
         }
         let waiting = backlog.load(Ordering::Relaxed);

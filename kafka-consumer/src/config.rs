@@ -89,7 +89,9 @@ macro_rules! tuning_setters {
 
 impl<'a> Config<'a> {
     /// The defaults, for the cluster at `bootstrap`: `host:port` pairs with commas between them
-    /// (`bootstrap.servers`). Without [`with_group`](Self::with_group), partitions are assigned by
+    /// (`bootstrap.servers`). A host alone means port 9092.
+    ///
+    /// Without [`with_group`](Self::with_group), partitions are assigned by
     /// hand and no offsets are stored.
     pub const fn new(bootstrap: &'a str) -> Self {
         Self {
@@ -176,7 +178,7 @@ impl<'a> Config<'a> {
         /// single batch that is larger than a fetch may go beyond it. The default is 100 MiB.
         with_max_buffered_bytes(max_buffered_bytes: u32);
         /// The size of the host's receive buffer, if it cannot grow. Fetches ask for no more than
-        /// fits, and a batch that never can is reported.
+        /// fits, and a batch that never can is reported. It must be at least 1,024.
         with_receive_capacity(receive_capacity: u32);
         /// The most that one batch may decompress to. The default is 128 MiB.
         with_max_decompressed_bytes(max_decompressed_bytes: u32);
@@ -207,7 +209,7 @@ impl<'a> Config<'a> {
             ("max.partition.fetch.bytes", tuning.partition_fetch_bytes, 1, bytes),
             ("fetch.max.wait.ms", millis(tuning.fetch_max_wait), 0, bytes),
             ("max.buffered.bytes", tuning.max_buffered_bytes, 1, u32::MAX),
-            ("receive.capacity.bytes", tuning.receive_capacity, 1024, u32::MAX),
+            ("with_receive_capacity", tuning.receive_capacity, 1024, u32::MAX),
             ("max.brokers", tuning.max_brokers.into(), 1, 60_000),
             ("metadata.max.age.ms", millis(tuning.metadata_max_age), 1, u32::MAX),
             ("request.timeout.ms", millis(tuning.request_timeout), 1, u32::MAX),

@@ -56,7 +56,7 @@ impl fmt::Display for ConfigError {
             Self::NoAddress => f.write_str("bootstrap.servers needs at least one host:port"),
             Self::BadAddress { position } => write!(
                 f,
-                "entry {position} of bootstrap.servers is not host:port; separate entries with commas"
+                "entry {position} of bootstrap.servers is not host:port; ports are numbers, and commas separate entries"
             ),
             Self::OutOfRange { setting, min, max } => {
                 write!(f, "{setting} must be from {min} to {max}")

@@ -50,6 +50,13 @@ pub enum ProblemKind {
         /// `max.poll.interval.ms`.
         limit: Duration,
     },
+    /// A hand-over has waited five seconds for this record, and the group waits with it. Near the
+    /// rebalance timeout it goes ahead, and the next owner repeats the record and those after it.
+    #[non_exhaustive]
+    Unacked {
+        /// The oldest record that the application has not finished.
+        offset: i64,
+    },
     /// A partition did not simply read on.
     #[non_exhaustive]
     Position {
@@ -93,6 +100,25 @@ pub enum Disconnect {
     Protocol(connection::Error),
 }
 
+/// By the error's kind. `NotFound` counts as a host name that does not resolve, and `InvalidData`,
+/// which is what rustls gives, as a failure of TLS.
+#[cfg(feature = "std")]
+impl From<&std::io::Error> for Disconnect {
+    fn from(error: &std::io::Error) -> Self {
+        use std::io::ErrorKind;
+        match error.kind() {
+            ErrorKind::NotFound => Self::Unresolved,
+            ErrorKind::ConnectionRefused => Self::Refused,
+            ErrorKind::TimedOut => Self::TimedOut,
+            ErrorKind::InvalidData => Self::Tls,
+            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
+                Self::Closed
+            }
+            _ => Self::Io,
+        }
+    }
+}
+
 impl<T: Deref<Target = str>> Problem<T> {
     /// What went wrong.
     pub const fn kind(&self) -> &ProblemKind {
@@ -123,7 +149,7 @@ impl<T: Deref<Target = str>> Problem<T> {
         match self.kind {
             ProblemKind::Disconnected(Disconnect::Protocol(error)) => !error.is_retriable(),
             ProblemKind::Disconnected(cause) => cause == Disconnect::Tls,
-            ProblemKind::TooSlow { .. } => false,
+            ProblemKind::TooSlow { .. } | ProblemKind::Unacked { .. } => false,
             ProblemKind::Position { notice, stalled } => {
                 stalled || matches!(notice, Notice::LookupRefused { .. })
             }
@@ -164,6 +190,9 @@ impl fmt::Display for ProblemKind {
             Self::ClusterUnreachable(cause) => {
                 write!(f, "{cause}; no other broker answers either, so check bootstrap.servers")
             }
+            Self::Refused { code: code @ ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, .. } => {
+                write!(f, "it does not exist: {code}")
+            }
             Self::Refused { api, code } => write!(f, "{api} was refused with {code}"),
             Self::Group(error) => error.fmt(f),
             Self::TooSlow { offset, elapsed, limit } => {
@@ -178,6 +207,9 @@ impl fmt::Display for ProblemKind {
                     elapsed.as_millis() as u64,
                     limit.as_millis() as u64,
                 )
+            }
+            Self::Unacked { offset } => {
+                write!(f, "a rebalance waits for the ack of the record at offset {offset}")
             }
             Self::Position { notice, stalled: false } => notice.fmt(f),
             Self::Position { notice, stalled: true } => write!(f, "{notice}; seek to go on"),

@@ -108,6 +108,10 @@ mod heap {
         const CAPACITY: usize = u32::MAX as usize;
 
         fn append(&mut self, element: E) -> bool {
+            // Tables last as long as the machine, so doubling would waste up to half for good.
+            if self.len() == self.capacity() {
+                self.reserve_exact(self.len() / 4 + 4);
+            }
             self.push(element);
             true
         }

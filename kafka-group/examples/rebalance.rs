@@ -90,7 +90,7 @@ fn handle_events(
     member: &mut Member<Fixed>,
 ) -> Result<(), Box<dyn Error>> {
     let say = |verb: &str, partitions: Partitions<'_>, reason| {
-        let indexes: Vec<_> = partitions.map(|partition| partition.index).collect();
+        let indexes: Vec<_> = partitions.map(|partition| partition.partition).collect();
         println!("{:>2} s  {name} {verb} {indexes:?}: {reason}", now.as_secs());
     };
     while let Some(event) = member.poll_event() {

@@ -10,7 +10,7 @@ pub trait Storage: sealed::Tables {}
 ///
 /// Each parameter is described by the [`Capacity`] of the same name. The defaults take about 5 KiB,
 /// and lead a group of eight members. `SCRATCH` is taken from the stack, and only while assigning.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Fixed<
     const TOPICS: usize = 8,
@@ -25,7 +25,7 @@ pub struct Fixed<
 /// Tables that grow on the heap, up to the limits set by
 /// [`Config::with_limit`](crate::member::Config::with_limit).
 #[cfg(feature = "alloc")]
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Heap;
 

@@ -102,6 +102,10 @@ mod heap {
 
         #[inline]
         fn put(&mut self, index: usize, element: E) {
+            // Tables last as long as the machine, so doubling would waste up to half for good.
+            if self.len() == self.capacity() {
+                self.reserve_exact(self.len() / 4 + 4);
+            }
             self.insert(index, element);
         }
 

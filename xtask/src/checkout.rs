@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::process;
 
@@ -23,4 +23,11 @@ pub fn copy_to(copy: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// `source` with `new` in place of `old`, which it must hold exactly once.
+pub fn replace_once(source: &str, old: &str, new: &str) -> Result<String> {
+    let count = source.matches(old).count();
+    ensure!(count == 1, "{old:?} is there {count} times, and not once");
+    Ok(source.replace(old, new))
 }

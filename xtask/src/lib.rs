@@ -14,6 +14,7 @@ pub mod metadata;
 pub mod peers;
 pub mod process;
 mod temp_dir;
+pub mod tools;
 
 use std::env;
 use std::path::{Path, PathBuf};

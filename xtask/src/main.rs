@@ -8,6 +8,7 @@ mod fuzz;
 mod mutants;
 mod no_std;
 mod plant;
+mod semver;
 mod up_down;
 
 use std::os::unix::process::CommandExt;
@@ -30,7 +31,7 @@ struct Chore {
 const CHORES: &[Chore] = &[
     Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| hand_over("xtask/interop", "demo", "dev", args) },
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
-    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]...", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", "dev", args) },
+    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]... [--records N]", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", "dev", args) },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
     Chore { name: "interop", usage: "[FILTER] [--short] [--tokio] [--sasl-ssl] [--list]", about: "test against real Kafka and other clients; our consumers can use the tokio driver, and SASL_SSL", run: |args| hand_over("xtask/interop", "interop", "dev", args) },
     Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| hand_over("fuzz/sim", "sim", "sim", args) },
@@ -42,6 +43,7 @@ const CHORES: &[Chore] = &[
     Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },
     Chore { name: "firmware", usage: "", about: "run the consumer on an emulated Cortex-M4 and as WebAssembly against real Kafka, and print its size", run: |args| scenarios("firmware", args) },
     Chore { name: "package", usage: "", about: "build and run a program outside the checkout, on the packaged crates and on a git URL", run: |args| scenarios("package", args) },
+    Chore { name: "semver", usage: "COMMIT | --growth", about: "have cargo-semver-checks compare the public API with that of a commit, or try it on the ways in which the API is meant to grow", run: semver::run },
     Chore { name: "ci", usage: "[STEP]", about: "every check but `cargo test --workspace`, or one of them", run: ci::run },
     Chore { name: "help", usage: "", about: "print this list", run: help },
 ];

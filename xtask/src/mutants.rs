@@ -1,11 +1,11 @@
 //! `cargo xtask mutants`: how many small changes to the three state machines no test notices.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use xtask::{Arguments, cache, checkout, process};
+use xtask::{Arguments, checkout, process, tools};
 
 const VERSION: &str = "27.1.0";
 const SOURCES: [&str; 3] =
@@ -17,7 +17,8 @@ pub fn run(mut args: Arguments) -> Result<()> {
     let count: usize = args.opt_value_from_str("--count")?.unwrap_or(100);
     let seed: u64 = args.opt_value_from_str("--seed")?.unwrap_or(0);
     xtask::finish(args)?;
-    let (tool, copy) = (tool()?, xtask::target_dir().join("mutants"));
+    let (tool, copy) =
+        (tools::install("cargo-mutants", VERSION)?, xtask::target_dir().join("mutants"));
     checkout::copy_to(&copy)?;
     let mutants = || {
         let mut mutants = Command::new(&tool);
@@ -69,13 +70,4 @@ fn try_one(mutants: &mut Command, copy: &Path, name: &str) -> Result<&'static st
     fate.with_context(|| {
         format!("{name} was not tried: {}", String::from_utf8_lossy(&output.stderr))
     })
-}
-
-fn tool() -> Result<PathBuf> {
-    let root = cache::entry(&format!("cargo-mutants-{VERSION}"), |root| {
-        let mut install = process::cargo();
-        install.args(["install", "cargo-mutants", "--locked", "--debug", "--version", VERSION]);
-        process::run(install.arg("--root").arg(root))
-    })?;
-    Ok(root.join("bin/cargo-mutants"))
 }

@@ -15,7 +15,7 @@ use crate::input::{Answer, MEMBERS, RACKS, Setup, Step, TOPICS, pick, time, topi
 type Key = (String, i32);
 
 fn key(partition: Partition<'_>) -> Key {
-    (partition.topic.to_owned(), partition.index)
+    (partition.topic.to_owned(), partition.partition)
 }
 
 pub struct Host<S: Storage> {
@@ -110,7 +110,7 @@ impl<S: Storage> Host<S> {
             Step::Oversize => member.handle_oversize(now, 1 << 20),
             Step::Subscribe(set) => _ = member.subscribe(now, topics(set)),
             Step::RawSubscribe(ref names) => _ = member.subscribe(now, names.iter().copied()),
-            Step::Regex(regex) => _ = member.subscribe_regex(now, regex),
+            Step::Regex(regex) => _ = member.subscribe_pattern(now, regex),
             Step::Offer(len) => _ = member.offer(now, &[("p", &vec![len; len.into()])]),
             Step::Assign(ref shares) => {
                 _ = member

@@ -199,7 +199,11 @@ impl Host {
         for entry in log {
             match *entry {
                 Entry::Record(producer, (group, topic, partition), value) => {
-                    self.store.replay(0, producer, &Record::new(group, topic, partition, value));
+                    assert!(self.store.replay(
+                        0,
+                        producer,
+                        &Record::new(group, topic, partition, value)
+                    ));
                 }
                 Entry::Marker(id, marker) => self.store.replay_marker(0, id, marker),
             }
@@ -236,15 +240,15 @@ impl Host {
     fn expect_failures(&mut self, error: i16) {
         self.log.truncate(self.durable);
         for (token, _) in self.writes.drain(..).filter_map(|(_, reply)| reply) {
-            let reply = self.store.poll_reply().unwrap();
-            assert_eq!((reply.token(), reply.error()), (token, error));
+            let (answered, reply) = self.store.poll_reply().unwrap();
+            assert_eq!((answered, reply.error()), (token, error));
         }
     }
 
     fn reply(&mut self) -> Option<Reply> {
-        let reply = self.store.poll_reply()?;
+        let (answered, reply) = self.store.poll_reply()?;
         let errors = reply.topics().iter().flat_map(|topic| topic.partitions()).map(|(_, e)| e);
-        Some((reply.token(), errors.collect()))
+        Some((answered, errors.collect()))
     }
 
     fn is_unstable(&self, key: Key) -> bool {

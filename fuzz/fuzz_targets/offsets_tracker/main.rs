@@ -209,7 +209,7 @@ impl<S: Storage> World<S> {
             .iter()
             .map(|&(key, _)| {
                 let stored = Position::at(*self.model.at(key).stored.get_or_insert(0));
-                Answer::new(TOPICS[key.0], key.1).with_error(error).with_position(stored)
+                Answer::new(TOPICS[key.0], key.1).with_error_code(error).with_position(stored)
             })
             .collect();
         self.tracker.handle_reply(self.now, ticket, answers);

@@ -170,7 +170,7 @@ impl Cluster {
                 let record = record.expect(OURS);
                 let (key, value) = (record.key().expect(OURS), record.value());
                 if let Some(offset) = offset_wire::read_record(key, value).expect(OURS) {
-                    store.replay(index, None, &offset);
+                    assert!(store.replay(index, None, &offset), "{OURS}");
                 } else if let Some(group) = group_wire::read_record(key, value).expect(OURS) {
                     assert!(coordinator.replay(index, group), "{OURS}");
                 }
@@ -197,11 +197,11 @@ impl Cluster {
         for node in 0..self.nodes.len() {
             while let Some((token, reply)) = self.nodes[node].coordinator.poll_reply() {
                 self.reply_with(ConnectionId(token), |_, version, out| {
-                    group_wire::write_reply(&reply, version, out).map(drop)
+                    group_wire::write_reply(&reply, version, out)
                 });
             }
-            while let Some(reply) = self.nodes[node].store.poll_reply() {
-                self.reply_with(ConnectionId(reply.token()), |api, version, out| match api {
+            while let Some((token, reply)) = self.nodes[node].store.poll_reply() {
+                self.reply_with(ConnectionId(token), |api, version, out| match api {
                     ApiKey::OFFSET_DELETE => store_wire::write_deletion_reply(&reply, version, out),
                     _ => store_wire::write_commit_reply(&reply, version, out),
                 });

@@ -17,7 +17,7 @@ use std::{
 
 use kafka_consumer::{
     ProblemKind,
-    driver::{Error as DriverError, Event, Handle, Partition, Trouble},
+    driver::{Error as DriverError, Event, Handle, Partition, Problem},
     member::{CloseMode, Reason},
     tracker::{AckMode, CommitPolicy, Receipt, Scope},
 };
@@ -182,10 +182,10 @@ impl Run {
             Ok(Some(Event::Lost { partitions, reason, .. })) => {
                 self.give_up(&partitions, true, reason)?
             }
-            Ok(Some(Event::Trouble(trouble))) if is_fatal(&trouble) => {
-                return Err(trouble.to_string().into());
+            Ok(Some(Event::Problem(problem))) if is_fatal(&problem) => {
+                return Err(problem.to_string().into());
             }
-            Ok(Some(Event::Trouble(trouble))) => eprintln!("verifiable: {trouble}"),
+            Ok(Some(Event::Problem(problem))) => eprintln!("verifiable: {problem}"),
             Ok(Some(Event::Committed(report))) if !report.is_success() => {
                 eprintln!("verifiable: {report}")
             }
@@ -227,7 +227,7 @@ impl Run {
         }
         emit("records_consumed", &tally.consumed())?;
         if !self.options.auto_commit {
-            match self.consumer.commit() {
+            match self.consumer.commit_blocking() {
                 Ok(report) | Err(DriverError::Commit(report)) => {
                     emit("offsets_committed", &tally.committed(&report))?
                 }
@@ -281,9 +281,8 @@ impl Run {
     }
 }
 
-/// Trouble that nobody here can mend. A topic or a cluster that is missing may yet come.
-fn is_fatal(trouble: &Trouble) -> bool {
-    let problem = trouble.problem();
+/// A problem that nobody here can mend. A topic or a cluster that is missing may yet come.
+fn is_fatal(problem: &Problem) -> bool {
     let lasts = matches!(
         problem.kind(),
         ProblemKind::Batch { .. }

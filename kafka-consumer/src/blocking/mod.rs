@@ -20,7 +20,7 @@ use self::network::Poller;
 use crate::{
     Config,
     driver::{
-        Closing, Error, Event, Handle, OwnedRecord, Record,
+        Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
         network::Network,
         shared::{Shared, thread_waker},
@@ -57,7 +57,7 @@ impl Consumer {
 
     /// Waits for the next record. In in-order mode this acks the one before.
     ///
-    /// It passes over events, but returns trouble that [needs attention](crate::Problem::needs_attention)
+    /// It passes over events, but returns a problem that [needs attention](crate::driver::Problem::needs_attention)
     /// as an error, after which it may be called again.
     #[inline]
     pub fn recv(&mut self) -> Result<Record<'_>, Error> {
@@ -93,9 +93,16 @@ impl Consumer {
         self.inbox.detach(&self.handle.shared)
     }
 
+    /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
+    /// includes the record in hand.
+    pub fn commit(&self) -> Result<CommitReport, Error> {
+        self.handle.commit_blocking()
+    }
+
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.
     ///
-    /// It acks nothing: to have the last record count, [`commit`](Handle::commit) first.
+    /// It acks nothing, and waits for no record that is still out. Join your workers first, or to
+    /// have the record in hand count, [`commit`](Self::commit).
     pub fn close(mut self) -> Result<(), Error> {
         let mut closing = Closing::start(&self.handle);
         loop {

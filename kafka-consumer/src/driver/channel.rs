@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::buffer::{Pool, Received};
-use crate::{Disconnect, Link};
+use crate::Link;
 
 /// A socket that never blocks.
 pub(crate) trait Socket: Read + Write {}
@@ -83,17 +83,4 @@ fn unless_blocked<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<O
 
 fn some_bytes(count: usize) -> io::Result<usize> {
     if count == 0 { Err(ErrorKind::UnexpectedEof.into()) } else { Ok(count) }
-}
-
-pub(super) fn cause_of(error: &io::Error) -> Disconnect {
-    match error.kind() {
-        ErrorKind::NotFound => Disconnect::Unresolved,
-        ErrorKind::ConnectionRefused => Disconnect::Refused,
-        ErrorKind::TimedOut => Disconnect::TimedOut,
-        ErrorKind::InvalidData => Disconnect::Tls,
-        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
-            Disconnect::Closed
-        }
-        _ => Disconnect::Io,
-    }
 }

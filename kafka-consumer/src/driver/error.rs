@@ -2,11 +2,10 @@
 
 use std::{boxed::Box, fmt, io};
 
-use super::{CommitReport, Trouble};
+use super::{CommitReport, Problem};
 use crate::ConfigError;
 
 /// What a driver's call can fail with.
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
     /// The settings cannot work.
@@ -14,7 +13,7 @@ pub enum Error {
     /// A command was refused, or the consumer has stopped.
     Consumer(Box<crate::Error>),
     /// Records stay unread until someone acts. The consumer goes on, and may be asked again.
-    Trouble(Box<Trouble>),
+    Problem(Box<Problem>),
     /// Some partition of a commit was not committed.
     Commit(CommitReport),
     /// The operating system refused a thread, a poller or randomness; or there is no tokio runtime.
@@ -33,10 +32,17 @@ impl fmt::Display for Error {
         match self {
             Self::Config(error) => error.fmt(f),
             Self::Consumer(error) => error.fmt(f),
-            Self::Trouble(trouble) => trouble.fmt(f),
+            Self::Problem(problem) => problem.fmt(f),
             Self::Commit(report) => report.fmt(f),
             Self::Io(error) => write!(f, "the consumer's network cannot run: {error}"),
         }
+    }
+}
+
+/// The same words, since this is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -1,12 +1,11 @@
 //! The machine's events in forms that do not borrow it.
 
-use std::{boxed::Box, fmt, string::String, vec::Vec};
+use std::{boxed::Box, string::String, vec::Vec};
 
 use kafka_group::member::Reason;
 use kafka_offsets::tracker::{self, PartitionView, Position};
 
-use super::{CommitReport, Record};
-use crate::Problem;
+use super::{CommitReport, Problem, Record};
 
 /// A record, or something that the application must know. See [`crate::Event`] for the rules.
 #[derive(Debug)]
@@ -41,7 +40,7 @@ pub enum Event<'a> {
     /// Automatic or asynchronous commits have ended, well or not.
     Committed(CommitReport),
     /// Something went wrong, and the consumer goes on.
-    Trouble(Box<Trouble>),
+    Problem(Box<Problem>),
     /// The consumer has closed. This is the last event.
     Closed,
 }
@@ -58,7 +57,7 @@ pub struct Partition {
     pub paused: bool,
     /// The position of the lowest unfinished record.
     pub processed: Option<Position>,
-    /// The position that the coordinator last confirmed.
+    /// The position that the coordinator last confirmed. On `Assigned` it is yet to be fetched.
     pub committed: Option<Position>,
     /// The text that was stored with the committed offset when we took the partition over.
     pub committed_metadata: Option<String>,
@@ -78,28 +77,6 @@ impl Partition {
             lag: view.lag(),
         };
         partitions.iter().map(own).collect()
-    }
-}
-
-/// A [`Problem`], with what the operating system said of it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Trouble {
-    pub(super) problem: Problem<String>,
-    pub(super) detail: Option<String>,
-}
-
-impl Trouble {
-    /// What went wrong, and where.
-    pub const fn problem(&self) -> &Problem<String> {
-        &self.problem
-    }
-}
-
-impl fmt::Display for Trouble {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.problem.fmt(f)?;
-        // It may quote a peer's certificate.
-        self.detail.iter().try_for_each(|it| write!(f, " ({})", it.replace(char::is_control, " ")))
     }
 }
 

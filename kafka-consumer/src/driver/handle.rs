@@ -88,7 +88,10 @@ impl Handle {
 
     /// Commits what is processed, and blocks until the coordinator has answered. In in-order mode
     /// that includes the record in hand. [`Error::Commit`] has the result of each partition.
-    pub fn commit(&self) -> Result<CommitReport, Error> {
+    ///
+    /// In a task use [`commit_async`](Self::commit_async): blocking tokio's only thread would also
+    /// stop the network that this waits for.
+    pub fn commit_blocking(&self) -> Result<CommitReport, Error> {
         let (commit, waker) = (Awaited::start(&self.shared), thread_waker());
         loop {
             match commit.poll(&waker) {
@@ -98,7 +101,7 @@ impl Handle {
         }
     }
 
-    /// As [`commit`](Self::commit), for a task in any runtime. If the future is dropped, the commit
+    /// As [`commit_blocking`](Self::commit_blocking), for a task in any runtime. If the future is dropped, the commit
     /// goes on.
     pub async fn commit_async(&self) -> Result<CommitReport, Error> {
         let commit = Awaited::start(&self.shared);
@@ -119,7 +122,8 @@ impl Handle {
         Ok(self.command(|machine, _| machine.set_login(login))?)
     }
 
-    /// Starts to close. [`Event::Closed`](super::Event) follows within `timeout`.
+    /// Starts to close. [`Event::Closed`](super::Event) follows within `timeout`. It waits for no
+    /// record that is still out.
     pub fn start_close(&self, mode: CloseMode, timeout: Duration) {
         self.command(|machine, now| machine.close(now, mode, timeout));
     }

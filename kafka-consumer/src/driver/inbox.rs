@@ -101,7 +101,7 @@ impl Inbox {
         found
     }
 
-    /// Finds the next record. It passes over events, but for trouble that needs attention.
+    /// Finds the next record. It passes over events, but for a problem that needs attention.
     pub fn poll_record(
         &mut self,
         shared: &Shared,
@@ -110,8 +110,8 @@ impl Inbox {
     ) -> Poll<Result<(), Error>> {
         loop {
             return Poll::Ready(match ready!(self.poll_event(shared, form, waker))? {
-                Some(Event::Trouble(trouble)) if trouble.problem().needs_attention() => {
-                    Err(Error::Trouble(trouble))
+                Some(Event::Problem(problem)) if problem.needs_attention() => {
+                    Err(Error::Problem(problem))
                 }
                 Some(_) => continue,
                 None => Ok(()),

@@ -8,6 +8,7 @@ mod event;
 mod handle;
 pub(crate) mod inbox;
 pub(crate) mod network;
+mod problem;
 mod record;
 pub(crate) mod shared;
 
@@ -15,7 +16,8 @@ pub(crate) use self::commit::Closing;
 pub use self::{
     commit::{CommitReport, CommitResult},
     error::Error,
-    event::{Event, GroupMetadata, Partition, Trouble},
+    event::{Event, GroupMetadata, Partition},
     handle::Handle,
+    problem::Problem,
     record::{OwnedRecord, Record},
 };

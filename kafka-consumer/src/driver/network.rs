@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{
     buffer::Pool,
-    channel::{Channel, Socket, cause_of},
+    channel::{Channel, Socket},
     shared::{Shared, State, entropy},
 };
 use crate::{Config, Error, Link, Transmit};
@@ -114,7 +114,7 @@ impl Network {
     pub fn fail(&mut self, index: usize, error: &io::Error) {
         if let Some(channel) = self.channels[index].take() {
             let (mut state, now) = self.shared.lock();
-            state.close_link(now, channel.link, cause_of(error), error);
+            state.close_link(now, channel.link, error);
             self.shared.wake_network();
         }
     }
@@ -128,7 +128,7 @@ impl Network {
                             *slot(&mut self.channels, link.index()) = Some(channel);
                             sockets.open(link, host, port);
                         }
-                        Err(error) => state.close_link(now, link, cause_of(&error), &error),
+                        Err(error) => state.close_link(now, link, &error),
                     }
                 }
                 Ok(Some(Transmit::Send { link, len })) => {

@@ -109,6 +109,11 @@ impl OwnedRecord {
         self.record.value()
     }
 
+    /// The key, as a handle of its own on the same memory.
+    pub fn key_bytes(&self) -> Option<Bytes> {
+        self.record.key_bytes()
+    }
+
     /// The value, as a handle of its own on the same memory.
     pub fn value_bytes(&self) -> Option<Bytes> {
         self.record.value_bytes()

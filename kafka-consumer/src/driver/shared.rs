@@ -18,7 +18,7 @@ use std::{
 use bytes::Bytes;
 use kafka_offsets::tracker::CommitId;
 
-use super::{CommitReport, Error, Event, Partition, Trouble, buffer::Received};
+use super::{CommitReport, Error, Event, Partition, Problem, buffer::Received};
 use crate::{Config, Consumer, Disconnect, Heap, Link, ProblemKind};
 
 /// The value of [`Shared::leased`] while there is no lease.
@@ -141,7 +141,8 @@ impl State {
         }
     }
 
-    pub fn close_link(&mut self, now: Duration, link: Link, cause: Disconnect, error: &io::Error) {
+    pub fn close_link(&mut self, now: Duration, link: Link, error: &io::Error) {
+        let cause = Disconnect::from(error);
         self.failure = Some((cause, error.to_string()));
         self.machine.handle_closed(now, link, cause);
     }
@@ -184,8 +185,8 @@ impl State {
                 let detail = self.failure.take_if(|(cause, _)| {
                     matches!(problem.kind(), ProblemKind::Disconnected(of) | ProblemKind::ClusterUnreachable(of) if of == cause)
                 });
-                let (problem, detail) = (problem.map_name(String::from), detail.map(|(_, text)| text));
-                Ok(Event::Trouble(Box::new(Trouble { problem, detail })))
+                let (cause, detail) = (problem.map_name(String::from), detail.map(|(_, text)| text));
+                Ok(Event::Problem(Box::new(Problem { cause, detail })))
             }
             crate::Event::Failed(error) => Err(error),
             crate::Event::Closed => Ok(Event::Closed),

@@ -36,7 +36,7 @@ impl<S: Storage> Consumer<S> {
             self.start_membership(now);
             return Ok(());
         }
-        self.member.subscribe_regex(now, pattern)?;
+        self.member.subscribe_pattern(now, pattern)?;
         self.start_membership(now);
         Ok(())
     }

@@ -10,6 +10,8 @@ use crate::{Error, Problem, ProblemKind, Storage, problem::Subject};
 
 /// The most of a rebalance's time that is kept back from the application for the last commit.
 const COMMIT_RESERVE: Duration = Duration::from_secs(5);
+/// How long a hand-over waits for an ack before it says so.
+const ACK_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a consumer that has failed may take to commit and leave.
 const FAILURE_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -45,6 +47,8 @@ pub(super) struct Membership {
     pub max_poll_interval: Duration,
     /// While the application waits for records: when it should ask again, to show that it is there.
     pub ask_again: Option<Duration>,
+    /// When to name the record that holds up a hand-over, if one does by then.
+    remind_at: Option<Duration>,
 }
 
 impl Membership {
@@ -58,12 +62,13 @@ impl Membership {
         lost_for: Reason::Requested,
         max_poll_interval: Duration::MAX,
         ask_again: None,
+        remind_at: None,
     };
 
     pub fn timeout(&self) -> Option<Duration> {
         match self.life {
             Life::Closing { deadline } if !self.subscribed => Some(deadline),
-            _ => self.ask_again,
+            _ => [self.ask_again, self.remind_at].into_iter().flatten().min(),
         }
     }
 }
@@ -86,6 +91,9 @@ impl<S: Storage> Consumer<S> {
             if self.membership.behind {
                 self.take_up_assignment(now);
             }
+            if self.membership.remind_at.take_if(|at| now >= *at).is_some() {
+                self.report_unfinished(&|offset| Some(ProblemKind::Unacked { offset: offset? }));
+            }
         } else {
             let released = self.tracker.poll_released(now);
             if matches!(self.membership.life, Life::Closing { deadline } if released || now >= deadline)
@@ -107,7 +115,7 @@ impl<S: Storage> Consumer<S> {
             }
             member::Event::Revoke { partitions, reason, deadline, .. } => {
                 (self.membership.revoked_for, self.membership.lost_for) = (reason, reason);
-                let partitions = partitions.map(|partition| (partition.topic, partition.index));
+                let partitions = partitions.map(|partition| (partition.topic, partition.partition));
                 match reason {
                     Reason::Closing => self.tracker.close(),
                     Reason::ProgressDeadline { elapsed, limit, .. } => {
@@ -117,20 +125,21 @@ impl<S: Storage> Consumer<S> {
                     _ => {
                         let reserve = COMMIT_RESERVE.min(deadline.saturating_sub(now) / 4);
                         self.tracker.revoke(partitions, deadline.saturating_sub(reserve));
+                        self.membership.remind_at = Some(now.saturating_add(ACK_PATIENCE));
                     }
                 }
             }
             member::Event::Lost { partitions, reason, .. } => {
                 self.membership.lost_for = reason;
                 self.tracker
-                    .lose(now, partitions.map(|partition| (partition.topic, partition.index)));
+                    .lose(now, partitions.map(|partition| (partition.topic, partition.partition)));
                 if let Reason::ProgressDeadline { elapsed, limit, .. } = reason
                     && self.reports.slow_since.is_none()
                 {
                     self.report_slowness(now, elapsed, limit);
                 }
             }
-            member::Event::Warning(error) => {
+            member::Event::Problem(error) => {
                 self.reports
                     .add(Problem { subject: Subject::Group, kind: ProblemKind::Group(error) });
             }
@@ -147,7 +156,7 @@ impl<S: Storage> Consumer<S> {
     fn take_up_assignment(&mut self, now: Duration) {
         let mut assignment = self.member.assignment().filter(|partition| !partition.revoking);
         let taken = assignment.try_for_each(|partition| {
-            self.fetcher.assign(&mut self.tracker, partition.topic, partition.index)
+            self.fetcher.assign(&mut self.tracker, partition.topic, partition.partition)
         });
         drop(assignment);
         // Rows of lost partitions come free once the application has heard of the loss.
@@ -164,14 +173,19 @@ impl<S: Storage> Consumer<S> {
     }
 
     fn report_slowness(&mut self, now: Duration, elapsed: Duration, limit: Duration) {
-        let mut partitions = self.tracker.partitions().iter();
-        let culprit = partitions.find_map(|view| Some((view, view.lowest_unfinished()?)));
+        self.report_unfinished(&|offset| Some(ProblemKind::TooSlow { offset, elapsed, limit }));
+        self.reports.slow_since = Some(now.saturating_sub(elapsed));
+    }
+
+    /// Reports what `kind` makes of the oldest unfinished record of a partition that is to go.
+    fn report_unfinished(&mut self, kind: &dyn Fn(Option<i64>) -> Option<ProblemKind>) {
+        let mut going = self.tracker.partitions().iter().filter(|view| view.is_revoking());
+        let culprit = going.find_map(|view| Some((view, view.lowest_unfinished()?)));
         let subject = culprit
             .map_or(Subject::Group, |(view, _)| Subject::Partition(view.topic(), view.partition()));
-        let offset = culprit.map(|(_, offset)| offset);
-        self.reports
-            .add(Problem { subject, kind: ProblemKind::TooSlow { offset, elapsed, limit } });
-        self.reports.slow_since = Some(now.saturating_sub(elapsed));
+        if let Some(kind) = kind(culprit.map(|(_, offset)| offset)) {
+            self.reports.add(Problem { subject, kind });
+        }
     }
 
     /// Commits what is processed, leaves the group to the others, and ends with `error`.

@@ -166,7 +166,7 @@ impl<S: Storage> Consumer<S> {
         Ok(())
     }
 
-    /// When to call [`handle_timeout`](Self::handle_timeout) next. Any other call may change it.
+    /// When to call [`poll_transmit`](Self::poll_transmit) next. Any other call may change it.
     pub fn poll_timeout(&self) -> Option<Duration> {
         if !self.membership.life.is_live() {
             return None;
@@ -183,7 +183,8 @@ impl<S: Storage> Consumer<S> {
         timeouts.into_iter().flatten().min()
     }
 
-    /// Lets time pass. Calling it early or often does no harm.
+    /// Lets time pass, which [`poll_transmit`](Self::poll_transmit) also does. Calling it early or
+    /// often does no harm.
     pub fn handle_timeout(&mut self, now: Duration) {
         if !self.membership.life.is_live() {
             return;

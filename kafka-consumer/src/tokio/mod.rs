@@ -70,7 +70,7 @@ impl Consumer {
 
     /// Waits for the next record. In in-order mode this acks the one before.
     ///
-    /// It passes over events, but returns trouble that [needs attention](crate::Problem::needs_attention)
+    /// It passes over events, but returns a problem that [needs attention](crate::driver::Problem::needs_attention)
     /// as an error, after which it may be called again. It is cancel safe: a future that is dropped
     /// has taken no record.
     #[inline]
@@ -117,7 +117,8 @@ impl Consumer {
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.
     ///
-    /// It acks nothing: to have the last record count, [`commit`](Self::commit) first.
+    /// It acks nothing, and waits for no record that is still out. Join your workers first, or to
+    /// have the record in hand count, [`commit`](Self::commit).
     pub async fn close(mut self) -> Result<(), Error> {
         let mut closing = Closing::start(&self.handle);
         loop {

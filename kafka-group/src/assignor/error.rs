@@ -32,6 +32,7 @@ impl core::error::Error for BlobError {}
 #[non_exhaustive]
 pub enum WriteError {
     /// The buffer is shorter than the blob.
+    #[non_exhaustive]
     BufferTooSmall {
         /// The length of the blob.
         needed: usize,
@@ -63,6 +64,7 @@ impl core::error::Error for WriteError {}
 #[non_exhaustive]
 pub enum AssignError {
     /// The scratch ran out.
+    #[non_exhaustive]
     ScratchTooSmall {
         /// A number of words that is enough for this group.
         needed: usize,
@@ -72,16 +74,19 @@ pub enum AssignError {
     /// The group has over `i32::MAX` partitions, members or assignment bytes.
     TooLarge,
     /// The caller listed a topic twice, or gave it a name of over 32,767 bytes.
+    #[non_exhaustive]
     InvalidTopic {
         /// The topic.
         topic: usize,
     },
     /// The caller subscribed a KIP-848 member to a topic index that it did not list.
+    #[non_exhaustive]
     UnknownTopic {
         /// The member.
         member: usize,
     },
     /// The assignor's plan breaks a rule.
+    #[non_exhaustive]
     InvalidPlan {
         /// The topic, or the assignor's own number for it if there is no such topic.
         topic: usize,

@@ -27,6 +27,7 @@ impl Coordinator {
     /// Returns `false`, and changes nothing, if the partition is not loading or the group does
     /// not belong to it. The second means that the log has another
     /// [partition count](super::Config::with_partitions).
+    #[must_use = "a refused record is a lost part of a group"]
     pub fn replay(&mut self, partition: i32, record: Record) -> bool {
         let secret = self.shared.secret;
         let belongs = self.partition_of(&record.group) == partition;

@@ -156,7 +156,8 @@ impl<S: Storage> Member<S> {
         }
         let names = self.topics.names();
         let list = |slots| {
-            Partitions { names, slots, filter: Slot::is_held }.map(|held| (held.topic, held.index))
+            Partitions { names, slots, filter: Slot::is_held }
+                .map(|held| (held.topic, held.partition))
         };
         let (owned, previous) = (list(&self.owned.slots), list(&self.owned.target));
         // Claims date from the last sync, however many joins have been answered since.

@@ -124,7 +124,7 @@ impl fmt::Display for Error {
             ErrorKind::Full { capacity, needed, limit } => write!(
                 f,
                 "the member needs at least {needed} of capacity {capacity}, which is {limit}; \
-                 raise it in `Fixed<..>` or `Config::with_limit`"
+                 raise it in `kafka_group::Fixed<..>` or `Config::with_limit`"
             ),
             ErrorKind::Oversize { needed } => {
                 write!(

@@ -50,7 +50,7 @@ pub enum Event<'a> {
     /// [`peers`](super::Member::peers) and call [`assign`](super::Member::assign).
     Lead,
     /// Something is wrong, but the member carries on.
-    Warning(Error),
+    Problem(Error),
     /// The member has closed. This is its last event.
     Closed,
     /// The member has stopped for good. This is its last event.
@@ -156,7 +156,7 @@ pub struct Partition<'a> {
     /// The topic's name.
     pub topic: &'a str,
     /// The partition's number.
-    pub index: i32,
+    pub partition: i32,
     /// The topic id under which it was assigned; zero under the classic protocol.
     pub topic_id: [u8; 16],
     /// Whether it awaits [`release`](super::Member::release).
@@ -181,7 +181,12 @@ impl<'a> Iterator for Partitions<'a> {
                 && let Some(topic) = self.names.get(slot.topic)
             {
                 let revoking = slot.hold == Hold::Revoking;
-                return Some(Partition { topic, index: slot.index, topic_id: slot.id, revoking });
+                return Some(Partition {
+                    topic,
+                    partition: slot.index,
+                    topic_id: slot.id,
+                    revoking,
+                });
             }
         }
     }

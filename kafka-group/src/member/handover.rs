@@ -42,7 +42,7 @@ impl<S: Storage> Member<S> {
             return Some(Event::Lead);
         }
         if let Some(warning) = self.state.warning.take() {
-            return Some(Event::Warning(warning));
+            return Some(Event::Problem(warning));
         }
         let ended = self.state.stage == Stage::Ended;
         let outcome = self.state.outcome.take_if(|_| ended)?;

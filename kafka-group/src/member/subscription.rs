@@ -52,7 +52,7 @@ impl<S: Storage> Member<S> {
     /// Replaces the subscription with every topic that matches an RE2 expression, as judged by the
     /// broker. KIP-848 only: under the classic protocol, match the names and call
     /// [`subscribe`](Self::subscribe). An error changes nothing.
-    pub fn subscribe_regex(&mut self, now: Duration, regex: &str) -> Result<(), Error> {
+    pub fn subscribe_pattern(&mut self, now: Duration, regex: &str) -> Result<(), Error> {
         self.handle_timeout(now);
         self.check_consumes()?;
         if self.settings.is_classic() {

@@ -81,7 +81,7 @@ fn a_second_round_is_due_only_after_a_hand_over() {
 
 #[test]
 fn an_invalid_plan_is_refused() {
-    let invalid = |topic, partition, flaw| AssignError::InvalidPlan { topic, partition, flaw };
+    let invalid = |topic, partition, flaw| Ok((topic, partition, flaw));
     let case = group();
     for (assignor, expected) in [
         (Custom(|_, plan| plan.give(0, 0, 2)), invalid(1, 2, Flaw::NoSuchPartition)),
@@ -90,9 +90,13 @@ fn an_invalid_plan_is_refused() {
         (Custom(|_, plan| plan.give(9, 0, 0)), invalid(1, 0, Flaw::NotSubscribed)),
         (Custom(|_, p| p.give(0, 0, 0).and(p.give(1, 0, 0))), invalid(1, 0, Flaw::GivenTwice)),
         (Custom(|_, plan| plan.give(0, 0, 0)), invalid(1, 1, Flaw::Forgotten)),
-        (Custom(|_, _| Err(AssignError::Refused("no"))), AssignError::Refused("no")),
+        (Custom(|_, _| Err(AssignError::Refused("no"))), Err(AssignError::Refused("no"))),
     ] {
         let joined = Joined { case: &case, subscriptions: case.subscriptions(&assignor) };
-        assert_eq!(assignor::assign(&assignor, &joined, &mut [0; 512]).unwrap_err(), expected);
+        let found = match assignor::assign(&assignor, &joined, &mut [0; 512]).unwrap_err() {
+            AssignError::InvalidPlan { topic, partition, flaw, .. } => Ok((topic, partition, flaw)),
+            other => Err(other),
+        };
+        assert_eq!(found, expected);
     }
 }

@@ -18,7 +18,7 @@ fn any_scratch_gives_the_same_result_or_an_error_with_a_size_that_does() {
             };
             let needed = assignor::scratch_len(assignor, &joined);
             let least = (0..needed).find(|&capacity| {
-                run(capacity) != Err(AssignError::ScratchTooSmall { needed, capacity })
+                !matches!(run(capacity), Err(AssignError::ScratchTooSmall { needed: n, capacity: c, .. }) if (n, c) == (needed, capacity))
             });
             assert_eq!(run(least.unwrap_or(needed)), Ok(run(needed).unwrap()));
         }
@@ -42,7 +42,7 @@ fn bad_tables_are_refused() {
         server::assign(&Range, topics, &[server::Member::new("m", subscribed)]).unwrap_err()
     };
     let (small, huge) = (Topic::new("t", 1), Topic::new("u", u32::MAX));
-    assert_eq!(assign(&[small, small], &[0]), AssignError::InvalidTopic { topic: 1 });
-    assert_eq!(assign(&[small], &[1]), AssignError::UnknownTopic { member: 0 });
+    assert!(matches!(assign(&[small, small], &[0]), AssignError::InvalidTopic { topic: 1, .. }));
+    assert!(matches!(assign(&[small], &[1]), AssignError::UnknownTopic { member: 0, .. }));
     assert_eq!(assign(&[small, huge], &[0]), AssignError::TooLarge);
 }

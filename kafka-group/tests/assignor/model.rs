@@ -305,7 +305,7 @@ impl Group for Joined<'_> {
 /// Asks a writer for its size, then gives it exactly that.
 pub fn written(mut write: impl FnMut(&mut [u8]) -> Result<usize, WriteError>) -> Vec<u8> {
     let len = match write(&mut []) {
-        Err(WriteError::BufferTooSmall { needed }) => needed,
+        Err(WriteError::BufferTooSmall { needed, .. }) => needed,
         other => other.unwrap(),
     };
     let mut out = vec![0xff; len];

@@ -13,11 +13,11 @@ use crate::host::*;
 fn send<'a, R: kafka_wire::Request<'a>>(host: &mut Host, request: R, version: i16) -> u64 {
     let mut body = Vec::new();
     request.encode_to_vec(version, &mut body).unwrap();
-    host.send(read_request(R::KEY.code(), version, &body, "app", "/127.0.0.1").unwrap())
+    host.send(read_request(R::KEY, version, &body, "app", "/127.0.0.1").unwrap())
 }
 
 fn receive(host: &mut Host, token: u64, version: i16) -> Vec<u8> {
-    changed(Vec::new(), |body| _ = write_reply(&host.reply(token), version, body).unwrap())
+    changed(Vec::new(), |body| write_reply(&host.reply(token), version, body).unwrap())
 }
 
 fn wire_join(host: &mut Host, member_id: &str, instance_id: Option<&str>, version: i16) -> u64 {
@@ -88,9 +88,12 @@ fn errors_take_the_form_that_each_version_knows() {
 
 #[test]
 fn foreign_and_malformed_input_is_told_apart() {
-    let read = |key, version| read_request(key, version, &[0], "", "");
-    assert_eq!(read(1, 0), Err(ReadError::Unsupported { api_key: 1, version: 0 }));
-    assert_eq!(read(11, 10), Err(ReadError::Unsupported { api_key: 11, version: 10 }));
+    let read = |key, version| read_request(kafka_wire::ApiKey::new(key), version, &[0], "", "");
+    let refusal = |key, version| match read(key, version) {
+        Err(ReadError::Unsupported { api_key, version, .. }) => (api_key.code(), version),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!([refusal(1, 0), refusal(11, 10)], [(1, 0), (11, 10)]);
     assert!(matches!(read(11, 9), Err(ReadError::Malformed(_))));
     assert_eq!(read_record(&[0x7f, 0], None), Ok(None));
     assert!(matches!(read_record(&[0, 2, 0], None), Err(ReadError::Malformed(_))));

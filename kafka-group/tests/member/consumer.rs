@@ -61,7 +61,7 @@ stories! {
         rig.subscribe(&["t", "u"]);
         rig.sends("epoch 2 to [t u]");
         rig.ok();
-        rig.member.subscribe_regex(rig.now, "x.*").unwrap();
+        rig.member.subscribe_pattern(rig.now, "x.*").unwrap();
         rig.sends("epoch 2 to [x.*]");
         rig.ok();
         rig.subscribe(&["t"]);
@@ -110,7 +110,7 @@ stories! {
 
     fn unknown_ids_wait_for_metadata_while_the_rest_proceed<S>() {
         let mut rig = Rig::<S>::unsubscribed(KIP_848);
-        rig.member.subscribe_regex(rig.now, ".*").unwrap();
+        rig.member.subscribe_pattern(rig.now, ".*").unwrap();
         rig.send();
         rig.epoch(1, Some("x0 y0 y1"));
         rig.reports(&[]);
@@ -173,7 +173,7 @@ stories! {
 
     fn a_regex_needs_this_protocol<S>() {
         let mut rig = Rig::<S>::owning(EAGER, "t0");
-        let error = rig.member.subscribe_regex(rig.now, "t.*").unwrap_err();
+        let error = rig.member.subscribe_pattern(rig.now, "t.*").unwrap_err();
         assert_eq!(error.to_string(), "a regex subscription needs group.protocol=consumer");
         rig.sends_nothing();
     }

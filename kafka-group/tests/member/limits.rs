@@ -21,7 +21,7 @@ stories! {
 
     fn old_topics_make_room_for_new_ones<S>() {
         let mut rig = Rig::<S>::unsubscribed(KIP_848.with_limit(Capacity::Topics, 2));
-        rig.member.subscribe_regex(rig.now, ".*").unwrap();
+        rig.member.subscribe_pattern(rig.now, ".*").unwrap();
         for topic in ["m", "z", "a", "q", "b"] {
             rig.beat();
             rig.epoch(1, Some(&format!("{topic}0")));

@@ -31,7 +31,7 @@ pub fn list<T: std::fmt::Display>(partitions: impl Iterator<Item = (T, i32)>) ->
 }
 
 pub fn names(partitions: Partitions<'_>) -> String {
-    list(partitions.map(|partition| (partition.topic, partition.index)))
+    list(partitions.map(|partition| (partition.topic, partition.partition)))
 }
 
 pub fn event(event: Event<'_>) -> String {
@@ -39,7 +39,7 @@ pub fn event(event: Event<'_>) -> String {
         Event::Assigned { partitions, reason, .. } => ("assigned", partitions, reason),
         Event::Revoke { partitions, reason, .. } => ("revoke", partitions, reason),
         Event::Lost { partitions, reason, .. } => ("lost", partitions, reason),
-        Event::Warning(error) => return format!("warning: {error}"),
+        Event::Problem(error) => return format!("warning: {error}"),
         Event::Failed(error) => return format!("failed: {error}"),
         other => return format!("{other:?}").to_lowercase(),
     };

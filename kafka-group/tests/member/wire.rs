@@ -223,7 +223,7 @@ fn a_broker_too_old_for_a_setting_is_a_final_error_that_names_it() {
         (Host::new(KIP_848, 9, None), "group.protocol=consumer needs Kafka 4.0"),
         (Host::new(KIP_848, 9, Some(0)), "a regex subscription needs Kafka 4.0"),
     ];
-    hosts[2].0.member.subscribe_regex(Duration::ZERO, "t.*").unwrap();
+    hosts[2].0.member.subscribe_pattern(Duration::ZERO, "t.*").unwrap();
     for (mut host, words) in hosts {
         assert_eq!(host.transmit(1024), Ok(None));
         assert!(

@@ -266,7 +266,7 @@ impl<S: Storage> Node<S> {
 
     fn read_events(&mut self, now: Duration) {
         let key = |partition: kafka_group::member::Partition<'_>| {
-            (partition.topic.to_owned(), partition.index)
+            (partition.topic.to_owned(), partition.partition)
         };
         while let Some(event) = self.member.poll_event() {
             trace::note(now, &event);

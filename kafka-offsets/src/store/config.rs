@@ -6,7 +6,7 @@ use core::time::Duration;
 /// Settings of a [`Store`](super::Store). The defaults are Kafka's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config {
-    pub(super) partitions: u32,
+    pub(super) partitions: i32,
     pub(super) retention: Duration,
     pub(super) max_metadata: usize,
 }
@@ -18,7 +18,7 @@ impl Config {
     }
 
     /// `offsets.topic.num.partitions`. It must never change for a given log.
-    pub const fn with_partitions(self, partitions: u32) -> Self {
+    pub const fn with_partitions(self, partitions: i32) -> Self {
         Self { partitions, ..self }
     }
 
@@ -39,22 +39,23 @@ impl Default for Config {
     }
 }
 
-/// A setting is out of range.
+/// A setting is outside its allowed range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ConfigError {
-    /// The partition count is zero.
-    NoPartitions,
-    /// The retention is under a millisecond.
-    NoRetention,
+pub struct ConfigError {
+    pub(super) setting: &'static str,
+    pub(super) allowed: &'static str,
+}
+
+impl ConfigError {
+    /// The setting, named as its setter is, without `with_`.
+    pub const fn setting(&self) -> &'static str {
+        self.setting
+    }
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NoPartitions => "offsets.topic.num.partitions must be at least 1",
-            Self::NoRetention => "the offset retention must be at least 1 ms",
-        })
+        write!(f, "the offset store's `{}` must be {}", self.setting, self.allowed)
     }
 }
 

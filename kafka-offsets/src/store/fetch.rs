@@ -12,6 +12,7 @@ use crate::log::Offset;
 /// What a fetch does about a partition whose offset may be about to change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
 pub enum Stability {
     /// Answer with the last durable offset.
     Any,

@@ -37,7 +37,7 @@
 //! }
 //! assert!(store.poll_reply().is_none());
 //! store.handle_durable(0, log_end);
-//! assert_eq!(store.poll_reply().unwrap().error(), 0);
+//! assert_eq!(store.poll_reply().unwrap().1.error(), 0);
 //!
 //! let offsets = store.fetch("billing", Stability::Required).unwrap();
 //! assert_eq!(offsets.get(Topic::Name("orders"), 2).unwrap().unwrap().offset(), 42);
@@ -80,17 +80,19 @@ pub struct Store {
     shards: BTreeMap<i32, Shard>,
     /// The shards that may have a write to hand out.
     dirty: BTreeSet<i32>,
-    replies: VecDeque<Reply>,
+    replies: VecDeque<(u64, Reply)>,
     writes: u64,
 }
 
 impl Store {
     /// A store with no topics and nothing loaded.
     pub fn new(config: Config) -> Result<Self, ConfigError> {
-        let partitions = NonZeroU32::new(config.partitions).ok_or(ConfigError::NoPartitions)?;
+        let partitions = u32::try_from(config.partitions).ok().and_then(NonZeroU32::new);
+        let partitions =
+            partitions.ok_or(ConfigError { setting: "partitions", allowed: "at least 1" })?;
         let retention_ms = i64::try_from(config.retention.as_millis()).unwrap_or(i64::MAX);
         if retention_ms == 0 {
-            return Err(ConfigError::NoRetention);
+            return Err(ConfigError { setting: "retention", allowed: "at least 1 ms" });
         }
         Ok(Self {
             partitions,
@@ -111,7 +113,7 @@ impl Store {
 
     /// Says that a topic exists, or has grown. Offsets can be committed only for such topics. A
     /// host without topic ids passes zeros. A new id under a known name
-    /// [deletes](Self::delete_topic) the old topic first.
+    /// [deletes](Self::delete_topic) the old topic first, so a topic must keep its id across restarts.
     pub fn set_topic(&mut self, name: &str, id: [u8; 16], partitions: i32) {
         if topics::differ(self.topics.id(name), id) {
             self.delete_topic(name);
@@ -127,11 +129,22 @@ impl Store {
     }
 
     /// Takes the next record of a partition that is loading, with its producer if the batch is
-    /// transactional. It is ignored at any other time.
-    pub fn replay(&mut self, partition: i32, producer: Option<Producer>, record: &Record<'_>) {
-        if let Some(shard) = self.loading(partition) {
-            shard.table.replay(producer, record);
-        }
+    /// transactional.
+    ///
+    /// Returns `false`, and changes nothing, if the partition is not loading or the group does not
+    /// belong to it. The second means that the log has another
+    /// [partition count](Config::with_partitions).
+    #[must_use = "a refused record is a lost offset"]
+    pub fn replay(
+        &mut self,
+        partition: i32,
+        producer: Option<Producer>,
+        record: &Record<'_>,
+    ) -> bool {
+        let belongs = self.partition_of(record.group()) == partition;
+        let Some(shard) = self.loading(partition).filter(|_| belongs) else { return false };
+        shard.table.replay(producer, record);
+        true
     }
 
     /// Like [`replay`](Self::replay), for a control batch that ends a transaction.
@@ -256,8 +269,8 @@ impl Store {
         }
     }
 
-    /// The next reply to send.
-    pub fn poll_reply(&mut self) -> Option<Reply> {
+    /// The next reply to send, with the token of its request.
+    pub fn poll_reply(&mut self) -> Option<(u64, Reply)> {
         self.replies.pop_front()
     }
 

@@ -14,6 +14,7 @@ use crate::log::{NO_TOPIC_ID, Offset, Producer, Record};
 /// A topic as a request names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
 pub enum Topic<'a> {
     /// By name.
     Name(&'a str),
@@ -92,13 +93,12 @@ impl Deletion {
 /// The answer to a commit, a deletion or the end of a transaction.
 #[derive(Clone, Debug)]
 pub struct Reply {
-    token: u64,
     error: i16,
     topics: Vec<TopicReply>,
 }
 
 impl Reply {
-    pub(super) fn new(token: u64, error: i16, changes: Changes) -> Self {
+    pub(super) fn new(error: i16, changes: Changes) -> Self {
         let mut topics = changes.topics;
         if error != code::NONE {
             // As in Kafka, only "no such partition" outranks a failure of the whole request.
@@ -108,12 +108,7 @@ impl Reply {
                 }
             }
         }
-        Self { token, error, topics }
-    }
-
-    /// The token that came with the request.
-    pub fn token(&self) -> u64 {
-        self.token
+        Self { error, topics }
     }
 
     /// The error code if the request failed as a whole, else 0. Partitions can fail even then.

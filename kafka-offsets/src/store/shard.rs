@@ -62,8 +62,8 @@ pub(super) struct Queued {
 }
 
 impl Queued {
-    pub fn reply(self, error: i16) -> Option<Reply> {
-        Some(Reply::new(self.token?, error, self.changes))
+    pub fn reply(self, error: i16) -> Option<(u64, Reply)> {
+        Some((self.token?, Reply::new(error, self.changes)))
     }
 }
 
@@ -95,7 +95,7 @@ impl Shard {
         }
     }
 
-    pub fn durable(&mut self, position: i64, replies: &mut VecDeque<Reply>) {
+    pub fn durable(&mut self, position: i64, replies: &mut VecDeque<(u64, Reply)>) {
         let is_durable = |queued: &mut Queued| queued.end.is_some_and(|end| end <= position);
         while let Some(mut queued) = self.queue.pop_front_if(is_durable) {
             self.polled = self.polled.saturating_sub(1);
@@ -107,7 +107,7 @@ impl Shard {
         }
     }
 
-    pub fn fail(&mut self, error: i16, replies: &mut VecDeque<Reply>) {
+    pub fn fail(&mut self, error: i16, replies: &mut VecDeque<(u64, Reply)>) {
         self.polled = 0;
         replies.extend(self.queue.drain(..).filter_map(|queued| queued.reply(error)));
     }

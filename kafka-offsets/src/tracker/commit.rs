@@ -61,7 +61,7 @@ impl<S: Storage> Tracker<S> {
         self.commits.issued += 1;
         for row in self.table.partitions.iter_mut() {
             // Late work is refused once, and not again by every commit that follows.
-            if !row.late || row.processed != row.commit.approved {
+            if !row.late || (row.moved && row.processed != row.commit.approved) {
                 approve(row);
             }
         }

@@ -105,7 +105,7 @@ impl<S: Storage> Tracker<S> {
         self.table.details[reading.index()].window.open(record);
         let partition = &mut self.table.partitions[reading.index()];
         if partition.unfinished == 0 {
-            partition.processed = Some(record);
+            (partition.processed, partition.moved) = (Some(record), true);
         }
         partition.unfinished += 1;
         partition.delivered = next;

@@ -7,6 +7,7 @@ use core::fmt;
 #[non_exhaustive]
 pub enum ConfigError {
     /// The value is below the least that works.
+    #[non_exhaustive]
     TooSmall {
         /// The setting, by its property name.
         setting: &'static str,
@@ -29,6 +30,7 @@ impl core::error::Error for ConfigError {}
 #[non_exhaustive]
 pub enum Error {
     /// A table has no room.
+    #[non_exhaustive]
     Full {
         /// The parameter of [`Fixed`](crate::Fixed) that sizes the table.
         table: &'static str,
@@ -77,7 +79,9 @@ pub enum CommitError {
 impl fmt::Display for CommitError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Lost => f.write_str("the partition was lost before its offset was committed"),
+            Self::Lost => f.write_str(
+                "the partition was lost or closed before the coordinator took the commit",
+            ),
             Self::Refused(code) => write!(f, "the coordinator refused it with error code {code}"),
             Self::TimedOut => {
                 f.write_str("the coordinator did not accept it within default.api.timeout.ms")

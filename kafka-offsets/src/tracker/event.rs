@@ -35,12 +35,14 @@ pub enum Notice {
     /// There is no committed offset, and the reset policy is none.
     NoOffset,
     /// The position is outside the log, so the reset policy applies.
+    #[non_exhaustive]
     OutOfRange {
         /// The position.
         offset: i64,
     },
     /// A new leader lacks records that were delivered (KIP-320). Reading goes on where the logs
     /// part.
+    #[non_exhaustive]
     Truncated {
         /// The position that had been reached.
         offset: i64,
@@ -50,6 +52,7 @@ pub enum Notice {
     /// The topic was deleted and made again, so the reset policy applies.
     TopicRecreated,
     /// A broker refuses to say where to read. The tracker keeps asking.
+    #[non_exhaustive]
     LookupRefused {
         /// The Kafka error code.
         code: i16,
@@ -66,7 +69,7 @@ impl fmt::Display for Notice {
             }
             Self::TopicRecreated => f.write_str("the topic was deleted and made again"),
             Self::LookupRefused { code } => {
-                write!(f, "the offset lookup was refused with error code {code}")
+                write!(f, "OffsetFetch or ListOffsets was refused with error code {code}")
             }
         }
     }

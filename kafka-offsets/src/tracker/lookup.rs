@@ -136,7 +136,7 @@ impl<S: Storage> Tracker<S> {
 
     /// Ends a lookup. Partitions that got no word count as having got `error`.
     pub(super) fn end_lookup(&mut self, now: Duration, ticket: Ticket, error: i16) {
-        let silence = Answer::new("", 0).with_error(error);
+        let silence = Answer::new("", 0).with_error_code(error);
         for slot in 0..self.table.partitions.len() {
             self.handle_lookup_answer(slot, ticket, &silence);
         }
@@ -171,6 +171,7 @@ impl<S: Storage> Tracker<S> {
             text.set(metadata);
             text
         });
+        self.table.partitions[slot].moved = late_work.is_some();
         let commit = &mut self.table.partitions[slot].commit;
         (commit.committed, commit.unconfirmed) = (committed, None);
         (commit.approved, commit.owed) = (late_work, late_work.is_some());

@@ -63,6 +63,8 @@ pub(super) struct Partition {
     pub unfinished: u32,
     /// The run dates from an earlier assignment: it is remembered, not committed.
     pub late: bool,
+    /// The application has taken a record or sought, so a commit has something to lose.
+    pub moved: bool,
 
     /// The lookup in flight.
     pub asked: Option<Ticket>,
@@ -117,6 +119,7 @@ impl Partition {
             processed: None,
             unfinished: 0,
             late: false,
+            moved: false,
             asked: None,
             refusal: 0,
             commit: CommitState::default(),

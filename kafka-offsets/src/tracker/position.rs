@@ -78,6 +78,7 @@ impl<S: Storage> Tracker<S> {
                 self.set_phase(slot, Phase::Seeking(target));
             }
         }
+        self.table.partitions[slot].moved = true;
         Ok(())
     }
 

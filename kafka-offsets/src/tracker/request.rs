@@ -204,7 +204,7 @@ impl<'a> Answer<'a> {
     }
 
     /// The Kafka error code.
-    pub const fn with_error(mut self, code: i16) -> Self {
+    pub const fn with_error_code(mut self, code: i16) -> Self {
         self.error = code;
         self
     }

@@ -307,7 +307,7 @@ impl<S: Storage> Tracker<S> {
         macro_rules! answer {
             ($topic:expr, $partition:expr) => {
                 Answer::new($topic.name(), $partition.partition_index())
-                    .with_error($partition.error_code())
+                    .with_error_code($partition.error_code())
                     .with_metadata($partition.metadata().unwrap_or_default())
                     .with_position(Position::new(
                         $partition.committed_offset(),
@@ -332,7 +332,7 @@ fn commit_answers(response: OffsetCommitResponse<'_>) -> impl Iterator<Item = An
         topic.partitions().into_iter().map(move |partition| {
             Answer::new(topic.name(), partition.partition_index())
                 .with_topic_id(topic.topic_id())
-                .with_error(partition.error_code())
+                .with_error_code(partition.error_code())
         })
     })
 }
@@ -342,7 +342,7 @@ fn offset_answers(response: ListOffsetsResponse<'_>) -> impl Iterator<Item = Ans
         topic.partitions().into_iter().map(move |partition| {
             let offset = partition.old_style_offsets().first().unwrap_or(partition.offset());
             Answer::new(topic.name(), partition.partition_index())
-                .with_error(partition.error_code())
+                .with_error_code(partition.error_code())
                 .with_position(Position::new(offset, partition.leader_epoch()))
         })
     })
@@ -352,7 +352,7 @@ fn epoch_answers(response: OffsetForLeaderEpochResponse<'_>) -> impl Iterator<It
     response.topics().into_iter().flat_map(|topic| {
         topic.partitions().into_iter().map(move |partition| {
             Answer::new(topic.topic(), partition.partition())
-                .with_error(partition.error_code())
+                .with_error_code(partition.error_code())
                 .with_position(Position::new(partition.end_offset(), partition.leader_epoch()))
         })
     })

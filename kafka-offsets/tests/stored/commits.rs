@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kafka_offsets::log::{Offset, Record};
-use kafka_offsets::store::{Commit, Config, ConfigError, Stability, Store, Topic};
+use kafka_offsets::store::{Commit, Config, Stability, Store, Topic};
 
 use crate::host::{GROUP, Host, ORDERS, commit, errors};
 
@@ -18,14 +18,14 @@ fn a_commit_is_neither_answered_nor_visible_until_it_is_durable() {
     assert_eq!(host.offset("orders", 0), None);
 
     host.store.handle_durable(0, first);
-    assert_eq!(host.store.poll_reply().unwrap().token(), 1);
+    assert_eq!(host.store.poll_reply().unwrap().0, 1);
     assert!(host.store.poll_reply().is_none());
     assert_eq!(host.offset("orders", 0), Some(10));
     assert_eq!(host.stable("orders", 0), Err(88));
     assert_eq!(host.stable("orders", 1), Ok(None));
 
     host.store.handle_durable(0, second);
-    assert_eq!(host.store.poll_reply().unwrap().token(), 2);
+    assert_eq!(host.store.poll_reply().unwrap().0, 2);
     let expected = Offset::new(20).with_commit_time(6).with_topic_id(ORDERS);
     assert_eq!(host.value("orders", 0), Some(expected));
 }
@@ -38,8 +38,8 @@ fn a_failed_write_takes_all_that_is_not_durable_with_it() {
     let late = host.store.poll_write().unwrap().id();
     host.send(commit("orders", &[(1, 30)]));
     host.store.handle_write_failed(0, 15);
-    assert_eq!(errors(&host.store.poll_reply().unwrap()), [15, 3]);
-    assert_eq!(errors(&host.store.poll_reply().unwrap()), [15]);
+    assert_eq!(errors(&host.store.poll_reply().unwrap().1), [15, 3]);
+    assert_eq!(errors(&host.store.poll_reply().unwrap().1), [15]);
     assert!(host.store.poll_write().is_none());
 
     host.send(commit("orders", &[(0, 40)]));
@@ -55,9 +55,9 @@ fn a_failure_without_a_code_does_not_read_as_success() {
     let mut host = Host::new();
     host.send(commit("orders", &[(0, 1)]));
     host.store.handle_write_failed(0, 0);
-    assert_eq!(errors(&host.store.poll_reply().unwrap()), [-1]);
+    assert_eq!(errors(&host.store.poll_reply().unwrap().1), [-1]);
     host.store.handle_commit(0, 0, commit("orders", &[(0, 1)]), Err(0));
-    assert_eq!(errors(&host.store.poll_reply().unwrap()), [-1]);
+    assert_eq!(errors(&host.store.poll_reply().unwrap().1), [-1]);
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn the_groups_verdict_refuses_every_partition_that_exists() {
     let mut host = Host::new();
     host.store.handle_commit(0, 0, commit("orders", &[(0, 1), (4, 1), (-1, 1)]), Err(22));
     assert!(host.store.poll_write().is_none());
-    assert_eq!(errors(&host.store.poll_reply().unwrap()), [22, 3, 3]);
+    assert_eq!(errors(&host.store.poll_reply().unwrap().1), [22, 3, 3]);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_group_id_that_no_record_can_hold_is_refused() {
 #[test]
 fn a_partition_answers_only_between_loading_and_unloading() {
     let mut host = Host::loading();
-    host.store.replay(0, None, &Record::new(GROUP, "orders", 0, Some(Offset::new(7))));
+    assert!(host.store.replay(0, None, &Record::new(GROUP, "orders", 0, Some(Offset::new(7)))));
     assert_eq!(host.commit(commit("orders", &[(0, 1)])), [14]);
     assert_eq!(host.stable("orders", 0), Err(14));
 
@@ -119,7 +119,7 @@ fn a_partition_answers_only_between_loading_and_unloading() {
 
     host.send(commit("orders", &[(0, 8)]));
     host.store.unload(0);
-    assert_eq!(errors(&host.store.poll_reply().unwrap()), [16]);
+    assert_eq!(errors(&host.store.poll_reply().unwrap().1), [16]);
     assert_eq!(host.commit(commit("orders", &[(0, 9)])), [16]);
     assert_eq!(host.stable("orders", 0), Err(16));
 }
@@ -141,13 +141,25 @@ fn log_partitions_fail_apart() {
     let id = write.id();
     store.handle_appended(id, 1);
     store.handle_durable(22, 1);
-    let replies = std::iter::from_fn(|| store.poll_reply()).map(|r| (r.token(), r.error()));
+    let replies = std::iter::from_fn(|| store.poll_reply()).map(|(token, r)| (token, r.error()));
     assert_eq!(replies.collect::<Vec<_>>(), [(12, 15), (22, 0)]);
 }
 
 #[test]
 fn settings_are_checked() {
     let error = |config| Store::new(config).unwrap_err();
-    assert_eq!(error(Config::new().with_partitions(0)), ConfigError::NoPartitions);
-    assert_eq!(error(Config::new().with_retention(Duration::ZERO)), ConfigError::NoRetention);
+    assert_eq!(error(Config::new().with_partitions(0)).setting(), "partitions");
+    assert_eq!(error(Config::new().with_partitions(-1)).setting(), "partitions");
+    assert_eq!(error(Config::new().with_retention(Duration::ZERO)).setting(), "retention");
+}
+
+#[test]
+fn a_log_with_another_partition_count_is_refused() {
+    let mut store = Store::new(Config::new()).unwrap();
+    let (home, record) =
+        (store.partition_of(GROUP), Record::new(GROUP, "orders", 0, Some(Offset::new(7))));
+    assert!(!store.replay(home, None, &record), "it is not loading");
+    store.load(home + 1);
+    assert!(!store.replay(home + 1, None, &record));
+    assert_eq!(store.groups(home + 1).count(), 0);
 }

@@ -39,13 +39,13 @@ impl Host {
     pub fn commit(&mut self, commit: Commit) -> Vec<i16> {
         self.send(commit);
         self.flush();
-        errors(&self.store.poll_reply().unwrap())
+        errors(&self.store.poll_reply().unwrap().1)
     }
 
     pub fn end_transaction(&mut self, producer: Producer, marker: Marker) {
         self.store.handle_marker(0, 0, producer, marker);
         self.flush();
-        assert_eq!(self.store.poll_reply().unwrap().error(), 0);
+        assert_eq!(self.store.poll_reply().unwrap().1.error(), 0);
     }
 
     pub fn append(&mut self) -> i64 {
@@ -87,7 +87,7 @@ impl Host {
     pub fn restored(&self) -> Self {
         let mut host = Self::loading();
         for (producer, record) in self.store.snapshot(0) {
-            host.store.replay(0, producer, &record);
+            assert!(host.store.replay(0, producer, &record));
         }
         host.store.finish_load(0);
         host

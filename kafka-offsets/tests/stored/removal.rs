@@ -22,11 +22,11 @@ fn a_deletion_spares_subscribed_topics() {
     deletion.add(Topic::Name("orders"), [0]);
     deletion.add(Topic::Name("refunds"), [0, 1, 4]);
     host.store.handle_delete(0, deletion.clone(), Err(68), |_| false);
-    assert_eq!(host.store.poll_reply().unwrap().error(), 68);
+    assert_eq!(host.store.poll_reply().unwrap().1.error(), 68);
 
     host.store.handle_delete(0, deletion, Ok(()), |topic| topic == "orders");
     host.flush();
-    assert_eq!(errors(&host.store.poll_reply().unwrap()), [86, 0, 0, 3]);
+    assert_eq!(errors(&host.store.poll_reply().unwrap().1), [86, 0, 0, 3]);
     assert_eq!(host.log, ["refunds/0 deleted"]);
     assert_eq!((host.offset("orders", 0), host.offset("refunds", 0)), (Some(10), None));
 }
@@ -60,7 +60,7 @@ fn a_topic_takes_its_offsets_with_it() {
 fn an_offset_of_an_earlier_topic_of_the_same_name_is_not_served() {
     let mut host = Host::loading();
     let old = Offset::new(500).with_topic_id([9; 16]);
-    host.store.replay(0, None, &Record::new(GROUP, "orders", 0, Some(old)));
+    assert!(host.store.replay(0, None, &Record::new(GROUP, "orders", 0, Some(old))));
     host.store.finish_load(0);
     assert_eq!(host.offset("orders", 0), None);
     assert_eq!(host.store.fetch(GROUP, Stability::Any).unwrap().topics().count(), 0);

@@ -48,7 +48,7 @@ fn a_commit_keeps_what_its_version_can_say() {
         assert_eq!(host.value("orders", 0), Some(expected), "v{version}");
 
         let mut out = Vec::new();
-        server::write_commit_reply(&host.store.poll_reply().unwrap(), version, &mut out).unwrap();
+        server::write_commit_reply(&host.store.poll_reply().unwrap().1, version, &mut out).unwrap();
         let topic = OffsetCommitResponse::decode(&out, version).unwrap().topics().first().unwrap();
         assert!(topic.name() == "orders" || topic.topic_id() == ORDERS);
         let errors = topic.partitions().iter().map(|p| (p.partition_index(), p.error_code()));
@@ -67,7 +67,7 @@ fn a_transactional_commit_waits_for_its_producers_marker() {
         let send = |host: &mut Host| {
             host.send(server::read_txn_commit(&Message::decode(&bytes, version).unwrap(), version));
             host.flush();
-            let (reply, mut out) = (host.store.poll_reply().unwrap(), Vec::new());
+            let (reply, mut out) = (host.store.poll_reply().unwrap().1, Vec::new());
             server::write_txn_commit_reply(&reply, version, &mut out).unwrap();
             let response = TxnOffsetCommitResponse::decode(&out, version).unwrap();
             response.topics().first().unwrap().partitions().first().unwrap().error_code()
@@ -95,7 +95,7 @@ fn a_refused_deletion_lists_no_partitions() {
         host.store.handle_delete(0, server::read_deletion(&request), verdict, |_| false);
         host.flush();
         let mut out = Vec::new();
-        server::write_deletion_reply(&host.store.poll_reply().unwrap(), 0, &mut out).unwrap();
+        server::write_deletion_reply(&host.store.poll_reply().unwrap().1, 0, &mut out).unwrap();
         let response = OffsetDeleteResponse::decode(&out, 0).unwrap();
         let offset = host.offset("orders", 0);
         assert_eq!((response.error_code(), response.topics().len(), offset), expected);

@@ -18,7 +18,7 @@ fn an_offset_is_pending_until_its_marker_is_durable() {
     let write = host.store.poll_write().unwrap();
     assert_eq!((write.producer(), write.marker()), (Some(A), Some(Marker::Commit)));
     host.store.handle_write_failed(0, 15);
-    assert_eq!(host.store.poll_reply().unwrap().error(), 15);
+    assert_eq!(host.store.poll_reply().unwrap().1.error(), 15);
     assert_eq!(host.stable("orders", 0), Err(88));
 
     host.end_transaction(A, Marker::Commit);
@@ -57,12 +57,12 @@ fn replay_takes_a_compacted_log() {
     let mut host = Host::loading();
     // A marker and a tombstone whose records are gone.
     host.store.replay_marker(0, B.id(), Marker::Commit);
-    host.store.replay(0, None, &record(3, None));
-    host.store.replay(0, Some(A), &record(0, Some(5)));
-    host.store.replay(0, Some(A), &record(1, Some(6)));
-    host.store.replay(0, None, &record(1, None));
+    assert!(host.store.replay(0, None, &record(3, None)));
+    assert!(host.store.replay(0, Some(A), &record(0, Some(5))));
+    assert!(host.store.replay(0, Some(A), &record(1, Some(6))));
+    assert!(host.store.replay(0, None, &record(1, None)));
     host.store.replay_marker(0, A.id(), Marker::Commit);
-    host.store.replay(0, Some(B), &record(2, Some(7)));
+    assert!(host.store.replay(0, Some(B), &record(2, Some(7))));
     host.store.finish_load(0);
     let offsets = [0, 1, 2, 3].map(|partition| host.stable("orders", partition));
     assert_eq!(offsets, [Ok(Some(5)), Ok(None), Err(88), Ok(None)]);

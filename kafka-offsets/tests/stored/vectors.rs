@@ -90,7 +90,7 @@ fn a_store_loaded_from_a_real_log_answers_as_its_broker_did() {
         };
         if let Some(record) = read_record(&key, value.as_deref()).unwrap() {
             assert_eq!(store.partition_of(record.group()), partition);
-            store.replay(partition, id.map(|id| Producer::new(id, 0)), &record);
+            assert!(store.replay(partition, id.map(|id| Producer::new(id, 0)), &record));
         }
     }
     (0..4).for_each(|partition| store.finish_load(partition));

@@ -88,7 +88,11 @@ fn each_partition_has_its_own_result<S: Storage>() {
     }
     let id = rig.commit();
     let (sent, now) = (rig.expect(COORDINATOR, RequestKind::Commit), rig.now);
-    rig.handle_reply(now, sent.ticket, [Answer::new("t", 0), Answer::new("t", 1).with_error(12)]);
+    rig.handle_reply(
+        now,
+        sent.ticket,
+        [Answer::new("t", 0), Answer::new("t", 1).with_error_code(12)],
+    );
     assert!(!rig.is_complete(id), "partition 2 got no answer");
     rig.wait(1);
     assert!(rig.answer_commit(12).contains(&(2, 1)));

@@ -2,7 +2,7 @@
 
 use kafka_offsets::{
     Storage,
-    tracker::{Acked, CommitPolicy, Config, Position, RequestKind},
+    tracker::{Acked, CommitPolicy, Config, Position, RequestKind, Target},
 };
 
 use crate::rig::{COORDINATOR, LEADER, Rig, explicit, in_order};
@@ -15,6 +15,7 @@ stories!(
     late_work_stops_at_an_unfinished_record,
     a_manual_committer_keeps_only_what_it_asked_to_commit,
     late_work_is_forgotten_with_its_topic,
+    a_commit_fails_for_a_former_partition_only_if_the_application_moved_it,
 );
 
 /// Records 10 to 14 are taken. The deadline passes with the last in hand, and the rest is committed.
@@ -115,4 +116,20 @@ fn late_work_is_forgotten_with_its_topic<S: Storage>() {
     rig.answer(COORDINATOR, RequestKind::FetchCommitted, Position::at(-1));
     rig.answer(LEADER, RequestKind::ListOffsets, Position::at(0));
     assert_eq!(rig.next(0), Some(0));
+}
+
+fn a_commit_fails_for_a_former_partition_only_if_the_application_moved_it<S: Storage>() {
+    for (seeks, report) in [(false, "committed"), (true, "committed 0@3 Err(Lost)")] {
+        let mut rig = Rig::<S>::new(in_order().with_commit_policy(CommitPolicy::Manual));
+        rig.take_up(0, -1);
+        rig.answer(LEADER, RequestKind::ListOffsets, Position::at(7));
+        assert_eq!(rig.partition("t", 0).unwrap().processed(), Some(Position::at(7)));
+        if seeks {
+            rig.seek("t", 0, Target::offset(3)).unwrap();
+        }
+        rig.lose(0);
+        assert_eq!(rig.events(), ["lost 0"]);
+        rig.commit();
+        assert_eq!(rig.events(), [report]);
+    }
 }

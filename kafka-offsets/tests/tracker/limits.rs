@@ -15,13 +15,20 @@ stories!(
     rows_are_reused
 );
 
+/// The table that was full, and its capacity.
+fn full(result: Result<(), Error>) -> (&'static str, usize) {
+    match result {
+        Err(Error::Full { table, capacity, .. }) => (table, capacity),
+        other => panic!("{other:?}"),
+    }
+}
+
 fn a_full_partition_table_refuses_and_recovers<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order().with_max_partitions(1), 4);
-    let full = Err(Error::Full { table: "PARTITIONS", capacity: 1 });
-    assert_eq!(rig.assign("t", 1), full);
+    assert_eq!(full(rig.assign("t", 1)), ("PARTITIONS", 1));
     assert_eq!((rig.next(0), rig.events()), (Some(4), vec![]));
     rig.lose(0);
-    assert_eq!(rig.assign("t", 1), full, "the loss is still to be told");
+    assert_eq!(full(rig.assign("t", 1)), ("PARTITIONS", 1), "the loss is still to be told");
     assert_eq!(rig.events(), ["lost 0"]);
     assert_eq!(rig.take_up(1, 0), ["assigned 1"]);
 }
@@ -51,13 +58,12 @@ fn rows_are_reused<S: Storage>() {
 
 #[test]
 fn each_fixed_capacity_is_named() {
-    let full = |table, capacity| Err(Error::Full { table, capacity });
     let mut rig = Rig::<Fixed<2, 1, 3, 1, 2, 2>>::reading_from(explicit(), 0);
-    assert_eq!(rig.assign("long", 0), full("NAME_BYTES", 3));
-    assert_eq!(rig.assign("u", 0), full("TOPICS", 1));
-    assert_eq!(rig.set_commit_metadata("t", 0, "abc"), full("METADATA_BYTES", 2));
+    assert_eq!(full(rig.assign("long", 0)), ("NAME_BYTES", 3));
+    assert_eq!(full(rig.assign("u", 0)), ("TOPICS", 1));
+    assert_eq!(full(rig.set_commit_metadata("t", 0, "abc")), ("METADATA_BYTES", 2));
     rig.pause(Scope::Partition("t", 7)).unwrap();
-    assert_eq!(rig.pause(Scope::Partition("t", 0)), full("PAUSES", 1));
+    assert_eq!(full(rig.pause(Scope::Partition("t", 0))), ("PAUSES", 1));
     assert!(!rig.is_paused("t", 0));
 
     let out = [rig.take(0, 0..1)[0], rig.take(0, 100..101)[0]];

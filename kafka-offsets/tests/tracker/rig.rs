@@ -102,7 +102,7 @@ impl<S: Storage> Rig<S> {
 
     pub fn reply(&mut self, sent: &Sent, error: i16, position: Position) -> Option<i16> {
         let answer = |&(partition, _): &(i32, i64)| {
-            Answer::new("t", partition).with_error(error).with_position(position)
+            Answer::new("t", partition).with_error_code(error).with_position(position)
         };
         self.tracker.handle_reply(self.now, sent.ticket, sent.entries.iter().map(answer))
     }

@@ -72,6 +72,7 @@ impl<'f> Incoming<'f> {
     ///
     /// A version that is not on offer gets `UNSUPPORTED_VERSION` in the layout of version 0, with
     /// the versions to try instead. A bad software name or version gets `INVALID_REQUEST`.
+    /// The frame takes at most 32 bytes, and 7 for each API.
     ///
     /// # Errors
     ///

@@ -69,12 +69,7 @@ impl<P, const N: usize> Server<P, N> {
     ///
     /// [`Error::Full`]. Nothing has changed.
     pub fn accept(&mut self, request: &Incoming<'_>) -> Result<Ticket, Error> {
-        let ticket = Ticket {
-            serial: self.accepted,
-            api: request.api_key(),
-            version: request.version(),
-            correlation_id: request.correlation_id(),
-        };
+        let ticket = Ticket { serial: self.accepted, ..request.ticket() };
         self.places.push_back((ticket, None)).map_err(|_| Error::Full { capacity: N })?;
         self.accepted = self.accepted.wrapping_add(1);
         Ok(ticket)
@@ -107,6 +102,15 @@ impl<P, const N: usize> Server<P, N> {
 impl<P, const N: usize> Default for Server<P, N> {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl Incoming<'_> {
+    /// What is needed to write the reply, for a host that answers one request at a time and so has
+    /// no use for a [`Server`].
+    pub fn ticket(&self) -> Ticket {
+        let (api, version) = (self.api_key(), self.version());
+        Ticket { serial: u64::MAX, api, version, correlation_id: self.correlation_id() }
     }
 }
 

@@ -61,6 +61,7 @@ pub enum Fault {
     /// The record count is negative.
     Count(i32),
     /// The CRC does not match.
+    #[non_exhaustive]
     Checksum {
         /// What the batch says.
         stored: u32,
@@ -68,6 +69,7 @@ pub enum Fault {
         computed: u32,
     },
     /// A record is malformed, or fewer are present than the batch declares.
+    #[non_exhaustive]
     Record {
         /// Where it starts in the batch or, if that is compressed, in the decompressed bytes.
         position: usize,

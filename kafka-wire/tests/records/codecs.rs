@@ -96,7 +96,10 @@ fn a_stream_cut_anywhere_or_followed_by_garbage_is_corrupt() {
         for cut in 0..stream.len() {
             // A cut between frames leaves a valid stream with too few records.
             let fault = fault(&with_payload(&plain, mode, &stream[..cut]));
-            assert!(matches!(fault, Fault::Stream(_) | Fault::Record { position: 0 }), "{mode}");
+            assert!(
+                matches!(fault, Fault::Stream(_) | Fault::Record { position: 0, .. }),
+                "{mode}"
+            );
         }
         let garbage = with_payload(&plain, mode, &[stream, b"garbage"].concat());
         assert_eq!(fault(&garbage), Fault::Stream(mode));

@@ -55,7 +55,7 @@ fn malformed_records_are_refused_even_under_a_good_crc() {
         ("endless varint", b"\x16\0\0\x80\x80\x80\x80\x80\0\x01\x01\0"),
     ];
     for (what, record) in malformed {
-        assert_eq!(fault(&with(record)), Fault::Record { position: 61 }, "{what}");
+        assert!(matches!(fault(&with(record)), Fault::Record { position: 61, .. }), "{what}");
     }
     assert_eq!(fault(&with(b"\x0c\0\0\0\x01\x01\0\0")), Fault::TrailingBytes);
 }

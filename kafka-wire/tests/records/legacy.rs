@@ -96,7 +96,10 @@ fn bad_wrappers_are_refused() {
             assert_eq!(fault(&wrapper(1, mode, 0, 8, bad)), Fault::Wrapper);
         }
         assert_eq!(fault(&wrapper(1, mode, 0, 7, &inner)), Fault::Wrapper);
-        assert_eq!(fault(&wrapper(1, mode, 0, 8, &inner[..30])), Fault::Record { position: 0 });
+        assert!(matches!(
+            fault(&wrapper(1, mode, 0, 8, &inner[..30])),
+            Fault::Record { position: 0, .. }
+        ));
     }
 }
 

@@ -15,6 +15,7 @@ type Step = (&'static str, fn() -> Result<()>);
 const STEPS: &[Step] = &[
     ("format", rust::format),
     ("dependencies", rust::dependencies),
+    ("deny", rust::deny),
     ("clippy", rust::clippy),
     ("docs", rust::docs),
     ("features", rust::each_feature),

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use xtask::firmware;
 use xtask::metadata::Package;
 use xtask::process::{self, cargo};
+use xtask::{conda, firmware, tools};
 
 use crate::LIBRARIES;
 
@@ -94,6 +95,18 @@ pub fn dependencies() -> Result<()> {
     ensure!(tool.is_none(), "`cargo test --workspace` would compile C, through {tool:?}");
     println!("the workspace compiles no C by default");
     Ok(())
+}
+
+/// The licences and sources of all that the root workspace depends on, by `deny.toml`.
+pub fn deny() -> Result<()> {
+    let (name, version) = ("cargo-deny", "0.19.0");
+    // A package saves the minutes that it takes to build.
+    let program = match conda::install(name, version)? {
+        Some(prefix) => prefix.join("bin").join(name),
+        None => tools::install(name, version)?,
+    };
+    let checks = ["check", "licenses", "bans", "sources"];
+    process::run(Command::new(program).current_dir(xtask::root()).args(checks))
 }
 
 fn tree(selection: &[&str]) -> Result<Vec<String>> {

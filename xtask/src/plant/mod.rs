@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xtask::{Arguments, checkout, process};
 
 use self::faults::{FAULTS, Fault};
@@ -64,9 +64,8 @@ fn simulate(copy: &Path, seeds: &str) -> Result<Option<String>> {
 
 impl Fault {
     fn plant_in(&self, source: &str) -> Result<String> {
-        let (Self { name, file, right, wrong }, count) = (self, source.matches(self.right).count());
-        ensure!(count == 1, "the place for {name:?} is in {file} {count} times, and not once");
-        Ok(source.replace(right, wrong))
+        checkout::replace_once(source, self.right, self.wrong)
+            .with_context(|| format!("{:?} has no place in {}", self.name, self.file))
     }
 }
 

@@ -14,7 +14,6 @@ use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::Duration;
 use std::{env, thread};
 
 use kafka_wire::connection::frame;
@@ -57,7 +56,7 @@ fn run() -> Result {
         }
     });
     loop {
-        let first = match arrivals.recv_timeout(server.idle_time().unwrap_or(Duration::MAX)) {
+        let first = match arrivals.recv_timeout(server.idle_time()) {
             Err(RecvTimeoutError::Disconnected) => return Err("the listener has ended".into()),
             arrival => arrival.ok(),
         };

@@ -2,7 +2,7 @@
 
 use kafka_group::wire::coordinator as group_wire;
 use kafka_offsets::wire::server as store_wire;
-use kafka_wire::connection::{self, Incoming, Offer, Ticket};
+use kafka_wire::connection::{Incoming, Offer, Ticket};
 use kafka_wire::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
@@ -28,17 +28,17 @@ impl Server {
     pub fn handle_request(&mut self, (frame, reply_to): Arrival) -> Result {
         let request = Incoming::parse(&frame)?;
         let (api, version, now) = (request.api_key(), request.version(), self.now());
-        let groups = group_wire::APIS.iter().map(|&(api, min, max)| (ApiKey::new(api), min, max));
+        let groups = group_wire::APIS.iter().copied();
         let apis: Vec<_> = APIS.into_iter().chain(groups).collect();
         let offer = Offer::new(&apis);
         if api != ApiKey::API_VERSIONS && !offer.includes(api, version) {
             return Err(format!("version {version} of {api} is not on offer").into());
         }
-        let ticket = connection::Server::<(), 1>::new().accept(&request)?;
+        let ticket = request.ticket();
 
         let reply = match api {
             ApiKey::API_VERSIONS => {
-                let mut reply = vec![0; 512];
+                let mut reply = vec![0; 32 + 7 * apis.len()];
                 let len = request.answer_api_versions(&offer, &mut reply)?;
                 reply[..len].to_vec()
             }
@@ -79,7 +79,7 @@ impl Server {
             }
             _ => {
                 let (body, client) = (request.body(), request.client_id());
-                let request = group_wire::read_request(api.code(), version, body, client, HOST)?;
+                let request = group_wire::read_request(api, version, body, client, "/127.0.0.1")?;
                 let token = self.park(ticket, reply_to);
                 self.coordinator.handle_request(now, token, request);
                 return self.append_writes();

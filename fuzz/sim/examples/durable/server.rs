@@ -18,6 +18,7 @@ use crate::journal::{Entry, Journal};
 
 /// The log's only partition.
 const SHARD: i32 = 0;
+const SWEEP_INTERVAL: Duration = Duration::from_mins(10);
 
 pub struct Server {
     pub coordinator: Coordinator,
@@ -29,6 +30,7 @@ pub struct Server {
     waiting: HashMap<u64, (Ticket, Sender<Vec<u8>>)>,
     last_token: u64,
     started: Instant,
+    next_sweep: Duration,
 }
 
 impl Server {
@@ -45,19 +47,29 @@ impl Server {
         coordinator.load(SHARD);
         store.load(SHARD);
         let journal = Journal::open(path, |key, value| {
-            if let Some(record) = offset_wire::read_record(key, value)? {
-                store.replay(SHARD, None, &record);
-            } else if let Some(record) = group_wire::read_record(key, value)? {
-                coordinator.replay(SHARD, record);
-            }
-            Ok(())
+            let is_taken = if let Some(record) = offset_wire::read_record(key, value)? {
+                store.replay(SHARD, None, &record)
+            } else {
+                group_wire::read_record(key, value)?.is_none_or(|it| coordinator.replay(SHARD, it))
+            };
+            if is_taken { Ok(()) } else { Err("a record is of another partition".into()) }
         })?;
         store.finish_load(SHARD);
         store.groups(SHARD).for_each(|group| coordinator.replay_offsets(group));
         coordinator.finish_load(Duration::ZERO, SHARD);
 
         let (waiting, started) = (HashMap::new(), Instant::now());
-        Ok(Self { coordinator, store, port, topics, journal, waiting, last_token: 0, started })
+        Ok(Self {
+            coordinator,
+            store,
+            port,
+            topics,
+            journal,
+            waiting,
+            last_token: 0,
+            started,
+            next_sweep: Duration::ZERO,
+        })
     }
 
     pub fn now(&self) -> Duration {
@@ -65,8 +77,9 @@ impl Server {
     }
 
     /// How long it has nothing to do, unless a request comes.
-    pub fn idle_time(&self) -> Option<Duration> {
-        self.coordinator.poll_timeout().map(|at| at.saturating_sub(self.now()))
+    pub fn idle_time(&self) -> Duration {
+        let timeout = self.coordinator.poll_timeout().unwrap_or(Duration::MAX);
+        timeout.min(self.next_sweep).saturating_sub(self.now())
     }
 
     /// Keeps a request until a machine answers it, and gives the token for that.
@@ -96,6 +109,9 @@ impl Server {
     /// as nobody knows what a failed flush has left in the file.
     pub fn flush(&mut self) -> Result {
         self.coordinator.handle_timeout(self.now());
+        if self.now() >= self.next_sweep {
+            self.expire()?;
+        }
         let mut durable = None;
         // The fate of one write can cause another.
         loop {
@@ -109,16 +125,35 @@ impl Server {
         }
         while let Some((token, reply)) = self.coordinator.poll_reply() {
             self.answer(token, |ticket, out| {
-                group_wire::write_reply(&reply, ticket.version(), out).map(drop)
+                group_wire::write_reply(&reply, ticket.version(), out)
             });
         }
-        while let Some(reply) = self.store.poll_reply() {
-            self.answer(reply.token(), |ticket, out| match ticket.api_key() {
+        while let Some((token, reply)) = self.store.poll_reply() {
+            self.answer(token, |ticket, out| match ticket.api_key() {
                 ApiKey::OFFSET_DELETE => {
                     store_wire::write_deletion_reply(&reply, ticket.version(), out)
                 }
                 _ => store_wire::write_commit_reply(&reply, ticket.version(), out),
             });
+        }
+        Ok(())
+    }
+
+    /// Removes the offsets that have outlived their retention, and the groups left with none.
+    fn expire(&mut self) -> Result {
+        self.next_sweep = self.now() + SWEEP_INTERVAL;
+        self.append_writes()?;
+        for group in Vec::from_iter(self.coordinator.groups(SHARD).map(String::from)) {
+            let retention = match self.coordinator.retention(&group) {
+                coordinator::Retention::Never => store::Retention::Never,
+                coordinator::Retention::SinceCommit => store::Retention::SinceCommit,
+                coordinator::Retention::SinceEmpty(time) => store::Retention::SinceEmpty(time),
+            };
+            let is_subscribed = |topic: &str| self.coordinator.is_subscribed(&group, topic);
+            if self.store.expire(wall_clock(), &group, retention, is_subscribed) {
+                self.coordinator.expire_group(&group);
+            }
+            self.append_writes()?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use super::{Answer, Call, Failure};
 use crate::Cluster;
 
 pub(super) fn apis() -> impl Iterator<Item = (ApiKey, i16, i16)> {
-    APIS.iter().map(|&(api, min, max)| (ApiKey::new(api), min, max))
+    APIS.iter().copied()
 }
 
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
-    let (api, body) = (call.request.api_key().code(), call.request.body());
+    let (api, body) = (call.request.api_key(), call.request.body());
     let request = read_request(api, call.version(), body, call.request.client_id(), "/127.0.0.1")?;
     let coordinator = &mut cluster.nodes[call.node as usize].coordinator;
     coordinator.handle_request(cluster.now, call.connection.0, request);

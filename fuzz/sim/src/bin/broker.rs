@@ -6,7 +6,9 @@ use std::thread;
 
 use kafka_sim::{Broker, Config};
 
-const USAGE: &str = "cargo xtask broker --port P [--nodes N] [--topic NAME:PARTITIONS]...";
+const USAGE: &str =
+    "cargo xtask broker --port P [--nodes N] [--topic NAME:PARTITIONS]... [--records N]";
+const BATCH: usize = 20;
 
 fn main() -> ExitCode {
     match start() {
@@ -30,12 +32,24 @@ fn start() -> Result<Broker, Box<dyn Error>> {
     let port = args.value_from_str("--port")?;
     let nodes = args.opt_value_from_str("--nodes")?.unwrap_or(1);
     let topics = args.values_from_fn("--topic", parse_topic)?;
+    let records: u32 = args.opt_value_from_str("--records")?.unwrap_or(0);
     if let Some(stray) = args.finish().first() {
         return Err(format!("unexpected argument {stray:?}").into());
     }
     let config = Config::new().with_nodes(nodes).with_auto_create_topics(true);
     let topics: Vec<_> = topics.iter().map(|(name, count)| (name.as_str(), *count)).collect();
-    Ok(Broker::serve(config.with_topics(&topics), port)?)
+    let broker = Broker::serve(config.with_topics(&topics), port)?;
+    for (topic, count) in topics {
+        (0..count).try_for_each(|partition| fill(&broker, topic, partition, records))?;
+    }
+    Ok(broker)
+}
+
+fn fill(broker: &Broker, topic: &str, partition: i32, count: u32) -> Result<(), kafka_sim::Error> {
+    (0..count).step_by(BATCH).try_for_each(|first| {
+        let values = (first..count).take(BATCH).map(|offset| format!("{partition}-{offset}"));
+        broker.with(|cluster, now| cluster.append(now, topic, partition, values)).map(drop)
+    })
 }
 
 fn parse_topic(text: &str) -> Result<(String, i32), &'static str> {

@@ -152,3 +152,15 @@ on_both_storages! {
         }
     }
 }
+
+#[test]
+fn idle_brokers_do_not_keep_the_only_frame_from_one_that_has_records() {
+    let mut rig = Rig::<kafka_consumer::Fixed>::new(ALONE.with_partition_fetch_bytes(1), 3);
+    for partition in 0..3 {
+        rig.cluster.move_leader(rig.now, "t", partition, partition).unwrap();
+        rig.client.assign("t", partition).unwrap();
+    }
+    // A fetch each. Two long polls between them would let ten through in the time that `take` has.
+    (0..40).for_each(|_| rig.append(0, 1));
+    assert_eq!(rig.take(40).len(), 40);
+}

@@ -27,6 +27,17 @@ on_both_storages! {
         assert_eq!(rig.committed(0), Some(3));
     }
 
+    fn a_hand_over_names_the_record_that_it_waits_for<S>() {
+        let mut rig = Rig::<S>::subscribed(GROUP, 1);
+        rig.append(0, 3);
+        rig.take(2);
+        rig.client.detach();
+        rig.client.subscribe(rig.now, []).unwrap();
+        assert_eq!(rig.offsets(), []);
+        let waits = "t-0: a rebalance waits for the ack of the record at offset 1";
+        assert_eq!(rig.events, ["assigned t-0", "revoked t-0", waits]);
+    }
+
     fn a_coordinator_that_moves_costs_one_lookup_and_no_partition<S>() {
         let mut rig = Rig::<S>::subscribed(GROUP, 1);
         rig.append(0, 2);

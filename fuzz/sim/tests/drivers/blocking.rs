@@ -136,10 +136,10 @@ fn a_port_that_refuses_is_reported_with_what_the_system_said() {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let mut consumer = Consumer::new(&config(&address)).unwrap();
     consumer.subscribe(["t"]).unwrap();
-    let Some(Event::Trouble(trouble)) = consumer.poll(PATIENCE).unwrap() else {
-        panic!("no trouble")
+    let Some(Event::Problem(problem)) = consumer.poll(PATIENCE).unwrap() else {
+        panic!("no problem")
     };
     assert!(
-        trouble.to_string().starts_with(&format!("broker {address}: the connection was refused ("))
+        problem.to_string().starts_with(&format!("broker {address}: the connection was refused ("))
     );
 }

@@ -53,6 +53,12 @@ impl<S: Storage> Frames<S> {
         (has_slot && left > 0).then_some(left)
     }
 
+    /// Whether the next fetch leaves no frame for another.
+    pub fn is_at_last(&self) -> bool {
+        self.slots.iter().filter(|slot| slot.state != Use::Free).count() + 1
+            >= <S::Frames<Slot>>::CAPACITY
+    }
+
     /// Takes a slot for a fetch that [`allowance`](Self::allowance) has allowed.
     pub fn reserve(&mut self, link: usize, bytes: usize) {
         let reserved = Slot { state: Use::Reserved, link, bytes };

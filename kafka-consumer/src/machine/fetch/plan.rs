@@ -29,6 +29,8 @@ const LAST_BY_NAME: i16 = 12;
 const NEWEST: i16 = 17;
 /// Room for the fields of a reply that are not records: in all, and for each partition.
 const REPLY_OVERHEAD: (usize, usize) = (64, 64);
+/// The longest that a fetch may wait while it keeps a frame from a broker that has records.
+const BRIEF_WAIT: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::machine) struct FetchSession {
@@ -104,6 +106,7 @@ impl<S: Storage> Consumer<S> {
         }
         session.members = survey.fetchable;
         self.mention_partitions(link);
+        let longest = if self.holds_others_up(link) { BRIEF_WAIT } else { Duration::MAX };
 
         let (tuning, row) = (&self.settings.tuning, &mut self.links.rows[link]);
         let mentions = Mentions::<S> {
@@ -117,7 +120,7 @@ impl<S: Storage> Consumer<S> {
             |out: &mut Sink<ForgottenTopic>| mentions.forgotten(out),
         );
         let mut request = FetchRequest::new()
-            .with_max_wait_ms(tuning.fetch_max_wait.as_millis() as i32)
+            .with_max_wait_ms(tuning.fetch_max_wait.min(longest).as_millis() as i32)
             .with_min_bytes(tuning.fetch_min_bytes.min(max_bytes).cast_signed())
             .with_max_bytes(max_bytes.cast_signed())
             .with_isolation_level(i8::from(tuning.isolation == Isolation::ReadCommitted))
@@ -176,6 +179,23 @@ impl<S: Storage> Consumer<S> {
             && view.fetchable().is_some()
             && self.tracker.deliverable(view.reading()).is_some()
             && self.fetcher.feeds[view.reading().index()].is_hungry()
+    }
+
+    /// Whether a fetch on `link` takes the last frame, while another broker is known to have records.
+    fn holds_others_up(&self, link: usize) -> bool {
+        let is_waiting = |other: usize| {
+            let row = &self.links.rows[other];
+            let is_behind = |view: PartitionView<'_>| {
+                view.log_end() > view.fetched().map(|at| at.offset())
+                    && self.should_fetch(other, &view)
+            };
+            (other != link && row.state == State::Open && row.pending.is_none())
+                && self.tracker.partitions().iter().any(is_behind)
+        };
+        // Knowing that there is one broker keeps the rest out of a firmware.
+        <S::Links<()> as crate::storage::List<()>>::CAPACITY > FIRST_BROKER + 1
+            && self.fetcher.frames.is_at_last()
+            && (FIRST_BROKER..self.links.rows.len()).any(is_waiting)
     }
 
     /// How many bytes of records to ask for, if there is a buffer for them.

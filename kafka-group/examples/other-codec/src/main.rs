@@ -34,7 +34,7 @@ fn main() -> Result {
         while let Some(event) = member.poll_event() {
             match event {
                 Event::Assigned { partitions, .. } => {
-                    println!("{:?}", Vec::from_iter(partitions.map(|it| it.index)));
+                    println!("{:?}", Vec::from_iter(partitions.map(|it| it.partition)));
                     left = left.saturating_sub(1);
                     if left == 0 {
                         member.close(now, CloseMode::Default, Duration::from_secs(10));

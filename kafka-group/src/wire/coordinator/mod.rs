@@ -11,7 +11,7 @@
 //! HeartbeatRequest::new().with_group_id("billing").encode_to_vec(4, &mut body)?;
 //!
 //! let mut coordinator = Coordinator::new(Config::new(), 42)?;
-//! let request = read_request(ApiKey::HEARTBEAT.code(), 4, &body, "app", "/127.0.0.1")?;
+//! let request = read_request(ApiKey::HEARTBEAT, 4, &body, "app", "/127.0.0.1")?;
 //! coordinator.handle_request(Duration::ZERO, 1, request);
 //! let (_, reply) = coordinator.poll_reply().expect("no partition is loaded, so nothing waits");
 //!
@@ -40,16 +40,16 @@ pub use write_record::write_record;
 use crate::coordinator::Partition;
 
 /// What [`read_request`] understands: each API key, with its lowest and highest version.
-pub const APIS: &[(i16, i16, i16)] = &[
-    (ApiKey::JOIN_GROUP.code(), 0, 9),
-    (ApiKey::HEARTBEAT.code(), 0, 4),
-    (ApiKey::LEAVE_GROUP.code(), 0, 5),
-    (ApiKey::SYNC_GROUP.code(), 0, 5),
-    (ApiKey::DESCRIBE_GROUPS.code(), 0, 6),
-    (ApiKey::LIST_GROUPS.code(), 0, 5),
-    (ApiKey::DELETE_GROUPS.code(), 0, 3),
-    (ApiKey::CONSUMER_GROUP_HEARTBEAT.code(), 0, 1),
-    (ApiKey::CONSUMER_GROUP_DESCRIBE.code(), 0, 1),
+pub const APIS: &[(ApiKey, i16, i16)] = &[
+    (ApiKey::JOIN_GROUP, 0, 9),
+    (ApiKey::HEARTBEAT, 0, 4),
+    (ApiKey::LEAVE_GROUP, 0, 5),
+    (ApiKey::SYNC_GROUP, 0, 5),
+    (ApiKey::DESCRIBE_GROUPS, 0, 6),
+    (ApiKey::LIST_GROUPS, 0, 5),
+    (ApiKey::DELETE_GROUPS, 0, 3),
+    (ApiKey::CONSUMER_GROUP_HEARTBEAT, 0, 1),
+    (ApiKey::CONSUMER_GROUP_DESCRIBE, 0, 1),
 ];
 
 /// Why bytes are not a request or a record of the coordinator.
@@ -57,9 +57,10 @@ pub const APIS: &[(i16, i16, i16)] = &[
 #[non_exhaustive]
 pub enum ReadError {
     /// The API, or this version of it, is not in [`APIS`].
+    #[non_exhaustive]
     Unsupported {
         /// The API key.
-        api_key: i16,
+        api_key: ApiKey,
         /// The version.
         version: i16,
     },
@@ -77,7 +78,7 @@ impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unsupported { api_key, version } => {
-                write!(f, "the group coordinator does not serve version {version} of API {api_key}")
+                write!(f, "the group coordinator does not serve version {version} of {api_key}")
             }
             Self::Malformed(error) => error.fmt(f),
         }

@@ -21,9 +21,13 @@ use crate::coordinator::{
 
 type Written = Result<usize, EncodeError>;
 
-/// Appends the body of a response, in the version of its request, to `out`, and returns its
-/// length. The response header goes before it.
-pub fn write_reply(reply: &Reply, version: i16, out: &mut Vec<u8>) -> Result<usize, EncodeError> {
+/// Appends the body of a response, in the version of its request, to `out`. The response header
+/// goes before it.
+pub fn write_reply(reply: &Reply, version: i16, out: &mut Vec<u8>) -> Result<(), EncodeError> {
+    body(reply, version, out).map(drop)
+}
+
+fn body(reply: &Reply, version: i16, out: &mut Vec<u8>) -> Written {
     match reply {
         Reply::Join(reply) => join(reply, version, out),
         Reply::Sync(reply) => messages::SyncGroupResponse::new()

@@ -17,7 +17,7 @@ use crate::coordinator::{
 /// `client_id` is the header's, or empty. `client_host` is the peer's address, which Kafka
 /// writes as `/127.0.0.1`.
 pub fn read_request(
-    api_key: i16,
+    api_key: ApiKey,
     version: i16,
     body: &[u8],
     client_id: &str,
@@ -28,7 +28,7 @@ pub fn read_request(
         return Err(unsupported);
     }
     let client = || Client::new(client_id, client_host);
-    Ok(match ApiKey::new(api_key) {
+    Ok(match api_key {
         ApiKey::JOIN_GROUP => {
             Request::Join(join(Message::decode(body, version)?, version, client()))
         }

@@ -10,7 +10,7 @@ use kafka_group::coordinator::{self, Coordinator};
 use kafka_group::wire::coordinator as group_wire;
 use kafka_offsets::store::{self, Store};
 use kafka_offsets::wire::{log as offset_wire, server as store_wire};
-use kafka_wire::connection::{Incoming, Server, Ticket, frame};
+use kafka_wire::connection::{Incoming, Ticket, frame};
 use kafka_wire::records::{BatchBuilder, NewRecord};
 use kafka_wire::{ApiKey, EncodeError};
 use mio::net::{TcpListener, TcpStream};
@@ -113,12 +113,11 @@ impl Host {
             self.store.handle_commit(wall, token, commit, verdict);
         } else {
             let (body, client) = (request.body(), request.client_id());
-            let request =
-                group_wire::read_request(api.code(), version, body, client, "/127.0.0.1")?;
+            let request = group_wire::read_request(api, version, body, client, "/127.0.0.1")?;
             self.coordinator.handle_request(now, token, request);
         }
         self.append_writes(wall)?;
-        Ok(Server::<(), 1>::new().accept(&request)?)
+        Ok(request.ticket())
     }
 
     fn append_writes(&mut self, wall: i64) -> Result<()> {
@@ -143,10 +142,10 @@ impl Host {
         self.store.handle_durable(0, *end);
         while let Some((token, reply)) = self.coordinator.poll_reply() {
             connections[token as usize]
-                .reply(|version, out| group_wire::write_reply(&reply, version, out).map(drop))?;
+                .reply(|version, out| group_wire::write_reply(&reply, version, out))?;
         }
-        while let Some(reply) = self.store.poll_reply() {
-            connections[reply.token() as usize]
+        while let Some((token, reply)) = self.store.poll_reply() {
+            connections[token as usize]
                 .reply(|version, out| store_wire::write_commit_reply(&reply, version, out))?;
         }
         Ok(())

@@ -18,6 +18,7 @@ pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario("shortest", shortest),
         scenario("worker-pool", |cx| reads_and_commits(cx, &example("worker_pool")?, false)),
+        scenario("tokio-pool", |cx| reads_and_commits(cx, &example("tokio_pool")?, false)),
         scenario("mio", |cx| {
             at_most_lines("mio_loop", 150)?;
             reads_and_commits(cx, &example("mio_loop")?, true)

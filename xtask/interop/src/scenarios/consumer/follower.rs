@@ -30,8 +30,8 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     let mut consumer = Consumer::new(&config.with_retry_backoff(Duration::from_millis(20)))?;
     (0..3).try_for_each(|partition| consumer.assign(&topic.name, partition))?;
     while consumer.statistics().records < RECORDS as u64 {
-        if let Event::Trouble(trouble) = consumer.poll(PATIENCE)?.context("the records stopped")? {
-            println!("{trouble}");
+        if let Event::Problem(problem) = consumer.poll(PATIENCE)?.context("the records stopped")? {
+            println!("{problem}");
         }
     }
 

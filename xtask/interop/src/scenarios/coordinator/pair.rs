@@ -201,8 +201,7 @@ impl<'a> Pair<'a> {
             }
             Call::Group(_) => {
                 let client_id = header.client_id().unwrap_or_default();
-                let request =
-                    read_request(frame.key.code(), version, body, client_id, "/127.0.0.1")?;
+                let request = read_request(frame.key, version, body, client_id, "/127.0.0.1")?;
                 self.ours.handle_request(now, self.calls, request);
                 while let Some(write) = self.ours.poll_write() {
                     self.ours.handle_appended(write.id(), 0);

@@ -101,10 +101,9 @@ impl Log {
                     store.replay_marker(partition, producer.id(), marker);
                 } else if let Some(record) = entry.offset_record()? {
                     ensure!(
-                        store.partition_of(record.group()) == partition,
+                        store.replay(partition, entry.producer, &record),
                         "misplaced {record:?}"
                     );
-                    store.replay(partition, entry.producer, &record);
                 }
             }
             store.finish_load(partition);

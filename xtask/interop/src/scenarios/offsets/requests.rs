@@ -119,7 +119,7 @@ pub fn answer_and_write_as_the_broker(cx: &Context<'_>) -> Result<()> {
     let (name, group) = (cx.topic(&kafka, 4)?.name, cx.unique_name());
     let mut broker = Connection::open(&kafka.bootstrap())?;
     log::await_coordinator(&mut broker, &group, &name)?;
-    let mut store = Store::new(Config::new().with_partitions(log::PARTITIONS))?;
+    let mut store = Store::new(Config::new().with_partitions(log::PARTITIONS.try_into()?))?;
     let topic = (&*name, log::copy_topics(&mut broker, &mut store, &name)?);
     store.load(store.partition_of(&group));
     store.finish_load(store.partition_of(&group));
@@ -299,7 +299,7 @@ impl Both<'_> {
             self.store.handle_appended(id, self.written.len() as i64);
             self.store.handle_durable(partition, self.written.len() as i64);
         }
-        self.store.poll_reply().context("our store gave no reply")
+        self.store.poll_reply().map(|(_, reply)| reply).context("our store gave no reply")
     }
 
     fn compare(&mut self, what: &str, ours: Vec<String>, theirs: Vec<String>) -> Result<()> {

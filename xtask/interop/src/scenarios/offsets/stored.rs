@@ -35,7 +35,7 @@ pub fn read_what_java_wrote(cx: &Context<'_>) -> Result<()> {
     println!("{} offset records print as Kafka's JSON formatter prints them", printed.len());
     examples::offsets_log(&kafka, "--json", &printed)?;
 
-    let mut store = Store::new(Config::new().with_partitions(log::PARTITIONS))?;
+    let mut store = Store::new(Config::new().with_partitions(log::PARTITIONS.try_into()?))?;
     let topic = ("orders", log::copy_topics(broker, &mut store, "orders")?);
     log.replay(&mut store)?;
     let mut groups = BTreeSet::from(["never-seen"]);
