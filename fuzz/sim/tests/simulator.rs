@@ -47,3 +47,12 @@ fn a_classic_member_that_rejoins_unaware_that_it_was_dropped_commits_nothing() {
     let choices = [&[245][..], &[255; 34], &[99, 216, 24]].concat();
     simulator::run_bytes(&choices).unwrap_or_else(|failure| panic!("{failure}"));
 }
+
+#[test]
+fn seeds_with_rare_coincidences_keep_every_promise() {
+    // A seek in a topic made again; an upgrade during a hand-over; a loss during one; a slow record
+    // after a truncation.
+    for seed in [21194, 83107, 47957, 67838, 55350, 64190, 90154] {
+        assert_eq!(play(seed..seed + 1).count("run", "seeds"), 1);
+    }
+}

@@ -190,18 +190,19 @@ impl<S: Storage> Consumer<S> {
     fn learn_topic(&mut self, topic: &MetadataResponseTopic<'_>, version: i16) {
         let name = topic.name().unwrap_or_default();
         self.tracker.handle_topic(name, topic.topic_id());
-        // Under KIP-848 partitions belong to a topic id. Those of a topic that was made again may be
-        // another member's, so they get no leader, and nothing of them is read or committed.
         let ours = self.member.assignment().find(|partition| partition.topic == name);
         let ids = [ours.map(|partition| partition.topic_id).unwrap_or_default(), topic.topic_id()];
-        let is_foreign = ids[0] != ids[1] && !ids.contains(&[0; 16]);
+        if ids[0] != ids[1] && !ids.contains(&[0; 16]) {
+            return self.tracker.handle_foreign_topic(name);
+        }
         for partition in topic.partitions() {
-            let (leader, epoch) = match version {
-                _ if is_foreign => (-1, -1),
-                RELIABLE_EPOCHS.. => (partition.leader_id(), partition.leader_epoch()),
-                _ => (partition.leader_id(), -1),
-            };
-            self.tracker.handle_leader(name, partition.partition_index(), leader, epoch);
+            let epoch = if version >= RELIABLE_EPOCHS { partition.leader_epoch() } else { -1 };
+            self.tracker.handle_leader(
+                name,
+                partition.partition_index(),
+                partition.leader_id(),
+                epoch,
+            );
         }
     }
 

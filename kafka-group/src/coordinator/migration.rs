@@ -12,7 +12,7 @@ use super::reply::Refusal;
 use super::step::{Shared, Step};
 use super::{
     CONSUMER, ClassicMetadata, CurrentAssignment, Entry, GroupEpoch, GroupState, JoinReply,
-    JoinRequest, MemberMetadata, TargetEpoch, blobs,
+    JoinRequest, MemberMetadata, MemberState, Partition, TargetEpoch, blobs,
 };
 use crate::assignor::{Assignment, Subscription};
 use crate::code;
@@ -125,7 +125,7 @@ fn upgrade(
     if classic.members.len() >= shared.config.max_group_size {
         return Err("The group is classic, and has no room for another member.");
     }
-    let generation = classic.generation;
+    let (generation, mut claims) = (classic.generation, Vec::new());
     for (id, member) in &classic.members {
         // Before the first rebalance ends, or in a later one, it may lack the elected protocol.
         let protocol = member.protocol(classic.protocol.as_deref()).or(member.protocols.first());
@@ -143,6 +143,7 @@ fn upgrade(
         if assigned.keys().any(|partition| group.is_held(partition)) {
             return Err("The group is classic, and its assignor gives a partition to two members.");
         }
+        claims.push((id, Vec::from_iter(blobs::by_id(&shared.topics, subscription.owned()))));
         let metadata = MemberMetadata {
             instance_id: member.instance_id.clone(),
             rack: subscription.rack().map(String::from),
@@ -161,11 +162,24 @@ fn upgrade(
         let current = CurrentAssignment { epoch, previous_epoch, assigned, ..Default::default() };
         group.apply(Entry::Current(id.clone(), Some(current)));
     }
+    let has_orphans = !group.holds_everything(shared);
+    claims.into_iter().for_each(|(id, owned)| keep_revoking(group, id, owned));
     let epoch = generation.max(FIRST_EPOCH);
     // In the middle of a rebalance some partitions may have no owner. A hash that matches nothing
     // has the target computed afresh, even if the joining member changes no subscription.
-    let topics_hash = group.topics_hash(shared) ^ i64::from(!group.holds_everything(shared));
+    let topics_hash = group.topics_hash(shared) ^ i64::from(has_orphans);
     group.apply(Entry::Epoch(Some(GroupEpoch { epoch, topics_hash })));
     group.apply(Entry::TargetEpoch(Some(TargetEpoch { epoch, computed_at: 0 })));
     Ok(())
+}
+
+/// Between the two rounds of a cooperative rebalance, a member still reads partitions that are in
+/// no assignment. They stay its own until it rejoins without them.
+fn keep_revoking(group: &mut ConsumerGroup, id: &str, mut owned: Vec<Partition>) {
+    owned.retain(|partition| !group.is_held(partition));
+    let Some(member) = group.members.get(id).filter(|_| !owned.is_empty()) else { return };
+    let mut current = member.current.clone();
+    current.state = MemberState::Unrevoked;
+    current.revoking = owned.into_iter().map(|partition| (partition, current.epoch)).collect();
+    group.apply(Entry::Current(id.into(), Some(current)));
 }

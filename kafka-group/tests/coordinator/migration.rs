@@ -56,6 +56,22 @@ fn an_upgrade_in_the_middle_of_a_rebalance_leaves_no_partition_unassigned() {
 }
 
 #[test]
+fn an_upgrade_waits_for_what_a_cooperative_member_is_still_giving_up() {
+    let mut host = Host::new();
+    let [x, y] = host.form_pair([Some("x"), Some("y")]);
+    host.leave(&y);
+    host.join_now(rejoin(&x, &[0, 1]));
+    host.sync(&x, 3, &[(&x, &share(&[]))]);
+    let w = Identity::new("w", Some("w"));
+    assert_eq!(host.told(enter(&w)), (4, of_t(&[])));
+    host.restart();
+    assert_eq!(host.heartbeat(&x, 3), REBALANCING);
+    assert_eq!(host.told(plain(&w, 4)), (4, None));
+    host.join_now(rejoin(&x, &[]));
+    assert_eq!(host.told(plain(&w, 4)), (4, of_t(&[0])));
+}
+
+#[test]
 fn a_classic_member_must_rejoin_and_sync_within_its_rebalance_timeout() {
     let mut host = Host::new();
     let [x, y, _] = upgraded(&mut host);

@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use super::{
     Error, Tracker,
+    commit::approve,
     partition::{Ending, Partition, Phase, Tenure},
 };
 use crate::{Storage, storage::Text};
@@ -63,7 +64,7 @@ impl<S: Storage> Tracker<S> {
         let paused = self.wish_for(self.table.partitions[slot].topic as usize, partition);
         let has_id = self.table.topic_of(slot).id != [0; 16];
         let row = &mut self.table.partitions[slot];
-        row.unconfirmed_topic = has_id;
+        (row.unconfirmed_topic, row.foreign_topic) = (has_id, false);
         (row.tenure, row.paused, row.leader, row.refusal) = (Tenure::Owned, paused, None, 0);
         self.set_phase(slot, Phase::Resuming);
         if !self.config.stored_in_group {
@@ -207,6 +208,12 @@ impl<S: Storage> Tracker<S> {
         let row = &mut self.table.partitions[slot];
         if !row.is_owned() {
             return;
+        }
+        // The application has heard of a revocation and will hear of no loss, so the commit that
+        // it counts on must be seen to fail.
+        let is_draining = matches!(self.hand_over, HandOver::Draining { .. });
+        if is_draining && !row.announced && !row.late && self.config.commits_unasked() {
+            approve(row);
         }
         (row.tenure, row.late, row.commit.metadata_changed) = (Tenure::Former, true, false);
         if row.announced && row.ending != Some(Ending::Lost) {

@@ -142,10 +142,12 @@ impl<S: Storage> Tracker<S> {
     /// Takes the coordinator's word on one partition.
     pub(super) fn handle_commit_answer(&mut self, slot: usize, error: i16) {
         let has_metadata = !self.table.details[slot].metadata.is_empty();
-        let commit = &mut self.table.partitions[slot].commit;
+        let Partition { commit, processed, .. } = &mut self.table.partitions[slot];
         let Some(sent) = commit.sending.take() else { return };
+        let is_current = processed.is_some_and(|done| done.offset >= sent.offset);
         if error == code::NONE {
             (commit.committed, commit.unconfirmed) = (Some(sent), None);
+            commit.outdated &= !is_current;
             commit.owed &= commit.approved != Some(sent) || commit.metadata_changed;
             commit.result = Some((sent.offset, Ok(())));
             return;
@@ -210,6 +212,8 @@ impl<S: Storage> Tracker<S> {
                 CommitError::NoGroup
             } else if row.late {
                 CommitError::Lost
+            } else if row.foreign_topic {
+                CommitError::TopicRecreated
             } else if now >= round.deadline {
                 CommitError::TimedOut
             } else {
@@ -248,12 +252,13 @@ impl<S: Storage> Tracker<S> {
 }
 
 /// Makes what is processed the next thing to commit.
-fn approve(row: &mut Partition) {
+pub(super) fn approve(row: &mut Partition) {
     let Some(processed) = row.processed else { return };
     let commit = &mut row.commit;
     commit.approved = Some(processed);
     commit.owed = commit.committed.map(Position::offset) != Some(processed.offset)
         || commit.metadata_changed
+        || commit.outdated
         || commit.sending.is_some()
         || commit.unconfirmed.is_some();
 }

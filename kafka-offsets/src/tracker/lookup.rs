@@ -175,6 +175,7 @@ impl<S: Storage> Tracker<S> {
         let commit = &mut self.table.partitions[slot].commit;
         (commit.committed, commit.unconfirmed) = (committed, None);
         (commit.approved, commit.owed) = (late_work, late_work.is_some());
+        commit.outdated &= commit.owed;
         match late_work.or(committed) {
             Some(position) => self.start_at(slot, position),
             None => {
@@ -196,7 +197,8 @@ impl<S: Storage> Tracker<S> {
             }),
             _ => row.processed,
         };
-        done.filter(|done| row.late && unchanged && Some(done.offset) > committed)
+        let is_ahead = |done: &Position| row.commit.outdated || Some(done.offset) > committed;
+        done.filter(|done| row.late && unchanged && is_ahead(done))
     }
 
     /// `end` is where our epoch ends in the leader's log, if the leader knows that epoch.
@@ -204,7 +206,7 @@ impl<S: Storage> Tracker<S> {
         let row = &self.table.partitions[slot];
         let (fetched, delivered) = (row.fetched.offset, row.delivered.offset);
         let Some(end) = end else {
-            self.notify(slot, Notice::OutOfRange { offset: fetched });
+            self.lose_place(slot, Notice::OutOfRange { offset: fetched });
             return self.reset(slot);
         };
         if end.offset >= fetched {
@@ -217,7 +219,7 @@ impl<S: Storage> Tracker<S> {
             return self.set_phase(slot, phase);
         }
         let unfinished = row.processed.filter(|processed| processed.offset < end.offset);
-        self.notify(slot, Notice::Truncated { offset: delivered, log_end: end.offset });
+        self.lose_place(slot, Notice::Truncated { offset: delivered, log_end: end.offset });
         if self.config.reset_policy == ResetPolicy::None {
             self.reset(slot);
         } else {

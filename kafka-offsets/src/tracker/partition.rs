@@ -52,6 +52,8 @@ pub(super) struct Partition {
     pub log_end: Option<i64>,
     /// The topic's id dates from before this assignment, and metadata has yet to confirm it.
     pub unconfirmed_topic: bool,
+    /// Its name now stands for a topic that was not assigned to us.
+    pub foreign_topic: bool,
 
     /// Changes whenever fetched data stops being valid.
     pub reading: u64,
@@ -92,6 +94,8 @@ pub(super) struct CommitState {
     /// An offset that was sent and got no clear answer, so the coordinator may hold it.
     pub unconfirmed: Option<i64>,
     pub metadata_changed: bool,
+    /// The log has lost our place since the last commit, so any position supersedes `committed`.
+    pub outdated: bool,
     /// The outcome in the round under way.
     pub result: Option<Outcome>,
     /// The outcome in the last finished round.
@@ -112,6 +116,7 @@ impl Partition {
             leader_epoch: -1,
             log_end: None,
             unconfirmed_topic: false,
+            foreign_topic: false,
             reading: 0,
             run: 0,
             fetched: Position::at(0),
@@ -166,7 +171,8 @@ impl Partition {
 
     /// Work was done, or may yet be, that the coordinator does not know of.
     pub fn has_uncommitted_work(&self) -> bool {
-        let committed = self.commit.committed.map(Position::offset);
+        let committed =
+            self.commit.committed.filter(|_| !self.commit.outdated).map(Position::offset);
         self.unfinished > 0 || self.processed.is_some_and(|done| Some(done.offset) != committed)
     }
 }

@@ -89,8 +89,14 @@ impl<S: Storage> Tracker<S> {
     pub fn handle_out_of_range(&mut self, reading: Reading) {
         let Some(slot) = self.table.current(reading) else { return };
         let offset = self.table.partitions[slot].fetched.offset;
-        self.notify(slot, Notice::OutOfRange { offset });
+        self.lose_place(slot, Notice::OutOfRange { offset });
         self.reset(slot);
+    }
+
+    /// The log no longer leads to our position.
+    pub(super) fn lose_place(&mut self, slot: usize, notice: Notice) {
+        self.table.partitions[slot].commit.outdated = true;
+        self.notify(slot, notice);
     }
 
     /// Takes a topic's id from metadata. A new id for a known name means that the topic was
@@ -119,6 +125,17 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
+    /// Metadata gives a topic another id than the one that was assigned (KIP-848), so its
+    /// partitions may be another member's. None is read or committed until it gets a leader again.
+    pub fn handle_foreign_topic(&mut self, name: &str) {
+        let Some(topic) = self.table.find_topic(name) else { return };
+        for rank in self.table.ranks_of(topic) {
+            let slot = self.table.order[rank] as usize;
+            self.set_leader(slot, -1, -1);
+            self.table.partitions[slot].foreign_topic = true;
+        }
+    }
+
     /// Takes a partition's leader from metadata, after its topic's id. A negative `node` means
     /// that it has none, and a negative epoch that the broker does not say.
     ///
@@ -141,6 +158,7 @@ impl<S: Storage> Tracker<S> {
     fn set_leader(&mut self, slot: usize, node: i32, leader_epoch: i32) {
         let has_id = self.table.topic_of(slot).id != [0; 16];
         let known = &mut self.table.partitions[slot];
+        known.foreign_topic &= node < 0;
         if core::mem::take(&mut known.unconfirmed_topic) {
             self.lookups.stir();
         }

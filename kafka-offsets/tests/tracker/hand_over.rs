@@ -16,6 +16,8 @@ stories!(
     a_partition_that_was_never_announced_goes_unannounced,
     a_loss_is_told_before_the_partition_comes_back,
     a_deleted_topic_does_not_hold_up_a_hand_over,
+    a_loss_after_the_revocation_was_heard_fails_its_commit,
+    nothing_is_committed_to_a_topic_that_took_the_name_of_ours,
 );
 
 fn the_last_commit_is_retried_before_the_release<S: Storage>() {
@@ -108,4 +110,26 @@ fn a_deleted_topic_does_not_hold_up_a_hand_over<S: Storage>() {
     rig.close();
     rig.answer_commit(3);
     assert!(rig.released());
+}
+
+fn a_loss_after_the_revocation_was_heard_fails_its_commit<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..2);
+    rig.ack(out[0]);
+    rig.revoke(0, 30);
+    assert_eq!(rig.events(), ["revoked 0"]);
+    rig.lose(0);
+    assert_eq!(rig.events(), ["committed 0@1 Err(Lost)"]);
+}
+
+fn nothing_is_committed_to_a_topic_that_took_the_name_of_ours<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), 0);
+    rig.handle_foreign_topic("t");
+    rig.seek("t", 0, kafka_offsets::tracker::Target::offset(4)).unwrap();
+    rig.commit();
+    assert_eq!(rig.events(), ["committed 0@4 Err(TopicRecreated)"]);
+    assert_eq!(rig.view(0).leader(), None);
+    rig.handle_leader("t", 0, 1, 0);
+    rig.commit();
+    assert_eq!(rig.answer_commit(0), [(0, 4)]);
 }

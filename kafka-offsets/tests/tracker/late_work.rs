@@ -15,6 +15,7 @@ stories!(
     late_work_stops_at_an_unfinished_record,
     a_manual_committer_keeps_only_what_it_asked_to_commit,
     late_work_is_forgotten_with_its_topic,
+    late_work_supersedes_an_offset_that_the_log_has_lost,
     a_commit_fails_for_a_former_partition_only_if_the_application_moved_it,
 );
 
@@ -131,5 +132,23 @@ fn a_commit_fails_for_a_former_partition_only_if_the_application_moved_it<S: Sto
         assert_eq!(rig.events(), ["lost 0"]);
         rig.commit();
         assert_eq!(rig.events(), [report]);
+    }
+}
+
+fn late_work_supersedes_an_offset_that_the_log_has_lost<S: Storage>() {
+    for committed in [1, 17] {
+        let config = in_order().with_commit_policy(CommitPolicy::Manual);
+        let mut rig = Rig::<S>::reading_from(config, committed);
+        let reading = rig.reading(0);
+        rig.handle_out_of_range(reading);
+        rig.answer(LEADER, RequestKind::ListOffsets, Position::at(0));
+        rig.take(0, 0..1);
+        rig.lose(0);
+        rig.commit();
+        rig.events();
+        rig.take_up(0, committed);
+        assert_eq!((rig.next(0), rig.answer_commit(0)), (Some(1), vec![(0, 1)]));
+        rig.commit();
+        assert!(rig.send(COORDINATOR).is_none());
     }
 }

@@ -319,10 +319,14 @@ impl Application {
         for part in parts(partitions) {
             let was_owned = std::mem::take(&mut self.holdings[part.0].is_owned);
             check!(was_owned, "m{member} has {how} {part:?}, which it did not own");
-            // Work that outlasts the hand-over is done again by the next owner.
-            let is_late =
-                |work: &&Work| work.part == part && work.done_at > stage.now + SESSION / 4;
-            self.work.iter().filter(is_late).for_each(|work| stage.ledger.spoil(work.tenure));
+            // Work that outlasts the hand-over is done again by the next owner. A manual committer
+            // waits for all its work, so then no partition's commit is in time.
+            let is_manual = self.profile.commits == CommitPolicy::Manual;
+            let holds_up = |work: &&Work| is_manual || work.part == part;
+            if self.work.iter().filter(holds_up).any(|work| work.done_at > stage.now + SESSION / 4)
+            {
+                self.spoil(stage, part);
+            }
         }
         Ok(())
     }

@@ -224,7 +224,7 @@ fn delete_records(world: &mut World) -> bool {
     let (now, part) = (world.stage.cluster_now(), world.any_part());
     let Some(&offset) = world.stage.ledger.seams(part).last() else { return false };
     note!(world.stage, "FAULT {part:?} loses its records before {offset}");
-    world.stage.ledger.excuse_below(part, offset);
+    world.stage.ledger.delete_below(part, offset);
     world.stage.cluster.delete_records(now, part.topic(), part.index(), offset).is_ok()
 }
 

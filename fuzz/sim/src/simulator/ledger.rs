@@ -77,6 +77,12 @@ impl Ledger {
         (line.rewritten, line.done) = (true, 0);
     }
 
+    /// The log now starts at `offset`, so it cannot be cut before there.
+    pub fn delete_below(&mut self, part: Part, offset: i64) {
+        self.lines[part.0].seams.retain(|&seam| seam >= offset);
+        self.excuse_below(part, offset);
+    }
+
     pub fn excuse_below(&mut self, part: Part, offset: i64) {
         let excused = &mut self.lines[part.0].excused_below;
         *excused = offset.max(*excused);

@@ -15,16 +15,36 @@ use super::pair::MAX_GROUP_SIZE;
 const FULL: &str = "a full group that is rebalancing or has static members";
 const RESUBSCRIBED: &str = "a static member that returns with other topics";
 
+/// Every partition that a classic join has named as owned.
+#[derive(Default)]
+pub struct Claims(BTreeSet<(String, i32)>);
+
+impl Claims {
+    pub fn note(&mut self, call: &Call) {
+        let Call::Group(Request::Join(join)) = call else { return };
+        for subscription in join.protocols.iter().flat_map(|it| Subscription::parse(&it.metadata)) {
+            self.0.extend(subscription.owned().map(|(topic, index)| (topic.into(), index)));
+        }
+    }
+
+    fn are_assigned_in(&self, group: &ClassicDescription) -> bool {
+        let assignments = group.members.iter().flat_map(|it| Assignment::parse(&it.assignment));
+        let assigned: BTreeSet<_> = assignments.flat_map(|it| it.partitions()).collect();
+        self.0.iter().all(|(topic, index)| assigned.contains(&(topic.as_str(), *index)))
+    }
+}
+
 /// `waiting` are the members whose requests are parked.
 pub fn deliberate_difference(
     ours: &Coordinator,
     group: &str,
     waiting: &[&Identity],
+    claims: &Claims,
     call: &Call,
 ) -> Option<&'static str> {
     let Call::Group(request) = call else { return None };
     match (ours.describe(group), ours.describe_consumer(group)) {
-        (Ok(group), _) => in_classic_group(&group, waiting, request),
+        (Ok(group), _) => in_classic_group(&group, waiting, claims, request),
         (_, Ok(group)) => in_consumer_group(&group, request),
         _ => None,
     }
@@ -33,6 +53,7 @@ pub fn deliberate_difference(
 fn in_classic_group(
     group: &ClassicDescription,
     waiting: &[&Identity],
+    claims: &Claims,
     request: &Request,
 ) -> Option<&'static str> {
     let is_waiting = |member: &Identity| {
@@ -79,6 +100,9 @@ fn in_classic_group(
             "an upgrade that is refused while requests are parked"
         }
         Request::ConsumerHeartbeat(beat) if beat.epoch == 0 && !group.members.is_empty() => {
+            if !claims.are_assigned_in(group) {
+                return Some("an upgrade while a claimed partition is in no assignment");
+            }
             let replaces = group.members.iter().map(|it| &it.identity).any(|it| {
                 it.member_id == beat.member.member_id
                     || it.instance_id.is_some() && it.instance_id == beat.member.instance_id

@@ -13,7 +13,7 @@ use kafka_group::coordinator::{
     Partition, Protocol, Reply, Request, SyncRequest,
 };
 
-use super::differences::deliberate_difference;
+use super::differences::{Claims, deliberate_difference};
 use super::frames::Call;
 use super::pair::{Broker, Counts, MAX_GROUP_SIZE, Pair, TIMEOUT_MS};
 
@@ -41,6 +41,7 @@ struct Story<'a> {
     actors: Vec<Actor>,
     /// The member id in each parked request, by its sender.
     waiting: Vec<(usize, Identity)>,
+    claims: Claims,
     leader: String,
     ids_handed_out: usize,
     step: usize,
@@ -54,6 +55,7 @@ pub fn play(broker: &Broker, seed: u64) -> Result<Counts> {
         group: format!("story-{seed}"),
         actors: Vec::new(),
         waiting: Vec::new(),
+        claims: Claims::default(),
         leader: String::new(),
         ids_handed_out: 0,
         step: 0,
@@ -126,10 +128,13 @@ impl Story<'_> {
             }
         };
         let waiting: Vec<_> = self.waiting.iter().map(|(_, member)| member).collect();
-        if let Some(reason) = deliberate_difference(&self.pair.ours, &self.group, &waiting, &call) {
+        if let Some(reason) =
+            deliberate_difference(&self.pair.ours, &self.group, &waiting, &self.claims, &call)
+        {
             self.pair.count(format!("not sent: {reason}"));
             return Ok(());
         }
+        self.claims.note(&call);
         self.send(index, &call, version)
     }
 
