@@ -125,3 +125,16 @@ fn a_group_counts_once_towards_the_limit_however_many_records_it_has() {
     });
     assert!(errors[0] == 0 && errors[1] != 0, "{errors:?}");
 }
+
+#[test]
+fn a_failed_write_gives_the_host_s_error_and_never_none() {
+    for (error, told) in [(NOT_COORDINATOR, NOT_COORDINATOR), (0, NOT_AVAILABLE)] {
+        let mut host = Host::new();
+        host.form_pair([None, Some("s")]);
+        host.disk_stalled = true;
+        let replacement = host.join(join(&Identity::new("", Some("s"))));
+        host.coordinator.handle_write_failed(host.now, 0, error);
+        host.pump();
+        assert_eq!(host.joined(replacement).error, told);
+    }
+}

@@ -182,3 +182,11 @@ fn an_upgrade_keeps_what_is_known_of_each_member() {
     assert_eq!((&known.client, known.instance_id.as_deref()), (&client, Some("x")));
     assert_eq!(known.rebalance_timeout_ms, 30_000);
 }
+
+#[test]
+fn a_leave_under_another_member_s_instance_id_is_fenced() {
+    let mut host = Host::new();
+    let [x, ..] = upgraded(&mut host);
+    assert_eq!(host.leave(&Identity::new(&x.member_id, Some("y"))), FENCED_INSTANCE);
+    assert_eq!(host.leave(&Identity::new("", Some("y"))), 0);
+}

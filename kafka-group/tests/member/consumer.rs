@@ -16,6 +16,15 @@ stories! {
         assert_eq!(rig.member.metadata_topic_ids().count(), 0);
     }
 
+    fn a_reply_with_an_epoch_that_no_member_has_is_not_believed<S>() {
+        let mut rig = Rig::<S>::owning(KIP_848, "t0");
+        let epoch = rig.commits_as();
+        rig.beat();
+        rig.epoch(0, Some("t0 t1"));
+        rig.reports(&[]);
+        assert_eq!(rig.commits_as(), epoch);
+    }
+
     fn only_a_heartbeat_has_its_timeout_cut_to_half_the_session<S>() {
         let mut rig = Rig::<S>::new(KIP_848);
         rig.send();

@@ -8,6 +8,7 @@ use kafka_offsets::{
 use crate::rig::{Rig, explicit, in_order};
 
 stories!(
+    a_skip_that_goes_nowhere_keeps_the_epoch,
     asking_for_the_next_record_acks_the_one_before,
     a_detached_record_needs_its_own_ack,
     the_commit_point_is_the_lowest_unfinished_record,
@@ -128,4 +129,12 @@ fn lag_counts_from_the_processed_position<S: Storage>() {
     let offsets = [view.fetched(), view.delivered(), view.processed(), view.committed()];
     assert_eq!(offsets.map(|position| position.unwrap().offset()), [50, 21, 20, 10]);
     assert_eq!(view.lag(), Some(80));
+}
+
+fn a_skip_that_goes_nowhere_keeps_the_epoch<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), 0);
+    let reading = rig.reading(0);
+    rig.skip_to(reading, Position::new(5, 0));
+    rig.skip_to(reading, Position::new(5, 3));
+    assert_eq!(rig.view(0).processed(), Some(Position::new(5, 0)));
 }

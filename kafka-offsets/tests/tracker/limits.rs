@@ -61,6 +61,7 @@ fn each_fixed_capacity_is_named() {
     let mut rig = Rig::<Fixed<2, 1, 3, 1, 2, 2>>::reading_from(explicit(), 0);
     assert_eq!(full(rig.assign("long", 0)), ("NAME_BYTES", 3));
     assert_eq!(full(rig.assign("u", 0)), ("TOPICS", 1));
+    rig.set_commit_metadata("t", 0, "ab").unwrap();
     assert_eq!(full(rig.set_commit_metadata("t", 0, "abc")), ("METADATA_BYTES", 2));
     rig.pause(Scope::Partition("t", 7)).unwrap();
     assert_eq!(full(rig.pause(Scope::Partition("t", 0))), ("PAUSES", 1));
