@@ -129,7 +129,7 @@ fn nothing_is_committed_to_a_topic_that_took_the_name_of_ours<S: Storage>() {
     rig.commit();
     assert_eq!(rig.events(), ["committed 0@4 Err(TopicRecreated)"]);
     assert_eq!(rig.view(0).leader(), None);
-    rig.handle_leader("t", 0, 1, 0);
+    rig.handle_leader("t", 0, 0, 0);
     rig.commit();
     assert_eq!(rig.answer_commit(0), [(0, 4)]);
 }
