@@ -54,6 +54,9 @@ impl Inbox {
     #[inline(always)]
     pub fn step(&mut self, shared: &Shared) -> bool {
         let (Some(lease), Some(taken)) = (&mut self.lease, &mut self.taken) else { return false };
+        if !shared.is_leased() {
+            return false;
+        }
         let buffer: &[u8] = if taken.is_decompressed { &self.scratch } else { &self.frame };
         let stepped = lease.next(buffer, |record| {
             let span = RecordSpan::new(buffer, &record).ok()?;

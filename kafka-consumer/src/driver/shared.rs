@@ -93,11 +93,16 @@ impl Shared {
     pub fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let now = self.origin.elapsed();
-        if self.leased.load(Ordering::Relaxed) != NO_LEASE {
+        if self.is_leased() {
             let taken = self.leased.swap(NO_LEASE, Ordering::Relaxed);
             state.machine.catch_up(now, (taken >> 32) as u32, taken as u32);
         }
         (state, now)
+    }
+
+    #[inline(always)]
+    pub fn is_leased(&self) -> bool {
+        self.leased.load(Ordering::Relaxed) != NO_LEASE
     }
 
     /// Starts a lease. The lock orders this with its end, and `leased` guards no other memory.

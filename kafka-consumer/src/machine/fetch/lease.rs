@@ -19,6 +19,8 @@ const LEAST_RECORDS: u32 = 8;
 pub(crate) struct Lease {
     reading: Reading,
     cursor: Cursor,
+    /// The cursor as it was lent.
+    origin: Cursor,
     /// Where the cursor's bytes start in their buffer.
     start: usize,
     /// The offsets of the record in hand, and of the one after the batch.
@@ -35,16 +37,23 @@ impl Lease {
         buffer: &[u8],
         take: impl FnOnce(Record<'_>) -> Option<R>,
     ) -> Option<R> {
-        let mut cursor = self.cursor;
-        let record = cursor.next(buffer.get(self.start..)?).ok()??;
+        let bytes = buffer.get(self.start..).filter(|_| self.cursor.remaining() > 1)?;
+        let record = self.cursor.next(bytes).ok()??;
         let offset = record.offset();
-        if cursor.remaining() == 0 || offset <= self.last || offset >= self.end {
-            return None;
+        let taken = if self.last < offset && offset < self.end { take(record) } else { None };
+        match taken {
+            Some(_) => self.last = offset,
+            None => self.cursor = step_back(self.origin, self.cursor.remaining() + 1, bytes),
         }
-        let taken = take(record)?;
-        (self.cursor, self.last) = (cursor, offset);
-        Some(taken)
+        taken
     }
+}
+
+/// Reading again on the rare refusal costs less than a copy of the cursor for every record.
+#[cold]
+fn step_back(mut cursor: Cursor, remaining: u32, bytes: &[u8]) -> Cursor {
+    while cursor.remaining() > remaining && cursor.next(bytes).is_ok() {}
+    cursor
 }
 
 impl<S: Storage> Consumer<S> {
@@ -74,6 +83,7 @@ impl<S: Storage> Consumer<S> {
         (open.cursor.remaining() >= LEAST_RECORDS).then_some(Lease {
             reading,
             cursor: open.cursor,
+            origin: open.cursor,
             start,
             last,
             end,
@@ -101,4 +111,23 @@ impl<S: Storage> Consumer<S> {
             open.cursor = lease.cursor;
         }
     }
+}
+
+#[test]
+fn a_record_that_is_refused_comes_again() {
+    use kafka_offsets::Fixed;
+    use kafka_offsets::tracker::{Config, Tracker};
+    use kafka_wire::records::{BatchBuilder, NewRecord};
+
+    let mut buffer = [0; 256];
+    let mut builder = BatchBuilder::new(&mut buffer).unwrap();
+    (0..6).for_each(|_| builder.push(NewRecord::new(0)).unwrap());
+    let batch = builder.finish();
+    let mut tracker = Tracker::<Fixed>::new(Config::new(), 0).unwrap();
+    tracker.assign("t", 0).unwrap();
+    let (reading, cursor) = (tracker.partition("t", 0).unwrap().reading(), batch.cursor().unwrap());
+    let mut lease = Lease { reading, cursor, origin: cursor, start: 0, last: -1, end: 6 };
+    let mut next = |accepts: bool| lease.next(batch.bytes(), |it| accepts.then(|| it.offset()));
+    let taken = [true, true, false, false, true, true, true, true].map(&mut next);
+    assert_eq!(taken, [Some(0), Some(1), None, None, Some(2), Some(3), Some(4), None]);
 }

@@ -65,7 +65,8 @@ fn main() -> Result<()> {
         }
         let (cpu, wall) = (bench::cpu_time(None) - cpu, start.elapsed());
         let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
-        ensure!(allocations < count / 500, "{allocations} allocations for {count} records");
+        // A fetch takes one, and the smallest brings some 300 records.
+        ensure!(allocations < count / 200, "{allocations} allocations for {count} records");
         consumer.close()?;
         println!("{} {} {sum}", cpu.as_nanos(), wall.as_nanos());
     }

@@ -31,7 +31,9 @@ use crate::socket::Socket;
 const TOPIC: &str = "orders";
 const PARTITIONS: i32 = 6;
 /// The bytes to fetch from a partition, and the cores to run on. Each client's best round counts.
-const ROUNDS: [(u32, &str); 6] = [
+/// The smallest fetches come first, because a peak of memory never falls.
+const ROUNDS: [(u32, &str); 7] = [
+    (64 << 10, "0"),
     (256 << 10, "0"),
     (256 << 10, "0,1"),
     (1 << 20, "0"),
