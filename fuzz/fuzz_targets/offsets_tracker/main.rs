@@ -189,7 +189,10 @@ impl<S: Storage> World<S> {
         for &(key, offset) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
             let partition = self.model.at(key);
             assert!(partition.owned && partition.commit_points.contains(&offset));
-            if !std::mem::take(&mut partition.sought) {
+            if std::mem::take(&mut partition.sought) {
+                partition.from_before = Some(offset);
+            } else if partition.from_before != Some(offset) {
+                partition.from_before = None;
                 assert!(partition.current && offset <= partition.processed());
                 assert!(partition.last_sent.replace(offset) <= Some(offset), "sent out of order");
             }

@@ -44,6 +44,8 @@ pub struct Partition {
     pub last_sent: Option<i64>,
     /// A commit from before the run began may still go out.
     pub sought: bool,
+    /// That commit's offset, which is sent again after an error.
+    pub from_before: Option<i64>,
 }
 
 impl Partition {

@@ -67,8 +67,8 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         name: "late work is committed over another member's",
         file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "row.late && unchanged && Some(done.offset) > committed",
-        wrong: "row.late && (unchanged || done.offset >= 0)",
+        right: "row.late && unchanged && is_ahead(done)",
+        wrong: "row.late && (unchanged || is_ahead(done) || true)",
     },
     Fault {
         name: "a failed offset lookup counts as no offset",
