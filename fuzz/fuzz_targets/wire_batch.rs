@@ -2,8 +2,9 @@
 
 #![no_main]
 
+use bytes::Bytes;
 use kafka_wire::records::{
-    AbortedIndex, Batch, BatchBuilder, Batches, Decompressor, NewRecord, Record,
+    AbortedIndex, Batch, BatchBuilder, Batches, Decompressor, NewRecord, OwnedRecord, Record,
     first_batch_in_fetch_prefix, is_aborted,
 };
 
@@ -11,13 +12,29 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for version in [0, 4, 11, 12, 13] {
         first_batch_in_fetch_prefix(bytes, version);
     }
-    let bytes = with_good_crcs(bytes);
+    let bytes = Bytes::from(with_good_crcs(bytes));
     let mut decompressor = Decompressor::new().with_limit(1 << 16);
     let mut batches = Batches::new(&bytes);
     for batch in batches.by_ref().flatten() {
         let mut scratch = Vec::new();
-        if let Ok(records) = decompressor.records(&batch, &mut scratch) {
-            records.flatten().for_each(write_again);
+        let owned = decompressor.owned_records(&bytes, &batch);
+        match (decompressor.records(&batch, &mut scratch), owned) {
+            (Ok(records), Ok(mut owned)) => {
+                for record in records {
+                    match (record, owned.next().unwrap()) {
+                        (Ok(record), Ok(owned)) => {
+                            is_the_same(record, &owned);
+                            write_again(record);
+                        }
+                        (record, owned) => assert_eq!(record.err(), owned.err()),
+                    }
+                }
+                assert_eq!(owned.next(), None);
+            }
+            (Err(error), Err(other)) => {
+                assert!([error, other].iter().all(|it| !it.to_string().contains(char::is_control)));
+            }
+            unlike => panic!("only one reader opens the batch: {unlike:?}"),
         }
     }
     if let Some(tail) = batches.cut_off() {
@@ -38,6 +55,18 @@ fn with_good_crcs(original: &[u8]) -> Vec<u8> {
         at += batch.bytes().len();
     }
     bytes
+}
+
+fn is_the_same(record: Record<'_>, owned: &OwnedRecord) {
+    assert_eq!((owned.offset(), owned.timestamp()), (record.offset(), record.timestamp()));
+    assert_eq!((owned.key(), owned.value()), (record.key(), record.value()));
+    assert_eq!(owned.key_bytes().as_deref(), record.key());
+    assert_eq!(owned.value_bytes().as_deref(), record.value());
+    assert!(owned.headers().eq(record.headers()) && owned.clone() == *owned);
+    // Printing a long record would take most of the fuzzer's time.
+    if record.value().is_none_or(|value| value.len() < 16) {
+        assert!(!format!("{owned:?}").contains(char::is_control));
+    }
 }
 
 fn write_again(record: Record<'_>) {
