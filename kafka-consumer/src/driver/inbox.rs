@@ -54,6 +54,7 @@ impl Inbox {
     #[inline(always)]
     pub fn step(&mut self, shared: &Shared) -> bool {
         let (Some(lease), Some(taken)) = (&mut self.lease, &mut self.taken) else { return false };
+        // Taking checks this too, but a refusal there has the lease read its batch again.
         if !shared.is_leased() {
             return false;
         }
