@@ -2,11 +2,13 @@
 //!
 //! Nothing is delivered while paused or unannounced; the commit point is the lowest unfinished
 //! record; only a commit point is ever sent, and never below an earlier one without a seek; a
-//! partition resumes at the stored offset or after its own finished work; events alternate; and
-//! once the coordinator behaves, every commit has been reported exactly once.
+//! partition resumes at the stored offset or after its own finished work; a reset waits for the
+//! records that are out; nothing of a deleted or foreign topic is sent; events alternate; and once
+//! the coordinator behaves, every commit has been reported exactly once.
 
 #![no_main]
 
+mod leader;
 mod model;
 
 use std::time::Duration;
@@ -51,6 +53,7 @@ enum Step {
     ReplyAgain,
     Event,
     Wait(u8),
+    Hear(leader::News),
 }
 
 const ERRORS: [i16; 16] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 13, 14, 16, 22, 25, 113];
@@ -103,6 +106,7 @@ impl<S: Storage> World<S> {
         match (step, reading) {
             (Step::Assign, _) => {
                 tracker.assign(topic, index).unwrap();
+                partition.foreign &= partition.owned;
                 partition.owned = true;
             }
             (Step::Revoke { seconds }, _) => {
@@ -117,24 +121,24 @@ impl<S: Storage> World<S> {
             }
             (Step::Seek(offset), Some(_)) => {
                 tracker.seek(topic, index, Target::offset(offset.into())).unwrap();
-                partition.start_at(offset.into());
-                partition.sought = true;
+                partition.seek(offset.into());
             }
             (Step::Deliver { gap, count }, Some(reading)) => {
-                let first = partition.delivered + i64::from(gap);
+                let (first, epoch) = (partition.delivered + i64::from(gap), partition.epoch);
                 for offset in first..=first + i64::from(count % 80) {
-                    let Some(receipt) = self.tracker.deliver(reading, Position::at(offset)) else {
+                    let Some(receipt) = self.tracker.deliver(reading, Position::new(offset, epoch))
+                    else {
                         break;
                     };
                     assert!(!self.model.paused.contains(&key));
                     let partition = self.model.at(key);
-                    assert!(partition.announced && partition.current);
+                    assert!(partition.announced && partition.current && !partition.seeking);
                     partition.unfinished.insert(offset);
                     partition.delivered = offset + 1;
                     self.receipts.push((key, partition.run, receipt));
                 }
             }
-            (Step::Skip(gap), Some(reading)) if partition.current => {
+            (Step::Skip(gap), Some(reading)) if partition.current && !partition.seeking => {
                 partition.delivered += i64::from(gap);
                 tracker.skip_to(reading, Position::at(partition.delivered));
             }
@@ -166,6 +170,7 @@ impl<S: Storage> World<S> {
                     );
                 }
             }
+            (Step::Hear(news), _) => self.hear(news, key),
             (Step::Event, _) => _ = self.event(),
             (Step::Wait(seconds), _) => {
                 self.now += Duration::from_secs(seconds.into());
@@ -188,7 +193,9 @@ impl<S: Storage> World<S> {
         assert!(!entries.is_empty());
         for &(key, offset) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
             let partition = self.model.at(key);
-            assert!(partition.owned && partition.commit_points.contains(&offset));
+            assert!(
+                partition.owned && !partition.foreign && partition.commit_points.contains(&offset)
+            );
             if std::mem::take(&mut partition.sought) {
                 partition.from_before = Some(offset);
             } else if partition.from_before != Some(offset) {
@@ -251,8 +258,11 @@ impl<S: Storage> World<S> {
                 continue;
             };
             assert!(partition.owned && view.is_paused() == paused);
-            let Some(processed) = view.fetched().and(view.processed()).map(Position::offset) else {
-                assert!(!partition.current);
+            let is_placed = view.fetched().is_some();
+            assert!(!partition.current || is_placed != partition.seeking);
+            let processed = view.processed().filter(|_| is_placed || partition.current);
+            let Some(processed) = processed.map(Position::offset) else {
+                assert!(!(partition.current && partition.started));
                 continue;
             };
             if !partition.current {
@@ -261,7 +271,7 @@ impl<S: Storage> World<S> {
                     && partition.commit_points.contains(&processed)
                     && processed <= partition.processed();
                 assert!(
-                    processed == stored || (finished && processed > stored),
+                    processed == stored || (finished && (processed > stored || partition.outdated)),
                     "records were skipped"
                 );
                 partition.start_at(processed);

@@ -21,6 +21,8 @@ pub fn keys() -> impl Iterator<Item = Key> {
 pub struct Model {
     pub partitions: BTreeMap<Key, Partition>,
     pub paused: BTreeSet<Key>,
+    /// How often each topic has been made again.
+    remade: [u128; TOPICS.len()],
 }
 
 #[derive(Default)]
@@ -46,6 +48,13 @@ pub struct Partition {
     pub sought: bool,
     /// That commit's offset, which is sent again after an error.
     pub from_before: Option<i64>,
+    pub epoch: i32,
+    /// It waits for the leader to say where to read.
+    pub seeking: bool,
+    /// The log has lost its place at some time, so its work may lie below what is stored.
+    pub outdated: bool,
+    /// Its name stands for a topic that is not ours.
+    pub foreign: bool,
 }
 
 impl Partition {
@@ -56,14 +65,45 @@ impl Partition {
     pub fn start_at(&mut self, offset: i64) {
         self.unfinished.clear();
         (self.run, self.started, self.current) = (self.run + 1, true, true);
-        (self.delivered, self.last_sent) = (offset, None);
+        (self.delivered, self.last_sent, self.seeking) = (offset, None, false);
         self.commit_points.insert(offset);
+    }
+
+    pub fn seek(&mut self, offset: i64) {
+        self.start_at(offset);
+        self.sought = true;
+    }
+
+    pub fn lose_place(&mut self) {
+        (self.seeking, self.outdated) = (true, true);
     }
 }
 
 impl Model {
     pub fn at(&mut self, key: Key) -> &mut Partition {
         self.partitions.entry(key).or_default()
+    }
+
+    pub fn topic_id(&self, topic: usize) -> [u8; 16] {
+        (self.remade[topic] * 2 + topic as u128 + 1).to_be_bytes()
+    }
+
+    /// Nothing of the old topic's offsets is left.
+    pub fn recreate(&mut self, topic: usize) {
+        self.remade[topic] += 1;
+        for key in keys().filter(|key| key.0 == topic) {
+            let &mut Partition { owned, announced, run, current, foreign, .. } = self.at(key);
+            let (run, seeking) = (run + 1, current);
+            *self.at(key) = Partition {
+                owned,
+                announced,
+                run,
+                current,
+                foreign,
+                seeking,
+                ..Partition::default()
+            };
+        }
     }
 
     pub fn wish(&mut self, scope: Scope<'_>, paused: bool) {

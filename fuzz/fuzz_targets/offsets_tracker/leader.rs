@@ -1,0 +1,95 @@
+//! What a partition's leader and its metadata can say: the log is shorter, gone, or another's.
+
+use arbitrary::Arbitrary;
+use kafka_offsets::{
+    Storage,
+    tracker::{Answer, Destination, Position, RequestKind},
+};
+
+use crate::World;
+use crate::model::{Key, TOPICS, key_of, keys};
+
+const NODE: i32 = 1;
+const ERRORS: [i16; 8] = [0, 0, 0, 0, 0, 6, 13, 29];
+
+#[derive(Debug, Clone, Copy, Arbitrary)]
+pub enum News {
+    Metadata { elected: bool },
+    Fetched(u8),
+    OutOfRange,
+    Recreated,
+    Foreign,
+    Lookup { error: u8, offset: u8 },
+}
+
+impl<S: Storage> World<S> {
+    pub fn hear(&mut self, news: News, key: Key) {
+        let (topic, index) = (TOPICS[key.0], key.1);
+        let Some(view) = self.tracker.partition(topic, index) else { return };
+        let (reading, knows_id) = (view.reading(), view.topic_id().is_some());
+        let (id, partition) = (self.model.topic_id(key.0), self.model.at(key));
+        match news {
+            News::Metadata { elected } => {
+                (partition.epoch, partition.foreign) =
+                    (partition.epoch + i32::from(elected), false);
+                self.tracker.handle_topic(topic, id);
+                self.tracker.handle_leader(topic, index, NODE, partition.epoch);
+            }
+            News::Fetched(count) => {
+                let next = Position::new(partition.delivered + i64::from(count), partition.epoch);
+                self.tracker.handle_fetched(reading, next);
+            }
+            News::OutOfRange if partition.current => {
+                self.tracker.handle_out_of_range(reading);
+                partition.lose_place();
+            }
+            News::Recreated if knows_id => {
+                self.model.recreate(key.0);
+                self.tracker.handle_topic(topic, self.model.topic_id(key.0));
+                // The coordinator refuses a commit that carries the old id.
+                if let Some((ticket, entries)) = &mut self.in_flight {
+                    entries.retain(|(of, _)| ticket.kind() != RequestKind::Commit || of.0 != key.0);
+                }
+            }
+            News::Foreign => {
+                self.tracker.handle_foreign_topic(topic);
+                for key in keys().filter(|other| other.0 == key.0) {
+                    let partition = self.model.at(key);
+                    partition.foreign = partition.owned;
+                }
+            }
+            News::Lookup { error, offset } => {
+                self.answer_lookup(ERRORS[usize::from(error) % 8], offset.into());
+            }
+            _ => {}
+        }
+    }
+
+    /// `offset` is where the log starts or ends, or where the position's epoch does.
+    fn answer_lookup(&mut self, error: i16, offset: i64) {
+        let Some(request) = self.tracker.poll_request(self.now, Destination::Broker(NODE)) else {
+            return;
+        };
+        let (ticket, mut answers) = (request.ticket(), Vec::new());
+        for key in request.entries().map(|entry| key_of(entry.topic(), entry.partition())) {
+            let partition = self.model.at(key);
+            assert!(partition.current && !partition.foreign);
+            let restart = if ticket.kind() == RequestKind::ListOffsets {
+                assert!(partition.seeking && partition.unfinished.is_empty(), "work is dropped");
+                Some(offset)
+            } else {
+                (offset < partition.delivered).then(|| offset.min(partition.processed()))
+            };
+            if let Some(offset) = restart.filter(|_| error == 0) {
+                partition.lose_place();
+                partition.seek(offset);
+            }
+            let found = Position::new(offset, partition.epoch);
+            answers.push(
+                Answer::new(TOPICS[key.0], key.1).with_error_code(error).with_position(found),
+            );
+        }
+        self.answered = Some(ticket);
+        self.tracker.handle_reply(self.now, ticket, answers);
+    }
+}
