@@ -75,18 +75,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         // 3. What the consumer asks for.
         loop {
             match consumer.poll_transmit(now, &mut request) {
-                Ok(Some(Transmit::Connect { link, host, port })) => match open(&poll, host, port) {
-                    Ok(socket) => _ = sockets.insert(link, socket),
-                    Err(error) => consumer.handle_closed(now, link, Disconnect::from(&error)),
-                },
-                Ok(Some(Transmit::Send { link, len })) => {
+                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
+                    match open(&poll, host, port) {
+                        Ok(socket) => _ = sockets.insert(link, socket),
+                        Err(error) => consumer.handle_closed(now, link, Disconnect::from(&error)),
+                    }
+                }
+                Ok(Some(Transmit::Send { link, len, .. })) => {
                     let socket = sockets.get_mut(&link).ok_or("the link is open")?;
                     socket.unsent.extend_from_slice(&request[..len]);
                     // A failure shows again on the next turn.
                     _ = flush(socket);
                 }
-                Ok(Some(Transmit::Close { link })) => _ = sockets.remove(&link),
-                Ok(Some(Transmit::Release { frame })) => _ = frames.remove(&frame),
+                Ok(Some(Transmit::Close { link, .. })) => _ = sockets.remove(&link),
+                Ok(Some(Transmit::Release { frame, .. })) => _ = frames.remove(&frame),
                 Err(Error::BufferTooSmall { needed, .. }) => request.resize(needed, 0),
                 _ => break,
             }

@@ -51,8 +51,9 @@ pub(crate) struct Tuning {
     pub request_timeout: Duration,
     pub connect_timeout: Duration,
     pub retry_backoff: Duration,
+    pub retry_backoff_max: Duration,
     pub reconnect_backoff: Duration,
-    pub backoff_max: Duration,
+    pub reconnect_backoff_max: Duration,
 }
 
 impl Tuning {
@@ -71,8 +72,9 @@ impl Tuning {
         request_timeout: Duration::from_secs(30),
         connect_timeout: Duration::from_secs(10),
         retry_backoff: Duration::from_millis(100),
+        retry_backoff_max: Duration::from_secs(1),
         reconnect_backoff: Duration::from_millis(50),
-        backoff_max: Duration::from_secs(1),
+        reconnect_backoff_max: Duration::from_secs(1),
     };
 }
 
@@ -192,10 +194,12 @@ impl<'a> Config<'a> {
         with_connect_timeout(connect_timeout: Duration);
         /// `retry.backoff.ms`, for metadata, the coordinator and fetches. The default is 100 ms.
         with_retry_backoff(retry_backoff: Duration);
+        /// `retry.backoff.max.ms`, up to which that wait doubles. The default is 1 s.
+        with_retry_backoff_max(retry_backoff_max: Duration);
         /// `reconnect.backoff.ms`. The default is 50 ms.
         with_reconnect_backoff(reconnect_backoff: Duration);
-        /// `reconnect.backoff.max.ms`, up to which both back-offs double. The default is 1 s.
-        with_backoff_max(backoff_max: Duration);
+        /// `reconnect.backoff.max.ms`, up to which that wait doubles. The default is 1 s.
+        with_reconnect_backoff_max(reconnect_backoff_max: Duration);
     }
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
@@ -210,7 +214,7 @@ impl<'a> Config<'a> {
             ("fetch.max.wait.ms", millis(tuning.fetch_max_wait), 0, bytes),
             ("max.buffered.bytes", tuning.max_buffered_bytes, 1, u32::MAX),
             ("with_receive_capacity", tuning.receive_capacity, 1024, u32::MAX),
-            ("max.brokers", tuning.max_brokers.into(), 1, 60_000),
+            ("with_max_brokers", tuning.max_brokers.into(), 1, 60_000),
             ("metadata.max.age.ms", millis(tuning.metadata_max_age), 1, u32::MAX),
             ("request.timeout.ms", millis(tuning.request_timeout), 1, u32::MAX),
             ("socket.connection.setup.timeout.ms", millis(tuning.connect_timeout), 1, u32::MAX),

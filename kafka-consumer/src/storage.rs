@@ -16,6 +16,8 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `TEXT_BYTES` | the length of the bootstrap list, and of the SASL user and secret together |
 /// | `Group` | the member's tables |
 /// | `Offsets` | the offset tracker's tables |
+///
+/// By default the last two hold eight topics.
 #[derive(Debug, Clone, Copy)]
 pub struct Fixed<
     const PARTITIONS: usize = 8,
@@ -24,7 +26,7 @@ pub struct Fixed<
     const NAME_BYTES: usize = 64,
     const TEXT_BYTES: usize = 128,
     Group = kafka_group::Fixed<8, PARTITIONS>,
-    Offsets = kafka_offsets::Fixed<PARTITIONS>,
+    Offsets = kafka_offsets::Fixed<PARTITIONS, 8>,
 >(PhantomData<(Group, Offsets)>);
 
 impl<const P: usize, const L: usize, const F: usize, const N: usize, const T: usize, G, O> Storage

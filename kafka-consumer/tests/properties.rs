@@ -36,6 +36,7 @@ fn a_mistake_is_named_with_its_line_and_the_way_out() {
             "ssl.truststore.locatoin=x",
             r#"line 1: unknown property "ssl.truststore.locatoin"; did you mean ssl.truststore.location?"#,
         ),
+        ("billing.batch.rows=1", r#"line 1: unknown property "billing.batch.rows""#),
         (
             "group.protocol=new\\u001b",
             r#"line 1: group.protocol is "new\u{1b}", and must be classic or consumer"#,
@@ -84,6 +85,15 @@ fn a_jaas_line_gives_a_login_and_no_output_shows_its_password() {
         message.starts_with("line 4: sasl.jaas.config: write it as") && !message.contains("hunter")
     );
     assert_eq!(error(&format!("{start} username=a;")), "sasl.password must be set");
+}
+
+#[test]
+fn a_line_that_has_strayed_from_its_secret_is_not_shown() {
+    for rest in ["MIGHAgEAMBMGByqGSM49AgE", "eyJhbGciOi.JIUzI1NiJ9", "hunter2", "hunter\\u2"] {
+        let error = Properties::parse(&format!("ssl.key.pem=-----BEGIN\n{rest}")).unwrap_err();
+        let shown = format!("{error} {error:?}");
+        assert!(shown.starts_with("line 2: ") && !shown.contains(&rest[..6]), "{shown}");
+    }
 }
 
 #[test]

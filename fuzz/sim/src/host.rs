@@ -53,13 +53,15 @@ impl<S: Storage> Host<S> {
         let mut asked = false;
         loop {
             match self.consumer.poll_transmit(now, &mut self.request) {
-                Ok(Some(Transmit::Connect { link, host, port })) => {
+                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
                     slot(&mut self.received, link.index()).clear();
                     network.connect(link, host, port);
                 }
-                Ok(Some(Transmit::Send { link, len })) => network.send(link, &self.request[..len]),
-                Ok(Some(Transmit::Close { link })) => network.close(link),
-                Ok(Some(Transmit::Release { frame })) => self.frames[frame.index()].clear(),
+                Ok(Some(Transmit::Send { link, len, .. })) => {
+                    network.send(link, &self.request[..len])
+                }
+                Ok(Some(Transmit::Close { link, .. })) => network.close(link),
+                Ok(Some(Transmit::Release { frame, .. })) => self.frames[frame.index()].clear(),
                 Err(Error::BufferTooSmall { needed, .. }) => self.request.resize(needed, 0),
                 Ok(None) => return asked,
                 other => unreachable!("no setting of ours asks for {other:?}"),

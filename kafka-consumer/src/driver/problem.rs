@@ -2,16 +2,30 @@
 
 use std::{fmt, string::String};
 
-use crate::ProblemKind;
+use crate::{Disconnect, ProblemKind};
 
 /// Something went wrong, and the consumer goes on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Problem {
-    pub(super) cause: crate::Problem<String>,
-    pub(super) detail: Option<String>,
+    cause: crate::Problem<String>,
+    detail: Option<String>,
 }
 
 impl Problem {
+    /// Takes the words of the last `failure` of a connection, if the problem is about that.
+    pub(super) fn new(
+        problem: &crate::Problem<&str>,
+        failure: &mut Option<(Disconnect, String)>,
+    ) -> Self {
+        let failure = match problem.kind() {
+            ProblemKind::Disconnected(cause) | ProblemKind::ClusterUnreachable(cause) => {
+                failure.take_if(|(of, _)| of == cause)
+            }
+            _ => None,
+        };
+        Self { cause: problem.map_name(String::from), detail: failure.map(|(_, words)| words) }
+    }
+
     /// What went wrong.
     pub const fn kind(&self) -> &ProblemKind {
         self.cause.kind()

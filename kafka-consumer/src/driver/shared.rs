@@ -19,7 +19,7 @@ use bytes::Bytes;
 use kafka_offsets::tracker::CommitId;
 
 use super::{CommitReport, Error, Event, Partition, Problem, buffer::Received};
-use crate::{Config, Consumer, Disconnect, Heap, Link, ProblemKind};
+use crate::{Config, Consumer, Disconnect, Heap, Link};
 
 /// The value of [`Shared::leased`] while there is no lease.
 const NO_LEASE: u64 = u64::MAX;
@@ -175,27 +175,24 @@ impl State {
         if let Some(report) = self.reports.pop_front() {
             return Ok(Some(Event::Committed(report)));
         }
-        Ok(self.machine.poll_event(now).map(|event| match event {
+        let Some(event) = self.machine.poll_event(now) else { return Ok(None) };
+        Ok(Some(match event {
             crate::Event::Assigned { partitions, reason } => {
-                Ok(Event::Assigned { partitions: Partition::list(partitions), reason })
+                Event::Assigned { partitions: Partition::list(partitions), reason }
             }
             crate::Event::Revoked { partitions, reason } => {
-                Ok(Event::Revoked { partitions: Partition::list(partitions), reason })
+                Event::Revoked { partitions: Partition::list(partitions), reason }
             }
             crate::Event::Lost { partitions, reason } => {
-                Ok(Event::Lost { partitions: Partition::list(partitions), reason })
+                Event::Lost { partitions: Partition::list(partitions), reason }
             }
-            crate::Event::Committed(report) => Ok(Event::Committed(CommitReport::of(&report))),
+            crate::Event::Committed(report) => Event::Committed(CommitReport::of(&report)),
             crate::Event::Problem(problem) => {
-                let detail = self.failure.take_if(|(cause, _)| {
-                    matches!(problem.kind(), ProblemKind::Disconnected(of) | ProblemKind::ClusterUnreachable(of) if of == cause)
-                });
-                let (cause, detail) = (problem.map_name(String::from), detail.map(|(_, text)| text));
-                Ok(Event::Problem(Box::new(Problem { cause, detail })))
+                Event::Problem(Box::new(Problem::new(&problem, &mut self.failure)))
             }
-            crate::Event::Failed(error) => Err(error),
-            crate::Event::Closed => Ok(Event::Closed),
-        }).transpose()?)
+            crate::Event::Failed(error) => return Err(error.into()),
+            crate::Event::Closed => Event::Closed,
+        }))
     }
 
     pub fn wake_later(&mut self, waker: &Waker) {

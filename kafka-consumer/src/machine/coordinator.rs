@@ -44,7 +44,7 @@ impl<S: Storage> Consumer<S> {
         self.coordinator_lookup.start(
             now,
             tuning.retry_backoff,
-            tuning.backoff_max,
+            tuning.retry_backoff_max,
             &mut self.random,
         );
         Ok(Some(len))

@@ -126,7 +126,9 @@ impl<S: Storage> Consumer<S> {
             Some(tracker::Event::Lost(partitions)) => {
                 Event::Lost { partitions, reason: membership.lost_for }
             }
-            Some(tracker::Event::Committed(report)) => Event::Committed(report),
+            Some(tracker::Event::Committed(report)) => {
+                Event::Committed(self.counters.count_failures(report))
+            }
             Some(tracker::Event::Notice(view, notice)) => {
                 let subject = Subject::Partition(view.topic(), view.partition());
                 let kind = ProblemKind::Position { notice, stalled: view.is_stalled() };
@@ -143,6 +145,6 @@ impl<S: Storage> Consumer<S> {
 
     /// Takes only the report of commits, for a synchronous commit that must leave other events be.
     pub fn poll_commit_report(&mut self) -> Option<CommitReport<'_>> {
-        self.tracker.poll_commit_report()
+        self.tracker.poll_commit_report().map(|report| self.counters.count_failures(report))
     }
 }

@@ -18,6 +18,7 @@ use crate::{Disconnect, Error, Storage};
 #[non_exhaustive]
 pub enum Transmit<'a> {
     /// Open a connection, then call [`Consumer::handle_connected`] or [`Consumer::handle_closed`].
+    #[non_exhaustive]
     Connect {
         /// Names the connection from now on.
         link: Link,
@@ -27,6 +28,7 @@ pub enum Transmit<'a> {
         port: u16,
     },
     /// Write the start of the buffer, all of it, after anything that is still unwritten.
+    #[non_exhaustive]
     Send {
         /// Where to.
         link: Link,
@@ -34,11 +36,13 @@ pub enum Transmit<'a> {
         len: usize,
     },
     /// Close the connection, or stop making it.
+    #[non_exhaustive]
     Close {
         /// Which.
         link: Link,
     },
     /// The frame that was kept under this id is no longer needed.
+    #[non_exhaustive]
     Release {
         /// Which.
         frame: FrameId,

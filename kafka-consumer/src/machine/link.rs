@@ -228,7 +228,12 @@ impl<S: Storage> Consumer<S> {
     pub(super) fn rest_link(&mut self, now: Duration, index: usize) {
         let tuning = &self.settings.tuning;
         let backoff = &mut self.links.rows[index].backoff;
-        backoff.start(now, tuning.reconnect_backoff, tuning.backoff_max, &mut self.random);
+        backoff.start(
+            now,
+            tuning.reconnect_backoff,
+            tuning.reconnect_backoff_max,
+            &mut self.random,
+        );
     }
 
     /// A link that keeps failing is reported ever less often.

@@ -143,7 +143,7 @@ impl<S: Storage> Consumer<S> {
             self.metadata.backoff.start(
                 now,
                 tuning.retry_backoff,
-                tuning.backoff_max,
+                tuning.retry_backoff_max,
                 &mut self.random,
             );
         }

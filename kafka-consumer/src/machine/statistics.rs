@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use kafka_group::member::{Phase, Status};
+use kafka_offsets::tracker::CommitReport;
 
 use super::Consumer;
 use crate::Storage;
@@ -19,6 +20,8 @@ pub struct Statistics {
     pub lag: u64,
     /// Records given to the application.
     pub records: u64,
+    /// Fetch requests that were answered.
+    pub fetches: u64,
     /// Bytes of requests.
     pub bytes_sent: u64,
     /// Bytes of replies.
@@ -29,6 +32,9 @@ pub struct Statistics {
     pub commits: u64,
     /// How long the last of them took.
     pub commit_latency: Option<Duration>,
+    /// Reports of commits in which some partition failed. Only this shows a failure of automatic
+    /// commits to an application that takes no events.
+    pub failed_commits: u64,
     /// Connections that failed or could not be made.
     pub disconnects: u64,
 }
@@ -36,28 +42,40 @@ pub struct Statistics {
 #[derive(Debug)]
 pub(super) struct Counters {
     pub records: u64,
+    pub fetches: u64,
     pub bytes_sent: u64,
     pub bytes_received: u64,
     pub disconnects: u64,
     pub commit_sent: Duration,
     commits: u64,
     commit_latency: Option<Duration>,
+    failed_commits: u64,
 }
 
 impl Counters {
     pub const ZERO: Self = Self {
         records: 0,
+        fetches: 0,
         bytes_sent: 0,
         bytes_received: 0,
         disconnects: 0,
         commit_sent: Duration::ZERO,
         commits: 0,
         commit_latency: None,
+        failed_commits: 0,
     };
 
     pub fn count_commit(&mut self, now: Duration) {
         self.commits += 1;
         self.commit_latency = Some(now.saturating_sub(self.commit_sent));
+    }
+
+    pub fn count_failures<'a>(&mut self, report: CommitReport<'a>) -> CommitReport<'a> {
+        if !report.is_success() {
+            trace!(WARN, "a commit failed: {:?}", report.results().find(|it| it.result.is_err()));
+            self.failed_commits += 1;
+        }
+        report
     }
 }
 
@@ -75,11 +93,13 @@ impl<S: Storage> Consumer<S> {
             partitions: partitions.clone().count(),
             lag: partitions.filter_map(|view| view.lag()).fold(0, u64::saturating_add),
             records: counters.records,
+            fetches: counters.fetches,
             bytes_sent: counters.bytes_sent,
             bytes_received: counters.bytes_received,
             bytes_buffered: self.fetcher.frames.bytes(),
             commits: counters.commits,
             commit_latency: counters.commit_latency,
+            failed_commits: counters.failed_commits,
             disconnects: counters.disconnects,
         }
     }

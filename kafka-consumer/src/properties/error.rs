@@ -3,7 +3,7 @@
 use std::{fmt, string::String};
 
 /// A property is unknown, missing, or has a value that it cannot take.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct PropertyError {
     line: Option<usize>,
     key: String,
@@ -12,8 +12,8 @@ pub struct PropertyError {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Cause {
-    /// With the nearest real key.
-    Unknown(&'static str),
+    /// With a real key that is much like it.
+    Unknown(Option<&'static str>),
     Invalid {
         value: String,
         expected: &'static str,
@@ -51,9 +51,16 @@ impl fmt::Display for PropertyError {
         }
         let key = self.key.escape_debug();
         match &self.cause {
-            Cause::Unknown(nearest) => {
+            Cause::Unknown(Some(nearest)) => {
                 write!(f, "unknown property \"{key}\"; did you mean {nearest}?")
             }
+            Cause::Unknown(None) if is_dotted_name(&self.key) => {
+                write!(f, "unknown property \"{key}\"")
+            }
+            // It may be the rest of a private key or a token.
+            Cause::Unknown(None) => f.write_str(
+                "unknown property; to continue a value, end the line before with a backslash",
+            ),
             Cause::Invalid { value, expected } => {
                 write!(f, "{key} is {value:?}, and must be {expected}")
             }
@@ -66,4 +73,16 @@ impl fmt::Display for PropertyError {
     }
 }
 
+/// The same words, since this is what `main` and `unwrap` print.
+impl fmt::Debug for PropertyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl core::error::Error for PropertyError {}
+
+fn is_dotted_name(key: &str) -> bool {
+    key.contains('.')
+        && key.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-'))
+}

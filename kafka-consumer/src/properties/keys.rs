@@ -95,9 +95,10 @@ const ACTIVE: &[Key] = &[
     sets!("socket.connection.setup.timeout.ms", millis => config.with_connect_timeout),
     sets!("retry.backoff.ms", millis
         => config.with_retry_backoff, group.with_retry_backoff, offsets.with_retry_backoff),
-    sets!("retry.backoff.max.ms", millis => group.with_retry_backoff_max, offsets.with_retry_backoff_max),
+    sets!("retry.backoff.max.ms", millis
+        => config.with_retry_backoff_max, group.with_retry_backoff_max, offsets.with_retry_backoff_max),
     sets!("reconnect.backoff.ms", millis => config.with_reconnect_backoff),
-    sets!("reconnect.backoff.max.ms", millis => config.with_backoff_max),
+    sets!("reconnect.backoff.max.ms", millis => config.with_reconnect_backoff_max),
 ];
 
 /// Java's or librdkafka's other names for the same things.
@@ -153,10 +154,12 @@ pub(super) fn find(name: &str) -> Option<Key> {
     all().find(|key| key.name == name)
 }
 
-pub(super) fn nearest(name: &str) -> &'static str {
+/// The real key that `name` is most like, if at least two thirds of it are the same.
+pub(super) fn nearest(name: &str) -> Option<&'static str> {
     let name = name[..name.floor_char_boundary(100)].to_ascii_lowercase();
     let names = all().map(|key| key.name).chain(ALIASES.iter().map(|(alias, _)| *alias));
-    names.min_by_key(|real| strsim::osa_distance(&name, real)).unwrap_or_default()
+    let (distance, real) = names.map(|real| (strsim::osa_distance(&name, real), real)).min()?;
+    (distance * 3 <= name.len().max(real.len())).then_some(real)
 }
 
 fn text(value: &str) -> Parsed<&str> {

@@ -172,7 +172,7 @@ impl Config {
             ("max.partitions", self.max_partitions.into()),
         ];
         match positive.into_iter().find(|&(_, value)| value == 0) {
-            Some((setting, _)) => Err(ConfigError::TooSmall { setting, minimum: 1 }),
+            Some((setting, _)) => Err(ConfigError::TooSmall { setting, min: 1 }),
             None => Ok(()),
         }
     }

@@ -12,14 +12,14 @@ pub enum ConfigError {
         /// The setting, by its property name.
         setting: &'static str,
         /// The least value, in the setting's own unit.
-        minimum: u32,
+        min: u32,
     },
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::TooSmall { setting, minimum } = self;
-        write!(f, "{setting} must be at least {minimum}")
+        let Self::TooSmall { setting, min } = self;
+        write!(f, "{setting} must be at least {min}")
     }
 }
 

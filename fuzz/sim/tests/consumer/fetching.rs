@@ -19,6 +19,14 @@ on_both_storages! {
         assert_eq!(rig.offsets(), [15]);
     }
 
+    fn the_statistics_count_every_fetch_but_the_one_in_flight<S>() {
+        let mut rig = Rig::<S>::assigned(ALONE, 1);
+        rig.append(0, 3);
+        rig.offsets();
+        let (counted, sent) = (rig.client.statistics(), rig.cluster.request_count(ApiKey::FETCH));
+        assert_eq!((counted.records, counted.fetches + 1), (3, sent));
+    }
+
     fn a_reply_that_is_cut_anywhere_loses_and_repeats_nothing<S>() {
         for limit in (150..450).step_by(7) {
             let mut rig = Rig::<S>::assigned(ALONE.with_partition_fetch_bytes(limit), 3);

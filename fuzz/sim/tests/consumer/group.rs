@@ -24,6 +24,7 @@ on_both_storages! {
         rig.heard("t-0: the record at offset 1 took 40000 ms, and max.poll.interval.ms is 30000");
         rig.heard("lost t-0");
         rig.heard("not committed: the partition was lost");
+        assert_eq!(rig.client.statistics().failed_commits, 1);
         assert_eq!(rig.committed(0), Some(3));
     }
 

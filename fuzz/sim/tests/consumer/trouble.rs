@@ -39,6 +39,17 @@ on_both_storages! {
         assert_eq!(rig.take(1), [(0, 0)]);
     }
 
+    fn retries_and_reconnects_each_have_their_own_longest_wait<S>() {
+        let sent = |config: Config<'_>| {
+            let mut rig = Rig::<S>::new(config, 1);
+            rig.client.assign("missing", 0).unwrap();
+            rig.work(secs(60));
+            rig.client.statistics().bytes_sent
+        };
+        assert!(sent(ALONE.with_retry_backoff_max(secs(30))) * 3 < sent(ALONE));
+        assert_eq!(sent(ALONE.with_reconnect_backoff_max(secs(30))), sent(ALONE));
+    }
+
     fn a_reply_beyond_the_buffer_stops_the_consumer_with_the_size_needed<S>() {
         let mut rig = Rig::<S>::new(ALONE, 200);
         rig.client = Client::new(&ALONE, 1).unwrap().with_receive_capacity(1024);
@@ -58,6 +69,18 @@ fn fixed_storage_names_what_it_lacks() {
     (0..3).for_each(|partition| rig.client.assign("t", partition).unwrap());
     rig.take(1);
     rig.heard("failed: the consumer's LINKS capacity of 3 is used up");
+}
+
+#[test]
+fn default_fixed_storage_reads_as_many_topics_as_it_subscribes_to() {
+    let mut rig = Rig::<Fixed>::new(ALONE.with_group(GROUP), 1);
+    let topics = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    for topic in topics {
+        rig.cluster.create_topic(rig.now, topic, 1).unwrap();
+        rig.cluster.append(rig.now, topic, 0, ["first"]).unwrap();
+    }
+    rig.client.subscribe(rig.now, topics).unwrap();
+    assert_eq!(rig.take(8), [(0, 0); 8], "{:?}", rig.events);
 }
 
 #[test]

@@ -67,25 +67,25 @@ async fn drive(mut consumer: Consumer<Heap>, mut left: u64) -> Result {
 
         loop {
             match consumer.poll_transmit(now, &mut request) {
-                Ok(Some(Transmit::Connect { link, host, port })) => {
+                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
                     let (address, tell) = ((host.to_owned(), port), tell.clone());
                     monoio::spawn(async move {
                         _ = listen(link, address, &tell).await;
                         _ = tell.send((link, News::Closed));
                     });
                 }
-                Ok(Some(Transmit::Send { link, len })) => {
+                Ok(Some(Transmit::Send { link, len, .. })) => {
                     let writer = writers.get_mut(&link).ok_or("the link is open")?;
                     // The reader meets the same failure, and tells of it.
                     request = writer.write_all(request.slice_mut(..len)).await.1.into_inner();
                 }
                 // The broker then closes its side, which ends the reader.
-                Ok(Some(Transmit::Close { link })) => {
+                Ok(Some(Transmit::Close { link, .. })) => {
                     if let Some(mut writer) = writers.remove(&link) {
                         _ = writer.shutdown().await;
                     }
                 }
-                Ok(Some(Transmit::Release { frame })) => _ = frames.remove(&frame),
+                Ok(Some(Transmit::Release { frame, .. })) => _ = frames.remove(&frame),
                 Err(Error::BufferTooSmall { needed, .. }) => request.resize(needed, 0),
                 _ => break,
             }

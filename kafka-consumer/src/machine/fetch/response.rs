@@ -36,6 +36,7 @@ impl<S: Storage> Consumer<S> {
         reply: &Reply<'_, ()>,
         frame: &[u8],
     ) -> Result<Option<FrameId>, connection::Error> {
+        self.counters.fetches += 1;
         self.fetcher.stir();
         let Some(id) = self.fetcher.frames.settle(link, frame.len()) else { return Ok(None) };
         let one_batch = core::mem::take(&mut self.links.rows[link].session.one_batch);
@@ -294,7 +295,7 @@ impl<S: Storage> Consumer<S> {
         if core::mem::replace(&mut feed.refusal, code) != code {
             (feed.untold, self.fetcher.untold_faults) = (true, true);
         }
-        self.rest(now, index, tuning.backoff_max.max(tuning.retry_backoff));
+        self.rest(now, index, tuning.retry_backoff_max.max(tuning.retry_backoff));
     }
 
     fn rest(&mut self, now: Duration, index: usize, time: Duration) {

@@ -65,8 +65,9 @@ fn main() -> Result<()> {
         }
         let (cpu, wall) = (bench::cpu_time(None) - cpu, start.elapsed());
         let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
-        // A fetch takes one, and the smallest brings some 300 records.
-        ensure!(allocations < count / 200, "{allocations} allocations for {count} records");
+        // A fetch takes one to share its buffer. The others are for tables and buffers that grow.
+        let fetches = consumer.statistics().fetches;
+        ensure!(allocations <= fetches + 200, "{allocations} allocations for {fetches} fetches");
         consumer.close()?;
         println!("{} {} {sum}", cpu.as_nanos(), wall.as_nanos());
     }

@@ -180,15 +180,15 @@ impl App {
     fn transmit(&mut self, now: Duration, board: &mut impl Board) {
         loop {
             match self.consumer.poll_transmit(now, &mut self.request) {
-                Ok(Some(Transmit::Connect { link, host, port })) => {
+                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
                     self.links[link.index()] = Some(link);
                     self.arriving[link.index()].clear();
                     board.connect(link.index(), host, port);
                 }
-                Ok(Some(Transmit::Send { link, len })) => {
+                Ok(Some(Transmit::Send { link, len, .. })) => {
                     board.send(link.index(), &self.request[..len])
                 }
-                Ok(Some(Transmit::Close { link })) => {
+                Ok(Some(Transmit::Close { link, .. })) => {
                     self.links[link.index()] = None;
                     board.close(link.index());
                 }
