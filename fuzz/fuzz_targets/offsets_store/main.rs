@@ -134,7 +134,7 @@ impl Host {
                 self.restart(&if compact { model::compacted(durable) } else { durable.to_vec() });
             }
             Step::RestartFromSnapshot => {
-                let snapshot = self.store.snapshot(0).map(|(p, record)| entry(p, record));
+                let snapshot = self.store.snapshot(0).unwrap().map(|(p, record)| entry(p, record));
                 self.restart(&snapshot.collect::<Vec<_>>());
             }
         }

@@ -8,6 +8,8 @@ mod host;
 mod migration;
 mod model;
 mod offsets;
+#[cfg(feature = "wire")]
+mod released;
 mod static_members;
 #[cfg(feature = "wire")]
 mod wire;

@@ -113,7 +113,8 @@ impl Store {
 
     /// Says that a topic exists, or has grown. Offsets can be committed only for such topics. A
     /// host without topic ids passes zeros. A new id under a known name
-    /// [deletes](Self::delete_topic) the old topic first, so a topic must keep its id across restarts.
+    /// [deletes](Self::delete_topic) the old topic first, so a topic must keep its id across
+    /// restarts.
     pub fn set_topic(&mut self, name: &str, id: [u8; 16], partitions: i32) {
         if topics::differ(self.topics.id(name), id) {
             self.delete_topic(name);
@@ -175,9 +176,13 @@ impl Store {
     }
 
     /// The durable state of a log partition as records, each with its producer if it belongs to an
-    /// open transaction. They can replace the log up to the durable position.
-    pub fn snapshot(&self, partition: i32) -> impl Iterator<Item = (Option<Producer>, Record<'_>)> {
-        self.shards.get(&partition).into_iter().flat_map(|shard| shard.table.records())
+    /// open transaction. They can replace the log up to the durable position. `None` unless the
+    /// partition is loaded.
+    pub fn snapshot(
+        &self,
+        partition: i32,
+    ) -> Option<impl Iterator<Item = (Option<Producer>, Record<'_>)>> {
+        Some(self.shard(partition).ok()?.table.records())
     }
 
     /// Completes the topic names and ids of `commit`, and refuses the partitions that do not

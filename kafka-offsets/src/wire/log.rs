@@ -51,16 +51,17 @@ pub fn read_record<'a>(
 }
 
 /// Appends the key and the value of `record`, and returns whether it has a value: a tombstone has
-/// none. Without an allocator, convert it into an [`offsets_log::Record`] and encode that.
+/// none. An error leaves both as they were. Without an allocator, convert it into an
+/// [`offsets_log::Record`] and encode that.
 #[cfg(feature = "alloc")]
 pub fn write_record(
     record: &Record<'_>,
     key: &mut Vec<u8>,
     value: &mut Vec<u8>,
 ) -> Result<bool, EncodeError> {
-    let record = offsets_log::Record::from(*record);
+    let (record, key_len) = (offsets_log::Record::from(*record), key.len());
     record.encode_key_to_vec(key)?;
-    record.encode_value_to_vec(value)
+    record.encode_value_to_vec(value).inspect_err(|_| key.truncate(key_len))
 }
 
 /// The producer of a batch, if it is transactional.

@@ -163,3 +163,13 @@ fn a_log_with_another_partition_count_is_refused() {
     assert!(!store.replay(home + 1, None, &record));
     assert_eq!(store.groups(home + 1).count(), 0);
 }
+
+#[test]
+fn a_partition_that_is_not_wholly_loaded_has_no_snapshot_to_replace_its_log_with() {
+    let mut host = Host::loading();
+    assert!(host.store.snapshot(0).is_none());
+    host.store.finish_load(0);
+    assert_eq!(host.store.snapshot(0).map(Iterator::count), Some(0));
+    host.store.unload(0);
+    assert!(host.store.snapshot(0).is_none());
+}

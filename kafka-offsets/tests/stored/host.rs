@@ -86,7 +86,7 @@ impl Host {
     /// A new host, loaded from this one's snapshot.
     pub fn restored(&self) -> Self {
         let mut host = Self::loading();
-        for (producer, record) in self.store.snapshot(0) {
+        for (producer, record) in self.store.snapshot(0).unwrap() {
             assert!(host.store.replay(0, producer, &record));
         }
         host.store.finish_load(0);

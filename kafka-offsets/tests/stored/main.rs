@@ -3,6 +3,8 @@
 mod commits;
 mod formats;
 mod host;
+#[cfg(feature = "wire")]
+mod released;
 mod removal;
 #[cfg(feature = "wire")]
 mod server;

@@ -38,7 +38,7 @@ fn deleting_a_group_catches_commits_that_are_under_way() {
     host.send(commit("orders", &[(2, 12)]));
     host.store.delete_group(GROUP);
     host.end_transaction(PRODUCER, Marker::Commit);
-    assert_eq!(host.store.snapshot(0).count(), 0);
+    assert_eq!(host.store.snapshot(0).unwrap().count(), 0);
     assert_eq!(host.store.groups(0).count(), 0);
 }
 

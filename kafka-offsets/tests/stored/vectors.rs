@@ -7,8 +7,8 @@
 use kafka_offsets::log::{Format, Marker, Producer};
 use kafka_offsets::store::{Config, Stability, Store, Topic};
 use kafka_offsets::wire::log::{read_record, write_record};
-use kafka_wire::DecodeErrorKind;
 use kafka_wire::offsets_log::Record;
+use kafka_wire::{DecodeErrorKind, EncodeErrorKind};
 
 macro_rules! vector {
     ($release:literal, $format:ident) => {
@@ -40,6 +40,22 @@ fn pair(line: &str) -> Option<Pair> {
 
 fn pairs(log: &str) -> impl Iterator<Item = Pair> {
     log.lines().filter_map(pair)
+}
+
+pub fn replay(store: &mut Store, log: &str) {
+    for line in log.lines() {
+        let words: Vec<_> = line.split(' ').collect();
+        let (partition, id) = (words[0].parse().unwrap(), words[1].parse().ok());
+        let Some((key, value)) = pair(line) else {
+            let marker = if words[2] == "Commit" { Marker::Commit } else { Marker::Abort };
+            store.replay_marker(partition, id.unwrap(), marker);
+            continue;
+        };
+        if let Some(record) = read_record(&key, value.as_deref()).unwrap() {
+            assert_eq!(store.partition_of(record.group()), partition);
+            assert!(store.replay(partition, id.map(|id| Producer::new(id, 0)), &record));
+        }
+    }
 }
 
 fn encode(record: Record<'_>) -> Pair {
@@ -80,19 +96,7 @@ fn offsets_print_as_each_release_printed_them() {
 fn a_store_loaded_from_a_real_log_answers_as_its_broker_did() {
     let mut store = Store::new(Config::new().with_partitions(4)).unwrap();
     (0..4).for_each(|partition| store.load(partition));
-    for line in NEWEST.0.lines() {
-        let words: Vec<_> = line.split(' ').collect();
-        let (partition, id) = (words[0].parse().unwrap(), words[1].parse().ok());
-        let Some((key, value)) = pair(line) else {
-            let marker = if words[2] == "Commit" { Marker::Commit } else { Marker::Abort };
-            store.replay_marker(partition, id.unwrap(), marker);
-            continue;
-        };
-        if let Some(record) = read_record(&key, value.as_deref()).unwrap() {
-            assert_eq!(store.partition_of(record.group()), partition);
-            assert!(store.replay(partition, id.map(|id| Producer::new(id, 0)), &record));
-        }
-    }
+    replay(&mut store, NEWEST.0);
     (0..4).for_each(|partition| store.finish_load(partition));
 
     let offsets = |group| {
@@ -143,4 +147,14 @@ fn the_oldest_key_and_the_plainest_values_read_and_write() {
 fn an_unknown_tagged_field_survives() {
     let stored = (hex("0003000167"), Some(hex("000000000007016302abcd")));
     assert_eq!(encode(Record::decode(&stored.0, stored.1.as_deref()).unwrap().unwrap()), stored);
+}
+
+#[test]
+fn a_record_that_cannot_be_written_leaves_no_key_behind() {
+    let metadata = "m".repeat(40_000);
+    let offset = kafka_offsets::log::Offset::new(1).with_metadata(&metadata);
+    let record = kafka_offsets::log::Record::new("g", "t", 0, Some(offset));
+    let (mut key, mut value) = (vec![1], vec![2]);
+    let error = write_record(&record, &mut key, &mut value).unwrap_err();
+    assert_eq!((error.kind(), key, value), (EncodeErrorKind::StringTooLong, vec![1], vec![2]));
 }
