@@ -26,6 +26,7 @@ fn main() {
     // kafka-offsets
     seeds.add_random("offsets_tracker");
     seeds.add_random("offsets_store");
+    seeds.add_random("offsets_migration");
     offsets_records::write(seeds);
 
     seeds.add_random("simulator");
