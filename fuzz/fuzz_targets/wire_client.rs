@@ -52,7 +52,8 @@ enum Answer<'a> {
     Challenge {
         salt: [u8; 4],
     },
-    /// The right correlation id and any body, of which the last `missing` bytes are not handed over.
+    /// The right correlation id and any body, of which the last `missing` bytes are not handed
+    /// over.
     Body {
         bytes: &'a [u8],
         missing: u8,

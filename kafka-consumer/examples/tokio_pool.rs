@@ -27,7 +27,8 @@ async fn serve(properties: &Properties, topic: &str) -> Result<(), Box<dyn Error
     consumer.subscribe([topic])?;
     let (mut tasks, mut paused, mut last_record) = (JoinSet::new(), false, None::<Instant>);
     while paused || last_record.is_none_or(|time| time.elapsed().as_secs() < 2) {
-        // Asking goes on while paused, so that rebalances do. A call that is cancelled loses nothing.
+        // Asking goes on while paused, so that rebalances do. A call that is cancelled loses
+        // nothing.
         if let Ok(event) = time::timeout(Duration::from_millis(10), consumer.recv_event()).await {
             match event? {
                 Event::Record(_) => {

@@ -21,7 +21,8 @@ fn entries(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(',').map(str::trim_ascii).filter(|entry| !entry.is_empty())
 }
 
-/// Reads `host`, `host:port` or `[v6]:port`, each with an optional listener name and `://` before it.
+/// Reads `host`, `host:port` or `[v6]:port`, each with an optional listener name and `://` before
+/// it.
 fn parse(entry: &str) -> Option<(&str, u16)> {
     let entry =
         entry.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//")).unwrap_or(entry);

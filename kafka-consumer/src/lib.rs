@@ -1,8 +1,8 @@
 //! A Kafka consumer without I/O, clock or threads: [`kafka_wire`], [`kafka_group`] and
 //! [`kafka_offsets`] composed into one machine, plus routing and fetching.
 //!
-//! Most programs want a driver, `blocking::Consumer` or `tokio::Consumer`, which runs the machine on sockets.
-//! The rest of this page is for running [`Consumer`] in a runtime of your own.
+//! Most programs want a driver, `blocking::Consumer` or `tokio::Consumer`, which runs the machine
+//! on sockets. The rest of this page is for running [`Consumer`] in a runtime of your own.
 //!
 //! # The calling contract
 //!

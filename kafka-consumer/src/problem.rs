@@ -27,7 +27,8 @@ pub(crate) enum Subject<T> {
 pub enum ProblemKind {
     /// A connection could not be made, or broke. It is made again after a back-off.
     Disconnected(Disconnect),
-    /// No broker has answered for `request.timeout.ms`. The subject and cause are the last attempt's.
+    /// No broker has answered for `request.timeout.ms`. The subject and cause are the last
+    /// attempt's.
     ClusterUnreachable(Disconnect),
     /// A broker refused a request. It is sent again after a back-off.
     #[non_exhaustive]

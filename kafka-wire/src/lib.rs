@@ -1,4 +1,5 @@
-//! The Kafka wire protocol without I/O or allocation: messages, record batches and connection state.
+//! The Kafka wire protocol without I/O or allocation: messages, record batches and connection
+//! state.
 //!
 //! | Part | Job |
 //! |---|---|

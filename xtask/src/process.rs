@@ -38,7 +38,8 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Runs `command` quietly and returns its standard output. An error quotes the end of what it printed.
+/// Runs `command` quietly and returns its standard output. An error quotes the end of what it
+/// printed.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().map_err(|error| cannot_start(command, error))?;
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();

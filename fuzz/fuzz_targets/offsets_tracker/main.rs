@@ -193,9 +193,8 @@ impl<S: Storage> World<S> {
         assert!(!entries.is_empty());
         for &(key, offset) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
             let partition = self.model.at(key);
-            assert!(
-                partition.owned && !partition.foreign && partition.commit_points.contains(&offset)
-            );
+            assert!(partition.owned && !partition.foreign);
+            assert!(partition.commit_points.contains(&offset));
             if std::mem::take(&mut partition.sought) {
                 partition.from_before = Some(offset);
             } else if partition.from_before != Some(offset) {

@@ -5,6 +5,7 @@ use kafka_wire::ApiKey;
 
 /// The shape of a [`Cluster`](crate::Cluster).
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Config<'a> {
     pub(crate) nodes: u16,
     pub(crate) racks: &'a [&'a str],

@@ -145,7 +145,8 @@ impl Options {
         for (key, value) in flags.iter().filter(|(key, _)| *key != unused) {
             self.properties.set(key, value)?;
         }
-        // A commit that is retried for the usual minute would outlast the time allowed for shutdown.
+        // A commit that is retried for the usual minute would outlast the time allowed for
+        // shutdown.
         if self.properties.get("default.api.timeout.ms").is_none() {
             self.properties.set("default.api.timeout.ms", "15000")?;
         }

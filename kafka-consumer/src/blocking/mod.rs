@@ -57,8 +57,9 @@ impl Consumer {
 
     /// Waits for the next record. In in-order mode this acks the one before.
     ///
-    /// It passes over events, but returns a problem that [needs attention](crate::driver::Problem::needs_attention)
-    /// as an error, after which it may be called again.
+    /// It passes over events, but returns a problem that [needs
+    /// attention](crate::driver::Problem::needs_attention) as an error, after which it may be
+    /// called again.
     #[inline]
     pub fn recv(&mut self) -> Result<Record<'_>, Error> {
         if !self.inbox.step(&self.handle.shared) {

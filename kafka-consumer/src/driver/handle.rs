@@ -101,8 +101,8 @@ impl Handle {
         }
     }
 
-    /// As [`commit_blocking`](Self::commit_blocking), for a task in any runtime. If the future is dropped, the commit
-    /// goes on.
+    /// As [`commit_blocking`](Self::commit_blocking), for a task in any runtime. If the future is
+    /// dropped, the commit goes on.
     pub async fn commit_async(&self) -> Result<CommitReport, Error> {
         let commit = Awaited::start(&self.shared);
         future::poll_fn(|cx| commit.poll(cx.waker())).await

@@ -1,8 +1,8 @@
 //! The table of connections, which is also the table of known brokers.
 //!
 //! A broker serves one request at a time on a connection, and parks both fetches and joins. So
-//! metadata, the coordinator and each broker's fetches get a link of their own, and each link has at
-//! most one request in flight.
+//! metadata, the coordinator and each broker's fetches get a link of their own, and each link has
+//! at most one request in flight.
 
 use core::time::Duration;
 
@@ -168,7 +168,8 @@ impl<S: Storage> Consumer<S> {
         }
     }
 
-    /// Points a link at a broker. One that leads elsewhere is closed. Says whether the address fits.
+    /// Points a link at a broker. One that leads elsewhere is closed. Says whether the address
+    /// fits.
     pub(super) fn aim_link(
         &mut self,
         now: Duration,

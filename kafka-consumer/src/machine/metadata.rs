@@ -34,7 +34,8 @@ pub(super) struct Metadata {
     backoff: Backoff,
     /// Which of the bootstrap addresses, and then of the known brokers, is asked.
     candidate: usize,
-    /// The last request was for ids. One request cannot carry both ids and names, so they take turns.
+    /// The last request was for ids. One request cannot carry both ids and names, so they take
+    /// turns.
     asked_by_id: bool,
     /// How many replies in a row have refused a topic.
     refusals: u32,

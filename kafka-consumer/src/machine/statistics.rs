@@ -85,7 +85,8 @@ impl<S: Storage> Consumer<S> {
         self.member.phase()
     }
 
-    /// How the consumer is doing. [`partitions`](Self::partitions) has the figures of each partition.
+    /// How the consumer is doing. [`partitions`](Self::partitions) has the figures of each
+    /// partition.
     pub fn statistics(&self) -> Statistics {
         let (counters, partitions) = (&self.counters, self.tracker.partitions().iter());
         Statistics {

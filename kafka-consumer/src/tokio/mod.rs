@@ -70,9 +70,9 @@ impl Consumer {
 
     /// Waits for the next record. In in-order mode this acks the one before.
     ///
-    /// It passes over events, but returns a problem that [needs attention](crate::driver::Problem::needs_attention)
-    /// as an error, after which it may be called again. It is cancel safe: a future that is dropped
-    /// has taken no record.
+    /// It passes over events, but returns a problem that [needs
+    /// attention](crate::driver::Problem::needs_attention) as an error, after which it may be
+    /// called again. It is cancel safe: a future that is dropped has taken no record.
     #[inline]
     pub async fn recv(&mut self) -> Result<Record<'_>, Error> {
         let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);

@@ -35,6 +35,7 @@ pub trait Group {
 
 /// A member as the JoinGroup reply lists it.
 #[derive(Clone, Copy, Debug, Default)]
+#[must_use]
 pub struct Member<'a> {
     pub(super) id: &'a str,
     pub(super) instance_id: Option<&'a str>,

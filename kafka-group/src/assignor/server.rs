@@ -38,6 +38,7 @@ impl Assignor for Uniform {
 
 /// A member of a KIP-848 group. Topics are indexes into the list given to [`assign`].
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Member<'a> {
     identity: super::Member<'a>,
     topics: &'a [u32],

@@ -6,6 +6,7 @@ use core::time::Duration;
 /// The coordinator's settings. The defaults are Kafka's, except that Kafka limits neither the
 /// number of groups nor their size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Config {
     pub(super) partitions: i32,
     pub(super) max_groups: usize,

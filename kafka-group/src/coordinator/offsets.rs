@@ -13,6 +13,7 @@ use crate::code;
 /// Who is committing offsets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[must_use]
 pub struct Committer<'a> {
     group: &'a str,
     generation: i32,

@@ -67,7 +67,8 @@ impl<S: Storage> Member<S> {
         self.owned.revocation.map(|revocation| revocation.deadline)
     }
 
-    /// Gives up the partitions of every [`Event::Revoke`] polled so far. Only now is the group told.
+    /// Gives up the partitions of every [`Event::Revoke`] polled so far. Only now is the group
+    /// told.
     pub fn release(&mut self, now: Duration) {
         self.handle_timeout(now);
         let Some(revocation) = self.owned.revocation else { return };

@@ -23,7 +23,8 @@ use crate::{Storage, code};
 
 impl<S: Storage> Member<S> {
     /// Writes the frame of the request that is due, if any, into `buf`, and registers it with the
-    /// connection to the coordinator under `tag(ticket)`. Returns the ticket and the frame's length.
+    /// connection to the coordinator under `tag(ticket)`. Returns the ticket and the frame's
+    /// length.
     ///
     /// It picks the version. If the broker has none that can carry the member's settings, the
     /// member fails with [`ErrorKind::Unsupported`].

@@ -1,4 +1,5 @@
-//! The member, on a virtual clock: alone against a scripted coordinator, and in groups against ours.
+//! The member, on a virtual clock: alone against a scripted coordinator, and in groups against
+//! ours.
 
 #![cfg(feature = "alloc")]
 

@@ -40,6 +40,7 @@ pub fn partition_for(group: &str, partitions: NonZeroU32) -> i32 {
 /// A committed offset with all that is stored beside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[must_use]
 pub struct Offset<'a> {
     offset: i64,
     leader_epoch: i32,
@@ -122,6 +123,7 @@ impl<'a> Offset<'a> {
 /// One offset record: a key, and a value unless it is a tombstone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[must_use]
 pub struct Record<'a> {
     group: &'a str,
     topic: &'a str,

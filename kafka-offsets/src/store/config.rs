@@ -5,6 +5,7 @@ use core::time::Duration;
 
 /// Settings of a [`Store`](super::Store). The defaults are Kafka's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Config {
     pub(super) partitions: i32,
     pub(super) retention: Duration,

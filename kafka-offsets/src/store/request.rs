@@ -24,6 +24,7 @@ pub enum Topic<'a> {
 
 /// Offsets to commit for one group.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Commit {
     pub(super) changes: Changes,
     pub(super) producer: Option<Producer>,

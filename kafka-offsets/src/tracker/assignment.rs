@@ -84,8 +84,8 @@ impl<S: Storage> Tracker<S> {
     /// Starts to hand partitions over. Delivery from them stops at once.
     ///
     /// The application has until `drain_until` to take the [`Event::Revoked`](super::Event), poll
-    /// again and ack their records. Then what is processed is committed and they are released. Those
-    /// of which it has not heard by then are reported as lost.
+    /// again and ack their records. Then what is processed is committed and they are released.
+    /// Those of which it has not heard by then are reported as lost.
     pub fn revoke<'a>(
         &mut self,
         partitions: impl IntoIterator<Item = (&'a str, i32)>,

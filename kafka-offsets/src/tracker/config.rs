@@ -27,7 +27,8 @@ pub enum CommitPolicy {
     /// Before a partition is given up: on revocation, on close and at the progress deadline.
     OnHandOver,
     /// Never unasked, and a commit covers only what was processed when it was asked for. This is
-    /// for offsets that are stored elsewhere or in a transaction, and for `enable.auto.commit=false`.
+    /// for offsets that are stored elsewhere or in a transaction, and for
+    /// `enable.auto.commit=false`.
     Manual,
 }
 
@@ -50,6 +51,7 @@ pub enum ResetPolicy {
 
 /// The settings of a [`Tracker`](super::Tracker). Defaults are Kafka's, where it has the setting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
 pub struct Config {
     pub(super) ack_mode: AckMode,
     pub(super) commit_policy: CommitPolicy,
@@ -104,7 +106,8 @@ impl Config {
         self
     }
 
-    /// How long a commit is retried before it fails (`default.api.timeout.ms`). The default is 60 s.
+    /// How long a commit is retried before it fails (`default.api.timeout.ms`). The default is 60
+    /// s.
     pub const fn with_commit_timeout(mut self, timeout: Duration) -> Self {
         self.commit_timeout = timeout;
         self

@@ -22,7 +22,8 @@ impl Reading {
     }
 }
 
-/// Stands for one delivered record, so that a worker can [`ack`](Tracker::ack) it without holding it.
+/// Stands for one delivered record, so that a worker can [`ack`](Tracker::ack) it without holding
+/// it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Receipt {
     slot: u32,

@@ -118,7 +118,8 @@ impl<S: Storage> Tracker<S> {
         Ok(tracker)
     }
 
-    /// A tracker with the default configuration, for a `static`: see [`configure`](Self::configure).
+    /// A tracker with the default configuration, for a `static`: see
+    /// [`configure`](Self::configure).
     pub const fn vacant() -> Self {
         Self {
             config: Config::new(),

@@ -175,6 +175,7 @@ impl fmt::Debug for Entry<'_> {
 /// What a reply says of one partition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[must_use]
 pub struct Answer<'a> {
     pub(super) topic: &'a str,
     pub(super) topic_id: [u8; 16],

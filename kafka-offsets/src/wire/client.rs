@@ -25,6 +25,7 @@ use crate::{
 
 /// What a request must carry that the tracker does not know: who asks, and how it reads.
 #[derive(Debug, Clone, Copy)]
+#[must_use]
 pub struct Requester<'a> {
     group_id: &'a str,
     member_id: &'a str,

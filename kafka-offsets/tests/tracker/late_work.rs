@@ -19,7 +19,8 @@ stories!(
     a_commit_fails_for_a_former_partition_only_if_the_application_moved_it,
 );
 
-/// Records 10 to 14 are taken. The deadline passes with the last in hand, and the rest is committed.
+/// Records 10 to 14 are taken. The deadline passes with the last in hand, and the rest is
+/// committed.
 fn overrun<S: Storage>(config: Config) -> Rig<S> {
     let mut rig = Rig::<S>::reading_from(config, 10);
     rig.take(0, 10..15);

@@ -6,7 +6,8 @@
 //!
 //! Point a client at 127.0.0.1:9192. Each broker that the cluster advertises gets a port of its
 //! own, and the replies are rewritten so that the client stays with the proxy. `Debug` of a message
-//! escapes its text and shows only the size of its bytes, so records and SASL messages stay private.
+//! escapes its text and shows only the size of its bytes, so records and SASL messages stay
+//! private.
 
 mod relay;
 mod rewrite;

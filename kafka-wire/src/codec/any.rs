@@ -40,7 +40,8 @@ impl AnyRequest<'_> {
         append(buffer, |room| self.encode_frame(header, room))
     }
 
-    /// Writes a whole frame as chunks. See [`Request::encode_frame_shared`](crate::Request::encode_frame_shared).
+    /// Writes a whole frame as chunks. See
+    /// [`Request::encode_frame_shared`](crate::Request::encode_frame_shared).
     #[cfg(feature = "bytes")]
     #[inline]
     pub fn encode_frame_shared(
@@ -77,7 +78,8 @@ impl AnyResponse<'_> {
         append(buffer, |room| self.encode_frame(version, header, room))
     }
 
-    /// Writes a whole frame as chunks. See [`Request::encode_frame_shared`](crate::Request::encode_frame_shared).
+    /// Writes a whole frame as chunks. See
+    /// [`Request::encode_frame_shared`](crate::Request::encode_frame_shared).
     #[cfg(feature = "bytes")]
     #[inline]
     pub fn encode_frame_shared(

@@ -97,7 +97,8 @@ pub trait Item<'a>: Copy + Debug + PartialEq {
     /// Writes it. A refusal names `field`.
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field);
 
-    /// `==`, for a `default` whose lists are all empty. That spares writing the code to compare them.
+    /// `==`, for a `default` whose lists are all empty. That spares writing the code to compare
+    /// them.
     #[inline]
     fn equals_default(&self, default: &Self) -> bool {
         self == default

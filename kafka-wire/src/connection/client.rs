@@ -196,8 +196,8 @@ impl<T: Copy, const N: usize> Client<T, N> {
 
     /// Takes one frame, with its length prefix. Returns `None` if the machine itself had asked.
     ///
-    /// The start of a frame will do for a reply to one of the caller's requests, as long as it holds
-    /// the header: see [`Reply::missing`].
+    /// The start of a frame will do for a reply to one of the caller's requests, as long as it
+    /// holds the header: see [`Reply::missing`].
     ///
     /// # Errors
     ///

@@ -1,7 +1,7 @@
 //! Where one frame ends and the next begins.
 //!
-//! A frame is a big-endian 32-bit length and that many bytes. Throughout this crate "frame" includes
-//! the length prefix. These functions keep no state, so bytes may arrive split anywhere.
+//! A frame is a big-endian 32-bit length and that many bytes. Throughout this crate "frame"
+//! includes the length prefix. These functions keep no state, so bytes may arrive split anywhere.
 //!
 //! ```
 //! use kafka_wire::connection::frame;

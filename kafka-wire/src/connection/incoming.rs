@@ -68,7 +68,8 @@ impl<'f> Incoming<'f> {
         Ok(R::decode_prefix(self.body, self.version())?.0)
     }
 
-    /// Writes the frame that answers this ApiVersions request as Kafka does, and returns its length.
+    /// Writes the frame that answers this ApiVersions request as Kafka does, and returns its
+    /// length.
     ///
     /// A version that is not on offer gets `UNSUPPORTED_VERSION` in the layout of version 0, with
     /// the versions to try instead. A bad software name or version gets `INVALID_REQUEST`.

@@ -4,7 +4,8 @@ use core::ops::RangeInclusive;
 use super::Error;
 use crate::ApiKey;
 
-/// Apache Kafka's keys are consecutive from 0. Vendors' own start in the thousands, and are left out.
+/// Apache Kafka's keys are consecutive from 0. Vendors' own start in the thousands, and are left
+/// out.
 const KEYS: usize = 128;
 
 /// The versions of each API that a broker offers.

@@ -41,7 +41,8 @@ fn blocks_agree_with_the_snap_crate_in_both_directions() {
 fn the_long_forms_that_no_common_writer_uses_are_read() {
     let written = [Row { value: Some(b"ababab".into()), ..Row::default() }];
     let plain = build(&written);
-    // A literal with a 4-byte length, a copy with a 4-byte distance, a literal with a 3-byte length.
+    // A literal with a 4-byte length, a copy with a 4-byte distance, a literal with a 3-byte
+    // length.
     let block = [b"\x0d\xfc\x07\0\0\0", &payload(&plain)[..8], b"\x0f\x02\0\0\0\xf8\0\0\0\0"];
     assert_eq!(read(&with_payload(&plain, Snappy, &block.concat())).unwrap(), written);
 }

@@ -15,7 +15,8 @@ use crate::process::{self, Child, Signal};
 const CLUSTER_ID: &str = "eHRhc2stdGVzdC1rYWZrYQ";
 const PATIENCE: Duration = Duration::from_secs(180);
 
-/// Running brokers, numbered from 0. They are stopped and their data removed on drop, and on Ctrl-C.
+/// Running brokers, numbered from 0. They are stopped and their data removed on drop, and on
+/// Ctrl-C.
 #[derive(Debug)]
 pub struct Cluster {
     // Fields drop in this order: the processes must be gone before their ports and folder.

@@ -6,7 +6,8 @@ use super::{Port, Version};
 
 /// The user that every SASL mechanism knows.
 pub const SASL_USER: &str = "alice";
-/// That user's password, for PLAIN and SCRAM. OAUTHBEARER takes an unsigned JWT with `sub` and `exp`.
+/// That user's password, for PLAIN and SCRAM. OAUTHBEARER takes an unsigned JWT with `sub` and
+/// `exp`.
 pub const SASL_PASSWORD: &str = "alice-secret";
 
 /// A way in to a broker.
@@ -44,6 +45,7 @@ impl Listener {
 
 /// Describes a cluster. The default is one broker of the newest release, with a plaintext listener.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Spec {
     pub(super) version: Version,
     pub(super) brokers: usize,
@@ -117,8 +119,8 @@ impl Spec {
         Self { version, ..self }
     }
 
-    /// For benchmarks: the JVM's optimising compiler, the system's socket buffers, and no record too
-    /// old to keep.
+    /// For benchmarks: the JVM's optimising compiler, the system's socket buffers, and no record
+    /// too old to keep.
     pub fn with_full_speed(self) -> Self {
         let spec = Self { full_speed: true, ..self };
         spec.with_property("socket.send.buffer.bytes", "-1").with_property("log.retention.ms", "-1")

@@ -1,4 +1,5 @@
-//! Routing a request: to the coordinator, to the store, or to a few lines that describe this server.
+//! Routing a request: to the coordinator, to the store, or to a few lines that describe this
+//! server.
 
 use kafka_group::wire::coordinator as group_wire;
 use kafka_offsets::wire::server as store_wire;

@@ -29,7 +29,8 @@ impl Stage {
         self.ledger.add_seam(part, start);
         if flaw == Flaw::None && self.noise.one_in(6) {
             let ends = [0, 1].map(|_| self.noise.pick(&[Marker::Commit, Marker::Abort]));
-            // Either alone can repeat: a log is truncated, and a compacted batch may hold no record.
+            // Either alone can repeat: a log is truncated, and a compacted batch may hold no
+            // record.
             let first = (self.ledger.entries.len() as i64) << 32 | start;
             for (producer, end) in (first..).zip(ends) {
                 let visible = end == Marker::Commit || !self.setup.read_committed;

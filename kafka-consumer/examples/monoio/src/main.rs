@@ -1,7 +1,8 @@
 //! A driver on io_uring, where the kernel owns a buffer while it reads into it. Each frame is read
 //! into a buffer of its own, which is then kept for as long as the consumer asks, with no copy.
 //!
-//! Usage: `monoio-example HOST:PORT TOPIC GROUP COUNT`. It prints so many records, commits and closes.
+//! Usage: `monoio-example HOST:PORT TOPIC GROUP COUNT`. It prints so many records, commits and
+//! closes.
 
 use std::collections::HashMap;
 use std::io;

@@ -183,7 +183,8 @@ impl<S: Storage> Consumer<S> {
             }
             Ok(_) => self.finish_batch(index, size, next),
             Err(error) => {
-                // The damage may be in the header, so the batch after it has a say in where it ends.
+                // The damage may be in the header, so the batch after it has a say in where it
+                // ends.
                 let after = bytes.and_then(|bytes| Batch::parse(&bytes[header.size()..]).ok()?);
                 let after = after.filter(|batch| batch.header().magic() == 2);
                 let end = after.map_or(next.offset(), |batch| batch.header().base_offset());

@@ -76,7 +76,8 @@ pub(super) struct Feed<S: Storage> {
     pub replica: Option<(i32, Duration)>,
     /// It is left out of fetches until the fetcher's rest is over.
     pub resting: bool,
-    /// Trouble lies after the buffered batches. It is met again, and dealt with, once they are read.
+    /// Trouble lies after the buffered batches. It is met again, and dealt with, once they are
+    /// read.
     pub draining: bool,
 
     pub bad_batch: Option<BadBatch>,

@@ -1,7 +1,7 @@
 //! Lending the rest of a batch to a thread that reads it without the machine.
 //!
-//! In in-order mode each record acks the one before, so the last one taken says all that the machine
-//! needs to know. It must be [told](Consumer::catch_up) that before any other call.
+//! In in-order mode each record acks the one before, so the last one taken says all that the
+//! machine needs to know. It must be [told](Consumer::catch_up) that before any other call.
 
 use core::time::Duration;
 
@@ -90,7 +90,8 @@ impl<S: Storage> Consumer<S> {
         })
     }
 
-    /// `count` records were taken under the lease, the last `distance` offsets after the one in hand.
+    /// `count` records were taken under the lease, the last `distance` offsets after the one in
+    /// hand.
     pub(crate) fn catch_up(&mut self, now: Duration, count: u32, distance: u32) {
         let feed = self.fetcher.current.map(|index| &self.fetcher.feeds[index]);
         if let Some((feed, held)) = feed.zip(self.tracker.held())

@@ -160,8 +160,8 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// A number that changes whenever acks or the taking of records may have given
-    /// [`poll_transmit`](Self::poll_transmit) work. A host whose network runs on another thread need
-    /// wake it only then, and after events and other commands.
+    /// [`poll_transmit`](Self::poll_transmit) work. A host whose network runs on another thread
+    /// need wake it only then, and after events and other commands.
     #[inline]
     pub fn revision(&self) -> u64 {
         self.tracker.revision() + self.fetcher.revision

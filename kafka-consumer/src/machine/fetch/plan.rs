@@ -181,7 +181,8 @@ impl<S: Storage> Consumer<S> {
             && self.fetcher.feeds[view.reading().index()].is_hungry()
     }
 
-    /// Whether a fetch on `link` takes the last frame, while another broker is known to have records.
+    /// Whether a fetch on `link` takes the last frame, while another broker is known to have
+    /// records.
     fn holds_others_up(&self, link: usize) -> bool {
         let is_waiting = |other: usize| {
             let row = &self.links.rows[other];

@@ -98,7 +98,8 @@ impl<S: Storage> Consumer<S> {
         if code == ErrorCode::FETCH_SESSION_ID_NOT_FOUND {
             session.id = 0;
         }
-        // A lost session is mended by a full fetch. If that is what failed, all its partitions have.
+        // A lost session is mended by a full fetch. If that is what failed, all its partitions
+        // have.
         if core::mem::take(&mut session.epoch) == 0 {
             for index in 0..self.fetcher.feeds.len() {
                 if self.fetcher.feeds[index].is_asked_on(link) {

@@ -1,7 +1,7 @@
 //! `kafka-group` alone, on another crate's codec: a classic member on one blocking socket.
 //!
-//! Usage: `other-codec-example HOST:PORT TOPIC GROUP COUNT`, with the group's coordinator. It prints
-//! its first COUNT assignments and leaves.
+//! Usage: `other-codec-example HOST:PORT TOPIC GROUP COUNT`, with the group's coordinator. It
+//! prints its first COUNT assignments and leaves.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

@@ -6,6 +6,7 @@ use crate::assignor::{Assignor, WriteError};
 /// Give topics and partitions sorted: the coordinator compares raw bytes to decide whether a
 /// rejoin changed anything. An empty buffer makes the error tell the size.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct SubscriptionWriter<'a> {
     version: i16,
     generation: i32,

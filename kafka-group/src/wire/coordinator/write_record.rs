@@ -26,7 +26,8 @@ type Written = Result<bool, EncodeError>;
 /// Appends a record's key to `key` and its value to `value`. Returns `false` for a tombstone,
 /// whose value is null.
 ///
-/// It fails if a name is longer than 32,767 bytes. Report that as a failed write.
+/// It fails, and leaves both as they were, if a name is longer than 32,767 bytes. Report that as a
+/// failed write.
 pub fn write_record(
     record: &Record,
     key: &mut Vec<u8>,

@@ -51,7 +51,8 @@ macro_rules! frame {
         pub struct $frame(Frame);
 
         impl $frame {
-            /// A frame of one API and version, or [`Error::IncorrectFormat`] if this build lacks it.
+            /// A frame of one API and version, or [`Error::IncorrectFormat`] if this build lacks
+            /// it.
             #[inline]
             pub fn of(source: &mut Unstructured<'_>, key: ApiKey, version: i16) -> Result<Self> {
                 let raw = raw_body(source, $any::shape(key), key, version)?;

@@ -206,8 +206,8 @@ impl Compressor {
     /// Writes a compressed copy of an uncompressed magic 2 batch at the start of `buffer`.
     ///
     /// The batch's CRC is checked first, so that a new one never vouches for damaged records.
-    /// A fixed buffer must hold the codec's worst case: a tenth more than the batch, plus 128 bytes,
-    /// is enough for all.
+    /// A fixed buffer must hold the codec's worst case: a tenth more than the batch, plus 128
+    /// bytes, is enough for all.
     pub fn compress<'a, B: Buffer + ?Sized>(
         &mut self,
         batch: &Batch<'_>,

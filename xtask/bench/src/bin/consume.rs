@@ -1,4 +1,5 @@
-//! Our blocking driver as a client of the consuming cases. It fails if it allocates for each record.
+//! Our blocking driver as a client of the consuming cases. It fails if it allocates for each
+//! record.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,6 +1,7 @@
 //! Large groups. The classic assignors go from subscription blobs to assignment blobs.
 //!
-//! Each contender's checksum is the number of partitions that it assigned, counted outside the timing.
+//! Each contender's checksum is the number of partitions that it assigned, counted outside the
+//! timing.
 
 use std::fs;
 use std::hint::black_box;

@@ -96,7 +96,8 @@ impl Memory {
     }
 }
 
-/// The board's 32 interrupts. Without this table, flash would hold one for the 240 that a chip may have.
+/// The board's 32 interrupts. Without this table, flash would hold one for the 240 that a chip may
+/// have.
 #[unsafe(link_section = ".vector_table.interrupts")]
 #[unsafe(no_mangle)]
 static __INTERRUPTS: [extern "C" fn(); 32] = [unexpected; 32];

@@ -1,4 +1,5 @@
-//! `cargo xtask demo`: our consumers at work, as processes on TCP, with a timeline of what they did.
+//! `cargo xtask demo`: our consumers at work, as processes on TCP, with a timeline of what they
+//! did.
 
 mod acts;
 mod stage;

@@ -1,4 +1,5 @@
-//! A consumer in a follower's rack reads from that follower (KIP-392), as its `tracing` events show.
+//! A consumer in a follower's rack reads from that follower (KIP-392), as its `tracing` events
+//! show.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

@@ -61,7 +61,8 @@ fn pause(cx: &Context<'_>, protocol: Protocol) -> Result<()> {
     let mut members = vec![ours(cx, &topic, &group, protocol).start()?];
     members[0].wait_until("a record of each partition", |h| firsts(h, 0).len() == 4)?;
 
-    // Which partitions stay with the member is the assignor's choice, so one of each half is paused.
+    // Which partitions stay with the member is the assignor's choice, so one of each half is
+    // paused.
     let some = [0, 3].map(|partition| format!(" {} {partition}", topic.name));
     let rounds = [(&[String::new()][..], &[0, 1, 2, 3][..]), (&some, &[0, 3])];
     for (scopes, paused) in rounds.into_iter().take(cx.pick(1, 2)) {
