@@ -205,24 +205,26 @@ impl<'a> Config<'a> {
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
         address::check_list(self.bootstrap)?;
         let tuning = &self.tuning;
-        let bytes = i32::MAX.unsigned_abs();
         let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u32::MAX);
+        let field = &(0..=i32::MAX.unsigned_abs(), "from 0 to 2147483647");
+        let size = &(1..=i32::MAX.unsigned_abs(), "from 1 to 2147483647");
+        let positive = &(1..=u32::MAX, "at least 1");
         let ranges = [
-            ("fetch.min.bytes", tuning.fetch_min_bytes, 0, bytes),
-            ("fetch.max.bytes", tuning.fetch_max_bytes, 1, bytes),
-            ("max.partition.fetch.bytes", tuning.partition_fetch_bytes, 1, bytes),
-            ("fetch.max.wait.ms", millis(tuning.fetch_max_wait), 0, bytes),
-            ("max.buffered.bytes", tuning.max_buffered_bytes, 1, u32::MAX),
-            ("with_receive_capacity", tuning.receive_capacity, 1024, u32::MAX),
-            ("with_max_brokers", tuning.max_brokers.into(), 1, 60_000),
-            ("metadata.max.age.ms", millis(tuning.metadata_max_age), 1, u32::MAX),
-            ("request.timeout.ms", millis(tuning.request_timeout), 1, u32::MAX),
-            ("socket.connection.setup.timeout.ms", millis(tuning.connect_timeout), 1, u32::MAX),
-            ("retry.backoff.ms", millis(tuning.retry_backoff), 1, u32::MAX),
-            ("reconnect.backoff.ms", millis(tuning.reconnect_backoff), 1, u32::MAX),
+            ("fetch.min.bytes", tuning.fetch_min_bytes, field),
+            ("fetch.max.bytes", tuning.fetch_max_bytes, size),
+            ("max.partition.fetch.bytes", tuning.partition_fetch_bytes, size),
+            ("fetch.max.wait.ms", millis(tuning.fetch_max_wait), field),
+            ("max.buffered.bytes", tuning.max_buffered_bytes, positive),
+            ("with_receive_capacity", tuning.receive_capacity, &(1024..=u32::MAX, "at least 1024")),
+            ("with_max_brokers", tuning.max_brokers.into(), &(1..=60_000, "from 1 to 60000")),
+            ("metadata.max.age.ms", millis(tuning.metadata_max_age), positive),
+            ("request.timeout.ms", millis(tuning.request_timeout), positive),
+            ("socket.connection.setup.timeout.ms", millis(tuning.connect_timeout), positive),
+            ("retry.backoff.ms", millis(tuning.retry_backoff), positive),
+            ("reconnect.backoff.ms", millis(tuning.reconnect_backoff), positive),
         ];
-        match ranges.into_iter().find(|&(_, value, min, max)| !(min..=max).contains(&value)) {
-            Some((setting, _, min, max)) => Err(ConfigError::OutOfRange { setting, min, max }),
+        match ranges.into_iter().find(|(_, value, (range, _))| !range.contains(value)) {
+            Some((setting, _, (_, allowed))) => Err(ConfigError::Invalid { setting, allowed }),
             None => Ok(()),
         }
     }

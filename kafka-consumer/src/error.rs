@@ -18,15 +18,13 @@ pub enum ConfigError {
         /// Which entry, from 1.
         position: usize,
     },
-    /// A number is outside its range.
+    /// A value is outside its range.
     #[non_exhaustive]
-    OutOfRange {
+    Invalid {
         /// The setting, by its property name.
         setting: &'static str,
-        /// The least value.
-        min: u32,
-        /// The greatest value.
-        max: u32,
+        /// What it may be.
+        allowed: &'static str,
     },
     /// A text is longer than the storage holds.
     #[non_exhaustive]
@@ -58,9 +56,7 @@ impl fmt::Display for ConfigError {
                 f,
                 "entry {position} of bootstrap.servers is not host:port; ports are numbers, and commas separate entries"
             ),
-            Self::OutOfRange { setting, min, max } => {
-                write!(f, "{setting} must be from {min} to {max}")
-            }
+            Self::Invalid { setting, allowed } => write!(f, "{setting} must be {allowed}"),
             Self::TooLong { setting, capacity } => {
                 write!(f, "{setting} is longer than the {capacity} bytes that the storage holds")
             }
@@ -121,6 +117,8 @@ pub enum Error {
     NoGroup,
     /// Partitions come from a subscription or are assigned by hand, never both.
     SubscribedAndAssigned,
+    /// The partition was unassigned, and is still being handed over.
+    HandingOver,
     /// A position by age needs [`set_wall_clock`](crate::Consumer::set_wall_clock) first.
     NoWallClock,
     /// The partition is not held up by a batch.
@@ -151,6 +149,9 @@ impl fmt::Display for Error {
             Self::SubscribedAndAssigned => f.write_str(
                 "one consumer either subscribes or has its partitions assigned by hand, not both",
             ),
+            Self::HandingOver => {
+                f.write_str("the partition is still being handed over; assign it once it has gone")
+            }
             Self::NoWallClock => f.write_str("a position by age needs `set_wall_clock` first"),
             Self::NothingToSkip => f.write_str("the partition is not held up by a batch"),
             Self::Closed => f.write_str("the consumer is closed"),

@@ -111,4 +111,4 @@ pub mod wire;
 
 #[cfg(feature = "alloc")]
 pub use storage::Heap;
-pub use storage::{Capacity, Fixed, Storage};
+pub use storage::{Fixed, Storage, Table};

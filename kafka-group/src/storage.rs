@@ -8,7 +8,7 @@ pub trait Storage: sealed::Tables {}
 
 /// Tables of fixed size inside the member itself, with no allocator.
 ///
-/// Each parameter is described by the [`Capacity`] of the same name. The defaults take about 5 KiB,
+/// Each parameter is described by the [`Table`] of the same name. The defaults take about 5 KiB,
 /// and lead a group of eight members. `SCRATCH` is taken from the stack, and only while assigning.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
@@ -29,11 +29,11 @@ pub struct Fixed<
 #[non_exhaustive]
 pub struct Heap;
 
-/// One of a member's bounded resources.
+/// One of a member's tables, each of which has a capacity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
-pub enum Capacity {
+pub enum Table {
     /// Topics: those subscribed to, those still owned, and as leader those of every member.
     Topics,
     /// Partitions assigned to this member.
@@ -51,11 +51,11 @@ pub enum Capacity {
     Racks,
 }
 
-impl Capacity {
+impl Table {
     pub(crate) const COUNT: usize = Self::Racks as usize + 1;
 }
 
-impl fmt::Display for Capacity {
+impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Topics => "TOPICS",
@@ -178,24 +178,24 @@ mod heap {
 /// A table had no room. It was left as it was.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Full {
-    pub(crate) capacity: Capacity,
+    pub(crate) table: Table,
     pub(crate) needed: usize,
-    pub(crate) limit: usize,
+    pub(crate) capacity: usize,
 }
 
-/// The run-time limit of each [`Capacity`].
-pub(crate) type Limits = [usize; Capacity::COUNT];
+/// The run-time limit of each [`Table`].
+pub(crate) type Limits = [usize; Table::COUNT];
 
 /// A list that knows its limit and its name.
-pub(crate) struct Table<B> {
+pub(crate) struct Rows<B> {
     rows: B,
-    capacity: Capacity,
+    table: Table,
     limit: usize,
 }
 
-impl<T: Copy + Default, B: Buffer<T> + Deref<Target = [T]>> Table<B> {
-    pub(crate) const fn new(capacity: Capacity) -> Self {
-        Self { rows: B::EMPTY, capacity, limit: 0 }
+impl<T: Copy + Default, B: Buffer<T> + Deref<Target = [T]>> Rows<B> {
+    pub(crate) const fn new(table: Table) -> Self {
+        Self { rows: B::EMPTY, table, limit: 0 }
     }
 
     pub(crate) fn reset(&mut self, limits: &Limits) {
@@ -204,13 +204,13 @@ impl<T: Copy + Default, B: Buffer<T> + Deref<Target = [T]>> Table<B> {
     }
 
     fn limit_under(&self, limits: &Limits) -> usize {
-        limits[self.capacity as usize].min(B::CAPACITY)
+        limits[self.table as usize].min(B::CAPACITY)
     }
 
     /// Whether `needed` rows would fit after a [`reset`](Self::reset) to `limits`.
     pub(crate) fn check(&self, limits: &Limits, needed: usize) -> Result<(), Full> {
         let limit = self.limit_under(limits);
-        if needed <= limit { Ok(()) } else { Err(Full { limit, ..self.full(needed) }) }
+        if needed <= limit { Ok(()) } else { Err(Full { capacity: limit, ..self.full(needed) }) }
     }
 
     pub(crate) fn limit(&self) -> usize {
@@ -218,7 +218,7 @@ impl<T: Copy + Default, B: Buffer<T> + Deref<Target = [T]>> Table<B> {
     }
 
     pub(crate) fn full(&self, needed: usize) -> Full {
-        Full { capacity: self.capacity, needed, limit: self.limit }
+        Full { table: self.table, needed, capacity: self.limit }
     }
 
     pub(crate) fn clear(&mut self) {
@@ -279,7 +279,7 @@ impl<T: Copy + Default, B: Buffer<T> + Deref<Target = [T]>> Table<B> {
     }
 }
 
-impl<B: Deref> Deref for Table<B> {
+impl<B: Deref> Deref for Rows<B> {
     type Target = B::Target;
 
     fn deref(&self) -> &B::Target {
@@ -287,7 +287,7 @@ impl<B: Deref> Deref for Table<B> {
     }
 }
 
-impl<B: DerefMut> DerefMut for Table<B> {
+impl<B: DerefMut> DerefMut for Rows<B> {
     fn deref_mut(&mut self) -> &mut B::Target {
         &mut self.rows
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use arbitrary::Arbitrary;
-use kafka_group::Capacity;
+use kafka_group::Table;
 use kafka_group::assignor::{
     Assignment, CooperativeSticky, Range, RoundRobin, Sticky, SubscriptionWriter,
 };
@@ -15,14 +15,14 @@ pub const RACKS: [&str; 3] = ["east", "west", "north"];
 const CODES: [i16; 16] = [-1, 7, 14, 15, 16, 22, 25, 27, 27, 29, 30, 69, 82, 110, 111, 113];
 
 /// The sizes of the default `Fixed`, so that `Heap` is full at the same moment.
-const LIMITS: [(Capacity, usize); 7] = [
-    (Capacity::Topics, 8),
-    (Capacity::Partitions, 16),
-    (Capacity::Members, 8),
-    (Capacity::Text, 256),
-    (Capacity::Blobs, 1024),
-    (Capacity::Scratch, 768),
-    (Capacity::Racks, 32),
+const LIMITS: [(Table, usize); 7] = [
+    (Table::Topics, 8),
+    (Table::Partitions, 16),
+    (Table::Members, 8),
+    (Table::Text, 256),
+    (Table::Blobs, 1024),
+    (Table::Scratch, 768),
+    (Table::Racks, 32),
 ];
 
 pub fn pick<T: Copy>(pool: &[T], choice: u8) -> T {
@@ -41,7 +41,7 @@ pub struct Setup {
     has_rack: bool,
     session: u8,
     max_poll: u8,
-    tight: Option<(Capacity, u8)>,
+    tight: Option<(Table, u8)>,
 }
 
 impl Setup {
@@ -57,10 +57,10 @@ impl Setup {
                 .with_protocol(Protocol::Consumer)
                 .with_broker_session_timeout(time(self.session)),
         };
-        for (capacity, most) in LIMITS {
-            let tight = self.tight.filter(|(tight, _)| *tight == capacity);
-            config = config
-                .with_limit(capacity, tight.map_or(most, |(_, limit)| most.min(limit.into())));
+        for (table, most) in LIMITS {
+            let tight = self.tight.filter(|(tight, _)| *tight == table);
+            config =
+                config.with_limit(table, tight.map_or(most, |(_, limit)| most.min(limit.into())));
         }
         if self.is_static {
             config = config.with_instance_id("instance");

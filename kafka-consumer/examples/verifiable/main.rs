@@ -127,7 +127,7 @@ impl Run {
     }
 
     fn consume(&mut self) -> Result {
-        self.consumer.subscribe(self.options.topics.iter().map(String::as_str))?;
+        self.consumer.subscribe(&self.options.topics)?;
         while self.options.max_messages.is_none_or(|limit| self.taken < limit) {
             match self.inputs.try_recv() {
                 Ok(Input::Signal(signal)) => {

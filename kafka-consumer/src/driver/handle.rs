@@ -21,16 +21,18 @@ pub struct Handle {
 
 impl Handle {
     /// Joins the group for these topics, in place of any earlier ones.
-    pub fn subscribe<'a>(
-        &self,
-        topics: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
-    ) -> Result<(), Error> {
+    pub fn subscribe(&self, topics: impl IntoIterator<Item: AsRef<str>>) -> Result<(), Error> {
         Ok(self.command(|machine, now| machine.subscribe(now, topics))?)
     }
 
     /// Joins the group for every topic whose whole name matches `pattern`.
     pub fn subscribe_pattern(&self, pattern: &str) -> Result<(), Error> {
         Ok(self.command(|machine, now| machine.subscribe_pattern(now, pattern))?)
+    }
+
+    /// Hands the partitions of a subscription over, and leaves the group.
+    pub fn unsubscribe(&self) {
+        self.command(Consumer::unsubscribe);
     }
 
     /// Reads this partition without being a member of a group.

@@ -2,19 +2,19 @@
 
 use core::time::Duration;
 
-use kafka_group::member::{CloseMode, Identity, Reason};
+use kafka_group::member::{CloseMode, Identity, Phase, Reason};
 use kafka_offsets::tracker::{Acked, CommitId, Partitions, Receipt, Scope, Target, TopicKey};
 
 use super::{Consumer, group::Life};
 use crate::{ConfigError, Error, Login, Storage};
 
 impl<S: Storage> Consumer<S> {
-    /// Joins the group for these topics, in place of any earlier ones. With none, it hands its
-    /// partitions over and leaves.
-    pub fn subscribe<'a>(
+    /// Joins the group for these topics, in place of any earlier ones. With none, it
+    /// [unsubscribes](Self::unsubscribe).
+    pub fn subscribe(
         &mut self,
         now: Duration,
-        topics: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
+        topics: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<(), Error> {
         self.check_can_subscribe()?;
         self.member.subscribe(now, topics)?;
@@ -41,20 +41,35 @@ impl<S: Storage> Consumer<S> {
         Ok(())
     }
 
+    /// Hands the partitions of a subscription over, and leaves the group, even as a static member.
+    /// It can subscribe again at once, and [`assign`](Self::assign) once the
+    /// [phase](Self::phase) is `Unsubscribed`.
+    pub fn unsubscribe(&mut self, now: Duration) {
+        #[cfg(feature = "patterns")]
+        self.pattern.take();
+        self.member.unsubscribe(now);
+        self.follow_group(now);
+    }
+
     /// Reads this partition without being a member of a group. With a group in the configuration,
     /// its offsets are still stored there.
     pub fn assign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
         self.check_can_read()?;
-        if self.membership.subscribed {
+        if self.membership.subscribed && !self.has_unsubscribed() {
             return Err(Error::SubscribedAndAssigned);
         }
+        if self.tracker.partition(topic, partition).is_some_and(|view| view.is_revoking()) {
+            return Err(Error::HandingOver);
+        }
         self.fetcher.assign(&mut self.tracker, topic, partition)?;
+        (self.membership.subscribed, self.membership.assigned_for) = (false, Reason::Requested);
         self.metadata.hurry();
         Ok(())
     }
 
     /// Stops reading a partition that was assigned by hand. It is handed over as in a rebalance,
-    /// for which the application has `timeout`.
+    /// for which the application has `timeout`. It can be assigned again once it has gone from
+    /// [`partitions`](Self::partitions).
     pub fn unassign(
         &mut self,
         now: Duration,
@@ -68,6 +83,8 @@ impl<S: Storage> Consumer<S> {
         self.tracker
             .partition(topic, partition)
             .ok_or(kafka_offsets::tracker::Error::NotAssigned)?;
+        (self.membership.revoked_for, self.membership.lost_for) =
+            (Reason::Requested, Reason::RevocationExpired);
         self.tracker.revoke([(topic, partition)], now.saturating_add(timeout));
         Ok(())
     }
@@ -170,6 +187,15 @@ impl<S: Storage> Consumer<S> {
     /// processed position (KIP-447).
     pub fn group_metadata(&self) -> Option<Identity<'_>> {
         self.member.group_metadata()
+    }
+
+    fn has_unsubscribed(&self) -> bool {
+        // A pattern that matches nothing keeps the member out of the group too.
+        #[cfg(feature = "patterns")]
+        if self.pattern.is_some() {
+            return false;
+        }
+        self.member.phase() == Phase::Unsubscribed
     }
 
     fn check_can_read(&self) -> Result<(), Error> {

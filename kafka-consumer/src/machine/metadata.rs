@@ -22,10 +22,12 @@ use crate::{
     storage::{List as _, Text},
 };
 
-/// Before this version a broker's leader epochs may be stale during a reassignment (KAFKA-9212).
+/// Before this version a broker's leader epochs may be stale during a reassignment.
 const RELIABLE_EPOCHS: i16 = 9;
 /// From this version a topic can be asked for by its id.
 const BY_ID: i16 = 12;
+
+type Refusal<'a> = (Subject<&'a str>, ErrorCode);
 
 #[derive(Debug)]
 pub(super) struct Metadata {
@@ -173,9 +175,12 @@ impl<S: Storage> Consumer<S> {
         let mut refused = None;
         for topic in response.topics() {
             match ErrorCode::new(topic.error_code()) {
-                ErrorCode::NONE => self.learn_topic(&topic, version),
+                ErrorCode::NONE => {
+                    self.learn_topic(&topic, version);
+                    refused = refused.or_else(|| self.missing_partition(&topic));
+                }
                 ErrorCode::LEADER_NOT_AVAILABLE => {}
-                code => refused = refused.or(topic.name().map(|name| (name, code))),
+                code => refused = refused.or(topic.name().map(|name| (Subject::Topic(name), code))),
             }
         }
         self.tracker.handle_metadata_refreshed();
@@ -207,9 +212,17 @@ impl<S: Storage> Consumer<S> {
         }
     }
 
-    /// A topic that is missing or forbidden is asked for again, and reported ever less often.
-    fn report_refusal(&mut self, refused: Option<(&str, ErrorCode)>) {
-        let Some((topic, code)) = refused else {
+    /// A partition that was assigned by hand, and that the topic does not have.
+    fn missing_partition<'a>(&self, topic: &MetadataResponseTopic<'a>) -> Option<Refusal<'a>> {
+        let name = topic.name().filter(|_| !self.membership.subscribed)?;
+        let last = self.tracker.partitions_of(name).iter().last()?.partition();
+        (last as usize >= topic.partitions().len())
+            .then_some((Subject::Partition(name, last), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
+    }
+
+    /// What is missing or forbidden is asked for again, and reported ever less often.
+    fn report_refusal(&mut self, refused: Option<Refusal<'_>>) {
+        let Some((subject, code)) = refused else {
             self.metadata.refusals = 0;
             return;
         };
@@ -218,7 +231,7 @@ impl<S: Storage> Consumer<S> {
         // Not at the first refusal: asking may have been what creates the topic.
         if self.metadata.refusals >= 4 && self.metadata.refusals.is_power_of_two() {
             let kind = ProblemKind::Refused { api: ApiKey::METADATA, code };
-            self.reports.add(Problem { subject: Subject::Topic(topic), kind });
+            self.reports.add(Problem { subject, kind });
         }
     }
 

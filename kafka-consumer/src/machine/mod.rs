@@ -153,7 +153,7 @@ impl<S: Storage> Consumer<S> {
             matches!(config.offsets.reset_policy(), ResetPolicy::ByDuration(_));
 
         self.random.seed(seed);
-        let offsets = config.offsets.with_group(settings.has_group);
+        let offsets = config.offsets.with_stored_in_group(settings.has_group);
         self.tracker.configure(offsets, self.random.u64(..)).map_err(ConfigError::Offsets)?;
         if let Some(group) = config.group {
             let group = if config.rack.is_empty() { group } else { group.with_rack(config.rack) };

@@ -84,11 +84,9 @@ impl Properties {
         let key = self.pem("ssl.key.pem", "ssl.key.location")?;
         let authorities = authorities.as_deref().map(str::as_bytes);
         let tls = match chain.as_ref().or(key.as_ref()) {
-            Some(chain) => Tls::with_identity(
-                authorities,
-                chain.as_bytes(),
-                key.as_ref().unwrap_or(chain).as_bytes(),
-            ),
+            Some(chain) => {
+                Tls::mutual(authorities, chain.as_bytes(), key.as_ref().unwrap_or(chain).as_bytes())
+            }
             None => Tls::new(authorities),
         };
         let tls = tls.map_err(|it| {

@@ -35,11 +35,7 @@ impl Tls {
 
     /// As [`new`](Self::new), and shows a client certificate. `chain` and `key` are PEM, and may be
     /// the same text. The key must not be encrypted.
-    pub fn with_identity(
-        authorities: Option<&[u8]>,
-        chain: &[u8],
-        key: &[u8],
-    ) -> Result<Self, TlsError> {
+    pub fn mutual(authorities: Option<&[u8]>, chain: &[u8], key: &[u8]) -> Result<Self, TlsError> {
         // The parser's own error may quote the key.
         let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| {
             TlsError("the client key holds no unencrypted private key in PEM form".into())

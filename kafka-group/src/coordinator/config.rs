@@ -106,7 +106,7 @@ impl Config {
 
     pub(super) fn validate(&self) -> Result<(), ConfigError> {
         let require = |holds, setting, allowed| {
-            if holds { Ok(()) } else { Err(ConfigError { setting, allowed }) }
+            if holds { Ok(()) } else { Err(ConfigError::Invalid { setting, allowed }) }
         };
         require(self.partitions >= 1, "partitions", "at least 1")?;
         require(self.max_groups >= 1, "max_groups", "at least 1")?;
@@ -132,23 +132,24 @@ impl Default for Config {
     }
 }
 
-/// A setting is outside its allowed range.
+/// Settings that a coordinator cannot run with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ConfigError {
-    setting: &'static str,
-    allowed: &'static str,
-}
-
-impl ConfigError {
-    /// The setting, named as its setter is, without `with_`.
-    pub const fn setting(&self) -> &'static str {
-        self.setting
-    }
+#[non_exhaustive]
+pub enum ConfigError {
+    /// A value is outside its range.
+    #[non_exhaustive]
+    Invalid {
+        /// The setting, named as its setter is, without `with_`.
+        setting: &'static str,
+        /// What it may be.
+        allowed: &'static str,
+    },
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the coordinator's `{}` must be {}", self.setting, self.allowed)
+        let Self::Invalid { setting, allowed } = self;
+        write!(f, "the coordinator's `{setting}` must be {allowed}")
     }
 }
 

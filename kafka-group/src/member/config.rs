@@ -4,7 +4,7 @@ use core::fmt;
 use core::time::Duration;
 
 use crate::assignor::{Assignor, CooperativeSticky, Range};
-use crate::storage::{Capacity, Full, Limits};
+use crate::storage::{Full, Limits, Table};
 
 /// The protocol type of groups whose members consume topics.
 pub(super) const CONSUMER: &str = "consumer";
@@ -76,11 +76,11 @@ impl<'a> Config<'a> {
             request_timeout: Duration::from_secs(30),
             retry_backoff: Duration::from_millis(100),
             retry_backoff_max: Duration::from_secs(1),
-            limits: [1 << 26; Capacity::COUNT],
+            limits: [1 << 26; Table::COUNT],
         }
-        .with_limit(Capacity::Topics, 100_000)
-        .with_limit(Capacity::Members, 100_000)
-        .with_limit(Capacity::Partitions, 1_000_000)
+        .with_limit(Table::Topics, 100_000)
+        .with_limit(Table::Members, 100_000)
+        .with_limit(Table::Partitions, 1_000_000)
     }
 
     /// `group.protocol`; classic by default.
@@ -193,8 +193,8 @@ impl<'a> Config<'a> {
     /// Bounds one table. Fixed storage is also bounded by its own size.
     ///
     /// The defaults are 100,000 topics or members, a million partitions, and 2^26 of the rest.
-    pub const fn with_limit(mut self, capacity: Capacity, limit: usize) -> Self {
-        self.limits[capacity as usize] = limit;
+    pub const fn with_limit(mut self, table: Table, limit: usize) -> Self {
+        self.limits[table as usize] = limit;
         self
     }
 
@@ -366,17 +366,17 @@ pub enum ConfigError {
     #[non_exhaustive]
     Full {
         /// What to raise.
-        capacity: Capacity,
+        table: Table,
         /// The least that would do.
         needed: usize,
-        /// What it is now.
-        limit: usize,
+        /// How much it holds.
+        capacity: usize,
     },
 }
 
 impl From<Full> for ConfigError {
-    fn from(Full { capacity, needed, limit }: Full) -> Self {
-        Self::Full { capacity, needed, limit }
+    fn from(Full { table, needed, capacity }: Full) -> Self {
+        Self::Full { table, needed, capacity }
     }
 }
 
@@ -385,10 +385,10 @@ impl fmt::Display for ConfigError {
         match self {
             Self::Invalid { setting, allowed } => write!(f, "{setting} must be {allowed}"),
             Self::Conflict { setting, rule, other } => write!(f, "{setting} {rule} {other}"),
-            Self::Full { capacity, needed, limit } => {
+            Self::Full { table, needed, capacity } => {
                 write!(
                     f,
-                    "the member's settings need {needed} of capacity {capacity}, which is {limit}"
+                    "the member's settings need {needed} in its table {table}, which holds {capacity}"
                 )
             }
         }

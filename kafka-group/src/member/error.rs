@@ -4,7 +4,7 @@ use core::fmt::{self, Write as _};
 
 use super::request::Api;
 use crate::code;
-use crate::storage::{Capacity, Full};
+use crate::storage::{Full, Table};
 
 /// Why a member stopped, warned, or refused a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,11 +45,11 @@ pub enum ErrorKind {
     #[non_exhaustive]
     Full {
         /// What to raise.
-        capacity: Capacity,
+        table: Table,
         /// The least that would do.
         needed: usize,
-        /// What it is now.
-        limit: usize,
+        /// How much it holds.
+        capacity: usize,
     },
     /// A request or reply is larger than the host's buffer.
     #[non_exhaustive]
@@ -94,8 +94,8 @@ impl Error {
 }
 
 impl From<Full> for Error {
-    fn from(Full { capacity, needed, limit }: Full) -> Self {
-        Self::new(ErrorKind::Full { capacity, needed, limit }, "")
+    fn from(Full { table, needed, capacity }: Full) -> Self {
+        Self::new(ErrorKind::Full { table, needed, capacity }, "")
     }
 }
 
@@ -121,9 +121,9 @@ impl fmt::Display for Error {
                 write!(f, "the broker has no suitable version of {api}: {detail}")
             }
             ErrorKind::BadReply { api } => write!(f, "bad reply to {api}: {detail}"),
-            ErrorKind::Full { capacity, needed, limit } => write!(
+            ErrorKind::Full { table, needed, capacity } => write!(
                 f,
-                "the member needs at least {needed} of capacity {capacity}, which is {limit}; \
+                "the member needs at least {needed} in its table {table}, which holds {capacity}; \
                  raise it in `kafka_group::Fixed<..>` or `Config::with_limit`"
             ),
             ErrorKind::Oversize { needed } => {

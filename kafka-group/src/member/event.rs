@@ -77,7 +77,7 @@ pub enum Reason {
     AssignmentChanged,
     /// The leader assigned a topic that this member does not subscribe to.
     ForeignAssignment,
-    /// The application called [`rejoin`](super::Member::rejoin).
+    /// The application asked, as with [`rejoin`](super::Member::rejoin).
     Requested,
     /// The coordinator no longer counts this member in.
     #[non_exhaustive]

@@ -11,7 +11,7 @@ use super::text::{Chunks, Field, utf8};
 use super::topics::Names;
 use super::{Member, Stage};
 use crate::assignor::{self, AssignError, Assignor};
-use crate::storage::{Capacity, Full, Limits, Storage, Table};
+use crate::storage::{Full, Limits, Rows, Storage, Table};
 
 /// A range of a byte table.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,18 +84,18 @@ impl Duty {
 }
 
 pub(super) struct Leader<S: Storage> {
-    pub(super) peers: Table<S::Members<PeerRow>>,
+    pub(super) peers: Rows<S::Members<PeerRow>>,
     /// The members' ids and metadata; after the sync, an opaque assignment.
-    pub(super) received: Table<S::Blobs>,
-    pub(super) racks: Table<S::Racks>,
+    pub(super) received: Rows<S::Blobs>,
+    pub(super) racks: Rows<S::Racks>,
 }
 
 impl<S: Storage> Leader<S> {
     pub(super) const fn new() -> Self {
         Self {
-            peers: Table::new(Capacity::Members),
-            received: Table::new(Capacity::Blobs),
-            racks: Table::new(Capacity::Racks),
+            peers: Rows::new(Table::Members),
+            received: Rows::new(Table::Blobs),
+            racks: Rows::new(Table::Racks),
         }
     }
 
@@ -198,7 +198,7 @@ impl<S: Storage> Member<S> {
             racks: &self.leader.racks,
             rack_names: Chunks(self.fields.raw(Field::RackNames)),
         };
-        let mut scratch = Table::<S::Scratch>::new(Capacity::Scratch);
+        let mut scratch = Rows::<S::Scratch>::new(Table::Scratch);
         scratch.reset(&self.settings.limits);
         // The full length always suffices, but less often does.
         scratch.extend(assignor::scratch_len(assignor, &group).min(scratch.limit()))?;
@@ -213,7 +213,7 @@ impl<S: Storage> Member<S> {
         self.outbox.clear();
         let room = self.outbox.extend(assignments.encoded_len())?;
         assignments.write(room).map_err(|error| Error::caused_by(ErrorKind::Assignor, error))?;
-        let mut spans = Table::<S::Members<Span>>::new(Capacity::Members);
+        let mut spans = Rows::<S::Members<Span>>::new(Table::Members);
         spans.reset(&self.settings.limits);
         for index in 0..self.leader.peers.len() {
             spans.push(assignments.span(index).into())?;

@@ -61,7 +61,7 @@ use self::ownership::Ownership;
 use self::status::History;
 use self::text::{Field, Fields};
 use self::topics::Topics;
-use crate::storage::{Capacity, Storage, Table};
+use crate::storage::{Rows, Storage, Table};
 
 /// One member of one group.
 ///
@@ -76,7 +76,7 @@ pub struct Member<S: Storage> {
     owned: Ownership<S>,
     leader: Leader<S>,
     /// The subscriptions or assignments of the request being sent.
-    outbox: Table<S::Blobs>,
+    outbox: Rows<S::Blobs>,
 }
 
 /// All that changes and is not in a table.
@@ -191,7 +191,7 @@ impl<S: Storage> Member<S> {
             topics: Topics::new(),
             owned: Ownership::new(),
             leader: Leader::new(),
-            outbox: Table::new(Capacity::Blobs),
+            outbox: Rows::new(Table::Blobs),
         }
     }
 

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::event::Reason;
 use super::topics::NO_ID;
-use crate::storage::{Capacity, Full, Limits, Storage, Table};
+use crate::storage::{Full, Limits, Rows, Storage, Table};
 
 /// In place of a topic's index: a topic id with no name yet.
 pub(super) const UNRESOLVED: u32 = u32::MAX;
@@ -75,10 +75,10 @@ pub(super) struct Revocation {
 
 pub(super) struct Ownership<S: Storage> {
     /// In order of topic name and partition.
-    pub(super) slots: Table<S::Partitions<Slot>>,
+    pub(super) slots: Rows<S::Partitions<Slot>>,
     /// The latest assignment, in the order of [`Slot::by_id`]. It outlives an eager revocation,
     /// for the sticky assignor's sake.
-    pub(super) target: Table<S::Partitions<Slot>>,
+    pub(super) target: Rows<S::Partitions<Slot>>,
     /// Set while any slot is `ToRevoke` or `Revoking`.
     pub(super) revocation: Option<Revocation>,
     /// A `Lost` event is owed.
@@ -97,8 +97,8 @@ pub(super) struct Ownership<S: Storage> {
 impl<S: Storage> Ownership<S> {
     pub(super) const fn new() -> Self {
         Self {
-            slots: Table::new(Capacity::Partitions),
-            target: Table::new(Capacity::Partitions),
+            slots: Rows::new(Table::Partitions),
+            target: Rows::new(Table::Partitions),
             revocation: None,
             lost: None,
             assigned: None,

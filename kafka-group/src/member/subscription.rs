@@ -14,15 +14,16 @@ impl<S: Storage> Member<S> {
     /// [unsubscribes](Self::unsubscribe). An error changes nothing.
     ///
     /// The old topics and the new must fit the storage together.
-    pub fn subscribe<'a>(
+    pub fn subscribe(
         &mut self,
         now: Duration,
-        topics: impl IntoIterator<Item = &'a str>,
+        topics: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<(), Error> {
         self.handle_timeout(now);
         self.check_consumes()?;
         self.forget_unused_topics();
         for name in topics {
+            let name = name.as_ref();
             if !is_topic_name(name) {
                 return Err(Error::new(ErrorKind::InvalidTopic, name));
             }

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::storage::{Capacity, Full, Storage, Table};
+use crate::storage::{Full, Rows, Storage, Table};
 
 /// Reads back bytes that were stored from a `&str`.
 pub(super) fn utf8(bytes: &[u8]) -> &str {
@@ -29,13 +29,13 @@ pub(super) enum Field {
 const FIELDS: usize = Field::RackNames as usize + 1;
 
 pub(super) struct Fields<S: Storage> {
-    pub(super) bytes: Table<S::Text>,
+    pub(super) bytes: Rows<S::Text>,
     ends: [u32; FIELDS],
 }
 
 impl<S: Storage> Fields<S> {
     pub(super) const fn new() -> Self {
-        Self { bytes: Table::new(Capacity::Text), ends: [0; FIELDS] }
+        Self { bytes: Rows::new(Table::Text), ends: [0; FIELDS] }
     }
 
     pub(super) fn reset(&mut self, limits: &crate::storage::Limits) {

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::ownership::Ownership;
 use super::text::utf8;
-use crate::storage::{Capacity, Full, Limits, Storage, Table};
+use crate::storage::{Full, Limits, Rows, Storage, Table};
 
 /// The id of a topic whose id is not known, and of every topic under the classic protocol.
 pub(super) const NO_ID: [u8; 16] = [0; 16];
@@ -87,13 +87,13 @@ impl<'a> Iterator for TopicNames<'a> {
 debug_as_list!(TopicNames);
 
 pub(super) struct Topics<S: Storage> {
-    pub(super) rows: Table<S::Topics<Topic>>,
-    text: Table<S::Text>,
+    pub(super) rows: Rows<S::Topics<Topic>>,
+    text: Rows<S::Text>,
 }
 
 impl<S: Storage> Topics<S> {
     pub(super) const fn new() -> Self {
-        Self { rows: Table::new(Capacity::Topics), text: Table::new(Capacity::Text) }
+        Self { rows: Rows::new(Table::Topics), text: Rows::new(Table::Text) }
     }
 
     pub(super) fn reset(&mut self, limits: &Limits) {

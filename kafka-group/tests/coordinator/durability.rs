@@ -110,7 +110,7 @@ fn settings_out_of_range_are_named() {
         (config.with_consumer_session_timeout(second * 5), "heartbeat_interval"),
     ] {
         let error = Coordinator::new(config, 0).unwrap_err();
-        assert_eq!(error.setting(), setting);
+        assert!(matches!(error, ConfigError::Invalid { setting: named, .. } if named == setting));
         assert!(error.to_string().contains(setting));
     }
 }

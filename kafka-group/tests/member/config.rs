@@ -47,7 +47,7 @@ fn a_bad_setting_is_named_and_so_are_both_halves_of_a_conflict() {
             EAGER.with_protocol_type("connect"),
             "partition.assignment.strategy cannot be used with a protocol type",
         ),
-        (Config::new(&long), "need 308 of capacity TEXT, which is 256"),
+        (Config::new(&long), "need 308 in its table TEXT, which holds 256"),
     ] {
         let error = Member::<Fixed>::new(config, 0).unwrap_err().to_string();
         assert!(error.contains(message), "{error:?} lacks {message:?}");

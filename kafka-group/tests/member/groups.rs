@@ -2,7 +2,7 @@
 
 use kafka_group::assignor::{CooperativeSticky, Range};
 use kafka_group::member::Config;
-use kafka_group::{Capacity, Storage};
+use kafka_group::{Storage, Table};
 
 use crate::rig::{ALL, CLASSIC, COOPERATIVE, EAGER, KIP_848, secs};
 use crate::world::World;
@@ -101,20 +101,20 @@ stories! {
     }
 
     fn the_others_settle_when_a_member_is_given_or_must_lead_too_much<S>() {
-        for (config, capacity) in [
-            (EAGER, Capacity::Partitions),
-            (COOPERATIVE, Capacity::Partitions),
-            (KIP_848, Capacity::Partitions),
-            (EAGER, Capacity::Members),
-            (COOPERATIVE, Capacity::Members),
+        for (config, table) in [
+            (EAGER, Table::Partitions),
+            (COOPERATIVE, Table::Partitions),
+            (KIP_848, Table::Partitions),
+            (EAGER, Table::Members),
+            (COOPERATIVE, Table::Members),
         ] {
             let mut world = World::<S>::new(1);
-            world.start(config.with_instance_id("small").with_limit(capacity, 1));
+            world.start(config.with_instance_id("small").with_limit(table, 1));
             world.start(config);
             world.start(config);
             // Well within a session timeout, so it was the leave that did it.
             world.run(secs(7));
-            assert!(world.nodes[0].log.last().unwrap().contains(&format!("capacity {capacity}, which is 1")));
+            assert!(world.nodes[0].log.last().unwrap().contains(&format!("table {table}, which holds 1")));
             assert_eq!(world.nodes.iter().map(|node| node.owned.len()).collect::<Vec<_>>(), [0, 3, 3]);
         }
     }

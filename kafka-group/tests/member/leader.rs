@@ -2,7 +2,7 @@
 
 use kafka_group::assignor::SubscriptionWriter;
 use kafka_group::member::{Config, JoinReply, Peer, Phase, Reason};
-use kafka_group::{Capacity, Storage};
+use kafka_group::{Storage, Table};
 
 use crate::rig::{COOPERATIVE, EAGER, Rig, secs, subscription, written};
 use crate::trace::id;
@@ -175,8 +175,8 @@ stories! {
     }
 
     fn a_leader_with_no_room_for_racks_warns_and_assigns_without<S>() {
-        let mut rig = in_racks::<S>(EAGER.with_limit(Capacity::Racks, 1));
-        assert!(matches!(&rig.events()[..], [warning] if warning.contains("2 of capacity RACKS")));
+        let mut rig = in_racks::<S>(EAGER.with_limit(Table::Racks, 1));
+        assert!(matches!(&rig.events()[..], [warning] if warning.contains("2 in its table RACKS")));
         rig.sends("sync 1 m[t0] n[t1]");
     }
 }

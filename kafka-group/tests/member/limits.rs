@@ -1,15 +1,15 @@
 //! Full tables.
 
 use kafka_group::member::{ErrorKind, JoinReply, Member};
-use kafka_group::{Capacity, Fixed};
+use kafka_group::{Fixed, Table};
 
 use crate::rig::{ALL, COOPERATIVE, EAGER, KIP_848, Rig, subscription};
 
 stories! {
     fn a_subscription_that_is_refused_changes_nothing<S>() {
-        let mut rig = Rig::<S>::owning(EAGER.with_limit(Capacity::Topics, 3), "t0");
+        let mut rig = Rig::<S>::owning(EAGER.with_limit(Table::Topics, 3), "t0");
         let error = rig.member.subscribe(rig.now, ["a", "b", "c"]).unwrap_err();
-        assert!(matches!(error.kind(), ErrorKind::Full { capacity: Capacity::Topics, limit: 3, .. }));
+        assert!(matches!(error.kind(), ErrorKind::Full { table: Table::Topics, capacity: 3, .. }));
         for name in ["", "..", "a b", "é", &"x".repeat(250)] {
             let error = rig.member.subscribe(rig.now, ["a", name]).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::InvalidTopic);
@@ -20,7 +20,7 @@ stories! {
     }
 
     fn old_topics_make_room_for_new_ones<S>() {
-        let mut rig = Rig::<S>::unsubscribed(KIP_848.with_limit(Capacity::Topics, 2));
+        let mut rig = Rig::<S>::unsubscribed(KIP_848.with_limit(Table::Topics, 2));
         rig.member.subscribe_pattern(rig.now, ".*").unwrap();
         for topic in ["m", "z", "a", "q", "b"] {
             rig.beat();
@@ -34,7 +34,7 @@ stories! {
     }
 
     fn a_full_member_can_swap_every_partition<S>() {
-        let mut rig = Rig::<S>::owning(COOPERATIVE.with_limit(Capacity::Partitions, 2), "t0 t1");
+        let mut rig = Rig::<S>::owning(COOPERATIVE.with_limit(Table::Partitions, 2), "t0 t1");
         rig.member.rejoin(rig.now);
         rig.send();
         rig.admit(2, "t2 t3");
@@ -44,13 +44,13 @@ stories! {
     }
 
     fn a_leader_that_cannot_hold_its_group_leaves_for_good<S>() {
-        for (capacity, limit, words) in [
-            (Capacity::Members, 1, "3 of capacity MEMBERS, which is 1"),
-            (Capacity::Topics, 2, "3 of capacity TOPICS, which is 2"),
-            (Capacity::Blobs, 60, "of capacity BLOBS, which is 60"),
-            (Capacity::Scratch, 10, "of capacity SCRATCH, which is 10"),
+        for (table, limit, words) in [
+            (Table::Members, 1, "3 in its table MEMBERS, which holds 1"),
+            (Table::Topics, 2, "3 in its table TOPICS, which holds 2"),
+            (Table::Blobs, 60, "in its table BLOBS, which holds 60"),
+            (Table::Scratch, 10, "in its table SCRATCH, which holds 10"),
         ] {
-            let mut rig = Rig::<S>::new(EAGER.with_instance_id("a").with_limit(capacity, limit));
+            let mut rig = Rig::<S>::new(EAGER.with_instance_id("a").with_limit(table, limit));
             rig.send();
             rig.lead(1, &[("m", subscription("t")), ("n", subscription("u")), ("o", subscription("v"))]);
             ["t", "u", "v"].into_iter().for_each(|topic| rig.topic(topic, 1));
@@ -61,10 +61,10 @@ stories! {
     }
 
     fn a_member_id_that_does_not_fit_is_final<S>() {
-        let mut rig = Rig::<S>::new(EAGER.with_limit(Capacity::Text, 20));
+        let mut rig = Rig::<S>::new(EAGER.with_limit(Table::Text, 20));
         rig.send();
         rig.member.handle_join(rig.now, rig.ticket(), JoinReply::new(&"m".repeat(30), 1, "x", "range"), []);
-        rig.fails_with("39 of capacity TEXT");
+        rig.fails_with("39 in its table TEXT");
     }
 }
 
@@ -76,7 +76,7 @@ fn a_fixed_member_that_is_given_too_much_leaves_and_names_the_capacity() {
         rig.admit(1, "t0 t1 t2 t3");
         rig.sends(if rig.is_classic() { "leave 'm'" } else { "epoch -1" });
         rig.ok();
-        rig.fails_with("needs at least 4 of capacity PARTITIONS, which is 2");
+        rig.fails_with("needs at least 4 in its table PARTITIONS, which holds 2");
     }
 }
 

@@ -40,23 +40,24 @@ impl Default for Config {
     }
 }
 
-/// A setting is outside its allowed range.
+/// Settings that a store cannot run with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ConfigError {
-    pub(super) setting: &'static str,
-    pub(super) allowed: &'static str,
-}
-
-impl ConfigError {
-    /// The setting, named as its setter is, without `with_`.
-    pub const fn setting(&self) -> &'static str {
-        self.setting
-    }
+#[non_exhaustive]
+pub enum ConfigError {
+    /// A value is outside its range.
+    #[non_exhaustive]
+    Invalid {
+        /// The setting, named as its setter is, without `with_`.
+        setting: &'static str,
+        /// What it may be.
+        allowed: &'static str,
+    },
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the offset store's `{}` must be {}", self.setting, self.allowed)
+        let Self::Invalid { setting, allowed } = self;
+        write!(f, "the offset store's `{setting}` must be {allowed}")
     }
 }
 

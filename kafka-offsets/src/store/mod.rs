@@ -88,11 +88,11 @@ impl Store {
     /// A store with no topics and nothing loaded.
     pub fn new(config: Config) -> Result<Self, ConfigError> {
         let partitions = u32::try_from(config.partitions).ok().and_then(NonZeroU32::new);
-        let partitions =
-            partitions.ok_or(ConfigError { setting: "partitions", allowed: "at least 1" })?;
+        let partitions = partitions
+            .ok_or(ConfigError::Invalid { setting: "partitions", allowed: "at least 1" })?;
         let retention_ms = i64::try_from(config.retention.as_millis()).unwrap_or(i64::MAX);
         if retention_ms == 0 {
-            return Err(ConfigError { setting: "retention", allowed: "at least 1 ms" });
+            return Err(ConfigError::Invalid { setting: "retention", allowed: "at least 1 ms" });
         }
         Ok(Self {
             partitions,

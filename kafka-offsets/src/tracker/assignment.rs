@@ -55,7 +55,7 @@ impl<S: Storage> Tracker<S> {
     /// Rows of lost partitions are free only once [`Event::Lost`](super::Event) has been taken.
     pub fn assign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
         if partition < 0 {
-            return Err(Error::Invalid("a partition cannot be negative"));
+            return Err(Error::Invalid { rule: "a partition cannot be negative" });
         }
         let slot = self.table.row(topic, partition, self.config.max_partitions)?;
         if self.table.partitions[slot].is_owned() {

@@ -160,7 +160,7 @@ impl<S: Storage> Tracker<S> {
             (commit.owed, commit.unconfirmed) = (true, Some(sent.offset));
             self.commits.retry = true;
         } else {
-            commit.result = Some((sent.offset, Err(CommitError::Refused(error))));
+            commit.result = Some((sent.offset, Err(CommitError::Refused { code: error })));
         }
     }
 

@@ -106,8 +106,7 @@ impl Config {
         self
     }
 
-    /// How long a commit is retried before it fails (`default.api.timeout.ms`). The default is 60
-    /// s.
+    /// `default.api.timeout.ms`: how long a commit is retried. The default is 60 s.
     pub const fn with_commit_timeout(mut self, timeout: Duration) -> Self {
         self.commit_timeout = timeout;
         self
@@ -141,7 +140,8 @@ impl Config {
 
     /// Whether a group stores the offsets, as it does by default. Without one, the coordinator is
     /// never asked: partitions start by the reset policy or a seek, and commits are refused.
-    pub const fn with_group(mut self, stored_in_group: bool) -> Self {
+    /// `kafka-consumer` sets this itself, by whether it has a group.
+    pub const fn with_stored_in_group(mut self, stored_in_group: bool) -> Self {
         self.stored_in_group = stored_in_group;
         self
     }
@@ -175,7 +175,7 @@ impl Config {
             ("max.partitions", self.max_partitions.into()),
         ];
         match positive.into_iter().find(|&(_, value)| value == 0) {
-            Some((setting, _)) => Err(ConfigError::TooSmall { setting, min: 1 }),
+            Some((setting, _)) => Err(ConfigError::Invalid { setting, allowed: "at least 1" }),
             None => Ok(()),
         }
     }

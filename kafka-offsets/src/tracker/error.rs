@@ -2,24 +2,28 @@
 
 use core::fmt;
 
-/// A setting is outside its allowed range.
+/// Settings that a tracker cannot run with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ConfigError {
-    /// The value is below the least that works.
+    /// A value is outside its range.
     #[non_exhaustive]
-    TooSmall {
+    Invalid {
         /// The setting, by its property name.
         setting: &'static str,
-        /// The least value, in the setting's own unit.
-        min: u32,
+        /// What it may be.
+        allowed: &'static str,
     },
+    /// The tracker is in use.
+    AlreadyConfigured,
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::TooSmall { setting, min } = self;
-        write!(f, "{setting} must be at least {min}")
+        match self {
+            Self::Invalid { setting, allowed } => write!(f, "{setting} must be {allowed}"),
+            Self::AlreadyConfigured => f.write_str("a tracker that is in use cannot be configured"),
+        }
     }
 }
 
@@ -40,7 +44,11 @@ pub enum Error {
     /// The partition is not ours.
     NotAssigned,
     /// A topic name is empty, or a partition, offset or time is negative.
-    Invalid(&'static str),
+    #[non_exhaustive]
+    Invalid {
+        /// The rule that it breaks.
+        rule: &'static str,
+    },
 }
 
 impl fmt::Display for Error {
@@ -52,7 +60,7 @@ impl fmt::Display for Error {
                  parameter of `Fixed`, or max.partitions on the heap"
             ),
             Self::NotAssigned => f.write_str("the partition is not assigned to this consumer"),
-            Self::Invalid(what) => write!(f, "invalid argument: {what}"),
+            Self::Invalid { rule } => write!(f, "invalid argument: {rule}"),
         }
     }
 }
@@ -66,8 +74,12 @@ pub enum CommitError {
     /// The partition was no longer ours. If it comes back with its committed offset unchanged,
     /// the work is committed then.
     Lost,
-    /// The coordinator refused, with this Kafka error code.
-    Refused(i16),
+    /// The coordinator refused.
+    #[non_exhaustive]
+    Refused {
+        /// Kafka's error code.
+        code: i16,
+    },
     /// The commit timeout passed. A request that got no answer may still have landed.
     TimedOut,
     /// The topic was deleted and made again, so the offset means nothing any more.
@@ -82,7 +94,9 @@ impl fmt::Display for CommitError {
             Self::Lost => f.write_str(
                 "the partition was lost or closed before the coordinator took the commit",
             ),
-            Self::Refused(code) => write!(f, "the coordinator refused it with error code {code}"),
+            Self::Refused { code } => {
+                write!(f, "the coordinator refused it with error code {code}")
+            }
             Self::TimedOut => {
                 f.write_str("the coordinator did not accept it within default.api.timeout.ms")
             }

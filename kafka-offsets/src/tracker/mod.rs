@@ -135,8 +135,12 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
-    /// Sets a [`vacant`](Self::vacant) tracker up in place, with no copy of it on the stack.
+    /// Sets a [`vacant`](Self::vacant) tracker up in place, with no copy of it on the stack. Once
+    /// it has been assigned a partition, this is refused.
     pub fn configure(&mut self, config: Config, seed: u64) -> Result<(), ConfigError> {
+        if !self.table.partitions.is_empty() {
+            return Err(ConfigError::AlreadyConfigured);
+        }
         config.check()?;
         self.config = config;
         self.random.seed(seed);

@@ -70,7 +70,7 @@ impl<S: Storage> Tracker<S> {
                 self.table.ranks_of(topic)
             }
             Scope::Partition(_, ..0) => {
-                return Err(Error::Invalid("a partition cannot be negative"));
+                return Err(Error::Invalid { rule: "a partition cannot be negative" });
             }
             Scope::Partition(name, index) => {
                 if self.is_paused(name, index) != paused {

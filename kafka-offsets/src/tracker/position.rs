@@ -69,9 +69,9 @@ impl<S: Storage> Tracker<S> {
         let slot = self.table.find_owned(topic, partition).ok_or(Error::NotAssigned)?;
         match target {
             Target::Position(position) if position.offset < 0 => {
-                return Err(Error::Invalid("an offset cannot be negative"));
+                return Err(Error::Invalid { rule: "an offset cannot be negative" });
             }
-            Target::Time(..0) => return Err(Error::Invalid("a time cannot be negative")),
+            Target::Time(..0) => return Err(Error::Invalid { rule: "a time cannot be negative" }),
             Target::Position(position) => self.start_at(slot, position),
             _ => {
                 self.end_run(slot);

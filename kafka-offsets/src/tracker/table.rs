@@ -110,7 +110,7 @@ impl<S: Storage> Table<S> {
             return Ok(topic);
         }
         if name.is_empty() {
-            return Err(Error::Invalid("a topic name cannot be empty"));
+            return Err(Error::Invalid { rule: "a topic name cannot be empty" });
         }
         if name.len() > S::Name::CAPACITY {
             return Err(Error::Full { table: "NAME_BYTES", capacity: S::Name::CAPACITY });

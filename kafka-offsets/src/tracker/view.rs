@@ -234,6 +234,13 @@ impl<S: Storage> Tracker<S> {
         Some(self.table.rows().at(self.table.find_owned(topic, partition)?))
     }
 
+    /// The partitions of one topic that are ours.
+    pub fn partitions_of(&self, topic: &str) -> Partitions<'_> {
+        let ranks = self.table.find_topic(topic).map_or(0..0, |row| self.table.ranks_of(row));
+        let rows = Rows { order: &self.table.order[ranks], ..self.table.rows() };
+        Partitions { rows, member: Partition::is_owned }
+    }
+
     /// One partition by its topic's key, if it is ours.
     pub fn partition_of(&self, topic: TopicKey, partition: i32) -> Option<PartitionView<'_>> {
         let view = self.table.rows().at(self.table.find(topic.0 as usize, partition)?);

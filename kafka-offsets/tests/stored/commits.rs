@@ -147,10 +147,13 @@ fn log_partitions_fail_apart() {
 
 #[test]
 fn settings_are_checked() {
-    let error = |config| Store::new(config).unwrap_err();
-    assert_eq!(error(Config::new().with_partitions(0)).setting(), "partitions");
-    assert_eq!(error(Config::new().with_partitions(-1)).setting(), "partitions");
-    assert_eq!(error(Config::new().with_retention(Duration::ZERO)).setting(), "retention");
+    let error = |config| match Store::new(config) {
+        Err(kafka_offsets::store::ConfigError::Invalid { setting, .. }) => setting,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(error(Config::new().with_partitions(0)), "partitions");
+    assert_eq!(error(Config::new().with_partitions(-1)), "partitions");
+    assert_eq!(error(Config::new().with_retention(Duration::ZERO)), "retention");
 }
 
 #[test]

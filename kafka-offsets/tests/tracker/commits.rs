@@ -74,7 +74,7 @@ fn a_commit_overtaken_by_a_rebalance_fails_alone<S: Storage>() {
     rig.commit();
     let sent = rig.expect(COORDINATOR, RequestKind::Commit);
     assert_eq!(rig.reply(&sent, 22, Position::at(-1)), Some(22));
-    assert_eq!(rig.events(), ["committed 0@5 Err(Refused(22))"]);
+    assert_eq!(rig.events(), ["committed 0@5 Err(Refused { code: 22 })"]);
     assert_eq!(rig.view(0).fetchable(), Some(Position::at(5)));
     rig.commit();
     assert_eq!(rig.answer_commit(0), [(0, 5)]);
@@ -96,7 +96,10 @@ fn each_partition_has_its_own_result<S: Storage>() {
     assert!(!rig.is_complete(id), "partition 2 got no answer");
     rig.wait(1);
     assert!(rig.answer_commit(12).contains(&(2, 1)));
-    assert_eq!(rig.events(), ["committed 0@1 Ok(()) 1@1 Err(Refused(12)) 2@1 Err(Refused(12))"]);
+    assert_eq!(
+        rig.events(),
+        ["committed 0@1 Ok(()) 1@1 Err(Refused { code: 12 }) 2@1 Err(Refused { code: 12 })"]
+    );
 }
 
 fn a_commit_with_nothing_new_completes_without_a_request<S: Storage>() {
@@ -165,7 +168,7 @@ fn an_unconfirmed_commit_is_overwritten_after_a_seek_back<S: Storage>() {
 }
 
 fn without_a_group_commits_are_refused<S: Storage>() {
-    let mut rig = Rig::<S>::new(in_order().with_group(false));
+    let mut rig = Rig::<S>::new(in_order().with_stored_in_group(false));
     rig.assign("t", 0).unwrap();
     rig.handle_leader("t", 0, 1, 0);
     rig.events();

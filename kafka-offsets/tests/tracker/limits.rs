@@ -78,6 +78,16 @@ fn each_fixed_capacity_is_named() {
 fn a_setting_of_zero_is_named() {
     let error = Tracker::<Fixed>::new(Config::new().with_auto_commit_interval(Duration::ZERO), 0)
         .unwrap_err();
-    assert!(matches!(error, ConfigError::TooSmall { .. }));
+    assert!(matches!(error, ConfigError::Invalid { .. }));
     assert_eq!(error.to_string(), "auto.commit.interval.ms must be at least 1");
+}
+
+#[test]
+fn settings_cannot_be_swapped_under_a_partition() {
+    use kafka_offsets::tracker::{Config, ConfigError, Tracker};
+
+    let mut tracker = Tracker::<kafka_offsets::Fixed>::new(Config::new(), 0).unwrap();
+    assert_eq!(tracker.configure(Config::new(), 0), Ok(()));
+    tracker.assign("t", 0).unwrap();
+    assert_eq!(tracker.configure(Config::new(), 0), Err(ConfigError::AlreadyConfigured));
 }

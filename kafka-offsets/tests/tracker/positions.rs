@@ -98,7 +98,7 @@ fn without_a_policy_the_partition_stalls_until_a_seek<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order().with_reset_policy(ResetPolicy::None), -1);
     assert_eq!(rig.events(), ["0 NoOffset"]);
     assert!(rig.view(0).is_stalled() && rig.send(LEADER).is_none());
-    assert!(matches!(rig.seek("t", 0, Target::offset(-2)), Err(Error::Invalid(_))));
+    assert!(matches!(rig.seek("t", 0, Target::offset(-2)), Err(Error::Invalid { .. })));
     assert_eq!(rig.seek("t", 1, Target::Start), Err(Error::NotAssigned));
     rig.seek("t", 0, Target::offset(6)).unwrap();
     assert_eq!(rig.next(0), Some(6));

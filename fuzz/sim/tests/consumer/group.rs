@@ -33,7 +33,7 @@ on_both_storages! {
         rig.append(0, 3);
         rig.take(2);
         rig.client.detach();
-        rig.client.subscribe(rig.now, []).unwrap();
+        rig.client.unsubscribe(rig.now);
         assert_eq!(rig.offsets(), []);
         let waits = "t-0: a rebalance waits for the ack of the record at offset 1";
         assert_eq!(rig.events, ["assigned t-0", "revoked t-0", waits]);

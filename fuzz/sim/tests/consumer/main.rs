@@ -11,6 +11,7 @@ macro_rules! on_both_storages {
     )*};
 }
 
+mod by_hand;
 mod fetching;
 mod group;
 mod rig;

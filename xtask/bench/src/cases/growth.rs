@@ -132,7 +132,8 @@ pub fn partitions(tenths: usize) -> Result<Step> {
 
 /// 60,000 records of one partition that await their acks. A step acks one and delivers another.
 pub fn acks(tenths: usize) -> Result<Step> {
-    let config = tracker::Config::new().with_ack_mode(AckMode::Explicit).with_group(false);
+    let config =
+        tracker::Config::new().with_ack_mode(AckMode::Explicit).with_stored_in_group(false);
     let mut tracker = Tracker::<kafka_offsets::Heap>::new(config, 1)?;
     tracker.assign("orders", 0)?;
     tracker.poll_event();
