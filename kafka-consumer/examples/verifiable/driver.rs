@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kafka_consumer::{
     Config, blocking,
-    driver::{Error, Event, Handle},
+    driver::{CommitReport, Error, Event, Handle},
     tokio as asynchronous,
 };
 use tokio::{runtime, time};
@@ -30,6 +30,20 @@ impl Driver {
             Self::Blocking(consumer) => consumer.handle(),
             Self::Tokio(consumer, _) => consumer.handle(),
         }
+    }
+
+    pub fn commit(&mut self) -> Result<CommitReport, Error> {
+        match self {
+            Self::Blocking(consumer) => consumer.commit(),
+            Self::Tokio(consumer, runtime) => runtime.block_on(consumer.commit()),
+        }
+    }
+
+    pub fn start_commit(&mut self) {
+        match self {
+            Self::Blocking(consumer) => consumer.start_commit(),
+            Self::Tokio(consumer, _) => consumer.start_commit(),
+        };
     }
 
     pub fn poll(&mut self, timeout: Duration) -> Result<Option<Event<'_>>, Error> {

@@ -145,7 +145,7 @@ impl Run {
         self.drain()?;
         if self.options.auto_commit {
             // Closing acks nothing, and the last record is finished.
-            self.consumer.start_commit();
+            self.driver.start_commit();
         }
         self.consumer.start_close(CloseMode::Default, self.options.close_timeout);
         while self.step()? {}
@@ -227,7 +227,7 @@ impl Run {
         }
         emit("records_consumed", &tally.consumed())?;
         if !self.options.auto_commit {
-            match self.consumer.commit_blocking() {
+            match self.driver.commit() {
                 Ok(report) | Err(DriverError::Commit(report)) => {
                     emit("offsets_committed", &tally.committed(&report))?
                 }

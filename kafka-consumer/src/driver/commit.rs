@@ -1,10 +1,11 @@
 //! Commits that are waited for, and their reports.
 
 use std::{
-    fmt,
+    fmt, future,
     ops::Range,
     string::String,
     task::{Poll, Waker},
+    thread,
     time::Duration,
     vec::Vec,
 };
@@ -12,7 +13,10 @@ use std::{
 use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{self, CommitError, CommitId};
 
-use super::{Error, Event, Handle, shared::Shared};
+use super::{
+    Error, Event, Handle,
+    shared::{Shared, State, thread_waker},
+};
 
 /// How commits ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -82,35 +86,92 @@ impl fmt::Display for CommitReport {
     }
 }
 
-/// A commit that someone waits for. While one does, the application counts as making progress.
-pub(super) struct Awaited<'a> {
+/// Who asks for a commit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Asker {
+    /// The one who takes the records. It has finished the one in hand, and while it waits it counts
+    /// as making progress.
+    Reader,
+    /// Anyone with a [`Handle`].
+    Other,
+}
+
+impl Asker {
+    fn commit(self, state: &mut State, now: Duration) -> CommitId {
+        match self {
+            Self::Reader => state.machine.commit(now),
+            Self::Other => state.machine.commit_acked(now),
+        }
+    }
+
+    /// Starts a commit that is reported as an event.
+    pub fn start(self, shared: &Shared) -> CommitId {
+        let (mut state, now) = shared.lock();
+        let id = self.commit(&mut state, now);
+        state.async_commits.push(id);
+        drop(state);
+        shared.wake_network();
+        id
+    }
+
+    pub fn block(self, shared: &Shared) -> Result<CommitReport, Error> {
+        let (commit, waker) = (Awaited::start(shared, self), thread_waker());
+        loop {
+            match commit.poll(&waker) {
+                Poll::Ready(outcome) => return outcome,
+                Poll::Pending => thread::park(),
+            }
+        }
+    }
+
+    pub async fn wait(self, shared: &Shared) -> Result<CommitReport, Error> {
+        let commit = Awaited::start(shared, self);
+        future::poll_fn(|cx| commit.poll(cx.waker())).await
+    }
+}
+
+/// The shared half of an [`Awaited`].
+pub(crate) struct Waiting {
+    pub id: CommitId,
+    pub asker: Asker,
+    pub report: Option<CommitReport>,
+    /// The report has gone out as an event too.
+    pub is_told: bool,
+}
+
+/// A commit that someone waits for.
+struct Awaited<'a> {
     shared: &'a Shared,
     id: CommitId,
 }
 
 impl<'a> Awaited<'a> {
-    pub fn start(shared: &'a Shared) -> Self {
+    fn start(shared: &'a Shared, asker: Asker) -> Self {
         let (mut state, now) = shared.lock();
-        let id = state.machine.commit(now);
-        state.sync_commits.push((id, None));
+        let id = asker.commit(&mut state, now);
+        state.sync_commits.push(Waiting { id, asker, report: None, is_told: false });
         drop(state);
         shared.wake_network();
         Self { shared, id }
     }
 
-    pub fn poll(&self, waker: &Waker) -> Poll<Result<CommitReport, Error>> {
+    fn poll(&self, waker: &Waker) -> Poll<Result<CommitReport, Error>> {
         let (mut state, _) = self.shared.lock();
         if !state.machine.is_complete(self.id) && !state.network_gone {
             state.wake_later(waker);
             return Poll::Pending;
         }
         state.collect_commit_report();
-        let mut own = state.sync_commits.iter_mut().filter(|(id, _)| *id == self.id);
-        Poll::Ready(match own.find_map(|(_, report)| report.take()) {
+        Poll::Ready(match self.stop_waiting(&mut state).and_then(|own| own.report) {
             Some(report) if report.is_success() => Ok(report),
             Some(report) => Err(Error::Commit(report)),
             None => Err(crate::Error::Closed.into()),
         })
+    }
+
+    fn stop_waiting(&self, state: &mut State) -> Option<Waiting> {
+        let at = state.sync_commits.iter().position(|waiting| waiting.id == self.id)?;
+        Some(state.sync_commits.swap_remove(at))
     }
 }
 
@@ -118,10 +179,13 @@ impl Drop for Awaited<'_> {
     /// One that is given up goes on, and is reported as an event.
     fn drop(&mut self) {
         let (mut state, _) = self.shared.lock();
-        state.sync_commits.retain(|&(id, _)| id != self.id);
-        if !state.machine.is_complete(self.id) {
-            state.async_commits.push(self.id);
+        match self.stop_waiting(&mut state) {
+            Some(Waiting { report: None, .. }) => state.async_commits.push(self.id),
+            Some(Waiting { report: Some(report), is_told: false, .. }) => state.tell(report),
+            _ => return,
         }
+        drop(state);
+        self.shared.wake_network();
     }
 }
 

@@ -37,7 +37,7 @@ pub enum Event<'a> {
         /// Why they are gone.
         reason: Reason,
     },
-    /// Automatic or asynchronous commits have ended, well or not.
+    /// Commits that nobody waits for have ended, well or not.
     Committed(CommitReport),
     /// Something went wrong, and the consumer goes on.
     Problem(Box<Problem>),

@@ -1,19 +1,16 @@
 //! Commands, from any thread.
 
-use std::{fmt, future, sync::Arc, task::Poll, thread, time::Duration, vec::Vec};
+use std::{fmt, sync::Arc, time::Duration, vec::Vec};
 
 use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{Acked, CommitId, Receipt, Scope, Target};
 
-use super::{
-    CommitReport, Error, GroupMetadata, Partition,
-    commit::Awaited,
-    shared::{Shared, thread_waker},
-};
+use super::{Asker, CommitReport, Error, GroupMetadata, Partition, shared::Shared};
 use crate::{Consumer, Heap, Login, Statistics};
 
 /// Commands a driver's consumer. It is cheap to clone, and works from any thread and while a
-/// record is held. Each method is that of the same name on [`crate::Consumer`].
+/// record is held. But for the commits, each method is that of the same name on
+/// [`crate::Consumer`].
 #[derive(Clone)]
 pub struct Handle {
     pub(crate) shared: Arc<Shared>,
@@ -88,35 +85,28 @@ impl Handle {
         Ok(self.command(|machine, _| machine.set_commit_metadata(topic, partition, text))?)
     }
 
-    /// Commits what is processed, and blocks until the coordinator has answered. In in-order mode
-    /// that includes the record in hand. [`Error::Commit`] has the result of each partition.
+    /// Commits what is acked, and blocks until the coordinator has answered. [`Error::Commit`] has
+    /// the result of each partition.
+    ///
+    /// A handle's commits never ack the record in hand, as the reader may still be at work on it.
+    /// The consumer's own `commit` does.
     ///
     /// In a task use [`commit_async`](Self::commit_async): blocking tokio's only thread would also
     /// stop the network that this waits for.
     pub fn commit_blocking(&self) -> Result<CommitReport, Error> {
-        let (commit, waker) = (Awaited::start(&self.shared), thread_waker());
-        loop {
-            match commit.poll(&waker) {
-                Poll::Ready(outcome) => return outcome,
-                Poll::Pending => thread::park(),
-            }
-        }
+        Asker::Other.block(&self.shared)
     }
 
     /// As [`commit_blocking`](Self::commit_blocking), for a task in any runtime. If the future is
-    /// dropped, the commit goes on.
+    /// dropped, the commit goes on, and is reported as an event.
     pub async fn commit_async(&self) -> Result<CommitReport, Error> {
-        let commit = Awaited::start(&self.shared);
-        future::poll_fn(|cx| commit.poll(cx.waker())).await
+        Asker::Other.wait(&self.shared).await
     }
 
-    /// Starts a commit. Exactly one [`Event::Committed`](super::Event) covers the id.
+    /// Starts to commit what is acked. Exactly one [`Event::Committed`](super::Event) covers the
+    /// id.
     pub fn start_commit(&self) -> CommitId {
-        let (mut state, now) = self.shared.lock();
-        let id = state.machine.commit(now);
-        state.async_commits.push(id);
-        self.shared.wake_network();
-        id
+        Asker::Other.start(&self.shared)
     }
 
     /// Replaces the SASL credentials, as when a token has been refreshed.
@@ -125,7 +115,7 @@ impl Handle {
     }
 
     /// Starts to close. [`Event::Closed`](super::Event) follows within `timeout`. It waits for no
-    /// record that is still out.
+    /// record that is still out. Calling it again can only shorten the time.
     pub fn start_close(&self, mode: CloseMode, timeout: Duration) {
         self.command(|machine, now| machine.close(now, mode, timeout));
     }

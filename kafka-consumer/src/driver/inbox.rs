@@ -138,6 +138,11 @@ impl Inbox {
         self.owned_record().ok()
     }
 
+    /// The application has finished with the record that was found last.
+    pub fn forget_record(&mut self) {
+        self.taken = None;
+    }
+
     pub fn owned_record(&mut self) -> Result<OwnedRecord, Error> {
         let Taken { span, is_decompressed, partition, receipt } =
             self.taken.take().ok_or_else(none)?;
@@ -183,7 +188,7 @@ impl Inbox {
             if !core::ptr::eq(&**frame, &*self.frame) {
                 self.frame = frame.clone();
             }
-            if self.frozen.is_some() && state.machine.will_decompress(&self.frame) {
+            if self.frozen.is_some() && state.machine.claim_scratch(&self.frame) {
                 self.frozen = None;
             }
             if state.machine.open_batch(&self.frame, &mut self.scratch)

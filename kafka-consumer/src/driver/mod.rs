@@ -12,7 +12,7 @@ mod problem;
 mod record;
 pub(crate) mod shared;
 
-pub(crate) use self::commit::Closing;
+pub(crate) use self::commit::{Asker, Closing};
 pub use self::{
     commit::{CommitReport, CommitResult},
     error::Error,

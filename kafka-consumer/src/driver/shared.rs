@@ -18,7 +18,11 @@ use std::{
 use bytes::Bytes;
 use kafka_offsets::tracker::CommitId;
 
-use super::{CommitReport, Error, Event, Partition, Problem, buffer::Received};
+use super::{
+    CommitReport, Error, Event, Partition, Problem,
+    buffer::Received,
+    commit::{Asker, Waiting},
+};
 use crate::{Config, Consumer, Disconnect, Heap, Link};
 
 /// The value of [`Shared::leased`] while there is no lease.
@@ -46,8 +50,9 @@ pub(crate) struct State {
     pub has_leased: bool,
     /// The network will take a turn soon, and so date the progress under a lease closely enough.
     pub is_watched: bool,
-    /// The synchronous commits under way, each with its report once there is one.
-    pub sync_commits: Vec<(CommitId, Option<CommitReport>)>,
+    /// The commits that someone waits for.
+    pub sync_commits: Vec<Waiting>,
+    /// Those that are to be reported as events.
     pub async_commits: Vec<CommitId>,
     /// Reports for the application that a synchronous commit came across.
     reports: VecDeque<CommitReport>,
@@ -155,13 +160,13 @@ impl State {
     /// An application that waits for us is not stalled. Says whether a waiting thread should look.
     pub fn stand_in(&mut self, now: Duration) -> bool {
         self.machine.set_wall_clock(now, wall_clock());
-        if !self.sync_commits.is_empty() {
+        if self.sync_commits.iter().any(|waiting| waiting.asker == Asker::Reader) {
             self.machine.progress(now);
         }
         let has_batch = self.awaits_records && self.machine.poll_batch(now).is_some();
         has_batch
             || (self.awaits_records && self.has_news())
-            || self.sync_commits.iter().any(|&(id, _)| self.machine.is_complete(id))
+            || self.sync_commits.iter().any(|waiting| self.machine.is_complete(waiting.id))
     }
 
     #[inline]
@@ -206,14 +211,20 @@ impl State {
     pub fn collect_commit_report(&mut self) {
         let Some(report) = self.machine.poll_commit_report() else { return };
         let report = CommitReport::of(&report);
-        for (_, slot) in self.sync_commits.iter_mut().filter(|(id, _)| report.covers(*id)) {
-            *slot = Some(report.clone());
+        for waiting in self.sync_commits.iter_mut().filter(|it| report.covers(it.id)) {
+            waiting.report = Some(report.clone());
         }
         let waiting = self.async_commits.len();
         self.async_commits.retain(|&id| !report.covers(id));
         if report.is_automatic() || self.async_commits.len() < waiting {
-            self.reports.push_back(report);
+            self.tell(report);
         }
+    }
+
+    /// Makes an event of a report.
+    pub fn tell(&mut self, report: CommitReport) {
+        self.sync_commits.iter_mut().for_each(|it| it.is_told |= report.covers(it.id));
+        self.reports.push_back(report);
     }
 
     /// The error for a call that would wait for a network that has ended.

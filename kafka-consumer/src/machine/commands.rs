@@ -135,6 +135,12 @@ impl<S: Storage> Consumer<S> {
         self.tracker.commit(now)
     }
 
+    /// As [`commit`](Self::commit), but for a timer or a worker: the record in hand stays
+    /// unfinished, and it does not count as progress.
+    pub fn commit_acked(&mut self, now: Duration) -> CommitId {
+        self.tracker.commit_acked(now)
+    }
+
     /// Whether a commit has ended, well or not.
     pub fn is_complete(&self, commit: CommitId) -> bool {
         self.tracker.is_complete(commit)
@@ -163,6 +169,7 @@ impl<S: Storage> Consumer<S> {
 
     /// Commits what is processed, unless commits are manual, and leaves the group. It acks nothing
     /// and waits for no record. [`Event::Closed`](crate::Event) follows within `timeout`.
+    /// Calling it again can only shorten the time.
     pub fn close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
         self.start_closing(now, mode, timeout);
         self.follow_group(now);

@@ -131,6 +131,9 @@ impl<S: Storage> Consumer<S> {
             }
             member::Event::Lost { partitions, reason, .. } => {
                 self.membership.lost_for = reason;
+                if reason == Reason::Closing {
+                    self.tracker.close();
+                }
                 self.tracker
                     .lose(now, partitions.map(|partition| (partition.topic, partition.partition)));
                 if let Reason::ProgressDeadline { elapsed, limit, .. } = reason
@@ -196,10 +199,13 @@ impl<S: Storage> Consumer<S> {
     }
 
     pub(super) fn start_closing(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
-        if self.membership.life != Life::Running {
-            return;
+        let deadline = now.saturating_add(timeout);
+        match self.membership.life {
+            Life::Running => {}
+            Life::Closing { deadline: earlier } if deadline < earlier => {}
+            _ => return,
         }
-        self.membership.life = Life::Closing { deadline: now.saturating_add(timeout) };
+        self.membership.life = Life::Closing { deadline };
         self.membership.behind = false;
         self.tracker.detach();
         if self.membership.subscribed {

@@ -146,7 +146,6 @@ impl<S: Storage> Consumer<S> {
         }
         copy(&mut settings.client_id, config.client_id, "client.id")?;
         copy(&mut settings.rack, config.rack, "client.rack")?;
-        config.login.iter().try_for_each(|login| settings.login.set(login))?;
         settings.tuning = config.tuning;
         settings.has_group = config.group.is_some();
         settings.resets_by_age =
@@ -160,6 +159,8 @@ impl<S: Storage> Consumer<S> {
             self.member.configure(group, self.random.u64(..)).map_err(ConfigError::Group)?;
             self.membership.max_poll_interval = group.max_poll_interval();
         }
+        // Last of what can fail, since settings with no login would not replace it.
+        config.login.iter().try_for_each(|login| self.settings.login.set(login))?;
         self.fetcher.configure(&config.tuning);
         self.links.configure();
         self.membership.life = Life::Running;

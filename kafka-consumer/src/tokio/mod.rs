@@ -29,12 +29,13 @@ use std::{
 };
 
 use futures_core::Stream;
+use kafka_offsets::tracker::CommitId;
 use tokio::{runtime, sync::Notify, task::coop};
 
 use crate::{
     Config,
     driver::{
-        Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
+        Asker, Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
         network::Network,
         shared::Shared,
@@ -104,15 +105,23 @@ impl Consumer {
     }
 
     /// Turns the record just received into one that can be kept, and that needs an ack of its own.
-    /// There is none if the last call gave no record, or once it has been taken.
+    /// There is none if the last call gave no record, or once it has been taken or committed.
     pub fn take_record(&mut self) -> Option<OwnedRecord> {
         self.inbox.detach(&self.handle.shared)
     }
 
     /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
     /// includes the record in hand.
-    pub async fn commit(&self) -> Result<CommitReport, Error> {
-        self.handle.commit_async().await
+    pub async fn commit(&mut self) -> Result<CommitReport, Error> {
+        self.inbox.forget_record();
+        Asker::Reader.wait(&self.handle.shared).await
+    }
+
+    /// As [`commit`](Self::commit), without the wait. Exactly one [`Event::Committed`] covers the
+    /// id.
+    pub fn start_commit(&mut self) -> CommitId {
+        self.inbox.forget_record();
+        Asker::Reader.start(&self.handle.shared)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.

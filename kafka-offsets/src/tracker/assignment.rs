@@ -209,10 +209,11 @@ impl<S: Storage> Tracker<S> {
         if !row.is_owned() {
             return;
         }
-        // The application has heard of a revocation and will hear of no loss, so the commit that
-        // it counts on must be seen to fail.
+        // The application is closing, or has heard of a revocation and will hear of no loss. So the
+        // commit that it counts on must be seen to fail.
         let is_draining = matches!(self.hand_over, HandOver::Draining { .. });
-        if is_draining && !row.announced && !row.late && self.config.commits_unasked() {
+        let counts_on_commit = is_draining && (self.news.closing || !row.announced);
+        if counts_on_commit && !row.late && self.config.commits_unasked() {
             approve(row);
         }
         (row.tenure, row.late, row.commit.metadata_changed) = (Tenure::Former, true, false);

@@ -58,6 +58,12 @@ impl<S: Storage> Tracker<S> {
     /// keep the tracker running until [`is_complete`](Self::is_complete).
     pub fn commit(&mut self, now: Duration) -> CommitId {
         self.ack_held();
+        self.commit_acked(now)
+    }
+
+    /// As [`commit`](Self::commit), but the record in hand stays unfinished: for a timer or a
+    /// worker, which cannot speak for it.
+    pub fn commit_acked(&mut self, now: Duration) -> CommitId {
         self.commits.issued += 1;
         for row in self.table.partitions.iter_mut() {
             // Late work is refused once, and not again by every commit that follows.

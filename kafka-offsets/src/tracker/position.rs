@@ -67,6 +67,7 @@ impl<S: Storage> Tracker<S> {
     /// nothing is delivered before then.
     pub fn seek(&mut self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
         let slot = self.table.find_owned(topic, partition).ok_or(Error::NotAssigned)?;
+        let was_away = self.table.partitions[slot].late;
         match target {
             Target::Position(position) if position.offset < 0 => {
                 return Err(Error::Invalid { rule: "an offset cannot be negative" });
@@ -78,7 +79,12 @@ impl<S: Storage> Tracker<S> {
                 self.set_phase(slot, Phase::Seeking(target));
             }
         }
-        self.table.partitions[slot].moved = true;
+        let row = &mut self.table.partitions[slot];
+        row.moved = true;
+        if was_away {
+            // Another member may have committed since.
+            (row.commit.committed, self.table.details[slot].found_metadata) = (None, None);
+        }
         Ok(())
     }
 

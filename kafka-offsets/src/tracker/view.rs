@@ -170,24 +170,32 @@ impl<'a> PartitionView<'a> {
 
     /// The position after the last record that the application was given.
     pub fn delivered(&self) -> Option<Position> {
-        self.row.processed.map(|_| self.row.delivered)
+        self.processed().map(|_| self.row.delivered)
     }
 
     /// The position of the lowest unfinished record. This is what a commit stores, and what a
     /// transactional producer should send with its transaction (KIP-447).
+    ///
+    /// A partition that has come back has none until its committed offset is known.
     pub fn processed(&self) -> Option<Position> {
-        self.row.processed
+        self.row.processed.filter(|_| !self.has_late_work())
     }
 
     /// The position that the coordinator last confirmed.
     pub fn committed(&self) -> Option<Position> {
-        self.row.commit.committed
+        self.row.commit.committed.filter(|_| !self.has_late_work())
     }
 
     /// The text that was stored with the committed offset when we took the partition over, unless
     /// it was too long for the storage.
     pub fn committed_metadata(&self) -> Option<&'a str> {
-        self.texts.found_metadata(self.slot)
+        self.texts.found_metadata(self.slot).filter(|_| !self.has_late_work())
+    }
+
+    /// Whether it has come back, and work of the earlier assignment will count if nobody has
+    /// committed since.
+    pub fn has_late_work(&self) -> bool {
+        self.row.late && self.row.is_owned()
     }
 
     /// How many records await their ack.
@@ -207,7 +215,7 @@ impl<'a> PartitionView<'a> {
 
     /// How many offsets lie between the processed position and the end of the log.
     pub fn lag(&self) -> Option<u64> {
-        Some(self.row.log_end?.saturating_sub(self.row.processed?.offset).max(0).unsigned_abs())
+        Some(self.row.log_end?.saturating_sub(self.processed()?.offset).max(0).unsigned_abs())
     }
 }
 

@@ -13,6 +13,8 @@ stories!(
     late_work_does_not_undo_an_operator_s_reset,
     late_work_counts_when_our_own_unconfirmed_commit_landed,
     late_work_stops_at_an_unfinished_record,
+    a_partition_that_comes_back_shows_no_offset_from_before,
+    a_seek_to_what_was_committed_before_a_loss_is_committed_again,
     a_manual_committer_keeps_only_what_it_asked_to_commit,
     late_work_is_forgotten_with_its_topic,
     late_work_supersedes_an_offset_that_the_log_has_lost,
@@ -152,4 +154,30 @@ fn late_work_supersedes_an_offset_that_the_log_has_lost<S: Storage>() {
         rig.commit();
         assert!(rig.send(COORDINATOR).is_none());
     }
+}
+
+/// A transactional producer would send it, and move the group back.
+fn a_partition_that_comes_back_shows_no_offset_from_before<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order().with_commit_policy(CommitPolicy::Manual), 90);
+    rig.take(0, 90..100);
+    rig.lose(0);
+    rig.events();
+    rig.assign("t", 0).unwrap();
+    let view = rig.view(0);
+    assert_eq!([view.delivered(), view.processed(), view.committed()], [None; 3]);
+    assert_eq!((view.lag(), view.committed_metadata()), (None, None));
+    rig.take_up(0, 500);
+    assert_eq!(rig.processed(0), Some(500));
+}
+
+/// Another member may have committed since, so what we knew proves nothing.
+fn a_seek_to_what_was_committed_before_a_loss_is_committed_again<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), 90);
+    rig.take(0, 90..100);
+    rig.lose(0);
+    rig.assign("t", 0).unwrap();
+    rig.events();
+    rig.seek("t", 0, Target::offset(90)).unwrap();
+    rig.commit();
+    assert_eq!(rig.answer_commit(0), [(0, 90)]);
 }

@@ -295,7 +295,7 @@ impl Application {
                 is_paused: holding.is_paused,
                 tenure: Some(stage.ledger.begin_tenure()),
                 // Late work may yet be committed from where a seek had led.
-                was_rewound: holding.was_rewound && view.processed().is_some(),
+                was_rewound: holding.was_rewound && view.has_late_work(),
                 ..Holding::default()
             };
         }

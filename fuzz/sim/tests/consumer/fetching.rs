@@ -172,3 +172,24 @@ fn idle_brokers_do_not_keep_the_only_frame_from_one_that_has_records() {
     (0..40).for_each(|_| rig.append(0, 1));
     assert_eq!(rig.take(40).len(), 40);
 }
+
+#[test]
+fn a_paused_partition_does_not_keep_its_broker_s_frames_while_another_broker_is_busy() {
+    let mut rig = Rig::<kafka_consumer::Heap>::assigned(ALONE.with_partition_fetch_bytes(1), 3);
+    rig.cluster.move_leader(rig.now, "t", 2, 1).unwrap();
+    (0..4).for_each(|_| rig.append(0, 10));
+    rig.append(2, 5000);
+    rig.take(1);
+    rig.work(secs(2));
+    rig.client.pause(Scope::Partition("t", 0)).unwrap();
+    rig.append(1, 1);
+    for _ in 0..20 {
+        rig.work(TICK);
+        rig.take(100);
+    }
+    // The busy partition keeps its turn for its whole batch, and the record waits for its own.
+    assert_eq!(rig.client.partitions().iter().nth(1).unwrap().fetched().unwrap().offset(), 1);
+    rig.client.resume(Scope::All).unwrap();
+    let rest = rig.take(usize::MAX);
+    assert!(rest.contains(&(1, 0)) && rest.contains(&(0, 39)));
+}

@@ -2,8 +2,9 @@
 
 use kafka_consumer::assignor::CooperativeSticky;
 use kafka_consumer::member::{CloseMode, Phase, Protocol};
+use kafka_consumer::tracker::CommitPolicy;
 use kafka_consumer::{Error, Heap};
-use kafka_sim::Client;
+use kafka_sim::{Client, Writes};
 use kafka_wire::ApiKey;
 
 use crate::rig::*;
@@ -61,6 +62,39 @@ on_both_storages! {
         assert_eq!(rig.events, ["assigned t-0", "revoked t-0", "Closed"]);
         assert_eq!(rig.committed(0), Some(4));
         assert_eq!(rig.client.subscribe(rig.now, ["t"]), Err(Error::Closed));
+    }
+
+    fn a_second_close_can_shorten_the_first<S>() {
+        for mut rig in [Rig::<S>::subscribed(GROUP, 1), Rig::assigned(ALONE.with_group(GROUP), 1)] {
+            rig.append(0, 10);
+            rig.take(5);
+            (0..3).for_each(|node| rig.cluster.stop_node(rig.now, node).unwrap());
+            for timeout in [600, 2, 600] {
+                rig.client.close(rig.now, CloseMode::Default, secs(timeout));
+            }
+            rig.work(secs(2));
+            assert!(rig.client.is_stopped());
+            rig.offsets();
+            rig.heard("not committed");
+        }
+    }
+
+    fn a_close_in_the_middle_of_a_sync_says_that_its_work_is_not_committed<S>() {
+        let offsets = EARLIEST.with_commit_policy(CommitPolicy::OnHandOver);
+        let group = GROUP.with_assignors(&[&CooperativeSticky]);
+        let mut rig = Rig::<S>::new(ALONE.with_group(group).with_offsets(offsets), 1);
+        rig.client.subscribe(rig.now, ["t"]).unwrap();
+        rig.append(0, 10);
+        rig.take(5);
+        rig.cluster.create_topic(rig.now, "u", 1).unwrap();
+        rig.cluster.set_writes(rig.now, "g", Writes::Held);
+        rig.client.subscribe(rig.now, ["t", "u"]).unwrap();
+        rig.work(secs(2));
+        assert_eq!(rig.client.phase(), Phase::Syncing);
+        rig.client.close(rig.now, CloseMode::Default, secs(5));
+        rig.offsets();
+        rig.heard("not committed: the partition was lost");
+        assert_eq!(rig.events[rig.events.len() - 2..], ["lost t-0", "Closed"]);
     }
 
     fn a_cooperative_member_commits_while_its_join_is_parked<S>() {

@@ -102,3 +102,16 @@ fn settings_that_cannot_work_are_refused_and_show_no_secret() {
     );
     assert!(!format!("{:?}", ALONE.with_login(login)).contains("hunter2"));
 }
+
+#[test]
+fn settings_that_are_refused_leave_no_login_behind() {
+    let login = Login::new(Mechanism::Plain, "user", "secret");
+    let bad = ALONE.with_login(login).with_group(kafka_consumer::member::Config::new(""));
+    let mut rig = Rig::<Heap>::new(ALONE, 1);
+    *rig.client = Consumer::vacant();
+    assert!(matches!(rig.client.configure(&bad, 1), Err(ConfigError::Group(_))));
+    rig.client.configure(&ALONE, 1).unwrap();
+    rig.client.assign("t", 0).unwrap();
+    rig.append(0, 1);
+    assert_eq!(rig.offsets(), [0]);
+}

@@ -3,11 +3,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use kafka_consumer::Isolation;
 use kafka_consumer::blocking::Consumer;
 use kafka_consumer::driver::Event;
 use kafka_consumer::member::{self, Phase};
 use kafka_consumer::tracker::{Acked, Scope, Target};
 use kafka_sim::Broker;
+use kafka_wire::records::{BatchBuilder, Compression, Compressor, Marker, NewRecord};
 
 use crate::{BATCH, PATIENCE, broker, checked, committed, config};
 
@@ -43,6 +45,66 @@ fn a_commit_covers_the_record_in_hand_and_a_drop_does_not() {
     assert!((42..150).all(|offset| next(&mut consumer) == offset));
     drop(consumer);
     assert_eq!(committed(&broker), Some(149));
+}
+
+#[test]
+fn a_commit_through_a_handle_leaves_the_record_in_hand_unfinished() {
+    let broker = broker(1);
+    let mut consumer = subscribed(&broker);
+    let handle = consumer.handle();
+    assert!((0..=20).all(|offset| next(&mut consumer) == offset));
+    handle.start_commit();
+    handle.commit_blocking().unwrap();
+    assert_eq!(committed(&broker), Some(20));
+    assert_eq!(handle.ack(consumer.take_record().unwrap().receipt()), Acked::Processed);
+
+    assert_eq!(next(&mut consumer), 21);
+    consumer.start_commit();
+    wait_until(|| committed(&broker) == Some(22));
+    assert!(consumer.take_record().is_none(), "it is finished");
+}
+
+#[test]
+fn commits_through_a_handle_do_not_hide_a_stuck_reader() {
+    let (broker, group) =
+        (broker(1), member::Config::new("g").with_max_poll_interval(Duration::from_secs(1)));
+    let mut consumer = Consumer::new(&config(&broker.bootstrap()).with_group(group)).unwrap();
+    consumer.subscribe(["t"]).unwrap();
+    next(&mut consumer);
+    let handle = consumer.handle();
+    wait_until(|| {
+        _ = handle.commit_blocking();
+        handle.statistics().group.phase == Phase::Stalled
+    });
+}
+
+#[test]
+fn a_batch_with_owned_records_out_is_read_on_after_another_partition_s_aborted_one() {
+    let broker = broker(2);
+    let servers = broker.bootstrap();
+    let mut consumer =
+        Consumer::new(&config(&servers).with_isolation(Isolation::ReadCommitted)).unwrap();
+    broker.with(|cluster, now| cluster.grow_topic(now, "t", 2)).unwrap();
+    consumer.subscribe(["t"]).unwrap();
+    (0..=BATCH).for_each(|_| _ = consumer.recv_owned().unwrap());
+    consumer.pause(Scope::Partition("t", 0)).unwrap();
+    for (marker, codec) in [(None, Compression::Lz4), (Some(Marker::Abort), Compression::None)] {
+        let (mut plain, mut packed) = ([0; 128], Vec::new());
+        let builder = BatchBuilder::new(&mut plain).unwrap();
+        let mut builder = builder.with_producer(1, 0, -1).with_transactional(true);
+        match marker {
+            Some(marker) => builder.push_marker(0, marker, 0).unwrap(),
+            None => builder.push(NewRecord::new(0)).unwrap(),
+        }
+        let batch = Compressor::new(codec).compress(&builder.finish(), &mut packed).unwrap();
+        broker.with(|cluster, now| cluster.append_batch(now, "t", 1, batch.bytes())).unwrap();
+    }
+    wait_until(|| {
+        consumer.poll(Duration::ZERO).unwrap();
+        consumer.partitions()[1].processed.is_some_and(|at| at.offset() == 2)
+    });
+    consumer.resume(Scope::All).unwrap();
+    assert!((BATCH + 1..2 * BATCH).all(|offset| next(&mut consumer) == offset));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_core::Stream;
@@ -75,6 +76,28 @@ async fn a_commit_that_is_given_up_goes_on_and_is_reported_as_an_event() {
     }
     let event = timeout(PATIENCE, consumer.recv_event()).await.unwrap().unwrap();
     assert!(matches!(event, Event::Committed(report) if report.results()[0].offset == BATCH));
+}
+
+#[tokio::test]
+async fn a_commit_that_is_given_up_after_it_has_ended_is_reported_once() {
+    let broker = broker(1);
+    let mut consumer = subscribed(&broker);
+    for _ in 0..BATCH {
+        consumer.recv().await.unwrap();
+    }
+    let handle = consumer.handle();
+    let mut forgotten = Box::pin(handle.commit_async());
+    assert!(poll_fn(|cx| Poll::Ready(forgotten.as_mut().poll(cx))).await.is_pending());
+    handle.commit_async().await.unwrap();
+    drop(forgotten);
+    consumer.start_close(CloseMode::Default, PATIENCE);
+    let mut offsets = Vec::new();
+    while let Ok(event) = consumer.recv_event().await {
+        if let Event::Committed(report) = event {
+            offsets.extend(report.results().iter().map(|result| result.offset));
+        }
+    }
+    assert_eq!(offsets, [BATCH - 1]);
 }
 
 #[test]

@@ -104,7 +104,7 @@ impl<S: Storage> Consumer<S> {
     }
 
     #[inline]
-    fn can_deliver(&self, index: usize) -> bool {
+    pub(super) fn can_deliver(&self, index: usize) -> bool {
         let feed = &self.fetcher.feeds[index];
         feed.front().is_some() && self.tracker.deliverable(feed.reading).is_some()
     }

@@ -118,6 +118,10 @@ impl<S: Storage> Feed<S> {
         self.spans.get(self.spent)
     }
 
+    pub fn spans(&self) -> &[Span] {
+        self.spans.get(self.spent..).unwrap_or_default()
+    }
+
     /// Whether it can take what a fetch brings.
     pub fn is_hungry(&self) -> bool {
         !self.resting

@@ -47,10 +47,19 @@ impl<S: Storage> Frames<S> {
     /// How many more bytes a link may ask for under `budget`, if it may fetch at all.
     pub fn allowance(&self, link: usize, budget: usize) -> Option<usize> {
         let in_use = self.slots.iter().filter(|slot| slot.state != Use::Free);
-        let has_slot = in_use.clone().count() < <S::Frames<Slot>>::CAPACITY
-            && in_use.clone().filter(|slot| slot.link == link).count() < Self::PER_LINK;
+        let has_slot = in_use.clone().count() < <S::Frames<Slot>>::CAPACITY && !self.is_full(link);
         let left = budget.saturating_sub(in_use.map(|slot| slot.bytes).sum());
         (has_slot && left > 0).then_some(left)
+    }
+
+    /// Whether a link has as many frames as one may.
+    pub fn is_full(&self, link: usize) -> bool {
+        let own = self.slots.iter().filter(|slot| slot.state != Use::Free && slot.link == link);
+        own.count() >= Self::PER_LINK
+    }
+
+    pub fn link_of(&self, frame: FrameId) -> usize {
+        self.slots[frame.index()].link
     }
 
     /// Whether the next fetch leaves no frame for another.

@@ -57,9 +57,10 @@ fn step_back(mut cursor: Cursor, remaining: u32, bytes: &[u8]) -> Cursor {
 }
 
 impl<S: Storage> Consumer<S> {
-    /// Whether [`open_batch`](Self::open_batch) may write to the scratch buffer.
-    pub(crate) fn will_decompress(&self, frame: &[u8]) -> bool {
-        self.fetcher.current.is_some_and(|index| {
+    /// Whether [`open_batch`](Self::open_batch) may write to the scratch buffer. If so, the
+    /// host may replace that buffer: the batch in it will be decompressed again.
+    pub(crate) fn claim_scratch(&mut self, frame: &[u8]) -> bool {
+        let is_needed = self.fetcher.current.is_some_and(|index| {
             let feed = &self.fetcher.feeds[index];
             let is_compressed = |span: &Span| {
                 let header = frame.get(span.start as usize..).map(BatchHeader::parse);
@@ -71,7 +72,9 @@ impl<S: Storage> Consumer<S> {
                 }
                 None => feed.front().is_some_and(is_compressed),
             }
-        })
+        });
+        self.fetcher.decompressed.take_if(|_| is_needed);
+        is_needed
     }
 
     /// Lends the rest of the batch from which a record has just been delivered.

@@ -13,6 +13,7 @@ use kafka_wire::{
 };
 
 use super::{
+    Fetcher,
     feed::{Asked, Feed, Mention},
     frames::Frames,
 };
@@ -94,7 +95,7 @@ impl<S: Storage> Consumer<S> {
         let Some(max_bytes) = self.fetch_size(link, &survey) else {
             self.links.rows[link].session.nothing_to_fetch_at = Some(self.revision());
             if survey.empty > 0 {
-                self.evict_blocked();
+                self.evict_blocked(link);
             }
             return Ok(None);
         };
@@ -219,17 +220,20 @@ impl<S: Storage> Consumer<S> {
 
     /// Partitions that are paused or wait for acks keep their batches, until they are all that
     /// stands between a hungry partition and a buffer.
-    fn evict_blocked(&mut self) {
-        let stocked =
-            || self.fetcher.stocked.iter().map(|&index| &self.fetcher.feeds[index as usize]);
-        if stocked()
-            .any(|feed| feed.front().is_some() && self.tracker.deliverable(feed.reading).is_some())
-        {
+    fn evict_blocked(&mut self, link: usize) {
+        // Once a link has all the frames that it may, those of other links are no help to it.
+        let is_full = self.fetcher.frames.is_full(link);
+        let in_the_way = |fetcher: &Fetcher<S>, index: usize| {
+            let mut spans = fetcher.feeds[index].spans().iter();
+            spans.any(|span| !is_full || fetcher.frames.link_of(span.frame) == link)
+        };
+        let mut stocked = self.fetcher.stocked.iter().map(|&index| index as usize);
+        if stocked.any(|index| in_the_way(&self.fetcher, index) && self.can_deliver(index)) {
             return;
         }
         for at in 0..self.fetcher.stocked.len() {
             let index = self.fetcher.stocked[at] as usize;
-            if self.fetcher.feeds[index].front().is_some() {
+            if in_the_way(&self.fetcher, index) {
                 self.fetcher.drop_batches(index);
                 self.tracker.rewind(self.fetcher.feeds[index].reading);
             }
