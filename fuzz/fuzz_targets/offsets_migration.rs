@@ -73,7 +73,7 @@ libfuzzer_sys::fuzz_target!(|story: Story| {
     for &mishap in story.mishaps.iter().chain(&calm) {
         match migration.poll_step() {
             Some(Step::Fetch(location, keys)) => {
-                let (body, version) = fetch_request(location, "g", &keys, encode);
+                let (body, version) = fetch_request(location, "g", &keys, |it, at| encode(it, at));
                 let body = cluster.fetch(&body, version, mishap);
                 let response = OffsetFetchResponse::decode(&body, version).unwrap();
                 assert!(read_fetch(location, &response).map(|row| (row.0, row.1)).eq(keys));
@@ -84,7 +84,8 @@ libfuzzer_sys::fuzz_target!(|story: Story| {
                 }
             }
             Some(Step::Commit(offsets)) => {
-                let (body, version) = commit_request(Location::Broker, "g", &offsets, encode);
+                let (body, version) =
+                    commit_request(Location::Broker, "g", &offsets, |it, at| encode(it, at));
                 let (body, refused) = cluster.commit(&body, version, mishap);
                 let response = OffsetCommitResponse::decode(&body, version).unwrap();
                 assert!(read_refusals(&response).eq(refused));

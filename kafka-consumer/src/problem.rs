@@ -30,6 +30,9 @@ pub enum ProblemKind {
     /// No broker has answered for `request.timeout.ms`. The subject and cause are the last
     /// attempt's.
     ClusterUnreachable(Disconnect),
+    /// The cluster answers and names this broker, which has not taken a connection for
+    /// `request.timeout.ms`.
+    BrokerUnreachable(Disconnect),
     /// A broker refused a request. It is sent again after a back-off.
     #[non_exhaustive]
     Refused {
@@ -190,6 +193,9 @@ impl fmt::Display for ProblemKind {
             Self::Disconnected(cause) => cause.fmt(f),
             Self::ClusterUnreachable(cause) => {
                 write!(f, "{cause}; no other broker answers either, so check bootstrap.servers")
+            }
+            Self::BrokerUnreachable(cause) => {
+                write!(f, "{cause}; the cluster gives this address, so check advertised.listeners")
             }
             Self::Refused { code: code @ ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, .. } => {
                 write!(f, "it does not exist: {code}")

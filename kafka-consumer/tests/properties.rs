@@ -133,3 +133,39 @@ fn no_text_causes_a_panic() {
     });
     assert!((1..3000).contains(&accepted.count()));
 }
+
+#[test]
+fn a_key_in_place_of_its_path_is_not_quoted() {
+    let text = "bootstrap.servers=a\nsecurity.protocol=SSL\nssl.key.location=-----BEGIN hunter2";
+    assert!(!error(text).contains("hunter2"));
+}
+
+#[cfg(feature = "sasl-oauthbearer")]
+#[test]
+fn extensions_come_from_jaas_options_too() {
+    let with = |options: &str| {
+        let text = format!(
+            "bootstrap.servers=a:1\nsecurity.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n\
+             sasl.jaas.config=Module required token=t {options};"
+        );
+        let properties = Properties::parse(&text).unwrap();
+        kafka_consumer::Consumer::<kafka_consumer::Heap>::new(&properties.config().unwrap(), 0)
+            .err()
+    };
+    assert_eq!(with("extension_cluster=\"c-1\" other=x"), None);
+    assert!(with("extension_auth=x").unwrap().to_string().contains("not `auth`"));
+}
+
+#[cfg(feature = "rustls")]
+#[test]
+fn a_new_configuration_has_the_certificates_that_are_there_now() {
+    let path = format!("{}/renewed-{}.pem", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let mut properties = Properties::parse("bootstrap.servers=a\nsecurity.protocol=SSL").unwrap();
+    properties.set("ssl.ca.location", &path).unwrap();
+    let [first, same, renewed] = [1, 1, 2].map(|copies| {
+        std::fs::write(&path, include_str!("authority.pem").repeat(copies)).unwrap();
+        std::sync::Arc::as_ptr(properties.config().unwrap().tls().unwrap().client_config())
+    });
+    std::fs::remove_file(path).unwrap();
+    assert!(first == same && first != renewed);
+}

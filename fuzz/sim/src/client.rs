@@ -17,12 +17,17 @@ use crate::{Cluster, ConnectionId, Delivery};
 pub struct Client<S: Storage> {
     host: Host<S>,
     connections: Vec<(Link, ConnectionId)>,
+    unreachable: String,
 }
 
 impl<S: Storage> Client<S> {
     /// A client whose bootstrap list should name nodes of the cluster, such as `node-0:9092`.
     pub fn new(config: &Config<'_>, seed: u64) -> Result<Self, ConfigError> {
-        Ok(Self { host: Host::new(config, seed)?, connections: Vec::new() })
+        Ok(Self {
+            host: Host::new(config, seed)?,
+            connections: Vec::new(),
+            unreachable: String::new(),
+        })
     }
 
     /// Plays a host whose receive buffer has this size.
@@ -32,13 +37,18 @@ impl<S: Storage> Client<S> {
         self
     }
 
+    /// Has new connections to this host refused, though its node runs.
+    pub fn set_unreachable_host(&mut self, host: &str) {
+        self.unreachable = host.into();
+    }
+
     /// Sends requests and takes replies until both sides have nothing more to say at `now`.
     pub fn exchange(&mut self, now: Duration, cluster: &mut Cluster) {
         cluster.handle_timeout(now);
         loop {
             self.take_replies(now, cluster);
-            let connections = &mut self.connections;
-            let mut wires = Wires { now, cluster, connections, attempts: Vec::new() };
+            let (connections, unreachable) = (&mut self.connections, &*self.unreachable);
+            let mut wires = Wires { now, cluster, connections, unreachable, attempts: Vec::new() };
             if !self.host.transmit(now, &mut wires) {
                 return;
             }
@@ -100,13 +110,15 @@ struct Wires<'a> {
     now: Duration,
     cluster: &'a mut Cluster,
     connections: &'a mut Vec<(Link, ConnectionId)>,
+    unreachable: &'a str,
     /// The links that were to be connected, and whether they were.
     attempts: Vec<(Link, bool)>,
 }
 
 impl Network for Wires<'_> {
     fn connect(&mut self, link: Link, host: &str, port: u16) {
-        let id = self.cluster.node_at(host, port).and_then(|node| self.cluster.connect(node).ok());
+        let node = self.cluster.node_at(host, port).filter(|_| host != self.unreachable);
+        let id = node.and_then(|node| self.cluster.connect(node).ok());
         self.connections.extend(id.map(|id| (link, id)));
         self.attempts.push((link, id.is_some()));
     }

@@ -3,7 +3,6 @@
 use std::{
     io::{self, ErrorKind},
     net::{IpAddr, SocketAddr, ToSocketAddrs},
-    string::String,
     sync::{Arc, mpsc},
     thread, vec,
     vec::{IntoIter, Vec},
@@ -13,7 +12,10 @@ use mio::{Events, Interest, Poll, Registry, Token, Waker, net::TcpStream};
 
 use crate::{
     Link,
-    driver::network::{Network, Sockets, slot, unresolved},
+    driver::{
+        dialing::{Attempt, tune},
+        network::{Network, Sockets, slot, unresolved},
+    },
 };
 
 const WAKER: Token = Token(usize::MAX);
@@ -92,18 +94,21 @@ impl Poller {
 
 impl Sockets for Poller {
     /// A name is looked up on a thread of its own, since a slow resolver must not stop heartbeats.
-    fn open(&mut self, link: Link, host: &str, port: u16) {
+    fn open(&mut self, link: Link, attempt: Attempt) {
         let socket =
             Socket { link, stream: None, addresses: IntoIter::default(), is_connected: false };
         *slot(&mut self.sockets, link.index()) = Some(socket);
         let (sender, waker) = (self.resolved.0.clone(), Arc::clone(&self.waker));
         // Sending fails only when the network has ended, and then nobody needs the answer.
         let answer = move |addresses| _ = (sender.send((link, addresses)), waker.wake());
-        if let Ok(address) = host.parse::<IpAddr>() {
-            return answer(Ok(vec![SocketAddr::new(address, port)]));
+        if let Ok(address) = attempt.host.parse::<IpAddr>() {
+            return answer(Ok(vec![SocketAddr::new(address, attempt.port)]));
         }
-        let (host, from_thread) = (String::from(host), answer.clone());
-        let lookup = move || from_thread((&*host, port).to_socket_addrs().map(Iterator::collect));
+        let from_thread = answer.clone();
+        let lookup = move || {
+            let found = (&*attempt.host, attempt.port).to_socket_addrs();
+            from_thread(found.map(|addresses| attempt.arrange(addresses)));
+        };
         if let Err(error) = thread::Builder::new().name("kafka-resolver".into()).spawn(lookup) {
             answer(Err(error));
         }
@@ -122,7 +127,7 @@ impl Socket {
                 self.try_next(registry, error)?;
             } else if stream.peer_addr().is_ok() {
                 self.is_connected = true;
-                stream.set_nodelay(true)?;
+                tune(stream.into())?;
             }
         }
         Ok(self.stream.as_mut().filter(|_| self.is_connected))

@@ -5,7 +5,10 @@ use std::{
     vec::Vec,
 };
 
-use super::buffer::{Pool, Received};
+use super::{
+    buffer::{Pool, Received},
+    dialing::Attempt,
+};
 use crate::Link;
 
 /// A socket that never blocks.
@@ -15,6 +18,7 @@ impl<T: Read + Write> Socket for T {}
 
 pub(super) struct Channel {
     pub link: Link,
+    pub attempt: Attempt,
     /// The machine has been told that it is connected.
     pub is_open: bool,
     pub unsent: Vec<u8>,
@@ -24,9 +28,10 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(link: Link, pool: Pool) -> Self {
+    pub fn new(link: Link, attempt: Attempt, pool: Pool) -> Self {
         Self {
             link,
+            attempt,
             is_open: false,
             unsent: Vec::new(),
             received: Received::new(pool),

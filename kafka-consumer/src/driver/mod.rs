@@ -3,6 +3,7 @@
 mod buffer;
 pub(crate) mod channel;
 mod commit;
+pub(crate) mod dialing;
 mod error;
 mod event;
 mod handle;

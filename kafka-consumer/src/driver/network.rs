@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::{
     buffer::Pool,
     channel::{Channel, Socket},
+    dialing::{Attempt, Rotation},
     shared::{Shared, State, entropy},
 };
 use crate::{Config, Error, Link, Transmit};
@@ -17,7 +18,7 @@ const LEASE_WATCH: Duration = Duration::from_millis(20);
 /// A runtime's sockets, by [`Link::index`].
 pub(crate) trait Sockets {
     /// Starts to connect. A host name that does not resolve is [`unresolved`].
-    fn open(&mut self, link: Link, host: &str, port: u16);
+    fn open(&mut self, link: Link, attempt: Attempt);
     fn close(&mut self, index: usize);
 }
 
@@ -32,6 +33,7 @@ pub(crate) struct Network {
     channels: Vec<Option<Channel>>,
     request: Vec<u8>,
     pool: Pool,
+    rotation: Rotation,
     wakers: Vec<Waker>,
     #[cfg(feature = "rustls")]
     tls: Option<crate::Tls>,
@@ -44,6 +46,7 @@ impl Network {
             channels: Vec::new(),
             request: vec![0; 4096],
             pool: Pool::default(),
+            rotation: Rotation::default(),
             wakers: Vec::new(),
             #[cfg(feature = "rustls")]
             tls: _config.tls.cloned(),
@@ -123,10 +126,10 @@ impl Network {
         loop {
             match state.machine.poll_transmit(now, &mut self.request) {
                 Ok(Some(Transmit::Connect { link, host, port })) => {
-                    match self.channel(link, host) {
+                    match self.channel(link, self.rotation.attempt(host, port)) {
                         Ok(channel) => {
+                            sockets.open(link, channel.attempt.clone());
                             *slot(&mut self.channels, link.index()) = Some(channel);
-                            sockets.open(link, host, port);
                         }
                         Err(error) => state.close_link(now, link, &error),
                     }
@@ -137,7 +140,11 @@ impl Network {
                     }
                 }
                 Ok(Some(Transmit::Close { link })) => {
-                    self.channels[link.index()] = None;
+                    if let Some(channel) = self.channels[link.index()].take()
+                        && !channel.is_open
+                    {
+                        self.rotation.give_up(channel.attempt);
+                    }
                     sockets.close(link.index());
                 }
                 Ok(Some(Transmit::Release { frame })) => state.frames[frame.index()] = Bytes::new(),
@@ -149,11 +156,11 @@ impl Network {
         }
     }
 
-    fn channel(&self, link: Link, _host: &str) -> io::Result<Channel> {
-        let channel = Channel::new(link, self.pool.clone());
+    fn channel(&self, link: Link, attempt: Attempt) -> io::Result<Channel> {
+        let channel = Channel::new(link, attempt, self.pool.clone());
         #[cfg(feature = "rustls")]
         let channel = Channel {
-            tls: self.tls.as_ref().map(|tls| tls.connect(_host)).transpose()?,
+            tls: self.tls.as_ref().map(|tls| tls.connect(&channel.attempt.host)).transpose()?,
             ..channel
         };
         Ok(channel)

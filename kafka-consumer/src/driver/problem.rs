@@ -18,9 +18,9 @@ impl Problem {
         failure: &mut Option<(Disconnect, String)>,
     ) -> Self {
         let failure = match problem.kind() {
-            ProblemKind::Disconnected(cause) | ProblemKind::ClusterUnreachable(cause) => {
-                failure.take_if(|(of, _)| of == cause)
-            }
+            ProblemKind::Disconnected(cause)
+            | ProblemKind::ClusterUnreachable(cause)
+            | ProblemKind::BrokerUnreachable(cause) => failure.take_if(|(of, _)| of == cause),
             _ => None,
         };
         Self { cause: problem.map_name(String::from), detail: failure.map(|(_, words)| words) }

@@ -162,7 +162,8 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// Replaces the SASL credentials, as when a token has been refreshed. They take effect at each
-    /// connection's next login. An error changes nothing.
+    /// connection's next login. With another mechanism that login fails, which is reported, and the
+    /// connection is made again. An error changes nothing.
     pub fn set_login(&mut self, login: Login<'_>) -> Result<(), ConfigError> {
         self.settings.login.set(&login)
     }

@@ -204,7 +204,9 @@ impl<S: Storage> Consumer<S> {
             None => {}
         }
         self.links.answered(index);
-        if index == COORDINATOR && self.member.coordinator().is_some() {
+        if index == CONTROL {
+            self.metadata.count_answer();
+        } else if index == COORDINATOR && self.member.coordinator().is_some() {
             self.coordinator_lookup.attempts = 0;
         }
         Ok(kept)

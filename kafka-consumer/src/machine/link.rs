@@ -138,7 +138,10 @@ impl<S: Storage> Links<S> {
     }
 
     pub fn answered(&mut self, index: usize) {
-        self.rows[index].backoff = Backoff::NONE;
+        // A reply may have had the link closed, and then it must rest.
+        if self.rows[index].state == State::Open {
+            self.rows[index].backoff = Backoff::NONE;
+        }
         self.outage = Outage::None;
     }
 
@@ -251,7 +254,17 @@ impl<S: Storage> Consumer<S> {
             }
             _ => {}
         }
-        let row = &self.links.rows[index];
+        let (row, tuning) = (&mut self.links.rows[index], &self.settings.tuning);
+        if index != CONTROL && !all_down {
+            let mut spent = row.backoff.timeout().unwrap_or(now).saturating_sub(now);
+            if cause == Disconnect::TimedOut {
+                spent = spent.saturating_add(tuning.connect_timeout);
+            }
+            row.backoff.spent = row.backoff.spent.saturating_add(spent);
+            if row.backoff.spent >= tuning.request_timeout {
+                (row.backoff.spent, kind) = (Duration::ZERO, ProblemKind::BrokerUnreachable(cause));
+            }
+        }
         if row.backoff.attempts.is_power_of_two() || kind != ProblemKind::Disconnected(cause) {
             let subject = Subject::Broker(&*row.host, row.port);
             self.reports.add(Problem { subject, kind });

@@ -26,6 +26,10 @@ use crate::{
 const RELIABLE_EPOCHS: i16 = 9;
 /// From this version a topic can be asked for by its id.
 const BY_ID: i16 = 12;
+/// A broker that is cut off from its cluster goes on giving what it last knew. So the next one is
+/// asked after this many answers, and for the periodic refresh if that is rare enough.
+const ANSWERS_FROM_ONE_BROKER: u8 = 16;
+const RARE: Duration = Duration::from_secs(60);
 
 type Refusal<'a> = (Subject<&'a str>, ErrorCode);
 
@@ -36,6 +40,8 @@ pub(super) struct Metadata {
     backoff: Backoff,
     /// Which of the bootstrap addresses, and then of the known brokers, is asked.
     candidate: usize,
+    /// How often it has answered.
+    answers: u8,
     /// The last request was for ids. One request cannot carry both ids and names, so they take
     /// turns.
     asked_by_id: bool,
@@ -49,6 +55,7 @@ impl Metadata {
         expires: None,
         backoff: Backoff::NONE,
         candidate: 0,
+        answers: 0,
         asked_by_id: false,
         refusals: 0,
     };
@@ -63,20 +70,32 @@ impl Metadata {
     }
 
     pub fn try_next_broker(&mut self) {
-        self.candidate = self.candidate.wrapping_add(1);
+        (self.candidate, self.answers) = (self.candidate.wrapping_add(1), 0);
+    }
+
+    pub fn count_answer(&mut self) {
+        self.answers = self.answers.saturating_add(1);
     }
 
     pub fn timeout(&self) -> Option<Duration> {
         self.expires.into_iter().chain(self.backoff.timeout()).min()
     }
-
-    pub fn handle_timeout(&mut self, now: Duration) {
-        self.backoff.handle_timeout(now);
-        self.outdated |= self.expires.take_if(|expires| now >= *expires).is_some();
-    }
 }
 
 impl<S: Storage> Consumer<S> {
+    pub(super) fn handle_metadata_timeout(&mut self, now: Duration) {
+        let metadata = &mut self.metadata;
+        metadata.backoff.handle_timeout(now);
+        let has_expired = metadata.expires.take_if(|expires| now >= *expires).is_some();
+        metadata.outdated |= has_expired;
+        if metadata.answers >= ANSWERS_FROM_ONE_BROKER
+            || (has_expired && self.settings.tuning.metadata_max_age >= RARE)
+        {
+            metadata.try_next_broker();
+            self.drop_link(now, CONTROL);
+        }
+    }
+
     /// Goes round the bootstrap list and the known brokers, so that either can be all gone.
     pub(super) fn aim_control_link(&mut self) {
         let (own, brokers) = self.links.rows.split_at_mut(FIRST_BROKER);
@@ -184,6 +203,7 @@ impl<S: Storage> Consumer<S> {
             }
         }
         self.tracker.handle_metadata_refreshed();
+        self.expire_replicas(now);
         self.learn_brokers(now, response);
         self.report_refusal(refused);
         self.metadata.expires = Some(now.saturating_add(self.settings.tuning.metadata_max_age));

@@ -195,7 +195,7 @@ impl<S: Storage> Consumer<S> {
         }
         self.tracker.handle_timeout(now);
         self.handle_link_timeouts(now);
-        self.metadata.handle_timeout(now);
+        self.handle_metadata_timeout(now);
         self.coordinator_lookup.handle_timeout(now);
         self.fetcher.handle_timeout(now);
         self.follow_group(now);

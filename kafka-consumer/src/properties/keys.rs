@@ -108,6 +108,7 @@ const ALIASES: &[(&str, &str)] = &[
     ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
     ("auto.commit.enable", "enable.auto.commit"),
     ("sasl.mechanisms", "sasl.mechanism"),
+    ("sasl.oauthbearer.extensions", "sasl.extensions"),
     ("ssl.truststore.location", "ssl.ca.location"),
     ("ssl.truststore.certificates", "ssl.ca.pem"),
     ("ssl.keystore.location", "ssl.certificate.location"),
@@ -141,7 +142,12 @@ const IGNORED: &str = "
     sasl.login.callback.handler.class sasl.oauthbearer.client.id sasl.oauthbearer.client.secret
     sasl.oauthbearer.method sasl.oauthbearer.scope sasl.oauthbearer.token.endpoint.url
     ssl.cipher.suites ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.password
-    ssl.keystore.password ssl.keystore.type ssl.protocol ssl.truststore.password ssl.truststore.type";
+    ssl.keystore.password ssl.keystore.type ssl.protocol ssl.truststore.password ssl.truststore.type
+    basic.auth.credentials.source basic.auth.user.info log.queue log.thread.name max.block.ms
+    max.request.size message.timeout.ms partitioner.class queue.buffering.max.ms
+    sasl.login.refresh.buffer.seconds sasl.login.refresh.min.period.seconds
+    sasl.login.refresh.window.factor sasl.login.refresh.window.jitter sasl.oauthbearer.config
+    schema.registry.basic.auth.user.info specific.avro.reader topic.metadata.propagation.max.ms";
 
 fn all() -> impl Iterator<Item = Key> {
     let ignored = IGNORED.split_whitespace().map(|name| Key { name, effect: Effect::None });

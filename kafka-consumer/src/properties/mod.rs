@@ -34,8 +34,9 @@ pub struct Properties {
     assignors: Vec<&'static dyn Assignor>,
     /// The options of `sasl.jaas.config`.
     jaas: Vec<(String, String)>,
+    jaas_extensions: String,
     #[cfg(feature = "rustls")]
-    tls: std::sync::OnceLock<crate::Tls>,
+    tls: security::KeptTls,
 }
 
 impl Properties {
@@ -74,11 +75,10 @@ impl Properties {
                 let form = "write it as: LoginModule required username=\"...\" password=\"...\";";
                 let malformed = || PropertyError::new(key, Cause::Unusable(form.into()));
                 self.jaas = jaas::options(value).ok_or_else(malformed)?;
+                self.jaas_extensions = security::extensions(&self.jaas);
             }
             Effect::Names | Effect::None => {}
         }
-        #[cfg(feature = "rustls")]
-        self.tls.take();
         self.values.insert(known.name, value.into());
         Ok(self)
     }
@@ -89,11 +89,9 @@ impl Properties {
             self.values.remove(key.name);
             match key.effect {
                 Effect::Assignors => self.assignors.clear(),
-                Effect::Jaas => self.jaas.clear(),
+                Effect::Jaas => (self.jaas, self.jaas_extensions) = Default::default(),
                 _ => {}
             }
-            #[cfg(feature = "rustls")]
-            self.tls.take();
         }
     }
 
@@ -110,7 +108,7 @@ impl Properties {
         self.values.keys().copied().filter(move |key| is_foreign(key) || self.is_switched_off(key))
     }
 
-    /// The configuration that the properties describe, with any certificates read. How they fit
+    /// The configuration that the properties describe, with any certificates read anew. How they fit
     /// together is checked when the consumer is made.
     pub fn config(&self) -> Result<Config<'_>, PropertyError> {
         let bootstrap = self.get("bootstrap.servers");

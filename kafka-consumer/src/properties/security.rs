@@ -1,6 +1,6 @@
 //! SASL and TLS, from Java's properties or librdkafka's. No error here shows a secret.
 
-use std::string::String;
+use std::{format, string::String, vec::Vec};
 
 use super::{
     Properties, PropertyError,
@@ -20,9 +20,44 @@ pub(super) fn protocol(value: &str) -> Parsed<(bool, bool)> {
     choice(value, &protocols).ok_or("PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
 }
 
+/// The SASL extensions among the options of `sasl.jaas.config`, as `sasl.extensions` lists them.
+pub(super) fn extensions(options: &[(String, String)]) -> String {
+    let extension = |(key, value): &(String, String)| match key.strip_prefix("extension_") {
+        Some(key) => Some(format!("{key}={value}")),
+        None => (key == "tokenauth" && value.eq_ignore_ascii_case("true"))
+            .then(|| "tokenauth=true".into()),
+    };
+    Vec::from_iter(options.iter().filter_map(extension)).join(",")
+}
+
 pub(super) fn mechanism(value: &str) -> Parsed<Mechanism> {
     let known = Mechanism::from_name(value).filter(|it| *it != Mechanism::Gssapi);
     known.ok_or("PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
+}
+
+/// What each set of certificates that was read has become. A `Config` borrows from here, so one
+/// for renewed files goes after the others.
+#[cfg(feature = "rustls")]
+#[derive(Default, Clone)]
+pub(super) struct KeptTls(std::sync::OnceLock<std::boxed::Box<Kept>>);
+
+#[cfg(feature = "rustls")]
+#[derive(Clone)]
+struct Kept {
+    digest: u64,
+    tls: crate::Tls,
+    next: KeptTls,
+}
+
+#[cfg(feature = "rustls")]
+impl KeptTls {
+    fn place_for(&self, digest: u64) -> &Self {
+        let mut place = self;
+        while let Some(kept) = place.0.get().filter(|kept| kept.digest != digest) {
+            place = &kept.next;
+        }
+        place
+    }
 }
 
 impl Properties {
@@ -62,9 +97,7 @@ impl Properties {
                 either("sasl.password", "password")?,
             ),
         };
-        let is_token = option("tokenauth").is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        let extensions = self.get("sasl.extensions").or(is_token.then_some("tokenauth=true"));
-        Ok(login.with_extensions(extensions.unwrap_or_default()))
+        Ok(login.with_extensions(self.get("sasl.extensions").unwrap_or(&self.jaas_extensions)))
     }
 
     #[cfg(not(feature = "rustls"))]
@@ -75,6 +108,7 @@ impl Properties {
 
     #[cfg(feature = "rustls")]
     fn with_tls<'a>(&'a self, config: Config<'a>) -> Result<Config<'a>, PropertyError> {
+        use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
         use std::string::ToString;
 
         use crate::Tls;
@@ -82,6 +116,12 @@ impl Properties {
         let authorities = self.pem("ssl.ca.pem", "ssl.ca.location")?;
         let chain = self.pem("ssl.certificate.pem", "ssl.certificate.location")?;
         let key = self.pem("ssl.key.pem", "ssl.key.location")?;
+        let digest =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one([&authorities, &chain, &key]);
+        let place = self.tls.place_for(digest);
+        if let Some(kept) = place.0.get() {
+            return Ok(config.with_tls(&kept.tls));
+        }
         let authorities = authorities.as_deref().map(str::as_bytes);
         let tls = match chain.as_ref().or(key.as_ref()) {
             Some(chain) => {
@@ -92,7 +132,8 @@ impl Properties {
         let tls = tls.map_err(|it| {
             PropertyError::new("security.protocol", Cause::Unusable(it.to_string()))
         })?;
-        Ok(config.with_tls(self.tls.get_or_init(|| tls)))
+        let kept = place.0.get_or_init(|| Kept { digest, tls, next: KeptTls::default() }.into());
+        Ok(config.with_tls(&kept.tls))
     }
 
     /// The PEM that one key holds or the other names.
@@ -104,7 +145,9 @@ impl Properties {
             return Ok(Some(text.replace("-----", "-----\n").replace('\0', "-----")));
         }
         let read = |path: &str| {
-            let cannot = |error| Cause::Unusable(std::format!("cannot read {path:?}: {error}"));
+            // A key that was put here by mistake must not reach a log.
+            let shown = if path.contains("-----") || path.len() > 300 { "..." } else { path };
+            let cannot = |error| Cause::Unusable(format!("cannot read {shown:?}: {error}"));
             let bytes =
                 std::fs::read(path).map_err(|error| PropertyError::new(location, cannot(error)))?;
             Ok(String::from_utf8_lossy(&bytes).into_owned())

@@ -84,6 +84,10 @@ impl Session {
 fn refusal(error: rustls::Error) -> io::Error {
     use {CertificateError::*, rustls::Error::*};
     let advice = match &error {
+        // The broker is shutting down, which is no fault of anyone's settings.
+        AlertReceived(rustls::AlertDescription::CloseNotify) => {
+            return ErrorKind::UnexpectedEof.into();
+        }
         InvalidCertificate(UnknownIssuer | BadSignature) => {
             "; no trusted authority signed the broker's certificate, so check ssl.ca.location"
         }

@@ -5,7 +5,6 @@ use std::{
     future::poll_fn,
     io::{self, ErrorKind, Read, Write},
     pin::{Pin, pin},
-    string::String,
     sync::Arc,
     task::{Context, Poll},
     time::Duration,
@@ -21,7 +20,10 @@ use tokio::{
 
 use crate::{
     Link,
-    driver::network::{Network, Sockets, slot, unresolved},
+    driver::{
+        dialing::{Attempt, tune},
+        network::{Network, Sockets, slot, unresolved},
+    },
 };
 
 enum Socket {
@@ -77,12 +79,11 @@ fn serve(
 }
 
 impl Sockets for Vec<Option<Socket>> {
-    fn open(&mut self, link: Link, host: &str, port: u16) {
-        let host = String::from(host);
+    fn open(&mut self, link: Link, attempt: Attempt) {
         let connecting = async move {
-            let addresses: Vec<_> = lookup_host((host, port)).await.map_err(unresolved)?.collect();
-            let stream = TcpStream::connect(&addresses[..]).await?;
-            stream.set_nodelay(true).map(|()| stream)
+            let found = lookup_host((&*attempt.host, attempt.port)).await.map_err(unresolved)?;
+            let stream = TcpStream::connect(&attempt.arrange(found)[..]).await?;
+            tune((&stream).into()).map(|()| stream)
         };
         *slot(self, link.index()) = Some(Socket::Connecting(Box::pin(connecting)));
     }

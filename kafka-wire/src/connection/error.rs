@@ -120,7 +120,7 @@ pub enum Error {
         /// That number.
         capacity: usize,
     },
-    /// The ticket was completed already, or belongs to another connection.
+    /// No request awaits this ticket, as when it was completed already.
     UnknownTicket,
     /// The software name or version breaks the rule at
     /// [`Config::with_software`](super::Config::with_software).
@@ -281,7 +281,7 @@ impl fmt::Display for Error {
             Self::NotReady => f.write_str("the connection is not ready; wait for `is_ready`"),
             Self::Full { capacity } => write!(f, "{capacity} requests are in flight already"),
             Self::UnknownTicket => {
-                f.write_str("the ticket was completed already, or is another connection's")
+                f.write_str("no request awaits this ticket; was it completed already?")
             }
             Self::InvalidSoftware => f.write_str(
                 "a software name or version takes only letters, digits, and `-` or `.` between them",

@@ -43,6 +43,8 @@ pub struct Server<P, const N: usize = 16> {
 }
 
 /// A request's place in the order of replies, and what is needed to write its reply.
+///
+/// Tickets of different connections can be equal, so keep each with its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket {
     /// Clients may repeat a correlation id.

@@ -39,7 +39,8 @@ pub enum BatchError {
     Compressed(Compression),
     /// Misuse: these are not the bytes that the cursor, batch or record came from.
     WrongBytes,
-    /// Misuse: a new record's offset is not above the one before, or is too far from the base.
+    /// A record's offset is not above the one before, or lies outside its batch. In building that is
+    /// misuse, and in reading the peer's fault.
     OffsetOutOfOrder(i64),
     /// Misuse: a transaction marker must be the only record of its batch.
     MarkerNotAlone,
@@ -116,7 +117,7 @@ impl fmt::Display for BatchError {
             Self::OffsetOutOfOrder(offset) => write!(
                 f,
                 "offset {offset} must be above the previous record's, \
-                 and less than 2^31 above the batch's base offset"
+                 and within its batch, which spans at most 2^31"
             ),
             Self::MarkerNotAlone => {
                 f.write_str("a transaction marker must be the only record of its batch")

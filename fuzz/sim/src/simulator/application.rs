@@ -337,6 +337,7 @@ impl Application {
         let (name, reaction) = match (*problem.kind(), part) {
             (ProblemKind::Disconnected(_), _) => ("disconnected", Reaction::None),
             (ProblemKind::ClusterUnreachable(_), _) => ("cluster unreachable", Reaction::None),
+            (ProblemKind::BrokerUnreachable(_), _) => ("broker unreachable", Reaction::None),
             (ProblemKind::Unacked { .. }, _) => ("a hand-over waits", Reaction::None),
             (ProblemKind::TooSlow { .. }, _) => ("too slow", Reaction::None),
             (ProblemKind::Batch { error: Some(_), .. }, Some(part)) => {

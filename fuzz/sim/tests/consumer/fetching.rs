@@ -133,6 +133,16 @@ on_both_storages! {
         assert!(rig.events[1].starts_with("broker node-2:9094"), "{:?}", rig.events);
     }
 
+    fn the_leader_is_asked_again_though_the_follower_has_nothing_to_say<S>() {
+        let mut rig = Rig::<S>::assigned(ALONE.with_rack("r2").with_metadata_max_age(secs(20)), 1);
+        rig.append(0, 1);
+        assert_eq!(rig.offsets(), [0]);
+        rig.cluster.set_address(0, "elsewhere", 1).unwrap();
+        rig.client.set_unreachable_host("elsewhere");
+        rig.work(secs(35));
+        assert!(rig.client.statistics().disconnects > 2, "it is trying the leader");
+    }
+
     fn a_batch_beyond_the_buffer_holds_up_its_own_partition_until_it_is_skipped<S>() {
         let config = ALONE.with_receive_capacity(2048);
         let mut rig = Rig::<S>::new(config, 2);

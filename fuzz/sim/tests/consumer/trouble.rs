@@ -115,3 +115,39 @@ fn settings_that_are_refused_leave_no_login_behind() {
     rig.append(0, 1);
     assert_eq!(rig.offsets(), [0]);
 }
+
+#[test]
+fn an_advertised_address_that_cannot_be_reached_needs_attention() {
+    let mut rig = Rig::<Heap>::new(ALONE, 1);
+    rig.cluster.move_leader(rig.now, "t", 0, 2).unwrap();
+    rig.client.set_unreachable_host("node-2");
+    rig.client.assign("t", 0).unwrap();
+    (0..2).for_each(|_| _ = rig.take(1));
+    assert!(!rig.events.concat().contains("advertised"), "{:?}", rig.events);
+    (0..2).for_each(|_| _ = rig.take(1));
+    rig.heard("broker node-2:9094: the connection was refused; the cluster gives this address");
+}
+
+#[test]
+fn a_coordinator_that_cannot_be_reached_needs_attention() {
+    let mut rig = Rig::<Heap>::subscribed(GROUP, 1);
+    let coordinator = rig.cluster.coordinator_node("g").unwrap();
+    rig.cluster.set_address(coordinator, "inside", 1).unwrap();
+    rig.client.set_unreachable_host("inside");
+    (0..4).for_each(|_| _ = rig.take(1));
+    rig.heard("broker inside:1: the connection was refused; the cluster gives this address");
+}
+
+#[test]
+fn metadata_is_asked_of_one_broker_after_another() {
+    for (topic, time) in [("t", secs(310)), ("missing", secs(20))] {
+        let mut rig = Rig::<Heap>::new(ALONE, 1);
+        rig.client.set_unreachable_host("node-1");
+        rig.cluster.move_leader(rig.now, "t", 0, 0).unwrap();
+        rig.client.assign(topic, 0).unwrap();
+        rig.work(secs(5));
+        assert_eq!(rig.client.statistics().disconnects, 0);
+        rig.work(time);
+        assert_eq!(rig.client.statistics().disconnects, 1, "the second broker had its turn");
+    }
+}

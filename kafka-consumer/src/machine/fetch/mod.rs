@@ -159,6 +159,14 @@ impl<S: Storage> Consumer<S> {
         self.fetcher.stir();
     }
 
+    /// Sends the partitions whose time at a follower is up back to their leaders. A reply is no
+    /// occasion for this: a follower that has fallen behind for good never names them.
+    pub(super) fn expire_replicas(&mut self, now: Duration) {
+        for feed in self.fetcher.feeds.iter_mut() {
+            feed.replica.take_if(|(_, until)| now >= *until);
+        }
+    }
+
     /// A number that changes whenever acks or the taking of records may have given
     /// [`poll_transmit`](Self::poll_transmit) work. A host whose network runs on another thread
     /// need wake it only then, and after events and other commands.

@@ -16,9 +16,11 @@ use super::{
     Fetcher,
     feed::{Asked, Feed, Mention},
     frames::Frames,
+    response::FIRST_BATCH_WHOLE,
 };
 use crate::{
     Consumer, Isolation, Storage,
+    config::Tuning,
     machine::{
         io::Sent,
         link::{FIRST_BROKER, Purpose, State},
@@ -71,6 +73,14 @@ struct Survey {
     name_bytes: usize,
 }
 
+impl Survey {
+    /// How many bytes of records the host's buffer holds in a reply.
+    fn room(&self, tuning: &Tuning) -> usize {
+        let overhead = REPLY_OVERHEAD.0 + self.fetchable * REPLY_OVERHEAD.1 + self.name_bytes;
+        (tuning.receive_capacity as usize).saturating_sub(overhead)
+    }
+}
+
 impl<S: Storage> Consumer<S> {
     pub(in crate::machine) fn wants_to_fetch(&mut self, link: usize) -> bool {
         self.survey(link).is_some()
@@ -110,11 +120,17 @@ impl<S: Storage> Consumer<S> {
         let longest = if self.holds_others_up(link) { BRIEF_WAIT } else { Duration::MAX };
 
         let (tuning, row) = (&self.settings.tuning, &mut self.links.rows[link]);
+        // Before a reply had a limit of its own, a message above its partition's was cut. So that
+        // limit must not shrink with the buffers that happen to be free.
+        let partition_bytes = match version {
+            ..FIRST_BATCH_WHOLE => (survey.room(tuning) / survey.fetchable).max(1) as u32,
+            _ => max_bytes,
+        };
         let mentions = Mentions::<S> {
             partitions: self.tracker.partitions(),
             feeds: &self.fetcher.feeds,
             first_feed: row.session.first_feed,
-            partition_bytes: tuning.partition_fetch_bytes.min(max_bytes).cast_signed(),
+            partition_bytes: tuning.partition_fetch_bytes.min(partition_bytes).cast_signed(),
         };
         let (topics, forgotten) = (
             |out: &mut Sink<FetchTopic>| mentions.fetched(out),
@@ -207,13 +223,12 @@ impl<S: Storage> Consumer<S> {
         let left = self.fetcher.frames.allowance(link, budget)?;
         let brokers = self.links.rows[FIRST_BROKER..].iter().filter(|row| row.state != State::Down);
         let share = budget / (brokers.count().max(1) * Frames::<S>::PER_LINK);
-        let overhead = REPLY_OVERHEAD.0 + survey.fetchable * REPLY_OVERHEAD.1 + survey.name_bytes;
         let limits = [
             left,
             if self.links.rows[link].session.one_batch { 1 } else { share },
             tuning.fetch_max_bytes as usize,
             (tuning.partition_fetch_bytes as usize).saturating_mul(survey.fetchable),
-            (tuning.receive_capacity as usize).saturating_sub(overhead),
+            survey.room(tuning),
         ];
         limits.into_iter().min().map(|bytes| bytes.max(1) as u32)
     }

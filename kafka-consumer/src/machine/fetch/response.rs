@@ -17,7 +17,7 @@ use super::{
 use crate::{Consumer, Isolation, Storage, storage::List};
 
 /// From this version the first batch of a reply comes whole, whatever its size (KIP-74).
-const FIRST_BATCH_WHOLE: i16 = 3;
+pub(super) const FIRST_BATCH_WHOLE: i16 = 3;
 
 /// The reply being handled.
 struct Arrival<'a> {
@@ -119,7 +119,6 @@ impl<S: Storage> Consumer<S> {
     ) {
         let feed = &mut self.fetcher.feeds[index];
         let (reading, code) = (feed.reading, ErrorCode::new(data.error_code()));
-        feed.replica.take_if(|(_, until)| arrival.now >= *until);
         let from_follower = self.tracker.partition_at(reading).and_then(|view| view.leader())
             != self.links.rows[arrival.link].node;
         match code {

@@ -34,7 +34,8 @@ fn resume(cx: &Context<'_>, version: Version) -> Result<()> {
     first.stop().and_then(|()| second.stop())?;
 
     produced.extend(fill(cx, &topic, Compression::None, 2000)?);
-    let successor = spec.start()?;
+    // A small budget must not have the oldest brokers cut a message, which would look too large.
+    let successor = spec.property("max.buffered.bytes", "16").start()?;
     let repeats = checks::nothing_lost([&first, &second, &successor], &produced)?;
     ensure!(repeats == 0, "{repeats} records were read again");
     println!("{} records, each once across a restart", produced.len());
