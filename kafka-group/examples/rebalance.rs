@@ -78,7 +78,7 @@ fn exchange(now: Duration, member: &mut Member<Fixed>, coordinator: &mut Coordin
             member.handle_consumer_heartbeat(now, ticket, header, reply.assignment);
         }
         Some((_, Reply::ConsumerHeartbeat(reply))) => {
-            member.handle_error(now, ticket, reply.error, reply.error_message);
+            member.handle_error(now, ticket, reply.error, reply.error_message.as_deref());
         }
         _ => member.handle_failure(now, ticket),
     }

@@ -205,7 +205,7 @@ impl Host {
                         &Record::new(group, topic, partition, value)
                     ));
                 }
-                Entry::Marker(id, marker) => self.store.replay_marker(0, id, marker),
+                Entry::Marker(id, marker) => assert!(self.store.replay_marker(0, id, marker)),
             }
         }
         self.store.finish_load(0);

@@ -176,7 +176,7 @@ impl Cluster {
                 }
             }
             store.finish_load(index);
-            store.groups(index).for_each(|group| coordinator.replay_offsets(group));
+            assert!(store.groups(index).all(|group| coordinator.replay_offsets(group)));
             coordinator.finish_load(self.now, index);
         }
     }

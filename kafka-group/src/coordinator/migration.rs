@@ -19,14 +19,18 @@ use crate::code;
 
 impl Group {
     /// Creates a KIP-848 group, or upgrades the classic one, for a member about to join.
-    pub fn become_consumer_group(&mut self, step: &mut Step<'_>) -> Result<(), Refusal> {
+    pub fn become_consumer_group(
+        &mut self,
+        step: &mut Step<'_>,
+        instance_id: Option<&str>,
+    ) -> Result<(), Refusal> {
         let mut group = ConsumerGroup::new(step.shared.secret);
         match self {
             Self::Dead => step.check_room_for_group().map_err(|error| {
                 Refusal::new(error, "The coordinator holds as many groups as it may.")
             })?,
             Self::Classic(classic) if !classic.is_empty() => {
-                upgrade(classic, step.shared, &mut group)
+                upgrade(classic, step.shared, instance_id, &mut group)
                     .map_err(|reason| Refusal::new(code::GROUP_ID_NOT_FOUND, reason))?;
             }
             _ => {}
@@ -114,6 +118,7 @@ impl Group {
 fn upgrade(
     classic: &ClassicGroup,
     shared: &Shared,
+    instance_id: Option<&str>,
     group: &mut ConsumerGroup,
 ) -> Result<(), &'static str> {
     if !shared.config.upgrade {
@@ -122,7 +127,8 @@ fn upgrade(
     if classic.protocol_type != CONSUMER {
         return Err("The group is classic, and its members are not consumers.");
     }
-    if classic.members.len() >= shared.config.max_group_size {
+    let has_place = instance_id.is_some_and(|id| classic.has_instance(id));
+    if !has_place && classic.members.len() >= shared.config.max_group_size {
         return Err("The group is classic, and has no room for another member.");
     }
     let (generation, mut claims) = (classic.generation, Vec::new());

@@ -89,6 +89,8 @@ impl Coordinator {
             Group::Dead if committer.generation >= 0 => {
                 Err(committer.modern(code::GROUP_ID_NOT_FOUND))
             }
+            // No record could hold the id, not even the tombstone that would end the group.
+            Group::Dead if committer.group.len() > i16::MAX as usize => Err(code::INVALID_GROUP_ID),
             Group::Dead => {
                 step.check_room_for_group()?;
                 *group = Group::simple(step.shared.secret);

@@ -10,6 +10,9 @@ use super::{Client, Identity, Partition, Protocol};
 
 /// One record of the log. Its key is the group, the kind of entry, and the member id or pattern
 /// in the entry. Of the records with one key, a log need only keep the last.
+///
+/// A host may store these in a format of its own: state that a later release adds is written only
+/// under a setting that asks for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 #[non_exhaustive]
@@ -77,7 +80,7 @@ pub struct ClassicState {
     pub generation: i32,
     /// The elected protocol.
     pub protocol: Option<String>,
-    /// The leader's member id.
+    /// The leader's member id. A group with members and no leader rebalances when it is loaded.
     pub leader: Option<String>,
     /// When the group last changed state, in wall-clock milliseconds.
     pub changed_at: Option<i64>,

@@ -1,5 +1,6 @@
 //! What the coordinator answers, free of versions. Every `error` is a Kafka error code, 0 for none.
 
+use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -120,7 +121,7 @@ pub struct ConsumerHeartbeatReply {
     /// The error code.
     pub error: i16,
     /// What was wrong, where the code alone does not say.
-    pub error_message: Option<&'static str>,
+    pub error_message: Option<Cow<'static, str>>,
     /// The member id.
     pub member_id: Option<String>,
     /// The member epoch.
@@ -133,7 +134,11 @@ pub struct ConsumerHeartbeatReply {
 
 impl ConsumerHeartbeatReply {
     pub(super) fn refusal(refusal: Refusal) -> Self {
-        Self { error: refusal.error, error_message: refusal.message, ..Self::default() }
+        Self {
+            error: refusal.error,
+            error_message: refusal.message.map(Cow::Borrowed),
+            ..Self::default()
+        }
     }
 }
 

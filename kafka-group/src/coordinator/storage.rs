@@ -50,14 +50,19 @@ impl Coordinator {
     /// Says, after the last [`replay`](Self::replay) and before
     /// [`finish_load`](Self::finish_load), that the log holds offsets of this group. A group that
     /// never had members has no record of its own, and exists only through this call.
-    pub fn replay_offsets(&mut self, group: &str) {
+    ///
+    /// Returns `false`, and changes nothing, if the group's partition is not loading.
+    #[must_use = "the offsets of a group that is refused never expire"]
+    pub fn replay_offsets(&mut self, group: &str) -> bool {
         let partition = self.partition_of(group);
-        if let Some(shard) = self.shards.get_mut(&partition).filter(|shard| shard.loading)
-            && !shard.groups.contains_key(group)
-        {
+        let Some(shard) = self.shards.get_mut(&partition).filter(|shard| shard.loading) else {
+            return false;
+        };
+        if !shard.groups.contains_key(group) {
             shard.groups.entry(group.into()).or_default().group = Group::simple(self.shared.secret);
             self.shared.group_count += 1;
         }
+        true
     }
 
     /// Starts to serve a loaded partition. Every member gets a whole session from `now`.
@@ -105,7 +110,7 @@ impl Coordinator {
     }
 
     /// Says that all of a partition below `position` is durable, which releases the replies that
-    /// waited for it.
+    /// waited for it. It covers only writes that were [reported](Self::handle_appended) before.
     pub fn handle_durable(&mut self, partition: i32, position: i64) {
         if let Some(shard) = self.shards.get_mut(&partition) {
             shard.journal.settle(position, &mut self.outbox);
@@ -114,7 +119,8 @@ impl Coordinator {
 
     /// Says that nothing of a partition that is not durable yet ever will be: the host has cut
     /// it from the log. If the host cannot tell what the log holds, it must
-    /// [load](Self::load) the partition again instead.
+    /// [load](Self::load) the partition again instead. An offset store on the same log must be told
+    /// too. To refuse one write that was never appended, let those before it become durable first.
     ///
     /// The groups that had such writes go back to their durable state, as after a restart, and
     /// their waiting requests get `error`. Kafka uses `COORDINATOR_NOT_AVAILABLE` (15) for too
@@ -139,8 +145,10 @@ impl Coordinator {
         }
     }
 
-    /// Records that rebuild a partition's groups, to replace its log with. `None` unless the
-    /// partition is loaded and all its writes are durable.
+    /// Records that rebuild a partition's groups, to replace their part of its log with. `None`
+    /// unless the partition is loaded and all its writes are durable.
+    ///
+    /// A log that also holds offsets needs the store's snapshot too, from the same position.
     pub fn snapshot(&self, partition: i32) -> Option<impl Iterator<Item = Record>> {
         let shard = self.shards.get(&partition)?;
         (!shard.loading && shard.journal.is_settled()).then(|| {

@@ -82,10 +82,11 @@ fn a_partition_answers_according_to_whether_it_is_loaded() {
     assert_eq!((host.heartbeat(&a, 2), host.sync_now(&a, 2)), (0, Err(REBALANCING)));
     assert_eq!(host.ask(Request::List(ListRequest::default())), Reply::List(Err(LOADING)));
     assert_eq!(host.coordinator.retention(GROUP), Retention::Never);
-    host.coordinator.replay_offsets("simple");
+    assert!(host.coordinator.replay_offsets("simple"));
     host.coordinator.finish_load(host.now, 0);
     assert_eq!(host.coordinator.groups(0).collect::<Vec<_>>(), ["simple"]);
     assert!(!host.coordinator.replay(0, host.log[0].clone()), "loading is over");
+    assert!(!host.coordinator.replay_offsets("late"));
 }
 
 #[test]

@@ -106,6 +106,8 @@ fn the_group_turns_classic_when_the_last_modern_member_leaves() {
     let first = host.join(join(&x));
     let replies = [host.join_now(join(&y)), host.joined(first)];
     assert_eq!(replies.map(|reply| reply.generation), [4, 4]);
+    host.restart();
+    assert_eq!(host.sync_now(&x, 4), Err(REBALANCING), "nor does the old assignment pass for new");
 }
 
 #[test]
@@ -189,4 +191,12 @@ fn a_leave_under_another_member_s_instance_id_is_fenced() {
     let [x, ..] = upgraded(&mut host);
     assert_eq!(host.leave(&Identity::new(&x.member_id, Some("y"))), FENCED_INSTANCE);
     assert_eq!(host.leave(&Identity::new("", Some("y"))), 0);
+}
+
+#[test]
+fn a_static_member_of_a_full_group_can_return_speaking_kip_848() {
+    let mut host = Host::with(PROMPT.with_max_group_size(2));
+    host.form_pair([Some("x"), None]);
+    assert_eq!(host.beat(enter(&Identity::new("w", Some("other")))).error, NOT_FOUND);
+    assert_eq!(host.told(enter(&Identity::new("w", Some("x")))).1, of_t(&[0]));
 }

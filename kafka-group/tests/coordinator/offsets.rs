@@ -138,3 +138,11 @@ fn an_empty_consumer_group_takes_commits_from_outsiders_and_not_from_former_memb
         [UNKNOWN_MEMBER; 2]
     );
 }
+
+#[test]
+fn a_commit_creates_no_group_whose_id_cannot_be_stored() {
+    let (mut host, id) = (Host::new(), "g".repeat(32_768));
+    let verdict =
+        host.coordinator.validate_commit(host.now, &Committer::new(&id, -1, "", None), []);
+    assert_eq!((verdict, host.coordinator.groups(0).count()), (Err(INVALID_GROUP_ID), 0));
+}

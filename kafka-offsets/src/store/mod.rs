@@ -149,16 +149,20 @@ impl Store {
     }
 
     /// Like [`replay`](Self::replay), for a control batch that ends a transaction.
-    pub fn replay_marker(&mut self, partition: i32, producer_id: i64, marker: Marker) {
-        if let Some(shard) = self.loading(partition) {
-            shard.table.end_transaction(producer_id, marker);
-        }
+    #[must_use = "a refused marker leaves its transaction open"]
+    pub fn replay_marker(&mut self, partition: i32, producer_id: i64, marker: Marker) -> bool {
+        let Some(shard) = self.loading(partition) else { return false };
+        shard.table.end_transaction(producer_id, marker);
+        true
     }
 
-    /// Starts to serve a partition that was loading.
+    /// Starts to serve a partition that was loading, and writes tombstones for the topics that were
+    /// [deleted](Self::delete_topic) meanwhile.
     pub fn finish_load(&mut self, partition: i32) {
-        if let Some(shard) = self.loading(partition) {
-            shard.loaded = true;
+        let Some(shard) = self.loading(partition) else { return };
+        shard.loaded = true;
+        for (name, id) in core::mem::take(&mut shard.deleted_topics) {
+            self.remove_topic(partition, &name, id);
         }
     }
 
@@ -176,8 +180,8 @@ impl Store {
     }
 
     /// The durable state of a log partition as records, each with its producer if it belongs to an
-    /// open transaction. They can replace the log up to the durable position. `None` unless the
-    /// partition is loaded.
+    /// open transaction. They can replace the log's offsets up to the durable position; its groups
+    /// are in the coordinator's snapshot. `None` unless the partition is loaded.
     pub fn snapshot(
         &self,
         partition: i32,
@@ -267,7 +271,8 @@ impl Store {
     }
 
     /// Drops every write of `partition` that is not durable, and answers its request with `error`.
-    /// If some of them may stay in the log, [`load`](Self::load) the partition again instead.
+    /// If some of them may stay in the log, [`load`](Self::load) the partition again instead. A
+    /// group coordinator on the same log must be told too.
     pub fn handle_write_failed(&mut self, partition: i32, error: i16) {
         if let Some(shard) = self.shards.get_mut(&partition) {
             shard.fail(failure(error), &mut self.replies);
@@ -306,7 +311,7 @@ impl Store {
             Some(shard) if verdict.is_ok() && has_content => {
                 self.writes += 1;
                 write.serial = self.writes;
-                shard.queue.push_back(write);
+                shard.enqueue(write);
                 self.dirty.insert(partition);
             }
             _ => self.replies.extend(write.reply(verdict.err().unwrap_or(code::NONE))),

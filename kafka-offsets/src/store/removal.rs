@@ -2,9 +2,9 @@
 
 use alloc::vec::Vec;
 
-use super::Store;
 use super::request::{Action, Changes, Deletion};
 use super::shard::Queued;
+use super::{Store, topics};
 use crate::code;
 use crate::log::Offset;
 
@@ -64,17 +64,34 @@ impl Store {
         }
     }
 
-    /// Forgets a topic, and writes tombstones for its offsets in every loaded group.
+    /// Forgets a topic, and writes tombstones for its offsets in every partition that is loaded or
+    /// loading. Offsets that carry another topic id stay. If the tombstones' write fails,
+    /// only that id keeps an offset from being served for a later topic of the same name.
     pub fn delete_topic(&mut self, name: &str) {
+        let id = self.topics.id(name);
         self.topics.remove(name);
-        let mut removals = Vec::new();
-        for (&partition, shard) in self.shards.iter().filter(|(_, shard)| shard.loaded) {
-            for group in shard.groups() {
-                let keys = shard.keys(group).into_iter().filter(|&(topic, _)| topic == name);
-                removals.push((partition, Changes::tombstones(group, keys)));
+        for partition in Vec::from_iter(self.shards.keys().copied()) {
+            match self.loading(partition) {
+                Some(shard) => shard.deleted_topics.push((name.into(), id)),
+                None => self.remove_topic(partition, name, id),
             }
         }
-        for (partition, changes) in removals {
+    }
+
+    pub(super) fn remove_topic(&mut self, partition: i32, name: &str, id: [u8; 16]) {
+        let Ok(shard) = self.shard(partition) else { return };
+        let tombstones = |group| {
+            // A host whose metadata lags may have loaded commits to the topic's successor.
+            let is_successor = |index| {
+                let stored = shard.table.groups.get(group).into_iter();
+                let all = stored.flat_map(|it| it.pending().chain([&it.committed]));
+                all.filter_map(|offsets| offsets.get(name, index))
+                    .any(|stored| topics::differ(stored.fixed.topic_id(), id))
+            };
+            let keys = shard.keys(group).into_iter();
+            Changes::tombstones(group, keys.filter(|key| key.0 == name && !is_successor(key.1)))
+        };
+        for changes in Vec::from_iter(shard.groups().into_iter().map(tombstones)) {
             self.remove(partition, changes);
         }
     }

@@ -1,6 +1,8 @@
 //! One log partition: what is durable, and the writes on their way there.
 
+use alloc::boxed::Box;
 use alloc::collections::{BTreeSet, VecDeque};
+use alloc::vec::Vec;
 
 use super::request::{Action, Changes, Reply};
 use super::table::{Group, Table};
@@ -73,12 +75,21 @@ impl Queued {
 pub(super) struct Shard {
     pub loaded: bool,
     pub table: Table,
-    pub queue: VecDeque<Queued>,
+    /// While it loads: the name and id of each topic that has been deleted.
+    pub deleted_topics: Vec<(Box<str>, [u8; 16])>,
+    queue: VecDeque<Queued>,
+    /// How many of `queue` are requests. The rest are tombstones, of which a sweep adds many.
+    requests: usize,
     /// How many of `queue` the host has been given.
     polled: usize,
 }
 
 impl Shard {
+    pub fn enqueue(&mut self, write: Queued) {
+        self.requests += usize::from(write.token.is_some());
+        self.queue.push_back(write);
+    }
+
     pub fn has_write(&self) -> bool {
         self.polled < self.queue.len()
     }
@@ -99,6 +110,7 @@ impl Shard {
         let is_durable = |queued: &mut Queued| queued.end.is_some_and(|end| end <= position);
         while let Some(mut queued) = self.queue.pop_front_if(is_durable) {
             self.polled = self.polled.saturating_sub(1);
+            self.requests -= usize::from(queued.token.is_some());
             match (queued.producer, queued.marker) {
                 (Some(producer), Some(marker)) => self.table.end_transaction(producer.id(), marker),
                 (producer, _) => self.table.apply(producer, &mut queued.changes),
@@ -108,7 +120,7 @@ impl Shard {
     }
 
     pub fn fail(&mut self, error: i16, replies: &mut VecDeque<(u64, Reply)>) {
-        self.polled = 0;
+        (self.polled, self.requests) = (0, 0);
         replies.extend(self.queue.drain(..).filter_map(|queued| queued.reply(error)));
     }
 
@@ -117,8 +129,10 @@ impl Shard {
     pub fn unstable(&self, group: &str) -> BTreeSet<(&str, i32)> {
         let pending = self.table.groups.get(group).into_iter().flat_map(Group::pending);
         let pending = pending.flat_map(|offsets| offsets.iter().map(|(topic, p, _)| (topic, p)));
-        let queued = self.queue.iter().filter(|queued| *queued.changes.group == *group);
-        let queued = queued
+        let requests = self.queue.iter().filter(|queued| queued.token.is_some());
+        let queued = requests
+            .take(self.requests)
+            .filter(|queued| *queued.changes.group == *group)
             .flat_map(|queued| queued.changes.rows())
             .filter(|(_, row)| matches!(row.action, Action::Put(_)))
             .map(|(topic, row)| (&*topic.name, row.partition));

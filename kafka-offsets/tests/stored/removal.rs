@@ -110,3 +110,31 @@ fn a_commits_own_retention_replaces_the_stores() {
     assert!(!host.store.expire(1499, GROUP, Retention::SinceCommit, |_| false));
     assert!(host.store.expire(1500, GROUP, Retention::SinceCommit, |_| false));
 }
+
+#[test]
+fn a_topic_that_is_deleted_during_a_load_loses_its_offsets_and_its_successor_does_not() {
+    use kafka_offsets::log::{Offset, Record};
+
+    for during_load in [true, false] {
+        let (mut host, successor) = (Host::loading(), [9; 16]);
+        for (partition, id) in [(0, [0; 16]), (1, ORDERS), (2, successor)] {
+            let offset = Offset::new(500).with_topic_id(id);
+            assert!(host.store.replay(
+                0,
+                None,
+                &Record::new(GROUP, "orders", partition, Some(offset))
+            ));
+        }
+        if !during_load {
+            host.store.finish_load(0);
+        }
+        host.store.set_topic("orders", successor, 4);
+        host.store.finish_load(0);
+        host.flush();
+        assert_eq!(host.log, ["orders/0 deleted", "orders/1 deleted"]);
+        assert_eq!(
+            [0, 1, 2].map(|partition| host.offset("orders", partition)),
+            [None, None, Some(500)]
+        );
+    }
+}

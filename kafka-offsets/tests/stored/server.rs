@@ -156,3 +156,26 @@ fn a_fetch_tells_no_offset_from_an_error_in_every_version() {
         }
     }
 }
+
+#[test]
+fn what_a_fetch_names_twice_is_answered_once() {
+    use kafka_wire::messages::offset_fetch_request::{
+        OffsetFetchRequestGroup, OffsetFetchRequestTopics,
+    };
+
+    let topic = OffsetFetchRequestTopics::new().with_name("orders");
+    let topics = [topic.with_partition_indexes(List::of(&[0, 1, 0])); 2];
+    let groups = [OffsetFetchRequestGroup::new()
+        .with_group_id(GROUP)
+        .with_topics(Some(List::of(&topics))); 2];
+    let (request, mut body) =
+        (OffsetFetchRequest::new().with_groups(List::of(&groups)), Vec::new());
+    server::write_fetch_reply(&Host::new().store, &request, 8, |_, _, _| Ok(()), &mut body)
+        .unwrap();
+    let groups = OffsetFetchResponse::decode(&body, 8).unwrap().groups();
+    let rows = groups.iter().flat_map(|group| group.topics()).flat_map(|topic| topic.partitions());
+    assert_eq!(
+        (groups.len(), Vec::from_iter(rows.map(|row| row.partition_index()))),
+        (1, vec![0, 1])
+    );
+}

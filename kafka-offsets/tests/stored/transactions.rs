@@ -56,12 +56,12 @@ fn replay_takes_a_compacted_log() {
     };
     let mut host = Host::loading();
     // A marker and a tombstone whose records are gone.
-    host.store.replay_marker(0, B.id(), Marker::Commit);
+    assert!(host.store.replay_marker(0, B.id(), Marker::Commit));
     assert!(host.store.replay(0, None, &record(3, None)));
     assert!(host.store.replay(0, Some(A), &record(0, Some(5))));
     assert!(host.store.replay(0, Some(A), &record(1, Some(6))));
     assert!(host.store.replay(0, None, &record(1, None)));
-    host.store.replay_marker(0, A.id(), Marker::Commit);
+    assert!(host.store.replay_marker(0, A.id(), Marker::Commit));
     assert!(host.store.replay(0, Some(B), &record(2, Some(7))));
     host.store.finish_load(0);
     let offsets = [0, 1, 2, 3].map(|partition| host.stable("orders", partition));

@@ -48,7 +48,7 @@ pub fn replay(store: &mut Store, log: &str) {
         let (partition, id) = (words[0].parse().unwrap(), words[1].parse().ok());
         let Some((key, value)) = pair(line) else {
             let marker = if words[2] == "Commit" { Marker::Commit } else { Marker::Abort };
-            store.replay_marker(partition, id.unwrap(), marker);
+            assert!(store.replay_marker(partition, id.unwrap(), marker));
             continue;
         };
         if let Some(record) = read_record(&key, value.as_deref()).unwrap() {

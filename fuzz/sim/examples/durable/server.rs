@@ -55,7 +55,9 @@ impl Server {
             if is_taken { Ok(()) } else { Err("a record is of another partition".into()) }
         })?;
         store.finish_load(SHARD);
-        store.groups(SHARD).for_each(|group| coordinator.replay_offsets(group));
+        if !store.groups(SHARD).all(|group| coordinator.replay_offsets(group)) {
+            return Err("a group is of another partition".into());
+        }
         coordinator.finish_load(Duration::ZERO, SHARD);
 
         let (waiting, started) = (HashMap::new(), Instant::now());

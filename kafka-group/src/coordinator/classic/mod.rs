@@ -151,9 +151,9 @@ impl ClassicGroup {
         group.enter(step, Phase::Stable);
         group.stored = group.to_stored();
         if outdated {
-            // A restart would forget the rebalance. A generation that no member has makes them
-            // all join again even then.
-            group.stored.generation = generation.saturating_add(1);
+            // A restart must not forget the rebalance. With no leader stored, `resume` starts it
+            // again. For Kafka, which does not, a generation that no member has yet mostly will.
+            (group.stored.leader, group.stored.generation) = (None, generation.saturating_add(1));
         }
         step.write(Entry::Classic(Some(group.stored.clone())), Entry::Classic(None));
         group.resume(step);
@@ -174,6 +174,10 @@ impl ClassicGroup {
 
     pub fn is_empty(&self) -> bool {
         self.phase == Phase::Empty
+    }
+
+    pub fn has_instance(&self, instance_id: &str) -> bool {
+        self.instances.contains_key(instance_id)
     }
 
     /// Checks that a request comes from a member of this generation.

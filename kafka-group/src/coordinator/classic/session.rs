@@ -55,7 +55,8 @@ impl ClassicGroup {
         for (id, member) in &self.members {
             self.sessions.set(id, after(step.now, member.session_timeout_ms));
         }
-        if self.members.len() > step.shared.config.max_group_size {
+        let lacks_leader = self.leader.is_none() && !self.members.is_empty();
+        if lacks_leader || self.members.len() > step.shared.config.max_group_size {
             self.rebalance(step);
         }
     }

@@ -112,7 +112,7 @@ fn consumer_heartbeat(reply: &ConsumerHeartbeatReply, version: i16, out: &mut Ve
         consumer_heartbeat::Assignment::new().with_topic_partitions(List::from_iterator(&topics));
     messages::ConsumerGroupHeartbeatResponse::new()
         .with_error_code(reply.error)
-        .with_error_message(reply.error_message)
+        .with_error_message(reply.error_message.as_deref())
         .with_member_id(reply.member_id.as_deref())
         .with_member_epoch(reply.epoch)
         .with_heartbeat_interval_ms(reply.heartbeat_interval_ms)

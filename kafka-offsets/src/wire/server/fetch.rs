@@ -1,5 +1,6 @@
 //! OffsetFetch, which has one layout for a single group and another, from version 8, for many.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
 use kafka_wire::messages::offset_fetch_response::{
@@ -16,7 +17,8 @@ use crate::store::{GroupOffsets, Stability, Store};
 
 /// Answers an OffsetFetch request from `store`.
 ///
-/// `verdict` is the group coordinator's on each group id, member id and member epoch.
+/// `verdict` is the group coordinator's on each group id, member id and member epoch. A group or
+/// partition that is named again is answered once, so a small request cannot ask for a huge reply.
 pub fn write_fetch_reply(
     store: &Store,
     request: &OffsetFetchRequest<'_>,
@@ -36,12 +38,11 @@ pub fn write_fetch_reply(
         });
         return write_one(&Answer::new(request.group_id(), &offsets, asked, version), version, out);
     }
-    let fetched: Vec<_> = request
-        .groups()
-        .iter()
-        .map(|g| fetch(g.group_id(), g.member_id(), g.member_epoch()))
-        .collect();
-    let answers = request.groups().iter().zip(&fetched).map(|(group, offsets)| {
+    let mut seen = BTreeSet::new();
+    let groups = Vec::from_iter(request.groups().iter().filter(|g| seen.insert(g.group_id())));
+    let fetched =
+        Vec::from_iter(groups.iter().map(|g| fetch(g.group_id(), g.member_id(), g.member_epoch())));
+    let answers = groups.iter().zip(&fetched).map(|(group, offsets)| {
         let asked = group.topics().map(|topics| {
             topics.iter().map(|topic| (topic.name(), topic.topic_id(), topic.partition_indexes()))
         });
@@ -76,6 +77,7 @@ impl<'a> Answer<'a> {
             let offset = found.ok().flatten().unwrap_or(Offset::new(-1));
             (partition, offset, found.err().unwrap_or(code::NONE))
         };
+        let mut seen = BTreeSet::new();
         let topics = match (offsets, asked) {
             // Before version 2, only partitions can carry the group's error.
             (Err(_), Some(_)) if version >= 2 => Vec::new(),
@@ -83,7 +85,8 @@ impl<'a> Answer<'a> {
             (_, Some(asked)) => asked
                 .map(|(name, id, partitions)| {
                     let get = |p| offsets.as_ref().map_err(|e| *e)?.get(named(name, id, by_id), p);
-                    let partitions = partitions.iter().map(|p| row(p, get(p))).collect();
+                    let partitions = partitions.iter().filter(|&p| seen.insert((name, id, p)));
+                    let partitions = partitions.map(|p| row(p, get(p))).collect();
                     TopicAnswer { name, id, partitions }
                 })
                 .collect(),
