@@ -27,6 +27,11 @@ impl Handle {
         Ok(self.command(|machine, now| machine.subscribe_pattern(now, pattern))?)
     }
 
+    /// Makes a classic group rebalance, as a static member that returns with more topics must.
+    pub fn rejoin(&self) {
+        self.command(Consumer::rejoin);
+    }
+
     /// Hands the partitions of a subscription over, and leaves the group.
     pub fn unsubscribe(&self) {
         self.command(Consumer::unsubscribe);

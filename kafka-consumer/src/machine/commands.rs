@@ -41,6 +41,13 @@ impl<S: Storage> Consumer<S> {
         Ok(())
     }
 
+    /// Makes a classic group rebalance. A static member that returns with more topics needs this
+    /// after [`subscribe`](Self::subscribe), as Kafka would give it only what it had.
+    pub fn rejoin(&mut self, now: Duration) {
+        self.member.rejoin(now);
+        self.follow_group(now);
+    }
+
     /// Hands the partitions of a subscription over, and leaves the group, even as a static member.
     /// It can subscribe again at once, and [`assign`](Self::assign) once the
     /// [phase](Self::phase) is `Unsubscribed`.

@@ -216,9 +216,8 @@ impl<S: Storage> Consumer<S> {
     fn learn_topic(&mut self, topic: &MetadataResponseTopic<'_>, version: i16) {
         let name = topic.name().unwrap_or_default();
         self.tracker.handle_topic(name, topic.topic_id());
-        let ours = self.member.assignment().find(|partition| partition.topic == name);
-        let ids = [ours.map(|partition| partition.topic_id).unwrap_or_default(), topic.topic_id()];
-        if ids[0] != ids[1] && !ids.contains(&[0; 16]) {
+        let id = topic.topic_id();
+        if id != [0; 16] && self.member.assigned_topic_id(name).is_some_and(|ours| ours != id) {
             return self.tracker.handle_foreign_topic(name);
         }
         for partition in topic.partitions() {

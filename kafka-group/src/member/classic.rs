@@ -125,6 +125,7 @@ impl<S: Storage> Member<S> {
     }
 
     fn take_assignment(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.state.owes_round = false;
         if self.settings.opaque {
             self.leader.keep_assignment(bytes)?;
             return Ok(self.owned.set_target(core::iter::once(Slot::new(NO_ID, OPAQUE, 0)))?);

@@ -25,11 +25,15 @@ pub(super) struct Unsent {
     pub(super) settings: bool,
     pub(super) subscription: bool,
     pub(super) owned: bool,
+    /// As `owned`, but it can wait for the next regular heartbeat.
+    pub(super) owned_in_time: bool,
 }
 
 impl Unsent {
-    pub(super) const ALL: Self = Self { settings: true, subscription: true, owned: true };
-    const NONE: Self = Self { settings: false, subscription: false, owned: false };
+    pub(super) const ALL: Self =
+        Self { settings: true, subscription: true, owned: true, owned_in_time: true };
+    const NONE: Self =
+        Self { settings: false, subscription: false, owned: false, owned_in_time: false };
 
     pub(super) fn any(self) -> bool {
         self.settings || self.subscription || self.owned
@@ -126,6 +130,8 @@ impl<S: Storage> Member<S> {
                 (epoch, core::mem::replace(&mut self.state.unsent, Unsent::NONE))
             }
         };
+        let sends_owned = send.owned || send.owned_in_time;
+        self.state.has_sent_owned = sends_owned && step != Step::Join;
         let setting = |field| self.fields.optional(field).filter(|_| send.settings);
         Request::ConsumerHeartbeat {
             identity: self.identity(epoch),
@@ -134,7 +140,7 @@ impl<S: Storage> Member<S> {
             topics: send.subscription.then(|| self.topics.names().subscribed()),
             regex: send.subscription.then(|| self.fields.get(Field::Regex)),
             server_assignor: setting(Field::ServerAssignor),
-            owned: send.owned.then(|| OwnedTopics(&self.owned.slots)),
+            owned: sends_owned.then(|| OwnedTopics(&self.owned.slots)),
         }
     }
 }

@@ -172,7 +172,9 @@ impl<S: Storage> Member<S> {
             self.state.owes_round |= self.owned.slots.iter().any(Slot::is_held);
             self.state.stage = Stage::Joining;
             self.state.presence = Presence::Present;
-            self.state.rejoin = None;
+            // A static member's first join only takes its place back, and starts no rebalance.
+            let returns = self.is_static() && !self.fields.has(Field::MemberId);
+            self.state.rejoin.take_if(|reason| !(returns && *reason == Reason::Requested));
             self.state.unsent = Unsent::ALL;
         } else if step == Step::Sync && self.state.stage != Stage::Syncing {
             self.prepare_sync()?;
@@ -230,14 +232,16 @@ impl<S: Storage> Member<S> {
     }
 
     /// A request or its reply takes `needed` bytes, more than the host's buffer can ever hold. The
-    /// member leaves the group and fails, so that the other members can go on without it.
+    /// member leaves the group and fails, so that the other members can go on without it. For a
+    /// reply, first ask whether the member still [awaits](Self::awaits) it.
     pub fn handle_oversize(&mut self, now: Duration, needed: usize) {
         self.handle_timeout(now);
         self.fail(Error::new(ErrorKind::Oversize { needed }, ""));
         self.settle();
     }
 
-    pub(crate) fn awaits(&self, ticket: Ticket) -> bool {
+    /// Whether the member still waits for the reply to this request.
+    pub fn awaits(&self, ticket: Ticket) -> bool {
         self.state.link.flight.is_some_and(|flight| flight.ticket == ticket)
     }
 

@@ -5,6 +5,7 @@ use core::time::Duration;
 use super::error::Error;
 use super::event::{Event, Partitions, Reason};
 use super::ownership::{Hold, Slot};
+use super::topics::NO_ID;
 use super::{Member, Stage};
 use crate::storage::Storage;
 
@@ -58,6 +59,14 @@ impl<S: Storage> Member<S> {
         self.partitions(Slot::is_announced)
     }
 
+    /// The id under which a topic's partitions were assigned (KIP-848), if any are ours.
+    pub fn assigned_topic_id(&self, name: &str) -> Option<[u8; 16]> {
+        let topic = self.topics.names().find(name).ok()? as u32;
+        let rest = &self.owned.slots[self.owned.slots.partition_point(|slot| slot.topic < topic)..];
+        let mut own = rest.iter().take_while(|slot| slot.topic == topic);
+        own.find(|slot| slot.is_announced()).map(|slot| slot.id).filter(|id| *id != NO_ID)
+    }
+
     fn partitions(&self, filter: fn(&Slot) -> bool) -> Partitions<'_> {
         Partitions { names: self.topics.names(), slots: &self.owned.slots, filter }
     }
@@ -104,7 +113,7 @@ impl<S: Storage> Member<S> {
             if core::mem::take(&mut self.state.owes_nothing) && gives_up {
                 self.owned.lose_revoking(Reason::Evicted { code: crate::code::UNKNOWN_MEMBER_ID });
             }
-            self.state.owes_round = gives_up && self.settings.is_classic();
+            self.state.owes_round |= gives_up && self.settings.is_classic();
             if gives_up {
                 self.state.history.begin(now, reason);
                 if self.settings.is_classic() {
@@ -123,7 +132,7 @@ impl<S: Storage> Member<S> {
     fn start_rejoin(&mut self) {
         if let Some(reason) = self.state.rejoin.filter(|_| self.settings.is_classic()) {
             self.state.history.begin(self.state.clocks.now, reason);
-            if self.settings.is_eager() {
+            if self.settings.is_eager() && self.owned.revocation.is_none() {
                 self.owned.revoke_all(reason, self.handover_deadline());
             }
         }
@@ -147,7 +156,10 @@ impl<S: Storage> Member<S> {
         if granted {
             state.history.begin(state.clocks.now, Reason::AssignmentChanged);
         }
-        state.unsent.owned = true;
+        // Some brokers repeat the assignment whenever they are told what we own. So the reply to
+        // such a heartbeat does not hasten the next.
+        state.unsent.owned |= granted || !state.has_sent_owned;
+        state.unsent.owned_in_time = true;
         if let Some(reason) = state.history.ongoing().filter(|_| granted || !self.owned.unresolved)
         {
             self.owned.assigned.get_or_insert(reason);

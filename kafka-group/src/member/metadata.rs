@@ -47,7 +47,9 @@ impl<S: Storage> Member<S> {
     /// Gives one topic of a Metadata response. A topic of no concern to the member is ignored.
     ///
     /// `id` is zero if the response has none. `racks` gives the partition number and the broker's
-    /// rack of each replica that has one; it is read only if needed.
+    /// rack of each replica that has one; it is read only if needed. Give none for a topic that has
+    /// a replica offline, unless the [phase](Self::phase) is `Assigning`: a broker that restarts
+    /// would otherwise look like a move, and rebalance the group.
     pub fn handle_topic<'a>(
         &mut self,
         now: Duration,
@@ -57,16 +59,34 @@ impl<S: Storage> Member<S> {
         racks: impl IntoIterator<Item = (i32, &'a str)>,
     ) {
         self.handle_metadata_attempt(now);
+        self.note_topic(name, id, partitions, &mut racks.into_iter());
+        self.finish_metadata();
+    }
+
+    /// One topic of a response, between its `handle_metadata_attempt` and `finish_metadata`.
+    pub(crate) fn note_topic(
+        &mut self,
+        name: &str,
+        id: [u8; 16],
+        partitions: u32,
+        racks: &mut dyn Iterator<Item = (i32, &str)>,
+    ) {
         if self.settings.is_classic() {
-            self.watch_topic(name, partitions, &mut racks.into_iter());
+            self.watch_topic(name, partitions, racks);
         } else if let Err(error) = self.name_topic(name, id) {
             self.fail(error);
+        }
+    }
+
+    pub(crate) fn finish_metadata(&mut self) {
+        if self.owned.unresolved {
+            self.owned.check_names();
         }
         self.settle();
     }
 
     /// A Metadata response says that the topic does not exist, or may not be described. For an
-    /// unknown topic id, pass an empty name. Say nothing of a topic with a retriable error.
+    /// unknown topic id or a retriable error, pass an empty name, which only starts the back-off.
     pub fn handle_missing_topic(&mut self, now: Duration, name: &str) {
         self.handle_topic(now, name, NO_ID, 0, []);
     }
@@ -111,7 +131,7 @@ impl<S: Storage> Member<S> {
         }
         if assigning || (is_first && self.state.duty.takes_sizes) {
             topic.partitions = partitions;
-        } else if topic.partitions != partitions || (has_rack && topic.placement != placement) {
+        } else if topic.partitions != partitions || ![0, topic.placement].contains(&placement) {
             self.state.rejoin.get_or_insert(Reason::TopicsChanged);
         }
     }
@@ -120,12 +140,7 @@ impl<S: Storage> Member<S> {
         if id == NO_ID || !is_topic_name(name) {
             return Ok(());
         }
-        let start = self.owned.target.partition_point(|slot| slot.id < id);
-        let awaited = self
-            .owned
-            .target
-            .get(start)
-            .is_some_and(|slot| slot.id == id && slot.topic == UNRESOLVED);
+        let awaited = self.owned.unnamed(id).next().is_some();
         let index = match self.topics.names().find(name) {
             Ok(index) => index,
             Err(_) if awaited => self.topics.intern(name, &mut self.owned).or_else(|_| {
@@ -136,10 +151,7 @@ impl<S: Storage> Member<S> {
         };
         self.topics.rows[index].id = id;
         if awaited {
-            for slot in self.owned.target[start..].iter_mut().take_while(|slot| slot.id == id) {
-                slot.topic = index as u32;
-            }
-            self.owned.unresolved = self.owned.target.iter().any(|slot| slot.topic == UNRESOLVED);
+            self.owned.name(id, index as u32);
             self.owned.grant_due = true;
         }
         Ok(())
@@ -147,18 +159,15 @@ impl<S: Storage> Member<S> {
 
     /// Finds the name of each topic id in a new target, where it is known.
     pub(super) fn resolve_target(&mut self) {
-        let mut unresolved = false;
-        for run in self.owned.target.chunk_by_mut(|a, b| a.id == b.id) {
-            let id = run[0].id;
-            let current = self.topics.rows.iter().position(|topic| topic.id == id);
-            // The name may have passed to a new topic while we hold partitions of the old one.
-            let former =
-                || self.owned.slots.iter().find(|slot| slot.id == id).map(|slot| slot.topic);
-            let topic = current.map(|index| index as u32).or_else(former).unwrap_or(UNRESOLVED);
-            run.iter_mut().for_each(|slot| slot.topic = topic);
-            unresolved |= topic == UNRESOLVED;
+        for (index, topic) in (0..).zip(self.topics.rows.iter()) {
+            self.owned.name(topic.id, index);
         }
-        self.owned.unresolved = unresolved;
+        // The name may have passed to a new topic while we hold partitions of the old one.
+        for at in 0..self.owned.slots.len() {
+            let slot = self.owned.slots[at];
+            self.owned.name(slot.id, slot.topic);
+        }
+        self.owned.check_names();
         self.state.metadata_retry = Backoff::NONE;
     }
 }

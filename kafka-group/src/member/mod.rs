@@ -109,6 +109,8 @@ struct State {
     unauthorized: bool,
     duty: Duty,
     unsent: Unsent,
+    /// The latest KIP-848 heartbeat said what the member owns.
+    has_sent_owned: bool,
     link: Link,
     clocks: Clocks,
     metadata_retry: Backoff,
@@ -163,6 +165,7 @@ impl State {
             unauthorized: false,
             duty: Duty::NONE,
             unsent: Unsent::ALL,
+            has_sent_owned: false,
             link,
             clocks: Clocks::new(),
             metadata_retry: Backoff::NONE,

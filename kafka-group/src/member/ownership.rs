@@ -131,6 +131,22 @@ impl<S: Storage> Ownership<S> {
         Ok(())
     }
 
+    /// The slots of the target that have this topic id and no name.
+    pub(super) fn unnamed(&mut self, id: [u8; 16]) -> impl Iterator<Item = &mut Slot> {
+        let start = self.target.partition_point(|slot| slot.id < id);
+        let rest = self.target[start..].iter_mut();
+        rest.take_while(move |slot| slot.id == id && slot.topic == UNRESOLVED)
+    }
+
+    pub(super) fn name(&mut self, id: [u8; 16], topic: u32) {
+        self.unnamed(id).for_each(|slot| slot.topic = topic);
+    }
+
+    /// Brings `unresolved` up to date.
+    pub(super) fn check_names(&mut self) {
+        self.unresolved = self.target.iter().any(|slot| slot.topic == UNRESOLVED);
+    }
+
     /// Starts to revoke what the target lacks. Returns whether anything is given up.
     pub(super) fn revoke_unwanted(&mut self, reason: Reason, deadline: Duration) -> bool {
         self.review_due = false;

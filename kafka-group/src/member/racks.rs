@@ -42,18 +42,21 @@ impl<S: Storage> Member<S> {
         partitions: usize,
         replicas: &mut dyn Iterator<Item = (i32, &str)>,
     ) -> Result<(), Full> {
-        self.topics.rows[topic].racks_at = None;
+        let row = &mut self.topics.rows[topic];
+        let earlier = row.racks_at.take().filter(|_| row.partitions as usize == partitions);
         let mut replicas = replicas.peekable();
         if replicas.peek().is_none() {
             return Ok(());
         }
-        let start = self.leader.racks.len();
-        self.leader.racks.extend(partitions)?;
+        // The topic may come in several responses, while another keeps the leader waiting.
+        let start = earlier.map_or(self.leader.racks.len(), |start| start as usize);
+        self.leader.racks.extend(if earlier.is_some() { 0 } else { partitions })?;
+        self.leader.racks[start..start + partitions].fill(0);
         self.topics.rows[topic].racks_at = Some(start as u32);
         for (partition, rack) in replicas {
             let bit = self.rack_bit(rack)?;
             if let Ok(partition) = usize::try_from(partition)
-                && let Some(mask) = self.leader.racks[start..].get_mut(partition)
+                && let Some(mask) = self.leader.racks[start..start + partitions].get_mut(partition)
             {
                 *mask |= bit;
             }

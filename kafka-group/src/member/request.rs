@@ -81,6 +81,9 @@ pub struct Identity<'a> {
 ///
 /// Answer it with the method named below, with [`handle_error`](super::Member::handle_error) if
 /// the reply has an error code, or with [`handle_failure`](super::Member::handle_failure).
+///
+/// A kind that a later release adds is optional, or comes only with a setting that asks for it.
+/// Answer one that you do not know with the error `UNSUPPORTED_VERSION` (35).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Request<'a> {

@@ -7,6 +7,7 @@ use kafka_wire::connection::{self, Client, Reply};
 use kafka_wire::messages::consumer_group_heartbeat_request::TopicPartitions;
 use kafka_wire::messages::join_group_request::JoinGroupRequestProtocol;
 use kafka_wire::messages::leave_group_request::MemberIdentity;
+use kafka_wire::messages::metadata_response::MetadataResponsePartition;
 use kafka_wire::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_wire::messages::{
     ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, DescribeGroupsRequest,
@@ -17,7 +18,7 @@ use kafka_wire::messages::{
 use kafka_wire::{ErrorCode, List, Sink};
 
 use crate::member::{
-    Api, ConsumerHeartbeatReply, Error, ErrorKind, JoinReply, Member, Peer, Request, Ticket,
+    Api, ConsumerHeartbeatReply, Error, ErrorKind, JoinReply, Member, Peer, Phase, Request, Ticket,
 };
 use crate::{Storage, code};
 
@@ -194,13 +195,18 @@ impl<S: Storage> Member<S> {
     /// Gives any Metadata response, whether or not the member asked for it.
     pub fn handle_metadata_response(&mut self, now: Duration, response: &MetadataResponse<'_>) {
         self.handle_metadata_attempt(now);
+        let assigning = self.phase() == Phase::Assigning;
         let rack_of =
             |node| response.brokers().iter().find(|broker| broker.node_id() == node)?.rack();
         for topic in response.topics() {
             let name = topic.name().unwrap_or_default();
             match ErrorCode::new(topic.error_code()) {
                 ErrorCode::NONE => {
-                    let racks = topic.partitions().iter().flat_map(|partition| {
+                    let is_whole = |partitions: &List<'_, MetadataResponsePartition<'_>>| {
+                        assigning || partitions.iter().all(|it| it.offline_replicas().is_empty())
+                    };
+                    let whole = [topic.partitions()].into_iter().filter(is_whole).flatten();
+                    let mut racks = whole.flat_map(|partition| {
                         let index = partition.partition_index();
                         partition
                             .replica_nodes()
@@ -209,13 +215,14 @@ impl<S: Storage> Member<S> {
                             .map(move |rack| (index, rack))
                     });
                     let partitions = topic.partitions().len() as u32;
-                    self.handle_topic(now, name, topic.topic_id(), partitions, racks);
+                    self.note_topic(name, topic.topic_id(), partitions, &mut racks);
                 }
                 error if error.is_retriable() && error != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {
                 }
-                _ => self.handle_missing_topic(now, name),
+                _ => self.note_topic(name, [0; 16], 0, &mut core::iter::empty()),
             }
         }
+        self.finish_metadata();
     }
 }
 

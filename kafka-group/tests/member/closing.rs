@@ -7,6 +7,19 @@ use kafka_group::member::{CloseMode, Phase, Reason};
 use crate::rig::{ALL, COOPERATIVE, EAGER, KIP_848, Rig, secs};
 
 stories! {
+    fn a_change_of_subscription_does_not_forget_the_round_that_a_static_member_owes<S>() {
+        let mut rig = Rig::<S>::owning(COOPERATIVE.with_instance_id("a"), "t0 t1");
+        rig.member.rejoin(rig.now);
+        rig.send();
+        rig.admit(2, "t0");
+        rig.events();
+        rig.subscribe(&["t", "u"]);
+        rig.member.close(rig.now, CloseMode::Default, secs(10));
+        rig.events();
+        rig.release();
+        assert!(rig.send().starts_with("leave"));
+    }
+
     fn each_mode_hands_over_first_and_then_says_its_own_farewell<S>() {
         use CloseMode::{Default, Leave, Stay};
         let (classic_static, new_static) = (EAGER.with_instance_id("a"), KIP_848.with_instance_id("a"));

@@ -117,6 +117,15 @@ stories! {
         assert_eq!((rig.member.status().rebalances, rig.commits_as()), (1, Some(2)));
     }
 
+    fn a_broker_that_always_repeats_the_assignment_is_not_asked_ever_faster<S>() {
+        let mut rig = Rig::<S>::owning(KIP_848, "t0");
+        rig.beat();
+        rig.epoch(1, Some("t0"));
+        rig.sends("epoch 1 owning [t0]");
+        rig.epoch(1, Some("t0"));
+        rig.sends_later("epoch 1 owning [t0]");
+    }
+
     fn unknown_ids_wait_for_metadata_while_the_rest_proceed<S>() {
         let mut rig = Rig::<S>::unsubscribed(KIP_848);
         rig.member.subscribe_pattern(rig.now, ".*").unwrap();

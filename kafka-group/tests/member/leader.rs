@@ -174,6 +174,13 @@ stories! {
         }
     }
 
+    fn a_topic_that_is_given_again_takes_no_more_room_for_racks<S>() {
+        let mut rig = in_racks::<S>(EAGER.with_limit(Table::Racks, 2));
+        rig.member.handle_topic(rig.now, "t", id("t"), 2, [(0, "east"), (1, "west")]);
+        rig.reports(&[]);
+        rig.sends("sync 1 m[t0] n[t1]");
+    }
+
     fn a_leader_with_no_room_for_racks_warns_and_assigns_without<S>() {
         let mut rig = in_racks::<S>(EAGER.with_limit(Table::Racks, 1));
         assert!(matches!(&rig.events()[..], [warning] if warning.contains("2 in its table RACKS")));

@@ -6,6 +6,18 @@ use kafka_group::member::{CommitGate, JoinReply, Phase, Reason, Request};
 use crate::rig::{ALL, CLASSIC, COOPERATIVE, EAGER, Rig, secs};
 
 stories! {
+    fn a_static_member_that_asks_for_a_rebalance_before_it_is_back_joins_twice<S>() {
+        for (config, joins_again) in [(EAGER.with_instance_id("a"), true), (EAGER, false)] {
+            let mut rig = Rig::<S>::new(config);
+            rig.member.rejoin(rig.now);
+            rig.send();
+            rig.admit(1, "t0");
+            rig.events();
+            rig.release();
+            assert_eq!(rig.try_send().is_some(), joins_again);
+        }
+    }
+
     fn the_first_join_fetches_an_id_and_the_status_follows<S>() {
         let mut rig = Rig::<S>::new(EAGER);
         rig.sends("join '' to [t] owning []");

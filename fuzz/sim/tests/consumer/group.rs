@@ -119,6 +119,32 @@ on_both_storages! {
         assert_eq!(rig.committed(kept), Some(3));
     }
 
+    fn the_topics_of_one_reply_are_named_in_one_rebalance<S>() {
+        let mut rig = Rig::<S>::new(ALONE.with_group(GROUP.with_protocol(Protocol::Consumer)), 1);
+        for name in ["u", "v"] {
+            rig.cluster.create_topic(rig.now, name, 1).unwrap();
+        }
+        rig.client.subscribe_pattern(rig.now, "[tuv]").unwrap();
+        rig.take(1);
+        assert_eq!((rig.client.partitions().iter().count(), rig.client.statistics().group.rebalances), (3, 1));
+    }
+
+    fn a_broker_that_restarts_is_no_move_between_racks_and_rejoin_is_a_rebalance<S>() {
+        let config = ALONE.with_group(GROUP).with_rack("r0").with_metadata_max_age(secs(2));
+        let mut rig = Rig::<S>::new(config, 1);
+        rig.client.subscribe(rig.now, ["t"]).unwrap();
+        rig.take(1);
+        let node = (rig.cluster.coordinator_node("g").unwrap() + 1) % 3;
+        rig.cluster.stop_node(rig.now, node).unwrap();
+        rig.take(1);
+        rig.cluster.start_node(rig.now, node).unwrap();
+        rig.take(1);
+        assert_eq!(rig.client.statistics().group.rebalances, 1);
+        rig.client.rejoin(rig.now);
+        rig.take(1);
+        assert_eq!(rig.client.statistics().group.rebalances, 2);
+    }
+
     fn a_pattern_follows_the_topics_under_either_protocol<S>() {
         for protocol in [Protocol::Classic, Protocol::Consumer] {
             let config = ALONE.with_group(GROUP.with_protocol(protocol)).with_metadata_max_age(secs(2));

@@ -103,18 +103,30 @@ fn beat(
 /// A consumer that joins for 10,000 partitions and reads a record from each. Its time includes the
 /// simulated cluster's. A step is a whole idle turn of a host's loop.
 pub fn partitions(tenths: usize) -> Result<Step> {
-    let count = tenths * 1000;
+    consumer(member::Protocol::Classic, 1, tenths as i32 * 1000)
+}
+
+/// The same with 10,000 topics of one partition, under KIP-848.
+pub fn topics(tenths: usize) -> Result<Step> {
+    consumer(member::Protocol::Consumer, tenths * 1000, 1)
+}
+
+fn consumer(protocol: member::Protocol, topics: usize, partitions: i32) -> Result<Step> {
+    let count = topics * partitions as usize;
     let brisk = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
-    let topics = [("orders", count as i32)];
+    let names = Vec::from_iter((0..topics).map(|index| format!("orders-{index}")));
+    let topics = Vec::from_iter(names.iter().map(|name| (&**name, partitions)));
     let shape = kafka_sim::Config::new().with_nodes(3).with_coordinator(brisk);
     let mut cluster = Cluster::new(shape.with_topics(&topics), 1)?;
-    (0..count as i32)
-        .try_for_each(|at| cluster.append(NOW, "orders", at, ["a value"]).map(drop))?;
+    for name in &names {
+        (0..partitions).try_for_each(|at| cluster.append(NOW, name, at, ["a value"]).map(drop))?;
+    }
     let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
-    let config =
-        Config::new("node-0:9092").with_group(member::Config::new("g")).with_offsets(offsets);
+    let config = Config::new("node-0:9092")
+        .with_group(member::Config::new("g").with_protocol(protocol))
+        .with_offsets(offsets);
     let mut client = Client::<Heap>::new(&config, 1)?;
-    client.subscribe(NOW, ["orders"])?;
+    client.subscribe(NOW, &names)?;
     let (mut now, mut read) = (NOW, 0);
     while read < count {
         ensure!(now.as_secs() < 60, "{read} of {count} records came");

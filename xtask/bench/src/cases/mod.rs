@@ -87,6 +87,7 @@ pub const CASES: &[Case] = &[
     Case { name: "growth_partitions_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::partitions)) },
     Case { name: "growth_partitions_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::partitions)) },
     Case { name: "growth_partitions_poll", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::partitions)) },
+    Case { name: "growth_topics_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::topics)) },
     Case { name: "growth_acks_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::acks)) },
     Case { name: "growth_acks_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::acks)) },
     Case { name: "growth_acks_ack", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::acks)) },
