@@ -95,7 +95,7 @@ fn load(broker: &Broker, log: &[Stored]) -> Result<Coordinator> {
             offsets.insert(key, offset.value().map(|_| offset.group()));
         }
     }
-    offsets.into_values().flatten().for_each(|group| ours.replay_offsets(group));
+    ensure!(offsets.into_values().flatten().all(|group| ours.replay_offsets(group)));
     ours.finish_load(Duration::ZERO, 0);
     Ok(ours)
 }

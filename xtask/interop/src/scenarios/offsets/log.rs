@@ -98,7 +98,7 @@ impl Log {
             store.load(partition);
             for entry in entries {
                 if let (Some(producer), Some(marker)) = (entry.producer, entry.marker) {
-                    store.replay_marker(partition, producer.id(), marker);
+                    ensure!(store.replay_marker(partition, producer.id(), marker));
                 } else if let Some(record) = entry.offset_record()? {
                     ensure!(
                         store.replay(partition, entry.producer, &record),
