@@ -44,7 +44,8 @@ impl<'a> Login<'a> {
     }
 
     fn pairs(&self) -> impl Iterator<Item = Option<(&'a str, &'a str)>> {
-        let entries = self.extensions.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+        let entries =
+            self.extensions.split(',').map(str::trim_ascii).filter(|entry| !entry.is_empty());
         entries.map(|entry| entry.split_once('='))
     }
 

@@ -152,7 +152,7 @@ impl<T: Deref<Target = str>> Problem<T> {
     pub fn needs_attention(&self) -> bool {
         match self.kind {
             ProblemKind::Disconnected(Disconnect::Protocol(error)) => !error.is_retriable(),
-            ProblemKind::Disconnected(cause) => cause == Disconnect::Tls,
+            ProblemKind::Disconnected(cause) => matches!(cause, Disconnect::Tls),
             ProblemKind::TooSlow { .. } | ProblemKind::Unacked { .. } => false,
             ProblemKind::Position { notice, stalled } => {
                 stalled || matches!(notice, Notice::LookupRefused { .. })

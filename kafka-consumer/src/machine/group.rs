@@ -131,7 +131,7 @@ impl<S: Storage> Consumer<S> {
             }
             member::Event::Lost { partitions, reason, .. } => {
                 self.membership.lost_for = reason;
-                if reason == Reason::Closing {
+                if matches!(reason, Reason::Closing) {
                     self.tracker.close();
                 }
                 self.tracker

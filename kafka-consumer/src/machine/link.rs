@@ -223,7 +223,7 @@ impl<S: Storage> Consumer<S> {
                 self.forget_replica(self.links.rows[index].node);
             }
         }
-        if cause == Disconnect::Protocol(connection::Error::RebootstrapRequired) {
+        if matches!(cause, Disconnect::Protocol(connection::Error::RebootstrapRequired)) {
             self.rebootstrap(now);
         }
     }
@@ -257,7 +257,7 @@ impl<S: Storage> Consumer<S> {
         let (row, tuning) = (&mut self.links.rows[index], &self.settings.tuning);
         if index != CONTROL && !all_down {
             let mut spent = row.backoff.timeout().unwrap_or(now).saturating_sub(now);
-            if cause == Disconnect::TimedOut {
+            if matches!(cause, Disconnect::TimedOut) {
                 spent = spent.saturating_add(tuning.connect_timeout);
             }
             row.backoff.spent = row.backoff.spent.saturating_add(spent);
@@ -265,7 +265,7 @@ impl<S: Storage> Consumer<S> {
                 (row.backoff.spent, kind) = (Duration::ZERO, ProblemKind::BrokerUnreachable(cause));
             }
         }
-        if row.backoff.attempts.is_power_of_two() || kind != ProblemKind::Disconnected(cause) {
+        if row.backoff.attempts.is_power_of_two() || !matches!(kind, ProblemKind::Disconnected(_)) {
             let subject = Subject::Broker(&*row.host, row.port);
             self.reports.add(Problem { subject, kind });
         }

@@ -174,7 +174,7 @@ impl<S: Storage> Member<S> {
             self.state.presence = Presence::Present;
             // A static member's first join only takes its place back, and starts no rebalance.
             let returns = self.is_static() && !self.fields.has(Field::MemberId);
-            self.state.rejoin.take_if(|reason| !(returns && *reason == Reason::Requested));
+            self.state.rejoin.take_if(|reason| !(returns && matches!(reason, Reason::Requested)));
             self.state.unsent = Unsent::ALL;
         } else if step == Step::Sync && self.state.stage != Stage::Syncing {
             self.prepare_sync()?;

@@ -146,7 +146,7 @@ impl<S: Storage> Member<S> {
         if let Some(earlier) = earlier {
             exit.deadline = exit.deadline.min(earlier.deadline);
             // A static member that has unsubscribed has no place to keep.
-            if earlier.reason == Reason::Unsubscribed {
+            if matches!(earlier.reason, Reason::Unsubscribed) {
                 exit.farewell = Farewell::ForGood;
             }
         }

@@ -7,7 +7,6 @@ use kafka_wire::connection::{self, Client, Reply};
 use kafka_wire::messages::consumer_group_heartbeat_request::TopicPartitions;
 use kafka_wire::messages::join_group_request::JoinGroupRequestProtocol;
 use kafka_wire::messages::leave_group_request::MemberIdentity;
-use kafka_wire::messages::metadata_response::MetadataResponsePartition;
 use kafka_wire::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_wire::messages::{
     ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, DescribeGroupsRequest,
@@ -202,11 +201,11 @@ impl<S: Storage> Member<S> {
             let name = topic.name().unwrap_or_default();
             match ErrorCode::new(topic.error_code()) {
                 ErrorCode::NONE => {
-                    let is_whole = |partitions: &List<'_, MetadataResponsePartition<'_>>| {
-                        assigning || partitions.iter().all(|it| it.offline_replicas().is_empty())
-                    };
-                    let whole = [topic.partitions()].into_iter().filter(is_whole).flatten();
-                    let mut racks = whole.flat_map(|partition| {
+                    let (partitions, mut is_whole) = (topic.partitions(), None);
+                    let none_offline =
+                        || partitions.iter().all(|it| it.offline_replicas().is_empty());
+                    let wanted = |_: &_| assigning || *is_whole.get_or_insert_with(none_offline);
+                    let mut racks = partitions.iter().take_while(wanted).flat_map(|partition| {
                         let index = partition.partition_index();
                         partition
                             .replica_nodes()
@@ -214,8 +213,7 @@ impl<S: Storage> Member<S> {
                             .filter_map(rack_of)
                             .map(move |rack| (index, rack))
                     });
-                    let partitions = topic.partitions().len() as u32;
-                    self.note_topic(name, topic.topic_id(), partitions, &mut racks);
+                    self.note_topic(name, topic.topic_id(), partitions.len() as u32, &mut racks);
                 }
                 error if error.is_retriable() && error != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {
                 }

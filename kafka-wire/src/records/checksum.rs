@@ -18,9 +18,10 @@ mod tables {
         CRC.checksum(bytes)
     }
 
-    /// Rarely needed, so it gets the small table everywhere.
+    /// Rarely needed, so it gets the small table, and where that would be flash none.
     pub fn crc32(bytes: &[u8]) -> u32 {
-        static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+        const SLICES: usize = if cfg!(target_os = "none") { 0 } else { 1 };
+        static CRC: Crc<u32, Table<SLICES>> = Crc::<u32, Table<SLICES>>::new(&CRC_32_ISO_HDLC);
         CRC.checksum(bytes)
     }
 
