@@ -1,6 +1,6 @@
 //! Fetch sessions (KIP-227): what a node remembers of a client's partitions between requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kafka_wire::ErrorCode;
 use kafka_wire::messages::FetchRequest;
@@ -74,18 +74,20 @@ impl Sessions {
             return Err(ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR);
         }
         session.next_epoch = epoch.checked_add(1).unwrap_or(1);
+        let mut places = BTreeMap::from_iter(session.partitions.iter().map(Wanted::key).zip(0..));
         for wanted in mentioned(request) {
-            match session.partitions.iter_mut().find(|known| known.is(&wanted)) {
+            let place = *places.entry(wanted.key()).or_insert(session.partitions.len());
+            match session.partitions.get_mut(place) {
                 Some(known) => *known = Wanted { told: known.told, ..wanted },
                 None => session.partitions.push(wanted),
             }
         }
-        for gone in request.forgotten_topics_data() {
-            let topic = TopicRef { name: gone.topic().into(), id: gone.topic_id() };
-            session.partitions.retain(|known| {
-                known.topic != topic || gone.partitions().iter().all(|gone| gone != known.partition)
-            });
-        }
+        let forgotten = request.forgotten_topics_data().into_iter().flat_map(|topic| {
+            let key = move |partition| (partition, topic.topic_id(), topic.topic().to_owned());
+            topic.partitions().into_iter().map(key)
+        });
+        let forgotten = BTreeSet::from_iter(forgotten);
+        session.partitions.retain(|known| !forgotten.contains(&known.key()));
         Ok((id, session.partitions.clone()))
     }
 
@@ -102,8 +104,8 @@ impl Sessions {
 }
 
 impl Wanted {
-    fn is(&self, other: &Self) -> bool {
-        self.partition == other.partition && self.topic == other.topic
+    fn key(&self) -> (i32, [u8; 16], String) {
+        (self.partition, self.topic.id, self.topic.name.clone())
     }
 }
 

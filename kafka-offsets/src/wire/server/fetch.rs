@@ -85,7 +85,7 @@ impl<'a> Answer<'a> {
             (_, Some(asked)) => asked
                 .map(|(name, id, partitions)| {
                     let get = |p| offsets.as_ref().map_err(|e| *e)?.get(named(name, id, by_id), p);
-                    let partitions = partitions.iter().filter(|&p| seen.insert((name, id, p)));
+                    let partitions = partitions.iter().filter(|&p| seen.insert((p, id, name)));
                     let partitions = partitions.map(|p| row(p, get(p))).collect();
                     TopicAnswer { name, id, partitions }
                 })
