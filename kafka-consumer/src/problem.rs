@@ -30,7 +30,7 @@ pub enum ProblemKind {
     /// No broker has answered for `request.timeout.ms`. The subject and cause are the last
     /// attempt's.
     ClusterUnreachable(Disconnect),
-    /// The cluster answers and names this broker, which has not taken a connection for
+    /// The cluster answers and names this broker, to which every connection has failed for
     /// `request.timeout.ms`.
     BrokerUnreachable(Disconnect),
     /// A broker refused a request. It is sent again after a back-off.

@@ -44,6 +44,10 @@ impl<S: Storage> Consumer<S> {
     /// Makes a classic group rebalance. A static member that returns with more topics needs this
     /// after [`subscribe`](Self::subscribe), as Kafka would give it only what it had.
     pub fn rejoin(&mut self, now: Duration) {
+        #[cfg(feature = "patterns")]
+        if let Some(pattern) = &mut self.pattern {
+            pattern.wants_rebalance = self.member.phase() == Phase::Unsubscribed;
+        }
         self.member.rejoin(now);
         self.follow_group(now);
     }

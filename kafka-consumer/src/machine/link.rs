@@ -255,15 +255,17 @@ impl<S: Storage> Consumer<S> {
             _ => {}
         }
         let (row, tuning) = (&mut self.links.rows[index], &self.settings.tuning);
-        if index != CONTROL && !all_down {
-            let mut spent = row.backoff.timeout().unwrap_or(now).saturating_sub(now);
+        let is_refusal = matches!(cause, Disconnect::Protocol(error) if !error.is_retriable());
+        if index != CONTROL && !all_down && !is_refusal {
+            let mut spent = row.backoff.spent;
             if matches!(cause, Disconnect::TimedOut) {
                 spent = spent.saturating_add(tuning.connect_timeout);
             }
-            row.backoff.spent = row.backoff.spent.saturating_add(spent);
-            if row.backoff.spent >= tuning.request_timeout {
-                (row.backoff.spent, kind) = (Duration::ZERO, ProblemKind::BrokerUnreachable(cause));
+            if spent >= tuning.request_timeout {
+                (spent, kind) = (Duration::ZERO, ProblemKind::BrokerUnreachable(cause));
             }
+            let wait = row.backoff.timeout().unwrap_or(now).saturating_sub(now);
+            row.backoff.spent = spent.saturating_add(wait);
         }
         if row.backoff.attempts.is_power_of_two() || !matches!(kind, ProblemKind::Disconnected(_)) {
             let subject = Subject::Broker(&*row.host, row.port);

@@ -27,9 +27,9 @@ const RELIABLE_EPOCHS: i16 = 9;
 /// From this version a topic can be asked for by its id.
 const BY_ID: i16 = 12;
 /// A broker that is cut off from its cluster goes on giving what it last knew. So the next one is
-/// asked after this many answers, and for the periodic refresh if that is rare enough.
+/// asked once this many answers have brought no calm. Without such a sign the link stays where it
+/// is, since the next broker could be the one that is behind.
 const ANSWERS_FROM_ONE_BROKER: u8 = 16;
-const RARE: Duration = Duration::from_secs(60);
 
 type Refusal<'a> = (Subject<&'a str>, ErrorCode);
 
@@ -40,7 +40,7 @@ pub(super) struct Metadata {
     backoff: Backoff,
     /// Which of the bootstrap addresses, and then of the known brokers, is asked.
     candidate: usize,
-    /// How often it has answered.
+    /// How often it has answered since the last refresh that was merely periodic.
     answers: u8,
     /// The last request was for ids. One request cannot carry both ids and names, so they take
     /// turns.
@@ -86,11 +86,10 @@ impl<S: Storage> Consumer<S> {
     pub(super) fn handle_metadata_timeout(&mut self, now: Duration) {
         let metadata = &mut self.metadata;
         metadata.backoff.handle_timeout(now);
-        let has_expired = metadata.expires.take_if(|expires| now >= *expires).is_some();
-        metadata.outdated |= has_expired;
-        if metadata.answers >= ANSWERS_FROM_ONE_BROKER
-            || (has_expired && self.settings.tuning.metadata_max_age >= RARE)
-        {
+        if metadata.expires.take_if(|expires| now >= *expires).is_some() {
+            (metadata.outdated, metadata.answers) = (true, 0);
+        }
+        if metadata.answers >= ANSWERS_FROM_ONE_BROKER {
             metadata.try_next_broker();
             self.drop_link(now, CONTROL);
         }
@@ -186,7 +185,9 @@ impl<S: Storage> Consumer<S> {
         if self.membership.subscribed {
             self.member.handle_metadata_response(now, response);
         }
-        if by_id {
+        // A broker that knows no others is starting up, and what it says of topics means nothing.
+        self.metadata.outdated |= response.brokers().is_empty();
+        if by_id || response.brokers().is_empty() {
             return;
         }
         #[cfg(feature = "patterns")]
@@ -247,6 +248,10 @@ impl<S: Storage> Consumer<S> {
         };
         self.metadata.refusals = self.metadata.refusals.saturating_add(1);
         self.metadata.outdate();
+        if self.metadata.refusals == 2 {
+            // Another broker has its say before the application hears of it.
+            self.metadata.answers = ANSWERS_FROM_ONE_BROKER;
+        }
         // Not at the first refusal: asking may have been what creates the topic.
         if self.metadata.refusals >= 4 && self.metadata.refusals.is_power_of_two() {
             let kind = ProblemKind::Refused { api: ApiKey::METADATA, code };
@@ -267,7 +272,7 @@ impl<S: Storage> Consumer<S> {
             }
         }
         for index in FIRST_BROKER..self.links.rows.len() {
-            if !self.links.rows[index].listed && !response.brokers().is_empty() {
+            if !self.links.rows[index].listed {
                 self.drop_link(now, index);
                 let node = self.links.rows[index].node.take();
                 self.forget_replica(node);

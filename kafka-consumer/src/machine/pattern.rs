@@ -23,6 +23,8 @@ pub(super) struct Pattern {
     regex: Regex,
     /// The refresh under way has listed the topics.
     matched: bool,
+    /// The application has asked for a rebalance before the first match let the member join.
+    pub wants_rebalance: bool,
 }
 
 impl Pattern {
@@ -39,8 +41,11 @@ impl<S: Storage> Consumer<S> {
         }
         // Alone first: wrapped, `a)(b` would pass.
         let regex = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
-        self.pattern =
-            Some(Pattern { regex: regex.map_err(|_| Error::BadPattern)?, matched: false });
+        self.pattern = Some(Pattern {
+            regex: regex.map_err(|_| Error::BadPattern)?,
+            matched: false,
+            wants_rebalance: false,
+        });
         Ok(true)
     }
 
@@ -67,11 +72,13 @@ impl<S: Storage> Consumer<S> {
         }
         let names = response.topics().into_iter().filter(|topic| !topic.is_internal());
         let names = names.filter_map(|topic| topic.name());
-        if self.membership.life == super::group::Life::Running
-            && let Err(error) =
-                self.member.subscribe(now, names.filter(|name| pattern.regex.is_match(name)))
-        {
-            self.fail(now, error.into());
+        if self.membership.life != super::group::Life::Running {
+            return;
+        }
+        match self.member.subscribe(now, names.filter(|name| pattern.regex.is_match(name))) {
+            Ok(()) if core::mem::take(&mut pattern.wants_rebalance) => self.member.rejoin(now),
+            Ok(()) => {}
+            Err(error) => self.fail(now, error.into()),
         }
     }
 }

@@ -126,7 +126,7 @@ impl<S: Storage> Member<S> {
         let topic = &mut self.topics.rows[index];
         let is_first = core::mem::take(&mut topic.stale);
         self.state.duty.stale_topics -= usize::from(is_first);
-        if assigning || is_first {
+        if assigning || is_first || topic.placement == 0 {
             topic.placement = placement;
         }
         if assigning || (is_first && self.state.duty.takes_sizes) {

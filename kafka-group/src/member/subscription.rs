@@ -80,7 +80,7 @@ impl<S: Storage> Member<S> {
     pub fn rejoin(&mut self, now: Duration) {
         self.handle_timeout(now);
         if self.settings.is_classic() && self.state.stage != Stage::Out {
-            self.state.rejoin.get_or_insert(Reason::Requested);
+            self.state.rejoin = Some(Reason::Requested);
             self.settle();
         }
     }

@@ -161,6 +161,11 @@ fn a_classic_member_leads_heartbeats_and_leaves_at_every_version() {
             ("m", 1, instance)
         );
         host.answer(HeartbeatResponse::new());
+        // A broker that is starting up lists no brokers, and knows no topic yet.
+        let unknown = [MetadataResponseTopic::new().with_name(Some("t")).with_error_code(3)];
+        let early = MetadataResponse::new().with_topics(List::of(&unknown));
+        host.member.handle_metadata_response(host.now, &early);
+        assert!(host.events().is_empty());
         host.describe_topic(3);
         assert_eq!(host.events(), ["revoke [t0 t1] TopicsChanged"]);
         let allowed = host.member.revocation_deadline().unwrap() - host.now;

@@ -145,6 +145,19 @@ on_both_storages! {
         assert_eq!(rig.client.statistics().group.rebalances, 2);
     }
 
+    fn a_static_member_s_rejoin_waits_for_its_pattern_to_match<S>() {
+        let generation = |rejoins: bool| {
+            let mut rig = Rig::<S>::new(ALONE.with_group(GROUP.with_instance_id("a")), 1);
+            rig.client.subscribe_pattern(rig.now, "t").unwrap();
+            if rejoins {
+                rig.client.rejoin(rig.now);
+            }
+            rig.take(1);
+            rig.client.statistics().group.generation
+        };
+        assert_eq!([false, true].map(generation), [Some(1), Some(2)]);
+    }
+
     fn a_pattern_follows_the_topics_under_either_protocol<S>() {
         for protocol in [Protocol::Classic, Protocol::Consumer] {
             let config = ALONE.with_group(GROUP.with_protocol(protocol)).with_metadata_max_age(secs(2));

@@ -139,15 +139,23 @@ fn a_coordinator_that_cannot_be_reached_needs_attention() {
 }
 
 #[test]
-fn metadata_is_asked_of_one_broker_after_another() {
-    for (topic, time) in [("t", secs(310)), ("missing", secs(20))] {
+fn metadata_is_asked_of_the_next_broker_only_when_one_does_not_help() {
+    for (topic, time, turns) in [("t", 6000, 0), ("missing", 2, 1), ("missing", 25, 2)] {
         let mut rig = Rig::<Heap>::new(ALONE, 1);
         rig.client.set_unreachable_host("node-1");
         rig.cluster.move_leader(rig.now, "t", 0, 0).unwrap();
         rig.client.assign(topic, 0).unwrap();
-        rig.work(secs(5));
-        assert_eq!(rig.client.statistics().disconnects, 0);
-        rig.work(time);
-        assert_eq!(rig.client.statistics().disconnects, 1, "the second broker had its turn");
+        rig.work(secs(time));
+        assert_eq!(rig.client.statistics().disconnects, turns, "{topic} for {time} s");
     }
+}
+
+#[test]
+fn a_long_back_off_is_not_time_that_a_broker_has_been_unreachable() {
+    let mut rig = Rig::<Heap>::new(ALONE.with_reconnect_backoff(secs(60)), 1);
+    rig.cluster.move_leader(rig.now, "t", 0, 2).unwrap();
+    rig.client.set_unreachable_host("node-2");
+    rig.client.assign("t", 0).unwrap();
+    rig.take(1);
+    assert_eq!(rig.events, ["assigned t-0", "broker node-2:9094: the connection was refused"]);
 }

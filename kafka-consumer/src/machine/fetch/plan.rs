@@ -121,10 +121,12 @@ impl<S: Storage> Consumer<S> {
 
         let (tuning, row) = (&self.settings.tuning, &mut self.links.rows[link]);
         // Before a reply had a limit of its own, a message above its partition's was cut. So that
-        // limit must not shrink with the buffers that happen to be free.
+        // limit must not shrink with the buffers that happen to be free, and is shared out only
+        // after a reply that did not fit.
         let partition_bytes = match version {
-            ..FIRST_BATCH_WHOLE => (survey.room(tuning) / survey.fetchable).max(1) as u32,
-            _ => max_bytes,
+            FIRST_BATCH_WHOLE.. => max_bytes,
+            _ if row.session.one_batch => (survey.room(tuning) / survey.fetchable).max(1) as u32,
+            _ => survey.room(tuning).max(1) as u32,
         };
         let mentions = Mentions::<S> {
             partitions: self.tracker.partitions(),

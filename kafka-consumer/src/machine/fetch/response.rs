@@ -23,7 +23,8 @@ pub(super) const FIRST_BATCH_WHOLE: i16 = 3;
 struct Arrival<'a> {
     now: Duration,
     link: usize,
-    version: i16,
+    /// A batch that is cut would be cut in any reply.
+    cuts_for_good: bool,
     id: FrameId,
     frame: &'a [u8],
 }
@@ -47,7 +48,8 @@ impl<S: Storage> Consumer<S> {
         if !self.follow_session(now, link, &response) {
             return Ok(None);
         }
-        let arrival = Arrival { now, link, version: reply.version(), id, frame };
+        let cuts_for_good = reply.version() < FIRST_BATCH_WHOLE && !one_batch;
+        let arrival = Arrival { now, link, cuts_for_good, id, frame };
         let mut topic_before = None;
         for topic in response.responses() {
             let key = self.tracker.topic_key(topic.topic(), topic.topic_id(), topic_before);
@@ -216,8 +218,7 @@ impl<S: Storage> Consumer<S> {
             self.links.rows[arrival.link].session.first_feed = index + 1;
         } else if corruption.is_some() {
             self.meet_bad_batch(index, None, bytes.len(), corruption);
-        } else if let Some(cut) = batches.cut_off().filter(|_| arrival.version < FIRST_BATCH_WHOLE)
-        {
+        } else if let Some(cut) = batches.cut_off().filter(|_| arrival.cuts_for_good) {
             self.meet_bad_batch(index, cut.header(), cut.size().unwrap_or(bytes.len()), None);
         } else if !fetcher.frames.is_pinned(arrival.id) {
             // The broker owed this partition a whole batch. Asking again at once would spin.
