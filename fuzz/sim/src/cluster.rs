@@ -23,6 +23,8 @@ pub struct Cluster {
     pub(crate) nodes: Vec<Node>,
     pub(crate) topics: BTreeMap<String, Topic>,
     pub(crate) topic_names: BTreeMap<[u8; 16], String>,
+    /// Of all topics together.
+    pub(crate) partition_count: usize,
     /// One for each partition of the offsets topic.
     pub(crate) shards: Vec<Shard>,
     pub(crate) connections: BTreeMap<ConnectionId, Connection>,
@@ -56,6 +58,7 @@ impl Cluster {
             rng,
             topics: BTreeMap::new(),
             topic_names: BTreeMap::new(),
+            partition_count: 0,
             shards: vec![Shard::default(); config.offsets_partitions.into()],
             connections: BTreeMap::new(),
             ready: BTreeSet::new(),

@@ -200,8 +200,7 @@ impl Cluster {
     }
 
     fn check_partition_count(&self, current: usize, wanted: i32) -> Result<(), Error> {
-        let all: usize = self.topics.values().map(|topic| topic.logs.len()).sum();
-        let (least, most) = (current + 1, current + MAX_PARTITIONS - all);
+        let (least, most) = (current + 1, current + MAX_PARTITIONS - self.partition_count);
         if usize::try_from(wanted).is_ok_and(|wanted| (least..=most).contains(&wanted)) {
             return Ok(());
         }
@@ -227,6 +226,7 @@ impl Cluster {
             let replicas = replicas.map(|turn| &nodes[turn % nodes.len()]);
             let leader = replicas.clone().find(|node| node.is_running).map(|node| node.id);
             topic.logs.push(Log::new(replicas.map(|node| node.id).collect(), leader));
+            self.partition_count += 1;
         }
         for node in &mut self.nodes {
             node.coordinator.set_topic(name, topic.id, partitions);
@@ -237,7 +237,7 @@ impl Cluster {
     pub(crate) fn remove_topic(&mut self, name: &str) -> Result<(), Error> {
         check_not_internal(name)?;
         let id = self.topic(name)?.id;
-        self.topics.remove(name);
+        self.partition_count -= self.topics.remove(name).map_or(0, |topic| topic.logs.len());
         self.topic_names.remove(&id);
         self.logs_changed = true;
         for node in &mut self.nodes {
