@@ -38,8 +38,9 @@ pub fn reads_and_commits(cx: &Context<'_>, program: &Path, takes_count: bool) ->
         .args([&topic.bootstrap, &topic.name, &group])
         .args(takes_count.then(|| RECORDS.to_string()));
     let (mut child, log) = start(cx, &mut command)?;
-    let (status, printed) = (child.wait(PATIENCE)?, fs::read_to_string(log)?);
-    ensure!(status.success(), "it ended with {status}:\n{}", process::tail(&printed, 5));
+    let (status, printed) = (child.wait(PATIENCE)?, fs::read_to_string(&log)?);
+    let remarks = fs::read_to_string(log.with_extension("err"))?;
+    ensure!(status.success(), "it ended with {status}:\n{}", process::tail(&remarks, 5));
 
     let line = |((partition, offset), value): (&(_, _), &Option<String>)| {
         format!("{partition}@{offset}: {}", value.as_deref().unwrap_or_default())
@@ -50,7 +51,7 @@ pub fn reads_and_commits(cx: &Context<'_>, program: &Path, takes_count: bool) ->
         read.iter().eq(&BTreeSet::from_iter(produced.iter().map(line))),
         "it read other records"
     );
-    ensure!(takes_count || printed.contains("paused"), "the backlog never paused it");
+    ensure!(takes_count || remarks.contains("paused"), "the backlog never paused it");
     let committed = admin::committed(&topic, &group)?;
     ensure!(committed.values().sum::<i64>() == RECORDS as i64, "it committed {committed:?}");
     println!("{RECORDS} records, each once, and all committed");
@@ -84,9 +85,11 @@ fn other_codec(cx: &Context<'_>) -> Result<()> {
     java.stop()
 }
 
+/// Standard error goes beside the log, as `.err`: in one file it could split a record's line.
 fn start(cx: &Context<'_>, command: &mut Command) -> Result<(Child, PathBuf)> {
     let log = cx.dir().join(format!("{}.log", cx.unique_name()));
-    Ok((Child::spawn(process::log_to(command, &log)?)?, log))
+    let remarks = fs::File::create(log.with_extension("err"))?;
+    Ok((Child::spawn(process::log_to(command, &log)?.stderr(remarks))?, log))
 }
 
 /// Builds an example that is a workspace of its own.
