@@ -1,6 +1,6 @@
 //! Migrates offsets out of ZooKeeper through a broker that fails, refuses and loses replies, while
-//! consumers come back and commit. The broker's offsets must never move back, and must end up behind
-//! ZooKeeper's in no partition.
+//! consumers come back and commit. The broker's offsets must never move back, and must end up
+//! behind ZooKeeper's in no partition.
 
 #![no_main]
 

@@ -102,15 +102,18 @@ impl Host {
                 self.expect_tombstones(|key| key.0 == pick(GROUPS, group), None);
             }
             Step::DeleteTopic(topic) => {
-                self.topics[usize::from(topic)] = None;
+                let id = self.topics[usize::from(topic)].take();
                 self.store.delete_topic(pick(TOPICS, topic));
-                self.expect_tombstones(|key| key.1 == pick(TOPICS, topic), None);
+                self.expect_topic_to_go(pick(TOPICS, topic), id);
             }
             Step::CreateTopic(topic) => {
                 let id = u128::from(self.token).to_be_bytes();
-                let existed = self.topics[usize::from(topic)].replace(id).is_some();
+                let former = self.topics[usize::from(topic)].replace(id);
                 self.store.set_topic(pick(TOPICS, topic), id, PARTITIONS);
-                self.expect_tombstones(|key| existed && key.1 == pick(TOPICS, topic), None);
+                match former {
+                    Some(_) => self.expect_topic_to_go(pick(TOPICS, topic), former),
+                    None => self.expect_tombstones(|_| false, None),
+                }
             }
             Step::Expire { group, emptied, subscribed } => {
                 let subscribed = subscribed.map(|topic| pick(TOPICS, topic));
@@ -235,6 +238,16 @@ impl Host {
             assert!(model::committed(&self.log, key).is_none());
             assert!(!model::is_pending(&self.log, key));
         }
+    }
+
+    /// The offsets of a topic go, but those that carry another id than its own stay.
+    fn expect_topic_to_go(&mut self, topic: &str, id: Option<[u8; 16]>) {
+        let spared = |&key: &Key| {
+            let mut live = model::live(&self.log[..self.durable], key);
+            live.any(|value| id.is_some_and(|id| id != value.topic_id()))
+        };
+        let spared = Vec::from_iter(keys().filter(spared));
+        self.expect_tombstones(|key| key.1 == topic && !spared.contains(&key), None);
     }
 
     fn expect_failures(&mut self, error: i16) {

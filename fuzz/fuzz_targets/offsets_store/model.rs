@@ -1,5 +1,7 @@
 //! What a log means, worked out from scratch for every question.
 
+use std::collections::BTreeMap;
+
 use kafka_offsets::log::{Marker, Offset, Producer};
 
 /// A group, a topic and a partition.
@@ -35,6 +37,22 @@ pub fn committed(log: &[Entry], key: Key) -> Option<Offset<'static>> {
 
 pub fn is_pending(log: &[Entry], key: Key) -> bool {
     history(log, key).any(|(_, fate)| fate.is_none())
+}
+
+/// The committed value of `key`, and the last that each open transaction has given it.
+pub fn live(log: &[Entry], key: Key) -> impl Iterator<Item = Offset<'static>> {
+    let since =
+        log.iter().rposition(|entry| matches!(entry, Entry::Record(_, k, None) if *k == key));
+    let mut open = BTreeMap::new();
+    for (at, entry) in log.iter().enumerate().skip(since.unwrap_or(0)) {
+        if let Entry::Record(Some(producer), k, Some(value)) = *entry
+            && k == key
+            && fate(log, at).is_none()
+        {
+            open.insert(producer.id(), value);
+        }
+    }
+    committed(log, key).into_iter().chain(open.into_values())
 }
 
 /// The log without aborted and replaced records. Like Kafka's cleaner, this stops at the first

@@ -108,8 +108,8 @@ impl Properties {
         self.values.keys().copied().filter(move |key| is_foreign(key) || self.is_switched_off(key))
     }
 
-    /// The configuration that the properties describe, with any certificates read anew. How they fit
-    /// together is checked when the consumer is made.
+    /// The configuration that the properties describe, with any certificates read anew. How they
+    /// fit together is checked when the consumer is made.
     pub fn config(&self) -> Result<Config<'_>, PropertyError> {
         let bootstrap = self.get("bootstrap.servers");
         let bootstrap =

@@ -107,8 +107,8 @@ impl Coordinator {
     }
 
     /// Says that a topic exists, has grown or was made again. KIP-848 groups that subscribe to
-    /// it are assigned anew at their next heartbeat. The log names topics by id, so each needs one of
-    /// its own, not zeros, and must keep it across restarts.
+    /// it are assigned anew at their next heartbeat. The log names topics by id, so each needs one
+    /// of its own, not zeros, and must keep it across restarts.
     pub fn set_topic(&mut self, name: &str, id: [u8; 16], partitions: i32) {
         self.shared.topics.set(name, Topic { id, partitions: partitions.max(0).unsigned_abs() });
     }

@@ -39,8 +39,8 @@ pub enum BatchError {
     Compressed(Compression),
     /// Misuse: these are not the bytes that the cursor, batch or record came from.
     WrongBytes,
-    /// A record's offset is not above the one before, or lies outside its batch. In building that is
-    /// misuse, and in reading the peer's fault.
+    /// A record's offset is not above the one before, or lies outside its batch. In building that
+    /// is misuse, and in reading the peer's fault.
     OffsetOutOfOrder(i64),
     /// Misuse: a transaction marker must be the only record of its batch.
     MarkerNotAlone,
