@@ -294,8 +294,9 @@ impl Application {
                 is_owned: true,
                 is_paused: holding.is_paused,
                 tenure: Some(stage.ledger.begin_tenure()),
-                // Late work may yet be committed from where a seek had led.
-                was_rewound: holding.was_rewound && view.has_late_work(),
+                // A seek may yet be committed: as late work, or if it came after the return.
+                was_rewound: holding.was_rewound
+                    && (view.has_late_work() || view.processed().is_some()),
                 ..Holding::default()
             };
         }
