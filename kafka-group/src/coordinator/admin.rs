@@ -11,8 +11,8 @@ use super::machine::require_id;
 use super::outbox::Ticket;
 use super::step::Step;
 use super::{
-    CONSUMER, ClassicMember, Coordinator, CurrentAssignment, ListRequest, MemberMetadata,
-    Partition, Reply,
+    CONSUMER, ClassicMember, Coordinator, CurrentAssignment, DeleteReply, DescribeReply,
+    GroupsRequest, ListReply, ListRequest, MemberMetadata, Partition, Reply,
 };
 use crate::code;
 
@@ -175,9 +175,9 @@ impl Coordinator {
         })
     }
 
-    pub(super) fn list(&self, request: &ListRequest) -> Result<Vec<Listing>, i16> {
+    pub(super) fn list(&self, request: &ListRequest) -> ListReply {
         if self.shards.values().any(|shard| shard.loading) {
-            return Err(code::COORDINATOR_LOAD_IN_PROGRESS);
+            return ListReply { error: code::COORDINATOR_LOAD_IN_PROGRESS, groups: Vec::new() };
         }
         let normalized = |filter: &[String]| -> BTreeSet<String> {
             filter.iter().map(|name| name.trim().to_ascii_lowercase()).collect()
@@ -200,14 +200,14 @@ impl Coordinator {
                 group_type,
             })
         });
-        Ok(listings.collect())
+        ListReply { error: 0, groups: listings.collect() }
     }
 
-    pub(super) fn delete(&mut self, now: Duration, ticket: Ticket, groups: Vec<String>) {
-        let groups = BTreeSet::from_iter(groups);
+    pub(super) fn delete(&mut self, now: Duration, ticket: Ticket, request: GroupsRequest) {
+        let groups = BTreeSet::from_iter(request.groups);
         self.outbox.expect_deletions(ticket, groups.len());
         for id in groups {
-            let reply = |error| Reply::Delete(vec![(id.clone(), error)]);
+            let reply = |error| Reply::Delete(DeleteReply { groups: vec![(id.clone(), error)] });
             let outcome = self.run(now, &id, |group, step| {
                 let error = group.delete(step).err().unwrap_or(0);
                 step.reply(ticket, reply(error));
@@ -230,4 +230,14 @@ impl Group {
             }
         }
     }
+}
+
+/// Answers once for each distinct group, so that a small request cannot ask for a huge reply.
+pub(super) fn describe_each<T>(
+    request: GroupsRequest,
+    describe: impl Fn(&str) -> Result<T, i16>,
+) -> DescribeReply<T> {
+    let mut seen = BTreeSet::new();
+    let ids = request.groups.into_iter().filter(|id| seen.insert(id.clone()));
+    DescribeReply { groups: ids.map(|id| (id.clone(), describe(&id))).collect() }
 }

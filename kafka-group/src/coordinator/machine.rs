@@ -8,6 +8,7 @@ use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
+use super::admin::describe_each;
 use super::group::Group;
 use super::journal::Journal;
 use super::outbox::{Outbox, Ticket};
@@ -16,9 +17,9 @@ use super::step::{Effects, Shared, Step};
 use super::table::{Map, Secret, millis};
 use super::topics::{Topic, Topics};
 use super::{
-    Config, ConfigError, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, HeartbeatRequest,
-    JoinReply, JoinRequest, LeaveReply, LeaveRequest, Matcher, Record, Reply, Request, SyncReply,
-    SyncRequest, Write, WriteId, consumer,
+    Config, ConfigError, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, HeartbeatReply,
+    HeartbeatRequest, JoinReply, JoinRequest, LeaveReply, LeaveRequest, Matcher, Record, Reply,
+    Request, SyncReply, SyncRequest, Write, WriteId, consumer,
 };
 use crate::assignor::{self, Assignor};
 use crate::code;
@@ -139,7 +140,8 @@ impl Coordinator {
                 self.sync(now, ticket, request).err().map(SyncReply::refusal).map(Reply::Sync)
             }
             Request::Heartbeat(request) => {
-                self.heartbeat(now, ticket, &request).err().map(Reply::Heartbeat)
+                let error = self.heartbeat(now, ticket, &request).err();
+                error.map(|error| Reply::Heartbeat(HeartbeatReply { error }))
             }
             Request::Leave(request) => {
                 self.leave(now, ticket, request).err().map(LeaveReply::refusal).map(Reply::Leave)
@@ -148,15 +150,17 @@ impl Coordinator {
                 let refusal = self.consumer_heartbeat(now, ticket, request).err();
                 refusal.map(ConsumerHeartbeatReply::refusal).map(Reply::ConsumerHeartbeat)
             }
-            Request::Describe(groups) => {
-                Some(Reply::Describe(each(groups, |group| self.describe(group))))
+            Request::Describe(request) => {
+                Some(Reply::Describe(describe_each(request, |group| self.describe(group))))
             }
-            Request::ConsumerDescribe(groups) => {
-                Some(Reply::ConsumerDescribe(each(groups, |group| self.describe_consumer(group))))
+            Request::ConsumerDescribe(request) => {
+                Some(Reply::ConsumerDescribe(describe_each(request, |group| {
+                    self.describe_consumer(group)
+                })))
             }
             Request::List(request) => Some(Reply::List(self.list(&request))),
-            Request::Delete(groups) => {
-                self.delete(now, ticket, groups);
+            Request::Delete(request) => {
+                self.delete(now, ticket, request);
                 None
             }
         };
@@ -238,7 +242,7 @@ impl Coordinator {
         require_id(&request.group)?;
         let outcome = self.run(now, &request.group, |group, step| {
             let error = group.heartbeat(step, request).err().unwrap_or(0);
-            step.reply(ticket, Reply::Heartbeat(error));
+            step.reply(ticket, Reply::Heartbeat(HeartbeatReply { error }));
         });
         // Sessions start afresh after a load, so the member is right to carry on.
         outcome.map_err(|error| while_loading(error, 0))
@@ -335,11 +339,4 @@ pub(super) fn require_id(group: &str) -> Result<(), i16> {
 
 fn while_loading(error: i16, instead: i16) -> i16 {
     if error == code::COORDINATOR_LOAD_IN_PROGRESS { instead } else { error }
-}
-
-/// Answers once for each distinct group, so that a small request cannot ask for a huge reply.
-fn each<T>(mut groups: Vec<String>, answer: impl Fn(&str) -> T) -> Vec<(String, T)> {
-    let mut seen = BTreeSet::new();
-    groups.retain(|group| seen.insert(group.clone()));
-    groups.into_iter().map(|group| (group.clone(), answer(&group))).collect()
 }

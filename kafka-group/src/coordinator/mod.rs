@@ -83,10 +83,13 @@ pub use record::{
     ClassicMember, ClassicMetadata, ClassicState, CurrentAssignment, Entry, GroupEpoch,
     MemberMetadata, MemberState, Record, RegexMatches, TargetEpoch,
 };
-pub use reply::{ConsumerHeartbeatReply, JoinReply, LeaveReply, Reply, SyncReply};
+pub use reply::{
+    ConsumerHeartbeatReply, DeleteReply, DescribeReply, HeartbeatReply, JoinReply, LeaveReply,
+    ListReply, Reply, SyncReply,
+};
 pub use request::{
-    Client, ConsumerHeartbeatRequest, HeartbeatRequest, Identity, JoinRequest, LeaveRequest,
-    ListRequest, Protocol, Request, SyncRequest,
+    Client, ConsumerHeartbeatRequest, GroupsRequest, HeartbeatRequest, Identity, JoinRequest,
+    LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
 };
 pub use topics::Matcher;
 

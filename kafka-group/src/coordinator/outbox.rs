@@ -4,7 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::Reply;
+use super::{DeleteReply, Reply};
 
 /// One request. The serial number keeps apart requests that share a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,11 +45,11 @@ impl Outbox {
     /// Gathers the replies to `ticket` into one, until they cover this many groups.
     pub fn expect_deletions(&mut self, ticket: Ticket, groups: usize) {
         self.deletions.insert(ticket, Deletion { groups, results: Vec::new() });
-        self.push(ticket, Reply::Delete(Vec::new()));
+        self.push(ticket, Reply::Delete(DeleteReply::default()));
     }
 
     pub fn push(&mut self, ticket: Ticket, mut reply: Reply) {
-        if let Reply::Delete(results) = &mut reply
+        if let Reply::Delete(DeleteReply { groups: results }) = &mut reply
             && let Some(deletion) = self.deletions.get_mut(&ticket)
         {
             deletion.results.append(results);

@@ -1,4 +1,6 @@
 //! What the coordinator answers, free of versions. Every `error` is a Kafka error code, 0 for none.
+//!
+//! The structs may gain fields: to answer in the coordinator's place, start from `default`.
 
 use alloc::borrow::Cow;
 use alloc::string::String;
@@ -14,20 +16,20 @@ pub enum Reply {
     Join(JoinReply),
     /// `SyncGroup`.
     Sync(SyncReply),
-    /// `Heartbeat`: the error code.
-    Heartbeat(i16),
+    /// `Heartbeat`.
+    Heartbeat(HeartbeatReply),
     /// `LeaveGroup`.
     Leave(LeaveReply),
     /// `ConsumerGroupHeartbeat`.
     ConsumerHeartbeat(ConsumerHeartbeatReply),
-    /// `DescribeGroups`: each group id with its description or error code.
-    Describe(Vec<(String, Result<ClassicDescription, i16>)>),
-    /// `ConsumerGroupDescribe`: each group id with its description or error code.
-    ConsumerDescribe(Vec<(String, Result<ConsumerDescription, i16>)>),
-    /// `ListGroups`: the groups, or the error code.
-    List(Result<Vec<Listing>, i16>),
-    /// `DeleteGroups`: each group id with its error code, in no set order.
-    Delete(Vec<(String, i16)>),
+    /// `DescribeGroups`.
+    Describe(DescribeReply<ClassicDescription>),
+    /// `ConsumerGroupDescribe`.
+    ConsumerDescribe(DescribeReply<ConsumerDescription>),
+    /// `ListGroups`.
+    List(ListReply),
+    /// `DeleteGroups`.
+    Delete(DeleteReply),
 }
 
 impl Reply {
@@ -36,13 +38,14 @@ impl Reply {
         match self {
             Self::Join(_) => Self::Join(JoinReply::refusal(error, String::new())),
             Self::Sync(_) => Self::Sync(SyncReply::refusal(error)),
-            Self::Heartbeat(_) => Self::Heartbeat(error),
+            Self::Heartbeat(_) => Self::Heartbeat(HeartbeatReply { error }),
             Self::Leave(_) => Self::Leave(LeaveReply::refusal(error)),
             Self::ConsumerHeartbeat(_) => {
                 Self::ConsumerHeartbeat(ConsumerHeartbeatReply::refusal(error.into()))
             }
-            Self::Delete(groups) => {
-                Self::Delete(groups.into_iter().map(|(group, _)| (group, error)).collect())
+            Self::Delete(mut reply) => {
+                reply.groups.iter_mut().for_each(|(_, outcome)| *outcome = error);
+                Self::Delete(reply)
             }
             // Reads never wait for the log.
             read @ (Self::Describe(_) | Self::ConsumerDescribe(_) | Self::List(_)) => read,
@@ -98,6 +101,14 @@ impl SyncReply {
     }
 }
 
+/// The answer to a classic heartbeat.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeartbeatReply {
+    /// The error code.
+    pub error: i16,
+}
+
 /// The answer to a leave.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -140,6 +151,38 @@ impl ConsumerHeartbeatReply {
             ..Self::default()
         }
     }
+}
+
+/// The answer to a request to describe groups.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DescribeReply<T> {
+    /// Each group id with its description or error code.
+    pub groups: Vec<(String, Result<T, i16>)>,
+}
+
+impl<T> Default for DescribeReply<T> {
+    fn default() -> Self {
+        Self { groups: Vec::new() }
+    }
+}
+
+/// The answer to a request to list groups.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ListReply {
+    /// The error code.
+    pub error: i16,
+    /// The groups that pass the filters; none with an error.
+    pub groups: Vec<Listing>,
+}
+
+/// The answer to a request to delete groups.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeleteReply {
+    /// Each group id with its error code, in no set order.
+    pub groups: Vec<(String, i16)>,
 }
 
 /// An error code, with words for the replies that can carry them.

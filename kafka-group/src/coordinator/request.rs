@@ -22,14 +22,14 @@ pub enum Request {
     Leave(LeaveRequest),
     /// `ConsumerGroupHeartbeat`.
     ConsumerHeartbeat(ConsumerHeartbeatRequest),
-    /// `DescribeGroups`, with the group ids.
-    Describe(Vec<String>),
-    /// `ConsumerGroupDescribe`, with the group ids.
-    ConsumerDescribe(Vec<String>),
+    /// `DescribeGroups`.
+    Describe(GroupsRequest),
+    /// `ConsumerGroupDescribe`.
+    ConsumerDescribe(GroupsRequest),
     /// `ListGroups`.
     List(ListRequest),
-    /// `DeleteGroups`, with the group ids.
-    Delete(Vec<String>),
+    /// `DeleteGroups`.
+    Delete(GroupsRequest),
 }
 
 /// How a request names a member.
@@ -247,6 +247,22 @@ impl ConsumerHeartbeatRequest {
             owned: None,
             can_receive_id: false,
         }
+    }
+}
+
+/// An administrator describes or deletes groups.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
+pub struct GroupsRequest {
+    /// The group ids. One that is given twice is answered once.
+    pub groups: Vec<String>,
+}
+
+impl GroupsRequest {
+    /// A request about these groups.
+    pub fn new(groups: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { groups: groups.into_iter().map(Into::into).collect() }
     }
 }
 

@@ -19,7 +19,9 @@ fn list(host: &mut Host, states: &[&str], types: &[&str]) -> Vec<String> {
     let mut request = ListRequest::default();
     request.states.extend(states.iter().map(ToString::to_string));
     request.types.extend(types.iter().map(ToString::to_string));
-    let Reply::List(Ok(groups)) = host.ask(Request::List(request)) else { panic!() };
+    let Reply::List(ListReply { error: 0, groups, .. }) = host.ask(Request::List(request)) else {
+        panic!()
+    };
     changed(groups.into_iter().map(|listed| listed.group).collect::<Vec<_>>(), |ids| ids.sort())
 }
 
@@ -52,11 +54,15 @@ fn a_classic_group_shows_its_protocol_only_while_stable() {
 #[test]
 fn one_reply_covers_all_groups_of_a_deletion_once_it_is_durable() {
     let mut host = three_groups();
-    assert_eq!(host.ask(Request::Delete(vec![])), Reply::Delete(vec![]));
-    let request = Request::Delete(["idle", "g", "none", "idle"].map(String::from).to_vec());
+    assert_eq!(
+        host.ask(Request::Delete(GroupsRequest::default())),
+        Reply::Delete(DeleteReply::default())
+    );
+    let request = Request::Delete(GroupsRequest::new(["idle", "g", "none", "idle"]));
     let results = |idle| {
         let results = [("g", NON_EMPTY), ("none", NOT_FOUND), ("idle", idle)];
-        Reply::Delete(results.map(|(group, error)| (group.into(), error)).to_vec())
+        let groups = results.map(|(group, error)| (group.into(), error)).to_vec();
+        Reply::Delete(changed(DeleteReply::default(), |reply| reply.groups = groups))
     };
     host.disk_stalled = true;
     let token = host.send(request.clone());

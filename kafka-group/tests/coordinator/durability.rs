@@ -80,7 +80,10 @@ fn a_partition_answers_according_to_whether_it_is_loaded() {
     host.coordinator.load(0);
     assert_eq!(host.join_now(join(&a)).error, LOADING);
     assert_eq!((host.heartbeat(&a, 2), host.sync_now(&a, 2)), (0, Err(REBALANCING)));
-    assert_eq!(host.ask(Request::List(ListRequest::default())), Reply::List(Err(LOADING)));
+    assert_eq!(
+        host.ask(Request::List(ListRequest::default())),
+        Reply::List(changed(ListReply::default(), |reply| reply.error = LOADING))
+    );
     assert_eq!(host.coordinator.retention(GROUP), Retention::Never);
     assert!(host.coordinator.replay_offsets("simple"));
     host.coordinator.finish_load(host.now, 0);

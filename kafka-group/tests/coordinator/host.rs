@@ -169,7 +169,10 @@ impl Host {
     #[track_caller]
     pub fn heartbeat(&mut self, member: &Identity, generation: i32) -> i16 {
         let request = HeartbeatRequest::new(GROUP, member.clone(), generation);
-        let Reply::Heartbeat(error) = self.ask(Request::Heartbeat(request)) else { panic!() };
+        let Reply::Heartbeat(HeartbeatReply { error, .. }) = self.ask(Request::Heartbeat(request))
+        else {
+            panic!()
+        };
         error
     }
 

@@ -312,7 +312,9 @@ fn convert(request: Request<'_>) -> coordinator::Request {
         Request::Heartbeat { identity, .. } => coordinator::Request::Heartbeat(
             coordinator::HeartbeatRequest::new("g", who(identity), identity.generation),
         ),
-        Request::Describe { .. } => coordinator::Request::Describe(vec!["g".into()]),
+        Request::Describe { .. } => {
+            coordinator::Request::Describe(coordinator::GroupsRequest::new(["g"]))
+        }
         Request::Leave { identity, .. } => {
             coordinator::Request::Leave(coordinator::LeaveRequest::new("g", vec![who(identity)]))
         }
@@ -349,21 +351,21 @@ fn deliver<S: Storage>(member: &mut Member<S>, now: Duration, ticket: Ticket, re
         Reply::Sync(sync) if sync.error == 0 => {
             return member.handle_sync(now, ticket, &sync.assignment);
         }
-        Reply::Describe(groups) => match &groups[0].1 {
+        Reply::Describe(reply) => match &reply.groups[0].1 {
             Ok(group) => {
                 let blobs = group.members.iter().map(|it| (&it.metadata[..], &it.assignment[..]));
                 return member.handle_describe(now, ticket, blobs);
             }
             Err(code) => *code,
         },
-        Reply::Heartbeat(0) => return member.handle_heartbeat(now, ticket),
+        Reply::Heartbeat(beat) if beat.error == 0 => return member.handle_heartbeat(now, ticket),
         Reply::Leave(leave) if leave.error == 0 => return member.handle_leave(now, ticket),
         Reply::ConsumerHeartbeat(beat) if beat.error == 0 => {
             let reply = ConsumerHeartbeatReply::new(beat.epoch, beat.heartbeat_interval_ms);
             return member.handle_consumer_heartbeat(now, ticket, reply, beat.assignment);
         }
         Reply::Sync(sync) => sync.error,
-        Reply::Heartbeat(code) => code,
+        Reply::Heartbeat(beat) => beat.error,
         Reply::Leave(leave) => leave.error,
         Reply::ConsumerHeartbeat(beat) => beat.error,
         other => panic!("unknown reply {other:?}"),

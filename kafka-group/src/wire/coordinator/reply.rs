@@ -16,7 +16,7 @@ use super::by_topic;
 use crate::code;
 use crate::coordinator::{
     ClassicDescription, ConsumerDescription, ConsumerHeartbeatReply, ConsumerMember, JoinReply,
-    LeaveReply, Listing, Partition, Reply,
+    LeaveReply, ListReply, Partition, Reply,
 };
 
 type Written = Result<usize, EncodeError>;
@@ -36,28 +36,28 @@ fn body(reply: &Reply, version: i16, out: &mut Vec<u8>) -> Written {
             .with_protocol_name(reply.protocol.as_deref())
             .with_assignment(&reply.assignment)
             .encode_to_vec(version, out),
-        Reply::Heartbeat(error) => {
-            messages::HeartbeatResponse::new().with_error_code(*error).encode_to_vec(version, out)
-        }
+        Reply::Heartbeat(reply) => messages::HeartbeatResponse::new()
+            .with_error_code(reply.error)
+            .encode_to_vec(version, out),
         Reply::Leave(reply) => leave(reply, version, out),
         Reply::ConsumerHeartbeat(reply) => consumer_heartbeat(reply, version, out),
-        Reply::Describe(groups) => {
+        Reply::Describe(reply) => {
             let groups = |sink: &mut Sink<'_, describe::DescribedGroup<'_>>| {
-                groups.iter().for_each(|(id, group)| describe(id, group, version, sink));
+                reply.groups.iter().for_each(|(id, group)| describe(id, group, version, sink));
             };
             let response = messages::DescribeGroupsResponse::new();
             response.with_groups(List::from_fn(&groups)).encode_to_vec(version, out)
         }
-        Reply::ConsumerDescribe(groups) => {
+        Reply::ConsumerDescribe(reply) => {
             let groups = |sink: &mut Sink<'_, consumer_describe::DescribedGroup<'_>>| {
-                groups.iter().for_each(|(id, group)| describe_consumer(id, group, sink));
+                reply.groups.iter().for_each(|(id, group)| describe_consumer(id, group, sink));
             };
             let response = messages::ConsumerGroupDescribeResponse::new();
             response.with_groups(List::from_fn(&groups)).encode_to_vec(version, out)
         }
-        Reply::List(groups) => list(groups, version, out),
-        Reply::Delete(groups) => {
-            let results = groups.iter().map(|(id, error)| {
+        Reply::List(reply) => list(reply, version, out),
+        Reply::Delete(reply) => {
+            let results = reply.groups.iter().map(|(id, error)| {
                 let result = delete_groups_response::DeletableGroupResult::new();
                 result.with_group_id(id).with_error_code(*error)
             });
@@ -226,8 +226,8 @@ fn named<'a>(
     }
 }
 
-fn list(groups: &Result<Vec<Listing>, i16>, version: i16, out: &mut Vec<u8>) -> Written {
-    let listed = groups.iter().flatten().map(|group| {
+fn list(reply: &ListReply, version: i16, out: &mut Vec<u8>) -> Written {
+    let listed = reply.groups.iter().map(|group| {
         list_groups_response::ListedGroup::new()
             .with_group_id(&group.group)
             .with_protocol_type(&group.protocol_type)
@@ -235,7 +235,7 @@ fn list(groups: &Result<Vec<Listing>, i16>, version: i16, out: &mut Vec<u8>) -> 
             .with_group_type(group.group_type.name())
     });
     messages::ListGroupsResponse::new()
-        .with_error_code(groups.as_ref().err().copied().unwrap_or(0))
+        .with_error_code(reply.error)
         .with_groups(List::from_iterator(&listed))
         .encode_to_vec(version, out)
 }

@@ -8,8 +8,8 @@ use kafka_wire::{ApiKey, List, Message, messages};
 
 use super::{APIS, ReadError};
 use crate::coordinator::{
-    Client, Committer, ConsumerHeartbeatRequest, HeartbeatRequest, Identity, JoinRequest,
-    LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
+    Client, Committer, ConsumerHeartbeatRequest, GroupsRequest, HeartbeatRequest, Identity,
+    JoinRequest, LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
 };
 
 /// Reads the body of a request: what follows its header.
@@ -46,11 +46,11 @@ pub fn read_request(
         }
         ApiKey::DESCRIBE_GROUPS => {
             let request = messages::DescribeGroupsRequest::decode(body, version)?;
-            Request::Describe(strings(request.groups()))
+            Request::Describe(GroupsRequest::new(request.groups()))
         }
         ApiKey::CONSUMER_GROUP_DESCRIBE => {
             let request = messages::ConsumerGroupDescribeRequest::decode(body, version)?;
-            Request::ConsumerDescribe(strings(request.group_ids()))
+            Request::ConsumerDescribe(GroupsRequest::new(request.group_ids()))
         }
         ApiKey::LIST_GROUPS => {
             let request = messages::ListGroupsRequest::decode(body, version)?;
@@ -59,7 +59,7 @@ pub fn read_request(
         }
         ApiKey::DELETE_GROUPS => {
             let request = messages::DeleteGroupsRequest::decode(body, version)?;
-            Request::Delete(strings(request.groups_names()))
+            Request::Delete(GroupsRequest::new(request.groups_names()))
         }
         _ => return Err(unsupported),
     })

@@ -76,7 +76,7 @@ impl Clients {
         self.tokens += 1;
         let request = match script.below(32) {
             0 => Request::Leave(LeaveRequest::new(client.group, vec![client.identity])),
-            1 => Request::Delete(GROUPS[script.below(3)..].iter().map(|g| g.to_string()).collect()),
+            1 => Request::Delete(GroupsRequest::new(GROUPS[script.below(3)..].iter().copied())),
             2 => {
                 let generation = script.pick(&[client.generation, -1]);
                 let committer =
@@ -129,7 +129,7 @@ impl Clients {
                 }
                 client.react(reply.error);
             }
-            (Request::Heartbeat(_), Reply::Heartbeat(error)) => client.react(error),
+            (Request::Heartbeat(_), Reply::Heartbeat(reply)) => client.react(reply.error),
             (Request::ConsumerHeartbeat(request), Reply::ConsumerHeartbeat(reply)) => {
                 if let Some(member_id) = reply.member_id {
                     client.identity.member_id = member_id;
@@ -145,8 +145,8 @@ impl Clients {
                 }
             }
             (Request::Leave(_), Reply::Leave(_)) => {}
-            (Request::Delete(groups), Reply::Delete(results)) => {
-                assert_eq!(groups.len(), results.len())
+            (Request::Delete(request), Reply::Delete(reply)) => {
+                assert_eq!(request.groups.len(), reply.groups.len())
             }
             (request, reply) => panic!("{reply:?} does not answer {request:?}"),
         }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use interop::{Connection, Context, PATIENCE};
 use kafka_group::coordinator::{
-    ConsumerHeartbeatRequest, HeartbeatRequest, Identity, JoinRequest, LeaveRequest, Protocol,
-    Reply, Request, SyncRequest,
+    ConsumerHeartbeatRequest, GroupsRequest, HeartbeatRequest, Identity, JoinRequest, LeaveRequest,
+    Protocol, Reply, Request, SyncRequest,
 };
 use kafka_wire::messages::{DescribeGroupsRequest, FindCoordinatorRequest};
 use kafka_wire::{ErrorCode, List};
@@ -102,9 +102,9 @@ fn before_the_log_exists(broker: &Broker) -> Result<Counts> {
         (Request::Heartbeat(HeartbeatRequest::new(group, member.clone(), 1)), 4),
         (Request::Leave(LeaveRequest::new(group, vec![member.clone()])), 5),
         (Request::ConsumerHeartbeat(ConsumerHeartbeatRequest::new(group, member, 1)), 1),
-        (Request::Describe(vec![group.into()]), 6),
-        (Request::ConsumerDescribe(vec![group.into()]), 1),
-        (Request::Delete(vec![group.into()]), 2),
+        (Request::Describe(GroupsRequest::new([group])), 6),
+        (Request::ConsumerDescribe(GroupsRequest::new([group])), 1),
+        (Request::Delete(GroupsRequest::new([group])), 2),
     ] {
         pair.send(0, &Call::Group(request), version)?;
     }

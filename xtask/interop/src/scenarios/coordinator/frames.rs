@@ -128,18 +128,18 @@ fn group_frame(
         Request::ConsumerHeartbeat(heartbeat) => {
             consumer_frame(heartbeat, &id(&heartbeat.member.member_id), version, client_id)
         }
-        Request::Describe(groups) => {
-            let groups = groups.iter().map(String::as_str);
+        Request::Describe(asked) => {
+            let groups = asked.groups.iter().map(String::as_str);
             let request = messages::DescribeGroupsRequest::new();
             Frame::new(request.with_groups(List::from_iterator(&groups)), version, client_id)
         }
-        Request::ConsumerDescribe(groups) => {
-            let groups = groups.iter().map(String::as_str);
+        Request::ConsumerDescribe(asked) => {
+            let groups = asked.groups.iter().map(String::as_str);
             let request = messages::ConsumerGroupDescribeRequest::new();
             Frame::new(request.with_group_ids(List::from_iterator(&groups)), version, client_id)
         }
-        Request::Delete(groups) => {
-            let groups = groups.iter().map(String::as_str);
+        Request::Delete(asked) => {
+            let groups = asked.groups.iter().map(String::as_str);
             let request = messages::DeleteGroupsRequest::new();
             Frame::new(request.with_groups_names(List::from_iterator(&groups)), version, client_id)
         }

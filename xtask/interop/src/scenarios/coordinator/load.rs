@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use interop::{Client, Connection, Context, Protocol, checks};
-use kafka_group::coordinator::{Coordinator, GroupType, ListRequest, Reply, Request};
+use kafka_group::coordinator::{
+    Coordinator, GroupType, GroupsRequest, ListReply, ListRequest, Reply, Request,
+};
 use kafka_group::wire::coordinator::read_record;
 use kafka_wire::List;
 use kafka_wire::messages::fetch_request::{FetchPartition, FetchTopic};
@@ -106,7 +108,9 @@ fn compare(broker: &Broker, ours: &mut Coordinator) -> Result<Counts> {
         ours.handle_request(Duration::ZERO, 0, request);
         ours.poll_reply().map(|(_, reply)| reply).context("no reply")
     };
-    let Reply::List(Ok(listed)) = ask(Request::List(ListRequest::default()))? else {
+    let Reply::List(ListReply { error: 0, groups: listed, .. }) =
+        ask(Request::List(ListRequest::default()))?
+    else {
         bail!("we list no groups");
     };
     let mut connection = Connection::open(&broker.cluster.address(0))?;
@@ -118,7 +122,7 @@ fn compare(broker: &Broker, ours: &mut Coordinator) -> Result<Counts> {
 
     let (mut socket, mut counts) = (Socket::open(&broker.cluster.address(0))?, Counts::new());
     for group in theirs.iter().filter(|group| !group.group_state().ends_with("Rebalance")) {
-        let id = vec![group.group_id().into()];
+        let id = GroupsRequest::new([group.group_id()]);
         let (request, version) = if group.group_type() == GroupType::Classic.name() {
             (Request::Describe(id), 6)
         } else {

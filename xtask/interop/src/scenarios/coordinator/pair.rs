@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, ensure};
 use interop::{Connection, Context, Topic};
 use kafka_group::assignor::Range;
-use kafka_group::coordinator::{Config, Coordinator, HeartbeatRequest, Identity, Reply, Request};
+use kafka_group::coordinator::{
+    Config, Coordinator, GroupsRequest, HeartbeatRequest, Identity, Reply, Request,
+};
 use kafka_group::wire::coordinator::{committer, read_request, write_reply};
 use kafka_wire::messages::{MetadataRequest, OffsetCommitRequest};
 use kafka_wire::{Message, RequestHeader};
@@ -260,8 +262,8 @@ impl<'a> Pair<'a> {
             &str::to_owned,
         )?)?;
         let (request, version) = match self.ours.describe_consumer(group) {
-            Ok(_) => (Request::ConsumerDescribe(vec![group.into()]), 1),
-            Err(_) => (Request::Describe(vec![group.into()]), 6),
+            Ok(_) => (Request::ConsumerDescribe(GroupsRequest::new([group])), 1),
+            Err(_) => (Request::Describe(GroupsRequest::new([group])), 6),
         };
         let frame = Call::Group(request.clone()).frame(version, "probe", &str::to_owned)?;
         self.ours.handle_request(Duration::ZERO, 0, request);

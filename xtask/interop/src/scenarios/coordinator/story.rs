@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 use kafka_group::assignor::{Assignment, SubscriptionWriter};
 use kafka_group::coordinator::{
-    ConsumerHeartbeatRequest, GroupState, HeartbeatRequest, Identity, JoinRequest, LeaveRequest,
-    Partition, Protocol, Reply, Request, SyncRequest,
+    ConsumerHeartbeatRequest, GroupState, GroupsRequest, HeartbeatRequest, Identity, JoinRequest,
+    LeaveRequest, Partition, Protocol, Reply, Request, SyncRequest,
 };
 
 use super::differences::{Claims, deliberate_difference};
@@ -308,7 +308,7 @@ impl Story<'_> {
     }
 
     fn administer(&mut self) -> (Call, i16) {
-        let groups = vec![self.group.clone()];
+        let groups = GroupsRequest::new([&self.group]);
         match self.rng.u32(..4) {
             0 => (Call::Group(Request::Describe(groups)), self.rng.i16(0..=6)),
             1 => (Call::Group(Request::ConsumerDescribe(groups)), self.rng.i16(0..=1)),
@@ -382,7 +382,7 @@ impl Story<'_> {
                 }
                 sync.error
             }
-            Reply::Heartbeat(error) => error,
+            Reply::Heartbeat(reply) => reply.error,
             Reply::ConsumerHeartbeat(beat) => {
                 if let Some(member_id) = beat.member_id {
                     (actor.identity.member_id, actor.generation) = (member_id, beat.epoch);
