@@ -99,3 +99,41 @@ fn refusal(error: rustls::Error) -> io::Error {
     };
     io::Error::new(ErrorKind::InvalidData, format!("{error}{advice}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Takes whatever is written, and answers with its bytes.
+    struct Peer<'a>(&'a [u8]);
+
+    impl Read for Peer<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.read(buffer)
+        }
+    }
+
+    impl Write for Peer<'_> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_broker_that_shuts_down_during_the_handshake_has_refused_nothing() {
+        let tls = Tls::new(Some(include_bytes!("../../tests/authority.pem"))).unwrap();
+        let failure = |answer: &[u8]| {
+            tls.connect("localhost").unwrap().shake_hands(&mut Peer(answer)).unwrap_err().kind()
+        };
+        let alert = |level, description| [21, 3, 3, 0, 2, level, description];
+        let (warning, fatal, close_notify, bad_certificate) = (1, 2, 0, 42);
+        assert_eq!(failure(&[]), ErrorKind::Other);
+        assert_eq!(failure(&alert(warning, close_notify)), ErrorKind::Other);
+        assert_eq!(failure(&alert(fatal, close_notify)), ErrorKind::Other);
+        assert_eq!(failure(&alert(fatal, bad_certificate)), ErrorKind::InvalidData);
+    }
+}
