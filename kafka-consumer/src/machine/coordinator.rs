@@ -132,7 +132,7 @@ impl<S: Storage> Consumer<S> {
         let mut requester = Requester::new(self.member.group_id())
             .with_read_committed(tuning.isolation == Isolation::ReadCommitted)
             .with_wall_clock(self.settings.wall_clock(now))
-            .with_timeout(tuning.request_timeout);
+            .with_timeout(self.links.rows[index].patience(tuning.request_timeout));
         let mut generation = -1;
         if let Some(identity) = self.member.group_metadata() {
             generation = identity.generation;

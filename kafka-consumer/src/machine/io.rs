@@ -186,6 +186,7 @@ impl<S: Storage> Consumer<S> {
             reply.api_key(),
             frame.len()
         );
+        self.links.rows[index].muted_ms = 0;
         match self.links.rows[index].pending.take() {
             Some(Purpose::Fetch) => kept = self.handle_fetch(now, index, reply, frame)?,
             Some(Purpose::Metadata { by_id }) => {

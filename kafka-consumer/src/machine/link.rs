@@ -75,6 +75,9 @@ pub(super) struct Row<S: Storage> {
     pub backoff: Backoff,
     pub client: Client<(), 1>,
     pub pending: Option<Purpose>,
+    /// For how many milliseconds after its last reply the broker reads nothing from this
+    /// connection, to enforce a quota (KIP-219).
+    pub muted_ms: u32,
     pub session: FetchSession,
     /// While a metadata reply is handled: the reply lists this broker.
     pub listed: bool,
@@ -90,6 +93,7 @@ impl<S: Storage> Row<S> {
         backoff: Backoff::NONE,
         client: Client::new(),
         pending: None,
+        muted_ms: 0,
         session: FetchSession::NONE,
         listed: false,
     };
@@ -101,6 +105,12 @@ impl<S: Storage> Row<S> {
     pub fn start_connecting(&mut self, deadline: Duration) {
         self.generation = self.generation.wrapping_add(1);
         self.state = State::Connecting { deadline };
+        self.muted_ms = 0;
+    }
+
+    /// How long the next request may go unanswered, if it gets `timeout` once the broker reads it.
+    pub fn patience(&self, timeout: Duration) -> Duration {
+        timeout.saturating_add(Duration::from_millis(self.muted_ms.into()))
     }
 }
 

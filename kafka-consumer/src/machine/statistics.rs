@@ -22,6 +22,8 @@ pub struct Statistics {
     pub records: u64,
     /// Fetch requests that were answered.
     pub fetches: u64,
+    /// How long brokers have said, in all, that they hold our fetches back for a quota.
+    pub throttled: Duration,
     /// Bytes of requests.
     pub bytes_sent: u64,
     /// Bytes of replies.
@@ -43,6 +45,7 @@ pub struct Statistics {
 pub(super) struct Counters {
     pub records: u64,
     pub fetches: u64,
+    pub throttled_ms: u64,
     pub bytes_sent: u64,
     pub bytes_received: u64,
     pub disconnects: u64,
@@ -56,6 +59,7 @@ impl Counters {
     pub const ZERO: Self = Self {
         records: 0,
         fetches: 0,
+        throttled_ms: 0,
         bytes_sent: 0,
         bytes_received: 0,
         disconnects: 0,
@@ -95,6 +99,7 @@ impl<S: Storage> Consumer<S> {
             lag: partitions.filter_map(|view| view.lag()).fold(0, u64::saturating_add),
             records: counters.records,
             fetches: counters.fetches,
+            throttled: Duration::from_millis(counters.throttled_ms),
             bytes_sent: counters.bytes_sent,
             bytes_received: counters.bytes_received,
             bytes_buffered: self.fetcher.frames.bytes(),

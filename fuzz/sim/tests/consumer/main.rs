@@ -14,5 +14,6 @@ macro_rules! on_both_storages {
 mod by_hand;
 mod fetching;
 mod group;
+mod odd_replies;
 mod rig;
 mod trouble;

@@ -151,7 +151,7 @@ impl<S: Storage> Consumer<S> {
                 .with_session_epoch(row.session.epoch)
                 .with_forgotten_topics_data(List::from_fn(&forgotten));
         }
-        let timeout = tuning.request_timeout.saturating_add(tuning.fetch_max_wait);
+        let timeout = row.patience(tuning.request_timeout.saturating_add(tuning.fetch_max_wait));
         let sent = row.client.send(
             now,
             &self.settings.connection(),

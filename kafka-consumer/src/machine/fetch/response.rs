@@ -18,6 +18,8 @@ use crate::{Consumer, Isolation, Storage, storage::List};
 
 /// From this version the first batch of a reply comes whole, whatever its size (KIP-74).
 pub(super) const FIRST_BATCH_WHOLE: i16 = 3;
+/// A throttle is believed up to ten minutes, so that a dead connection is still found.
+const LONGEST_THROTTLE_MS: i32 = 600_000;
 
 /// The reply being handled.
 struct Arrival<'a> {
@@ -45,6 +47,9 @@ impl<S: Storage> Consumer<S> {
             return Ok(None);
         }
         let response: FetchResponse<'_> = reply.decode()?;
+        let muted_ms = response.throttle_time_ms().clamp(0, LONGEST_THROTTLE_MS).cast_unsigned();
+        self.links.rows[link].muted_ms = muted_ms;
+        self.counters.throttled_ms += u64::from(muted_ms);
         if !self.follow_session(now, link, &response) {
             return Ok(None);
         }

@@ -1,8 +1,10 @@
-//! Our consumer's own features on real Kafka: security, old brokers, followers and the examples.
+//! Our consumer's own features on real Kafka: security, old brokers, followers, quotas and
+//! the examples.
 
 pub mod examples;
 mod follower;
 mod old_brokers;
+mod quota;
 mod security;
 
 use interop::Scenario;
@@ -12,5 +14,6 @@ pub fn scenarios() -> Vec<Scenario> {
     all.extend(security::scenarios());
     all.extend(old_brokers::scenarios());
     all.push(Scenario::new("consumer/follower", follower::run).long_only());
+    all.push(Scenario::new("consumer/quota", quota::run));
     all
 }

@@ -1,0 +1,82 @@
+//! Replies that the simulated cluster never gives, put in the place of its own.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use kafka_consumer::{Consumer, Heap, Transmit};
+use kafka_sim::Cluster;
+use kafka_wire::connection::{Incoming, Server};
+use kafka_wire::messages::{FetchResponse, MetadataResponse};
+use kafka_wire::{ApiKey, ErrorCode, Message};
+
+use crate::rig::{ALONE, TICK, secs};
+
+/// Reads `t` for `time`. The requests of `api` get `replies` in turn, and silence after the last.
+/// Gives the consumer, and when each of those requests was sent.
+fn run<'a, M: Message<'a>>(
+    time: Duration,
+    api: ApiKey,
+    replies: impl IntoIterator<Item = M>,
+) -> (Consumer<Heap>, Vec<Duration>) {
+    let mut cluster = Cluster::new(kafka_sim::Config::new().with_topics(&[("t", 1)]), 1).unwrap();
+    let mut consumer = Consumer::<Heap>::new(&ALONE, 1).unwrap();
+    consumer.assign("t", 0).unwrap();
+    let (mut replies, mut buffer) = (replies.into_iter(), [0; 1024]);
+    let (mut now, mut sent, mut connections) = (Duration::ZERO, Vec::new(), HashMap::new());
+    while now < time {
+        while consumer.poll_event(now).is_some() {}
+        match consumer.poll_transmit(now, &mut buffer).unwrap() {
+            Some(Transmit::Connect { link, .. }) => {
+                connections.insert(link, cluster.connect(0).unwrap());
+                consumer.handle_connected(now, link, [0; 16]);
+            }
+            Some(Transmit::Send { link, len, .. }) => {
+                let request = Incoming::parse(&buffer[..len]).unwrap();
+                let reply = if request.api_key() == api {
+                    sent.push(now);
+                    assert!(sent.len() < 1000, "it asks without a rest");
+                    replies.next().map(|reply| frame(&request, &reply))
+                } else {
+                    cluster.handle_bytes(now, connections[&link], &buffer[..len]);
+                    cluster.poll_transmit(connections[&link])
+                };
+                assert_eq!(reply.and_then(|it| consumer.handle_frame(now, link, &it)), None);
+            }
+            Some(_) => {}
+            None => now += TICK,
+        }
+    }
+    (consumer, sent)
+}
+
+fn frame<'a>(request: &Incoming<'_>, reply: &impl Message<'a>) -> Vec<u8> {
+    let ticket = Server::<Vec<u8>, 1>::new().accept(request).unwrap();
+    ticket.frame_with(|out| reply.encode_to_vec(ticket.version(), out).map(drop)).unwrap()
+}
+
+#[test]
+fn a_throttle_is_added_to_the_timeout_of_the_next_fetch_alone() {
+    // The throttles in milliseconds, their sum as counted, and the wait for the fetch after them.
+    let cases: [(&[i32], u64, u64); 5] = [
+        (&[0], 0, 30),
+        (&[-5000], 0, 30),
+        (&[100_000], 100, 130),
+        (&[100_000, 0], 100, 30),
+        (&[i32::MAX], 600, 630),
+    ];
+    for (throttles, counted, wait) in cases {
+        let replies = throttles.iter().map(|&ms| FetchResponse::new().with_throttle_time_ms(ms));
+        let (consumer, sent) = run(secs(700), ApiKey::FETCH, replies);
+        assert_eq!(consumer.statistics().throttled, secs(counted), "{throttles:?}");
+        let waits = sent[throttles.len()..].windows(2).map(|pair| (pair[1] - pair[0]).as_secs());
+        // A new connection is not throttled.
+        assert_eq!(Vec::from_iter(waits.take(2)), [wait, 30], "{throttles:?}");
+    }
+}
+
+#[test]
+fn a_cluster_that_keeps_asking_for_a_new_bootstrap_is_asked_ever_more_slowly() {
+    let reply = MetadataResponse::new().with_error_code(ErrorCode::REBOOTSTRAP_REQUIRED.code());
+    let (_, sent) = run(secs(60), ApiKey::METADATA, std::iter::repeat(reply));
+    assert!((45..75).contains(&sent.len()), "{sent:?}");
+}
