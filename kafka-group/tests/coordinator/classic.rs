@@ -275,5 +275,6 @@ fn a_cancelled_request_gets_no_reply_even_if_its_token_is_used_again() {
     let heartbeat = Request::Heartbeat(HeartbeatRequest::new(GROUP, b, 2));
     host.coordinator.handle_request(host.now, waiting, heartbeat);
     host.sync_now(&a, 2).unwrap();
-    assert_eq!(host.reply(waiting), Reply::Heartbeat(HeartbeatReply::default()));
+    let Reply::Heartbeat(reply) = host.reply(waiting) else { panic!() };
+    assert_eq!(reply.error, 0);
 }

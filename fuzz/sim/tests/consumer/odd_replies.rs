@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use kafka_consumer::{Consumer, Heap, Transmit};
 use kafka_sim::Cluster;
-use kafka_wire::connection::{Incoming, Server};
+use kafka_wire::connection::Incoming;
 use kafka_wire::messages::{FetchResponse, MetadataResponse};
-use kafka_wire::{ApiKey, ErrorCode, Message};
+use kafka_wire::{ApiKey, ErrorCode, Response};
 
 use crate::rig::{ALONE, TICK, secs};
 
 /// Reads `t` for `time`. The requests of `api` get `replies` in turn, and silence after the last.
 /// Gives the consumer, and when each of those requests was sent.
-fn run<'a, M: Message<'a>>(
+fn run<'a, M: Response<'a>>(
     time: Duration,
     api: ApiKey,
     replies: impl IntoIterator<Item = M>,
@@ -35,7 +35,7 @@ fn run<'a, M: Message<'a>>(
                 let reply = if request.api_key() == api {
                     sent.push(now);
                     assert!(sent.len() < 1000, "it asks without a rest");
-                    replies.next().map(|reply| frame(&request, &reply))
+                    replies.next().map(|reply| request.ticket().to_vec(&reply).unwrap())
                 } else {
                     cluster.handle_bytes(now, connections[&link], &buffer[..len]);
                     cluster.poll_transmit(connections[&link])
@@ -47,11 +47,6 @@ fn run<'a, M: Message<'a>>(
         }
     }
     (consumer, sent)
-}
-
-fn frame<'a>(request: &Incoming<'_>, reply: &impl Message<'a>) -> Vec<u8> {
-    let ticket = Server::<Vec<u8>, 1>::new().accept(request).unwrap();
-    ticket.frame_with(|out| reply.encode_to_vec(ticket.version(), out).map(drop)).unwrap()
 }
 
 #[test]
