@@ -1,7 +1,7 @@
 //! A delivered record.
 
 use kafka_offsets::tracker::{Receipt, TopicKey};
-use kafka_wire::records::{self, Headers};
+use kafka_wire::records::{self, Headers, TimestampType};
 
 /// One record. It borrows the host's buffers and never the consumer, so the application can hold
 /// it while the consumer acks, heartbeats and receives the next fetch.
@@ -11,6 +11,8 @@ pub struct Record<'a> {
     pub(crate) topic: TopicKey,
     pub(crate) partition: i32,
     pub(crate) receipt: Receipt,
+    pub(crate) timestamp_type: TimestampType,
+    pub(crate) leader_epoch: i32,
 }
 
 impl<'a> Record<'a> {
@@ -36,6 +38,19 @@ impl<'a> Record<'a> {
     #[inline]
     pub const fn timestamp(&self) -> i64 {
         self.content.timestamp()
+    }
+
+    /// Whether the producer or the broker set the timestamp.
+    #[inline]
+    pub const fn timestamp_type(&self) -> TimestampType {
+        self.timestamp_type
+    }
+
+    /// The epoch of the leader that wrote it, or -1 in the old formats. A
+    /// [`Position`](crate::tracker::Position) that has it is checked for truncation.
+    #[inline]
+    pub const fn leader_epoch(&self) -> i32 {
+        self.leader_epoch
     }
 
     /// Stands for the topic: see [`Consumer::topic_name`](crate::Consumer::topic_name). Newer

@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use kafka_offsets::tracker::Receipt;
-use kafka_wire::records::{self, RecordSpan};
+use kafka_wire::records::{self, RecordSpan, TimestampType};
 
 use super::{
     Error, Event, OwnedRecord, Record,
@@ -38,6 +38,8 @@ struct Taken {
     is_decompressed: bool,
     partition: i32,
     receipt: Receipt,
+    timestamp_type: TimestampType,
+    leader_epoch: i32,
 }
 
 /// Who will ack the next record.
@@ -126,9 +128,10 @@ impl Inbox {
     /// The record that was found last.
     #[inline(always)]
     pub fn record(&self) -> Result<Record<'_>, Error> {
-        let Taken { ref span, is_decompressed, partition, receipt } = *self.taken()?;
+        let Taken { ref span, is_decompressed, partition, receipt, timestamp_type, leader_epoch } =
+            *self.taken()?;
         let record = span.record(if is_decompressed { self.decompressed() } else { &self.frame });
-        Ok(Record { topic: &self.topic, partition, receipt, record })
+        Ok(Record { topic: &self.topic, partition, receipt, timestamp_type, leader_epoch, record })
     }
 
     /// The record that was found last, no longer to be acked by the next call.
@@ -144,14 +147,21 @@ impl Inbox {
     }
 
     pub fn owned_record(&mut self) -> Result<OwnedRecord, Error> {
-        let Taken { span, is_decompressed, partition, receipt } =
+        let Taken { span, is_decompressed, partition, receipt, timestamp_type, leader_epoch } =
             self.taken.take().ok_or_else(none)?;
         let source = match is_decompressed {
             true => self.frozen.get_or_insert_with(|| mem::take(&mut self.scratch).into()),
             false => &self.frame,
         };
         let record = records::OwnedRecord::new(source, &span.record(source)).map_err(|_| none())?;
-        Ok(OwnedRecord { topic: Arc::clone(&self.topic), partition, receipt, record })
+        Ok(OwnedRecord {
+            topic: Arc::clone(&self.topic),
+            partition,
+            receipt,
+            timestamp_type,
+            leader_epoch,
+            record,
+        })
     }
 
     #[inline(always)]
@@ -205,8 +215,9 @@ impl Inbox {
         let in_frame = RecordSpan::new(&self.frame, record.content()).ok();
         let is_decompressed = in_frame.is_none();
         let span = in_frame.or_else(|| RecordSpan::new(scratch, record.content()).ok())?;
-        let (partition, receipt) = (record.partition(), record.receipt());
-        self.taken = Some(Taken { span, is_decompressed, partition, receipt });
+        let crate::Record { partition, receipt, timestamp_type, leader_epoch, .. } = record;
+        self.taken =
+            Some(Taken { span, is_decompressed, partition, receipt, timestamp_type, leader_epoch });
         let topic = state.machine.topic_name(record.topic_key()).unwrap_or_default();
         if *self.topic != *topic {
             self.topic = topic.into();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kafka_offsets::tracker::Receipt;
-use kafka_wire::records::{self, Headers};
+use kafka_wire::records::{self, Headers, TimestampType};
 
 /// One record, borrowed from the consumer's buffers.
 #[derive(Debug, Clone, Copy)]
@@ -12,6 +12,8 @@ pub struct Record<'a> {
     pub(super) topic: &'a str,
     pub(super) partition: i32,
     pub(super) receipt: Receipt,
+    pub(super) timestamp_type: TimestampType,
+    pub(super) leader_epoch: i32,
     pub(super) record: records::Record<'a>,
 }
 
@@ -38,6 +40,19 @@ impl<'a> Record<'a> {
     #[inline]
     pub const fn timestamp(&self) -> i64 {
         self.record.timestamp()
+    }
+
+    /// Whether the producer or the broker set the timestamp.
+    #[inline]
+    pub const fn timestamp_type(&self) -> TimestampType {
+        self.timestamp_type
+    }
+
+    /// The epoch of the leader that wrote it, or -1 in the old formats. A
+    /// [`Position`](crate::tracker::Position) that has it is checked for truncation.
+    #[inline]
+    pub const fn leader_epoch(&self) -> i32 {
+        self.leader_epoch
     }
 
     /// The key, which is `None` when null.
@@ -75,6 +90,8 @@ pub struct OwnedRecord {
     pub(super) topic: Arc<str>,
     pub(super) partition: i32,
     pub(super) receipt: Receipt,
+    pub(super) timestamp_type: TimestampType,
+    pub(super) leader_epoch: i32,
     pub(super) record: records::OwnedRecord,
 }
 
@@ -97,6 +114,17 @@ impl OwnedRecord {
     /// Milliseconds since 1970, or -1 in the oldest format.
     pub const fn timestamp(&self) -> i64 {
         self.record.timestamp()
+    }
+
+    /// Whether the producer or the broker set the timestamp.
+    pub const fn timestamp_type(&self) -> TimestampType {
+        self.timestamp_type
+    }
+
+    /// The epoch of the leader that wrote it, or -1 in the old formats. A
+    /// [`Position`](crate::tracker::Position) that has it is checked for truncation.
+    pub const fn leader_epoch(&self) -> i32 {
+        self.leader_epoch
     }
 
     /// The key, which is `None` when null.

@@ -9,7 +9,9 @@ use kafka_consumer::driver::Event;
 use kafka_consumer::member::{self, Phase};
 use kafka_consumer::tracker::{Acked, Scope, Target};
 use kafka_sim::Broker;
-use kafka_wire::records::{BatchBuilder, Compression, Compressor, Marker, NewRecord};
+use kafka_wire::records::{
+    BatchBuilder, Compression, Compressor, Marker, NewRecord, TimestampType,
+};
 
 use crate::{BATCH, PATIENCE, broker, checked, committed, config};
 
@@ -204,4 +206,25 @@ fn a_port_that_refuses_is_reported_with_what_the_system_said() {
     assert!(
         problem.to_string().starts_with(&format!("broker {address}: the connection was refused ("))
     );
+}
+
+#[test]
+fn records_carry_the_leader_epoch_and_timestamp_type_of_their_own_batch() {
+    let broker = broker(1);
+    let mut buffer = [0; 4096];
+    let mut builder = BatchBuilder::new(&mut buffer).unwrap().with_log_append_time(7);
+    (0..BATCH).for_each(|_| builder.push(NewRecord::new(0)).unwrap());
+    let batch = builder.finish();
+    broker.with(|cluster, now| cluster.move_leader(now, "t", 0, 0)).unwrap();
+    broker.with(|cluster, now| cluster.append_batch(now, "t", 0, batch.bytes())).unwrap();
+
+    let mut consumer = subscribed(&broker);
+    for expected in [(0, TimestampType::CreateTime), (1, TimestampType::LogAppendTime)] {
+        for _ in 1..BATCH {
+            let record = consumer.recv().unwrap();
+            assert_eq!((record.leader_epoch(), record.timestamp_type()), expected);
+        }
+        let record = consumer.recv_owned().unwrap();
+        assert_eq!((record.leader_epoch(), record.timestamp_type()), expected);
+    }
 }

@@ -66,7 +66,7 @@ impl<S: Storage> Consumer<S> {
             true if self.fetcher.decompressed == Some(index) => scratch,
             true => return None,
         };
-        let (size, next) = (open.size, open.next);
+        let OpenBatch { size, timestamp_type, next, .. } = *open;
         let content = match open.cursor.next(bytes) {
             Ok(content) => content?,
             Err(error) => {
@@ -88,7 +88,8 @@ impl<S: Storage> Consumer<S> {
         if used_up {
             self.finish_batch(index, size, next);
         }
-        Some(Record { content, topic, partition, receipt })
+        let leader_epoch = at.leader_epoch();
+        Some(Record { content, topic, partition, receipt, timestamp_type, leader_epoch })
     }
 
     /// Steps over the batch that a [`ProblemKind::Batch`](crate::ProblemKind) reported. Its records
@@ -178,7 +179,9 @@ impl<S: Storage> Consumer<S> {
         };
         match opened {
             Ok(Some(cursor)) if cursor.remaining() > 0 => {
-                self.fetcher.feeds[index].open = Some(OpenBatch { cursor, size, next });
+                let timestamp_type = header.timestamp_type();
+                self.fetcher.feeds[index].open =
+                    Some(OpenBatch { cursor, size, timestamp_type, next });
                 return true;
             }
             Ok(_) => self.finish_batch(index, size, next),

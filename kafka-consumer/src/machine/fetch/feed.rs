@@ -5,7 +5,7 @@ use core::time::Duration;
 use kafka_offsets::tracker::{PartitionView, Position, Reading, TopicKey};
 use kafka_wire::{
     ApiKey, ErrorCode,
-    records::{BatchError, Cursor},
+    records::{BatchError, Cursor, TimestampType},
 };
 
 use super::FrameId;
@@ -27,6 +27,7 @@ pub(super) struct Span {
 pub(super) struct OpenBatch {
     pub cursor: Cursor,
     pub size: u32,
+    pub timestamp_type: TimestampType,
     /// The position after it.
     pub next: Position,
 }

@@ -6,6 +6,7 @@ mod follower;
 mod old_brokers;
 mod quota;
 mod security;
+mod stamps;
 
 use interop::Scenario;
 
@@ -15,5 +16,6 @@ pub fn scenarios() -> Vec<Scenario> {
     all.extend(old_brokers::scenarios());
     all.push(Scenario::new("consumer/follower", follower::run).long_only());
     all.push(Scenario::new("consumer/quota", quota::run));
+    all.push(Scenario::new("consumer/stamps", stamps::run).long_only());
     all
 }
