@@ -12,13 +12,14 @@ use crate::{ConfigError, Login, address};
 #[non_exhaustive]
 pub enum Isolation {
     /// All, including those of open and aborted transactions.
-    #[default]
     ReadUncommitted,
     /// Only those outside transactions, and those of committed ones.
+    #[default]
     ReadCommitted,
 }
 
-/// The settings of a [`Consumer`](crate::Consumer). Defaults are Kafka's, where it has the setting.
+/// The settings of a [`Consumer`](crate::Consumer). Defaults are those of Kafka's own client, except
+/// that reading starts at the earliest offset, aborted records are left out, and no topic is created.
 ///
 /// The consumer copies what it needs, so this only has to outlive its construction.
 #[derive(Debug, Clone, Copy)]
@@ -58,8 +59,8 @@ pub(crate) struct Tuning {
 
 impl Tuning {
     pub const DEFAULT: Self = Self {
-        isolation: Isolation::ReadUncommitted,
-        auto_create_topics: true,
+        isolation: Isolation::ReadCommitted,
+        auto_create_topics: false,
         fetch_min_bytes: 1,
         fetch_max_bytes: 50 << 20,
         partition_fetch_bytes: 1 << 20,
@@ -164,9 +165,9 @@ impl<'a> Config<'a> {
     }
 
     tuning_setters! {
-        /// `isolation.level`. The default is [`Isolation::ReadUncommitted`].
+        /// `isolation.level`. The default is [`Isolation::ReadCommitted`].
         with_isolation(isolation: Isolation);
-        /// `allow.auto.create.topics`. The default is true; the broker must allow it too.
+        /// `allow.auto.create.topics`. The default is false. The broker must allow it too.
         with_auto_create_topics(auto_create_topics: bool);
         /// `fetch.min.bytes`. The default is 1.
         with_fetch_min_bytes(fetch_min_bytes: u32);

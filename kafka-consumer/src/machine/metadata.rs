@@ -141,11 +141,12 @@ impl<S: Storage> Consumer<S> {
         let ids = member
             .metadata_topic_ids()
             .map(|id| MetadataRequestTopic::new().with_name(None).with_topic_id(id));
-        // A member wants every topic that it owns. One that is named twice is answered once.
-        let by_hand = (!self.membership.subscribed).then(|| tracker.topics()).into_iter().flatten();
+        // The member does not ask for topics that were assigned by hand, or by a broker's pattern.
+        let asked = member.metadata_topics();
+        let unasked = tracker.topics().filter(|name| !asked.contains(name));
         let names = member
             .metadata_topics()
-            .chain(by_hand)
+            .chain(unasked)
             .map(|name| MetadataRequestTopic::new().with_name(Some(name)));
         let topics = |out: &mut Sink<MetadataRequestTopic>| match by_id {
             true => out.extend(ids.clone()),

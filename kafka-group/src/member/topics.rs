@@ -71,13 +71,24 @@ pub struct TopicNames<'a> {
     watched_too: bool,
 }
 
+impl TopicNames<'_> {
+    /// Whether a name is among those still to come. It is a binary search.
+    pub fn contains(&self, name: &str) -> bool {
+        self.names.find(name).is_ok_and(|index| self.lists(&self.names.rows[index]))
+    }
+
+    fn lists(&self, topic: &Topic) -> bool {
+        topic.subscribed || (self.watched_too && topic.watched)
+    }
+}
+
 impl<'a> Iterator for TopicNames<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
         loop {
             let topic = self.names.rows.split_off_first()?;
-            if topic.subscribed || (self.watched_too && topic.watched) {
+            if self.lists(topic) {
                 return Some(self.names.of(topic));
             }
         }

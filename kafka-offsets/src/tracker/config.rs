@@ -38,10 +38,11 @@ pub enum CommitPolicy {
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 #[non_exhaustive]
 pub enum ResetPolicy {
-    /// At the start of the log.
+    /// At the start of the log. A client cannot tell a new group from one whose commits have
+    /// expired, so any other default could skip records.
+    #[default]
     Earliest,
     /// At the end of the log.
-    #[default]
     Latest,
     /// At the first record that is at most this old (KIP-1106).
     ByDuration(Duration),
@@ -49,7 +50,8 @@ pub enum ResetPolicy {
     None,
 }
 
-/// The settings of a [`Tracker`](super::Tracker). Defaults are Kafka's, where it has the setting.
+/// The settings of a [`Tracker`](super::Tracker). Defaults are Kafka's, where it has the setting,
+/// but for the reset policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub struct Config {
@@ -71,7 +73,7 @@ impl Config {
         Self {
             ack_mode: AckMode::InOrder,
             commit_policy: CommitPolicy::Automatic,
-            reset_policy: ResetPolicy::Latest,
+            reset_policy: ResetPolicy::Earliest,
             auto_commit_interval: Duration::from_secs(5),
             commit_timeout: Duration::from_secs(60),
             retry_backoff: Duration::from_millis(100),
@@ -94,7 +96,7 @@ impl Config {
         self
     }
 
-    /// `auto.offset.reset`. The default is [`ResetPolicy::Latest`].
+    /// `auto.offset.reset`. The default is [`ResetPolicy::Earliest`].
     pub const fn with_reset_policy(mut self, policy: ResetPolicy) -> Self {
         self.reset_policy = policy;
         self
