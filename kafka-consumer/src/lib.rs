@@ -61,7 +61,7 @@ mod address;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 mod config;
-#[cfg(any(feature = "blocking", feature = "tokio"))]
+#[cfg(feature = "blocking")]
 pub mod driver;
 mod error;
 mod login;

@@ -3,7 +3,7 @@
 use core::{fmt, ops::Deref, time::Duration};
 
 use kafka_group::member;
-use kafka_offsets::tracker::Notice;
+use kafka_offsets::tracker::{CommitError, Notice};
 use kafka_wire::{ApiKey, ErrorCode, connection, records::BatchError};
 
 /// Something went wrong, and the consumer goes on. `T` holds the name of the topic or host.
@@ -11,6 +11,13 @@ use kafka_wire::{ApiKey, ErrorCode, connection, records::BatchError};
 pub struct Problem<T> {
     pub(crate) subject: Subject<T>,
     pub(crate) kind: ProblemKind,
+    pub(crate) needs_attention: bool,
+}
+
+impl<T> Problem<T> {
+    pub(crate) const fn new(subject: Subject<T>, kind: ProblemKind) -> Self {
+        Self { subject, kind, needs_attention: false }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,6 +48,9 @@ pub enum ProblemKind {
         /// The broker's error.
         code: ErrorCode,
     },
+    /// No commit of this partition has been accepted for `request.timeout.ms`, so a restart would
+    /// repeat ever more. Each single failure is in an [`Event::Committed`](crate::Event).
+    CommitRefused(CommitError),
     /// The coordinator complained, and the member stays in the group.
     Group(member::Error),
     /// The application neither took nor acked a record for `max.poll.interval.ms`, so the member
@@ -147,18 +157,14 @@ impl<T: Deref<Target = str>> Problem<T> {
         if let Subject::Broker(host, port) = &self.subject { Some((host, *port)) } else { None }
     }
 
-    /// Whether records will stay unread until someone acts: on the application, the settings or the
-    /// cluster. The other problems mend themselves.
-    pub fn needs_attention(&self) -> bool {
-        match self.kind {
-            ProblemKind::Disconnected(Disconnect::Protocol(error)) => !error.is_retriable(),
-            ProblemKind::Disconnected(cause) => matches!(cause, Disconnect::Tls),
-            ProblemKind::TooSlow { .. } | ProblemKind::Unacked { .. } => false,
-            ProblemKind::Position { notice, stalled } => {
-                stalled || matches!(notice, Notice::LookupRefused { .. })
-            }
-            _ => true,
-        }
+    /// Whether a person should know. A driver's `recv` returns these problems as errors, and passes
+    /// over the others. There are two sorts:
+    ///
+    /// - Records are gone that were never delivered. That is reported once.
+    /// - Trouble that stops reading or committing has lasted `request.timeout.ms`. It was reported
+    ///   without this mark when it began, and comes again each time that its age has doubled.
+    pub const fn needs_attention(&self) -> bool {
+        self.needs_attention
     }
 
     /// The same problem with its name in another form, such as a `String` to keep it.
@@ -169,7 +175,7 @@ impl<T: Deref<Target = str>> Problem<T> {
             Subject::Topic(topic) => Subject::Topic(convert(topic)),
             Subject::Partition(topic, partition) => Subject::Partition(convert(topic), *partition),
         };
-        Problem { subject, kind: self.kind }
+        Problem { subject, kind: self.kind, needs_attention: self.needs_attention }
     }
 }
 
@@ -201,6 +207,10 @@ impl fmt::Display for ProblemKind {
                 write!(f, "it does not exist: {code}")
             }
             Self::Refused { api, code } => write!(f, "{api} was refused with {code}"),
+            Self::CommitRefused(CommitError::Refused { code, .. }) => {
+                write!(f, "commits keep being refused with {}", ErrorCode::new(*code))
+            }
+            Self::CommitRefused(error) => write!(f, "commits keep failing: {error}"),
             Self::Group(error) => error.fmt(f),
             Self::TooSlow { offset, elapsed, limit } => {
                 match offset {

@@ -1,6 +1,6 @@
 //! A delivered record.
 
-use kafka_offsets::tracker::{Receipt, TopicKey};
+use kafka_offsets::tracker::{Position, Receipt, TopicKey};
 use kafka_wire::records::{self, Headers, TimestampType};
 
 /// One record. It borrows the host's buffers and never the consumer, so the application can hold
@@ -9,6 +9,7 @@ use kafka_wire::records::{self, Headers, TimestampType};
 pub struct Record<'a> {
     pub(crate) content: records::Record<'a>,
     pub(crate) topic: TopicKey,
+    pub(crate) topic_id: [u8; 16],
     pub(crate) partition: i32,
     pub(crate) receipt: Receipt,
     pub(crate) timestamp_type: TimestampType,
@@ -46,8 +47,7 @@ impl<'a> Record<'a> {
         self.timestamp_type
     }
 
-    /// The epoch of the leader that wrote it, or -1 in the old formats. A
-    /// [`Position`](crate::tracker::Position) that has it is checked for truncation.
+    /// The epoch of the leader that wrote it, or -1 in the old formats.
     #[inline]
     pub const fn leader_epoch(&self) -> i32 {
         self.leader_epoch
@@ -70,6 +70,19 @@ impl<'a> Record<'a> {
     #[inline]
     pub const fn offset(&self) -> i64 {
         self.content.offset()
+    }
+
+    /// Where reading goes on after it. Store all of this to resume from outside Kafka.
+    #[inline]
+    pub const fn next_position(&self) -> Position {
+        Position::new(self.offset() + 1, self.leader_epoch).with_topic_id(self.topic_id)
+    }
+
+    /// The generation that granted its partition, as in [`Event::Assigned`](crate::Event). A store
+    /// can fence a former owner by it, since a later owner has a higher one.
+    #[inline]
+    pub const fn generation(&self) -> Option<i32> {
+        self.receipt.generation()
     }
 
     /// The token with which to ack it.

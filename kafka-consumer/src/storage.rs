@@ -49,6 +49,7 @@ where
     type Links<E: Sync> = heapless::Vec<E, L>;
     type Frames<E: Sync> = heapless::Vec<E, F>;
     type Spans<E: Sync> = heapless::Vec<E, 4>;
+    type Reports<E: Sync> = heapless::Vec<E, 8>;
     type Name = heapless::String<N>;
     type Text = heapless::String<T>;
 }
@@ -101,6 +102,7 @@ mod heap {
         type Links<E: Sync> = Vec<E>;
         type Frames<E: Sync> = Vec<E>;
         type Spans<E: Sync> = Vec<E>;
+        type Reports<E: Sync> = Vec<E>;
         type Name = String;
         type Text = String;
     }
@@ -151,6 +153,7 @@ mod sealed {
         type Links<E: Sync>: List<E>;
         type Frames<E: Sync>: List<E>;
         type Spans<E: Sync>: List<E>;
+        type Reports<E: Sync>: List<E>;
         type Name: Text;
         type Text: Text;
     }

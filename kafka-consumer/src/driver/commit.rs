@@ -1,11 +1,12 @@
 //! Commits that are waited for, and their reports.
 
 use std::{
+    boxed::Box,
     fmt, future,
     ops::Range,
     string::String,
     task::{Poll, Waker},
-    thread,
+    thread::{self, JoinHandle},
     time::Duration,
     vec::Vec,
 };
@@ -14,8 +15,8 @@ use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{self, CommitError, CommitId};
 
 use super::{
-    Error, Event, Handle,
-    shared::{Shared, State, thread_waker},
+    Error, Event, Handle, Problem,
+    shared::{NetworkState, Shared, State, thread_waker},
 };
 
 /// How commits ended.
@@ -157,7 +158,7 @@ impl<'a> Awaited<'a> {
 
     fn poll(&self, waker: &Waker) -> Poll<Result<CommitReport, Error>> {
         let (mut state, _) = self.shared.lock();
-        if !state.machine.is_complete(self.id) && !state.network_gone {
+        if !state.machine.is_complete(self.id) && state.network == NetworkState::Running {
             state.wake_later(waker);
             return Poll::Pending;
         }
@@ -165,7 +166,7 @@ impl<'a> Awaited<'a> {
         Poll::Ready(match self.stop_waiting(&mut state).and_then(|own| own.report) {
             Some(report) if report.is_success() => Ok(report),
             Some(report) => Err(Error::Commit(report)),
-            None => Err(crate::Error::Closed.into()),
+            None => state.check_network().and(Err(crate::Error::Closed.into())),
         })
     }
 
@@ -190,7 +191,11 @@ impl Drop for Awaited<'_> {
 }
 
 /// A close that someone waits for. Its outcome is that of its last commit.
-pub(crate) struct Closing(Option<CommitReport>);
+pub(crate) struct Closing {
+    failed_commit: Option<CommitReport>,
+    /// Records that are gone are reported once, so a close must not pass over the report.
+    gap: Option<Box<Problem>>,
+}
 
 impl Closing {
     const TIMEOUT: Duration = Duration::from_secs(30);
@@ -199,18 +204,28 @@ impl Closing {
 
     pub fn start(handle: &Handle) -> Self {
         handle.start_close(CloseMode::Default, Self::TIMEOUT);
-        Self(None)
+        Self { failed_commit: None, gap: None }
     }
 
     pub fn start_on_drop(handle: &Handle) {
         handle.start_close(CloseMode::Default, Self::DROP_TIMEOUT);
     }
 
+    /// Closes, and waits for the network's thread to end.
+    pub fn finish_on_drop(handle: &Handle, network: Option<JoinHandle<()>>) {
+        Self::start_on_drop(handle);
+        // A panic there has been printed already.
+        _ = network.map(JoinHandle::join);
+    }
+
     /// Takes the next event, and gives the outcome once there is one.
     pub fn follow(&mut self, event: Result<Option<Event<'_>>, Error>) -> Option<Result<(), Error>> {
         match event {
             Ok(Some(Event::Committed(report))) => {
-                self.0 = Some(report).filter(|it| !it.is_success())
+                self.failed_commit = Some(report).filter(|it| !it.is_success())
+            }
+            Ok(Some(Event::Problem(problem))) if problem.skips_records() => {
+                self.gap.get_or_insert(problem);
             }
             Ok(Some(Event::Closed)) => return Some(self.outcome()),
             Err(error) if error.is_closed() => return Some(self.outcome()),
@@ -221,6 +236,7 @@ impl Closing {
     }
 
     fn outcome(&mut self) -> Result<(), Error> {
-        self.0.take().map_or(Ok(()), |failed| Err(Error::Commit(failed)))
+        let failure = self.gap.take().map(Error::Problem);
+        failure.or(self.failed_commit.take().map(Error::Commit)).map_or(Ok(()), Err)
     }
 }

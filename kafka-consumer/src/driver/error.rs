@@ -12,11 +12,13 @@ pub enum Error {
     Config(ConfigError),
     /// A command was refused, or the consumer has stopped.
     Consumer(Box<crate::Error>),
-    /// Records stay unread until someone acts. The consumer goes on, and may be asked again.
+    /// Records are gone, or trouble has lasted: see [`crate::Problem::needs_attention`]. The
+    /// consumer goes on, and may be asked again.
     Problem(Box<Problem>),
     /// Some partition of a commit was not committed.
     Commit(CommitReport),
-    /// The operating system refused a thread, a poller or randomness; or there is no tokio runtime.
+    /// The operating system refused a thread, a poller or randomness; the network's thread has
+    /// panicked; or the tokio runtime is missing, or has been shut down.
     Io(io::Error),
 }
 

@@ -3,7 +3,7 @@
 use std::{boxed::Box, string::String, vec::Vec};
 
 use kafka_group::member::Reason;
-use kafka_offsets::tracker::{self, PartitionView, Position};
+use kafka_offsets::tracker::{self, Notice, PartitionView, Position};
 
 use super::{CommitReport, Problem, Record};
 
@@ -20,6 +20,9 @@ pub enum Event<'a> {
         partitions: Vec<Partition>,
         /// What caused the rebalance.
         reason: Reason,
+        /// The generation, or under KIP-848 the member epoch, that granted them. Their records
+        /// carry it too. There is none for partitions that were assigned by hand.
+        generation: Option<i32>,
     },
     /// These are being handed over: ack their records, commit if commits are manual, poll again.
     #[non_exhaustive]
@@ -61,8 +64,10 @@ pub struct Partition {
     pub committed: Option<Position>,
     /// The text that was stored with the committed offset when we took the partition over.
     pub committed_metadata: Option<String>,
-    /// How many offsets lie between the processed position and the end of the log.
+    /// How many offsets lie between the processed position and the high watermark.
     pub lag: Option<u64>,
+    /// What keeps it from being read, such as an open transaction.
+    pub held_up_by: Option<Notice>,
 }
 
 impl Partition {
@@ -75,6 +80,7 @@ impl Partition {
             committed: view.committed(),
             committed_metadata: view.committed_metadata().map(String::from),
             lag: view.lag(),
+            held_up_by: view.held_up_by(),
         };
         partitions.iter().map(own).collect()
     }

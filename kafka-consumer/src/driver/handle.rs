@@ -27,7 +27,7 @@ impl Handle {
         Ok(self.command(|machine, now| machine.subscribe_pattern(now, pattern))?)
     }
 
-    /// Makes a classic group rebalance, as a static member that returns with more topics must.
+    /// Makes a classic group rebalance.
     pub fn rejoin(&self) {
         self.command(Consumer::rejoin);
     }
@@ -96,8 +96,7 @@ impl Handle {
     /// A handle's commits never ack the record in hand, as the reader may still be at work on it.
     /// The consumer's own `commit` does.
     ///
-    /// In a task use [`commit_async`](Self::commit_async): blocking tokio's only thread would also
-    /// stop the network that this waits for.
+    /// In a task use [`commit_async`](Self::commit_async).
     pub fn commit_blocking(&self) -> Result<CommitReport, Error> {
         Asker::Other.block(&self.shared)
     }
@@ -135,7 +134,7 @@ impl Handle {
         self.shared.lock().0.machine.statistics()
     }
 
-    /// Who we are in the group, while we are a member.
+    /// Who we are in the group, as of the events that the consumer has given out.
     pub fn group_metadata(&self) -> Option<GroupMetadata> {
         self.shared.lock().0.machine.group_metadata().map(|identity| GroupMetadata {
             group_id: identity.group_id.into(),

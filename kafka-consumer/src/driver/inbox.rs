@@ -1,6 +1,7 @@
 //! The application's end of a driver: what it gets next, and the buffers that its record borrows.
 
 use std::{
+    boxed::Box,
     mem,
     sync::Arc,
     task::{Poll, Waker, ready},
@@ -13,8 +14,9 @@ use kafka_offsets::tracker::Receipt;
 use kafka_wire::records::{self, RecordSpan, TimestampType};
 
 use super::{
-    Error, Event, OwnedRecord, Record,
-    shared::{Shared, State},
+    Error, Event, OwnedRecord, Problem, Record,
+    clock::Tick,
+    shared::{NetworkState, Shared, State},
 };
 use crate::machine::Lease;
 
@@ -25,8 +27,14 @@ pub(crate) struct Inbox {
     scratch: Vec<u8>,
     frozen: Option<Bytes>,
     topic: Arc<str>,
+    topic_id: [u8; 16],
     taken: Option<Taken>,
     lease: Option<Lease>,
+    /// When the lease began. It ends with the tick: the process may have been frozen, or the
+    /// computer asleep, and then the machine must first see whether the session still holds.
+    leased_at: Tick,
+    /// A gap that is not to be returned as an error until the position after it is committed.
+    withheld: Option<Box<Problem>>,
     /// The machine's revision when the network was last woken.
     woken_at: u64,
 }
@@ -52,20 +60,20 @@ pub(crate) enum Form {
 }
 
 impl Inbox {
-    /// Finds the next record without the lock or the clock, if a lease allows.
+    /// Finds the next record without the lock, if a lease allows.
     #[inline(always)]
     pub fn step(&mut self, shared: &Shared) -> bool {
         let (Some(lease), Some(taken)) = (&mut self.lease, &mut self.taken) else { return false };
         // Taking checks this too, but a refusal there has the lease read its batch again.
-        if !shared.is_leased() {
+        if !shared.is_leased() || Tick::now() != self.leased_at {
             return false;
         }
         let buffer: &[u8] = if taken.is_decompressed { &self.scratch } else { &self.frame };
-        let stepped = lease.next(buffer, |record| {
+        let stepped = lease.next(buffer, |record, receipt| {
             let span = RecordSpan::new(buffer, &record).ok()?;
             let step = (record.offset() - taken.receipt.offset()) as u32;
             shared.take_leased(step).then(|| {
-                (taken.span, taken.receipt) = (span, taken.receipt.with_offset(record.offset()));
+                (taken.span, taken.receipt) = (span, receipt);
             })
         });
         stepped.is_some()
@@ -78,25 +86,30 @@ impl Inbox {
         form: Form,
         waker: &Waker,
     ) -> Poll<Result<Option<Event<'static>>, Error>> {
+        if let Some(problem) = self.withheld.take() {
+            return Poll::Ready(Ok(Some(Event::Problem(problem))));
+        }
+        // Read first, so that the time which the machine is given is no older.
+        let tick = if form == Form::Borrowed { Tick::now() } else { Tick::default() };
         let (mut state, now) = shared.lock();
         self.lease.take().inspect(|lease| state.machine.end_lease(lease));
         self.taken = None;
+        state.check_network()?;
         let mut wake = false;
         let found = self.advance(&mut state, now, &mut wake);
         match found {
             Poll::Ready(Ok(None)) if form == Form::Owned => state.machine.detach(),
             Poll::Ready(Ok(None)) if self.frozen.is_none() => {
-                self.lease = state.machine.lease();
+                (self.lease, self.leased_at) = (state.machine.lease(), tick);
                 if self.lease.is_some() {
                     shared.start_lease(&mut state);
-                    wake |= !mem::replace(&mut state.is_watched, true);
                 }
             }
             Poll::Ready(_) => {}
-            Poll::Pending => {
-                state.check_network()?;
-                state.wake_later(waker);
+            Poll::Pending if state.network == NetworkState::Ended => {
+                return Poll::Ready(Err(crate::Error::Closed.into()));
             }
+            Poll::Pending => state.wake_later(waker),
         }
         state.awaits_records = found.is_pending();
         let revision = state.machine.revision();
@@ -117,6 +130,10 @@ impl Inbox {
         loop {
             return Poll::Ready(match ready!(self.poll_event(shared, form, waker))? {
                 Some(Event::Problem(problem)) if problem.needs_attention() => {
+                    if must_wait_for_commit(shared, &problem, waker) {
+                        self.withheld = Some(problem);
+                        return Poll::Pending;
+                    }
                     Err(Error::Problem(problem))
                 }
                 Some(_) => continue,
@@ -131,7 +148,8 @@ impl Inbox {
         let Taken { ref span, is_decompressed, partition, receipt, timestamp_type, leader_epoch } =
             *self.taken()?;
         let record = span.record(if is_decompressed { self.decompressed() } else { &self.frame });
-        Ok(Record { topic: &self.topic, partition, receipt, timestamp_type, leader_epoch, record })
+        let (topic, topic_id) = (&*self.topic, &self.topic_id);
+        Ok(Record { topic, topic_id, partition, receipt, timestamp_type, leader_epoch, record })
     }
 
     /// The record that was found last, no longer to be acked by the next call.
@@ -156,6 +174,7 @@ impl Inbox {
         let record = records::OwnedRecord::new(source, &span.record(source)).map_err(|_| none())?;
         Ok(OwnedRecord {
             topic: Arc::clone(&self.topic),
+            topic_id: self.topic_id,
             partition,
             receipt,
             timestamp_type,
@@ -218,12 +237,28 @@ impl Inbox {
         let crate::Record { partition, receipt, timestamp_type, leader_epoch, .. } = record;
         self.taken =
             Some(Taken { span, is_decompressed, partition, receipt, timestamp_type, leader_epoch });
+        self.topic_id = record.topic_id;
         let topic = state.machine.topic_name(record.topic_key()).unwrap_or_default();
         if *self.topic != *topic {
             self.topic = topic.into();
         }
         Some(())
     }
+}
+
+/// A program may end on the error for a gap, without a close. Its restart must not meet the same gap,
+/// so the error waits for the commit of the new position, if one is under way.
+fn must_wait_for_commit(shared: &Shared, problem: &Problem, waker: &Waker) -> bool {
+    let Some((topic, partition)) = problem.topic().zip(problem.partition()) else { return false };
+    let (mut state, _) = shared.lock();
+    let waits = problem.skips_records()
+        && state.network == NetworkState::Running
+        && state.machine.is_committing_start(topic, partition);
+    if waits {
+        state.wake_later(waker);
+        state.awaits_records = true;
+    }
+    waits
 }
 
 /// No record was found before one was asked for, which the drivers never allow.

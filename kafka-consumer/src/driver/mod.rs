@@ -2,13 +2,15 @@
 
 mod buffer;
 pub(crate) mod channel;
+mod clock;
 mod commit;
-pub(crate) mod dialing;
+mod dialing;
 mod error;
 mod event;
 mod handle;
 pub(crate) mod inbox;
-pub(crate) mod network;
+mod network;
+pub(crate) mod poller;
 mod problem;
 mod record;
 pub(crate) mod shared;

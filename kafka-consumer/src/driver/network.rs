@@ -12,9 +12,6 @@ use super::{
 };
 use crate::{Config, Error, Link, Transmit};
 
-/// How late progress under a lease may be dated.
-const LEASE_WATCH: Duration = Duration::from_millis(20);
-
 /// A runtime's sockets, by [`Link::index`].
 pub(crate) trait Sockets {
     /// Starts to connect. A host name that does not resolve is [`unresolved`].
@@ -27,7 +24,7 @@ pub(crate) fn unresolved(error: io::Error) -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, error)
 }
 
-/// Dropping it lets all who wait go, however its thread or task ends.
+/// Dropping it lets all who wait go, however its thread ends.
 pub(crate) struct Network {
     pub shared: Arc<Shared>,
     channels: Vec<Option<Channel>>,
@@ -68,8 +65,6 @@ impl Network {
                 break state.machine.poll_timeout().map(|at| at.saturating_sub(now));
             }
         };
-        state.is_watched = mem::take(&mut state.has_leased);
-        let timeout = timeout.into_iter().chain(state.is_watched.then_some(LEASE_WATCH)).min();
         if stirred {
             // A task may have given up waiting. One that has not asks again.
             state.awaits_records = false;
@@ -117,7 +112,7 @@ impl Network {
     pub fn fail(&mut self, index: usize, error: &io::Error) {
         if let Some(channel) = self.channels[index].take() {
             let (mut state, now) = self.shared.lock();
-            state.close_link(now, channel.link, error);
+            state.close_link(now, channel.link, channel.attempt, error);
             self.shared.wake_network();
         }
     }
@@ -126,12 +121,13 @@ impl Network {
         loop {
             match state.machine.poll_transmit(now, &mut self.request) {
                 Ok(Some(Transmit::Connect { link, host, port })) => {
-                    match self.channel(link, self.rotation.attempt(host, port)) {
+                    let attempt = self.rotation.attempt(host, port);
+                    match self.channel(link, attempt.clone()) {
                         Ok(channel) => {
                             sockets.open(link, channel.attempt.clone());
                             *slot(&mut self.channels, link.index()) = Some(channel);
                         }
-                        Err(error) => state.close_link(now, link, &error),
+                        Err(error) => state.close_link(now, link, attempt, &error),
                     }
                 }
                 Ok(Some(Transmit::Send { link, len })) => {
@@ -170,7 +166,7 @@ impl Network {
 impl Drop for Network {
     fn drop(&mut self) {
         let (mut state, _) = self.shared.lock();
-        state.network_gone = true;
+        state.end_network("its thread has panicked");
         let wakers = mem::take(&mut state.wakers);
         drop(state);
         wakers.into_iter().for_each(Waker::wake);

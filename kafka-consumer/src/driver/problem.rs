@@ -1,8 +1,11 @@
 //! The machine's problems, with what the operating system said of them.
 
-use std::{fmt, string::String};
+use std::{collections::BTreeMap, fmt, string::String};
 
 use crate::{Disconnect, ProblemKind};
+
+/// By host and port, why the last connection failed and what the operating system said.
+pub(super) type Failures = BTreeMap<(String, u16), (Disconnect, String)>;
 
 /// Something went wrong, and the consumer goes on.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -12,18 +15,23 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// Takes the words of the last `failure` of a connection, if the problem is about that.
-    pub(super) fn new(
-        problem: &crate::Problem<&str>,
-        failure: &mut Option<(Disconnect, String)>,
-    ) -> Self {
+    pub(super) fn new(problem: &crate::Problem<&str>, failures: &Failures) -> Self {
+        let failure = problem.broker().and_then(|(host, port)| failures.get(&(host.into(), port)));
         let failure = match problem.kind() {
             ProblemKind::Disconnected(cause)
             | ProblemKind::ClusterUnreachable(cause)
-            | ProblemKind::BrokerUnreachable(cause) => failure.take_if(|(of, _)| of == cause),
+            | ProblemKind::BrokerUnreachable(cause) => failure.filter(|(of, _)| of == cause),
             _ => None,
         };
-        Self { cause: problem.map_name(String::from), detail: failure.map(|(_, words)| words) }
+        Self {
+            cause: problem.map_name(String::from),
+            detail: failure.map(|(_, words)| words.clone()),
+        }
+    }
+
+    /// Whether it says that records are gone which were never delivered.
+    pub(super) fn skips_records(&self) -> bool {
+        matches!(self.kind(), ProblemKind::Position { notice, .. } if notice.skips_records())
     }
 
     /// What went wrong.
@@ -46,7 +54,7 @@ impl Problem {
         self.cause.broker()
     }
 
-    /// Whether records stay unread until someone acts.
+    /// Whether a person should know: see [`crate::Problem::needs_attention`].
     pub fn needs_attention(&self) -> bool {
         self.cause.needs_attention()
     }

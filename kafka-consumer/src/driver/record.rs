@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use kafka_offsets::tracker::Receipt;
+use kafka_offsets::tracker::{Position, Receipt};
 use kafka_wire::records::{self, Headers, TimestampType};
 
 /// One record, borrowed from the consumer's buffers.
 #[derive(Debug, Clone, Copy)]
 pub struct Record<'a> {
     pub(super) topic: &'a str,
+    pub(super) topic_id: &'a [u8; 16],
     pub(super) partition: i32,
     pub(super) receipt: Receipt,
     pub(super) timestamp_type: TimestampType,
@@ -48,8 +49,7 @@ impl<'a> Record<'a> {
         self.timestamp_type
     }
 
-    /// The epoch of the leader that wrote it, or -1 in the old formats. A
-    /// [`Position`](crate::tracker::Position) that has it is checked for truncation.
+    /// The epoch of the leader that wrote it, or -1 in the old formats.
     #[inline]
     pub const fn leader_epoch(&self) -> i32 {
         self.leader_epoch
@@ -73,6 +73,19 @@ impl<'a> Record<'a> {
         self.record.headers()
     }
 
+    /// Where reading goes on after it. Store all of this to resume from outside Kafka.
+    #[inline]
+    pub const fn next_position(&self) -> Position {
+        Position::new(self.offset() + 1, self.leader_epoch).with_topic_id(*self.topic_id)
+    }
+
+    /// The generation that granted its partition, as in [`Event::Assigned`](super::Event). A store
+    /// can fence a former owner by it, since a later owner has a higher one.
+    #[inline]
+    pub const fn generation(&self) -> Option<i32> {
+        self.receipt.generation()
+    }
+
     /// The token with which to [`ack`](super::Handle::ack) it, from any thread.
     #[inline]
     pub const fn receipt(&self) -> Receipt {
@@ -88,6 +101,7 @@ impl<'a> Record<'a> {
 #[derive(Debug, Clone)]
 pub struct OwnedRecord {
     pub(super) topic: Arc<str>,
+    pub(super) topic_id: [u8; 16],
     pub(super) partition: i32,
     pub(super) receipt: Receipt,
     pub(super) timestamp_type: TimestampType,
@@ -121,8 +135,7 @@ impl OwnedRecord {
         self.timestamp_type
     }
 
-    /// The epoch of the leader that wrote it, or -1 in the old formats. A
-    /// [`Position`](crate::tracker::Position) that has it is checked for truncation.
+    /// The epoch of the leader that wrote it, or -1 in the old formats.
     pub const fn leader_epoch(&self) -> i32 {
         self.leader_epoch
     }
@@ -150,6 +163,17 @@ impl OwnedRecord {
     /// The headers, in order.
     pub fn headers(&self) -> Headers<'_> {
         self.record.headers()
+    }
+
+    /// Where reading goes on after it. Store all of this to resume from outside Kafka.
+    pub const fn next_position(&self) -> Position {
+        Position::new(self.offset() + 1, self.leader_epoch).with_topic_id(self.topic_id)
+    }
+
+    /// The generation that granted its partition, as in [`Event::Assigned`](super::Event). A store
+    /// can fence a former owner by it, since a later owner has a higher one.
+    pub const fn generation(&self) -> Option<i32> {
+        self.receipt.generation()
     }
 
     /// The token with which to [`ack`](super::Handle::ack) it, from any thread.

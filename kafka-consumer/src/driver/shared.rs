@@ -11,7 +11,7 @@ use std::{
     },
     task::{Wake, Waker},
     thread::{self, Thread},
-    time::{Duration, Instant, SystemTime},
+    time::Duration,
     vec::Vec,
 };
 
@@ -21,7 +21,10 @@ use kafka_offsets::tracker::CommitId;
 use super::{
     CommitReport, Error, Event, Partition, Problem,
     buffer::Received,
+    clock::{Instant, wall_clock},
     commit::{Asker, Waiting},
+    dialing::Attempt,
+    problem::Failures,
 };
 use crate::{Config, Consumer, Disconnect, Heap, Link};
 
@@ -34,7 +37,7 @@ pub(crate) struct Shared {
     /// the distance in offsets in the low. Whoever locks the machine ends the lease.
     leased: AtomicU64,
     /// Tells the network that the machine has moved.
-    wake_network: Box<dyn Fn() + Send + Sync>,
+    network_waker: Arc<mio::Waker>,
     origin: Instant,
 }
 
@@ -46,28 +49,27 @@ pub(crate) struct State {
     pub awaits_records: bool,
     /// Those who wait for a record, an event or a commit.
     pub wakers: Vec<Waker>,
-    /// A lease has been given since the network's last turn.
-    pub has_leased: bool,
-    /// The network will take a turn soon, and so date the progress under a lease closely enough.
-    pub is_watched: bool,
     /// The commits that someone waits for.
     pub sync_commits: Vec<Waiting>,
     /// Those that are to be reported as events.
     pub async_commits: Vec<CommitId>,
     /// Reports for the application that a synchronous commit came across.
     reports: VecDeque<CommitReport>,
-    /// What the operating system said of the last failed connection, and its cause.
-    failure: Option<(Disconnect, String)>,
-    /// Why the network has ended before the machine.
-    pub network_error: Option<io::Error>,
-    pub network_gone: bool,
+    failures: Failures,
+    pub network: NetworkState,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum NetworkState {
+    Running,
+    /// It ended because the machine had stopped.
+    Ended,
+    /// It has ended, or is ending, though nobody asked. With the reason.
+    Broken(String),
 }
 
 impl Shared {
-    pub fn new(
-        config: &Config<'_>,
-        wake_network: Box<dyn Fn() + Send + Sync>,
-    ) -> Result<Self, Error> {
+    pub fn new(config: &Config<'_>, network_waker: Arc<mio::Waker>) -> Result<Self, Error> {
         let seed = u128::from_le_bytes(entropy()?) as u64;
         let mut machine = Consumer::new(config, seed)?;
         machine.set_wall_clock(Duration::ZERO, wall_clock());
@@ -76,19 +78,16 @@ impl Shared {
             frames: Vec::new(),
             awaits_records: false,
             wakers: Vec::new(),
-            has_leased: false,
-            is_watched: false,
             sync_commits: Vec::new(),
             async_commits: Vec::new(),
             reports: VecDeque::new(),
-            failure: None,
-            network_error: None,
-            network_gone: false,
+            failures: Failures::new(),
+            network: NetworkState::Running,
         };
         Ok(Self {
             state: Mutex::new(state),
             leased: AtomicU64::new(NO_LEASE),
-            wake_network,
+            network_waker,
             origin: Instant::now(),
         })
     }
@@ -100,7 +99,7 @@ impl Shared {
         let now = self.origin.elapsed();
         if self.is_leased() {
             let taken = self.leased.swap(NO_LEASE, Ordering::Relaxed);
-            state.machine.catch_up(now, (taken >> 32) as u32, taken as u32);
+            state.machine.catch_up((taken >> 32) as u32, taken as u32);
         }
         (state, now)
     }
@@ -111,9 +110,8 @@ impl Shared {
     }
 
     /// Starts a lease. The lock orders this with its end, and `leased` guards no other memory.
-    pub fn start_lease(&self, state: &mut State) {
+    pub fn start_lease(&self, _locked: &mut State) {
         self.leased.store(0, Ordering::Relaxed);
-        state.has_leased = true;
     }
 
     /// Counts one more record, `step` offsets after the one before, unless the lease has ended.
@@ -129,7 +127,8 @@ impl Shared {
     }
 
     pub fn wake_network(&self) {
-        (self.wake_network)();
+        // A failed wake means a full counter, and then the network is awake already.
+        _ = self.network_waker.wake();
     }
 }
 
@@ -151,9 +150,9 @@ impl State {
         }
     }
 
-    pub fn close_link(&mut self, now: Duration, link: Link, error: &io::Error) {
+    pub fn close_link(&mut self, now: Duration, link: Link, to: Attempt, error: &io::Error) {
         let cause = Disconnect::from(error);
-        self.failure = Some((cause, error.to_string()));
+        self.failures.insert((to.host, to.port), (cause, error.to_string()));
         self.machine.handle_closed(now, link, cause);
     }
 
@@ -182,8 +181,8 @@ impl State {
         }
         let Some(event) = self.machine.poll_event(now) else { return Ok(None) };
         Ok(Some(match event {
-            crate::Event::Assigned { partitions, reason } => {
-                Event::Assigned { partitions: Partition::list(partitions), reason }
+            crate::Event::Assigned { partitions, reason, generation } => {
+                Event::Assigned { partitions: Partition::list(partitions), reason, generation }
             }
             crate::Event::Revoked { partitions, reason } => {
                 Event::Revoked { partitions: Partition::list(partitions), reason }
@@ -193,7 +192,7 @@ impl State {
             }
             crate::Event::Committed(report) => Event::Committed(CommitReport::of(&report)),
             crate::Event::Problem(problem) => {
-                Event::Problem(Box::new(Problem::new(&problem, &mut self.failure)))
+                Event::Problem(Box::new(Problem::new(&problem, &self.failures)))
             }
             crate::Event::Failed(error) => return Err(error.into()),
             crate::Event::Closed => Event::Closed,
@@ -227,12 +226,22 @@ impl State {
         self.reports.push_back(report);
     }
 
-    /// The error for a call that would wait for a network that has ended.
-    pub fn check_network(&mut self) -> Result<(), Error> {
-        match self.network_error.take() {
-            Some(error) => Err(error.into()),
-            None if self.network_gone => Err(crate::Error::Closed.into()),
-            None => Ok(()),
+    /// The network ends. Unless the machine has stopped, that is an error for the application.
+    pub fn end_network(&mut self, reason: &str) {
+        if self.network == NetworkState::Running {
+            self.network = match self.machine.is_stopped() {
+                true => NetworkState::Ended,
+                false => NetworkState::Broken(reason.into()),
+            };
+        }
+    }
+
+    /// With no heartbeats and no commits, nothing may be delivered, and no call may seem to succeed.
+    #[inline]
+    pub fn check_network(&self) -> Result<(), Error> {
+        match &self.network {
+            NetworkState::Broken(reason) => Err(io::Error::other(reason.clone()).into()),
+            NetworkState::Running | NetworkState::Ended => Ok(()),
         }
     }
 }
@@ -256,8 +265,4 @@ pub(crate) fn entropy() -> io::Result<[u8; 16]> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(bytes)
-}
-
-fn wall_clock() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

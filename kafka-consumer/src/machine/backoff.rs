@@ -7,12 +7,10 @@ use core::time::Duration;
 pub(super) struct Backoff {
     until: Option<Duration>,
     pub attempts: u32,
-    /// For a link: how long it has been failing while others were open.
-    pub spent: Duration,
 }
 
 impl Backoff {
-    pub const NONE: Self = Self { until: None, attempts: 0, spent: Duration::ZERO };
+    pub const NONE: Self = Self { until: None, attempts: 0 };
 
     pub fn start(
         &mut self,

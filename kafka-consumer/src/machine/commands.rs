@@ -3,7 +3,9 @@
 use core::time::Duration;
 
 use kafka_group::member::{CloseMode, Identity, Phase, Reason};
-use kafka_offsets::tracker::{Acked, CommitId, Partitions, Receipt, Scope, Target, TopicKey};
+use kafka_offsets::tracker::{
+    Acked, CommitId, Partitions, Receipt, ResetPolicy, Scope, Target, TopicKey,
+};
 
 use super::{Consumer, group::Life};
 use crate::{ConfigError, Error, Login, Storage};
@@ -32,17 +34,14 @@ impl<S: Storage> Consumer<S> {
     pub fn subscribe_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
         self.check_can_subscribe()?;
         #[cfg(feature = "patterns")]
-        if self.match_pattern(pattern)? {
-            self.start_membership(now);
-            return Ok(());
-        }
+        self.start_pattern(now, pattern)?;
+        #[cfg(not(feature = "patterns"))]
         self.member.subscribe_pattern(now, pattern)?;
         self.start_membership(now);
         Ok(())
     }
 
-    /// Makes a classic group rebalance. A static member that returns with more topics needs this
-    /// after [`subscribe`](Self::subscribe), as Kafka would give it only what it had.
+    /// Makes a classic group rebalance.
     pub fn rejoin(&mut self, now: Duration) {
         #[cfg(feature = "patterns")]
         if let Some(pattern) = &mut self.pattern {
@@ -73,7 +72,8 @@ impl<S: Storage> Consumer<S> {
             return Err(Error::HandingOver);
         }
         self.fetcher.assign(&mut self.tracker, topic, partition)?;
-        (self.membership.subscribed, self.membership.assigned_for) = (false, Reason::Requested);
+        self.membership.subscribed = false;
+        self.start_assignment(None, Reason::Requested);
         self.metadata.hurry();
         Ok(())
     }
@@ -112,6 +112,9 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// Moves a partition. Its unfinished records no longer count, and the next commit may go back.
+    ///
+    /// If the partition has just been lost, and the application has yet to hear so, this succeeds
+    /// and moves nothing.
     pub fn seek(&mut self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
         if matches!(target, Target::Ago(_)) && self.settings.clocks.is_none() {
             return Err(Error::NoWallClock);
@@ -138,7 +141,8 @@ impl<S: Storage> Consumer<S> {
         self.tracker.detach();
     }
 
-    /// Commits what is processed. In in-order mode that includes the record in hand.
+    /// Commits what is processed. In in-order mode that includes the record in hand. After a seek,
+    /// it waits for the new position and commits that.
     ///
     /// Exactly one [`Event::Committed`](crate::Event) covers the id.
     pub fn commit(&mut self, now: Duration) -> CommitId {
@@ -202,10 +206,19 @@ impl<S: Storage> Consumer<S> {
         self.tracker.topic_name(topic)
     }
 
-    /// Who we are in the group. A transactional producer sends this together with each partition's
-    /// processed position (KIP-447).
+    /// Whether a partition's first record waits for the commit of its starting position.
+    #[cfg(feature = "blocking")]
+    pub(crate) fn is_committing_start(&self, topic: &str, partition: i32) -> bool {
+        self.tracker.partition(topic, partition).is_some_and(|view| view.is_committing_start())
+    }
+
+    /// Who we are in the group, as of the events that the application has polled. A transactional
+    /// producer sends this with the positions of the records that it has handled (KIP-447). If their
+    /// partitions have been lost meanwhile, the coordinator then refuses it.
     pub fn group_metadata(&self) -> Option<Identity<'_>> {
-        self.member.group_metadata()
+        let (mut identity, shown) = (self.member.identity(), &self.membership.shown);
+        (identity.member_id, identity.generation) = (&shown.member_id, shown.generation?);
+        Some(identity)
     }
 
     fn has_unsubscribed(&self) -> bool {
@@ -220,7 +233,9 @@ impl<S: Storage> Consumer<S> {
     fn check_can_read(&self) -> Result<(), Error> {
         if self.membership.life != Life::Running {
             Err(Error::Closed)
-        } else if self.settings.resets_by_age && self.settings.clocks.is_none() {
+        } else if matches!(self.settings.reset_policy, ResetPolicy::ByDuration(_))
+            && self.settings.clocks.is_none()
+        {
             Err(Error::NoWallClock)
         } else {
             Ok(())

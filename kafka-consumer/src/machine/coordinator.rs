@@ -62,6 +62,9 @@ impl<S: Storage> Consumer<S> {
         let error = ErrorCode::new(code);
         if error == ErrorCode::NONE {
             let Ok(port) = u16::try_from(port) else { return };
+            if self.troubles.coordinator_lookup.stop() {
+                self.reports.mark_as_over(&|problem| problem.subject == Subject::Group);
+            }
             if self.aim_link(now, COORDINATOR, node, (host, port)) {
                 self.member.set_coordinator(now, node);
             } else {
@@ -69,9 +72,13 @@ impl<S: Storage> Consumer<S> {
             }
         } else if self.membership.subscribed {
             self.member.handle_lookup_error(now, code);
-        } else if !error.is_retriable() && self.coordinator_lookup.attempts.is_power_of_two() {
+        } else if !error.is_retriable() {
             let kind = ProblemKind::Refused { api: ApiKey::FIND_COORDINATOR, code: error };
-            self.reports.add(Problem { subject: Subject::Group, kind });
+            let problem = Problem::new(Subject::Group, kind);
+            if !self.troubles.coordinator_lookup.is_running() {
+                self.reports.add(problem);
+            }
+            self.reports.raise(now, &mut self.troubles.coordinator_lookup, problem);
         }
     }
 
@@ -83,6 +90,15 @@ impl<S: Storage> Consumer<S> {
     pub(super) fn send_to_coordinator(&mut self, now: Duration, buffer: &mut [u8]) -> Sent {
         if self.member.coordinator().is_none() {
             return Ok(None);
+        }
+        let has_commit =
+            self.tracker.due_request(Destination::Coordinator) == Some(RequestKind::Commit);
+        if has_commit
+            && self.member.let_commit_go_first()
+            && let sent @ Some(_) =
+                self.send_offsets(now, COORDINATOR, Destination::Coordinator, buffer)?
+        {
+            return Ok(sent);
         }
         let row = &mut self.links.rows[COORDINATOR];
         let config = self.settings.connection();
@@ -133,9 +149,9 @@ impl<S: Storage> Consumer<S> {
             .with_read_committed(tuning.isolation == Isolation::ReadCommitted)
             .with_wall_clock(self.settings.wall_clock(now))
             .with_timeout(self.links.rows[index].patience(tuning.request_timeout));
-        let mut generation = -1;
-        if let Some(identity) = self.member.group_metadata() {
-            generation = identity.generation;
+        let identity = self.member.identity();
+        let generation = identity.generation;
+        if generation >= 0 {
             requester = match identity.protocol {
                 Protocol::Classic => requester.with_generation(identity.member_id, generation),
                 _ => requester.with_member_epoch(identity.member_id, generation),

@@ -6,7 +6,7 @@ use kafka_group::member::Reason;
 use kafka_offsets::tracker::{self, CommitReport, Partitions};
 
 use super::{Consumer, group::Life};
-use crate::{Error, Problem, ProblemKind, Storage, problem::Subject, storage::Text};
+use crate::{Error, Problem, ProblemKind, Storage, problem::Subject};
 
 /// Something that the application must know.
 ///
@@ -22,6 +22,9 @@ pub enum Event<'a> {
         partitions: Partitions<'a>,
         /// What caused the rebalance.
         reason: Reason,
+        /// The generation, or under KIP-848 the member epoch, that granted them. Their records
+        /// carry it too. There is none for partitions that were assigned by hand.
+        generation: Option<i32>,
     },
     /// These are being handed over, and deliver no more. They are still ours: ack their records,
     /// commit if commits are manual, and poll again.
@@ -50,48 +53,6 @@ pub enum Event<'a> {
     Closed,
 }
 
-/// Problems that are still to be told: the latest of each sort, since each is reported again if it
-/// lasts. Those of single partitions are kept with the partition.
-pub(super) struct Reports<S: Storage> {
-    slots: [Option<(Problem<S::Name>, Untold)>; 4],
-    /// When the application was last seen, while a missed progress deadline is untold.
-    pub slow_since: Option<Duration>,
-}
-
-type Untold = bool;
-
-impl<S: Storage> Reports<S> {
-    pub const NONE: Self = Self { slots: [const { None }; 4], slow_since: None };
-
-    pub fn add(&mut self, problem: Problem<&str>) {
-        trace!(WARN, "{problem}");
-        let slot = &mut self.slots[match (problem.kind, problem.subject) {
-            (ProblemKind::TooSlow { .. }, _) => 0,
-            (_, Subject::Group) => 1,
-            (_, Subject::Broker(..)) => 2,
-            _ => 3,
-        }];
-        let outranked = matches!(slot, Some((waiting, true)) if waiting.needs_attention());
-        if problem.needs_attention() || !outranked {
-            *slot = Some((problem.map_name(Text::clipped), true));
-        }
-    }
-
-    #[inline]
-    fn any(&self) -> bool {
-        self.slots.iter().any(|slot| matches!(slot, Some((_, true))))
-    }
-
-    fn poll(&mut self, now: Duration) -> Option<Problem<&str>> {
-        let (problem, untold) = self.slots.iter_mut().flatten().find(|(_, untold)| *untold)?;
-        *untold = false;
-        if let ProblemKind::TooSlow { elapsed, .. } = &mut problem.kind {
-            *elapsed = self.slow_since.take().map_or(*elapsed, |since| now.saturating_sub(since));
-        }
-        Some(problem.map_name(|name| name))
-    }
-}
-
 impl<S: Storage> Consumer<S> {
     /// Whether [`poll_event`](Self::poll_event) is worth calling. It is cheap enough to ask before
     /// every record.
@@ -104,36 +65,43 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// The next event. Call it on the application's behalf only: polling again after an
-    /// [`Event::Revoked`] says that the application has dealt with it.
+    /// [`Event::Assigned`] or an [`Event::Revoked`] says that the application has dealt with it.
     pub fn poll_event(&mut self, now: Duration) -> Option<Event<'_>> {
         if self.reports.any() {
-            return self.reports.poll(now).map(Event::Problem);
+            return self.poll_report(now).map(Event::Problem);
         }
         if let Some((reading, kind)) = self.fetcher.poll_fault(&self.tracker) {
             let view = self.tracker.partition_at(reading)?;
-            let subject = Subject::Partition(view.topic(), view.partition());
-            trace!(WARN, "{}", Problem { subject, kind });
-            return Some(Event::Problem(Problem { subject, kind }));
+            let problem = Problem::new(Subject::Partition(view.topic(), view.partition()), kind);
+            trace!(WARN, "{problem}");
+            self.troubles.check_partitions_soon(now, &self.reports);
+            return Some(Event::Problem(problem));
         }
         let membership = &mut self.membership;
         Some(match self.tracker.poll_event() {
             Some(tracker::Event::Assigned(partitions)) => {
-                Event::Assigned { partitions, reason: membership.assigned_for }
+                membership.shown.set(self.member.group_metadata());
+                let (reason, generation) = (membership.assigned_for, membership.assigned_in);
+                Event::Assigned { partitions, reason, generation }
             }
             Some(tracker::Event::Revoked(partitions)) => {
+                membership.shown.set(self.member.group_metadata());
                 Event::Revoked { partitions, reason: membership.revoked_for }
             }
             Some(tracker::Event::Lost(partitions)) => {
                 Event::Lost { partitions, reason: membership.lost_for }
             }
             Some(tracker::Event::Committed(report)) => {
+                self.troubles.see_commits(&mut self.reports, &report);
                 Event::Committed(self.counters.count_failures(report))
             }
             Some(tracker::Event::Notice(view, notice)) => {
                 let subject = Subject::Partition(view.topic(), view.partition());
                 let kind = ProblemKind::Position { notice, stalled: view.is_stalled() };
-                trace!(WARN, "{}", Problem { subject, kind });
-                Event::Problem(Problem { subject, kind })
+                let problem = Problem { subject, kind, needs_attention: notice.skips_records() };
+                trace!(WARN, "{problem}");
+                self.troubles.check_partitions_soon(now, &self.reports);
+                Event::Problem(problem)
             }
             None if membership.life == Life::Stopped => {
                 membership.life = Life::Told;
@@ -145,6 +113,8 @@ impl<S: Storage> Consumer<S> {
 
     /// Takes only the report of commits, for a synchronous commit that must leave other events be.
     pub fn poll_commit_report(&mut self) -> Option<CommitReport<'_>> {
-        self.tracker.poll_commit_report().map(|report| self.counters.count_failures(report))
+        let report = self.tracker.poll_commit_report()?;
+        self.troubles.see_commits(&mut self.reports, &report);
+        Some(self.counters.count_failures(report))
     }
 }

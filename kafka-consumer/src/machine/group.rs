@@ -2,11 +2,11 @@
 
 use core::time::Duration;
 
-use kafka_group::member::{self, CloseMode, Reason};
+use kafka_group::member::{self, CloseMode, Identity, Reason};
 use kafka_offsets::tracker;
 
 use super::Consumer;
-use crate::{Error, Problem, ProblemKind, Storage, problem::Subject};
+use crate::{Error, Problem, ProblemKind, Storage, problem::Subject, storage::Text};
 
 /// The most of a rebalance's time that is kept back from the application for the last commit.
 const COMMIT_RESERVE: Duration = Duration::from_secs(5);
@@ -33,14 +33,32 @@ impl Life {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Membership {
+/// Who the application is told that it is. The member may have moved on by a rebalance of which the
+/// application has not heard, and the coordinator must then fence the application's commits.
+pub(super) struct ShownIdentity<T> {
+    pub member_id: T,
+    pub generation: Option<i32>,
+}
+
+impl<T: Text> ShownIdentity<T> {
+    pub fn set(&mut self, identity: Option<Identity<'_>>) {
+        let fits = identity.is_some_and(|it| self.member_id.set(it.member_id));
+        self.generation = identity.filter(|_| fits).map(|it| it.generation);
+    }
+}
+
+pub(super) struct Membership<S: Storage> {
     pub life: Life,
     /// The member decides the assignment. Otherwise the application does.
     pub subscribed: bool,
     pub failure: Option<Error>,
     /// The member has partitions for which the tracker has no room until events are taken.
     pub behind: bool,
+    pub shown: ShownIdentity<S::Text>,
+    /// The member's session deadline, kept at hand because it is checked for every record.
+    pub session_ends: Duration,
+    /// The generation of the latest assignment.
+    pub assigned_in: Option<i32>,
     pub assigned_for: Reason,
     pub revoked_for: Reason,
     pub lost_for: Reason,
@@ -51,12 +69,15 @@ pub(super) struct Membership {
     remind_at: Option<Duration>,
 }
 
-impl Membership {
+impl<S: Storage> Membership<S> {
     pub const VACANT: Self = Self {
         life: Life::Vacant,
         subscribed: false,
         failure: None,
         behind: false,
+        shown: ShownIdentity { member_id: Text::EMPTY, generation: None },
+        session_ends: Duration::MAX,
+        assigned_in: None,
         assigned_for: Reason::Requested,
         revoked_for: Reason::Requested,
         lost_for: Reason::Requested,
@@ -102,6 +123,26 @@ impl<S: Storage> Consumer<S> {
             }
         }
         self.tidy_coordinator_link(now);
+        self.membership.session_ends = self.member.session_deadline().unwrap_or(Duration::MAX);
+        if self.tracker.is_application_up_to_date() {
+            self.membership.shown.set(self.member.group_metadata());
+        }
+    }
+
+    /// The application asks for a record. After a freeze it may do so before the host has let time
+    /// pass, and the partitions may be another member's by now.
+    #[inline]
+    pub(super) fn want_more(&mut self, now: Duration) {
+        self.tracker.ack_held();
+        self.member.want_more(now);
+        if now >= self.membership.session_ends {
+            self.handle_timeout(now);
+        }
+    }
+
+    pub(super) fn start_assignment(&mut self, generation: Option<i32>, reason: Reason) {
+        (self.membership.assigned_in, self.membership.assigned_for) = (generation, reason);
+        self.tracker.set_generation(generation);
     }
 
     fn follow_member_event(&mut self, now: Duration) -> bool {
@@ -109,7 +150,7 @@ impl<S: Storage> Consumer<S> {
         trace!(INFO, "group: {event:?}");
         match event {
             member::Event::Assigned { reason, .. } => {
-                self.membership.assigned_for = reason;
+                self.start_assignment(Some(self.member.identity().generation), reason);
                 self.tracker.announce_assignment();
                 self.take_up_assignment(now);
             }
@@ -143,8 +184,7 @@ impl<S: Storage> Consumer<S> {
                 }
             }
             member::Event::Problem(error) => {
-                self.reports
-                    .add(Problem { subject: Subject::Group, kind: ProblemKind::Group(error) });
+                self.reports.add(Problem::new(Subject::Group, ProblemKind::Group(error)));
             }
             member::Event::Failed(error) => {
                 self.membership.failure.get_or_insert(error.into());
@@ -187,7 +227,7 @@ impl<S: Storage> Consumer<S> {
         let subject = culprit
             .map_or(Subject::Group, |(view, _)| Subject::Partition(view.topic(), view.partition()));
         if let Some(kind) = kind(culprit.map(|(_, offset)| offset)) {
-            self.reports.add(Problem { subject, kind });
+            self.reports.add(Problem::new(subject, kind));
         }
     }
 

@@ -204,7 +204,7 @@ impl<S: Storage> Consumer<S> {
             }
             None => {}
         }
-        self.links.answered(index);
+        self.note_answer(index);
         if index == CONTROL {
             self.metadata.count_answer();
         } else if index == COORDINATOR && self.member.coordinator().is_some() {

@@ -10,7 +10,7 @@ use kafka_group::member;
 use kafka_offsets::tracker;
 use kafka_wire::connection::{self, Client};
 
-use super::{Consumer, backoff::Backoff, fetch::FetchSession};
+use super::{Consumer, backoff::Backoff, fetch::FetchSession, reports::TroubleTimer};
 use crate::{
     Disconnect, Problem, ProblemKind, Storage,
     problem::Subject,
@@ -73,6 +73,8 @@ pub(super) struct Row<S: Storage> {
     pub state: State,
     generation: u32,
     pub backoff: Backoff,
+    /// How long it has been failing while other links were open.
+    failing: TroubleTimer,
     pub client: Client<(), 1>,
     pub pending: Option<Purpose>,
     /// For how many milliseconds after its last reply the broker reads nothing from this
@@ -91,6 +93,7 @@ impl<S: Storage> Row<S> {
         state: State::Down,
         generation: 0,
         backoff: Backoff::NONE,
+        failing: TroubleTimer::STOPPED,
         client: Client::new(),
         pending: None,
         muted_ms: 0,
@@ -118,19 +121,12 @@ pub(super) struct Links<S: Storage> {
     pub rows: S::Links<Row<S>>,
     /// Whose turn it is to send, so that no broker starves the others of buffers.
     pub turn: usize,
-    /// Since when no link has been answered, until that is reported.
-    outage: Outage,
-}
-
-#[derive(Debug, Clone, Copy)]
-enum Outage {
-    None,
-    Since(Duration),
-    Reported,
+    /// How long no link has been answered.
+    outage: TroubleTimer,
 }
 
 impl<S: Storage> Links<S> {
-    pub const EMPTY: Self = Self { rows: List::EMPTY, turn: 0, outage: Outage::None };
+    pub const EMPTY: Self = Self { rows: List::EMPTY, turn: 0, outage: TroubleTimer::STOPPED };
 
     pub fn configure(&mut self) {
         while self.rows.len() < FIRST_BROKER && self.rows.append(Row::UNUSED) {}
@@ -147,14 +143,6 @@ impl<S: Storage> Links<S> {
         (FIRST_BROKER..self.rows.len()).find(|&index| self.rows[index].node == Some(node))
     }
 
-    pub fn answered(&mut self, index: usize) {
-        // A reply may have had the link closed, and then it must rest.
-        if self.rows[index].state == State::Open {
-            self.rows[index].backoff = Backoff::NONE;
-        }
-        self.outage = Outage::None;
-    }
-
     pub fn timeout(&self) -> Option<Duration> {
         let timeout = |row: &Row<S>| match row.state {
             State::Down | State::Closing => row.backoff.timeout(),
@@ -166,6 +154,17 @@ impl<S: Storage> Links<S> {
 }
 
 impl<S: Storage> Consumer<S> {
+    pub(super) fn note_answer(&mut self, index: usize) {
+        let row = &mut self.links.rows[index];
+        // A reply may have had the link closed, and then it must rest.
+        if row.state == State::Open {
+            row.backoff = Backoff::NONE;
+        }
+        if self.links.outage.stop() | row.failing.stop() {
+            self.reports.mark_broker_as_reached(&row.host, row.port);
+        }
+    }
+
     pub(super) fn handle_link_timeouts(&mut self, now: Duration) {
         for index in 0..self.links.rows.len() {
             let row = &mut self.links.rows[index];
@@ -198,6 +197,7 @@ impl<S: Storage> Consumer<S> {
         let row = &mut self.links.rows[index];
         let fits = row.host.set(address.0);
         (row.node, row.port, row.backoff) = (fits.then_some(node), address.1, Backoff::NONE);
+        row.failing.stop();
         fits
     }
 
@@ -250,36 +250,23 @@ impl<S: Storage> Consumer<S> {
         );
     }
 
-    /// A link that keeps failing is reported ever less often.
+    /// A link that keeps failing is reported ever less often, and in the end as needing attention.
     fn report_link(&mut self, now: Duration, index: usize, cause: Disconnect) {
-        let mut kind = ProblemKind::Disconnected(cause);
-        let all_down = self.links.rows.iter().all(|row| row.state != State::Open);
-        match self.links.outage {
-            Outage::None if all_down => self.links.outage = Outage::Since(now),
-            Outage::Since(start)
-                if now.saturating_sub(start) >= self.settings.tuning.request_timeout =>
-            {
-                self.links.outage = Outage::Reported;
-                kind = ProblemKind::ClusterUnreachable(cause);
-            }
-            _ => {}
+        let Links { rows, outage, .. } = &mut self.links;
+        let is_outage = outage.is_running() || rows.iter().all(|row| row.state != State::Open);
+        let row = &mut rows[index];
+        let mut problem =
+            Problem::new(Subject::Broker(&*row.host, row.port), ProblemKind::Disconnected(cause));
+        if row.backoff.attempts.is_power_of_two() {
+            self.reports.add(problem);
         }
-        let (row, tuning) = (&mut self.links.rows[index], &self.settings.tuning);
-        let is_refusal = matches!(cause, Disconnect::Protocol(error) if !error.is_retriable());
-        if index != CONTROL && !all_down && !is_refusal {
-            let mut spent = row.backoff.spent;
-            if matches!(cause, Disconnect::TimedOut) {
-                spent = spent.saturating_add(tuning.connect_timeout);
-            }
-            if spent >= tuning.request_timeout {
-                (spent, kind) = (Duration::ZERO, ProblemKind::BrokerUnreachable(cause));
-            }
-            let wait = row.backoff.timeout().unwrap_or(now).saturating_sub(now);
-            row.backoff.spent = spent.saturating_add(wait);
+        match (cause.is_refusal(), is_outage) {
+            (true, _) => {}
+            (false, true) => problem.kind = ProblemKind::ClusterUnreachable(cause),
+            // The next address may do as well.
+            (false, false) if index == CONTROL => return,
+            (false, false) => problem.kind = ProblemKind::BrokerUnreachable(cause),
         }
-        if row.backoff.attempts.is_power_of_two() || !matches!(kind, ProblemKind::Disconnected(_)) {
-            let subject = Subject::Broker(&*row.host, row.port);
-            self.reports.add(Problem { subject, kind });
-        }
+        self.reports.raise(now, if is_outage { outage } else { &mut row.failing }, problem);
     }
 }

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use kafka_wire::{
-    ApiKey, ErrorCode, List, Sink,
+    ErrorCode, List, Sink,
     messages::{
         MetadataRequest, MetadataResponse, metadata_request::MetadataRequestTopic,
         metadata_response::MetadataResponseTopic,
@@ -17,21 +17,21 @@ use super::{
     link::{CONTROL, FIRST_BROKER, Purpose, Row},
 };
 use crate::{
-    Error, Problem, ProblemKind, Storage, address,
-    problem::Subject,
+    Error, Storage, address,
+    config::Tuning,
     storage::{List as _, Text},
 };
 
 /// Before this version a broker's leader epochs may be stale during a reassignment.
 const RELIABLE_EPOCHS: i16 = 9;
+/// Before this version, asking for a topic by name may create it.
+const CAN_FORBID_CREATION: i16 = 4;
 /// From this version a topic can be asked for by its id.
 const BY_ID: i16 = 12;
 /// A broker that is cut off from its cluster goes on giving what it last knew. So the next one is
 /// asked once this many answers have brought no calm. Without such a sign the link stays where it
 /// is, since the next broker could be the one that is behind.
 const ANSWERS_FROM_ONE_BROKER: u8 = 16;
-
-type Refusal<'a> = (Subject<&'a str>, ErrorCode);
 
 #[derive(Debug)]
 pub(super) struct Metadata {
@@ -153,8 +153,10 @@ impl<S: Storage> Consumer<S> {
             false => out.extend(names.clone()),
         };
         let request = MetadataRequest::new()
-            .with_topics(Some(List::from_fn(&topics)))
-            .with_allow_auto_topic_creation(tuning.auto_create_topics || version < 4);
+            .with_topics((!must_list_all(tuning, version)).then_some(List::from_fn(&topics)))
+            .with_allow_auto_topic_creation(
+                tuning.auto_create_topics || version < CAN_FORBID_CREATION,
+            );
         let config = self.settings.connection();
         let len =
             row.client.send(now, &config, &request, version, tuning.request_timeout, (), buffer)?;
@@ -193,21 +195,25 @@ impl<S: Storage> Consumer<S> {
         }
         #[cfg(feature = "patterns")]
         self.pattern.iter_mut().for_each(super::pattern::Pattern::outdate);
-        let mut refused = None;
+        let mut is_any_refused = false;
         for topic in response.topics() {
-            match ErrorCode::new(topic.error_code()) {
+            let name = topic.name().unwrap_or_default();
+            is_any_refused |= match ErrorCode::new(topic.error_code()) {
                 ErrorCode::NONE => {
                     self.learn_topic(&topic, version);
-                    refused = refused.or_else(|| self.missing_partition(&topic));
+                    self.check_for_missing_partitions(now, name, topic.partitions().len())
                 }
-                ErrorCode::LEADER_NOT_AVAILABLE => {}
-                code => refused = refused.or(topic.name().map(|name| (Subject::Topic(name), code))),
-            }
+                ErrorCode::LEADER_NOT_AVAILABLE => false,
+                code => self.handle_refused_topic(now, name, code),
+            };
+        }
+        if must_list_all(&self.settings.tuning, version) {
+            is_any_refused |= self.check_for_unlisted_topics(now, response);
         }
         self.tracker.handle_metadata_refreshed();
         self.expire_replicas(now);
         self.learn_brokers(now, response);
-        self.report_refusal(refused);
+        self.count_refusal(is_any_refused);
         self.metadata.expires = Some(now.saturating_add(self.settings.tuning.metadata_max_age));
         if !self.metadata.outdated && !self.tracker.wants_metadata() {
             self.metadata.backoff.attempts = 0;
@@ -222,41 +228,37 @@ impl<S: Storage> Consumer<S> {
         if id != [0; 16] && self.member.assigned_topic_id(name).is_some_and(|ours| ours != id) {
             return self.tracker.handle_foreign_topic(name);
         }
+        let first_new = self.member.first_new_partition(name).unwrap_or(u32::MAX);
+        #[cfg(feature = "patterns")]
+        let first_new = self
+            .pattern
+            .iter()
+            .fold(first_new, |first, pattern| first.min(pattern.first_new_partition(name, id)));
         for partition in topic.partitions() {
+            let index = partition.partition_index();
+            // Once it has been read, a position that is out of range is reset as any other.
+            if index.cast_unsigned() >= first_new
+                && self.tracker.partition(name, index).is_some_and(|it| it.processed().is_none())
+            {
+                self.tracker.handle_new_partition(name, index);
+            }
             let epoch = if version >= RELIABLE_EPOCHS { partition.leader_epoch() } else { -1 };
-            self.tracker.handle_leader(
-                name,
-                partition.partition_index(),
-                partition.leader_id(),
-                epoch,
-            );
+            self.tracker.handle_leader(name, index, partition.leader_id(), epoch);
         }
     }
 
-    /// A partition that was assigned by hand, and that the topic does not have.
-    fn missing_partition<'a>(&self, topic: &MetadataResponseTopic<'a>) -> Option<Refusal<'a>> {
-        let name = topic.name().filter(|_| !self.membership.subscribed)?;
-        let last = self.tracker.partitions_of(name).iter().last()?.partition();
-        (last as usize >= topic.partitions().len())
-            .then_some((Subject::Partition(name, last), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
-    }
-
-    /// What is missing or forbidden is asked for again, and reported ever less often.
-    fn report_refusal(&mut self, refused: Option<Refusal<'_>>) {
-        let Some((subject, code)) = refused else {
+    /// What is missing or forbidden is asked for again.
+    fn count_refusal(&mut self, is_any_refused: bool) {
+        self.troubles.forget_mended_topics(&mut self.reports);
+        if !is_any_refused {
             self.metadata.refusals = 0;
             return;
-        };
+        }
         self.metadata.refusals = self.metadata.refusals.saturating_add(1);
         self.metadata.outdate();
         if self.metadata.refusals == 2 {
             // Another broker has its say before the application hears of it.
             self.metadata.answers = ANSWERS_FROM_ONE_BROKER;
-        }
-        // Not at the first refusal: asking may have been what creates the topic.
-        if self.metadata.refusals >= 4 && self.metadata.refusals.is_power_of_two() {
-            let kind = ProblemKind::Refused { api: ApiKey::METADATA, code };
-            self.reports.add(Problem { subject, kind });
         }
     }
 
@@ -319,4 +321,9 @@ impl<S: Storage> Consumer<S> {
             .iter()
             .any(|view| view.leader() == node || self.source_of(&view) == node)
     }
+}
+
+/// Whether the only way to create no topic is to ask for all of them.
+fn must_list_all(tuning: &Tuning, version: i16) -> bool {
+    version < CAN_FORBID_CREATION && !tuning.auto_create_topics
 }

@@ -12,9 +12,12 @@ mod group;
 mod io;
 mod link;
 mod metadata;
+mod missing;
 #[cfg(feature = "patterns")]
 mod pattern;
+mod reports;
 mod statistics;
+mod trouble;
 
 use core::{fmt, time::Duration};
 
@@ -22,16 +25,17 @@ use kafka_group::member::Member;
 use kafka_offsets::tracker::{ResetPolicy, Tracker};
 use kafka_wire::connection;
 
-#[cfg(any(feature = "blocking", feature = "tokio"))]
+#[cfg(feature = "blocking")]
 pub(crate) use self::fetch::Lease;
 use self::{
     backoff::Backoff,
-    event::Reports,
     fetch::Fetcher,
     group::{Life, Membership},
     link::Links,
     metadata::Metadata,
+    reports::Reports,
     statistics::Counters,
+    trouble::Troubles,
 };
 pub use self::{event::Event, fetch::FrameId, io::Transmit, link::Link, statistics::Statistics};
 use crate::{
@@ -46,7 +50,7 @@ pub struct Consumer<S: Storage> {
     settings: Settings<S>,
     member: Member<S::Group>,
     tracker: Tracker<S::Offsets>,
-    membership: Membership,
+    membership: Membership<S>,
     links: Links<S>,
     metadata: Metadata,
     #[cfg(feature = "patterns")]
@@ -54,6 +58,7 @@ pub struct Consumer<S: Storage> {
     coordinator_lookup: Backoff,
     fetcher: Fetcher<S>,
     reports: Reports<S>,
+    troubles: Troubles<S>,
     counters: Counters,
     random: fastrand::Rng,
 }
@@ -66,7 +71,7 @@ struct Settings<S: Storage> {
     rack: S::Name,
     login: KeptLogin<S::Text>,
     has_group: bool,
-    resets_by_age: bool,
+    reset_policy: ResetPolicy,
     /// One moment on the monotonic clock and on the wall clock.
     clocks: Option<(Duration, Duration)>,
 }
@@ -111,7 +116,7 @@ impl<S: Storage> Consumer<S> {
                 rack: Text::EMPTY,
                 login: KeptLogin::NONE,
                 has_group: false,
-                resets_by_age: false,
+                reset_policy: ResetPolicy::Earliest,
                 clocks: None,
             },
             member: Member::vacant(),
@@ -124,6 +129,7 @@ impl<S: Storage> Consumer<S> {
             coordinator_lookup: Backoff::NONE,
             fetcher: Fetcher::EMPTY,
             reports: Reports::NONE,
+            troubles: Troubles::NONE,
             counters: Counters::ZERO,
             random: fastrand::Rng::with_seed(0),
         }
@@ -148,8 +154,8 @@ impl<S: Storage> Consumer<S> {
         copy(&mut settings.rack, config.rack, "client.rack")?;
         settings.tuning = config.tuning;
         settings.has_group = config.group.is_some();
-        settings.resets_by_age =
-            matches!(config.offsets.reset_policy(), ResetPolicy::ByDuration(_));
+        settings.reset_policy = config.offsets.reset_policy();
+        self.reports.limit = config.tuning.request_timeout;
 
         self.random.seed(seed);
         let offsets = config.offsets.with_stored_in_group(settings.has_group);
@@ -180,6 +186,7 @@ impl<S: Storage> Consumer<S> {
             self.metadata.timeout(),
             self.coordinator_lookup.timeout(),
             self.fetcher.timeout(),
+            self.troubles.timeout(),
         ];
         timeouts.into_iter().flatten().min()
     }
@@ -198,6 +205,7 @@ impl<S: Storage> Consumer<S> {
         self.handle_metadata_timeout(now);
         self.coordinator_lookup.handle_timeout(now);
         self.fetcher.handle_timeout(now);
+        self.handle_trouble_timeout(now);
         self.follow_group(now);
     }
 }

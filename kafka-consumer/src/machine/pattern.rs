@@ -1,9 +1,11 @@
-//! Pattern subscriptions under the classic protocol, where the client does the matching.
+//! Pattern subscriptions. Under the classic protocol the client does the matching, and under
+//! KIP-848 the broker.
 
 use core::time::Duration;
-use std::format;
+use std::{collections::BTreeMap, format, string::String};
 
 use kafka_group::member::Protocol;
+use kafka_offsets::tracker::ResetPolicy;
 use kafka_wire::{
     ErrorCode, List,
     messages::{MetadataRequest, MetadataResponse},
@@ -17,36 +19,57 @@ use super::{
 };
 use crate::{Error, Storage};
 
-/// A pattern. Each refresh of metadata starts by listing all topics and matching them anew.
 #[derive(Debug)]
 pub(super) struct Pattern {
-    regex: Regex,
-    /// The refresh under way has listed the topics.
+    /// If the matching is ours, each refresh of metadata starts by listing all topics.
+    regex: Option<Regex>,
+    /// The refresh under way has no more need of that list.
     matched: bool,
+    first_list: FirstList,
     /// The application has asked for a rebalance before the first match let the member join.
     pub wants_rebalance: bool,
 }
 
+/// The topics that existed at the subscription. Any other has appeared since, and is read from its
+/// start whatever the reset policy.
+#[derive(Debug)]
+enum FirstList {
+    /// The reset policy makes no difference between old and new.
+    NotNeeded,
+    Wanted,
+    /// The id of each, and its number of partitions.
+    Known(BTreeMap<String, ([u8; 16], u32)>),
+}
+
 impl Pattern {
     pub fn outdate(&mut self) {
-        self.matched = false;
+        self.matched = self.regex.is_none() && !matches!(self.first_list, FirstList::Wanted);
+    }
+
+    /// The first of a topic's partitions that did not exist at the subscription, as far as known.
+    pub fn first_new_partition(&self, name: &str, id: [u8; 16]) -> u32 {
+        let FirstList::Known(topics) = &self.first_list else { return u32::MAX };
+        topics.get(name).filter(|(first_id, _)| *first_id == id).map_or(0, |&(_, count)| count)
     }
 }
 
 impl<S: Storage> Consumer<S> {
-    /// Says whether the matching is ours to do.
-    pub(super) fn match_pattern(&mut self, pattern: &str) -> Result<bool, Error> {
-        if self.member.protocol() != Protocol::Classic {
-            return Ok(false);
-        }
-        // Alone first: wrapped, `a)(b` would pass.
-        let regex = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
-        self.pattern = Some(Pattern {
-            regex: regex.map_err(|_| Error::BadPattern)?,
-            matched: false,
-            wants_rebalance: false,
-        });
-        Ok(true)
+    pub(super) fn start_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
+        let regex = if self.member.protocol() == Protocol::Classic {
+            // Alone first: wrapped, `a)(b` would pass.
+            let regex = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
+            Some(regex.map_err(|_| Error::BadPattern)?)
+        } else {
+            self.member.subscribe_pattern(now, pattern)?;
+            None
+        };
+        let first_list = match self.settings.reset_policy {
+            ResetPolicy::Earliest | ResetPolicy::None => FirstList::NotNeeded,
+            _ => FirstList::Wanted,
+        };
+        let pattern = Pattern { regex, matched: false, first_list, wants_rebalance: false };
+        self.pattern.insert(pattern).outdate();
+        Ok(())
     }
 
     pub(super) fn send_all_topics(&mut self, now: Duration, buffer: &mut [u8]) -> Sent {
@@ -70,12 +93,19 @@ impl<S: Storage> Consumer<S> {
         {
             return;
         }
+        if matches!(pattern.first_list, FirstList::Wanted) {
+            let topics = response.topics().into_iter().filter_map(|topic| {
+                Some((topic.name()?.into(), (topic.topic_id(), topic.partitions().len() as u32)))
+            });
+            pattern.first_list = FirstList::Known(topics.collect());
+        }
+        let Some(regex) = &pattern.regex else { return };
         let names = response.topics().into_iter().filter(|topic| !topic.is_internal());
         let names = names.filter_map(|topic| topic.name());
         if self.membership.life != super::group::Life::Running {
             return;
         }
-        match self.member.subscribe(now, names.filter(|name| pattern.regex.is_match(name))) {
+        match self.member.subscribe(now, names.filter(|name| regex.is_match(name))) {
             Ok(()) if core::mem::take(&mut pattern.wants_rebalance) => self.member.rejoin(now),
             Ok(()) => {}
             Err(error) => self.fail(now, error.into()),

@@ -34,8 +34,7 @@ pub struct Statistics {
     pub commits: u64,
     /// How long the last of them took.
     pub commit_latency: Option<Duration>,
-    /// Reports of commits in which some partition failed. Only this shows a failure of automatic
-    /// commits to an application that takes no events.
+    /// Reports of commits in which some partition failed.
     pub failed_commits: u64,
     /// Connections that failed or could not be made.
     pub disconnects: u64,

@@ -36,11 +36,20 @@ impl<S: Storage> Member<S> {
 
     /// Gives the assignment of a SyncGroup response that has no error.
     pub fn handle_sync(&mut self, now: Duration, ticket: Ticket, assignment: &[u8]) {
-        self.handle_reply(now, ticket, Api::SyncGroup, |member, _| {
+        self.handle_reply(now, ticket, Api::SyncGroup, |member, flight| {
             member.state.stage = Stage::Stable;
             member.state.membership = Some(member.state.generation);
-            member.renew_session(member.state.clocks.now);
-            member.take_assignment(assignment)
+            // A late reply was either parked, or lay unread while this process was frozen and the
+            // group passed its partitions on. Only a heartbeat can tell which.
+            let now = member.state.clocks.now;
+            let is_late = now - flight.sent > member.session_timeout() / 2;
+            member.renew_session(if is_late { now } else { flight.sent });
+            if is_late {
+                (member.state.session_in_doubt, member.state.clocks.heartbeat_at) = (true, now);
+            }
+            member.take_assignment(assignment)?;
+            member.narrow_inspection();
+            Ok(())
         });
     }
 
@@ -183,7 +192,7 @@ impl<S: Storage> Member<S> {
     }
 
     pub(super) fn classic_request(&self, step: Step) -> Request<'_> {
-        let identity = self.identity(self.state.generation);
+        let identity = self.identity_in(self.state.generation);
         let protocol_type = self.fields.get(Field::ProtocolType);
         match step {
             Step::Join => Request::Join {

@@ -143,7 +143,9 @@ impl<S: Storage> Member<S> {
         self.settle();
     }
 
-    fn session_deadline(&self) -> Option<Duration> {
+    /// When the session runs out, unless a heartbeat succeeds first. A host must deliver no record
+    /// from then on, even if it has yet to call [`handle_timeout`](Self::handle_timeout).
+    pub fn session_deadline(&self) -> Option<Duration> {
         let state = &self.state;
         let in_session = state.membership.is_some()
             || matches!(state.stage, Stage::Assigning { .. } | Stage::Syncing);

@@ -22,22 +22,38 @@ pub enum CommitGate<'a> {
 
 impl<S: Storage> Member<S> {
     /// Whether, and as whom, to send OffsetCommit and OffsetFetch.
-    ///
-    /// A host that has both a commit and a request of the member's to send should send the commit
-    /// first, since a join closes the gate.
     pub fn commit_gate(&self) -> CommitGate<'_> {
-        match self.group_metadata() {
-            Some(identity) if self.state.stage == Stage::Stable => CommitGate::Open(identity),
+        match self.state.membership {
+            Some(_) if self.state.stage == Stage::Stable => CommitGate::Open(self.identity()),
             Some(_) => CommitGate::Wait,
             None => CommitGate::Shut,
         }
     }
 
+    /// Whether a commit that is due should be sent before the member's own request, if the two
+    /// share a connection.
+    ///
+    /// A join closes the gate, and a commit that follows it may be refused, so one commit goes
+    /// first. No more do, and none goes before a heartbeat: an application that commits without
+    /// pause would otherwise keep the member from its group.
+    pub fn let_commit_go_first(&mut self) -> bool {
+        self.state.stage == Stage::Stable
+            && self.is_ready_to_rejoin()
+            && !core::mem::replace(&mut self.state.has_let_commit_go_first, true)
+    }
+
     /// What a transactional producer needs to commit this member's offsets (KIP-447).
     ///
-    /// It is `None` for a non-member, whose commit would bypass the group's fencing.
+    /// It is `None` for a non-member, whose commit would bypass the group's fencing. It is also
+    /// `None` until an [`Event::Lost`](super::Event) has been polled, as a new generation would let
+    /// work on the lost partitions be committed.
     pub fn group_metadata(&self) -> Option<Identity<'_>> {
-        self.state.membership.map(|generation| self.identity(generation))
+        (self.state.membership.is_some() && self.owned.lost.is_none()).then(|| self.identity())
+    }
+
+    /// Who the member is now. Its generation is -1 while it is not in the group.
+    pub fn identity(&self) -> Identity<'_> {
+        self.identity_in(self.state.membership.unwrap_or(-1))
     }
 
     /// An OffsetCommit or OffsetFetch sent under `generation` failed with `code`.

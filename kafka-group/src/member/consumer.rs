@@ -40,6 +40,17 @@ impl Unsent {
     }
 }
 
+/// The wait of a static member whose instance id another member holds. After a crash that is its
+/// own former process, until the session of that one ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum InstanceIdWait {
+    None,
+    /// A holder that is still there by then is alive.
+    Until(Duration),
+    /// The coordinator may have changed, and a new one starts every session afresh.
+    Interrupted,
+}
+
 /// An id shaped like Kafka's own, which are UUIDs in base64 (KIP-1082).
 pub(super) fn new_member_id(rng: &mut fastrand::Rng) -> [u8; 22] {
     core::array::from_fn(|_| rng.alphanumeric() as u8)
@@ -120,6 +131,34 @@ impl<S: Storage> Member<S> {
         }
     }
 
+    pub(super) fn wait_for_instance_id(&mut self, flight: Flight) {
+        match self.state.instance_id_wait {
+            InstanceIdWait::Until(end) if flight.sent > end => {
+                return self.fence(ErrorKind::InstanceIdInUse);
+            }
+            InstanceIdWait::Until(_) => {}
+            wait => {
+                if wait == InstanceIdWait::None {
+                    let id = self.fields.get(Field::InstanceId);
+                    self.warn(Error::new(ErrorKind::AwaitsInstanceId, id));
+                }
+                // The coordinator takes a moment to remove a member whose session has ended.
+                let session = self.session_timeout() + self.settings.heartbeat_interval;
+                self.state.instance_id_wait =
+                    InstanceIdWait::Until(self.state.clocks.after(session));
+            }
+        }
+        // The id is another's, so there is no place of ours to vacate or to leave.
+        self.state.presence = Presence::Absent;
+        self.back_off();
+    }
+
+    pub(super) fn restart_wait_for_instance_id(&mut self) {
+        if self.state.instance_id_wait != InstanceIdWait::None {
+            self.state.instance_id_wait = InstanceIdWait::Interrupted;
+        }
+    }
+
     pub(super) fn consumer_request(&mut self, step: Step) -> Request<'_> {
         let for_good = self.state.exit.is_some_and(|exit| exit.farewell == Farewell::ForGood);
         let (epoch, send) = match step {
@@ -134,7 +173,7 @@ impl<S: Storage> Member<S> {
         self.state.has_sent_owned = sends_owned && step != Step::Join;
         let setting = |field| self.fields.optional(field).filter(|_| send.settings);
         Request::ConsumerHeartbeat {
-            identity: self.identity(epoch),
+            identity: self.identity_in(epoch),
             rack: setting(Field::Rack),
             rebalance_timeout_ms: send.settings.then(|| millis(self.settings.max_poll_interval)),
             topics: send.subscription.then(|| self.topics.names().subscribed()),

@@ -19,8 +19,11 @@ pub struct Error {
 pub enum ErrorKind {
     /// Another process has taken over this member's instance id.
     Fenced,
-    /// Another live process holds this member's instance id (KIP-848).
+    /// Another live process has held this member's instance id for a whole session (KIP-848).
     InstanceIdInUse,
+    /// Another member holds this member's instance id, as its own former process does for a session
+    /// after a crash (KIP-848). The member keeps trying to join.
+    AwaitsInstanceId,
     /// The broker answered with an error that trying again will not cure.
     #[non_exhaustive]
     Refused {
@@ -110,8 +113,13 @@ impl fmt::Display for Error {
             ),
             ErrorKind::InstanceIdInUse => write!(
                 f,
-                "group.instance.id \"{detail}\" is held by another member; give each process \
-                 its own, or after a crash wait for the old session to end"
+                "group.instance.id \"{detail}\" is held by another member, and has been for a \
+                 whole session; give each process its own"
+            ),
+            ErrorKind::AwaitsInstanceId => write!(
+                f,
+                "waiting for group.instance.id \"{detail}\", which another member holds; after a \
+                 crash that lasts until the old session ends"
             ),
             ErrorKind::Refused { api, code } => {
                 write!(f, "the broker refused {api} with error {code}{}", advice(code))?;

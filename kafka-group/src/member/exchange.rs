@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::clocks::Backoff;
-use super::consumer::Unsent;
+use super::consumer::{InstanceIdWait, Unsent};
 use super::error::{Error, ErrorKind};
 use super::event::Reason;
 use super::ownership::Slot;
@@ -21,7 +21,7 @@ pub(super) enum Step {
     Join,
     Sync,
     Heartbeat,
-    /// A static leader that has returned asks what the group holds.
+    /// A static member that has returned asks what the group holds.
     Describe,
     Leave,
     /// A static KIP-848 member frees its own instance id, which would otherwise refuse its join.
@@ -170,8 +170,8 @@ impl<S: Storage> Member<S> {
                 self.prepare_join()?;
             }
             self.state.owes_round |= self.owned.slots.iter().any(Slot::is_held);
-            self.state.stage = Stage::Joining;
-            self.state.presence = Presence::Present;
+            (self.state.stage, self.state.presence) = (Stage::Joining, Presence::Present);
+            self.state.has_let_commit_go_first = false;
             // A static member's first join only takes its place back, and starts no rebalance.
             let returns = self.is_static() && !self.fields.has(Field::MemberId);
             self.state.rejoin.take_if(|reason| !(returns && matches!(reason, Reason::Requested)));
@@ -302,18 +302,21 @@ impl<S: Storage> Member<S> {
             clocks.session_from = clocks.session_from.saturating_add(clocks.now - flight.sent);
         }
         match code {
-            code::COORDINATOR_LOAD_IN_PROGRESS => self.retry(flight.step),
+            code::COORDINATOR_LOAD_IN_PROGRESS => {
+                self.restart_wait_for_instance_id();
+                self.retry(flight.step);
+            }
             code::COORDINATOR_NOT_AVAILABLE | code::NOT_COORDINATOR | code::REQUEST_TIMED_OUT => {
+                self.restart_wait_for_instance_id();
                 self.state.link.coordinator = None;
                 self.retry(flight.step);
             }
-            // The member can do without the description.
-            _ if flight.step == Step::Describe => self.state.duty.inspects = false,
+            _ if flight.step == Step::Describe => self.do_without_description(),
             // Whatever else the coordinator says to a leave, there is nothing more to be done.
             _ if flight.step == Step::Leave => self.finish_leave(true),
             _ if flight.step == Step::Vacate => self.state.presence = Presence::Absent,
             code::FENCED_INSTANCE_ID => self.fence(ErrorKind::Fenced),
-            code::UNRELEASED_INSTANCE_ID => self.fence(ErrorKind::InstanceIdInUse),
+            code::UNRELEASED_INSTANCE_ID => self.wait_for_instance_id(flight),
             code::UNKNOWN_MEMBER_ID | code::ILLEGAL_GENERATION | code::FENCED_MEMBER_EPOCH => {
                 self.handle_eviction(code);
             }
@@ -359,6 +362,7 @@ impl<S: Storage> Member<S> {
     }
 
     pub(super) fn lose_coordinator(&mut self) {
+        self.restart_wait_for_instance_id();
         self.state.link.coordinator = None;
         if let Some(flight) = self.state.link.flight.take() {
             self.state.link.abandoned = Some(flight.ticket);
@@ -388,6 +392,7 @@ impl<S: Storage> Member<S> {
         state.clocks.heartbeat_at = from.saturating_add(self.settings.heartbeat_interval);
         state.history.last_heartbeat = Some(state.clocks.now);
         state.link.retry = Backoff::NONE;
+        (state.session_in_doubt, state.instance_id_wait) = (false, InstanceIdWait::None);
     }
 }
 

@@ -144,6 +144,7 @@ impl<S: Storage> Member<S> {
         let answered = self.state.link.flight.is_none() && !self.state.unsent.settings;
         self.owned.revocation.is_none()
             && self.owned.lost.is_none()
+            && !self.state.session_in_doubt
             && (self.settings.is_classic() || answered)
     }
 

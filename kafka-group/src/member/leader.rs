@@ -51,7 +51,7 @@ pub(super) struct Duty {
     pub(super) leads: bool,
     /// The leader must assign, as it need not when it is a static member that has returned.
     pub(super) assigns: bool,
-    /// It has returned to lead an assignment that it did not make, and has yet to see that.
+    /// It has returned to an assignment that it has not seen made, and has yet to check it.
     pub(super) inspects: bool,
     /// How many partitions the watched topics have is still to be learnt from metadata.
     pub(super) takes_sizes: bool,

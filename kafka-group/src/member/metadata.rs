@@ -71,11 +71,32 @@ impl<S: Storage> Member<S> {
         partitions: u32,
         racks: &mut dyn Iterator<Item = (i32, &str)>,
     ) {
-        if self.settings.is_classic() {
-            self.watch_topic(name, partitions, racks);
-        } else if let Err(error) = self.name_topic(name, id) {
+        if let Ok(index) = self.topics.names().find(name) {
+            self.topics.rows[index].see(id, partitions);
+            self.watch_topic(index, partitions, racks);
+        }
+        if !self.settings.is_classic()
+            && let Err(error) = self.name_topic(name, id)
+        {
             self.fail(error);
         }
+    }
+
+    /// A topic that may not be described cannot be assigned. Unlike a missing one, it may be old.
+    #[cfg(feature = "wire")]
+    pub(crate) fn note_hidden_topic(&mut self, name: &str) {
+        if let Ok(index) = self.topics.names().find(name) {
+            self.watch_topic(index, 0, &mut core::iter::empty());
+        }
+    }
+
+    /// The first of a topic's partitions that the member has seen appear: all from there on were
+    /// added after it subscribed. It is 0 for a topic that was created or made again since.
+    ///
+    /// Whatever the reset policy, such a partition should be read from its start.
+    pub fn first_new_partition(&self, topic: &str) -> Option<u32> {
+        let names = self.topics.names();
+        names.rows[names.find(topic).ok()?].fewest_partitions
     }
 
     pub(crate) fn finish_metadata(&mut self) {
@@ -91,6 +112,19 @@ impl<S: Storage> Member<S> {
         self.handle_topic(now, name, NO_ID, 0, []);
     }
 
+    /// A Metadata response has listed all topics, so those that it lacks do not exist.
+    pub fn handle_unlisted_topics(&mut self, now: Duration, is_listed: &dyn Fn(&str) -> bool) {
+        self.handle_timeout(now);
+        for index in 0..self.topics.rows.len() {
+            let names = self.topics.names();
+            if !is_listed(names.of(&names.rows[index])) {
+                self.topics.rows[index].see(NO_ID, 0);
+                self.watch_topic(index, 0, &mut core::iter::empty());
+            }
+        }
+        self.finish_metadata();
+    }
+
     /// A Metadata response has come, whether or not it helps.
     pub(crate) fn handle_metadata_attempt(&mut self, now: Duration) {
         self.handle_timeout(now);
@@ -102,15 +136,13 @@ impl<S: Storage> Member<S> {
 
     fn watch_topic(
         &mut self,
-        name: &str,
+        index: usize,
         partitions: u32,
         racks: &mut dyn Iterator<Item = (i32, &str)>,
     ) {
-        let Some(index) =
-            self.topics.names().find(name).ok().filter(|at| self.topics.rows[*at].watched)
-        else {
+        if !self.topics.rows[index].watched {
             return;
-        };
+        }
         let assigning = matches!(self.state.stage, Stage::Assigning { .. });
         // As in Java, only a leader that has a rack itself rebalances when replicas move.
         let has_rack = self.fields.has(Field::Rack);

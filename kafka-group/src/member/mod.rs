@@ -53,7 +53,7 @@ pub use self::topics::TopicNames;
 
 use self::clocks::{Backoff, Clocks};
 use self::config::Settings;
-use self::consumer::Unsent;
+use self::consumer::{InstanceIdWait, Unsent};
 use self::exchange::Link;
 use self::exit::Exit;
 use self::leader::{Duty, Leader};
@@ -107,6 +107,11 @@ struct State {
     warning: Option<Error>,
     /// TOPIC_AUTHORIZATION_FAILED has been reported, and no heartbeat has succeeded since.
     unauthorized: bool,
+    instance_id_wait: InstanceIdWait,
+    /// A commit has gone ahead of the join that is due.
+    has_let_commit_go_first: bool,
+    /// The assignment came so late that the session may have ended meanwhile.
+    session_in_doubt: bool,
     duty: Duty,
     unsent: Unsent,
     /// The latest KIP-848 heartbeat said what the member owns.
@@ -163,6 +168,9 @@ impl State {
             outcome: None,
             warning: None,
             unauthorized: false,
+            instance_id_wait: InstanceIdWait::None,
+            has_let_commit_go_first: false,
+            session_in_doubt: false,
             duty: Duty::NONE,
             unsent: Unsent::ALL,
             has_sent_owned: false,
@@ -240,7 +248,7 @@ impl<S: Storage> Member<S> {
         self.fields.has(Field::InstanceId)
     }
 
-    fn identity(&self, generation: i32) -> Identity<'_> {
+    fn identity_in(&self, generation: i32) -> Identity<'_> {
         Identity {
             group_id: self.group_id(),
             member_id: self.fields.get(Field::MemberId),
@@ -289,7 +297,7 @@ impl<S: Storage> Member<S> {
 impl<S: Storage> fmt::Debug for Member<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Member")
-            .field("identity", &self.identity(self.state.generation))
+            .field("identity", &self.identity_in(self.state.generation))
             .field("status", &self.status())
             .field("assignment", &self.assignment())
             .finish_non_exhaustive()

@@ -122,7 +122,7 @@ pub enum Request<'a> {
         identity: Identity<'a>,
     },
     /// DescribeGroups, answered with [`handle_describe`](super::Member::handle_describe). Only a
-    /// static leader sends it, after a restart. A host that lacks the API gives
+    /// static member sends it, after a restart. A host that lacks the API gives
     /// UNSUPPORTED_VERSION.
     #[non_exhaustive]
     Describe {

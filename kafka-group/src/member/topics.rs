@@ -6,7 +6,7 @@ use super::ownership::Ownership;
 use super::text::utf8;
 use crate::storage::{Full, Limits, Rows, Storage, Table};
 
-/// The id of a topic whose id is not known, and of every topic under the classic protocol.
+/// The id of a topic whose id is not known, and of every partition under the classic protocol.
 pub(super) const NO_ID: [u8; 16] = [0; 16];
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,6 +22,9 @@ pub(super) struct Topic {
     /// Scratch for passes over the table.
     pub(super) marked: bool,
     pub(super) partitions: u32,
+    /// The fewest partitions that metadata has shown since the member took an interest: none if the
+    /// topic has been missing, or was made again.
+    pub(super) fewest_partitions: Option<u32>,
     /// A digest of its replicas' racks, to notice a change.
     pub(super) placement: u32,
     /// Where its entries start in the leader's rack table.
@@ -29,6 +32,13 @@ pub(super) struct Topic {
 }
 
 impl Topic {
+    /// Takes what metadata says of it.
+    pub(super) fn see(&mut self, id: [u8; 16], partitions: u32) {
+        let earlier = if id == NO_ID { id } else { core::mem::replace(&mut self.id, id) };
+        let seen = if earlier == NO_ID || earlier == id { partitions } else { 0 };
+        self.fewest_partitions = Some(self.fewest_partitions.unwrap_or(seen).min(seen));
+    }
+
     fn name_range(&self) -> Range<usize> {
         self.name_start as usize..self.name_start as usize + usize::from(self.name_len)
     }

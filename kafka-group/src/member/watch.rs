@@ -1,18 +1,20 @@
 //! The classic coordinator never looks at topics, so some member must watch them for the group.
 //!
-//! That is the leader, which knows what it assigned. Two cases would otherwise leave partitions
-//! unread: a static leader that has restarted, and a group that has no leader.
+//! That is the leader, which knows what it assigned. Three cases would otherwise leave partitions
+//! unread: a static leader that has restarted, a static follower that has restarted with more
+//! topics, and a group that has no leader.
 
 use core::time::Duration;
 
 use super::Member;
 use super::clocks::Backoff;
+use super::event::Reason;
 use super::leader::Duty;
 use super::ownership::Ownership;
 use super::reply::JoinReply;
 use super::request::{Api, Ticket};
 use super::text::Field;
-use super::topics::{Topics, is_topic_name};
+use super::topics::{Topic, Topics, is_topic_name};
 use crate::assignor::{Assignment, Subscription};
 use crate::storage::{Full, Storage};
 
@@ -44,7 +46,8 @@ impl<S: Storage> Member<S> {
     /// Gives the members of a DescribeGroups response that has no error: each one's subscription
     /// and assignment.
     ///
-    /// If they do not hold exactly the partitions that metadata then shows, the group rebalances.
+    /// A leader has the group rebalance if they do not hold exactly the partitions that metadata
+    /// then shows. A follower does if one of its topics exists, and nobody holds any of it.
     pub fn handle_describe<'a>(
         &mut self,
         now: Duration,
@@ -58,7 +61,9 @@ impl<S: Storage> Member<S> {
             member.state.metadata_retry = Backoff::NONE;
             member.topics.rows.iter_mut().for_each(|topic| topic.partitions = 0);
             for (subscription, assignment) in members {
-                member.state.duty.watch(subscription, &mut member.topics, &mut member.owned)?;
+                if member.state.duty.leads {
+                    member.state.duty.watch(subscription, &mut member.topics, &mut member.owned)?;
+                }
                 for (name, _) in Assignment::parse(assignment).iter().flat_map(|it| it.partitions())
                 {
                     if let Ok(index) = member.topics.names().find(name) {
@@ -67,8 +72,36 @@ impl<S: Storage> Member<S> {
                     }
                 }
             }
+            if !member.state.duty.leads {
+                // The leader has never heard of these, so it does not watch them.
+                member.watch_own_topics(|topic| topic.partitions == 0);
+            }
             Ok(())
         });
+    }
+
+    /// The coordinator will not describe the group. A leader then trusts the assignment. A follower
+    /// cannot tell whether anyone reads its topics, and a rebalance does less harm than that.
+    pub(super) fn do_without_description(&mut self) {
+        if core::mem::take(&mut self.state.duty.inspects) && !self.state.duty.leads {
+            self.state.rejoin.get_or_insert(Reason::SubscriptionChanged);
+        }
+    }
+
+    /// A follower that is given a part of each of its topics has no need of the description.
+    pub(super) fn narrow_inspection(&mut self) {
+        if self.state.duty.inspects && !self.state.duty.leads {
+            let given = self.owned.target.chunk_by(|a, b| a.topic == b.topic).count();
+            self.state.duty.inspects = given < self.subscription().count();
+        }
+    }
+
+    fn watch_own_topics(&mut self, is_chosen: fn(&Topic) -> bool) {
+        self.state.metadata_retry = Backoff::NONE;
+        for topic in self.topics.rows.iter_mut().filter(|it| it.subscribed && is_chosen(it)) {
+            (topic.watched, topic.stale) = (true, true);
+            self.state.duty.stale_topics += 1;
+        }
     }
 
     /// Heartbeats come first, so that a description which keeps failing cannot starve them.
@@ -84,16 +117,17 @@ impl<S: Storage> Member<S> {
             let rest = reply.leader.strip_prefix(instance).and_then(|rest| rest.strip_prefix('-'));
             reply.leader != reply.member_id && rest.is_some_and(|uuid| uuid.len() == UUID_LEN)
         });
+        let may_have_returned = self.is_static() && self.state.membership.is_none();
         let duty = &mut self.state.duty;
         if former_self || (duty.leads && !duty.assigns) {
             (duty.leads, duty.inspects) = (true, true);
         } else if reply.leader.is_empty() {
             // The broker assigns. It can turn the group classic again and tell nobody to lead.
-            (duty.takes_sizes, self.state.metadata_retry) = (true, Backoff::NONE);
-            for topic in self.topics.rows.iter_mut().filter(|topic| topic.subscribed) {
-                (topic.watched, topic.stale) = (true, true);
-                duty.stale_topics += 1;
-            }
+            duty.takes_sizes = true;
+            self.watch_own_topics(|_| true);
+        } else if may_have_returned && !duty.leads {
+            // Kafka gives a static member back what it had, whatever it now subscribes to.
+            duty.inspects = true;
         }
     }
 }

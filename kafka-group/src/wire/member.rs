@@ -219,9 +219,11 @@ impl<S: Storage> Member<S> {
                     });
                     self.note_topic(name, topic.topic_id(), partitions.len() as u32, &mut racks);
                 }
-                error if error.is_retriable() && error != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {
+                ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {
+                    self.note_topic(name, [0; 16], 0, &mut core::iter::empty());
                 }
-                _ => self.note_topic(name, [0; 16], 0, &mut core::iter::empty()),
+                error if error.is_retriable() => {}
+                _ => self.note_hidden_topic(name),
             }
         }
         self.finish_metadata();

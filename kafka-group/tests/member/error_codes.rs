@@ -172,7 +172,6 @@ stories! {
             (KIP_848, 42, "not valid (so says the broker)"),
             (KIP_848, 69, "cannot be used with this group.protocol"),
             (KIP_848, 81, "the group is full"),
-            (KIP_848.with_instance_id("pod-1"), 111, "\"pod-1\" is held by another member"),
             (KIP_848, 112, "group.remote.assignor"),
             (KIP_848, 128, "RE2"),
             (KIP_848, 999, "refused ConsumerGroupHeartbeat with error 999"),

@@ -4,9 +4,9 @@
 use core::time::Duration;
 
 use super::{
-    Error, Tracker,
+    Error, Notice, Tracker,
     commit::approve,
-    partition::{Ending, Partition, Phase, Tenure},
+    partition::{Ending, InHand, Partition, Phase, Tenure},
 };
 use crate::{Storage, storage::Text};
 
@@ -69,7 +69,7 @@ impl<S: Storage> Tracker<S> {
         self.set_phase(slot, Phase::Resuming);
         if !self.config.stored_in_group {
             self.end_run(slot);
-            self.reset(slot);
+            self.reset(slot, Notice::NoOffset);
         }
         self.announce_assignment();
         Ok(())
@@ -79,6 +79,31 @@ impl<S: Storage> Tracker<S> {
     /// that brought no partition.
     pub fn announce_assignment(&mut self) {
         self.news.assigned = true;
+    }
+
+    /// Gives the generation, or under KIP-848 the member epoch, in which a group has granted the
+    /// assignment. Partitions and their [receipts](super::Receipt::generation) carry the one in
+    /// which they were announced, for stores that fence former owners.
+    pub fn set_generation(&mut self, generation: Option<i32>) {
+        self.generation = generation.unwrap_or(-1);
+    }
+
+    /// Whether a partition is gone while the application may still take it for its own: it has yet
+    /// to hear so, or is dealing with that event. Such a race is no mistake of the application's,
+    /// so its commands for the partition succeed and do nothing.
+    ///
+    /// That also holds for one that a [generation](Self::set_generation) has granted again, as the
+    /// commands were meant for the former assignment.
+    pub fn was_just_lost(&self, topic: &str, partition: i32) -> bool {
+        self.find_just_lost(topic, partition).is_some()
+    }
+
+    pub(super) fn find_just_lost(&self, topic: &str, partition: i32) -> Option<usize> {
+        self.table.find_by_name(topic, partition).filter(|&slot| {
+            let row = &self.table.partitions[slot];
+            let is_gone = !row.is_owned() || (row.late && self.generation >= 0);
+            is_gone && (row.ending.is_some() || row.in_hand == Some(InHand::Ending))
+        })
     }
 
     /// Starts to hand partitions over. Delivery from them stops at once.
@@ -155,7 +180,10 @@ impl<S: Storage> Tracker<S> {
             }
         }
         if let HandOver::Committing { stirred: true } = self.hand_over {
-            if self.revoking().any(|row| row.commit.owed || row.commit.sending.is_some()) {
+            let is_committing = |row: &Partition| {
+                row.commit.owed || row.commit.awaits_position || row.commit.sending.is_some()
+            };
+            if self.revoking().any(is_committing) {
                 self.hand_over = HandOver::Committing { stirred: false };
             } else {
                 self.release(now);
@@ -213,10 +241,11 @@ impl<S: Storage> Tracker<S> {
         // commit that it counts on must be seen to fail.
         let is_draining = matches!(self.hand_over, HandOver::Draining { .. });
         let counts_on_commit = is_draining && (self.news.closing || !row.announced);
-        if counts_on_commit && !row.late && self.config.commits_unasked() {
+        if counts_on_commit && row.may_commit_unasked() && self.config.commits_unasked() {
             approve(row);
         }
         (row.tenure, row.late, row.commit.metadata_changed) = (Tenure::Former, true, false);
+        (row.reset_cause, row.commit.holds_delivery) = (None, false);
         if row.announced && row.ending != Some(Ending::Lost) {
             row.ending = Some(ending);
             self.news.endings = true;

@@ -7,10 +7,15 @@
 use core::time::Duration;
 
 use super::{
-    CommitError, CommitPolicy, Error, Position, Ticket, Tracker, code,
-    partition::{CommitState, Partition},
+    CommitError, CommitPolicy, Error, Ticket, Tracker, code,
+    partition::{CommitState, Partition, Phase},
+    place::Place,
 };
 use crate::{Storage, storage::Text};
+
+/// How often an offset that has not changed is committed again. Unless a classic group protects it,
+/// Kafka lets an offset expire `offsets.retention.minutes` after its commit, and that can be 1.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(20);
 
 /// Names one call of [`Tracker::commit`]. Later calls have greater ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,6 +28,8 @@ struct Round {
     deadline: Duration,
     failures: u32,
     backoff_until: Option<Duration>,
+    /// Some partition can be sent. Otherwise the round only waits for the position of a seek.
+    can_send: bool,
 }
 
 #[derive(Debug)]
@@ -33,7 +40,10 @@ pub(super) struct Commits {
     pub in_flight: Option<Ticket>,
     /// Some partition of the reply being handled must be sent again.
     retry: bool,
+    /// Something was approved by a call that does not know the time, so its round is yet to start.
+    needs_round: bool,
     next_automatic: Option<Duration>,
+    next_renewal: Option<Duration>,
 }
 
 impl Commits {
@@ -43,16 +53,20 @@ impl Commits {
         round: None,
         in_flight: None,
         retry: false,
+        needs_round: false,
         next_automatic: None,
+        next_renewal: None,
     };
 
     pub fn is_due(&self) -> bool {
-        self.in_flight.is_none() && self.round.is_some_and(|round| round.backoff_until.is_none())
+        self.in_flight.is_none()
+            && self.round.is_some_and(|round| round.can_send && round.backoff_until.is_none())
     }
 }
 
 impl<S: Storage> Tracker<S> {
-    /// Commits what is processed. In in-order mode that includes the record in hand.
+    /// Commits what is processed. In in-order mode that includes the record in hand. After a seek
+    /// to the start, the end or a time, it waits for that position and commits it.
     ///
     /// Exactly one [`CommitReport`](super::CommitReport) covers the id. To commit synchronously,
     /// keep the tracker running until [`is_complete`](Self::is_complete).
@@ -65,7 +79,13 @@ impl<S: Storage> Tracker<S> {
     /// worker, which cannot speak for it.
     pub fn commit_acked(&mut self, now: Duration) -> CommitId {
         self.commits.issued += 1;
+        self.mark_for_renewal(now);
         for row in self.table.partitions.iter_mut() {
+            let is_sought = row.moved && matches!(row.phase, Phase::Seeking(_));
+            if is_sought && row.processed.is_none() {
+                row.commit.awaits_position = true;
+                self.lookups.stir();
+            }
             // Late work is refused once, and not again by every commit that follows.
             if !row.late || (row.moved && row.processed != row.commit.approved) {
                 approve(row);
@@ -87,6 +107,9 @@ impl<S: Storage> Tracker<S> {
         partition: i32,
         metadata: &str,
     ) -> Result<(), Error> {
+        if self.was_just_lost(topic, partition) {
+            return Ok(());
+        }
         let slot = self.table.find_owned(topic, partition).ok_or(Error::NotAssigned)?;
         if metadata.len() > S::Metadata::CAPACITY {
             return Err(Error::Full { table: "METADATA_BYTES", capacity: S::Metadata::CAPACITY });
@@ -103,12 +126,57 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
+    /// With automatic commits, has a position that the reset policy chose committed before its
+    /// first record. After a crash the policy would choose anew, and could skip records.
+    pub(super) fn commit_before_delivery(&mut self, slot: usize) {
+        self.table.partitions[slot].commit.holds_delivery = self.commits_on_timer();
+        self.commit_start(slot);
+    }
+
+    /// Approves the commit that holds delivery back, unless the application may yet seek.
+    pub(super) fn commit_start(&mut self, slot: usize) {
+        let row = &mut self.table.partitions[slot];
+        if row.commit.holds_delivery && row.may_commit_unasked() {
+            approve(row);
+            self.commits.needs_round = true;
+        }
+    }
+
+    /// The partition has a position, for which a commit may be waiting.
+    pub(super) fn commit_if_awaited(&mut self, slot: usize) {
+        let row = &mut self.table.partitions[slot];
+        if core::mem::take(&mut row.commit.awaits_position) {
+            approve(row);
+            self.commits.needs_round = true;
+        }
+    }
+
+    /// Has the next commit include unchanged offsets, if it is time. Says whether it was.
+    fn mark_for_renewal(&mut self, now: Duration) -> bool {
+        let next = now.saturating_add(RENEWAL_INTERVAL);
+        if now < *self.commits.next_renewal.get_or_insert(next) {
+            return false;
+        }
+        self.commits.next_renewal = Some(next);
+        for row in self.table.partitions.iter_mut().filter(|row| !row.late) {
+            row.commit.needs_renewal = true;
+            // Only a fetch would show that the topic was made again, and before Kafka 4.2 a commit
+            // names no topic id. The sooner we know, the sooner it is put right.
+            self.lookups.metadata_outdated |= row.paused || row.unfinished > 0;
+        }
+        true
+    }
+
     pub(super) fn commit_timeout(&self) -> Option<Duration> {
+        if self.commits.needs_round {
+            return Some(Duration::ZERO);
+        }
         let round = self.commits.round.filter(|_| self.commits.in_flight.is_none());
         let round =
             round.map(|round| round.backoff_until.unwrap_or(round.deadline).min(round.deadline));
-        let automatic =
-            self.commits_on_timer().then(|| self.commits.next_automatic.unwrap_or_default());
+        // A timer that has not been set yet is due at once.
+        let automatic = self.commits.next_automatic.min(self.commits.next_renewal);
+        let automatic = self.commits_on_timer().then(|| automatic.unwrap_or_default());
         round.into_iter().chain(automatic).min()
     }
 
@@ -119,11 +187,16 @@ impl<S: Storage> Tracker<S> {
                 self.advance_commits(now);
             }
         }
-        let due = self.commits.next_automatic;
-        if self.commits_on_timer() && due.is_none_or(|due| now >= due) {
-            self.commits.next_automatic =
-                Some(now.saturating_add(self.config.auto_commit_interval));
-            if due.is_some() {
+        if core::mem::take(&mut self.commits.needs_round) {
+            self.advance_commits(now);
+        }
+        if self.commits_on_timer() {
+            let next = now.saturating_add(self.config.auto_commit_interval);
+            let is_due = now >= *self.commits.next_automatic.get_or_insert(next);
+            if is_due {
+                self.commits.next_automatic = Some(next);
+            }
+            if self.mark_for_renewal(now) || is_due {
                 self.commit_unasked(now);
             }
         }
@@ -141,6 +214,7 @@ impl<S: Storage> Tracker<S> {
             let commit = &mut row.commit;
             (commit.sending, commit.owed, commit.metadata_changed) =
                 (commit.approved, false, false);
+            commit.needs_renewal = false;
         }
         self.commits.in_flight = Some(ticket);
     }
@@ -180,6 +254,7 @@ impl<S: Storage> Tracker<S> {
                 let failures = round.failures.saturating_add(1);
                 self.commits.round = Some(Round { failures, backoff_until, ..round });
             }
+            None if self.table.partitions.iter().any(|row| row.commit.awaits_position) => {}
             None => self.finish_round(),
         }
         self.commits.retry = false;
@@ -189,8 +264,9 @@ impl<S: Storage> Tracker<S> {
     /// The topic was made again, so no offset of the old one may be sent or believed.
     pub(super) fn disown_commits(&mut self, slot: usize) {
         let commit = &mut self.table.partitions[slot].commit;
-        let unfinished = commit.approved.filter(|_| commit.owed).or(commit.sending);
-        let result = unfinished.map(|at| (at.offset, Err(CommitError::TopicRecreated)));
+        let unfinished = commit.unsent().or(commit.sending.map(Place::offset));
+        let result = unfinished.map(|offset| (offset, Err(CommitError::TopicRecreated)));
+        self.commits.needs_round |= result.is_some();
         *commit = CommitState {
             result: result.or(commit.result),
             outcome: commit.outcome,
@@ -209,11 +285,12 @@ impl<S: Storage> Tracker<S> {
             deadline: now.saturating_add(self.config.commit_timeout),
             failures: 0,
             backoff_until: None,
+            can_send: false,
         });
-        round.covers = self.commits.issued;
-        self.commits.round = Some(round);
-        let mut owed = false;
-        for row in self.table.partitions.iter_mut().filter(|row| row.commit.owed) {
+        (round.covers, round.can_send) = (self.commits.issued, false);
+        let mut goes_on = false;
+        for row in self.table.partitions.iter_mut() {
+            let Some(offset) = row.commit.unsent() else { continue };
             let error = if !self.config.stored_in_group {
                 CommitError::NoGroup
             } else if row.late {
@@ -223,14 +300,28 @@ impl<S: Storage> Tracker<S> {
             } else if now >= round.deadline {
                 CommitError::TimedOut
             } else {
-                owed = true;
+                goes_on = true;
+                round.can_send |= row.commit.owed;
                 continue;
             };
-            row.commit.owed = false;
-            row.commit.result = row.commit.approved.map(|at| (at.offset, Err(error)));
+            (row.commit.owed, row.commit.awaits_position) = (false, false);
+            row.commit.result = Some((offset, Err(error)));
         }
-        if !owed {
+        self.commits.round = Some(round);
+        self.resume_delivery();
+        if !goes_on {
             self.finish_round();
+        }
+    }
+
+    /// Lets partitions deliver whose starting offset has had its answer. If that was a refusal,
+    /// waiting would not help, and the report says so.
+    fn resume_delivery(&mut self) {
+        for row in self.table.partitions.iter_mut() {
+            if row.commit.holds_delivery && row.may_commit_unasked() && !row.commit.owed {
+                row.commit.holds_delivery = false;
+                self.serial += 1;
+            }
         }
     }
 
@@ -253,7 +344,15 @@ impl<S: Storage> Tracker<S> {
     }
 
     fn approve_owned(&mut self) {
-        self.table.partitions.iter_mut().filter(|row| !row.late).for_each(approve);
+        self.table.partitions.iter_mut().filter(|row| row.may_commit_unasked()).for_each(approve);
+    }
+}
+
+impl CommitState {
+    /// The offset that is still to be sent, which is -1 while it is being looked up.
+    fn unsent(&self) -> Option<i64> {
+        let owed = self.approved.filter(|_| self.owed).map(Place::offset);
+        owed.or(self.awaits_position.then_some(-1))
     }
 }
 
@@ -262,9 +361,10 @@ pub(super) fn approve(row: &mut Partition) {
     let Some(processed) = row.processed else { return };
     let commit = &mut row.commit;
     commit.approved = Some(processed);
-    commit.owed = commit.committed.map(Position::offset) != Some(processed.offset)
+    commit.owed = commit.committed.map(Place::offset) != Some(processed.offset)
         || commit.metadata_changed
         || commit.outdated
+        || commit.needs_renewal
         || commit.sending.is_some()
         || commit.unconfirmed.is_some();
 }

@@ -21,7 +21,9 @@ pub enum AckMode {
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 #[non_exhaustive]
 pub enum CommitPolicy {
-    /// On a timer, and before a partition is given up.
+    /// On a timer, and before a partition is given up. A position that the reset policy chose is
+    /// committed before its first record. Every 20 s all offsets are committed, changed or not, so
+    /// that none expires.
     #[default]
     Automatic,
     /// Before a partition is given up: on revocation, on close and at the progress deadline.
@@ -42,9 +44,10 @@ pub enum ResetPolicy {
     /// expired, so any other default could skip records.
     #[default]
     Earliest,
-    /// At the end of the log.
+    /// At the end of the log. A partition that was seen to appear is read from its start.
     Latest,
-    /// At the first record that is at most this old (KIP-1106).
+    /// At the first record that is at most this old (KIP-1106). A partition that was seen to
+    /// appear is read from its start.
     ByDuration(Duration),
     /// Nowhere: the partition stalls with a [`Notice`](super::Notice) until the application seeks.
     None,

@@ -1,6 +1,6 @@
 //! The path of every record: fetched, delivered, acked.
 
-use super::{AckMode, Position, Tracker, partition::Phase};
+use super::{AckMode, Position, Tracker, partition::Phase, place::Place};
 use crate::Storage;
 
 /// The right to read a partition from where it stands.
@@ -27,6 +27,7 @@ impl Reading {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Receipt {
     slot: u32,
+    generation: i32,
     run: u64,
     offset: i64,
 }
@@ -37,12 +38,29 @@ impl Receipt {
         self.offset
     }
 
-    /// The receipt of another record of the same partition, for a host that hands out a run of
-    /// records in order and only then [delivers](Tracker::deliver) the last of them.
+    /// The [generation](Tracker::set_generation) that granted the record's partition. A later owner
+    /// has a higher one.
     #[inline]
-    #[must_use]
-    pub const fn with_offset(self, offset: i64) -> Self {
-        Self { offset, ..self }
+    pub const fn generation(self) -> Option<i32> {
+        if self.generation < 0 { None } else { Some(self.generation) }
+    }
+}
+
+/// Makes the receipts of the records after the one in hand, for a host that hands out a run of them
+/// in order and only then [delivers](Tracker::deliver) the last. Keep it from the application.
+#[derive(Debug)]
+pub struct Receipts {
+    last: Receipt,
+}
+
+impl Receipts {
+    /// The receipt of the next record, unless its offset is not beyond the last one's.
+    #[inline]
+    pub fn next(&mut self, offset: i64) -> Option<Receipt> {
+        (offset > self.last.offset).then(|| {
+            self.last.offset = offset;
+            self.last
+        })
     }
 }
 
@@ -64,16 +82,23 @@ impl<S: Storage> Tracker<S> {
     pub fn handle_fetched(&mut self, reading: Reading, next: Position) {
         if let Some(slot) = self.table.current(reading) {
             let partition = &mut self.table.partitions[slot];
-            if next.offset > partition.fetched.offset {
-                partition.fetched = next;
+            if next.offset() > partition.fetched.offset {
+                (partition.fetched, partition.is_new) = (next.into(), false);
             }
         }
     }
 
-    /// A fetch showed where the readable log ends. Lag is counted up to there.
+    /// A fetch showed the high watermark. Lag is counted up to there, under either isolation level.
     pub fn handle_log_end(&mut self, reading: Reading, offset: i64) {
         if let Some(slot) = self.table.current(reading).filter(|_| offset >= 0) {
             self.table.partitions[slot].log_end = Some(offset);
+        }
+    }
+
+    /// A fetch under `read_committed` showed the last stable offset, beyond which it brings nothing.
+    pub fn handle_stable_end(&mut self, reading: Reading, offset: i64) {
+        if let Some(slot) = self.table.current(reading) {
+            self.table.partitions[slot].stable_end = (offset >= 0).then_some(offset);
         }
     }
 
@@ -85,12 +110,15 @@ impl<S: Storage> Tracker<S> {
     }
 
     /// The offset from which records may be delivered now. There is none while the partition is
-    /// paused, being revoked or has its window full, or when the reading is stale.
+    /// paused, being revoked, has its window full or is
+    /// [committing its start](super::PartitionView::is_committing_start), or when the reading is
+    /// stale.
     #[inline]
     pub fn deliverable(&self, reading: Reading) -> Option<i64> {
         let slot = self.table.current(reading)?;
         let partition = &self.table.partitions[slot];
-        (partition.is_active() && !partition.paused && self.has_room(slot))
+        let is_held = partition.paused || partition.commit.holds_delivery;
+        (partition.is_active() && !is_held && self.has_room(slot))
             .then_some(partition.delivered.offset)
     }
 
@@ -100,20 +128,24 @@ impl<S: Storage> Tracker<S> {
     /// In in-order mode this acks the record before it.
     #[inline]
     pub fn deliver(&mut self, reading: Reading, record: Position) -> Option<Receipt> {
+        let record = Place::from(record);
         self.ack_held();
         self.deliverable(reading).filter(|&from| from <= record.offset)?;
-        let next = Position::new(record.offset.checked_add(1)?, record.leader_epoch);
+        let next = Place { offset: record.offset.checked_add(1)?, ..record };
         self.table.details[reading.index()].window.open(record);
         let partition = &mut self.table.partitions[reading.index()];
         if partition.unfinished == 0 {
             (partition.processed, partition.moved) = (Some(record), true);
+            // To take a record is to be done with `Assigned`, even with no poll for events between.
+            partition.in_hand = None;
         }
         partition.unfinished += 1;
         partition.delivered = next;
         if partition.fetched.offset < next.offset {
             partition.fetched = next;
         }
-        let receipt = Receipt { slot: reading.slot, run: partition.run, offset: record.offset };
+        let (generation, run) = (partition.generation, partition.run);
+        let receipt = Receipt { slot: reading.slot, generation, run, offset: record.offset };
         self.held = (self.config.ack_mode == AckMode::InOrder).then_some(receipt);
         Some(receipt)
     }
@@ -122,6 +154,11 @@ impl<S: Storage> Tracker<S> {
     #[inline]
     pub const fn held(&self) -> Option<Receipt> {
         self.held
+    }
+
+    /// The source of receipts for the records that follow the one in hand, if there is one.
+    pub fn receipts_after_held(&self) -> Option<Receipts> {
+        self.held.map(|last| Receipts { last })
     }
 
     /// The record in hand will outlive the next one, so it needs an [`ack`](Self::ack) of its own
@@ -135,7 +172,7 @@ impl<S: Storage> Tracker<S> {
     pub fn skip_to(&mut self, reading: Reading, next: Position) {
         self.handle_fetched(reading, next);
         let Some(slot) = self.table.current(reading) else { return };
-        let partition = &mut self.table.partitions[slot];
+        let (partition, next) = (&mut self.table.partitions[slot], Place::from(next));
         if next.offset > partition.delivered.offset {
             partition.delivered = next;
             if partition.unfinished == 0 {

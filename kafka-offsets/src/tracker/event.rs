@@ -3,8 +3,8 @@
 use core::{fmt, ops::Range};
 
 use super::{
-    CommitError, CommitId, PartitionView, Partitions, Tracker,
-    partition::{Ending, Partition, Tenure},
+    CommitError, CommitId, Notice, PartitionView, Partitions, Tracker,
+    partition::{Ending, InHand, Partition, Phase, Tenure},
 };
 use crate::Storage;
 
@@ -25,54 +25,6 @@ pub enum Event<'a> {
     Committed(CommitReport<'a>),
     /// Something happened to a partition's position.
     Notice(PartitionView<'a>, Notice),
-}
-
-/// Why a partition did not simply read on. Under [`ResetPolicy::None`](super::ResetPolicy) all but
-/// `LookupRefused` leave it [stalled](PartitionView::is_stalled) until the application seeks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Notice {
-    /// There is no committed offset, and the reset policy is none.
-    NoOffset,
-    /// The position is outside the log, so the reset policy applies.
-    #[non_exhaustive]
-    OutOfRange {
-        /// The position.
-        offset: i64,
-    },
-    /// A new leader lacks records that were delivered (KIP-320). Reading goes on where the logs
-    /// part.
-    #[non_exhaustive]
-    Truncated {
-        /// The position that had been reached.
-        offset: i64,
-        /// The first offset at which the new leader's log differs.
-        log_end: i64,
-    },
-    /// The topic was deleted and made again, so the reset policy applies.
-    TopicRecreated,
-    /// A broker refuses to say where to read. The tracker keeps asking.
-    #[non_exhaustive]
-    LookupRefused {
-        /// The Kafka error code.
-        code: i16,
-    },
-}
-
-impl fmt::Display for Notice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoOffset => f.write_str("no offset is committed and auto.offset.reset is none"),
-            Self::OutOfRange { offset } => write!(f, "offset {offset} is outside the log"),
-            Self::Truncated { offset, log_end } => {
-                write!(f, "the log was truncated to offset {log_end} after we had read to {offset}")
-            }
-            Self::TopicRecreated => f.write_str("the topic was deleted and made again"),
-            Self::LookupRefused { code } => {
-                write!(f, "OffsetFetch or ListOffsets was refused with error code {code}")
-            }
-        }
-    }
 }
 
 /// How the commits since the last report ended, asked for or not.
@@ -123,7 +75,7 @@ pub struct CommitResult<'a> {
     pub topic: &'a str,
     /// The partition.
     pub partition: i32,
-    /// The offset that was to be committed.
+    /// The offset that was to be committed, or -1 if the position of a seek was never found.
     pub offset: i64,
     /// Whether it was.
     pub result: Result<(), CommitError>,
@@ -135,8 +87,8 @@ pub(super) struct News {
     pub commits: bool,
     pub endings: bool,
     pub assigned: bool,
-    notices: bool,
-    /// The last event showed rows that may now be free.
+    pub notices: bool,
+    /// The last event showed rows, which may be in hand, and may then be free.
     sweep: bool,
     /// The application has taken a `Revoked`, and has not polled since.
     pub revocation_in_hand: bool,
@@ -165,13 +117,21 @@ impl<S: Storage> Tracker<S> {
         news.commits | news.endings | news.assigned | news.notices | news.sweep
     }
 
-    /// The next event. Call it on the application's behalf only: polling again after a
-    /// [`Event::Revoked`] says that the application has dealt with it.
+    /// Whether the application has heard of every change to its partitions, and is not dealing with
+    /// a revocation. Only then may it be shown a newer generation: with that, it could commit work
+    /// on a partition that it has lost meanwhile.
+    pub fn is_application_up_to_date(&self) -> bool {
+        !(self.news.endings | self.news.assigned | self.news.revocation_in_hand)
+    }
+
+    /// The next event. Call it on the application's behalf only: polling again after an
+    /// [`Event::Assigned`] or an [`Event::Revoked`] says that the application has dealt with it.
     pub fn poll_event(&mut self) -> Option<Event<'_>> {
         if core::mem::take(&mut self.news.revocation_in_hand) {
             self.hand_over.stir();
         }
         if core::mem::take(&mut self.news.sweep) {
+            self.finish_event_in_hand();
             self.table.sweep();
         }
         if self.news.commits {
@@ -188,8 +148,14 @@ impl<S: Storage> Tracker<S> {
             }
         }
         if core::mem::take(&mut self.news.assigned) {
+            let generation = self.generation;
             self.select(|row| {
-                row.tenure == Tenure::Owned && !core::mem::replace(&mut row.announced, true)
+                let is_new = row.tenure == Tenure::Owned && !row.announced;
+                if is_new {
+                    (row.announced, row.in_hand) = (true, Some(InHand::Assigned));
+                    row.generation = generation;
+                }
+                is_new
             });
             self.next_serial();
             self.lookups.stir();
@@ -210,7 +176,7 @@ impl<S: Storage> Tracker<S> {
     }
 
     pub(super) fn notify(&mut self, slot: usize, notice: Notice) {
-        self.table.partitions[slot].notice = Some(notice);
+        self.table.partitions[slot].notices.add(notice);
         self.news.notices = true;
     }
 
@@ -218,16 +184,42 @@ impl<S: Storage> Tracker<S> {
         if !self.news.notices {
             return None;
         }
-        let mut rows = self.table.partitions.iter_mut().enumerate();
-        let found = rows.find_map(|(slot, row)| Some((slot, row.notice.take()?)));
+        let mut slots = 0..self.table.partitions.len();
+        let found = slots.find_map(|slot| Some((slot, self.take_notice(slot)?)));
         self.news.notices = found.is_some();
         found.map(|(slot, notice)| Event::Notice(self.table.rows().at(slot), notice))
+    }
+
+    fn take_notice(&mut self, slot: usize) -> Option<Notice> {
+        let row = &mut self.table.partitions[slot];
+        match (row.notices.take(), row.phase, row.reset_cause) {
+            (None, Phase::Jumping(place), Some(Notice::OutOfRange { offset, .. }))
+                if row.is_active() =>
+            {
+                self.start_after_reset(slot, place);
+                Some(Notice::OutOfRange { offset, resumed_at: Some(place.offset) })
+            }
+            (notice, ..) => notice,
+        }
+    }
+
+    fn finish_event_in_hand(&mut self) {
+        for slot in 0..self.table.partitions.len() {
+            // A close polls for events too, and the application may close because it has failed.
+            let is_done = |event: &mut InHand| !self.news.closing || *event != InHand::Assigned;
+            if self.table.partitions[slot].in_hand.take_if(is_done).is_some() {
+                self.commit_start(slot);
+            }
+        }
     }
 
     fn select_ending(&mut self, ending: Ending) -> bool {
         self.select(|row| {
             let ends = row.ending.take_if(|pending| *pending == ending).is_some();
-            row.announced &= !ends;
+            if ends {
+                row.announced = false;
+                row.in_hand.get_or_insert(InHand::Ending);
+            }
             ends
         })
     }

@@ -4,9 +4,10 @@
 use core::time::Duration;
 
 use super::{
-    Answer, CommitPolicy, Destination, Notice, Position, RequestKind, ResetPolicy, Target, Ticket,
-    Tracker, code,
+    Answer, CommitPolicy, Destination, Notice, RequestKind, ResetPolicy, Target, Ticket, Tracker,
+    code,
     partition::{Partition, Phase},
+    place::Place,
 };
 use crate::{Storage, storage::Text};
 
@@ -48,7 +49,9 @@ impl Lookups {
 impl Partition {
     /// The lookup that it needs now, and who can answer it.
     fn lookup(&self) -> Option<(RequestKind, Destination)> {
-        if !self.is_active() || self.asked.is_some() {
+        // A commit that waits for a seek needs the position even before `Assigned`, or after `Revoked`.
+        let is_wanted = self.is_active() || (self.commit.awaits_position && !self.late);
+        if !is_wanted || self.asked.is_some() {
             return None;
         }
         let leader = self.leader.map(Destination::Broker);
@@ -56,6 +59,7 @@ impl Partition {
             Phase::Resuming if !self.unconfirmed_topic => {
                 Some((RequestKind::FetchCommitted, Destination::Coordinator))
             }
+            Phase::Seeking(Target::Position(_)) => None,
             // A reset must not carry the commit point past records that are still out.
             Phase::Seeking(_) if self.unfinished == 0 => Some((RequestKind::ListOffsets, leader?)),
             Phase::Validating => Some((RequestKind::Validate, leader?)),
@@ -117,12 +121,15 @@ impl<S: Storage> Tracker<S> {
             return;
         }
         row.asked = None;
-        let found = (answer.position.offset >= 0).then_some(answer.position);
+        if answer.error == code::NONE {
+            row.refusal = code::NONE;
+        }
+        let found = Some(Place::from(answer.position)).filter(|place| place.offset >= 0);
         match (row.phase, answer.error) {
             (Phase::Resuming, code::NONE) => self.resume_from(slot, found, answer.metadata),
             (Phase::Seeking(target), code::NONE) => match (found, target) {
                 // The epoch in the answer may be that of a record which we have not read.
-                (Some(position), _) => self.start_at(slot, Position::at(position.offset)),
+                (Some(place), _) => self.arrive_at(slot, Place::at(place.offset)),
                 (None, Target::Time(_) | Target::Ago(_)) => {
                     self.set_phase(slot, Phase::Seeking(Target::End));
                 }
@@ -163,8 +170,8 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
-    fn resume_from(&mut self, slot: usize, committed: Option<Position>, metadata: &str) {
-        let late_work = self.late_work(slot, committed.map(Position::offset));
+    fn resume_from(&mut self, slot: usize, committed: Option<Place>, metadata: &str) {
+        let late_work = self.late_work(slot, committed.map(Place::offset));
         let fits = committed.is_some() && metadata.len() <= S::Metadata::CAPACITY;
         self.table.details[slot].found_metadata = fits.then(|| {
             let mut text = S::Metadata::EMPTY;
@@ -177,18 +184,19 @@ impl<S: Storage> Tracker<S> {
         (commit.approved, commit.owed) = (late_work, late_work.is_some());
         commit.outdated &= commit.owed;
         match late_work.or(committed) {
-            Some(position) => self.start_at(slot, position),
+            Some(place) if committed.is_none() => self.start_after_reset(slot, place),
+            Some(place) => self.start_at(slot, place),
             None => {
                 self.end_run(slot);
-                self.reset(slot);
+                self.reset(slot, Notice::NoOffset);
             }
         }
     }
 
     /// How far an earlier assignment got, if nobody but us has committed since.
-    fn late_work(&self, slot: usize, committed: Option<i64>) -> Option<Position> {
+    fn late_work(&self, slot: usize, committed: Option<i64>) -> Option<Place> {
         let row = &self.table.partitions[slot];
-        let known = row.commit.committed.map(Position::offset);
+        let known = row.commit.committed.map(Place::offset);
         let unchanged = committed == known || (known..=row.commit.unconfirmed).contains(&committed);
         // A manual committer may have thrown away work that it never asked to commit.
         let done = match self.config.commit_policy {
@@ -197,18 +205,15 @@ impl<S: Storage> Tracker<S> {
             }),
             _ => row.processed,
         };
-        let is_ahead = |done: &Position| row.commit.outdated || Some(done.offset) > committed;
+        let is_ahead = |done: &Place| row.commit.outdated || Some(done.offset) > committed;
         done.filter(|done| row.late && unchanged && is_ahead(done))
     }
 
     /// `end` is where our epoch ends in the leader's log, if the leader knows that epoch.
-    fn validate(&mut self, slot: usize, end: Option<Position>) {
+    fn validate(&mut self, slot: usize, end: Option<Place>) {
         let row = &self.table.partitions[slot];
         let (fetched, delivered) = (row.fetched.offset, row.delivered.offset);
-        let Some(end) = end else {
-            self.lose_place(slot, Notice::OutOfRange { offset: fetched });
-            return self.reset(slot);
-        };
+        let Some(end) = end else { return self.reset_out_of_range(slot) };
         if end.offset >= fetched {
             return self.set_phase(slot, Phase::Reading);
         }
@@ -219,10 +224,13 @@ impl<S: Storage> Tracker<S> {
             return self.set_phase(slot, phase);
         }
         let unfinished = row.processed.filter(|processed| processed.offset < end.offset);
-        self.lose_place(slot, Notice::Truncated { offset: delivered, log_end: end.offset });
+        let notice = Notice::Truncated { offset: delivered, log_end: end.offset };
+        let row = &mut self.table.partitions[slot];
+        (row.commit.outdated, row.log_end, row.stable_end) = (true, None, None);
         if self.config.reset_policy == ResetPolicy::None {
-            self.reset(slot);
+            self.reset(slot, notice);
         } else {
+            self.notify(slot, notice);
             self.start_at(slot, unfinished.unwrap_or(end));
         }
     }

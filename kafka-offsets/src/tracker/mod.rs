@@ -27,7 +27,8 @@
 //! - Time: call [`handle_timeout`](Tracker::handle_timeout) at
 //!   [`poll_timeout`](Tracker::poll_timeout).
 //! - The application: pass it everything from [`poll_event`](Tracker::poll_event). A partition is
-//!   read only after its [`Event::Assigned`] has been taken.
+//!   read only after its [`Event::Assigned`] has been taken. Polling again says that the
+//!   application has dealt with the event before.
 //!
 //! ```
 //! use core::time::Duration;
@@ -67,8 +68,11 @@ mod error;
 mod event;
 mod exchange;
 mod lookup;
+mod metadata;
+mod notice;
 mod partition;
 mod pause;
+mod place;
 mod position;
 mod request;
 mod table;
@@ -84,11 +88,12 @@ use self::{
 pub use self::{
     commit::CommitId,
     config::{AckMode, CommitPolicy, Config, ResetPolicy},
-    delivery::{Acked, Reading, Receipt},
+    delivery::{Acked, Reading, Receipt, Receipts},
     error::{CommitError, ConfigError, Error},
-    event::{CommitReport, CommitResult, Event, Notice},
+    event::{CommitReport, CommitResult, Event},
+    notice::Notice,
     pause::Scope,
-    position::{Position, Target},
+    place::{Position, Target},
     request::{Answer, Destination, Entry, Request, RequestKind, Ticket, TopicEntries},
     view::{PartitionView, Partitions, TopicKey},
 };
@@ -105,13 +110,16 @@ pub struct Tracker<S: Storage> {
     news: News,
     /// In in-order mode, the record that the application has in hand.
     held: Option<Receipt>,
+    /// The generation in which the assignment is ours, or -1.
+    generation: i32,
     /// The source of every ticket and token, so that none is ever given out twice.
     serial: u64,
     random: fastrand::Rng,
 }
 
 impl<S: Storage> Tracker<S> {
-    /// Makes a tracker that owns nothing. `seed` spreads retries, and should differ per instance.
+    /// Makes a tracker that owns nothing. `seed` spreads retries and tells its receipts from
+    /// those of other trackers, so it should differ per instance.
     pub fn new(config: Config, seed: u64) -> Result<Self, ConfigError> {
         let mut tracker = Self::vacant();
         tracker.configure(config, seed)?;
@@ -130,6 +138,7 @@ impl<S: Storage> Tracker<S> {
             hand_over: HandOver::Idle,
             news: News::NONE,
             held: None,
+            generation: -1,
             serial: 0,
             random: fastrand::Rng::with_seed(0),
         }
@@ -144,6 +153,8 @@ impl<S: Storage> Tracker<S> {
         config.check()?;
         self.config = config;
         self.random.seed(seed);
+        // So that a receipt from another tracker acks nothing here.
+        self.serial = self.random.u64(..) >> 2;
         Ok(())
     }
 

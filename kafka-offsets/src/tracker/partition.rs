@@ -1,6 +1,6 @@
 //! One row of the partition table.
 
-use super::{CommitError, Notice, Position, Target, Ticket};
+use super::{CommitError, Notice, Target, Ticket, notice::Pending, place::Place};
 
 /// Whose the partition is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,8 +19,12 @@ pub(super) enum Tenure {
 pub(super) enum Phase {
     /// Waits for the committed offset.
     Resuming,
-    /// Waits for the leader to turn a target into an offset.
+    /// Waits for the leader to turn a target into an offset. A position waits for metadata to say
+    /// whether its topic id is the current one.
     Seeking(Target),
+    /// The old position was out of range, and this is the new one. Waits for the application to
+    /// hear of the jump.
+    Jumping(Place),
     /// Waits for the leader to confirm that its log leads to the fetched position.
     Validating,
     Reading,
@@ -33,6 +37,13 @@ pub(super) enum Phase {
 pub(super) enum Ending {
     Revoked,
     Lost,
+}
+
+/// An event that the application has taken, and is dealing with until it polls again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum InHand {
+    Assigned,
+    Ending,
 }
 
 /// What became of a partition in a commit.
@@ -49,7 +60,14 @@ pub(super) struct Partition {
 
     pub leader: Option<i32>,
     pub leader_epoch: i32,
+    /// The high watermark.
     pub log_end: Option<i64>,
+    /// Under `read_committed`, the last stable offset.
+    pub stable_end: Option<i64>,
+    /// It was seen to appear and has not been read since, so a reset goes to its start.
+    pub is_new: bool,
+    /// Why the reset policy is being applied, until it has given a position.
+    pub reset_cause: Option<Notice>,
     /// The topic's id dates from before this assignment, and metadata has yet to confirm it.
     pub unconfirmed_topic: bool,
     /// Its name now stands for a topic that was not assigned to us.
@@ -59,9 +77,9 @@ pub(super) struct Partition {
     pub reading: u64,
     /// Changes whenever receipts stop being valid.
     pub run: u64,
-    pub fetched: Position,
-    pub delivered: Position,
-    pub processed: Option<Position>,
+    pub fetched: Place,
+    pub delivered: Place,
+    pub processed: Option<Place>,
     pub unfinished: u32,
     /// The run dates from an earlier assignment: it is remembered, not committed.
     pub late: bool,
@@ -77,20 +95,29 @@ pub(super) struct Partition {
 
     /// The application believes that it owns the partition.
     pub announced: bool,
+    /// The generation that it was announced in, or -1.
+    pub generation: i32,
+    pub in_hand: Option<InHand>,
     pub ending: Option<Ending>,
-    pub notice: Option<Notice>,
+    pub notices: Pending,
     /// It is part of the event that was polled last.
     pub in_event: bool,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct CommitState {
-    pub committed: Option<Position>,
+    pub committed: Option<Place>,
     /// What the last commit asked for.
-    pub approved: Option<Position>,
+    pub approved: Option<Place>,
     /// `approved` is still to be sent.
     pub owed: bool,
-    pub sending: Option<Position>,
+    pub sending: Option<Place>,
+    /// A commit was asked for after a seek whose position is still being looked up.
+    pub awaits_position: bool,
+    /// The reset policy chose the position, and no record is delivered until it is committed.
+    pub holds_delivery: bool,
+    /// `committed` is to be sent again, or the coordinator would let it expire.
+    pub needs_renewal: bool,
     /// An offset that was sent and got no clear answer, so the coordinator may hold it.
     pub unconfirmed: Option<i64>,
     pub metadata_changed: bool,
@@ -115,12 +142,15 @@ impl Partition {
             leader: None,
             leader_epoch: -1,
             log_end: None,
+            stable_end: None,
+            is_new: false,
+            reset_cause: None,
             unconfirmed_topic: false,
             foreign_topic: false,
             reading: 0,
             run: 0,
-            fetched: Position::at(0),
-            delivered: Position::at(0),
+            fetched: Place::at(0),
+            delivered: Place::at(0),
             processed: None,
             unfinished: 0,
             late: false,
@@ -129,8 +159,10 @@ impl Partition {
             refusal: 0,
             commit: CommitState::default(),
             announced: false,
+            generation: -1,
+            in_hand: None,
             ending: None,
-            notice: None,
+            notices: Pending::default(),
             in_event: false,
         }
     }
@@ -157,13 +189,20 @@ impl Partition {
         if doubtful { Phase::Validating } else { Phase::Reading }
     }
 
+    /// Whether what it has processed may be committed unasked. An application that is still
+    /// dealing with `Assigned` may yet seek, or fail.
+    pub fn may_commit_unasked(&self) -> bool {
+        !self.late && self.in_hand != Some(InHand::Assigned)
+    }
+
     /// Something about it is under way or untold, so the row must stay.
     pub fn is_busy(&self) -> bool {
         let commit = &self.commit;
         self.is_owned()
             || self.ending.is_some()
-            || self.notice.is_some()
+            || !self.notices.is_empty()
             || commit.owed
+            || commit.awaits_position
             || commit.untold
             || commit.sending.is_some()
             || commit.result.is_some()
@@ -171,8 +210,7 @@ impl Partition {
 
     /// Work was done, or may yet be, that the coordinator does not know of.
     pub fn has_uncommitted_work(&self) -> bool {
-        let committed =
-            self.commit.committed.filter(|_| !self.commit.outdated).map(Position::offset);
+        let committed = self.commit.committed.filter(|_| !self.commit.outdated).map(Place::offset);
         self.unfinished > 0 || self.processed.is_some_and(|done| Some(done.offset) != committed)
     }
 }

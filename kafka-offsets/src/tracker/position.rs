@@ -1,82 +1,46 @@
-//! Places in a log, and everything that moves a partition to one other than by reading.
+//! Everything that moves a partition other than reading it: seeks and the reset policy.
 
-use core::time::Duration;
-
-use super::{Error, Notice, Reading, ResetPolicy, Tracker, partition::Phase};
+use super::{
+    Error, Notice, Position, Reading, ResetPolicy, Target, Tracker,
+    partition::Phase,
+    place::{NO_ID, Place},
+};
 use crate::Storage;
-
-/// An offset, with the leader epoch that lets a broker tell whether the log still leads to it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
-pub struct Position {
-    pub(super) offset: i64,
-    pub(super) leader_epoch: i32,
-}
-
-impl Position {
-    /// An offset whose leader epoch is unknown.
-    pub const fn at(offset: i64) -> Self {
-        Self::new(offset, -1)
-    }
-
-    /// An offset and its leader epoch, which is negative when unknown.
-    pub const fn new(offset: i64, leader_epoch: i32) -> Self {
-        Self { offset, leader_epoch }
-    }
-
-    /// The offset.
-    pub const fn offset(self) -> i64 {
-        self.offset
-    }
-
-    /// The leader epoch, or -1.
-    pub const fn leader_epoch(self) -> i32 {
-        self.leader_epoch
-    }
-}
-
-/// Where to [`seek`](Tracker::seek).
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
-#[non_exhaustive]
-pub enum Target {
-    /// The start of the log.
-    Start,
-    /// The end of the log.
-    End,
-    /// This very place.
-    Position(Position),
-    /// The first record stamped at or after this many milliseconds since 1970, else the end.
-    Time(i64),
-    /// The first record that is at most this old, else the end.
-    Ago(Duration),
-}
-
-impl Target {
-    /// This very offset.
-    pub const fn offset(offset: i64) -> Self {
-        Self::Position(Position::at(offset))
-    }
-}
 
 impl<S: Storage> Tracker<S> {
     /// Moves a partition. Records that are still unfinished no longer count, and the next commit
     /// may go backwards.
     ///
-    /// To start from offsets that are stored elsewhere, seek on [`Event::Assigned`](super::Event):
-    /// nothing is delivered before then.
+    /// To start from positions that are stored elsewhere, seek on
+    /// [`Event::Assigned`](super::Event): nothing is delivered before then. A seek on a partition
+    /// that was [just lost](Self::was_just_lost) moves nothing.
     pub fn seek(&mut self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
-        let slot = self.table.find_owned(topic, partition).ok_or(Error::NotAssigned)?;
-        let was_away = self.table.partitions[slot].late;
         match target {
-            Target::Position(position) if position.offset < 0 => {
+            Target::Position(position) if position.offset() < 0 => {
                 return Err(Error::Invalid { rule: "an offset cannot be negative" });
             }
             Target::Time(..0) => return Err(Error::Invalid { rule: "a time cannot be negative" }),
-            Target::Position(position) => self.start_at(slot, position),
+            _ => {}
+        }
+        if let Some(slot) = self.find_just_lost(topic, partition) {
+            // The application has disowned its work, so that must not be committed as late work.
+            self.end_run(slot);
+            self.table.partitions[slot].late = true;
+            return Ok(());
+        }
+        let slot = self.table.find_owned(topic, partition).ok_or(Error::NotAssigned)?;
+        let was_away = self.table.partitions[slot].late;
+        match target {
+            Target::Position(position) if self.has_our_topic_id(slot, position) => {
+                self.start_at(slot, position.into());
+            }
             _ => {
                 self.end_run(slot);
                 self.set_phase(slot, Phase::Seeking(target));
+                if matches!(target, Target::Position(_)) {
+                    // Our id may be the older of the two. With no leader, metadata is asked for.
+                    self.table.partitions[slot].leader = None;
+                }
             }
         }
         let row = &mut self.table.partitions[slot];
@@ -88,126 +52,90 @@ impl<S: Storage> Tracker<S> {
         Ok(())
     }
 
+    fn has_our_topic_id(&self, slot: usize, position: Position) -> bool {
+        position.topic_id() == NO_ID || position.topic_id() == self.table.topic_of(slot).id
+    }
+
+    /// Ends a seek that waited for metadata to give the topic's id.
+    pub(super) fn finish_seek(&mut self, slot: usize, position: Position) {
+        // A broker that gives no ids leaves nothing to compare.
+        if self.has_our_topic_id(slot, position) || self.table.topic_of(slot).id == NO_ID {
+            self.start_at(slot, position.into());
+        } else {
+            self.restart_in_new_topic(slot);
+        }
+    }
+
+    /// The position was one in a topic that has been made again.
+    pub(super) fn restart_in_new_topic(&mut self, slot: usize) {
+        self.table.partitions[slot].is_new = true;
+        self.notify(slot, Notice::TopicRecreated);
+        self.reset(slot, Notice::TopicRecreated);
+    }
+
     /// A fetch came back with OFFSET_OUT_OF_RANGE. The reset policy applies, once the records that
     /// are out have been acked.
     ///
     /// Deliver what is buffered first: it is dropped.
     pub fn handle_out_of_range(&mut self, reading: Reading) {
-        let Some(slot) = self.table.current(reading) else { return };
-        let offset = self.table.partitions[slot].fetched.offset;
-        self.lose_place(slot, Notice::OutOfRange { offset });
-        self.reset(slot);
-    }
-
-    /// The log no longer leads to our position.
-    pub(super) fn lose_place(&mut self, slot: usize, notice: Notice) {
-        self.table.partitions[slot].commit.outdated = true;
-        self.notify(slot, notice);
-    }
-
-    /// Takes a topic's id from metadata. A new id for a known name means that the topic was
-    /// deleted and made again: its offsets are forgotten and the reset policy applies.
-    pub fn handle_topic(&mut self, name: &str, id: [u8; 16]) {
-        let Some(topic) = self.table.find_topic(name).filter(|_| id != [0; 16]) else { return };
-        let before = core::mem::replace(&mut self.table.topics[topic].id, id);
-        if before == id {
-            return;
-        }
-        self.next_serial();
-        if before == [0; 16] {
-            return;
-        }
-        for rank in self.table.ranks_of(topic) {
-            let slot = self.table.order[rank] as usize;
-            self.disown_commits(slot);
-            self.end_run(slot);
-            let partition = &mut self.table.partitions[slot];
-            (partition.leader_epoch, partition.log_end) = (-1, None);
-            // One that has not started yet may have a committed offset in the new topic.
-            if partition.is_owned() && partition.phase != Phase::Resuming {
-                self.notify(slot, Notice::TopicRecreated);
-                self.reset(slot);
-            }
+        if let Some(slot) = self.table.current(reading) {
+            self.reset_out_of_range(slot);
         }
     }
 
-    /// Metadata gives a topic another id than the one that was assigned (KIP-848), so its
-    /// partitions may be another member's. None is read or committed until it gets a leader again.
-    pub fn handle_foreign_topic(&mut self, name: &str) {
-        let Some(topic) = self.table.find_topic(name) else { return };
-        for rank in self.table.ranks_of(topic) {
-            let slot = self.table.order[rank] as usize;
-            self.set_leader(slot, -1, -1);
-            self.table.partitions[slot].foreign_topic = true;
-        }
-    }
-
-    /// Takes a partition's leader from metadata, after its topic's id. A negative `node` means
-    /// that it has none, and a negative epoch that the broker does not say.
-    ///
-    /// Under a new leader the position is checked for truncation before the next fetch (KIP-320).
-    pub fn handle_leader(&mut self, topic: &str, partition: i32, node: i32, leader_epoch: i32) {
-        if let Some(slot) = self.table.find_owned(topic, partition) {
-            self.set_leader(slot, node, leader_epoch);
-        }
-    }
-
-    /// A broker said that it does not lead the partition, or could not be reached. It may have
-    /// named the new leader and its epoch (KIP-951).
-    pub fn handle_leader_lost(&mut self, reading: Reading, successor: Option<(i32, i32)>) {
-        let Some(slot) = self.table.current(reading) else { return };
-        let known = self.table.partitions[slot].leader_epoch;
-        let (node, epoch) = successor.filter(|&(_, epoch)| epoch > known).unwrap_or((-1, known));
-        self.set_leader(slot, node, epoch);
-    }
-
-    fn set_leader(&mut self, slot: usize, node: i32, leader_epoch: i32) {
-        let has_id = self.table.topic_of(slot).id != [0; 16];
-        let known = &mut self.table.partitions[slot];
-        known.foreign_topic &= node < 0;
-        if core::mem::take(&mut known.unconfirmed_topic) {
-            self.lookups.stir();
-        }
-        // Without an id, a lower epoch may belong to a topic that was made again.
-        let stale = has_id && (0..known.leader_epoch).contains(&leader_epoch);
-        let leader = (node >= 0).then_some(node);
-        if stale || (known.leader, known.leader_epoch) == (leader, leader_epoch) {
-            return;
-        }
-        let new_epoch = known.leader_epoch != leader_epoch;
-        (known.leader, known.leader_epoch) = (leader, leader_epoch);
-        let phase = match known.phase {
-            Phase::Reading | Phase::Validating if new_epoch => known.phase_at_position(),
-            phase => phase,
-        };
-        self.set_phase(slot, phase);
-    }
-
-    /// Starts to read afresh at `position`.
-    pub(super) fn start_at(&mut self, slot: usize, position: Position) {
-        self.end_run(slot);
-        let partition = &mut self.table.partitions[slot];
-        (partition.fetched, partition.delivered) = (position, position);
-        partition.processed = Some(position);
-        let phase = partition.phase_at_position();
-        self.set_phase(slot, phase);
+    pub(super) fn reset_out_of_range(&mut self, slot: usize) {
+        let row = &mut self.table.partitions[slot];
+        row.commit.outdated = true;
+        let cause = Notice::OutOfRange { offset: row.delivered.offset, resumed_at: None };
+        self.reset(slot, cause);
     }
 
     /// Applies the reset policy.
-    pub(super) fn reset(&mut self, slot: usize) {
+    pub(super) fn reset(&mut self, slot: usize, cause: Notice) {
+        let row = &mut self.table.partitions[slot];
+        row.reset_cause = Some(cause);
         let phase = match self.config.reset_policy {
+            ResetPolicy::None => Phase::Stalled,
+            // Everything in a partition that we saw appear was written after we began to read.
+            _ if row.is_new => Phase::Seeking(Target::Start),
             ResetPolicy::Earliest => Phase::Seeking(Target::Start),
             ResetPolicy::Latest => Phase::Seeking(Target::End),
             ResetPolicy::ByDuration(age) => Phase::Seeking(Target::Ago(age)),
-            ResetPolicy::None => {
-                if self.table.partitions[slot].notice.is_none() {
-                    self.notify(slot, Notice::NoOffset);
-                }
-                Phase::Stalled
-            }
         };
+        if phase == Phase::Stalled {
+            self.notify(slot, cause);
+        }
         self.drop_fetched(slot);
         self.set_phase(slot, phase);
+    }
+
+    /// The leader has turned the target of a seek or a reset into an offset.
+    pub(super) fn arrive_at(&mut self, slot: usize, place: Place) {
+        match self.table.partitions[slot].reset_cause {
+            Some(Notice::OutOfRange { .. }) => {
+                self.set_phase(slot, Phase::Jumping(place));
+                self.news.notices = true;
+            }
+            Some(_) => self.start_after_reset(slot, place),
+            None => self.start_at(slot, place),
+        }
+    }
+
+    /// Starts where the reset policy says. No commit names that place yet.
+    pub(super) fn start_after_reset(&mut self, slot: usize, place: Place) {
+        self.start_at(slot, place);
+        self.commit_before_delivery(slot);
+    }
+
+    /// Starts to read afresh at `place`.
+    pub(super) fn start_at(&mut self, slot: usize, place: Place) {
+        self.end_run(slot);
+        let partition = &mut self.table.partitions[slot];
+        (partition.fetched, partition.delivered) = (place, place);
+        (partition.processed, partition.is_new) = (Some(place), false);
+        let phase = partition.phase_at_position();
+        self.set_phase(slot, phase);
+        self.commit_if_awaited(slot);
     }
 
     /// Forgets what was delivered, so that its receipts are stale.
@@ -217,6 +145,7 @@ impl<S: Storage> Tracker<S> {
         let partition = &mut self.table.partitions[slot];
         partition.run = self.serial;
         (partition.processed, partition.unfinished, partition.late) = (None, 0, false);
+        (partition.reset_cause, partition.commit.holds_delivery) = (None, false);
         self.hand_over.stir();
     }
 

@@ -5,6 +5,7 @@ use core::{fmt, time::Duration};
 use super::{
     Position, Target,
     partition::Phase,
+    place::Place,
     view::{PartitionView, Rows},
 };
 
@@ -78,12 +79,12 @@ impl<'a> Request<'a> {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> + Clone + use<'a> {
         let ticket = self.ticket;
         self.rows.iter().filter_map(move |view| {
-            let position = match ticket.kind {
+            let place = match ticket.kind {
                 RequestKind::Commit => view.row.commit.sending?,
                 _ if view.row.asked == Some(ticket) => view.row.fetched,
                 _ => return None,
             };
-            Some(Entry { view, position })
+            Some(Entry { view, place })
         })
     }
 }
@@ -123,7 +124,7 @@ impl<'a> TopicEntries<'a> {
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     view: PartitionView<'a>,
-    position: Position,
+    place: Place,
 }
 
 impl<'a> Entry<'a> {
@@ -139,7 +140,7 @@ impl<'a> Entry<'a> {
 
     /// The position to commit or to validate.
     pub fn position(&self) -> Position {
-        self.position
+        self.view.position_of(self.place)
     }
 
     /// The text to store with a commit.
@@ -168,7 +169,7 @@ impl<'a> Entry<'a> {
 
 impl fmt::Debug for Entry<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}/{}@{}", self.topic(), self.partition(), self.position.offset)
+        write!(f, "{:?}/{}@{}", self.topic(), self.partition(), self.place.offset)
     }
 }
 

@@ -84,9 +84,12 @@ impl<S: Storage> Table<S> {
         self.rank(topic, partition).ok().map(|rank| self.order[rank] as usize)
     }
 
+    pub fn find_by_name(&self, topic: &str, partition: i32) -> Option<usize> {
+        self.find(self.find_topic(topic)?, partition)
+    }
+
     pub fn find_owned(&self, topic: &str, partition: i32) -> Option<usize> {
-        let slot = self.find(self.find_topic(topic)?, partition)?;
-        self.partitions[slot].is_owned().then_some(slot)
+        self.find_by_name(topic, partition).filter(|&slot| self.partitions[slot].is_owned())
     }
 
     /// The row of a reading that is still valid.
@@ -158,13 +161,13 @@ impl<S: Storage> Table<S> {
 
     /// Frees the rows that serve no purpose any more.
     pub fn sweep(&mut self) {
-        self.free(|partition| !partition.has_uncommitted_work());
+        self.free(|partition| !partition.has_uncommitted_work() && partition.in_hand.is_none());
     }
 
     /// Late work gives way to an assignment or a pause: forgetting it costs only repeats.
     fn make_room(&mut self, check: impl Fn(&Self) -> Result<(), Error>) -> Result<(), Error> {
         if check(self).is_err() {
-            self.sweep();
+            self.free(|partition| !partition.has_uncommitted_work());
         }
         if check(self).is_err() {
             self.free(|_| true);

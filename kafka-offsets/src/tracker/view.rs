@@ -3,8 +3,9 @@
 use core::fmt;
 
 use super::{
-    Position, Reading, Tracker,
+    Notice, Position, Reading, Tracker, code,
     partition::{Partition, Phase, Tenure},
+    place::Place,
     table::Table,
 };
 use crate::Storage;
@@ -142,6 +143,31 @@ impl<'a> PartitionView<'a> {
         self.row.phase == Phase::Stalled
     }
 
+    /// Whether its first record waits for the commit of a position that the reset policy chose.
+    pub fn is_committing_start(&self) -> bool {
+        self.row.commit.holds_delivery
+    }
+
+    /// What keeps it from being read, as far as the tracker knows: the reason for a stall, a broker
+    /// that refuses a lookup, or an open transaction.
+    pub fn held_up_by(&self) -> Option<Notice> {
+        let row = self.row;
+        match row.phase {
+            Phase::Stalled => row.reset_cause,
+            Phase::Reading => {
+                let waits =
+                    |&stable: &i64| stable <= row.delivered.offset && Some(stable) < row.log_end;
+                row.stable_end.filter(waits).map(|offset| Notice::OpenTransaction { offset })
+            }
+            _ => (row.refusal != code::NONE).then_some(Notice::LookupRefused { code: row.refusal }),
+        }
+    }
+
+    /// The [generation](Tracker::set_generation) in which it was announced.
+    pub fn generation(&self) -> Option<i32> {
+        (self.row.generation >= 0).then_some(self.row.generation)
+    }
+
     /// The leader's node id, if known.
     pub fn leader(&self) -> Option<i32> {
         self.row.leader
@@ -160,17 +186,18 @@ impl<'a> PartitionView<'a> {
     /// Where to fetch from, if it should be fetched now.
     pub fn fetchable(&self) -> Option<Position> {
         let row = self.row;
-        (row.is_active() && !row.paused && row.phase == Phase::Reading).then_some(row.fetched)
+        (row.is_active() && !row.paused && row.phase == Phase::Reading)
+            .then(|| self.position_of(row.fetched))
     }
 
     /// The position after the last batch that was fetched.
     pub fn fetched(&self) -> Option<Position> {
-        self.row.has_position().then_some(self.row.fetched)
+        self.row.has_position().then(|| self.position_of(self.row.fetched))
     }
 
     /// The position after the last record that the application was given.
     pub fn delivered(&self) -> Option<Position> {
-        self.processed().map(|_| self.row.delivered)
+        self.processed().map(|_| self.position_of(self.row.delivered))
     }
 
     /// The position of the lowest unfinished record. This is what a commit stores, and what a
@@ -178,12 +205,12 @@ impl<'a> PartitionView<'a> {
     ///
     /// A partition that has come back has none until its committed offset is known.
     pub fn processed(&self) -> Option<Position> {
-        self.row.processed.filter(|_| !self.has_late_work())
+        self.row.processed.filter(|_| !self.has_late_work()).map(|it| self.position_of(it))
     }
 
     /// The position that the coordinator last confirmed.
     pub fn committed(&self) -> Option<Position> {
-        self.row.commit.committed.filter(|_| !self.has_late_work())
+        self.row.commit.committed.filter(|_| !self.has_late_work()).map(|it| self.position_of(it))
     }
 
     /// The text that was stored with the committed offset when we took the partition over, unless
@@ -205,17 +232,22 @@ impl<'a> PartitionView<'a> {
 
     /// The offset of the oldest record that awaits its ack.
     pub fn lowest_unfinished(&self) -> Option<i64> {
-        self.row.processed.filter(|_| self.row.unfinished > 0).map(Position::offset)
+        self.row.processed.filter(|_| self.row.unfinished > 0).map(Place::offset)
     }
 
-    /// Where the readable log ended at the last fetch.
+    /// The high watermark at the last fetch.
     pub fn log_end(&self) -> Option<i64> {
         self.row.log_end
     }
 
-    /// How many offsets lie between the processed position and the end of the log.
+    /// How many offsets lie between the processed position and the high watermark.
     pub fn lag(&self) -> Option<u64> {
-        Some(self.row.log_end?.saturating_sub(self.processed()?.offset).max(0).unsigned_abs())
+        Some(self.row.log_end?.saturating_sub(self.processed()?.offset()).max(0).unsigned_abs())
+    }
+
+    pub(super) fn position_of(&self, place: Place) -> Position {
+        let topic_id = self.texts.topic(self.row.topic).1;
+        Position::new(place.offset, place.leader_epoch).with_topic_id(topic_id)
     }
 }
 

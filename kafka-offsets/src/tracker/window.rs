@@ -4,7 +4,7 @@
 //! delivered have no bit, so gaps block nothing. A block goes as soon as it is empty, so one slow
 //! record costs one block however far the others run ahead.
 
-use super::Position;
+use super::place::Place;
 use crate::storage::List;
 
 /// Up to 64 neighbouring offsets of one leader epoch.
@@ -37,7 +37,7 @@ impl<L: List<Block>> Window<L> {
 
     /// Adds a record that lies beyond all the others.
     #[inline]
-    pub fn open(&mut self, Position { offset, leader_epoch }: Position) {
+    pub fn open(&mut self, Place { offset, leader_epoch }: Place) {
         if let Some(last) = self.0.last_mut().filter(|last| last.leader_epoch == leader_epoch)
             && let Some(bit) = last.bit(offset)
         {
@@ -66,10 +66,10 @@ impl<L: List<Block>> Window<L> {
     }
 
     #[inline]
-    pub fn lowest(&self) -> Option<Position> {
+    pub fn lowest(&self) -> Option<Place> {
         let first = self.0.first()?;
         let offset = first.base + i64::from(first.unfinished.trailing_zeros());
-        Some(Position::new(offset, first.leader_epoch))
+        Some(Place { offset, leader_epoch: first.leader_epoch })
     }
 
     pub fn clear(&mut self) {

@@ -145,6 +145,7 @@ fn late_work_supersedes_an_offset_that_the_log_has_lost<S: Storage>() {
         let reading = rig.reading(0);
         rig.handle_out_of_range(reading);
         rig.answer(LEADER, RequestKind::ListOffsets, Position::at(0));
+        rig.events();
         rig.take(0, 0..1);
         rig.lose(0);
         rig.commit();

@@ -133,10 +133,10 @@ fn a_reset_waits_for_unfinished_records<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(explicit(), 0);
     let (out, reading) = (rig.take(0, 0..1), rig.reading(0));
     rig.handle_out_of_range(reading);
-    assert_eq!(rig.events(), ["0 OutOfRange { offset: 1 }"]);
-    assert!(rig.send(LEADER).is_none());
+    assert!(rig.send(LEADER).is_none() && rig.events().is_empty());
     rig.ack(out[0]);
     rig.answer(LEADER, RequestKind::ListOffsets, Position::at(50));
+    assert_eq!(rig.events(), ["0 OutOfRange { offset: 1, resumed_at: Some(50) }"]);
     assert_eq!(rig.next(0), Some(50));
 }
 

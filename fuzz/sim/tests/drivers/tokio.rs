@@ -106,5 +106,6 @@ fn a_runtime_that_is_missing_or_has_ended_is_an_error_and_no_hang() {
     assert!(matches!(Consumer::new(&config(&broker.bootstrap())), Err(Error::Io(_))));
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let mut consumer = runtime().block_on(async { subscribed(&broker) });
-    assert!(runtime().block_on(consumer.recv_owned()).unwrap_err().is_closed());
+    let error = runtime().block_on(consumer.recv_owned()).unwrap_err();
+    assert!(error.to_string().ends_with("the tokio runtime has been shut down"), "{error}");
 }

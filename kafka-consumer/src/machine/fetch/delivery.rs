@@ -17,8 +17,7 @@ impl<S: Storage> Consumer<S> {
     /// application is waiting, paused or not, and before [`handle_timeout`](Self::handle_timeout).
     #[inline]
     pub fn poll_batch(&mut self, now: Duration) -> Option<FrameId> {
-        self.tracker.ack_held();
-        self.member.want_more(now);
+        self.want_more(now);
         if self.fetcher.current.is_none_or(|index| !self.can_deliver(index)) {
             self.choose_feed(now);
         }
@@ -54,8 +53,7 @@ impl<S: Storage> Consumer<S> {
         frame: &'b [u8],
         scratch: &'b [u8],
     ) -> Option<Record<'b>> {
-        self.tracker.ack_held();
-        self.member.want_more(now);
+        self.want_more(now);
         let index = self.fetcher.current?;
         let feed = &mut self.fetcher.feeds[index];
         self.tracker.deliverable(feed.reading)?;
@@ -88,17 +86,20 @@ impl<S: Storage> Consumer<S> {
         if used_up {
             self.finish_batch(index, size, next);
         }
-        let leader_epoch = at.leader_epoch();
-        Some(Record { content, topic, partition, receipt, timestamp_type, leader_epoch })
+        let (leader_epoch, topic_id) = (next.leader_epoch(), next.topic_id());
+        Some(Record { content, topic, topic_id, partition, receipt, timestamp_type, leader_epoch })
     }
 
     /// Steps over the batch that a [`ProblemKind::Batch`](crate::ProblemKind) reported. Its records
     /// are never delivered, and the next commit passes them.
     pub fn skip_batch(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        if self.tracker.was_just_lost(topic, partition) {
+            return Ok(());
+        }
         let view = self.tracker.partition(topic, partition).ok_or(tracker::Error::NotAssigned)?;
         let feed = self.fetcher.feed_for(&view);
         let batch = feed.bad_batch.take().ok_or(Error::NothingToSkip)?;
-        feed.untold = false;
+        feed.trouble_timer.stop();
         self.tracker.skip_to(feed.reading, batch.next);
         self.fetcher.stir();
         Ok(())
@@ -180,6 +181,9 @@ impl<S: Storage> Consumer<S> {
         match opened {
             Ok(Some(cursor)) if cursor.remaining() > 0 => {
                 let timestamp_type = header.timestamp_type();
+                let view = self.tracker.partition_at(self.fetcher.feeds[index].reading);
+                let next =
+                    next.with_topic_id(view.and_then(|it| it.topic_id()).unwrap_or_default());
                 self.fetcher.feeds[index].open =
                     Some(OpenBatch { cursor, size, timestamp_type, next });
                 return true;

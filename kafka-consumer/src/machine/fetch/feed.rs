@@ -9,11 +9,11 @@ use kafka_wire::{
 };
 
 use super::FrameId;
-use crate::{ProblemKind, Storage, storage::List};
+use crate::{ProblemKind, Storage, machine::reports::TroubleTimer, storage::List};
 
 /// Whole batches that follow each other in one frame.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Span {
+pub(in crate::machine) struct Span {
     pub frame: FrameId,
     /// Where the first unread batch starts.
     pub start: u32,
@@ -24,7 +24,7 @@ pub(super) struct Span {
 
 /// The first batch of the first span, once its checksum has passed.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct OpenBatch {
+pub(in crate::machine) struct OpenBatch {
     pub cursor: Cursor,
     pub size: u32,
     pub timestamp_type: TimestampType,
@@ -34,7 +34,7 @@ pub(super) struct OpenBatch {
 
 /// What a broker was last asked, which a fetch session remembers from one request to the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Asked {
+pub(in crate::machine) struct Asked {
     pub link: u16,
     pub offset: i64,
     pub leader_epoch: i32,
@@ -42,7 +42,7 @@ pub(super) struct Asked {
 
 /// What the request being built says of the partition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mention {
+pub(in crate::machine) enum Mention {
     Nothing,
     Fetch,
     Forget,
@@ -50,15 +50,28 @@ pub(super) enum Mention {
 
 /// A batch that holds the partition up.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct BadBatch {
+pub(in crate::machine) struct BadBatch {
     pub first_offset: i64,
     /// Where skipping it leads.
     pub next: Position,
     pub size: u32,
     pub error: Option<BatchError>,
+    pub is_reported: bool,
 }
 
-pub(super) struct Feed<S: Storage> {
+impl BadBatch {
+    fn problem(&self) -> ProblemKind {
+        let Self { first_offset, next, size, error, .. } = *self;
+        ProblemKind::Batch {
+            first_offset,
+            last_offset: next.offset() - 1,
+            size: size as usize,
+            error,
+        }
+    }
+}
+
+pub(in crate::machine) struct Feed<S: Storage> {
     /// Everything below is valid for as long as this is.
     pub reading: Reading,
     pub topic: TopicKey,
@@ -82,9 +95,12 @@ pub(super) struct Feed<S: Storage> {
     pub draining: bool,
 
     pub bad_batch: Option<BadBatch>,
-    /// The last lasting error of a fetch, so that it is reported once.
-    pub refusal: ErrorCode,
-    pub untold: bool,
+    /// The error of the last fetch, if it is not one that is expected to pass.
+    pub refusal: Option<ErrorCode>,
+    pub unreported_refusal: Option<ErrorCode>,
+    pub trouble_timer: TroubleTimer,
+    /// Where the open transaction starts, if that is the trouble being timed.
+    pub transaction: Option<i64>,
 }
 
 impl<S: Storage> Feed<S> {
@@ -103,8 +119,10 @@ impl<S: Storage> Feed<S> {
             resting: false,
             draining: false,
             bad_batch: None,
-            refusal: ErrorCode::NONE,
-            untold: false,
+            refusal: None,
+            unreported_refusal: None,
+            trouble_timer: TroubleTimer::STOPPED,
+            transaction: None,
         }
     }
 
@@ -167,13 +185,26 @@ impl<S: Storage> Feed<S> {
         Some(span)
     }
 
-    pub fn take_untold(&mut self) -> Option<ProblemKind> {
-        core::mem::take(&mut self.untold).then(|| match self.bad_batch {
-            Some(BadBatch { first_offset, next, size, error }) => {
-                let last_offset = next.offset() - 1;
-                ProblemKind::Batch { first_offset, last_offset, size: size as usize, error }
-            }
-            None => ProblemKind::Refused { api: ApiKey::FETCH, code: self.refusal },
+    pub fn take_unreported(&mut self) -> Option<ProblemKind> {
+        self.unreported_refusal.take().map(refused).or_else(|| {
+            let batch = self.bad_batch.as_mut().filter(|batch| !batch.is_reported)?;
+            batch.is_reported = true;
+            Some(batch.problem())
         })
     }
+
+    /// What holds the partition up now.
+    pub fn trouble(&self, view: &PartitionView<'_>) -> Option<ProblemKind> {
+        let stalled = view.is_stalled();
+        let position = || view.held_up_by().map(|notice| ProblemKind::Position { notice, stalled });
+        self.bad_batch
+            .as_ref()
+            .map(BadBatch::problem)
+            .or(self.refusal.map(refused))
+            .or_else(position)
+    }
+}
+
+fn refused(code: ErrorCode) -> ProblemKind {
+    ProblemKind::Refused { api: ApiKey::FETCH, code }
 }

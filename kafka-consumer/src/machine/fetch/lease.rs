@@ -3,9 +3,7 @@
 //! In in-order mode each record acks the one before, so the last one taken says all that the
 //! machine needs to know. It must be [told](Consumer::catch_up) that before any other call.
 
-use core::time::Duration;
-
-use kafka_offsets::tracker::{Position, Reading};
+use kafka_offsets::tracker::{Position, Reading, Receipt, Receipts};
 use kafka_wire::records::{BatchHeader, Cursor, Record};
 
 use super::feed::Span;
@@ -23,27 +21,26 @@ pub(crate) struct Lease {
     origin: Cursor,
     /// Where the cursor's bytes start in their buffer.
     start: usize,
-    /// The offsets of the record in hand, and of the one after the batch.
-    last: i64,
+    receipts: Receipts,
+    /// The offset after the batch.
     end: i64,
 }
 
 impl Lease {
     /// Reads the next record from the batch's buffer, and keeps it if `take` makes something of it.
-    /// Anything unusual is left to the machine.
+    /// Anything unusual is left to the machine, which reads that record again.
     #[inline(always)]
     pub fn next<R>(
         &mut self,
         buffer: &[u8],
-        take: impl FnOnce(Record<'_>) -> Option<R>,
+        take: impl FnOnce(Record<'_>, Receipt) -> Option<R>,
     ) -> Option<R> {
         let bytes = buffer.get(self.start..).filter(|_| self.cursor.remaining() > 1)?;
         let record = self.cursor.next(bytes).ok()??;
-        let offset = record.offset();
-        let taken = if self.last < offset && offset < self.end { take(record) } else { None };
-        match taken {
-            Some(_) => self.last = offset,
-            None => self.cursor = step_back(self.origin, self.cursor.remaining() + 1, bytes),
+        let receipt = self.receipts.next(record.offset()).filter(|it| it.offset() < self.end);
+        let taken = receipt.and_then(|receipt| take(record, receipt));
+        if taken.is_none() {
+            self.cursor = step_back(self.origin, self.cursor.remaining() + 1, bytes);
         }
         taken
     }
@@ -80,22 +77,22 @@ impl<S: Storage> Consumer<S> {
     /// Lends the rest of the batch from which a record has just been delivered.
     pub(crate) fn lease(&self) -> Option<Lease> {
         let feed = &self.fetcher.feeds[self.fetcher.current?];
-        let (held, open) = (self.tracker.held()?, feed.open?);
+        let (receipts, open) = (self.tracker.receipts_after_held()?, feed.open?);
         let start = if open.cursor.is_decompressed() { 0 } else { feed.front()?.start as usize };
-        let (reading, last, end) = (feed.reading, held.offset(), open.next.offset());
+        let (reading, end) = (feed.reading, open.next.offset());
         (open.cursor.remaining() >= LEAST_RECORDS).then_some(Lease {
             reading,
             cursor: open.cursor,
             origin: open.cursor,
             start,
-            last,
+            receipts,
             end,
         })
     }
 
     /// `count` records were taken under the lease, the last `distance` offsets after the one in
-    /// hand.
-    pub(crate) fn catch_up(&mut self, now: Duration, count: u32, distance: u32) {
+    /// hand. A lease lasts a few milliseconds, so the progress of its start stands for them too.
+    pub(crate) fn catch_up(&mut self, count: u32, distance: u32) {
         let feed = self.fetcher.current.map(|index| &self.fetcher.feeds[index]);
         if let Some((feed, held)) = feed.zip(self.tracker.held())
             && let Some(open) = feed.open
@@ -103,7 +100,6 @@ impl<S: Storage> Consumer<S> {
         {
             let last = Position::new(held.offset() + i64::from(distance), open.next.leader_epoch());
             self.tracker.deliver(feed.reading, last);
-            self.member.progress(now);
             self.counters.records += u64::from(count);
         }
     }
@@ -118,9 +114,9 @@ impl<S: Storage> Consumer<S> {
 }
 
 #[test]
-fn a_record_that_is_refused_comes_again() {
+fn a_record_that_is_refused_is_left_to_the_machine() {
     use kafka_offsets::Fixed;
-    use kafka_offsets::tracker::{Config, Tracker};
+    use kafka_offsets::tracker::{Config, Target, Tracker};
     use kafka_wire::records::{BatchBuilder, NewRecord};
 
     let mut buffer = [0; 256];
@@ -129,9 +125,19 @@ fn a_record_that_is_refused_comes_again() {
     let batch = builder.finish();
     let mut tracker = Tracker::<Fixed>::new(Config::new(), 0).unwrap();
     tracker.assign("t", 0).unwrap();
-    let (reading, cursor) = (tracker.partition("t", 0).unwrap().reading(), batch.cursor().unwrap());
-    let mut lease = Lease { reading, cursor, origin: cursor, start: 0, last: -1, end: 6 };
-    let mut next = |accepts: bool| lease.next(batch.bytes(), |it| accepts.then(|| it.offset()));
-    let taken = [true, true, false, false, true, true, true, true].map(&mut next);
-    assert_eq!(taken, [Some(0), Some(1), None, None, Some(2), Some(3), Some(4), None]);
+    tracker.seek("t", 0, Target::offset(0)).unwrap();
+    tracker.poll_event().unwrap();
+    let reading = tracker.partition("t", 0).unwrap().reading();
+    let mut cursor = batch.cursor().unwrap();
+    cursor.next(batch.bytes()).unwrap();
+    tracker.deliver(reading, Position::at(0)).unwrap();
+
+    // How many records are accepted, those that the lease gives, and the one that it leaves.
+    for (accepted, given, left) in [(2, &[1, 2][..], 3), (9, &[1, 2, 3, 4], 5)] {
+        let receipts = tracker.receipts_after_held().unwrap();
+        let mut lease = Lease { reading, cursor, origin: cursor, start: 0, receipts, end: 6 };
+        let take = |_: Record<'_>, it: Receipt| Some(it.offset()).filter(|&it| it <= accepted);
+        assert!((0..9).filter_map(|_| lease.next(batch.bytes(), take)).eq(given.iter().copied()));
+        assert_eq!(lease.cursor.next(batch.bytes()).unwrap().unwrap().offset(), left);
+    }
 }

@@ -7,7 +7,7 @@
 mod delivery;
 mod feed;
 mod frames;
-#[cfg(any(feature = "blocking", feature = "tokio"))]
+#[cfg(feature = "blocking")]
 mod lease;
 mod plan;
 mod response;
@@ -18,7 +18,7 @@ use kafka_offsets::tracker::{PartitionView, Reading, Tracker};
 use kafka_wire::records::Decompressor;
 
 pub use self::frames::FrameId;
-#[cfg(any(feature = "blocking", feature = "tokio"))]
+#[cfg(feature = "blocking")]
 pub(crate) use self::lease::Lease;
 pub(super) use self::plan::FetchSession;
 use self::{feed::Feed, frames::Frames};
@@ -117,7 +117,7 @@ impl<S: Storage> Fetcher<S> {
             return None;
         }
         let fault = self.feeds.iter_mut().find_map(|feed| {
-            let kind = feed.take_untold()?;
+            let kind = feed.take_unreported()?;
             tracker.partition_at(feed.reading).map(|_| (feed.reading, kind))
         });
         self.untold_faults = fault.is_some();
@@ -125,7 +125,7 @@ impl<S: Storage> Fetcher<S> {
     }
 
     /// The feed of a partition, emptied first if the partition has moved since it was filled.
-    fn feed_for(&mut self, view: &PartitionView<'_>) -> &mut Feed<S> {
+    pub fn feed_for(&mut self, view: &PartitionView<'_>) -> &mut Feed<S> {
         let index = view.reading().index();
         if self.feeds[index].reading != view.reading() {
             self.drop_batches(index);

@@ -130,7 +130,9 @@ impl<S: Storage> Consumer<S> {
             != self.links.rows[arrival.link].node;
         match code {
             ErrorCode::NONE => {
-                feed.refusal = ErrorCode::NONE;
+                if feed.refusal.take().is_some() {
+                    feed.trouble_timer.stop();
+                }
                 if !from_follower && data.preferred_read_replica() >= 0 {
                     let until = arrival.now.saturating_add(self.settings.tuning.metadata_max_age);
                     feed.replica = Some((data.preferred_read_replica(), until));
@@ -138,9 +140,13 @@ impl<S: Storage> Consumer<S> {
                         self.metadata.outdate();
                     }
                 }
-                let committed = self.settings.tuning.isolation == Isolation::ReadCommitted;
-                let stable = Some(data.last_stable_offset()).filter(|&end| committed && end >= 0);
-                self.tracker.handle_log_end(reading, stable.unwrap_or(data.high_watermark()));
+                self.tracker.handle_log_end(reading, data.high_watermark());
+                if self.settings.tuning.isolation == Isolation::ReadCommitted {
+                    self.tracker.handle_stable_end(reading, data.last_stable_offset());
+                    if (0..data.high_watermark()).contains(&data.last_stable_offset()) {
+                        self.troubles.check_partitions_soon(arrival.now, &self.reports);
+                    }
+                }
                 self.file_batches(arrival, index, from, data);
             }
             // Only the leader's word counts: a follower may merely be behind.
@@ -286,8 +292,8 @@ impl<S: Storage> Consumer<S> {
         let next = next.filter(|next| next.offset() > first_offset);
         let next = next.unwrap_or(Position::at(first_offset.saturating_add(1)));
         let feed = self.fetcher.feed_for(&view);
-        feed.bad_batch = Some(BadBatch { first_offset, next, size: size as u32, error });
-        feed.untold = true;
+        feed.bad_batch =
+            Some(BadBatch { first_offset, next, size: size as u32, error, is_reported: false });
         self.fetcher.untold_faults = true;
     }
 
@@ -298,8 +304,9 @@ impl<S: Storage> Consumer<S> {
             return self.rest(now, index, tuning.retry_backoff);
         }
         let feed = &mut self.fetcher.feeds[index];
-        if core::mem::replace(&mut feed.refusal, code) != code {
-            (feed.untold, self.fetcher.untold_faults) = (true, true);
+        if feed.refusal.replace(code) != Some(code) {
+            feed.unreported_refusal.get_or_insert(code);
+            self.fetcher.untold_faults = true;
         }
         self.rest(now, index, tuning.retry_backoff_max.max(tuning.retry_backoff));
     }

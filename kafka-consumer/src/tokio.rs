@@ -1,6 +1,5 @@
-//! A consumer for tokio. A task of its own runs the network, so heartbeats, commits and the next
-//! fetch go on while the application awaits other things. An application that blocks its thread
-//! needs the multi-threaded runtime for that.
+//! A consumer for tokio. One thread of its own runs the network, so heartbeats, commits and the next
+//! fetch go on whatever the application does, on every kind of runtime.
 //!
 //! ```no_run
 //! use kafka_consumer::{Config, member, tokio::Consumer};
@@ -16,52 +15,69 @@
 //! # }
 //! ```
 
-mod network;
-
 use std::{
-    boxed::Box,
     future::poll_fn,
     io,
     ops::Deref,
     pin::Pin,
-    sync::Arc,
     task::{Context, Poll, Waker, ready},
+    thread::JoinHandle,
 };
 
 use futures_core::Stream;
 use kafka_offsets::tracker::CommitId;
-use tokio::{runtime, sync::Notify, task::coop};
+use tokio::{runtime, sync::oneshot, task::coop};
 
 use crate::{
     Config,
     driver::{
         Asker, Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
-        network::Network,
-        shared::Shared,
+        poller,
     },
 };
 
 /// A consumer that awaits. Commands are those of its [`Handle`], to which it dereferences.
 ///
 /// It is also a [`Stream`] of what [`recv_owned`](Self::recv_owned) gives, which ends once it has
-/// closed. Dropping it starts a close, which goes on for as long as the runtime does.
+/// closed or failed.
+///
+/// Dropping it starts a close, for which the runtime's shutdown waits up to 5 s. If the runtime is
+/// shut down first, that closes the consumer, and calls for records and `close` give an error.
 #[derive(Debug)]
 pub struct Consumer {
     handle: Handle,
     inbox: Inbox,
+    /// The stream has given the error of a network that is gone for good.
+    has_stream_ended: bool,
+}
+
+/// Belongs to a task that lasts as long as the network's thread, so the runtime drops it if it shuts
+/// down first. Without it, the end of `main` would end the thread before its last commit.
+struct ShutdownGuard {
+    handle: Handle,
+    network: Option<JoinHandle<()>>,
+}
+
+impl Drop for ShutdownGuard {
+    fn drop(&mut self) {
+        self.handle.shared.lock().0.end_network("the tokio runtime has been shut down");
+        Closing::finish_on_drop(&self.handle, self.network.take());
+    }
 }
 
 impl Consumer {
-    /// Makes a consumer in the current runtime, whose I/O and timers must be enabled. It connects
-    /// once it has something to read.
+    /// Makes a consumer in the current runtime. It connects once it has something to read.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
         let runtime = runtime::Handle::try_current().map_err(io::Error::other)?;
-        let stirred = Arc::new(Notify::new());
-        let stir = Arc::clone(&stirred);
-        let shared = Arc::new(Shared::new(config, Box::new(move || stir.notify_one()))?);
-        runtime.spawn(network::run(Network::new(Arc::clone(&shared), config), stirred));
-        Ok(Self { handle: Handle { shared }, inbox: Inbox::default() })
+        let (until_end, ended) = oneshot::channel::<()>();
+        let (handle, network) = poller::start(config, until_end)?;
+        let guard = ShutdownGuard { handle: handle.clone(), network: Some(network) };
+        runtime.spawn(async move {
+            _ = ended.await;
+            drop(guard);
+        });
+        Ok(Self { handle, inbox: Inbox::default(), has_stream_ended: false })
     }
 
     /// A handle for other tasks and threads, or for use while a record is held.
@@ -156,7 +172,11 @@ impl Stream for Consumer {
     type Item = Result<OwnedRecord, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.has_stream_ended {
+            return Poll::Ready(None);
+        }
         let record = ready!(self.poll_owned(cx));
+        self.has_stream_ended = matches!(record, Err(Error::Io(_)));
         Poll::Ready(Some(record).filter(|record| !record.as_ref().is_err_and(Error::is_closed)))
     }
 }

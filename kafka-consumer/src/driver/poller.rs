@@ -1,30 +1,50 @@
-//! The blocking driver's own thread: sockets on `mio`, and no knowledge of Kafka.
+//! A driver's own thread: sockets on `mio`, and no knowledge of Kafka.
+//!
+//! The tokio driver has one too. A task would not do: a handler that computes or blocks can keep
+//! any task, and the runtime's sockets and timers, from being polled until the session is over.
 
 use std::{
     io::{self, ErrorKind},
     net::{IpAddr, SocketAddr, ToSocketAddrs},
+    string::ToString,
     sync::{Arc, mpsc},
-    thread, vec,
+    thread::{self, JoinHandle},
+    vec,
     vec::{IntoIter, Vec},
 };
 
 use mio::{Events, Interest, Poll, Registry, Token, Waker, net::TcpStream};
 
-use crate::{
-    Link,
-    driver::{
-        dialing::{Attempt, tune},
-        network::{Network, Sockets, slot, unresolved},
-    },
+use super::{
+    Error, Handle,
+    dialing::{Attempt, tune},
+    network::{Network, Sockets, slot, unresolved},
+    shared::Shared,
 };
+use crate::{Config, Link};
 
 const WAKER: Token = Token(usize::MAX);
 
 type Resolved = (Link, io::Result<Vec<SocketAddr>>);
 
-pub(super) struct Poller {
+/// Makes a consumer and starts its thread, which drops `until_end` when it ends.
+pub(crate) fn start(
+    config: &Config<'_>,
+    until_end: impl Send + 'static,
+) -> Result<(Handle, JoinHandle<()>), Error> {
+    let poller = Poller::new()?;
+    let shared = Arc::new(Shared::new(config, Arc::clone(&poller.waker))?);
+    let network = Network::new(Arc::clone(&shared), config);
+    let thread = thread::Builder::new().name("kafka-consumer".into()).spawn(move || {
+        poller.run(network);
+        drop(until_end);
+    })?;
+    Ok((Handle { shared }, thread))
+}
+
+struct Poller {
     poll: Poll,
-    pub waker: Arc<Waker>,
+    waker: Arc<Waker>,
     sockets: Vec<Option<Socket>>,
     resolved: (mpsc::Sender<Resolved>, mpsc::Receiver<Resolved>),
 }
@@ -39,13 +59,13 @@ struct Socket {
 }
 
 impl Poller {
-    pub fn new() -> io::Result<Self> {
+    fn new() -> io::Result<Self> {
         let poll = Poll::new()?;
         let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
         Ok(Self { poll, waker, sockets: Vec::new(), resolved: mpsc::channel() })
     }
 
-    pub fn run(mut self, mut network: Network) {
+    fn run(mut self, mut network: Network) {
         let mut events = Events::with_capacity(64);
         while let Some(timeout) = network.turn(&mut self) {
             for index in 0..self.sockets.len() {
@@ -55,7 +75,7 @@ impl Poller {
             }
             match self.poll.poll(&mut events, timeout) {
                 Err(error) if error.kind() != ErrorKind::Interrupted => {
-                    network.shared.lock().0.network_error = Some(error);
+                    network.shared.lock().0.end_network(&error.to_string());
                     return;
                 }
                 _ => {}

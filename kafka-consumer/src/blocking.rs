@@ -2,15 +2,11 @@
 //! next fetch go on while the application is busy.
 //!
 //! ```no_run
-#![doc = include_str!("../../examples/shortest.rs")]
+#![doc = include_str!("../examples/shortest.rs")]
 //! ```
 
-mod network;
-
 use std::{
-    boxed::Box,
     ops::Deref,
-    sync::Arc,
     task::Poll,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
@@ -18,14 +14,13 @@ use std::{
 
 use kafka_offsets::tracker::CommitId;
 
-use self::network::Poller;
 use crate::{
     Config,
     driver::{
         Asker, Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
-        network::Network,
-        shared::{Shared, thread_waker},
+        poller,
+        shared::thread_waker,
     },
 };
 
@@ -42,14 +37,8 @@ pub struct Consumer {
 impl Consumer {
     /// Makes a consumer. It connects once it has something to read.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
-        let poller = Poller::new()?;
-        let waker = Arc::clone(&poller.waker);
-        // A failed wake means a full counter, and then the poller is awake already.
-        let shared = Arc::new(Shared::new(config, Box::new(move || _ = waker.wake()))?);
-        let network = Network::new(Arc::clone(&shared), config);
-        let thread = thread::Builder::new().name("kafka-consumer".into());
-        let network = Some(thread.spawn(move || poller.run(network))?);
-        Ok(Self { handle: Handle { shared }, inbox: Inbox::default(), network })
+        let (handle, network) = poller::start(config, ())?;
+        Ok(Self { handle, inbox: Inbox::default(), network: Some(network) })
     }
 
     /// A handle for other threads, or for use while a record is held.
@@ -158,10 +147,6 @@ impl Deref for Consumer {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        Closing::start_on_drop(&self.handle);
-        if let Some(network) = self.network.take() {
-            // A panic there has been printed already.
-            _ = network.join();
-        }
+        Closing::finish_on_drop(&self.handle, self.network.take());
     }
 }

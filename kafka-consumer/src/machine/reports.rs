@@ -1,0 +1,144 @@
+//! The problems that the application has yet to hear of, and the rule for when one needs attention.
+
+use core::time::Duration;
+
+use crate::{
+    Disconnect, Problem, ProblemKind, Storage,
+    problem::Subject,
+    storage::{List, Text},
+};
+
+/// The most reports that wait in growable storage.
+const MOST_REPORTS: usize = 1024;
+
+/// Measures how long one trouble has lasted.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct TroubleTimer {
+    last_seen: Option<Duration>,
+    lasted: Duration,
+    reports: u8,
+}
+
+impl TroubleTimer {
+    pub const STOPPED: Self = Self { last_seen: None, lasted: Duration::ZERO, reports: 0 };
+
+    pub fn is_running(&self) -> bool {
+        self.last_seen.is_some()
+    }
+
+    /// Ends the trouble. Says whether it had been reported as lasting.
+    pub fn stop(&mut self) -> bool {
+        core::mem::replace(self, Self::STOPPED).reports > 0
+    }
+
+    /// The trouble is still there. Says whether a report is due: after `limit`, and then each time
+    /// that its age has doubled.
+    fn see(&mut self, now: Duration, limit: Duration) -> bool {
+        let since = now.saturating_sub(self.last_seen.replace(now).unwrap_or(now));
+        // Two failures with a long gap between them, as when the process was frozen, do not show
+        // that anything has lasted.
+        self.lasted = self.lasted.saturating_add(since.min(limit / 2));
+        self.lasted >= limit.saturating_mul(1 << self.reports.min(16))
+    }
+}
+
+/// A queue in which no report replaces another. What happens to a partition's position or batches
+/// is kept with the partition, and is not here.
+///
+/// When it is full, lasting trouble waits for room. Only a connection's single failures are left
+/// out, and the statistics count those.
+pub(super) struct Reports<S: Storage> {
+    queue: S::Reports<Problem<S::Name>>,
+    /// How many at the front of `queue` have been told.
+    told: usize,
+    /// `request.timeout.ms`.
+    pub limit: Duration,
+    /// When the application was last seen, while a missed progress deadline is untold.
+    pub slow_since: Option<Duration>,
+}
+
+impl<S: Storage> Reports<S> {
+    pub const NONE: Self =
+        Self { queue: List::EMPTY, told: 0, limit: Duration::MAX, slow_since: None };
+
+    /// How many entries a table of reports may have.
+    pub const CAPACITY: usize = match <S::Reports<()>>::CAPACITY {
+        fixed @ ..MOST_REPORTS => fixed,
+        _ => MOST_REPORTS,
+    };
+
+    /// Says whether there was room. A problem that is waiting already is not added twice.
+    pub fn add(&mut self, problem: Problem<&str>) -> bool {
+        if !self.any() {
+            self.queue.shorten(0);
+            self.told = 0;
+        }
+        let room = match problem.kind {
+            // It happens once, so it cannot wait for room.
+            ProblemKind::TooSlow { .. } => Self::CAPACITY,
+            ProblemKind::Disconnected(_) if !problem.needs_attention => Self::CAPACITY / 2,
+            _ => Self::CAPACITY - 1,
+        };
+        if self.queue.len() >= room {
+            return false;
+        }
+        trace!(WARN, "{problem}");
+        let is_same = |other: &Problem<S::Name>| other.map_name(|name| name) == problem;
+        self.queue[self.told..].iter().any(is_same)
+            || self.queue.append(problem.map_name(Text::clipped))
+    }
+
+    /// Trouble that needs a person, if it lasts, has been seen once more.
+    pub fn raise(&mut self, now: Duration, timer: &mut TroubleTimer, problem: Problem<&str>) {
+        self.add_after(now, timer, self.limit, Problem { needs_attention: true, ..problem });
+    }
+
+    /// Adds a problem if it has lasted for `limit`.
+    pub fn add_after(
+        &mut self,
+        now: Duration,
+        timer: &mut TroubleTimer,
+        limit: Duration,
+        problem: Problem<&str>,
+    ) {
+        if timer.see(now, limit) && self.add(problem) {
+            timer.reports = timer.reports.saturating_add(1);
+        }
+    }
+
+    /// Trouble has ended while the application was busy. It is still told, but needs nobody.
+    pub fn mark_as_over(&mut self, is_over: &dyn Fn(Problem<&str>) -> bool) {
+        for problem in self.queue[self.told..].iter_mut() {
+            problem.needs_attention &= !is_over(problem.map_name(|name| name));
+        }
+    }
+
+    /// The broker at this address has answered.
+    pub fn mark_broker_as_reached(&mut self, host: &str, port: u16) {
+        self.mark_as_over(&|problem| {
+            problem.subject == Subject::Broker(host, port)
+                || matches!(problem.kind, ProblemKind::ClusterUnreachable(_))
+        });
+    }
+
+    #[inline]
+    pub fn any(&self) -> bool {
+        self.told < self.queue.len()
+    }
+
+    pub fn poll(&mut self, now: Duration) -> Option<Problem<&str>> {
+        let problem = self.queue.get_mut(self.told)?;
+        self.told += 1;
+        if let ProblemKind::TooSlow { elapsed, .. } = &mut problem.kind {
+            *elapsed = self.slow_since.take().map_or(*elapsed, |since| now.saturating_sub(since));
+        }
+        Some(problem.map_name(|name| name))
+    }
+}
+
+impl Disconnect {
+    /// Whether the broker was reached, and it or we would not go on.
+    pub(super) fn is_refusal(self) -> bool {
+        matches!(self, Self::Protocol(error) if !error.is_retriable()) || matches!(self, Self::Tls)
+    }
+}

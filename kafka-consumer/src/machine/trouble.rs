@@ -1,0 +1,182 @@
+//! Times what keeps topics and partitions from being read, and offsets from being committed, so
+//! that trouble which lasts is reported as needing attention.
+
+use core::time::Duration;
+
+use kafka_offsets::tracker::{CommitError, CommitReport, Notice};
+use kafka_wire::{ApiKey, ErrorCode};
+
+use super::{
+    Consumer,
+    reports::{Reports, TroubleTimer},
+};
+use crate::{
+    Problem, ProblemKind, Storage,
+    problem::Subject,
+    storage::{List, Text},
+};
+
+/// How often partitions are looked at while one of them is held up.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// Most transactions are far shorter, and waiting for those is not worth a word.
+const LONG_TRANSACTION: Duration = Duration::from_secs(5);
+/// A topic is not reported at its first refusals. It may have just been created, and another broker
+/// has its say first.
+const REFUSALS_BEFORE_REPORT: u8 = 4;
+
+pub(super) struct Troubles<S: Storage> {
+    /// The latest time that is known, since a report of commits is taken without one.
+    now: Duration,
+    check_partitions_at: Option<Duration>,
+    /// Topics beyond its capacity take their turn when one of these is mended.
+    topics: S::Reports<RefusedTopic<S::Name>>,
+    commits: TroubleTimer,
+    pub coordinator_lookup: TroubleTimer,
+}
+
+struct RefusedTopic<Name> {
+    name: Name,
+    timer: TroubleTimer,
+    refusals: u8,
+    is_reported: bool,
+    is_in_latest_reply: bool,
+}
+
+impl<S: Storage> Troubles<S> {
+    pub const NONE: Self = Self {
+        now: Duration::ZERO,
+        check_partitions_at: None,
+        topics: List::EMPTY,
+        commits: TroubleTimer::STOPPED,
+        coordinator_lookup: TroubleTimer::STOPPED,
+    };
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.check_partitions_at
+    }
+
+    /// Some partition may be held up.
+    pub fn check_partitions_soon(&mut self, now: Duration, reports: &Reports<S>) {
+        let interval = CHECK_INTERVAL.min(reports.limit / 4);
+        self.check_partitions_at.get_or_insert(now.saturating_add(interval));
+    }
+
+    /// A Metadata reply says that a topic, or a partition of it, is missing or forbidden.
+    pub fn see_refused_topic(
+        &mut self,
+        reports: &mut Reports<S>,
+        now: Duration,
+        subject: Subject<&str>,
+        code: ErrorCode,
+    ) {
+        let problem = Problem::new(subject, ProblemKind::Refused { api: ApiKey::METADATA, code });
+        let name = S::Name::clipped(problem.topic().unwrap_or_default());
+        let index = self.topics.iter().position(|topic| *topic.name == *name);
+        let index = index.unwrap_or(self.topics.len());
+        if index == self.topics.len() && index < Reports::<S>::CAPACITY {
+            self.topics.append(RefusedTopic {
+                name,
+                timer: TroubleTimer::STOPPED,
+                refusals: 0,
+                is_reported: false,
+                is_in_latest_reply: false,
+            });
+        }
+        let Some(topic) = self.topics.get_mut(index) else { return };
+        (topic.refusals, topic.is_in_latest_reply) = (topic.refusals.saturating_add(1), true);
+        if topic.refusals >= REFUSALS_BEFORE_REPORT && !topic.is_reported {
+            topic.is_reported = reports.add(problem);
+        }
+        reports.raise(now, &mut topic.timer, problem);
+    }
+
+    /// A whole Metadata reply has been seen, so the topics that it did not refuse are mended.
+    pub fn forget_mended_topics(&mut self, reports: &mut Reports<S>) {
+        for index in (0..self.topics.len()).rev() {
+            let topic = &mut self.topics[index];
+            if core::mem::take(&mut topic.is_in_latest_reply) {
+                continue;
+            }
+            if topic.timer.stop() {
+                reports.mark_as_over(&|problem| {
+                    matches!(problem.kind, ProblemKind::Refused { api: ApiKey::METADATA, .. })
+                        && problem.topic() == Some(&topic.name)
+                });
+            }
+            let last = self.topics.len() - 1;
+            self.topics.swap(index, last);
+            self.topics.shorten(last);
+        }
+    }
+
+    /// A partition that is refused is in every later commit, so one timer serves them all.
+    pub fn see_commits(&mut self, reports: &mut Reports<S>, report: &CommitReport<'_>) {
+        let mut is_any_accepted = false;
+        for of in report.results() {
+            if let Err(error @ (CommitError::Refused { .. } | CommitError::TimedOut)) = of.result {
+                let subject = Subject::Partition(of.topic, of.partition);
+                let problem = Problem::new(subject, ProblemKind::CommitRefused(error));
+                return reports.raise(self.now, &mut self.commits, problem);
+            }
+            is_any_accepted |= of.result.is_ok();
+        }
+        if is_any_accepted && self.commits.stop() {
+            reports.mark_as_over(&|problem| matches!(problem.kind, ProblemKind::CommitRefused(_)));
+        }
+    }
+}
+
+impl<S: Storage> Consumer<S> {
+    pub(super) fn handle_trouble_timeout(&mut self, now: Duration) {
+        self.troubles.now = now;
+        if self.troubles.check_partitions_at.take_if(|at| now >= *at).is_none() {
+            return;
+        }
+        for view in self.tracker.partitions().iter() {
+            let feed = self.fetcher.feed_for(&view);
+            let trouble = feed.trouble(&view);
+            if trouble.is_some() {
+                self.troubles.check_partitions_soon(now, &self.reports);
+            }
+            let transaction = match trouble {
+                Some(ProblemKind::Position {
+                    notice: Notice::OpenTransaction { offset, .. },
+                    ..
+                }) => Some(offset),
+                _ => None,
+            };
+            let trouble = trouble.filter(|_| !view.is_paused());
+            let is_another = core::mem::replace(&mut feed.transaction, transaction) != transaction;
+            if trouble.is_none() || is_another {
+                feed.trouble_timer.stop();
+            }
+            let Some(kind) = trouble else { continue };
+            let problem = Problem::new(Subject::Partition(view.topic(), view.partition()), kind);
+            // A transaction needs nobody: its coordinator ends it at its timeout.
+            if transaction.is_some() {
+                let limit = LONG_TRANSACTION.min(self.reports.limit);
+                self.reports.add_after(now, &mut feed.trouble_timer, limit, problem);
+            } else {
+                self.reports.raise(now, &mut feed.trouble_timer, problem);
+            }
+        }
+    }
+
+    /// The next report. One of a partition needs attention only if that is still held up: the
+    /// application may have been busy, and may have sought or lost the partition since.
+    pub(super) fn poll_report(&mut self, now: Duration) -> Option<Problem<&str>> {
+        let mut problem = self.reports.poll(now)?;
+        if let (
+            Subject::Partition(topic, partition),
+            ProblemKind::Position { .. }
+            | ProblemKind::Batch { .. }
+            | ProblemKind::Refused { api: ApiKey::FETCH, .. },
+        ) = (problem.subject, problem.kind)
+        {
+            let view = self.tracker.partition(topic, partition);
+            problem.needs_attention &=
+                view.is_some_and(|view| self.fetcher.feed_for(&view).trouble(&view).is_some());
+        }
+        Some(problem)
+    }
+}

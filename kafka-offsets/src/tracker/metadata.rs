@@ -1,0 +1,136 @@
+//! What metadata says of our partitions: which topic a name stands for, and who leads.
+
+use super::{Notice, Reading, Target, Tracker, partition::Phase, place::NO_ID};
+use crate::Storage;
+
+impl<S: Storage> Tracker<S> {
+    /// Takes a topic's id from metadata. A new id for a known name means that the topic was
+    /// deleted and made again: its offsets are forgotten, and it is read from its start.
+    pub fn handle_topic(&mut self, name: &str, id: [u8; 16]) {
+        let Some(topic) = self.table.find_topic(name).filter(|_| id != NO_ID) else { return };
+        let before = core::mem::replace(&mut self.table.topics[topic].id, id);
+        if before == id {
+            return;
+        }
+        self.next_serial();
+        if before != NO_ID {
+            for rank in self.table.ranks_of(topic) {
+                self.forget_deleted_topic(self.table.order[rank] as usize);
+            }
+        }
+    }
+
+    fn forget_deleted_topic(&mut self, slot: usize) {
+        let row = &self.table.partitions[slot];
+        let offset = row.delivered.offset;
+        let was_reading = row.is_owned() && !row.late && row.processed.is_some();
+        if let Some(log_end) = row.log_end.filter(|&end| was_reading && end > offset) {
+            self.notify(slot, Notice::TopicDeleted { offset, log_end });
+        }
+        self.disown_commits(slot);
+        self.end_run(slot);
+        let row = &mut self.table.partitions[slot];
+        (row.leader_epoch, row.log_end, row.stable_end, row.is_new) = (-1, None, None, true);
+        match row.phase {
+            // The committed offset, or the position that was sought, may be one in the new topic.
+            Phase::Resuming | Phase::Seeking(Target::Position(_)) => {}
+            _ => self.restart_in_new_topic(slot),
+        }
+    }
+
+    /// The host has seen a partition appear: its topic was created, or has grown, since the
+    /// application asked for it. Where the reset policy would go to the end of its log or to a time,
+    /// it is read from its start.
+    ///
+    /// Say so before giving its [leader](Self::handle_leader).
+    pub fn handle_new_partition(&mut self, topic: &str, partition: i32) {
+        if let Some(slot) = self.table.find_owned(topic, partition) {
+            self.mark_as_new(slot);
+        }
+    }
+
+    /// Metadata says that a topic has no partition from `first` on, which is 0 if there is no such
+    /// topic. Those that come to exist are [new](Self::handle_new_partition).
+    pub fn handle_missing_partitions(&mut self, topic: &str, first: i32) {
+        for rank in self.table.find_topic(topic).map_or(0..0, |topic| self.table.ranks_of(topic)) {
+            let slot = self.table.order[rank] as usize;
+            if self.table.partitions[slot].index >= first {
+                self.mark_as_new(slot);
+            }
+        }
+    }
+
+    /// Metadata has listed all topics, so those that it lacks are
+    /// [missing](Self::handle_missing_partitions).
+    pub fn handle_unlisted_topics(&mut self, is_listed: &dyn Fn(&str) -> bool) {
+        for rank in 0..self.table.order.len() {
+            let slot = self.table.order[rank] as usize;
+            if !is_listed(&self.table.topic_of(slot).name) {
+                self.mark_as_new(slot);
+            }
+        }
+    }
+
+    fn mark_as_new(&mut self, slot: usize) {
+        let row = &mut self.table.partitions[slot];
+        if !core::mem::replace(&mut row.is_new, true)
+            && let (Some(cause), Phase::Seeking(_)) = (row.reset_cause, row.phase)
+        {
+            self.reset(slot, cause);
+        }
+    }
+
+    /// Metadata gives a topic another id than the one that was assigned (KIP-848), so its
+    /// partitions may be another member's. None is read or committed until it gets a leader again.
+    pub fn handle_foreign_topic(&mut self, name: &str) {
+        let Some(topic) = self.table.find_topic(name) else { return };
+        for rank in self.table.ranks_of(topic) {
+            let slot = self.table.order[rank] as usize;
+            self.set_leader(slot, -1, -1);
+            self.table.partitions[slot].foreign_topic = true;
+        }
+    }
+
+    /// Takes a partition's leader from metadata, after its topic's id. A negative `node` means
+    /// that it has none, and a negative epoch that the broker does not say.
+    ///
+    /// Under a new leader the position is checked for truncation before the next fetch (KIP-320).
+    pub fn handle_leader(&mut self, topic: &str, partition: i32, node: i32, leader_epoch: i32) {
+        let Some(slot) = self.table.find_owned(topic, partition) else { return };
+        self.set_leader(slot, node, leader_epoch);
+        if let Phase::Seeking(Target::Position(position)) = self.table.partitions[slot].phase {
+            self.finish_seek(slot, position);
+        }
+    }
+
+    /// A broker said that it does not lead the partition, or could not be reached. It may have
+    /// named the new leader and its epoch (KIP-951).
+    pub fn handle_leader_lost(&mut self, reading: Reading, successor: Option<(i32, i32)>) {
+        let Some(slot) = self.table.current(reading) else { return };
+        let known = self.table.partitions[slot].leader_epoch;
+        let (node, epoch) = successor.filter(|&(_, epoch)| epoch > known).unwrap_or((-1, known));
+        self.set_leader(slot, node, epoch);
+    }
+
+    fn set_leader(&mut self, slot: usize, node: i32, leader_epoch: i32) {
+        let has_id = self.table.topic_of(slot).id != NO_ID;
+        let known = &mut self.table.partitions[slot];
+        known.foreign_topic &= node < 0;
+        if core::mem::take(&mut known.unconfirmed_topic) {
+            self.lookups.stir();
+        }
+        // Without an id, a lower epoch may belong to a topic that was made again.
+        let stale = has_id && (0..known.leader_epoch).contains(&leader_epoch);
+        let leader = (node >= 0).then_some(node);
+        if stale || (known.leader, known.leader_epoch) == (leader, leader_epoch) {
+            return;
+        }
+        let new_epoch = known.leader_epoch != leader_epoch;
+        (known.leader, known.leader_epoch) = (leader, leader_epoch);
+        let phase = match known.phase {
+            Phase::Reading | Phase::Validating if new_epoch => known.phase_at_position(),
+            phase => phase,
+        };
+        self.set_phase(slot, phase);
+    }
+}

@@ -1,0 +1,131 @@
+//! What the application is told about a partition that did not simply read on.
+
+use core::fmt;
+
+/// Why a partition did not simply read on. Under [`ResetPolicy::None`](super::ResetPolicy) the
+/// first four leave it [stalled](super::PartitionView::is_stalled) until the application seeks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// There is no committed offset, and the reset policy is none.
+    NoOffset,
+    /// The position is outside the log, so the reset policy applies.
+    ///
+    /// It is told once the new position is known, and nothing beyond the old one is delivered or
+    /// committed before then. If the partition is given up first, its next owner is told.
+    #[non_exhaustive]
+    OutOfRange {
+        /// The position.
+        offset: i64,
+        /// Where reading goes on, unless the reset policy is none.
+        resumed_at: Option<i64>,
+    },
+    /// A new leader lacks records that were delivered (KIP-320). Reading goes on where the logs
+    /// part.
+    #[non_exhaustive]
+    Truncated {
+        /// The position that had been reached.
+        offset: i64,
+        /// The first offset at which the new leader's log differs.
+        log_end: i64,
+    },
+    /// The topic was deleted and made again. The new one is read from its start.
+    TopicRecreated,
+    /// The topic was deleted before we had read to its end. `TopicRecreated` follows.
+    #[non_exhaustive]
+    TopicDeleted {
+        /// The position that had been reached.
+        offset: i64,
+        /// Where its log ended at the last fetch.
+        log_end: i64,
+    },
+    /// A broker refuses to say where to read. The tracker keeps asking.
+    #[non_exhaustive]
+    LookupRefused {
+        /// The Kafka error code.
+        code: i16,
+    },
+    /// Under `read_committed`, the next record waits for a transaction to end. That is usual for a
+    /// moment, so only [`held_up_by`](super::PartitionView::held_up_by) gives this.
+    #[non_exhaustive]
+    OpenTransaction {
+        /// Where the transaction starts: the last stable offset.
+        offset: i64,
+    },
+}
+
+impl Notice {
+    /// Whether reading has gone on beyond offsets that were never delivered.
+    pub const fn skips_records(&self) -> bool {
+        match *self {
+            Self::OutOfRange { offset, resumed_at: Some(resumed_at) } => resumed_at > offset,
+            Self::TopicDeleted { .. } => true,
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::NoOffset => f.write_str("no offset is committed and auto.offset.reset is none"),
+            Self::OutOfRange { offset, resumed_at } => {
+                write!(f, "offset {offset} is outside the log")?;
+                let Some(next) = resumed_at else { return Ok(()) };
+                if self.skips_records() {
+                    write!(f, ", and offsets {offset} to {} will never be read", next - 1)?;
+                }
+                write!(f, "; reading goes on at {next}")
+            }
+            Self::Truncated { offset, log_end } => {
+                write!(f, "the log was truncated to offset {log_end} after we had read to {offset}")
+            }
+            Self::TopicRecreated => f.write_str("the topic was deleted and made again"),
+            Self::TopicDeleted { offset, log_end } => {
+                let last = log_end.saturating_sub(1);
+                write!(
+                    f,
+                    "the topic was deleted, and offsets {offset} to {last} will never be read"
+                )
+            }
+            Self::LookupRefused { code } => {
+                write!(f, "OffsetFetch or ListOffsets was refused with error code {code}")
+            }
+            Self::OpenTransaction { offset } => {
+                write!(f, "reading waits for a transaction that is open at offset {offset}")
+            }
+        }
+    }
+}
+
+/// The notices that one partition has yet to give. Each kind has a place of its own, so that none
+/// replaces another however long the application is away.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Pending([Option<Notice>; 5]);
+
+impl Pending {
+    pub fn add(&mut self, notice: Notice) {
+        let place = &mut self.0[match notice {
+            Notice::Truncated { .. } => 0,
+            Notice::TopicDeleted { .. } => 1,
+            Notice::TopicRecreated => 2,
+            // A partition stalls for one reason at a time.
+            Notice::NoOffset | Notice::OutOfRange { .. } => 3,
+            Notice::LookupRefused { .. } | Notice::OpenTransaction { .. } => 4,
+        }];
+        // Two truncations with no delivery between them are one, to the lower offset.
+        if let (Notice::Truncated { log_end, .. }, Notice::Truncated { log_end: next, .. }) =
+            (place.get_or_insert(notice), notice)
+        {
+            *log_end = next.min(*log_end);
+        }
+    }
+
+    pub fn take(&mut self) -> Option<Notice> {
+        self.0.iter_mut().find_map(Option::take)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(Option::is_none)
+    }
+}
