@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [servers, topic, group] = &args[..] else {
         return Err("usage: tokio_pool HOST:PORT TOPIC GROUP".into());
     };
-    let mut properties = Properties::parse("auto.offset.reset=earliest")?;
+    let mut properties = Properties::new();
     properties.set("bootstrap.servers", servers)?.set("group.id", group)?;
     runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(&properties, topic))
 }

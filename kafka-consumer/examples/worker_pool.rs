@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use kafka_consumer::driver::{Event, Handle, OwnedRecord};
-use kafka_consumer::tracker::{self, ResetPolicy, Scope};
+use kafka_consumer::tracker::Scope;
 use kafka_consumer::{Config, blocking::Consumer, member};
 
 const WORKERS: usize = 8;
@@ -20,8 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [servers, topic, group] = &args[..] else {
         return Err("usage: worker_pool HOST:PORT TOPIC GROUP".into());
     };
-    let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
-    let config = Config::new(servers).with_group(member::Config::new(group)).with_offsets(offsets);
+    let config = Config::new(servers).with_group(member::Config::new(group));
     let mut consumer = Consumer::new(&config)?;
     consumer.subscribe([topic.as_str()])?;
 

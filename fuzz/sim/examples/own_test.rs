@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, Heap, member};
 use kafka_sim::{Client, Cluster};
 
@@ -27,8 +26,7 @@ impl Billing {
 fn a_minute_with_a_crash() -> Result<Billing> {
     let mut cluster = Cluster::new(kafka_sim::Config::new().with_topics(&[("orders", 4)]), 1)?;
     let config = Config::new("node-0:9092")
-        .with_group(member::Config::new("billing").with_session_timeout(Duration::from_secs(10)))
-        .with_offsets(tracker::Config::new().with_reset_policy(ResetPolicy::Earliest));
+        .with_group(member::Config::new("billing").with_session_timeout(Duration::from_secs(10)));
     let mut instances = vec![Client::<Heap>::new(&config, 1)?, Client::new(&config, 2)?];
     instances.iter_mut().try_for_each(|it| it.subscribe(Duration::ZERO, ["orders"]))?;
 

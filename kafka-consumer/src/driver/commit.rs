@@ -163,10 +163,12 @@ impl<'a> Awaited<'a> {
             return Poll::Pending;
         }
         state.collect_commit_report();
-        Poll::Ready(match self.stop_waiting(&mut state).and_then(|own| own.report) {
+        let report = self.stop_waiting(&mut state).and_then(|own| own.report);
+        state.check_network()?;
+        Poll::Ready(match report {
             Some(report) if report.is_success() => Ok(report),
             Some(report) => Err(Error::Commit(report)),
-            None => state.check_network().and(Err(crate::Error::Closed.into())),
+            None => Err(crate::Error::Closed.into()),
         })
     }
 

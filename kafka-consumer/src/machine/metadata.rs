@@ -250,6 +250,7 @@ impl<S: Storage> Consumer<S> {
     /// What is missing or forbidden is asked for again.
     fn count_refusal(&mut self, is_any_refused: bool) {
         self.troubles.forget_mended_topics(&mut self.reports);
+        self.troubles.deleted_topics().for_each(|name| self.tracker.handle_deleted_topic(name));
         if !is_any_refused {
             self.metadata.refusals = 0;
             return;

@@ -38,6 +38,8 @@ struct RefusedTopic<Name> {
     name: Name,
     timer: TroubleTimer,
     refusals: u8,
+    /// The whole topic is unknown. Otherwise it is forbidden, or lacks a partition.
+    is_missing: bool,
     is_reported: bool,
     is_in_latest_reply: bool,
 }
@@ -78,16 +80,26 @@ impl<S: Storage> Troubles<S> {
                 name,
                 timer: TroubleTimer::STOPPED,
                 refusals: 0,
+                is_missing: false,
                 is_reported: false,
                 is_in_latest_reply: false,
             });
         }
         let Some(topic) = self.topics.get_mut(index) else { return };
         (topic.refusals, topic.is_in_latest_reply) = (topic.refusals.saturating_add(1), true);
+        topic.is_missing =
+            matches!(subject, Subject::Topic(_)) && code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
         if topic.refusals >= REFUSALS_BEFORE_REPORT && !topic.is_reported {
             topic.is_reported = reports.add(problem);
         }
         reports.raise(now, &mut topic.timer, problem);
+    }
+
+    /// The topics that more than one reply, and broker if there is another, has called unknown.
+    pub fn deleted_topics(&self) -> impl Iterator<Item = &str> {
+        let is_deleted =
+            |it: &&RefusedTopic<_>| it.is_missing && it.refusals >= REFUSALS_BEFORE_REPORT;
+        self.topics.iter().filter(is_deleted).map(|topic| &*topic.name)
     }
 
     /// A whole Metadata reply has been seen, so the topics that it did not refuse are mended.

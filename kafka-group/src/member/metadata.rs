@@ -72,7 +72,18 @@ impl<S: Storage> Member<S> {
         racks: &mut dyn Iterator<Item = (i32, &str)>,
     ) {
         if let Ok(index) = self.topics.names().find(name) {
-            self.topics.rows[index].see(id, partitions);
+            // A KIP-848 coordinator assigns by topic id, and tells a classic member only names. So
+            // what this member holds of the old topic is no claim to the new.
+            if self.topics.rows[index].see(id, partitions)
+                && self.state.duty.takes_sizes
+                && self
+                    .owned
+                    .slots
+                    .iter()
+                    .any(|slot| slot.topic as usize == index && slot.is_held())
+            {
+                self.evict(Reason::TopicsChanged);
+            }
             self.watch_topic(index, partitions, racks);
         }
         if !self.settings.is_classic()

@@ -32,11 +32,13 @@ pub(super) struct Topic {
 }
 
 impl Topic {
-    /// Takes what metadata says of it.
-    pub(super) fn see(&mut self, id: [u8; 16], partitions: u32) {
+    /// Takes what metadata says of it, and says whether it has been made again.
+    pub(super) fn see(&mut self, id: [u8; 16], partitions: u32) -> bool {
         let earlier = if id == NO_ID { id } else { core::mem::replace(&mut self.id, id) };
-        let seen = if earlier == NO_ID || earlier == id { partitions } else { 0 };
+        let is_another = earlier != NO_ID && earlier != id;
+        let seen = if is_another { 0 } else { partitions };
         self.fewest_partitions = Some(self.fewest_partitions.unwrap_or(seen).min(seen));
+        is_another
     }
 
     fn name_range(&self) -> Range<usize> {

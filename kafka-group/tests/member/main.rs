@@ -22,11 +22,13 @@ mod config;
 mod consumer;
 mod error_codes;
 mod faults;
+mod fencing;
 mod groups;
 mod leader;
 mod limits;
 mod opaque;
 mod rebalances;
+mod restarts;
 mod rig;
 mod trace;
 #[cfg(feature = "wire")]

@@ -7,16 +7,29 @@ impl<S: Storage> Tracker<S> {
     /// Takes a topic's id from metadata. A new id for a known name means that the topic was
     /// deleted and made again: its offsets are forgotten, and it is read from its start.
     pub fn handle_topic(&mut self, name: &str, id: [u8; 16]) {
-        let Some(topic) = self.table.find_topic(name).filter(|_| id != NO_ID) else { return };
-        let before = core::mem::replace(&mut self.table.topics[topic].id, id);
-        if before == id {
-            return;
+        let Some(topic) = self.table.find_topic(name) else { return };
+        let known = &mut self.table.topics[topic];
+        let has_new_id = id != NO_ID && id != known.id;
+        let is_another =
+            core::mem::take(&mut known.is_deleted) || (has_new_id && known.id != NO_ID);
+        if has_new_id {
+            known.id = id;
+            self.next_serial();
         }
-        self.next_serial();
-        if before != NO_ID {
+        if is_another {
             for rank in self.table.ranks_of(topic) {
                 self.forget_deleted_topic(self.table.order[rank] as usize);
             }
+        }
+    }
+
+    /// The host is sure that a topic does not exist, which one broker's word is too little for.
+    /// Brokers before Kafka 2.8 give no ids, so there this is the only sign that a topic is being
+    /// made again.
+    pub fn handle_deleted_topic(&mut self, name: &str) {
+        let was_read = self.partitions_of(name).iter().any(|view| view.delivered().is_some());
+        if let Some(topic) = self.table.find_topic(name).map(|row| &mut self.table.topics[row]) {
+            topic.is_deleted |= was_read && topic.id == NO_ID;
         }
     }
 

@@ -16,6 +16,8 @@ pub(super) struct Topic<S: Storage> {
     /// Empty when the row is free.
     pub name: S::Name,
     pub id: [u8; 16],
+    /// It has no id, and has been found to be gone. If it comes back, it is another.
+    pub is_deleted: bool,
     /// The application's wish for the whole topic, where it differs from that for everything.
     pub paused: Option<bool>,
     /// How many partition rows and single pauses refer to it.
@@ -125,7 +127,8 @@ impl<S: Storage> Table<S> {
             .then(|| self.topics.iter().position(|topic| topic.name.is_empty()))
             .flatten();
         let row = free.unwrap_or_else(|| {
-            self.topics.append(Topic { name: Text::EMPTY, id: [0; 16], paused: None, users: 0 });
+            let (name, id) = (Text::EMPTY, [0; 16]);
+            self.topics.append(Topic { name, id, is_deleted: false, paused: None, users: 0 });
             self.topics.len() - 1
         });
         let (Ok(rank) | Err(rank)) = self.name_rank(name);
@@ -192,7 +195,7 @@ impl<S: Storage> Table<S> {
             let topic = &mut topics[row as usize];
             let used = topic.users > 0 || topic.paused.is_some();
             if !used {
-                (topic.name, topic.id) = (Text::EMPTY, [0; 16]);
+                (topic.name, topic.id, topic.is_deleted) = (Text::EMPTY, [0; 16], false);
             }
             used
         });

@@ -15,9 +15,12 @@ macro_rules! stories {
 
 mod acks;
 mod commits;
+mod fencing;
+mod gaps;
 mod hand_over;
 mod late_work;
 mod limits;
 mod pause;
 mod positions;
 mod rig;
+mod starting;

@@ -36,15 +36,6 @@ fn assigned<S: Storage>(config: Config) -> Rig<S> {
     rig
 }
 
-fn timestamp<S: Storage>(rig: &mut Rig<S>, answer: i64) -> i64 {
-    let now = rig.now;
-    let request = rig.poll_request(now, LEADER).unwrap();
-    let (ticket, timestamp) =
-        (request.ticket(), request.entries().next().unwrap().timestamp(Duration::from_secs(100)));
-    rig.reply(&crate::rig::Sent { ticket, entries: vec![(0, 0)] }, 0, Position::at(answer));
-    timestamp
-}
-
 fn an_error_never_counts_as_no_committed_offset<S: Storage>() {
     let mut rig = assigned::<S>(Config::new());
     for (error, top_level) in [(16, true), (113, true), (88, false), (14, true), (0, true)] {
@@ -89,7 +80,7 @@ fn each_reset_policy_asks_for_its_timestamp<S: Storage>() {
         [(ResetPolicy::Earliest, -2), (ResetPolicy::Latest, -1), (by_age, 70_000)]
     {
         let mut rig = Rig::<S>::reading_from(in_order().with_reset_policy(policy), -1);
-        assert_eq!(timestamp(&mut rig, 17), asked);
+        assert_eq!(rig.list_offsets(17), asked);
         assert_eq!(rig.next(0), Some(17));
     }
 }
@@ -107,7 +98,7 @@ fn without_a_policy_the_partition_stalls_until_a_seek<S: Storage>() {
 fn a_time_after_the_last_record_means_the_end<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
     rig.seek("t", 0, Target::Time(1234)).unwrap();
-    assert_eq!((timestamp(&mut rig, -1), timestamp(&mut rig, 90)), (1234, -1));
+    assert_eq!((rig.list_offsets(-1), rig.list_offsets(90)), (1234, -1));
     assert_eq!(rig.next(0), Some(90));
 }
 
@@ -125,7 +116,7 @@ fn an_answer_to_an_earlier_seek_is_ignored<S: Storage>() {
     let to_the_end = rig.expect(LEADER, RequestKind::ListOffsets);
     rig.seek("t", 0, Target::Start).unwrap();
     rig.reply(&to_the_end, 0, Position::at(100));
-    assert_eq!(timestamp(&mut rig, 0), -2);
+    assert_eq!(rig.list_offsets(0), -2);
     assert_eq!(rig.next(0), Some(0));
 }
 
@@ -201,6 +192,6 @@ fn a_topic_that_was_made_again_starts_afresh<S: Storage>() {
     rig.wait(1);
     assert!(rig.send(COORDINATOR).is_none(), "500 must not reach the new topic");
     assert_eq!(rig.events(), ["committed 0@500 Err(TopicRecreated)", "0 TopicRecreated"]);
-    assert_eq!(timestamp(&mut rig, 0), -2);
+    assert_eq!(rig.list_offsets(0), -2);
     assert_eq!((rig.next(0), rig.view(0).leader_epoch()), (Some(0), 0));
 }

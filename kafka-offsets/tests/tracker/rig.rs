@@ -112,6 +112,16 @@ impl<S: Storage> Rig<S> {
         self.reply(&sent, 0, position);
     }
 
+    /// Answers the ListOffsets that is due for partition 0, and gives the timestamp that it asked
+    /// for, at 100 s on the wall clock.
+    pub fn list_offsets(&mut self, answer: i64) -> i64 {
+        let request = self.tracker.poll_request(self.now, LEADER).expect("a lookup is due");
+        let timestamp = request.entries().next().unwrap().timestamp(Duration::from_secs(100));
+        let sent = Sent { ticket: request.ticket(), entries: vec![(0, 0)] };
+        self.reply(&sent, 0, Position::at(answer));
+        timestamp
+    }
+
     /// Answers the commit that is due, and gives its entries.
     pub fn answer_commit(&mut self, error: i16) -> Vec<(i32, i64)> {
         let sent = self.expect(COORDINATOR, RequestKind::Commit);

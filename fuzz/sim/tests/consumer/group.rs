@@ -80,7 +80,7 @@ on_both_storages! {
     }
 
     fn a_close_in_the_middle_of_a_sync_says_that_its_work_is_not_committed<S>() {
-        let offsets = EARLIEST.with_commit_policy(CommitPolicy::OnHandOver);
+        let offsets = ALONE.offsets().with_commit_policy(CommitPolicy::OnHandOver);
         let group = GROUP.with_assignors(&[&CooperativeSticky]);
         let mut rig = Rig::<S>::new(ALONE.with_group(group).with_offsets(offsets), 1);
         rig.client.subscribe(rig.now, ["t"]).unwrap();

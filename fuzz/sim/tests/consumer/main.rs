@@ -12,8 +12,11 @@ macro_rules! on_both_storages {
 }
 
 mod by_hand;
+mod defaults;
+mod fencing;
 mod fetching;
 mod group;
 mod odd_replies;
+mod reports;
 mod rig;
 mod trouble;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use kafka_consumer::{Consumer, Heap, Transmit};
+use kafka_consumer::{Consumer, Event, Heap, Transmit};
 use kafka_sim::Cluster;
 use kafka_wire::connection::Incoming;
 use kafka_wire::messages::{FetchResponse, MetadataResponse};
@@ -12,19 +12,25 @@ use kafka_wire::{ApiKey, ErrorCode, Response};
 use crate::rig::{ALONE, TICK, secs};
 
 /// Reads `t` for `time`. The requests of `api` get `replies` in turn, and silence after the last.
-/// Gives the consumer, and when each of those requests was sent.
+/// Gives the consumer, when each of those requests was sent, and whether each problem needed
+/// attention, with its time in seconds.
 fn run<'a, M: Response<'a>>(
     time: Duration,
     api: ApiKey,
     replies: impl IntoIterator<Item = M>,
-) -> (Consumer<Heap>, Vec<Duration>) {
+) -> (Consumer<Heap>, Vec<Duration>, Vec<(u64, bool)>) {
+    let mut problems = Vec::new();
     let mut cluster = Cluster::new(kafka_sim::Config::new().with_topics(&[("t", 1)]), 1).unwrap();
     let mut consumer = Consumer::<Heap>::new(&ALONE, 1).unwrap();
     consumer.assign("t", 0).unwrap();
     let (mut replies, mut buffer) = (replies.into_iter(), [0; 1024]);
     let (mut now, mut sent, mut connections) = (Duration::ZERO, Vec::new(), HashMap::new());
     while now < time {
-        while consumer.poll_event(now).is_some() {}
+        while let Some(event) = consumer.poll_event(now) {
+            if let Event::Problem(problem) = event {
+                problems.push((now.as_secs(), problem.needs_attention()));
+            }
+        }
         match consumer.poll_transmit(now, &mut buffer).unwrap() {
             Some(Transmit::Connect { link, .. }) => {
                 connections.insert(link, cluster.connect(0).unwrap());
@@ -46,7 +52,7 @@ fn run<'a, M: Response<'a>>(
             None => now += TICK,
         }
     }
-    (consumer, sent)
+    (consumer, sent, problems)
 }
 
 #[test]
@@ -61,7 +67,7 @@ fn a_throttle_is_added_to_the_timeout_of_the_next_fetch_alone() {
     ];
     for (throttles, counted, wait) in cases {
         let replies = throttles.iter().map(|&ms| FetchResponse::new().with_throttle_time_ms(ms));
-        let (consumer, sent) = run(secs(700), ApiKey::FETCH, replies);
+        let (consumer, sent, _) = run(secs(700), ApiKey::FETCH, replies);
         assert_eq!(consumer.statistics().throttled, secs(counted), "{throttles:?}");
         let waits = sent[throttles.len()..].windows(2).map(|pair| (pair[1] - pair[0]).as_secs());
         // A new connection is not throttled.
@@ -72,6 +78,15 @@ fn a_throttle_is_added_to_the_timeout_of_the_next_fetch_alone() {
 #[test]
 fn a_cluster_that_keeps_asking_for_a_new_bootstrap_is_asked_ever_more_slowly() {
     let reply = MetadataResponse::new().with_error_code(ErrorCode::REBOOTSTRAP_REQUIRED.code());
-    let (_, sent) = run(secs(60), ApiKey::METADATA, std::iter::repeat(reply));
+    let (_, sent, _) = run(secs(60), ApiKey::METADATA, std::iter::repeat(reply));
     assert!((45..75).contains(&sent.len()), "{sent:?}");
+}
+
+#[test]
+fn a_fetch_error_is_an_event_and_needs_attention_only_if_it_lasts() {
+    let refusal = FetchResponse::new().with_error_code(ErrorCode::UNKNOWN_SERVER_ERROR.code());
+    let (.., problems) = run(secs(40), ApiKey::FETCH, [refusal; 60]);
+    assert_eq!(problems, [(0, false), (31, true)]);
+    let (.., problems) = run(secs(20), ApiKey::FETCH, [refusal]);
+    assert_eq!(problems, [(0, false)]);
 }

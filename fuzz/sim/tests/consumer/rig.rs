@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use kafka_consumer::tracker::{self, Partitions, ResetPolicy};
+use kafka_consumer::tracker::Partitions;
 use kafka_consumer::{Config, Event, Storage, member};
 use kafka_sim::{Client, Cluster};
 use kafka_wire::records::{BatchBuilder, NewRecord};
 
 pub const TICK: Duration = Duration::from_millis(50);
-pub const EARLIEST: tracker::Config =
-    tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
 /// With no group.
-pub const ALONE: Config<'static> = Config::new("node-0:9092,node-1:9093").with_offsets(EARLIEST);
+pub const ALONE: Config<'static> = Config::new("node-0:9092,node-1:9093");
 pub const GROUP: member::Config<'static> = member::Config::new("g");
 
 pub fn secs(seconds: u64) -> Duration {
@@ -24,6 +22,8 @@ pub struct Rig<S: Storage> {
     pub client: Client<S>,
     /// Every event but the reports of commits that went well, in words.
     pub events: Vec<String>,
+    /// Those that a driver's `recv` would return as errors, each with its time in seconds.
+    pub errors: Vec<(u64, String)>,
 }
 
 impl<S: Storage> Rig<S> {
@@ -32,7 +32,7 @@ impl<S: Storage> Rig<S> {
         let shape = kafka_sim::Config::new().with_nodes(3).with_racks(&["r0", "r1", "r2"]);
         let cluster = Cluster::new(shape.with_topics(&topics), 1).unwrap();
         let client = Client::new(&config, 1).unwrap();
-        Self { now: Duration::ZERO, cluster, client, events: Vec::new() }
+        Self { now: Duration::ZERO, cluster, client, events: Vec::new(), errors: Vec::new() }
     }
 
     /// With every partition assigned by hand, and led by node 0.
@@ -75,6 +75,9 @@ impl<S: Storage> Rig<S> {
             if let Some(record) = self.client.poll_record(self.now) {
                 taken.push((record.partition, record.offset));
             } else if let Some(event) = self.client.poll_event(self.now) {
+                if matches!(event, Event::Problem(problem) if problem.needs_attention()) {
+                    self.errors.extend(words(event).map(|words| (self.now.as_secs(), words)));
+                }
                 self.events.extend(words(event));
             } else {
                 self.work(TICK);
@@ -86,6 +89,14 @@ impl<S: Storage> Rig<S> {
     /// The offsets of all that comes within 10 seconds.
     pub fn offsets(&mut self) -> Vec<i64> {
         self.take(usize::MAX).into_iter().map(|(_, offset)| offset).collect()
+    }
+
+    /// The application waits for records, and gets none, until the clock shows `seconds`.
+    #[track_caller]
+    pub fn idle_until(&mut self, seconds: u64) {
+        while self.now < secs(seconds) {
+            assert_eq!(self.take(1), []);
+        }
     }
 
     /// The one event that has `words` in it.

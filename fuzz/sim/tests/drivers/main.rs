@@ -1,11 +1,11 @@
 //! The drivers of `kafka-consumer`, on the embedded broker.
 
 mod blocking;
+mod endings;
 mod tokio;
 
 use std::time::Duration;
 
-use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, member};
 use kafka_group::coordinator;
 use kafka_sim::Broker;
@@ -37,8 +37,7 @@ fn append(broker: &Broker, index: i64) {
 }
 
 fn config(servers: &str) -> Config<'_> {
-    let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
-    Config::new(servers).with_group(member::Config::new("g")).with_offsets(offsets)
+    Config::new(servers).with_group(member::Config::new("g"))
 }
 
 fn committed(broker: &Broker) -> Option<i64> {

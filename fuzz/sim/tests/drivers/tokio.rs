@@ -1,13 +1,13 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_core::Stream;
-use kafka_consumer::driver::{Error, Event};
+use kafka_consumer::driver::Event;
 use kafka_consumer::member::CloseMode;
 use kafka_consumer::tokio::Consumer;
-use kafka_sim::Broker;
+use kafka_sim::{Broker, Writes};
 use tokio::time::timeout;
 
 use crate::{BATCH, PATIENCE, append, broker, checked, committed, config};
@@ -16,6 +16,27 @@ fn subscribed(broker: &Broker) -> Consumer {
     let consumer = Consumer::new(&config(&broker.bootstrap())).unwrap();
     consumer.subscribe(["t"]).unwrap();
     consumer
+}
+
+fn set_writes(broker: &Broker, writes: Writes) {
+    broker.with(|cluster, now| cluster.set_writes(now, "g", writes));
+}
+
+#[tokio::test]
+async fn a_handler_that_never_yields_stops_neither_heartbeats_nor_commits() {
+    let broker = broker(1);
+    let mut consumer = subscribed(&broker);
+    let handler = tokio::spawn(async move {
+        consumer.recv().await.unwrap();
+        consumer.recv().await.unwrap();
+        let (start, heard) = (Instant::now(), consumer.statistics().group.last_heartbeat);
+        while committed(&broker) != Some(1) || consumer.statistics().group.last_heartbeat == heard {
+            assert!(start.elapsed() < PATIENCE);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        consumer.close().await.unwrap();
+    });
+    handler.await.unwrap();
 }
 
 #[tokio::test]
@@ -69,11 +90,13 @@ async fn a_commit_that_is_given_up_goes_on_and_is_reported_as_an_event() {
     for _ in 0..BATCH {
         consumer.recv().await.unwrap();
     }
+    set_writes(&broker, Writes::Held);
     tokio::select! {
         biased;
-        _ = consumer.commit() => panic!("the network has had no turn"),
+        _ = consumer.commit() => panic!("the coordinator holds its answer"),
         () = async {} => {}
     }
+    set_writes(&broker, Writes::Durable);
     let event = timeout(PATIENCE, consumer.recv_event()).await.unwrap().unwrap();
     assert!(matches!(event, Event::Committed(report) if report.results()[0].offset == BATCH));
 }
@@ -87,7 +110,9 @@ async fn a_commit_that_is_given_up_after_it_has_ended_is_reported_once() {
     }
     let handle = consumer.handle();
     let mut forgotten = Box::pin(handle.commit_async());
+    set_writes(&broker, Writes::Held);
     assert!(poll_fn(|cx| Poll::Ready(forgotten.as_mut().poll(cx))).await.is_pending());
+    set_writes(&broker, Writes::Durable);
     handle.commit_async().await.unwrap();
     drop(forgotten);
     consumer.start_close(CloseMode::Default, PATIENCE);
@@ -98,14 +123,4 @@ async fn a_commit_that_is_given_up_after_it_has_ended_is_reported_once() {
         }
     }
     assert_eq!(offsets, [BATCH - 1]);
-}
-
-#[test]
-fn a_runtime_that_is_missing_or_has_ended_is_an_error_and_no_hang() {
-    let broker = broker(1);
-    assert!(matches!(Consumer::new(&config(&broker.bootstrap())), Err(Error::Io(_))));
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let mut consumer = runtime().block_on(async { subscribed(&broker) });
-    let error = runtime().block_on(consumer.recv_owned()).unwrap_err();
-    assert!(error.to_string().ends_with("the tokio runtime has been shut down"), "{error}");
 }

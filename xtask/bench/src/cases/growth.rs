@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use kafka_consumer::tracker::{self, AckMode, Position, ResetPolicy, Target, Tracker};
+use kafka_consumer::tracker::{self, Position, ResetPolicy, Target, Tracker};
 use kafka_consumer::{Config, Heap, member};
 use kafka_group::coordinator::{
     self, ConsumerHeartbeatRequest, Coordinator, Identity, Reply, Request,
@@ -144,27 +144,32 @@ fn consumer(protocol: member::Protocol, topics: usize, partitions: i32) -> Resul
 
 /// 60,000 records of one partition that await their acks. A step acks one and delivers another.
 pub fn acks(tenths: usize) -> Result<Step> {
-    let config =
-        tracker::Config::new().with_ack_mode(AckMode::Explicit).with_stored_in_group(false);
+    let config = tracker::Config::new().with_stored_in_group(false);
     let mut tracker = Tracker::<kafka_offsets::Heap>::new(config, 1)?;
     tracker.assign("orders", 0)?;
     tracker.poll_event();
     tracker.seek("orders", 0, Target::offset(0))?;
     let reading = tracker.partition("orders", 0).context("it is assigned")?.reading();
+    // Each is detached from the next, as an owned record is, and so needs an ack of its own.
     let deliver = move |tracker: &mut Tracker<_>, offset| {
+        tracker.detach();
         tracker.deliver(reading, Position::at(offset)).context("the window is full")
     };
     let count = tenths as i64 * 6000;
-    let first = deliver(&mut tracker, 0)?;
+    // Receipts are made a run at a time: keeping them all would count as the tracker's memory.
+    let mut run = [deliver(&mut tracker, 0)?; 1024];
+    let mut receipts = tracker.receipts_after_held().context("a record is in hand")?;
     (1..count).try_for_each(|offset| deliver(&mut tracker, offset).map(drop))?;
     let mut turn = 0;
     Ok(Box::new(move || {
-        // Within each run of 1,024, in a scrambled order.
-        let offset = (turn & !1023) + turn * 421 % 1024;
-        ensure!(
-            tracker.ack(first.with_offset(offset)) == tracker::Acked::Processed,
-            "it was stale"
-        );
+        if turn % 1024 == 0 {
+            for (offset, receipt) in (turn..).zip(&mut run).filter(|(offset, _)| *offset > 0) {
+                *receipt = receipts.next(offset).context("offsets rise")?;
+            }
+        }
+        // Within each run, in a scrambled order.
+        let acked = tracker.ack(run[(turn * 421 % 1024) as usize]);
+        ensure!(acked == tracker::Acked::Processed, "it was stale");
         turn += 1;
         deliver(&mut tracker, count + turn - 1).map(|_| 0)
     }))

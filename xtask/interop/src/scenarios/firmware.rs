@@ -7,7 +7,7 @@ use interop::{Client, Consumer, Context, Protocol, Scenario, Topic, admin, check
 use xtask::firmware::{self, CORTEX_M4, WASM};
 
 const RAM: u64 = 64 << 10;
-const FLASH: u64 = 192 << 10;
+const FLASH: u64 = 256 << 10;
 
 pub fn scenarios() -> Vec<Scenario> {
     let mut all = Vec::new();

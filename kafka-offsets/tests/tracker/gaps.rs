@@ -1,0 +1,95 @@
+//! Records that are gone, or held up, are reported.
+
+use kafka_offsets::{
+    Storage,
+    tracker::{Config, Event, Notice, Position, RequestKind},
+};
+
+use crate::rig::{COORDINATOR, LEADER, Rig, in_order};
+
+stories!(
+    a_gap_is_told_before_anything_beyond_it_is_delivered_or_committed,
+    a_gap_that_was_never_told_is_left_to_the_next_owner,
+    only_a_jump_forward_skips_records,
+    no_notice_replaces_another,
+    an_open_transaction_is_named_and_lag_counts_beyond_it,
+);
+
+/// Stood at 100, found that out of range, and has been told that the log starts at `start`.
+fn out_of_range<S: Storage>(start: i64) -> Rig<S> {
+    let mut rig = Rig::<S>::reading_from(Config::new(), 100);
+    let reading = rig.reading(0);
+    rig.handle_out_of_range(reading);
+    assert_eq!(rig.event(), None);
+    rig.list_offsets(start);
+    rig
+}
+
+fn a_gap_is_told_before_anything_beyond_it_is_delivered_or_committed<S: Storage>() {
+    let mut rig = out_of_range::<S>(101);
+    rig.wait(5);
+    assert_eq!((rig.answer_commit(0), rig.next(0)), (vec![(0, 100)], None));
+    let gap = "0 OutOfRange { offset: 100, resumed_at: Some(101) }";
+    assert_eq!(rig.events(), ["committed 0@100 Ok(())", gap]);
+    assert_eq!((rig.answer_commit(0), rig.next(0)), (vec![(0, 101)], Some(101)));
+    assert_eq!(rig.events(), ["committed 0@101 Ok(())"]);
+}
+
+fn a_gap_that_was_never_told_is_left_to_the_next_owner<S: Storage>() {
+    let mut rig = out_of_range::<S>(101);
+    rig.close();
+    assert_eq!(rig.events(), ["revoked 0"]);
+    assert_eq!(rig.answer_commit(0), [(0, 100)]);
+    assert!(rig.released() && rig.send(COORDINATOR).is_none());
+}
+
+fn only_a_jump_forward_skips_records<S: Storage>() {
+    for (start, words) in [
+        (
+            103,
+            "offset 100 is outside the log, and offsets 100 to 102 will never be read; reading goes on at 103",
+        ),
+        (0, "offset 100 is outside the log; reading goes on at 0"),
+    ] {
+        let mut rig = out_of_range::<S>(start);
+        let Some(Event::Notice(_, notice)) = rig.poll_event() else { panic!("no notice") };
+        assert_eq!((notice.skips_records(), &*notice.to_string()), (start > 100, words));
+    }
+}
+
+fn no_notice_replaces_another<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), 0);
+    rig.handle_topic("t", [1; 16]);
+    let reading = rig.reading(0);
+    rig.skip_to(reading, Position::new(10, 0));
+    for (epoch, end) in [(1, 8), (2, 6)] {
+        rig.handle_leader("t", 0, 1, epoch);
+        rig.answer(LEADER, RequestKind::Validate, Position::new(end, 0));
+    }
+    let reading = rig.reading(0);
+    rig.handle_log_end(reading, 9);
+    rig.handle_topic("t", [2; 16]);
+    let sent = rig.expect(LEADER, RequestKind::ListOffsets);
+    rig.reply(&sent, 29, Position::at(-1));
+    let told = [
+        "0 Truncated { offset: 10, log_end: 6 }",
+        "0 TopicDeleted { offset: 6, log_end: 9 }",
+        "0 TopicRecreated",
+        "0 LookupRefused { code: 29 }",
+    ];
+    assert_eq!(rig.events(), told);
+}
+
+fn an_open_transaction_is_named_and_lag_counts_beyond_it<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), 0);
+    let reading = rig.reading(0);
+    rig.handle_log_end(reading, 10);
+    rig.handle_stable_end(reading, 4);
+    assert_eq!(rig.view(0).held_up_by(), None);
+    rig.skip_to(reading, Position::at(4));
+    assert!(matches!(rig.view(0).held_up_by(), Some(Notice::OpenTransaction { offset: 4, .. })));
+    assert_eq!(rig.view(0).lag(), Some(6));
+    rig.handle_stable_end(reading, 10);
+    rig.skip_to(reading, Position::at(10));
+    assert_eq!(rig.view(0).held_up_by(), None);
+}
