@@ -51,7 +51,7 @@ pub enum ProblemKind {
     /// No commit of this partition has been accepted for `request.timeout.ms`, so a restart would
     /// repeat ever more. Each single failure is in an [`Event::Committed`](crate::Event).
     CommitRefused(CommitError),
-    /// The coordinator complained, and the member stays in the group.
+    /// The coordinator refused or complained, and the member keeps trying.
     Group(member::Error),
     /// The application neither took nor acked a record for `max.poll.interval.ms`, so the member
     /// committed what was processed and left. It rejoins when the application asks for more.

@@ -62,8 +62,8 @@ impl<S: Storage> Consumer<S> {
         let error = ErrorCode::new(code);
         if error == ErrorCode::NONE {
             let Ok(port) = u16::try_from(port) else { return };
-            if self.troubles.coordinator_lookup.stop() {
-                self.reports.mark_as_over(&|problem| problem.subject == Subject::Group);
+            if !self.membership.subscribed {
+                self.time_group_refusal(now, None);
             }
             if self.aim_link(now, COORDINATOR, node, (host, port)) {
                 self.member.set_coordinator(now, node);
@@ -72,13 +72,13 @@ impl<S: Storage> Consumer<S> {
             }
         } else if self.membership.subscribed {
             self.member.handle_lookup_error(now, code);
+            self.time_group_refusal(now, self.member.refusal().map(ProblemKind::Group));
         } else if !error.is_retriable() {
             let kind = ProblemKind::Refused { api: ApiKey::FIND_COORDINATOR, code: error };
-            let problem = Problem::new(Subject::Group, kind);
-            if !self.troubles.coordinator_lookup.is_running() {
-                self.reports.add(problem);
+            if !self.troubles.group.is_running() {
+                self.reports.add(Problem::new(Subject::Group, kind));
             }
-            self.reports.raise(now, &mut self.troubles.coordinator_lookup, problem);
+            self.time_group_refusal(now, Some(kind));
         }
     }
 

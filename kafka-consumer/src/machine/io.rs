@@ -9,7 +9,7 @@ use super::{
     Consumer, FrameId, Link,
     link::{CONTROL, COORDINATOR, Purpose, State},
 };
-use crate::{Disconnect, Error, Storage};
+use crate::{Disconnect, Error, ProblemKind, Storage};
 
 /// Something for the host to do.
 ///
@@ -198,6 +198,7 @@ impl<S: Storage> Consumer<S> {
             Some(Purpose::FindCoordinator) => self.handle_coordinator(now, &reply.decode()?),
             Some(Purpose::Member(ticket)) => {
                 self.member.handle_response(now, ticket, reply);
+                self.time_group_refusal(now, self.member.refusal().map(ProblemKind::Group));
             }
             Some(Purpose::Offsets { ticket, generation }) => {
                 self.handle_offsets(now, ticket, generation, reply)?;

@@ -1,5 +1,5 @@
-//! Times what keeps topics and partitions from being read, and offsets from being committed, so
-//! that trouble which lasts is reported as needing attention.
+//! Times what keeps the member from its group, topics and partitions from being read, and offsets
+//! from being committed, so that trouble which lasts is reported as needing attention.
 
 use core::time::Duration;
 
@@ -31,7 +31,7 @@ pub(super) struct Troubles<S: Storage> {
     /// Topics beyond its capacity take their turn when one of these is mended.
     topics: S::Reports<RefusedTopic<S::Name>>,
     commits: TroubleTimer,
-    pub coordinator_lookup: TroubleTimer,
+    pub group: TroubleTimer,
 }
 
 struct RefusedTopic<Name> {
@@ -50,7 +50,7 @@ impl<S: Storage> Troubles<S> {
         check_partitions_at: None,
         topics: List::EMPTY,
         commits: TroubleTimer::STOPPED,
-        coordinator_lookup: TroubleTimer::STOPPED,
+        group: TroubleTimer::STOPPED,
     };
 
     pub fn timeout(&self) -> Option<Duration> {
@@ -171,6 +171,15 @@ impl<S: Storage> Consumer<S> {
             } else {
                 self.reports.raise(now, &mut feed.trouble_timer, problem);
             }
+        }
+    }
+
+    /// The coordinator, or the broker that was asked for it, has answered: with a refusal, or not.
+    pub(super) fn time_group_refusal(&mut self, now: Duration, refusal: Option<ProblemKind>) {
+        if let Some(kind) = refusal {
+            self.reports.raise(now, &mut self.troubles.group, Problem::new(Subject::Group, kind));
+        } else if self.troubles.group.stop() {
+            self.reports.mark_as_over(&|problem| problem.subject == Subject::Group);
         }
     }
 

@@ -81,8 +81,12 @@ impl<S: Storage> Member<S> {
             (_, code::REBALANCE_IN_PROGRESS) => {
                 (self.state.stage, self.state.owes_nothing) = (Stage::Joining, false);
             }
-            (Step::Heartbeat, code) if code != code::GROUP_AUTHORIZATION_FAILED => self.back_off(),
-            _ => self.refuse(flight.ticket.api, code, ""),
+            // The settings were accepted with the join, so no answer to a heartbeat is final.
+            (Step::Heartbeat, code) => {
+                self.note_refusal(Api::Heartbeat, code, "");
+                self.back_off();
+            }
+            _ => self.handle_refusal(flight, code, ""),
         }
     }
 
@@ -121,9 +125,9 @@ impl<S: Storage> Member<S> {
         self.state.clocks.has_rebalance_timeout = reply.has_rebalance_timeout;
         self.state.stage = Stage::Syncing;
         // Only a sync shows that the trouble is over.
-        let failures = self.state.link.retry.failures;
+        let trouble = (self.state.link.retry.failures, self.state.refusal);
         self.renew_session(self.state.clocks.now);
-        self.state.link.retry.failures = failures;
+        (self.state.link.retry.failures, self.state.refusal) = trouble;
         if reply.leader == reply.member_id {
             self.take_office(members, reply.skip_assignment)?;
         }

@@ -98,7 +98,6 @@ impl<S: Storage> Member<S> {
         self.state.stage = Stage::Stable;
         self.state.generation = reply.member_epoch;
         self.state.membership = Some(reply.member_epoch);
-        self.state.unauthorized = false;
         self.renew_session(flight.sent);
         Ok(())
     }
@@ -114,20 +113,13 @@ impl<S: Storage> Member<S> {
     }
 
     pub(super) fn react_consumer(&mut self, flight: Flight, code: i16, message: &str) {
-        let api = flight.ticket.api;
         match code {
-            code::TOPIC_AUTHORIZATION_FAILED => {
-                if !core::mem::replace(&mut self.state.unauthorized, true) {
-                    self.warn(Error::new(ErrorKind::Refused { api, code }, message));
-                }
-                self.back_off();
-            }
             // The group was deleted after we had expired from it. If something worse is the
             // matter, the join gets this code too.
             code::GROUP_ID_NOT_FOUND if flight.step == Step::Heartbeat => {
                 self.handle_eviction(code)
             }
-            _ => self.refuse(api, code, message),
+            _ => self.handle_refusal(flight, code, message),
         }
     }
 

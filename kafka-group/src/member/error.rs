@@ -24,7 +24,8 @@ pub enum ErrorKind {
     /// Another member holds this member's instance id, as its own former process does for a session
     /// after a crash (KIP-848). The member keeps trying to join.
     AwaitsInstanceId,
-    /// The broker answered with an error that trying again will not cure.
+    /// The broker answered with an error. It is final if the member's settings can never work, and
+    /// otherwise a warning.
     #[non_exhaustive]
     Refused {
         /// The request.

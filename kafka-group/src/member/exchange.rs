@@ -91,21 +91,6 @@ impl<S: Storage> Member<S> {
         self.settle();
     }
 
-    /// FindCoordinator gave an error code. Unless the error is final, the host asks again.
-    pub fn handle_lookup_error(&mut self, now: Duration, code: i16) {
-        self.handle_timeout(now);
-        if matches!(
-            code,
-            code::INVALID_GROUP_ID
-                | code::GROUP_AUTHORIZATION_FAILED
-                | code::UNSUPPORTED_VERSION
-                | code::INVALID_REQUEST
-        ) {
-            self.refuse(Api::FindCoordinator, code, "");
-            self.settle();
-        }
-    }
-
     /// Whether [`poll_request`](Self::poll_request) has something to send.
     pub fn request_due(&self, now: Duration) -> bool {
         self.due(now).is_some()
@@ -340,27 +325,6 @@ impl<S: Storage> Member<S> {
         }
     }
 
-    pub(super) fn fence(&mut self, kind: ErrorKind) {
-        // The instance id is another's now, so a leave could only harm that process.
-        self.state.presence = Presence::Absent;
-        self.fail(Error::new(kind, self.fields.get(Field::InstanceId)));
-    }
-
-    pub(super) fn refuse(&mut self, api: Api, code: i16, message: &str) {
-        if code == code::GROUP_AUTHORIZATION_FAILED {
-            self.state.presence = Presence::Absent;
-        }
-        self.fail_unadmitted(Error::new(ErrorKind::Refused { api, code }, message));
-    }
-
-    /// Fails, with no leave if the coordinator has not let the member in.
-    fn fail_unadmitted(&mut self, error: Error) {
-        if self.state.generation < 0 {
-            self.state.presence = Presence::Absent;
-        }
-        self.fail(error);
-    }
-
     pub(super) fn lose_coordinator(&mut self) {
         self.restart_wait_for_instance_id();
         self.state.link.coordinator = None;
@@ -391,7 +355,7 @@ impl<S: Storage> Member<S> {
         state.clocks.session_from = from;
         state.clocks.heartbeat_at = from.saturating_add(self.settings.heartbeat_interval);
         state.history.last_heartbeat = Some(state.clocks.now);
-        state.link.retry = Backoff::NONE;
+        (state.link.retry, state.refusal) = (Backoff::NONE, None);
         (state.session_in_doubt, state.instance_id_wait) = (false, InstanceIdWait::None);
     }
 }

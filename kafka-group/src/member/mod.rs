@@ -28,6 +28,7 @@ mod metadata;
 mod opaque;
 mod ownership;
 mod racks;
+mod refusal;
 mod reply;
 mod request;
 mod status;
@@ -105,8 +106,8 @@ struct State {
     /// How the member ends, once it is known to.
     outcome: Option<Result<(), Error>>,
     warning: Option<Error>,
-    /// TOPIC_AUTHORIZATION_FAILED has been reported, and no heartbeat has succeeded since.
-    unauthorized: bool,
+    /// The request and error code of a refusal that the member is trying to get past.
+    refusal: Option<(Api, i16)>,
     instance_id_wait: InstanceIdWait,
     /// A commit has gone ahead of the join that is due.
     has_let_commit_go_first: bool,
@@ -167,7 +168,7 @@ impl State {
             exit: None,
             outcome: None,
             warning: None,
-            unauthorized: false,
+            refusal: None,
             instance_id_wait: InstanceIdWait::None,
             has_let_commit_go_first: false,
             session_in_doubt: false,

@@ -146,17 +146,33 @@ stories! {
         }
     }
 
-    fn a_group_that_may_not_be_used_is_final<S>() {
-        for request in ["join", "sync", "heartbeat"] {
-            let mut rig = in_flight::<S>(request);
-            rig.error(30);
-            rig.fails_with("not authorized to use the group");
+    fn a_refusal_that_may_pass_is_a_warning_until_the_member_is_accepted<S>() {
+        for (code, words) in [(30, "not authorized to use the group"), (81, "the group is full"), (-1, "error -1"), (999, "error 999")] {
+            let mut cases: Vec<_> = RETRIES.map(|(request, retry)| (in_flight::<S>(request), retry)).into();
+            cases.push((Rig::owning(KIP_848, "t0"), FULL));
+            cases[3].0.beat();
+            for (mut rig, retry) in cases {
+                rig.error(code);
+                assert!(matches!(&rig.events()[..], [it] if it.starts_with("warning: ") && it.contains(words)));
+                rig.sends_later(retry);
+                rig.error(code);
+                rig.reports(&[]);
+                assert!(rig.member.refusal().unwrap().to_string().contains(words));
+                rig.sends_later(retry);
+                if retry == REJOIN { rig.admit(3, "t0") } else { rig.ok() }
+                assert_eq!((rig.member.refusal(), rig.owned().as_str()), (None, "t0"));
+            }
         }
+    }
+
+    fn a_refused_lookup_is_final_only_for_a_wrong_setting<S>() {
         let mut rig = Rig::<S>::new(EAGER);
         rig.member.handle_lookup_error(rig.now, 15);
         rig.reports(&[]);
         rig.member.handle_lookup_error(rig.now, 30);
-        rig.fails_with("refused FindCoordinator with error 30");
+        rig.reports(&["warning: the broker refused FindCoordinator with error 30: not authorized to use the group"]);
+        rig.member.handle_lookup_error(rig.now, 24);
+        rig.fails_with("refused FindCoordinator with error 24");
     }
 
     fn a_refused_join_says_what_to_change<S>() {
@@ -165,16 +181,11 @@ stories! {
             (EAGER, 24, "group.id"),
             (EAGER, 26, "group.min.session.timeout.ms"),
             (EAGER, 35, "enabled"),
-            (EAGER, 81, "the group is full"),
-            (EAGER, -1, "refused JoinGroup with error -1"),
-            (KIP_848, 30, "not authorized"),
             (KIP_848, 35, "group.protocol"),
             (KIP_848, 42, "not valid (so says the broker)"),
             (KIP_848, 69, "cannot be used with this group.protocol"),
-            (KIP_848, 81, "the group is full"),
             (KIP_848, 112, "group.remote.assignor"),
             (KIP_848, 128, "RE2"),
-            (KIP_848, 999, "refused ConsumerGroupHeartbeat with error 999"),
         ] {
             let mut rig = Rig::<S>::new(config);
             rig.send();
@@ -204,7 +215,7 @@ stories! {
             rig.wake();
         }
         assert_eq!((rig.now - start).as_secs(), 10);
-        rig.reports(&["lost [t0] SessionExpired"]);
+        rig.reports(&["lost [t0] SessionExpired", "warning: the broker refused Heartbeat with error -1"]);
     }
 
     fn a_fenced_epoch_rejoins_from_zero_under_the_same_id<S>() {

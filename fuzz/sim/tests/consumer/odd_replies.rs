@@ -6,10 +6,10 @@ use std::time::Duration;
 use kafka_consumer::{Consumer, Event, Heap, Transmit};
 use kafka_sim::Cluster;
 use kafka_wire::connection::Incoming;
-use kafka_wire::messages::{FetchResponse, MetadataResponse};
+use kafka_wire::messages::{FetchResponse, JoinGroupResponse, MetadataResponse};
 use kafka_wire::{ApiKey, ErrorCode, Response};
 
-use crate::rig::{ALONE, TICK, secs};
+use crate::rig::{ALONE, GROUP, TICK, secs};
 
 /// Reads `t` for `time`. The requests of `api` get `replies` in turn, and silence after the last.
 /// Gives the consumer, when each of those requests was sent, and whether each problem needed
@@ -22,7 +22,12 @@ fn run<'a, M: Response<'a>>(
     let mut problems = Vec::new();
     let mut cluster = Cluster::new(kafka_sim::Config::new().with_topics(&[("t", 1)]), 1).unwrap();
     let mut consumer = Consumer::<Heap>::new(&ALONE, 1).unwrap();
-    consumer.assign("t", 0).unwrap();
+    if api == ApiKey::JOIN_GROUP {
+        consumer = Consumer::new(&ALONE.with_group(GROUP), 1).unwrap();
+        consumer.subscribe(Duration::ZERO, ["t"]).unwrap();
+    } else {
+        consumer.assign("t", 0).unwrap();
+    }
     let (mut replies, mut buffer) = (replies.into_iter(), [0; 1024]);
     let (mut now, mut sent, mut connections) = (Duration::ZERO, Vec::new(), HashMap::new());
     while now < time {
@@ -89,4 +94,12 @@ fn a_fetch_error_is_an_event_and_needs_attention_only_if_it_lasts() {
     assert_eq!(problems, [(0, false), (31, true)]);
     let (.., problems) = run(secs(20), ApiKey::FETCH, [refusal]);
     assert_eq!(problems, [(0, false)]);
+}
+
+#[test]
+fn so_is_a_refused_join() {
+    let refusal =
+        JoinGroupResponse::new().with_error_code(ErrorCode::GROUP_AUTHORIZATION_FAILED.code());
+    let (consumer, _, problems) = run(secs(40), ApiKey::JOIN_GROUP, [refusal; 60]);
+    assert_eq!((problems, consumer.is_stopped()), (vec![(0, false), (30, true)], false));
 }

@@ -12,7 +12,7 @@ use core::time::Duration;
 
 use kafka_consumer::assignor::Range;
 use kafka_consumer::member::{self, CloseMode, Protocol};
-use kafka_consumer::tracker::{self, ResetPolicy};
+use kafka_consumer::tracker;
 use kafka_consumer::{Config, Consumer, Disconnect, Event, Fixed, Link, ProblemKind, Transmit};
 
 pub use self::frame::Frame;
@@ -79,7 +79,6 @@ impl App {
                 .with_heartbeat_interval(Duration::from_millis(500)),
         };
         let offsets = tracker::Config::new()
-            .with_reset_policy(ResetPolicy::Earliest)
             .with_auto_commit_interval(Duration::from_secs(1));
         let config = Config::new(servers?)
             .with_client_id("firmware")

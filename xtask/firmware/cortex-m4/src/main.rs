@@ -66,7 +66,7 @@ fn run() -> Option<()> {
         |index| Line { uart: Uart::new(index), frame: Frame::EMPTY, owed: 0, state: State::Closed };
     let mut lines = Lines(core::array::from_fn(line), hio::hstdout().ok()?);
     // Code that knows the address reaches each field by a long offset, which takes more flash.
-    let (app, mut arguments) = (core::hint::black_box(APP.init_with(App::vacant)), [0; 256]);
+    let (app, mut arguments) = (core::hint::black_box(vacant_app()), [0; 256]);
     let arguments = chip::command_line(&mut arguments)?;
     app.start(chip::now(), arguments)?;
     consume(app, &mut lines).then_some(())?;
@@ -79,6 +79,12 @@ fn run() -> Option<()> {
     );
     app.report(chip::now(), &mut lines, "shutdown_complete", fields);
     Some(())
+}
+
+/// Not inlined: parts of it are built on the stack, and the caller's frame lasts for good.
+#[inline(never)]
+fn vacant_app() -> &'static mut App {
+    APP.init_with(App::vacant)
 }
 
 /// Says whether the consumer closed with no error.

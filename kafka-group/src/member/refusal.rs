@@ -1,0 +1,87 @@
+//! What the member does when the coordinator says no. Only fencing, and settings that can never
+//! work, are final. Anything else, such as a missing ACL, may be mended while the member waits.
+
+use core::time::Duration;
+
+use super::error::{Error, ErrorKind};
+use super::exchange::Flight;
+use super::request::Api;
+use super::text::Field;
+use super::{Member, Presence, Stage};
+use crate::code;
+use crate::storage::Storage;
+
+/// Whether the code says that the member's settings do not suit the broker or the group.
+fn is_final(code: i16) -> bool {
+    matches!(
+        code,
+        code::INCONSISTENT_GROUP_PROTOCOL
+            | code::INVALID_GROUP_ID
+            | code::INVALID_SESSION_TIMEOUT
+            | code::UNSUPPORTED_VERSION
+            | code::INVALID_REQUEST
+            | code::GROUP_ID_NOT_FOUND
+            | code::UNSUPPORTED_ASSIGNOR
+            | code::INVALID_REGULAR_EXPRESSION
+    )
+}
+
+impl<S: Storage> Member<S> {
+    /// The refusal that the member keeps meeting, until the coordinator next accepts it. It was an
+    /// [`Event::Problem`](super::Event) when it began. If it lasts, it needs a person.
+    pub fn refusal(&self) -> Option<Error> {
+        let is_trying = !matches!(self.state.stage, Stage::Out | Stage::Ended);
+        let (api, code) = self.state.refusal.filter(|_| is_trying)?;
+        Some(Error::new(ErrorKind::Refused { api, code }, ""))
+    }
+
+    /// FindCoordinator gave an error code. Unless the error is final, the host asks again.
+    pub fn handle_lookup_error(&mut self, now: Duration, code: i16) {
+        self.handle_timeout(now);
+        let api = Api::FindCoordinator;
+        match code {
+            code::NONE
+            | code::REQUEST_TIMED_OUT
+            | code::COORDINATOR_LOAD_IN_PROGRESS
+            | code::COORDINATOR_NOT_AVAILABLE
+            | code::NOT_COORDINATOR => {}
+            _ if is_final(code) => {
+                self.fail_unadmitted(Error::new(ErrorKind::Refused { api, code }, ""))
+            }
+            _ => self.note_refusal(api, code, ""),
+        }
+        self.settle();
+    }
+
+    pub(super) fn handle_refusal(&mut self, flight: Flight, code: i16, message: &str) {
+        let api = flight.ticket.api;
+        if is_final(code) {
+            self.fail_unadmitted(Error::new(ErrorKind::Refused { api, code }, message));
+        } else {
+            self.note_refusal(api, code, message);
+            self.retry(flight.step);
+        }
+    }
+
+    /// Warns once for each code, whichever requests get it.
+    pub(super) fn note_refusal(&mut self, api: Api, code: i16, message: &str) {
+        if self.state.refusal.is_none_or(|(_, earlier)| earlier != code) {
+            self.state.refusal = Some((api, code));
+            self.warn(Error::new(ErrorKind::Refused { api, code }, message));
+        }
+    }
+
+    pub(super) fn fence(&mut self, kind: ErrorKind) {
+        // The instance id is another's now, so a leave could only harm that process.
+        self.state.presence = Presence::Absent;
+        self.fail(Error::new(kind, self.fields.get(Field::InstanceId)));
+    }
+
+    /// Fails, with no leave if the coordinator has not let the member in.
+    pub(super) fn fail_unadmitted(&mut self, error: Error) {
+        if self.state.generation < 0 {
+            self.state.presence = Presence::Absent;
+        }
+        self.fail(error);
+    }
+}
