@@ -161,8 +161,9 @@ impl<T: Deref<Target = str>> Problem<T> {
     /// over the others. There are two sorts:
     ///
     /// - Records are gone that were never delivered. That is reported once.
-    /// - Trouble that stops reading or committing has lasted `request.timeout.ms`. It was reported
-    ///   without this mark when it began, and comes again each time that its age has doubled.
+    /// - Trouble that stops reading or committing has lasted `request.timeout.ms`. Unless it is
+    ///   routine, such as a change of leader, it was reported without this mark when it began. It
+    ///   comes again each time that its age has doubled.
     pub const fn needs_attention(&self) -> bool {
         self.needs_attention
     }

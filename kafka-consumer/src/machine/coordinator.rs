@@ -10,7 +10,7 @@ use kafka_offsets::{
 use kafka_wire::{
     ApiKey, ErrorCode, List,
     connection::{self, Reply},
-    messages::{FindCoordinatorRequest, FindCoordinatorResponse},
+    messages::{FindCoordinatorRequest, FindCoordinatorResponse, OffsetCommitRequest},
 };
 
 use super::{
@@ -72,10 +72,10 @@ impl<S: Storage> Consumer<S> {
             }
         } else if self.membership.subscribed {
             self.member.handle_lookup_error(now, code);
-            self.time_group_refusal(now, self.member.refusal().map(ProblemKind::Group));
-        } else if !error.is_retriable() {
+            self.time_member_refusal(now);
+        } else {
             let kind = ProblemKind::Refused { api: ApiKey::FIND_COORDINATOR, code: error };
-            if !self.troubles.group.is_running() {
+            if !self.troubles.group.is_running() && !error.is_retriable() {
                 self.reports.add(Problem::new(Subject::Group, kind));
             }
             self.time_group_refusal(now, Some(kind));
@@ -143,6 +143,10 @@ impl<S: Storage> Consumer<S> {
         destination: Destination,
         buffer: &mut [u8],
     ) -> Sent {
+        if destination == Destination::Coordinator {
+            let with_ids = self.links.rows[index].client.version::<OffsetCommitRequest>(10..=10);
+            self.tracker.set_commits_have_topic_ids(with_ids.is_ok());
+        }
         let Some(request) = self.tracker.poll_request(now, destination) else { return Ok(None) };
         let tuning = &self.settings.tuning;
         let mut requester = Requester::new(self.member.group_id())

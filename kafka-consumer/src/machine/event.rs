@@ -67,6 +67,7 @@ impl<S: Storage> Consumer<S> {
     /// The next event. Call it on the application's behalf only: polling again after an
     /// [`Event::Assigned`] or an [`Event::Revoked`] says that the application has dealt with it.
     pub fn poll_event(&mut self, now: Duration) -> Option<Event<'_>> {
+        self.troubles.now = now;
         if self.reports.any() {
             return self.poll_report(now).map(Event::Problem);
         }

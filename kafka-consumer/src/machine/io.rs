@@ -9,7 +9,7 @@ use super::{
     Consumer, FrameId, Link,
     link::{CONTROL, COORDINATOR, Purpose, State},
 };
-use crate::{Disconnect, Error, ProblemKind, Storage};
+use crate::{Disconnect, Error, Storage};
 
 /// Something for the host to do.
 ///
@@ -64,6 +64,7 @@ impl<S: Storage> Consumer<S> {
         buffer: &mut [u8],
     ) -> Result<Option<Transmit<'_>>, Error> {
         self.handle_timeout(now);
+        let mut wanted_metadata = self.tracker.wants_metadata();
         loop {
             if let Some(index) = self.links.rows.iter().position(|row| row.state == State::Closing)
             {
@@ -93,6 +94,10 @@ impl<S: Storage> Consumer<S> {
             }
             // A request that could not be sent may have ended a link, a commit or the member.
             self.follow_group(now);
+            // Or it waits for metadata, whose link has had its turn already.
+            if !core::mem::replace(&mut wanted_metadata, true) && self.tracker.wants_metadata() {
+                continue;
+            }
             let closing = self.links.rows.iter().any(|row| row.state == State::Closing);
             if !closing && !self.fetcher.frames.has_released() {
                 return Ok(None);
@@ -198,7 +203,7 @@ impl<S: Storage> Consumer<S> {
             Some(Purpose::FindCoordinator) => self.handle_coordinator(now, &reply.decode()?),
             Some(Purpose::Member(ticket)) => {
                 self.member.handle_response(now, ticket, reply);
-                self.time_group_refusal(now, self.member.refusal().map(ProblemKind::Group));
+                self.time_member_refusal(now);
             }
             Some(Purpose::Offsets { ticket, generation }) => {
                 self.handle_offsets(now, ticket, generation, reply)?;

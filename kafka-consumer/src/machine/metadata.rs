@@ -64,6 +64,11 @@ impl Metadata {
         self.outdated = true;
     }
 
+    #[cfg(feature = "patterns")]
+    pub fn is_outdated(&self) -> bool {
+        self.outdated
+    }
+
     /// There are new topics or partitions to ask about, so earlier failures do not count.
     pub fn hurry(&mut self) {
         self.backoff = Backoff::NONE;
@@ -143,7 +148,7 @@ impl<S: Storage> Consumer<S> {
             .map(|id| MetadataRequestTopic::new().with_name(None).with_topic_id(id));
         // The member does not ask for topics that were assigned by hand, or by a broker's pattern.
         let asked = member.metadata_topics();
-        let unasked = tracker.topics().filter(|name| !asked.contains(name));
+        let unasked = tracker.metadata_topics().filter(|name| !asked.contains(name));
         let names = member
             .metadata_topics()
             .chain(unasked)
@@ -200,7 +205,7 @@ impl<S: Storage> Consumer<S> {
             let name = topic.name().unwrap_or_default();
             is_any_refused |= match ErrorCode::new(topic.error_code()) {
                 ErrorCode::NONE => {
-                    self.learn_topic(&topic, version);
+                    self.learn_topic(now, &topic, version);
                     self.check_for_missing_partitions(now, name, topic.partitions().len())
                 }
                 ErrorCode::LEADER_NOT_AVAILABLE => false,
@@ -221,7 +226,7 @@ impl<S: Storage> Consumer<S> {
         self.fetcher.stir();
     }
 
-    fn learn_topic(&mut self, topic: &MetadataResponseTopic<'_>, version: i16) {
+    fn learn_topic(&mut self, now: Duration, topic: &MetadataResponseTopic<'_>, version: i16) {
         let name = topic.name().unwrap_or_default();
         self.tracker.handle_topic(name, topic.topic_id());
         let id = topic.topic_id();
@@ -244,6 +249,7 @@ impl<S: Storage> Consumer<S> {
             }
             let epoch = if version >= RELIABLE_EPOCHS { partition.leader_epoch() } else { -1 };
             self.tracker.handle_leader(name, index, partition.leader_id(), epoch);
+            self.time_leaderless(now, name, index, partition.leader_id() >= 0);
         }
     }
 

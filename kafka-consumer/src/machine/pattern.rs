@@ -73,7 +73,8 @@ impl<S: Storage> Consumer<S> {
     }
 
     pub(super) fn send_all_topics(&mut self, now: Duration, buffer: &mut [u8]) -> Sent {
-        if self.pattern.as_ref().is_none_or(|pattern| pattern.matched) {
+        // The list can be long, so it is left out of a refresh that only the tracker wants.
+        if self.pattern.as_ref().is_none_or(|it| it.matched) || !self.metadata.is_outdated() {
             return Ok(None);
         }
         let row = &mut self.links.rows[CONTROL];

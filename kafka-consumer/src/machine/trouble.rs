@@ -3,7 +3,7 @@
 
 use core::time::Duration;
 
-use kafka_offsets::tracker::{CommitError, CommitReport, Notice};
+use kafka_offsets::tracker::{CommitError, CommitReport, Notice, Reading, TopicKey};
 use kafka_wire::{ApiKey, ErrorCode};
 
 use super::{
@@ -26,7 +26,7 @@ const REFUSALS_BEFORE_REPORT: u8 = 4;
 
 pub(super) struct Troubles<S: Storage> {
     /// The latest time that is known, since a report of commits is taken without one.
-    now: Duration,
+    pub now: Duration,
     check_partitions_at: Option<Duration>,
     /// Topics beyond its capacity take their turn when one of these is mended.
     topics: S::Reports<RefusedTopic<S::Name>>,
@@ -150,27 +150,81 @@ impl<S: Storage> Consumer<S> {
             if trouble.is_some() {
                 self.troubles.check_partitions_soon(now, &self.reports);
             }
-            let transaction = match trouble {
-                Some(ProblemKind::Position {
-                    notice: Notice::OpenTransaction { offset, .. },
-                    ..
-                }) => Some(offset),
-                _ => None,
-            };
-            let trouble = trouble.filter(|_| !view.is_paused());
-            let is_another = core::mem::replace(&mut feed.transaction, transaction) != transaction;
-            if trouble.is_none() || is_another {
+            if let Some(kind) = trouble.filter(|_| !view.is_paused()) {
+                let subject = Subject::Partition(view.topic(), view.partition());
+                self.reports.raise(now, &mut feed.trouble_timer, Problem::new(subject, kind));
+            } else {
                 feed.trouble_timer.stop();
             }
-            let Some(kind) = trouble else { continue };
-            let problem = Problem::new(Subject::Partition(view.topic(), view.partition()), kind);
-            // A transaction needs nobody: its coordinator ends it at its timeout.
-            if transaction.is_some() {
-                let limit = LONG_TRANSACTION.min(self.reports.limit);
-                self.reports.add_after(now, &mut feed.trouble_timer, limit, problem);
-            } else {
-                self.reports.raise(now, &mut feed.trouble_timer, problem);
+        }
+    }
+
+    /// A fetch has been answered with no error for this partition, and may have shown that it waits
+    /// for a transaction. That needs nobody: its coordinator ends it at its timeout.
+    pub(super) fn time_transaction(&mut self, now: Duration, reading: Reading) {
+        let Some(view) = self.tracker.partition_at(reading) else { return };
+        let Some(notice @ Notice::OpenTransaction { offset, .. }) = view.held_up_by() else {
+            return;
+        };
+        let (start, timer) = &mut self.fetcher.feed_for(&view).transaction;
+        if core::mem::replace(start, offset) != offset {
+            timer.stop();
+        }
+        let subject = Subject::Partition(view.topic(), view.partition());
+        let problem = Problem::new(subject, ProblemKind::Position { notice, stalled: false });
+        self.reports.add_after(now, timer, LONG_TRANSACTION.min(self.reports.limit), problem);
+    }
+
+    pub(super) fn time_member_refusal(&mut self, now: Duration) {
+        match self.member.refusal() {
+            Some((error, at)) if at >= now => {
+                self.time_group_refusal(now, Some(ProblemKind::Group(error)))
             }
+            // This reply was no refusal, but a join must be followed by a sync to end the trouble.
+            Some(_) => {}
+            None => self.time_group_refusal(now, None),
+        }
+    }
+
+    /// A reply has refused a partition. Only replies are timed, since behind a slow handler the next
+    /// fetch can be long in coming.
+    pub(super) fn time_refused_partition(
+        &mut self,
+        now: Duration,
+        topic: TopicKey,
+        partition: i32,
+        api: ApiKey,
+        code: ErrorCode,
+    ) {
+        let Some(view) = self.tracker.partition_of(topic, partition) else { return };
+        let feed = self.fetcher.feed_for(&view);
+        feed.refusal = Some(code);
+        let subject = Subject::Partition(view.topic(), partition);
+        let problem = Problem::new(subject, ProblemKind::Refused { api, code });
+        self.reports.raise(now, &mut feed.refusal_timer, problem);
+    }
+
+    /// Metadata has said who leads a partition, or that nobody does.
+    pub(super) fn time_leaderless(
+        &mut self,
+        now: Duration,
+        topic: &str,
+        partition: i32,
+        has_leader: bool,
+    ) {
+        const NO_LEADER: ErrorCode = ErrorCode::LEADER_NOT_AVAILABLE;
+        let Some(view) = self.tracker.partition(topic, partition) else { return };
+        let feed = self.fetcher.feed_for(&view);
+        if !has_leader {
+            self.time_refused_partition(
+                now,
+                view.topic_key(),
+                partition,
+                ApiKey::METADATA,
+                NO_LEADER,
+            );
+        } else if feed.refusal == Some(NO_LEADER) {
+            feed.end_refusal();
         }
     }
 
@@ -187,17 +241,22 @@ impl<S: Storage> Consumer<S> {
     /// application may have been busy, and may have sought or lost the partition since.
     pub(super) fn poll_report(&mut self, now: Duration) -> Option<Problem<&str>> {
         let mut problem = self.reports.poll(now)?;
-        if let (
-            Subject::Partition(topic, partition),
-            ProblemKind::Position { .. }
-            | ProblemKind::Batch { .. }
-            | ProblemKind::Refused { api: ApiKey::FETCH, .. },
-        ) = (problem.subject, problem.kind)
-        {
-            let view = self.tracker.partition(topic, partition);
-            problem.needs_attention &=
-                view.is_some_and(|view| self.fetcher.feed_for(&view).trouble(&view).is_some());
-        }
+        let Subject::Partition(topic, partition) = problem.subject else { return Some(problem) };
+        let view = self.tracker.partition(topic, partition);
+        problem.needs_attention &= match problem.kind {
+            // A partition that the topic lacks is timed with the topic.
+            ProblemKind::Refused {
+                api: ApiKey::METADATA,
+                code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            } => true,
+            ProblemKind::Refused { .. } => {
+                view.is_some_and(|view| self.fetcher.feed_for(&view).refusal_timer.is_running())
+            }
+            ProblemKind::Position { .. } | ProblemKind::Batch { .. } => {
+                view.is_some_and(|view| self.fetcher.feed_for(&view).trouble(&view).is_some())
+            }
+            _ => true,
+        };
         Some(problem)
     }
 }

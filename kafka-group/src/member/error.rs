@@ -159,6 +159,10 @@ fn advice(code: i16) -> &'static str {
             ": the group's members have no protocol type or partition.assignment.strategy in \
              common with this one"
         }
+        code::COORDINATOR_NOT_AVAILABLE => {
+            ": there is no coordinator, as when offsets.topic.replication.factor is above the \
+             number of brokers"
+        }
         code::INVALID_GROUP_ID => ": group.id is not valid",
         code::INVALID_SESSION_TIMEOUT => {
             ": session.timeout.ms is outside the broker's group.min.session.timeout.ms to \

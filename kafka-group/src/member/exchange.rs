@@ -7,6 +7,7 @@ use super::consumer::{InstanceIdWait, Unsent};
 use super::error::{Error, ErrorKind};
 use super::event::Reason;
 use super::ownership::Slot;
+use super::refusal::is_routine;
 use super::request::{Api, Request, Ticket};
 use super::text::Field;
 use super::{Member, Presence, Stage};
@@ -287,15 +288,7 @@ impl<S: Storage> Member<S> {
             clocks.session_from = clocks.session_from.saturating_add(clocks.now - flight.sent);
         }
         match code {
-            code::COORDINATOR_LOAD_IN_PROGRESS => {
-                self.restart_wait_for_instance_id();
-                self.retry(flight.step);
-            }
-            code::COORDINATOR_NOT_AVAILABLE | code::NOT_COORDINATOR | code::REQUEST_TIMED_OUT => {
-                self.restart_wait_for_instance_id();
-                self.state.link.coordinator = None;
-                self.retry(flight.step);
-            }
+            _ if is_routine(code) => self.wait_for_coordinator(flight, code),
             _ if flight.step == Step::Describe => self.do_without_description(),
             // Whatever else the coordinator says to a leave, there is nothing more to be done.
             _ if flight.step == Step::Leave => self.finish_leave(true),

@@ -59,6 +59,7 @@ use self::exchange::Link;
 use self::exit::Exit;
 use self::leader::{Duty, Leader};
 use self::ownership::Ownership;
+use self::refusal::Refusal;
 use self::status::History;
 use self::text::{Field, Fields};
 use self::topics::Topics;
@@ -106,8 +107,8 @@ struct State {
     /// How the member ends, once it is known to.
     outcome: Option<Result<(), Error>>,
     warning: Option<Error>,
-    /// The request and error code of a refusal that the member is trying to get past.
-    refusal: Option<(Api, i16)>,
+    /// The latest refusal, until the coordinator accepts the member.
+    refusal: Option<Refusal>,
     instance_id_wait: InstanceIdWait,
     /// A commit has gone ahead of the join that is due.
     has_let_commit_go_first: bool,

@@ -11,6 +11,24 @@ use super::{Member, Presence, Stage};
 use crate::code;
 use crate::storage::Storage;
 
+#[derive(Clone, Copy)]
+pub(super) struct Refusal {
+    api: Api,
+    code: i16,
+    at: Duration,
+}
+
+/// Whether the code only says that the coordinator is moving or loading, as it does every day.
+pub(super) fn is_routine(code: i16) -> bool {
+    matches!(
+        code,
+        code::REQUEST_TIMED_OUT
+            | code::COORDINATOR_LOAD_IN_PROGRESS
+            | code::COORDINATOR_NOT_AVAILABLE
+            | code::NOT_COORDINATOR
+    )
+}
+
 /// Whether the code says that the member's settings do not suit the broker or the group.
 fn is_final(code: i16) -> bool {
     matches!(
@@ -27,12 +45,13 @@ fn is_final(code: i16) -> bool {
 }
 
 impl<S: Storage> Member<S> {
-    /// The refusal that the member keeps meeting, until the coordinator next accepts it. It was an
-    /// [`Event::Problem`](super::Event) when it began. If it lasts, it needs a person.
-    pub fn refusal(&self) -> Option<Error> {
+    /// The latest refusal and its time, until the coordinator next accepts the member. If refusals
+    /// go on, they need a person. The first is an [`Event::Problem`](super::Event), unless it only
+    /// says that the coordinator is moving or loading.
+    pub fn refusal(&self) -> Option<(Error, Duration)> {
         let is_trying = !matches!(self.state.stage, Stage::Out | Stage::Ended);
-        let (api, code) = self.state.refusal.filter(|_| is_trying)?;
-        Some(Error::new(ErrorKind::Refused { api, code }, ""))
+        let Refusal { api, code, at } = self.state.refusal.filter(|_| is_trying)?;
+        Some((Error::new(ErrorKind::Refused { api, code }, ""), at))
     }
 
     /// FindCoordinator gave an error code. Unless the error is final, the host asks again.
@@ -40,11 +59,7 @@ impl<S: Storage> Member<S> {
         self.handle_timeout(now);
         let api = Api::FindCoordinator;
         match code {
-            code::NONE
-            | code::REQUEST_TIMED_OUT
-            | code::COORDINATOR_LOAD_IN_PROGRESS
-            | code::COORDINATOR_NOT_AVAILABLE
-            | code::NOT_COORDINATOR => {}
+            code::NONE => {}
             _ if is_final(code) => {
                 self.fail_unadmitted(Error::new(ErrorKind::Refused { api, code }, ""))
             }
@@ -63,10 +78,20 @@ impl<S: Storage> Member<S> {
         }
     }
 
+    /// The coordinator is moving or loading.
+    pub(super) fn wait_for_coordinator(&mut self, flight: Flight, code: i16) {
+        self.note_refusal(flight.ticket.api, code, "");
+        self.restart_wait_for_instance_id();
+        if code != code::COORDINATOR_LOAD_IN_PROGRESS {
+            self.state.link.coordinator = None;
+        }
+        self.retry(flight.step);
+    }
+
     /// Warns once for each code, whichever requests get it.
     pub(super) fn note_refusal(&mut self, api: Api, code: i16, message: &str) {
-        if self.state.refusal.is_none_or(|(_, earlier)| earlier != code) {
-            self.state.refusal = Some((api, code));
+        let earlier = self.state.refusal.replace(Refusal { api, code, at: self.state.clocks.now });
+        if earlier.is_none_or(|earlier| earlier.code != code) && !is_routine(code) {
             self.warn(Error::new(ErrorKind::Refused { api, code }, message));
         }
     }

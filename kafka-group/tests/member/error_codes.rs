@@ -157,7 +157,7 @@ stories! {
                 rig.sends_later(retry);
                 rig.error(code);
                 rig.reports(&[]);
-                assert!(rig.member.refusal().unwrap().to_string().contains(words));
+                assert!(rig.member.refusal().unwrap().0.to_string().contains(words));
                 rig.sends_later(retry);
                 if retry == REJOIN { rig.admit(3, "t0") } else { rig.ok() }
                 assert_eq!((rig.member.refusal(), rig.owned().as_str()), (None, "t0"));

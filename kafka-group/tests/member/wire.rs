@@ -213,8 +213,8 @@ fn a_kip_848_member_joins_and_acknowledges_at_both_versions() {
         assert_eq!((ack.rebalance_timeout_ms(), ack.subscribed_topic_names()), (-1, None));
         let owned = ack.topic_partitions().unwrap().first().unwrap();
         assert_eq!((owned.topic_id(), owned.partitions().iter().collect()), (id("t"), vec![0, 1]));
-        host.answer(response.with_error_code(42).with_error_message(Some("no\nentry")));
-        assert!(host.events()[1].ends_with(r"(no\nentry)"));
+        host.answer(response.with_error_code(30).with_error_message(Some("no\nentry")));
+        assert!(host.events()[0].ends_with(r"(no\nentry)"));
     }
 }
 

@@ -224,7 +224,10 @@ impl<S: Storage> Tracker<S> {
     fn release(&mut self, now: Duration) {
         let unheard = if self.news.closing { Ending::Revoked } else { Ending::Lost };
         for slot in 0..self.table.partitions.len() {
-            if self.table.partitions[slot].tenure == Tenure::Revoking {
+            let row = &mut self.table.partitions[slot];
+            if row.tenure == Tenure::Revoking {
+                row.was_left_unread |= row.has_unread_records();
+                self.lookups.metadata_outdated |= row.was_left_unread;
                 self.give_up(slot, unheard);
             }
         }
@@ -245,7 +248,7 @@ impl<S: Storage> Tracker<S> {
             approve(row);
         }
         (row.tenure, row.late, row.commit.metadata_changed) = (Tenure::Former, true, false);
-        (row.reset_cause, row.commit.holds_delivery) = (None, false);
+        (row.reset_cause, row.stable_end, row.commit.holds_delivery) = (None, None, false);
         if row.announced && row.ending != Some(Ending::Lost) {
             row.ending = Some(ending);
             self.news.endings = true;

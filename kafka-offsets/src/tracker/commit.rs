@@ -38,7 +38,7 @@ pub(super) struct Commits {
     pub completed: u64,
     round: Option<Round>,
     pub in_flight: Option<Ticket>,
-    /// Some partition of the reply being handled must be sent again.
+    /// The round needs another request after the one in flight.
     retry: bool,
     /// Something was approved by a call that does not know the time, so its round is yet to start.
     needs_round: bool,
@@ -148,6 +148,8 @@ impl<S: Storage> Tracker<S> {
         if core::mem::take(&mut row.commit.awaits_position) {
             approve(row);
             self.commits.needs_round = true;
+            // The round must not end with the request in flight, which lacks this partition.
+            self.commits.retry |= self.commits.in_flight.is_some();
         }
     }
 
@@ -160,9 +162,6 @@ impl<S: Storage> Tracker<S> {
         self.commits.next_renewal = Some(next);
         for row in self.table.partitions.iter_mut().filter(|row| !row.late) {
             row.commit.needs_renewal = true;
-            // Only a fetch would show that the topic was made again, and before Kafka 4.2 a commit
-            // names no topic id. The sooner we know, the sooner it is put right.
-            self.lookups.metadata_outdated |= row.paused || row.unfinished > 0;
         }
         true
     }

@@ -192,14 +192,21 @@ impl<S: Storage> Tracker<S> {
 
     fn take_notice(&mut self, slot: usize) -> Option<Notice> {
         let row = &mut self.table.partitions[slot];
-        match (row.notices.take(), row.phase, row.reset_cause) {
-            (None, Phase::Jumping(place), Some(Notice::OutOfRange { offset, .. }))
-                if row.is_active() =>
-            {
-                self.start_after_reset(slot, place);
-                Some(Notice::OutOfRange { offset, resumed_at: Some(place.offset) })
+        match (row.phase, row.reset_cause) {
+            // A program may end on hearing of a gap, so it must have a position to end with.
+            (Phase::Seeking(_), Some(_)) if row.notices.has_gap() => row.notices.take_refusal(),
+            (Phase::Jumping(place), Some(cause)) if row.is_active() => {
+                if let Notice::OutOfRange { offset, .. } = cause {
+                    row.notices.take().or_else(|| {
+                        self.start_after_reset(slot, place);
+                        Some(Notice::OutOfRange { offset, resumed_at: Some(place.offset) })
+                    })
+                } else {
+                    self.start_after_reset(slot, place);
+                    self.table.partitions[slot].notices.take()
+                }
             }
-            (notice, ..) => notice,
+            _ => row.notices.take(),
         }
     }
 

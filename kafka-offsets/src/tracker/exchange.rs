@@ -13,7 +13,7 @@ impl<S: Storage> Tracker<S> {
             if self.commits.in_flight.is_some() || self.lookups.at_coordinator.is_some() {
                 return None;
             }
-            if self.commits.is_due() {
+            if self.commits.is_due() && self.topic_check.timeout().is_none() {
                 return Some(RequestKind::Commit);
             }
         }
@@ -26,6 +26,7 @@ impl<S: Storage> Tracker<S> {
         self.handle_timeout(now);
         if self.due_request(destination) == Some(RequestKind::Commit) {
             self.refresh_commit(now);
+            self.check_topics(now);
         }
         let Some(kind) = self.due_request(destination) else {
             self.calm_lookups();

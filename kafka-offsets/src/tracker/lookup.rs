@@ -74,7 +74,7 @@ impl Partition {
 
 impl<S: Storage> Tracker<S> {
     /// Whether a partition lacks its leader, or a reply showed that the metadata is out of date.
-    /// The host should refresh it for the [`topics`](Self::topics), with a back-off of its own.
+    /// The host should refresh it for the [`metadata_topics`](Self::metadata_topics), with a back-off of its own.
     pub fn wants_metadata(&self) -> bool {
         self.lookups.metadata_outdated
             || (self.lookups.stirred && self.table.partitions.iter().any(Partition::lacks_leader))
@@ -83,6 +83,8 @@ impl<S: Storage> Tracker<S> {
     /// The host has passed on a whole metadata reply.
     pub fn handle_metadata_refreshed(&mut self) {
         self.lookups.metadata_outdated = false;
+        self.topic_check.stop_waiting();
+        self.table.partitions.iter_mut().for_each(|row| row.was_left_unread = false);
     }
 
     pub(super) fn due_lookup(&self, destination: Destination) -> Option<RequestKind> {

@@ -34,12 +34,9 @@ impl<S: Storage> Tracker<S> {
     }
 
     fn forget_deleted_topic(&mut self, slot: usize) {
-        let row = &self.table.partitions[slot];
-        let offset = row.delivered.offset;
-        let was_reading = row.is_owned() && !row.late && row.processed.is_some();
-        if let Some(log_end) = row.log_end.filter(|&end| was_reading && end > offset) {
-            self.notify(slot, Notice::TopicDeleted { offset, log_end });
-        }
+        let row = &mut self.table.partitions[slot];
+        row.was_left_unread |= row.has_unread_records();
+        self.report_if_left_unread(slot);
         self.disown_commits(slot);
         self.end_run(slot);
         let row = &mut self.table.partitions[slot];
@@ -48,6 +45,16 @@ impl<S: Storage> Tracker<S> {
             // The committed offset, or the position that was sought, may be one in the new topic.
             Phase::Resuming | Phase::Seeking(Target::Position(_)) => {}
             _ => self.restart_in_new_topic(slot),
+        }
+    }
+
+    fn report_if_left_unread(&mut self, slot: usize) {
+        let row = &mut self.table.partitions[slot];
+        if core::mem::take(&mut row.was_left_unread)
+            && let Some(log_end) = row.log_end
+        {
+            let offset = row.delivered.offset;
+            self.notify(slot, Notice::TopicDeleted { offset, log_end });
         }
     }
 
@@ -68,6 +75,7 @@ impl<S: Storage> Tracker<S> {
         for rank in self.table.find_topic(topic).map_or(0..0, |topic| self.table.ranks_of(topic)) {
             let slot = self.table.order[rank] as usize;
             if self.table.partitions[slot].index >= first {
+                self.report_if_left_unread(slot);
                 self.mark_as_new(slot);
             }
         }
@@ -79,6 +87,7 @@ impl<S: Storage> Tracker<S> {
         for rank in 0..self.table.order.len() {
             let slot = self.table.order[rank] as usize;
             if !is_listed(&self.table.topic_of(slot).name) {
+                self.report_if_left_unread(slot);
                 self.mark_as_new(slot);
             }
         }

@@ -76,6 +76,7 @@ mod place;
 mod position;
 mod request;
 mod table;
+mod topic_check;
 mod view;
 mod window;
 
@@ -83,7 +84,7 @@ use core::{fmt, time::Duration};
 
 use self::{
     assignment::HandOver, commit::Commits, event::News, lookup::Lookups, pause::Pauses,
-    table::Table,
+    table::Table, topic_check::TopicCheck,
 };
 pub use self::{
     commit::CommitId,
@@ -105,6 +106,7 @@ pub struct Tracker<S: Storage> {
     table: Table<S>,
     pauses: Pauses<S>,
     commits: Commits,
+    topic_check: TopicCheck,
     lookups: Lookups,
     hand_over: HandOver,
     news: News,
@@ -134,6 +136,7 @@ impl<S: Storage> Tracker<S> {
             table: Table::EMPTY,
             pauses: Pauses::NONE,
             commits: Commits::IDLE,
+            topic_check: TopicCheck::NotNeeded,
             lookups: Lookups::IDLE,
             hand_over: HandOver::Idle,
             news: News::NONE,
@@ -160,15 +163,23 @@ impl<S: Storage> Tracker<S> {
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. Any other call may change it.
     pub fn poll_timeout(&self) -> Option<Duration> {
-        [self.commit_timeout(), self.lookups.timeout(), self.hand_over.timeout()]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            self.commit_timeout(),
+            self.lookups.timeout(),
+            self.hand_over.timeout(),
+            self.topic_check.timeout(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// Lets time pass. Calling it early or often does no harm.
     pub fn handle_timeout(&mut self, now: Duration) {
         self.lookups.handle_timeout(now);
+        if self.topic_check.timeout().is_some_and(|until| now >= until) {
+            self.topic_check.stop_waiting();
+        }
         self.handle_commit_timeout(now);
         self.advance_hand_over(now);
     }

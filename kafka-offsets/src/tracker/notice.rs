@@ -31,7 +31,9 @@ pub enum Notice {
     },
     /// The topic was deleted and made again. The new one is read from its start.
     TopicRecreated,
-    /// The topic was deleted before we had read to its end. `TopicRecreated` follows.
+    /// The topic was deleted before we had read to its end. If it has been made again while the
+    /// partition is still ours, this is told once the new position is known, and `TopicRecreated`
+    /// follows.
     #[non_exhaustive]
     TopicDeleted {
         /// The position that had been reached.
@@ -123,6 +125,15 @@ impl Pending {
 
     pub fn take(&mut self) -> Option<Notice> {
         self.0.iter_mut().find_map(Option::take)
+    }
+
+    /// Whether records are gone.
+    pub fn has_gap(&self) -> bool {
+        self.0[1].is_some()
+    }
+
+    pub fn take_refusal(&mut self) -> Option<Notice> {
+        self.0[4].take()
     }
 
     pub fn is_empty(&self) -> bool {

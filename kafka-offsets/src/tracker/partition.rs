@@ -66,6 +66,9 @@ pub(super) struct Partition {
     pub stable_end: Option<i64>,
     /// It was seen to appear and has not been read since, so a reset goes to its start.
     pub is_new: bool,
+    /// It was handed over with records unread, and no metadata has come since. If that shows its
+    /// topic to be gone, there is no next owner to read them.
+    pub was_left_unread: bool,
     /// Why the reset policy is being applied, until it has given a position.
     pub reset_cause: Option<Notice>,
     /// The topic's id dates from before this assignment, and metadata has yet to confirm it.
@@ -144,6 +147,7 @@ impl Partition {
             log_end: None,
             stable_end: None,
             is_new: false,
+            was_left_unread: false,
             reset_cause: None,
             unconfirmed_topic: false,
             foreign_topic: false,
@@ -193,6 +197,11 @@ impl Partition {
     /// dealing with `Assigned` may yet seek, or fail.
     pub fn may_commit_unasked(&self) -> bool {
         !self.late && self.in_hand != Some(InHand::Assigned)
+    }
+
+    /// Whether it was being read, and its log was last seen to go on beyond what was delivered.
+    pub fn has_unread_records(&self) -> bool {
+        !self.late && self.processed.is_some() && self.log_end > Some(self.delivered.offset)
     }
 
     /// Something about it is under way or untold, so the row must stay.

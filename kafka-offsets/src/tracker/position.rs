@@ -111,8 +111,9 @@ impl<S: Storage> Tracker<S> {
 
     /// The leader has turned the target of a seek or a reset into an offset.
     pub(super) fn arrive_at(&mut self, slot: usize, place: Place) {
-        match self.table.partitions[slot].reset_cause {
-            Some(Notice::OutOfRange { .. }) => {
+        let row = &self.table.partitions[slot];
+        match row.reset_cause {
+            Some(cause) if matches!(cause, Notice::OutOfRange { .. }) || row.notices.has_gap() => {
                 self.set_phase(slot, Phase::Jumping(place));
                 self.news.notices = true;
             }
@@ -146,6 +147,7 @@ impl<S: Storage> Tracker<S> {
         partition.run = self.serial;
         (partition.processed, partition.unfinished, partition.late) = (None, 0, false);
         (partition.reset_cause, partition.commit.holds_delivery) = (None, false);
+        (partition.stable_end, partition.was_left_unread) = (None, false);
         self.hand_over.stir();
     }
 
@@ -160,6 +162,8 @@ impl<S: Storage> Tracker<S> {
     pub(super) fn set_phase(&mut self, slot: usize, phase: Phase) {
         let partition = &mut self.table.partitions[slot];
         (partition.phase, partition.asked) = (phase, None);
+        // A gap may have been waiting for the phase to end.
+        self.news.notices |= partition.notices.has_gap();
         self.next_serial();
         self.lookups.stir();
     }

@@ -1,6 +1,6 @@
 //! The topic and partition tables. A row keeps its index for as long as it is in use.
 
-use core::ops::Range;
+use core::{ops::Range, time::Duration};
 
 use super::{
     Error, Reading,
@@ -18,10 +18,23 @@ pub(super) struct Topic<S: Storage> {
     pub id: [u8; 16],
     /// It has no id, and has been found to be gone. If it comes back, it is another.
     pub is_deleted: bool,
+    /// When a broker last knew it by `id`, or was asked.
+    pub confirmed_at: Option<Duration>,
     /// The application's wish for the whole topic, where it differs from that for everything.
     pub paused: Option<bool>,
     /// How many partition rows and single pauses refer to it.
     pub users: u32,
+}
+
+impl<S: Storage> Topic<S> {
+    const UNUSED: Self = Self {
+        name: Text::EMPTY,
+        id: [0; 16],
+        is_deleted: false,
+        confirmed_at: None,
+        paused: None,
+        users: 0,
+    };
 }
 
 /// The parts of a partition whose type depends on the storage.
@@ -127,8 +140,7 @@ impl<S: Storage> Table<S> {
             .then(|| self.topics.iter().position(|topic| topic.name.is_empty()))
             .flatten();
         let row = free.unwrap_or_else(|| {
-            let (name, id) = (Text::EMPTY, [0; 16]);
-            self.topics.append(Topic { name, id, is_deleted: false, paused: None, users: 0 });
+            self.topics.append(Topic::UNUSED);
             self.topics.len() - 1
         });
         let (Ok(rank) | Err(rank)) = self.name_rank(name);
@@ -164,7 +176,9 @@ impl<S: Storage> Table<S> {
 
     /// Frees the rows that serve no purpose any more.
     pub fn sweep(&mut self) {
-        self.free(|partition| !partition.has_uncommitted_work() && partition.in_hand.is_none());
+        self.free(|row| {
+            !row.has_uncommitted_work() && row.in_hand.is_none() && !row.was_left_unread
+        });
     }
 
     /// Late work gives way to an assignment or a pause: forgetting it costs only repeats.
@@ -195,7 +209,7 @@ impl<S: Storage> Table<S> {
             let topic = &mut topics[row as usize];
             let used = topic.users > 0 || topic.paused.is_some();
             if !used {
-                (topic.name, topic.id, topic.is_deleted) = (Text::EMPTY, [0; 16], false);
+                *topic = Topic::UNUSED;
             }
             used
         });

@@ -87,6 +87,10 @@ impl<'a> Partitions<'a> {
         self.rows.by_topic().map(move |rows| Self { rows, member }).filter(|set| !set.is_empty())
     }
 
+    fn topics(self) -> impl Iterator<Item = &'a str> + Clone {
+        self.by_topic().filter_map(|set| set.iter().next()).map(|view| view.topic())
+    }
+
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.iter().next().is_none()
@@ -294,7 +298,17 @@ impl<S: Storage> Tracker<S> {
 
     /// The topics of which a partition is ours.
     pub fn topics(&self) -> impl Iterator<Item = &str> + Clone {
-        self.partitions().by_topic().filter_map(|set| set.iter().next()).map(|view| view.topic())
+        self.partitions().topics()
+    }
+
+    /// The topics to ask metadata for: ours, and those that were just handed over with records
+    /// unread, since the reason may be that they are gone.
+    pub fn metadata_topics(&self) -> impl Iterator<Item = &str> + Clone {
+        let wanted = Partitions {
+            rows: self.table.rows(),
+            member: |row| row.is_owned() || row.was_left_unread,
+        };
+        wanted.topics()
     }
 
     /// The key of a topic, by name or, when the name is empty, by id. A search by id is quickest

@@ -12,6 +12,8 @@ stories!(
     a_gap_that_was_never_told_is_left_to_the_next_owner,
     only_a_jump_forward_skips_records,
     no_notice_replaces_another,
+    a_topic_that_turns_out_to_be_gone_after_a_hand_over_is_a_gap,
+    a_commit_by_name_waits_for_the_topic_to_be_confirmed,
     an_open_transaction_is_named_and_lag_counts_beyond_it,
 );
 
@@ -71,13 +73,66 @@ fn no_notice_replaces_another<S: Storage>() {
     rig.handle_topic("t", [2; 16]);
     let sent = rig.expect(LEADER, RequestKind::ListOffsets);
     rig.reply(&sent, 29, Position::at(-1));
+    assert_eq!(rig.events(), ["0 LookupRefused { code: 29 }"]);
+    rig.wait(2);
+    rig.list_offsets(0);
     let told = [
         "0 Truncated { offset: 10, log_end: 6 }",
         "0 TopicDeleted { offset: 6, log_end: 9 }",
         "0 TopicRecreated",
-        "0 LookupRefused { code: 29 }",
     ];
-    assert_eq!(rig.events(), told);
+    assert_eq!(
+        (rig.next(0), rig.events(), rig.next(0)),
+        (None, told.map(String::from).into(), Some(0))
+    );
+}
+
+fn a_topic_that_turns_out_to_be_gone_after_a_hand_over_is_a_gap<S: Storage>() {
+    let answers: [(fn(&mut Rig<S>), bool); 3] = [
+        (|rig| rig.handle_topic("t", [1; 16]), false),
+        (|rig| rig.handle_topic("t", [2; 16]), true),
+        (|rig| rig.handle_missing_partitions("t", 0), true),
+    ];
+    for (metadata, is_gone) in answers {
+        let mut rig = Rig::<S>::reading_from(in_order(), 6);
+        rig.handle_topic("t", [1; 16]);
+        let reading = rig.reading(0);
+        rig.handle_log_end(reading, 9);
+        rig.revoke(0, 10);
+        rig.events();
+        assert!(rig.released() && rig.wants_metadata() && rig.metadata_topics().eq(["t"]));
+        metadata(&mut rig);
+        rig.handle_metadata_refreshed();
+        // By now the next owner may have read them.
+        rig.handle_missing_partitions("t", 0);
+        let gap = is_gone.then_some("0 TopicDeleted { offset: 6, log_end: 9 }");
+        assert_eq!(rig.events(), Vec::from_iter(gap));
+    }
+}
+
+fn a_commit_by_name_waits_for_the_topic_to_be_confirmed<S: Storage>() {
+    for (is_closing, is_confirmed, waits) in
+        [(false, true, false), (false, false, true), (true, true, true)]
+    {
+        let mut rig = Rig::<S>::reading_from(in_order(), 0);
+        rig.set_commits_have_topic_ids(false);
+        rig.handle_topic("t", [1; 16]);
+        rig.take(0, 0..3);
+        let (now, reading) = (rig.now, rig.reading(0));
+        rig.handle_topic_confirmed(now, reading);
+        rig.wait(u64::from(!is_confirmed));
+        if is_closing {
+            rig.close()
+        } else {
+            _ = rig.commit()
+        }
+        assert_eq!((rig.send(COORDINATOR).is_none(), rig.wants_metadata()), (waits, waits));
+        if waits {
+            // With no metadata it goes in the end.
+            rig.wait(2);
+            assert_eq!(rig.answer_commit(0).len(), 1);
+        }
+    }
 }
 
 fn an_open_transaction_is_named_and_lag_counts_beyond_it<S: Storage>() {

@@ -16,6 +16,7 @@ stories!(
     nothing_is_committed_while_assigned_is_in_hand,
     a_partition_that_appears_is_read_from_its_start,
     a_commit_waits_for_the_position_of_a_seek,
+    a_position_that_comes_while_others_are_being_committed_is_waited_for,
     a_commit_whose_position_is_never_found_fails,
     a_stored_position_of_another_topic_is_not_believed,
     unchanged_offsets_are_committed_again,
@@ -103,6 +104,21 @@ fn a_commit_waits_for_the_position_of_a_seek<S: Storage>() {
         assert_eq!(rig.answer_commit(0), [(0, 0)]);
         assert!(rig.is_complete(commit) && rig.released());
     }
+}
+
+fn a_position_that_comes_while_others_are_being_committed_is_waited_for<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(MANUAL, 40);
+    rig.take_up(1, 0);
+    rig.take(1, 0..2);
+    rig.seek("t", 0, Target::Start).unwrap();
+    let commit = rig.commit();
+    let first = rig.expect(COORDINATOR, RequestKind::Commit);
+    rig.list_offsets(0);
+    rig.reply(&first, 0, Position::at(-1));
+    rig.wait(1);
+    assert!(!rig.is_complete(commit));
+    rig.answer_commit(0);
+    assert_eq!(rig.events(), ["committed 0@0 Ok(()) 1@2 Ok(())"]);
 }
 
 fn a_commit_whose_position_is_never_found_fails<S: Storage>() {

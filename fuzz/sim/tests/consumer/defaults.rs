@@ -1,7 +1,7 @@
 //! With no setting but the address and the group nothing is skipped, and `latest` skips only what
 //! was there before.
 
-use kafka_consumer::member::Protocol;
+use kafka_consumer::member::{CloseMode, Protocol};
 use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, Heap, Storage};
 use kafka_sim::Cluster;
@@ -135,5 +135,57 @@ fn under_latest_a_pattern_reads_only_its_new_topics_from_their_start() {
         let mut offsets = [rig.offsets(), rig.offsets()].concat();
         offsets.sort_unstable();
         assert_eq!(offsets, [0, 5], "{protocol:?}");
+    }
+}
+
+/// More than the consumer buffers, so that no fetch is there to notice a change of the topic.
+fn append_backlog(rig: &mut Rig<Heap>) {
+    for _ in 0..40 {
+        rig.cluster.append(rig.now, "t", 0, vec!["x".repeat(1000); 100]).unwrap();
+    }
+}
+
+#[test]
+fn an_offset_of_a_deleted_topic_is_not_committed_by_name_to_the_new() {
+    for (protocol, closes) in PROTOCOLS.into_iter().flat_map(|it| [(it, true), (it, false)]) {
+        let versions = [(ApiKey::OFFSET_COMMIT, 9), (ApiKey::OFFSET_FETCH, 9)];
+        let shape = kafka_sim::Config::new().with_topics(&[("t", 1)]).with_max_versions(&versions);
+        let config = Config::new("node-0:9092").with_group(GROUP.with_protocol(protocol));
+        let mut rig = Rig::<Heap>::new(config, 1);
+        rig.cluster = Cluster::new(shape, 1).unwrap();
+        append_backlog(&mut rig);
+        rig.client.subscribe(rig.now, ["t"]).unwrap();
+        rig.take(100);
+        rig.work(secs(1));
+        rig.cluster.delete_topic(rig.now, "t").unwrap();
+        rig.cluster.create_topic(rig.now, "t", 1).unwrap();
+        rig.append(0, 300);
+        rig.take(5);
+        match closes {
+            true => rig.client.close(rig.now, CloseMode::Default, secs(30)),
+            false => _ = rig.client.commit(rig.now),
+        }
+        rig.work(secs(1));
+        assert_eq!(rig.committed(0), None, "{protocol:?}");
+    }
+}
+
+#[test]
+fn a_topic_that_is_deleted_with_records_unread_is_an_error_once() {
+    for protocol in PROTOCOLS {
+        let config = ALONE.with_group(GROUP.with_protocol(protocol));
+        let mut rig = Rig::<Heap>::new(config, 1);
+        append_backlog(&mut rig);
+        rig.client.subscribe(rig.now, ["t"]).unwrap();
+        rig.take(100);
+        rig.cluster.delete_topic(rig.now, "t").unwrap();
+        while !rig.client.partitions().is_empty() {
+            rig.take(100);
+            rig.work(secs(1));
+        }
+        create(&mut rig, "t");
+        assert_eq!(rig.offsets(), [0]);
+        assert_eq!(rig.errors.len(), 1, "{protocol:?} {:?}", rig.events);
+        rig.heard("to 3999 will never be read");
     }
 }

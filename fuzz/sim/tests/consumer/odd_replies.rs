@@ -6,8 +6,11 @@ use std::time::Duration;
 use kafka_consumer::{Consumer, Event, Heap, Transmit};
 use kafka_sim::Cluster;
 use kafka_wire::connection::Incoming;
-use kafka_wire::messages::{FetchResponse, JoinGroupResponse, MetadataResponse};
-use kafka_wire::{ApiKey, ErrorCode, Response};
+use kafka_wire::messages::find_coordinator_response::Coordinator;
+use kafka_wire::messages::{
+    FetchResponse, FindCoordinatorResponse, JoinGroupResponse, MetadataResponse,
+};
+use kafka_wire::{ApiKey, ErrorCode, List, Response};
 
 use crate::rig::{ALONE, GROUP, TICK, secs};
 
@@ -22,7 +25,7 @@ fn run<'a, M: Response<'a>>(
     let mut problems = Vec::new();
     let mut cluster = Cluster::new(kafka_sim::Config::new().with_topics(&[("t", 1)]), 1).unwrap();
     let mut consumer = Consumer::<Heap>::new(&ALONE, 1).unwrap();
-    if api == ApiKey::JOIN_GROUP {
+    if matches!(api, ApiKey::JOIN_GROUP | ApiKey::FIND_COORDINATOR) {
         consumer = Consumer::new(&ALONE.with_group(GROUP), 1).unwrap();
         consumer.subscribe(Duration::ZERO, ["t"]).unwrap();
     } else {
@@ -91,7 +94,7 @@ fn a_cluster_that_keeps_asking_for_a_new_bootstrap_is_asked_ever_more_slowly() {
 fn a_fetch_error_is_an_event_and_needs_attention_only_if_it_lasts() {
     let refusal = FetchResponse::new().with_error_code(ErrorCode::UNKNOWN_SERVER_ERROR.code());
     let (.., problems) = run(secs(40), ApiKey::FETCH, [refusal; 60]);
-    assert_eq!(problems, [(0, false), (31, true)]);
+    assert_eq!(problems, [(0, false), (30, true)]);
     let (.., problems) = run(secs(20), ApiKey::FETCH, [refusal]);
     assert_eq!(problems, [(0, false)]);
 }
@@ -102,4 +105,13 @@ fn so_is_a_refused_join() {
         JoinGroupResponse::new().with_error_code(ErrorCode::GROUP_AUTHORIZATION_FAILED.code());
     let (consumer, _, problems) = run(secs(40), ApiKey::JOIN_GROUP, [refusal; 60]);
     assert_eq!((problems, consumer.is_stopped()), (vec![(0, false), (30, true)], false));
+}
+
+#[test]
+fn a_routine_error_is_no_event_but_needs_attention_if_it_lasts() {
+    let none = [Coordinator::new().with_error_code(ErrorCode::COORDINATOR_NOT_AVAILABLE.code())];
+    let none = FindCoordinatorResponse::new().with_coordinators(List::of(&none));
+    assert_eq!(run(secs(40), ApiKey::FIND_COORDINATOR, [none; 60]).2, [(30, true)]);
+    let broken = FetchResponse::new().with_error_code(ErrorCode::KAFKA_STORAGE_ERROR.code());
+    assert_eq!(run(secs(40), ApiKey::FETCH, [broken; 500]).2, [(30, true)]);
 }

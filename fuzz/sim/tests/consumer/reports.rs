@@ -68,3 +68,17 @@ fn commits_that_keep_being_refused_need_attention() {
     assert_eq!(rig.errors.len(), 1);
     rig.heard("t-0: commits keep being refused with OFFSET_METADATA_TOO_LARGE");
 }
+
+#[test]
+fn a_partition_that_stays_without_a_leader_needs_attention() {
+    let shape = kafka_sim::Config::new().with_nodes(2).with_replication_factor(1);
+    let mut rig = Rig::<Heap>::new(Config::new("node-0:9092"), 1);
+    rig.cluster = kafka_sim::Cluster::new(shape.with_topics(&[("t", 2)]), 1).unwrap();
+    let partition = i32::from(rig.cluster.log("t", 1).unwrap().leader() == Some(1));
+    rig.cluster.stop_node(rig.now, 1).unwrap();
+    rig.client.assign("t", partition).unwrap();
+    rig.idle_until(40);
+    assert!(
+        matches!(&rig.errors[..], [(30 | 31, words)] if words.contains("LEADER_NOT_AVAILABLE"))
+    );
+}

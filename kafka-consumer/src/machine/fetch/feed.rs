@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use kafka_offsets::tracker::{PartitionView, Position, Reading, TopicKey};
+use kafka_offsets::tracker::{Notice, PartitionView, Position, Reading, TopicKey};
 use kafka_wire::{
     ApiKey, ErrorCode,
     records::{BatchError, Cursor, TimestampType},
@@ -95,12 +95,14 @@ pub(in crate::machine) struct Feed<S: Storage> {
     pub draining: bool,
 
     pub bad_batch: Option<BadBatch>,
-    /// The error of the last fetch, if it is not one that is expected to pass.
+    /// The error of the last reply about it.
     pub refusal: Option<ErrorCode>,
     pub unreported_refusal: Option<ErrorCode>,
+    pub refusal_timer: TroubleTimer,
+    /// Times what [`trouble`](Self::trouble) gives.
     pub trouble_timer: TroubleTimer,
-    /// Where the open transaction starts, if that is the trouble being timed.
-    pub transaction: Option<i64>,
+    /// Where the last open transaction that held it up starts, and for how long it did.
+    pub transaction: (i64, TroubleTimer),
 }
 
 impl<S: Storage> Feed<S> {
@@ -121,8 +123,9 @@ impl<S: Storage> Feed<S> {
             bad_batch: None,
             refusal: None,
             unreported_refusal: None,
+            refusal_timer: TroubleTimer::STOPPED,
             trouble_timer: TroubleTimer::STOPPED,
-            transaction: None,
+            transaction: (-1, TroubleTimer::STOPPED),
         }
     }
 
@@ -186,25 +189,26 @@ impl<S: Storage> Feed<S> {
     }
 
     pub fn take_unreported(&mut self) -> Option<ProblemKind> {
-        self.unreported_refusal.take().map(refused).or_else(|| {
-            let batch = self.bad_batch.as_mut().filter(|batch| !batch.is_reported)?;
-            batch.is_reported = true;
-            Some(batch.problem())
-        })
+        self.unreported_refusal
+            .take()
+            .map(|code| ProblemKind::Refused { api: ApiKey::FETCH, code })
+            .or_else(|| {
+                let batch = self.bad_batch.as_mut().filter(|batch| !batch.is_reported)?;
+                batch.is_reported = true;
+                Some(batch.problem())
+            })
     }
 
-    /// What holds the partition up now.
+    pub fn end_refusal(&mut self) {
+        self.refusal = None;
+        self.refusal_timer.stop();
+    }
+
+    /// What holds the partition up now, and needs no further reply to go on doing so.
     pub fn trouble(&self, view: &PartitionView<'_>) -> Option<ProblemKind> {
         let stalled = view.is_stalled();
-        let position = || view.held_up_by().map(|notice| ProblemKind::Position { notice, stalled });
-        self.bad_batch
-            .as_ref()
-            .map(BadBatch::problem)
-            .or(self.refusal.map(refused))
-            .or_else(position)
+        let notice = view.held_up_by().filter(|it| !matches!(it, Notice::OpenTransaction { .. }));
+        let position = || notice.map(|notice| ProblemKind::Position { notice, stalled });
+        self.bad_batch.as_ref().map(BadBatch::problem).or_else(position)
     }
-}
-
-fn refused(code: ErrorCode) -> ProblemKind {
-    ProblemKind::Refused { api: ApiKey::FETCH, code }
 }

@@ -28,7 +28,7 @@ use crate::{
 };
 
 const FIRST_WITH_SESSIONS: i16 = 7;
-const LAST_BY_NAME: i16 = 12;
+pub(super) const LAST_BY_NAME: i16 = 12;
 const NEWEST: i16 = 17;
 /// Room for the fields of a reply that are not records: in all, and for each partition.
 const REPLY_OVERHEAD: (usize, usize) = (64, 64);

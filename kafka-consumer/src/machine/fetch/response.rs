@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use kafka_offsets::tracker::{Position, TopicKey};
 use kafka_wire::{
-    ErrorCode,
+    ApiKey, ErrorCode,
     connection::{self, Reply},
     messages::{FetchResponse, fetch_response::PartitionData},
     records::{self, BatchError, BatchHeader, Batches},
@@ -13,6 +13,7 @@ use kafka_wire::{
 use super::{
     FrameId,
     feed::{BadBatch, Span},
+    plan::LAST_BY_NAME,
 };
 use crate::{Consumer, Isolation, Storage, storage::List};
 
@@ -63,6 +64,17 @@ impl<S: Storage> Consumer<S> {
                 if let Some((index, from)) = self.awaiting(link, key, data.partition_index()) {
                     self.handle_partition(&arrival, index, from, &data);
                 }
+            }
+        }
+        // A session's reply leaves out the partitions that have neither records nor an error.
+        for index in 0..self.fetcher.feeds.len() {
+            let feed = &self.fetcher.feeds[index];
+            if feed.is_asked_on(link) && feed.refusal.is_none() {
+                let reading = feed.reading;
+                if reply.version() > LAST_BY_NAME {
+                    self.tracker.handle_topic_confirmed(now, reading);
+                }
+                self.time_transaction(now, reading);
             }
         }
         for broker in response.node_endpoints() {
@@ -130,9 +142,7 @@ impl<S: Storage> Consumer<S> {
             != self.links.rows[arrival.link].node;
         match code {
             ErrorCode::NONE => {
-                if feed.refusal.take().is_some() {
-                    feed.trouble_timer.stop();
-                }
+                feed.end_refusal();
                 if !from_follower && data.preferred_read_replica() >= 0 {
                     let until = arrival.now.saturating_add(self.settings.tuning.metadata_max_age);
                     feed.replica = Some((data.preferred_read_replica(), until));
@@ -143,9 +153,6 @@ impl<S: Storage> Consumer<S> {
                 self.tracker.handle_log_end(reading, data.high_watermark());
                 if self.settings.tuning.isolation == Isolation::ReadCommitted {
                     self.tracker.handle_stable_end(reading, data.last_stable_offset());
-                    if (0..data.high_watermark()).contains(&data.last_stable_offset()) {
-                        self.troubles.check_partitions_soon(arrival.now, &self.reports);
-                    }
                 }
                 self.file_batches(arrival, index, from, data);
             }
@@ -168,8 +175,10 @@ impl<S: Storage> Consumer<S> {
                 let hint = data.current_leader();
                 let successor =
                     (hint.leader_id() >= 0).then_some((hint.leader_id(), hint.leader_epoch()));
+                let (topic, partition) = (feed.topic, feed.partition);
                 self.tracker.handle_leader_lost(reading, successor);
                 self.metadata.outdate();
+                self.time_refused_partition(arrival.now, topic, partition, ApiKey::FETCH, code);
             }
             _ => self.refuse(arrival.now, index, code),
         }
@@ -299,16 +308,17 @@ impl<S: Storage> Consumer<S> {
 
     fn refuse(&mut self, now: Duration, index: usize, code: ErrorCode) {
         let tuning = self.settings.tuning;
-        // The protocol calls a corrupt log retriable, but it does not heal by itself.
-        if code.is_retriable() && code != ErrorCode::CORRUPT_MESSAGE {
-            return self.rest(now, index, tuning.retry_backoff);
-        }
         let feed = &mut self.fetcher.feeds[index];
-        if feed.refusal.replace(code) != Some(code) {
+        // The protocol calls a corrupt log retriable, but it does not heal by itself.
+        let is_routine = code.is_retriable() && code != ErrorCode::CORRUPT_MESSAGE;
+        if !is_routine && feed.refusal != Some(code) {
             feed.unreported_refusal.get_or_insert(code);
             self.fetcher.untold_faults = true;
         }
-        self.rest(now, index, tuning.retry_backoff_max.max(tuning.retry_backoff));
+        let (topic, partition) = (feed.topic, feed.partition);
+        self.time_refused_partition(now, topic, partition, ApiKey::FETCH, code);
+        let longest = if is_routine { Duration::ZERO } else { tuning.retry_backoff_max };
+        self.rest(now, index, longest.max(tuning.retry_backoff));
     }
 
     fn rest(&mut self, now: Duration, index: usize, time: Duration) {
