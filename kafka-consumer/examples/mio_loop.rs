@@ -13,6 +13,8 @@ use mio::{Events, Interest, Poll, Token, net::TcpStream};
 
 struct Socket {
     stream: TcpStream,
+    /// SCRAM makes its nonce from this, so it is new for each connection and cannot be predicted.
+    entropy: [u8; 16],
     unsent: Vec<u8>,
     received: Vec<u8>,
 }
@@ -24,7 +26,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
     let config = Config::new(servers).with_group(member::Config::new(group)).with_offsets(offsets);
-    let mut consumer = Consumer::<Heap>::new(&config, fastrand::u64(..))?;
+    let mut consumer = Consumer::<Heap>::new(&config, getrandom::u64()?)?;
     let (start, mut left) = (Instant::now(), count.parse::<std::num::NonZeroU64>()?.get());
     consumer.subscribe(start.elapsed(), [topic.as_str()])?;
 
@@ -37,7 +39,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         sockets.retain(|&link, socket| {
             let outcome = exchange(socket);
             if outcome.as_ref().is_ok_and(|&connected| connected) {
-                consumer.handle_connected(now, link, fastrand::u128(..).to_le_bytes());
+                consumer.handle_connected(now, link, socket.entropy);
             }
             while let Some(len) = consumer.frame_len(now, link, &socket.received)
                 && len <= socket.received.len()
@@ -107,7 +109,9 @@ fn open(poll: &Poll, host: &str, port: u16) -> io::Result<Socket> {
     let address = (host, port).to_socket_addrs()?.next().ok_or(ErrorKind::NotFound)?;
     let mut stream = TcpStream::connect(address)?;
     poll.registry().register(&mut stream, Token(0), Interest::READABLE | Interest::WRITABLE)?;
-    Ok(Socket { stream, unsent: Vec::new(), received: Vec::new() })
+    let mut entropy = [0; 16];
+    getrandom::fill(&mut entropy)?;
+    Ok(Socket { stream, entropy, unsent: Vec::new(), received: Vec::new() })
 }
 
 /// Writes and reads all that can be, and says whether the socket is connected.

@@ -38,7 +38,7 @@
 //!
 //! let now = Duration::ZERO;
 //! let config = Config::new("localhost:9092").with_group(member::Config::new("billing"));
-//! let mut consumer = Consumer::<Fixed>::new(&config, 7)?;
+//! let mut consumer = Consumer::<Fixed>::new(&config, getrandom::u64()?)?;
 //! consumer.subscribe(now, ["orders"])?;
 //!
 //! take_records(&mut consumer, now, &[], &mut []);

@@ -17,13 +17,17 @@ const TOPIC_ID: [u8; 16] = [7; 16];
 const PARTITIONS: u16 = 4;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut coordinator = Coordinator::new(coordinator::Config::new().with_partitions(1), 0)?;
+    let config = coordinator::Config::new().with_partitions(1);
+    let mut coordinator = Coordinator::new(config, getrandom::u64()?)?;
     coordinator.load(0);
     coordinator.finish_load(Duration::ZERO, 0);
     coordinator.set_topic(TOPIC, TOPIC_ID, PARTITIONS.into());
 
     let config = Config::new("billing").with_protocol(Protocol::Consumer);
-    let mut members = [("a", Member::<Fixed>::new(config, 1)?), ("b", Member::new(config, 2)?)];
+    let mut members = [
+        ("a", Member::<Fixed>::new(config, getrandom::u64()?)?),
+        ("b", Member::new(config, getrandom::u64()?)?),
+    ];
     for second in 0..60 {
         let now = Duration::from_secs(second);
         match second {

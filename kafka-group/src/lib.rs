@@ -34,7 +34,7 @@
 //! use kafka_group::Fixed;
 //! use kafka_group::member::{CloseMode, Config, Event, JoinReply, Member, Peer, Request};
 //!
-//! let mut member = Member::<Fixed>::new(Config::new("billing"), 0x5eed)?;
+//! let mut member = Member::<Fixed>::new(Config::new("billing"), getrandom::u64()?)?;
 //! let mut now = Duration::ZERO;
 //! member.subscribe(now, ["orders"])?;
 //! let mut committed = 0;

@@ -10,7 +10,8 @@ use kafka_offsets::{
 
 fn main() -> Result<(), Box<dyn Error>> {
     let now = Duration::ZERO;
-    let mut tracker = Tracker::<Fixed>::new(Config::new().with_ack_mode(AckMode::Explicit), 1)?;
+    let config = Config::new().with_ack_mode(AckMode::Explicit);
+    let mut tracker = Tracker::<Fixed>::new(config, getrandom::u64()?)?;
     tracker.assign("orders", 0)?;
     while let Some(event) = tracker.poll_event() {
         println!("{event:?}");

@@ -27,7 +27,7 @@
 //! };
 //!
 //! let now = Duration::ZERO;
-//! let mut coordinator = Coordinator::new(Config::new().with_partitions(1), 42)?;
+//! let mut coordinator = Coordinator::new(Config::new().with_partitions(1), getrandom::u64()?)?;
 //! coordinator.set_topic("orders", [7; 16], 2);
 //! coordinator.load(0);
 //! coordinator.finish_load(now, 0);
@@ -50,7 +50,7 @@
 //!     panic!("the reply follows the write");
 //! };
 //! assert_eq!(reply.assignment, Some(vec![([7; 16], 0), ([7; 16], 1)]));
-//! # Ok::<(), kafka_group::coordinator::ConfigError>(())
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod admin;

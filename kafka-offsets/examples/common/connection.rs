@@ -27,7 +27,10 @@ impl Connection {
         socket.set_read_timeout(Some(TIMEOUT))?;
         socket.set_write_timeout(Some(TIMEOUT))?;
         let mut this = Self { socket, client: Client::new(), buffer: Vec::new() };
-        this.client.open(NOW, [0; 16]);
+        // SCRAM makes its nonce from this, so nobody must be able to predict it.
+        let mut entropy = [0; 16];
+        getrandom::fill(&mut entropy)?;
+        this.client.open(NOW, entropy);
         let mut frame = [0; 256];
         while let Some(size) = this.client.poll_transmit(NOW, &CONFIG, &mut frame)? {
             this.socket.write_all(&frame[..size])?;

@@ -29,12 +29,14 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
 const BACKOFF: Duration = Duration::from_millis(100);
 
-/// A clock and [`SOCKETS`] numbered sockets.
+/// A clock, a source of entropy and [`SOCKETS`] numbered sockets.
 pub trait Host {
     type Error;
 
     fn now(&self) -> Duration;
     fn sleep(&mut self, time: Duration);
+    /// New bytes that nobody can predict. SCRAM makes its nonce from them.
+    fn entropy(&mut self) -> Result<[u8; 16], Self::Error>;
     /// Replaces any earlier connection of `socket`.
     fn connect(&mut self, socket: usize, host: &str, port: u16) -> Result<(), Self::Error>;
     fn write(&mut self, socket: usize, bytes: &[u8]) -> Result<(), Self::Error>;
@@ -219,7 +221,7 @@ impl<H: Host> Connections<H> {
         // The peer is put back only on success, so any failure leads to a new connection.
         if peers[socket].take().as_ref() != Some(broker) {
             host.connect(socket, &broker.host, broker.port).map_err(Failure::Host)?;
-            client.open(host.now(), [0; 16]);
+            client.open(host.now(), host.entropy().map_err(Failure::Host)?);
         }
         while let Some(len) = client.poll_transmit(host.now(), &CONFIG, buf)? {
             let len = round_trip(host, socket, client, buf, len)?;

@@ -36,6 +36,12 @@ impl Host for Tcp {
         std::thread::sleep(time);
     }
 
+    fn entropy(&mut self) -> io::Result<[u8; 16]> {
+        let mut entropy = [0; 16];
+        getrandom::fill(&mut entropy)?;
+        Ok(entropy)
+    }
+
     fn connect(&mut self, socket: usize, host: &str, port: u16) -> io::Result<()> {
         let stream = match host.parse::<IpAddr>() {
             Ok(ip) => TcpStream::connect_timeout(&SocketAddr::new(ip, port), CONNECT_TIMEOUT)?,

@@ -26,7 +26,10 @@
 //! let mut socket = TcpStream::connect("127.0.0.1:9092")?;
 //! let mut client: Client = Client::new();
 //! let mut buf = [0; 4096];
-//! client.open(clock.elapsed(), [0; 16]);
+//! // SCRAM makes its nonce from this, so nobody must be able to predict it.
+//! let mut entropy = [0; 16];
+//! getrandom::fill(&mut entropy)?;
+//! client.open(clock.elapsed(), entropy);
 //!
 //! loop {
 //!     let now = clock.elapsed();

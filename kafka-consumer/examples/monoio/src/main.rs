@@ -31,7 +31,7 @@ fn main() -> Result {
     };
     let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
     let config = Config::new(servers).with_group(member::Config::new(group)).with_offsets(offsets);
-    let mut consumer = Consumer::new(&config, fastrand::u64(..))?;
+    let mut consumer = Consumer::new(&config, getrandom::u64()?)?;
     consumer.subscribe(Duration::ZERO, [topic.as_str()])?;
     let mut runtime =
         monoio::RuntimeBuilder::<monoio::IoUringDriver>::new().enable_timer().build()?;
@@ -101,7 +101,10 @@ async fn drive(mut consumer: Consumer<Heap>, mut left: u64) -> Result {
         match news {
             News::Connected(writer) => {
                 writers.insert(link, writer);
-                consumer.handle_connected(now, link, fastrand::u128(..).to_le_bytes());
+                // SCRAM makes its nonce from this, so nobody must be able to predict it.
+                let mut entropy = [0; 16];
+                getrandom::fill(&mut entropy)?;
+                consumer.handle_connected(now, link, entropy);
             }
             News::Frame(frame) => {
                 frames.extend(consumer.handle_frame(now, link, &frame).map(|id| (id, frame)));

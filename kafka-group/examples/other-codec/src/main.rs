@@ -26,7 +26,7 @@ fn main() -> Result {
     };
     let (mut broker, mut left) = (Broker(TcpStream::connect(address)?), count.parse::<u32>()?);
     let config = Config::new(group).with_heartbeat_interval(Duration::from_millis(500));
-    let (mut member, start) = (Member::<Heap>::new(config, fastrand::u64(..))?, Instant::now());
+    let (mut member, start) = (Member::<Heap>::new(config, getrandom::u64()?)?, Instant::now());
     member.subscribe(start.elapsed(), [topic.as_str()])?;
     loop {
         let now = start.elapsed();

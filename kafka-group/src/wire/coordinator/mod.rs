@@ -10,7 +10,7 @@
 //! let mut body = Vec::new();
 //! HeartbeatRequest::new().with_group_id("billing").encode_to_vec(4, &mut body)?;
 //!
-//! let mut coordinator = Coordinator::new(Config::new(), 42)?;
+//! let mut coordinator = Coordinator::new(Config::new(), getrandom::u64()?)?;
 //! let request = read_request(ApiKey::HEARTBEAT, 4, &body, "app", "/127.0.0.1")?;
 //! coordinator.handle_request(Duration::ZERO, 1, request);
 //! let (_, reply) = coordinator.poll_reply().expect("no partition is loaded, so nothing waits");

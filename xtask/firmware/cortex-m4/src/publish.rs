@@ -21,6 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub fn count(mut uart: Uart, topic: &str, count: u64) -> Option<i64> {
     let (mut client, mut request) = (Client::<(), 1>::new(), [0; 256]);
     let mut frame = Frame::<1024>::EMPTY;
+    // Zeros do only because this has no login. SCRAM needs bytes from a hardware generator.
     client.open(chip::now(), [0; 16]);
     while let Some(len) = client.poll_transmit(chip::now(), &CONFIG, &mut request).ok()? {
         uart.write(&request[..len]);

@@ -5,6 +5,7 @@ mod chaos;
 mod consumer;
 mod coordinator;
 mod embedded;
+mod entropy;
 mod firmware;
 mod member;
 mod messages;
@@ -40,6 +41,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(coordinator::scenarios());
 
     all.extend(consumer::scenarios());
+    all.extend(entropy::scenarios());
     all.extend(firmware::scenarios());
     all.extend(package::scenarios());
     all.extend(slice::scenarios());
