@@ -6,6 +6,7 @@ mod frames;
 mod java;
 mod proxying;
 mod random;
+mod second_pass;
 mod versions;
 
 use kafka_wire::Message;

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::iter::FusedIterator;
 
-use super::{Element, Family, List, Member, Source};
+use super::{Element, Family, List, Member, Source, misuse};
 
 /// The elements of a [`List`], by value.
 #[derive(Clone)]
@@ -21,7 +21,10 @@ impl<'a, T: Element<'a>> Iter<'a, T> {
             Source::Wire { len, .. } => len as usize,
             Source::Slice(elements) => elements.len(),
             Source::Iterator(iterator) => iterator.count(),
-            Source::Function(_) => 0,
+            Source::Function(_) => {
+                misuse::note();
+                0
+            }
         };
         Self { source: list.source, index: 0, len }
     }

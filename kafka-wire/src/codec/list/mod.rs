@@ -2,6 +2,7 @@
 
 mod element;
 mod iter;
+pub(super) mod misuse;
 mod sink;
 
 use core::fmt;
@@ -74,7 +75,8 @@ impl<'a, T: Element<'a>> List<'a, T> {
     ///
     /// An element may borrow from the function's own variables, which is how to nest lists
     /// without allocating. As it is gone after its `push`, such a list can be written and walked
-    /// with [`for_each`](Self::for_each), but not with [`iter`](Self::iter).
+    /// with [`for_each`](Self::for_each), but not with [`iter`](Self::iter) or
+    /// [`first`](Self::first): those make the next write fail.
     ///
     /// ```
     /// use kafka_wire::messages::offset_fetch_request::OffsetFetchRequestTopic as Topic;
@@ -125,11 +127,14 @@ impl<'a, T: Element<'a>> List<'a, T> {
 
     /// The elements, by value. This cannot fail: decoding has checked them all.
     ///
-    /// A list [made from a function](Self::from_fn) has none to lend. Asking is a mistake, which
-    /// debug builds catch with an assertion.
+    /// A list [made from a function](Self::from_fn) has none to lend: use
+    /// [`for_each`](Self::for_each). Asking yields nothing, and in every build the next message
+    /// that this thread writes is refused with [`ListNotIterable`], so that what was made of the
+    /// missing elements is not sent. Without `std` it is the next one that any thread writes.
+    ///
+    /// [`ListNotIterable`]: crate::EncodeErrorKind::ListNotIterable
     #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     pub fn iter(&self) -> Iter<'a, T> {
-        debug_assert!(!self.is_function(), "use `for_each` on a list made with `from_fn`");
         Iter::new(self)
     }
 
@@ -155,13 +160,13 @@ impl<'a, T: Element<'a>> List<'a, T> {
         if other.is_function() && !self.is_function() {
             return other.same_elements(self);
         }
-        let mut lent = Iter::new(other);
+        let mut lent = (!other.is_function()).then(|| other.iter());
         let (mut index, mut matches) = (0, 0);
         self.for_each(|ours| {
             let mut compare = |theirs: <T::Family as Family>::Of<'_>| {
                 matches += usize::from(T::Family::same(ours, theirs));
             };
-            if let Some(theirs) = lent.next() {
+            if let Some(theirs) = lent.as_mut().and_then(Iterator::next) {
                 compare(theirs.shorten());
             } else {
                 let mut position = 0..;
