@@ -4,7 +4,7 @@ use kafka_group::member::{self, Protocol};
 use kafka_offsets::tracker::{self, AckMode, CommitPolicy};
 
 use super::{
-    security,
+    guards, security,
     values::{Parsed, choice, count, flag, millis, reset_policy},
 };
 use crate::{Config, Isolation};
@@ -89,6 +89,7 @@ const ACTIVE: &[Key] = &[
     sets!("max.partition.fetch.bytes", count => config.with_partition_fetch_bytes),
     sets!("fetch.max.wait.ms", millis => config.with_fetch_max_wait),
     sets!("max.buffered.bytes", count => config.with_max_buffered_bytes),
+    Key { name: "queued.max.messages.kbytes", effect: Effect::Sets(lower_buffer_limit) },
     sets!("max.decompressed.bytes", count => config.with_max_decompressed_bytes),
     sets!("metadata.max.age.ms", millis => config.with_metadata_max_age),
     sets!("request.timeout.ms", millis => config.with_request_timeout, group.with_request_timeout),
@@ -116,42 +117,43 @@ const ALIASES: &[(&str, &str)] = &[
     ("ssl.keystore.key", "ssl.key.pem"),
 ];
 
-const CREDENTIALS: &str = "
+/// Read by name, and only when `security.protocol` calls for them.
+const SECURITY: &str = "
     sasl.username sasl.password sasl.oauthbearer.token sasl.extensions ssl.ca.location ssl.ca.pem
-    ssl.certificate.location ssl.certificate.pem ssl.key.location ssl.key.pem";
+    ssl.certificate.location ssl.certificate.pem ssl.key.location ssl.key.pem
+    ssl.enabled.protocols ssl.protocol ssl.cipher.suites";
 
 /// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
+/// No value of theirs asks for safety that is not given: CRCs and certificates are always checked,
+/// and the rest are about speed, logs, producers, or code that is the application's. A key that
+/// could ask for more belongs in `guards`.
 const IGNORED: &str = "
-    acks api.version.fallback.ms api.version.request api.version.request.timeout.ms batch.size
-    broker.address.family broker.address.ttl broker.version.fallback buffer.memory check.crcs
-    client.dns.lookup client.software.name client.software.version compression.codec compression.type
-    config.providers connections.max.idle.ms coordinator.query.interval.ms debug delivery.timeout.ms
-    enable.idempotence enable.metrics.push enable.partition.eof exclude.internal.topics
-    fetch.error.backoff.ms fetch.queue.backoff.ms group.protocol.type interceptor.classes
-    key.deserializer key.serializer linger.ms log.connection.close log_level max.in.flight
-    max.in.flight.requests.per.connection max.poll.records message.max.bytes
-    metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy metric.reporters
-    metrics.num.samples metrics.recording.level metrics.sample.window.ms offset.store.method
-    queued.max.messages.kbytes queued.min.messages receive.buffer.bytes receive.message.max.bytes
-    retries schema.registry.url security.providers send.buffer.bytes
-    socket.connection.setup.timeout.max.ms socket.keepalive.enable socket.max.fails
-    socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes socket.timeout.ms
-    statistics.interval.ms topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.interval.ms
-    topic.metadata.refresh.sparse value.deserializer value.serializer
-    enable.ssl.certificate.verification sasl.client.callback.handler.class sasl.kerberos.service.name
-    sasl.login.callback.handler.class sasl.oauthbearer.client.id sasl.oauthbearer.client.secret
-    sasl.oauthbearer.method sasl.oauthbearer.scope sasl.oauthbearer.token.endpoint.url
-    ssl.cipher.suites ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.password
-    ssl.keystore.password ssl.keystore.type ssl.protocol ssl.truststore.password ssl.truststore.type
-    basic.auth.credentials.source basic.auth.user.info log.queue log.thread.name max.block.ms
-    max.request.size message.timeout.ms partitioner.class queue.buffering.max.ms
-    sasl.login.refresh.buffer.seconds sasl.login.refresh.min.period.seconds
-    sasl.login.refresh.window.factor sasl.login.refresh.window.jitter sasl.oauthbearer.config
-    schema.registry.basic.auth.user.info specific.avro.reader topic.metadata.propagation.max.ms";
+    acks api.version.fallback.ms api.version.request api.version.request.timeout.ms
+    basic.auth.credentials.source basic.auth.user.info batch.size broker.address.family
+    broker.address.ttl broker.version.fallback buffer.memory check.crcs client.software.name
+    client.software.version compression.codec compression.type connections.max.idle.ms
+    coordinator.query.interval.ms debug delivery.timeout.ms enable.idempotence enable.metrics.push
+    enable.partition.eof enable.ssl.certificate.verification fetch.error.backoff.ms
+    fetch.queue.backoff.ms key.deserializer key.serializer linger.ms log.connection.close
+    log.queue log.thread.name log_level max.block.ms max.in.flight
+    max.in.flight.requests.per.connection max.poll.records max.request.size message.max.bytes
+    message.timeout.ms metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy
+    metric.reporters metrics.num.samples metrics.recording.level metrics.sample.window.ms
+    partitioner.class queue.buffering.max.ms queued.min.messages receive.buffer.bytes retries
+    sasl.kerberos.service.name sasl.login.refresh.buffer.seconds
+    sasl.login.refresh.min.period.seconds sasl.login.refresh.window.factor
+    sasl.login.refresh.window.jitter schema.registry.basic.auth.user.info schema.registry.url
+    send.buffer.bytes socket.connection.setup.timeout.max.ms socket.keepalive.enable
+    socket.max.fails socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes
+    socket.timeout.ms specific.avro.reader statistics.interval.ms
+    topic.metadata.propagation.max.ms topic.metadata.refresh.fast.interval.ms
+    topic.metadata.refresh.interval.ms topic.metadata.refresh.sparse value.deserializer
+    value.serializer";
 
 fn all() -> impl Iterator<Item = Key> {
-    let ignored = IGNORED.split_whitespace().map(|name| Key { name, effect: Effect::None });
-    let texts = CREDENTIALS.split_whitespace().map(|name| Key { name, effect: Effect::Names });
+    let ignored = IGNORED.split_whitespace().chain(guards::keys());
+    let ignored = ignored.map(|name| Key { name, effect: Effect::None });
+    let texts = SECURITY.split_whitespace().map(|name| Key { name, effect: Effect::Names });
     ACTIVE.iter().copied().chain(texts).chain(ignored)
 }
 
@@ -166,6 +168,15 @@ pub(super) fn nearest(name: &str) -> Option<&'static str> {
     let names = all().map(|key| key.name).chain(ALIASES.iter().map(|(alias, _)| *alias));
     let (distance, real) = names.map(|real| (strsim::osa_distance(&name, real), real)).min()?;
     (distance * 3 <= name.len().max(real.len())).then_some(real)
+}
+
+/// librdkafka's limit on what is fetched ahead. Keys are applied in alphabetical order, so this
+/// follows `max.buffered.bytes`, and the lower of the two holds.
+fn lower_buffer_limit(draft: &mut Draft<'_>, kibibytes: &str) -> Parsed<()> {
+    let limit = count(kibibytes).ok().filter(|it| *it > 0).ok_or("a whole number from 1")?;
+    let limit = limit.saturating_mul(1024).min(draft.config.tuning.max_buffered_bytes);
+    draft.config = draft.config.with_max_buffered_bytes(limit);
+    Ok(())
 }
 
 fn text(value: &str) -> Parsed<&str> {

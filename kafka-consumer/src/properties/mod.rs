@@ -12,10 +12,15 @@
 //! ```
 
 mod error;
+mod guards;
 mod jaas;
 mod keys;
 mod security;
 mod syntax;
+#[cfg(feature = "rustls")]
+mod tls;
+#[cfg(feature = "rustls")]
+mod tls_limits;
 mod values;
 
 use std::{collections::BTreeMap, fmt, string::String, vec::Vec};
@@ -36,7 +41,7 @@ pub struct Properties {
     jaas: Vec<(String, String)>,
     jaas_extensions: String,
     #[cfg(feature = "rustls")]
-    tls: security::KeptTls,
+    tls: tls::KeptTls,
 }
 
 impl Properties {
@@ -110,10 +115,14 @@ impl Properties {
 
     /// The configuration that the properties describe, with any certificates read anew. How they
     /// fit together is checked when the consumer is made.
+    ///
+    /// A key of another client that guards data or secrets is refused here, if its value asks for
+    /// something that this one does not do.
     pub fn config(&self) -> Result<Config<'_>, PropertyError> {
         let bootstrap = self.get("bootstrap.servers");
         let bootstrap =
             bootstrap.ok_or_else(|| PropertyError::new("bootstrap.servers", Cause::Missing))?;
+        guards::check(self)?;
         let group_id = self.get("group.id");
         let mut draft = keys::Draft::new(bootstrap, group_id.unwrap_or_default());
         for (key, value) in &self.values {

@@ -1,4 +1,5 @@
-//! SASL and TLS, from Java's properties or librdkafka's. No error here shows a secret.
+//! Whether to use SASL and TLS, and the login, from Java's properties or librdkafka's.
+//! No error here shows a secret.
 
 use std::{format, string::String, vec::Vec};
 
@@ -35,47 +36,50 @@ pub(super) fn mechanism(value: &str) -> Parsed<Mechanism> {
     known.ok_or("PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
 }
 
-/// What each set of certificates that was read has become. A `Config` borrows from here, so one
-/// for renewed files goes after the others.
-#[cfg(feature = "rustls")]
-#[derive(Default, Clone)]
-pub(super) struct KeptTls(std::sync::OnceLock<std::boxed::Box<Kept>>);
-
-#[cfg(feature = "rustls")]
-#[derive(Clone)]
-struct Kept {
-    digest: u64,
-    tls: crate::Tls,
-    next: KeptTls,
-}
-
-#[cfg(feature = "rustls")]
-impl KeptTls {
-    fn place_for(&self, digest: u64) -> &Self {
-        let mut place = self;
-        while let Some(kept) = place.0.get().filter(|kept| kept.digest != digest) {
-            place = &kept.next;
-        }
-        place
-    }
-}
-
 impl Properties {
     /// Whether a key is one of SASL or of TLS, and `security.protocol` leaves that out.
     pub(super) fn is_switched_off(&self, key: &str) -> bool {
-        let (sasl, tls) = self.protocol();
-        (key.starts_with("sasl.") && !sasl) || (key.starts_with("ssl.") && !tls)
+        (key.starts_with("sasl.") && !self.has_sasl())
+            || (key.starts_with("ssl.") && !self.has_tls())
     }
 
     pub(super) fn secure<'a>(
         &'a self,
         mut config: Config<'a>,
     ) -> Result<Config<'a>, PropertyError> {
-        let (sasl, tls) = self.protocol();
-        if sasl {
+        self.check_plaintext_is_meant()?;
+        if self.has_sasl() {
             config = config.with_login(self.login()?);
         }
-        if tls { self.with_tls(config) } else { Ok(config) }
+        if self.has_tls() { self.with_tls(config) } else { Ok(config) }
+    }
+
+    /// Other clients connect in plaintext when the one line that turns security on is forgotten.
+    fn check_plaintext_is_meant(&self) -> Result<(), PropertyError> {
+        let unused =
+            self.values.iter().find(|(key, it)| !it.is_empty() && self.is_switched_off(key));
+        match unused {
+            Some((key, _)) if self.get("security.protocol").is_none() => {
+                let reason = format!(
+                    "it is not set, so {key} would have no effect and nothing would be encrypted; \
+                     set it to SSL, SASL_SSL or SASL_PLAINTEXT, or to PLAINTEXT if that is meant"
+                );
+                Err(PropertyError::new("security.protocol", Cause::Unusable(reason)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn has_sasl(&self) -> bool {
+        self.protocol().0
+    }
+
+    pub(super) fn has_tls(&self) -> bool {
+        self.protocol().1
+    }
+
+    pub(super) fn mechanism(&self) -> Option<Mechanism> {
+        mechanism(self.get("sasl.mechanism")?).ok()
     }
 
     fn protocol(&self) -> (bool, bool) {
@@ -86,8 +90,7 @@ impl Properties {
         let missing = |key| PropertyError::new(key, Cause::Missing);
         let option = |name| self.jaas.iter().rfind(|(key, _)| key == name).map(|(_, it)| &**it);
         let either = |key, name| self.get(key).or(option(name)).ok_or_else(|| missing(key));
-        let mechanism = self.get("sasl.mechanism").and_then(|value| mechanism(value).ok());
-        let login = match mechanism.ok_or_else(|| missing("sasl.mechanism"))? {
+        let login = match self.mechanism().ok_or_else(|| missing("sasl.mechanism"))? {
             it @ Mechanism::OAuthBearer => {
                 Login::new(it, "", either("sasl.oauthbearer.token", "token")?)
             }
@@ -104,54 +107,5 @@ impl Properties {
     fn with_tls<'a>(&self, _: Config<'a>) -> Result<Config<'a>, PropertyError> {
         let reason = String::from("TLS needs the Cargo feature rustls");
         Err(PropertyError::new("security.protocol", Cause::Unusable(reason)))
-    }
-
-    #[cfg(feature = "rustls")]
-    fn with_tls<'a>(&'a self, config: Config<'a>) -> Result<Config<'a>, PropertyError> {
-        use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-        use std::string::ToString;
-
-        use crate::Tls;
-
-        let authorities = self.pem("ssl.ca.pem", "ssl.ca.location")?;
-        let chain = self.pem("ssl.certificate.pem", "ssl.certificate.location")?;
-        let key = self.pem("ssl.key.pem", "ssl.key.location")?;
-        let digest =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one([&authorities, &chain, &key]);
-        let place = self.tls.place_for(digest);
-        if let Some(kept) = place.0.get() {
-            return Ok(config.with_tls(&kept.tls));
-        }
-        let authorities = authorities.as_deref().map(str::as_bytes);
-        let tls = match chain.as_ref().or(key.as_ref()) {
-            Some(chain) => {
-                Tls::mutual(authorities, chain.as_bytes(), key.as_ref().unwrap_or(chain).as_bytes())
-            }
-            None => Tls::new(authorities),
-        };
-        let tls = tls.map_err(|it| {
-            PropertyError::new("security.protocol", Cause::Unusable(it.to_string()))
-        })?;
-        let kept = place.0.get_or_init(|| Kept { digest, tls, next: KeptTls::default() }.into());
-        Ok(config.with_tls(&kept.tls))
-    }
-
-    /// The PEM that one key holds or the other names.
-    #[cfg(feature = "rustls")]
-    fn pem(&self, inline: &str, location: &str) -> Result<Option<String>, PropertyError> {
-        if let Some(text) = self.get(inline) {
-            // Continued lines in a properties file have lost their breaks.
-            let text = text.replace("-----BEGIN", "\n\0BEGIN").replace("-----END", "\n\0END");
-            return Ok(Some(text.replace("-----", "-----\n").replace('\0', "-----")));
-        }
-        let read = |path: &str| {
-            // A key that was put here by mistake must not reach a log.
-            let shown = if path.contains("-----") || path.len() > 300 { "..." } else { path };
-            let cannot = |error| Cause::Unusable(format!("cannot read {shown:?}: {error}"));
-            let bytes =
-                std::fs::read(path).map_err(|error| PropertyError::new(location, cannot(error)))?;
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
-        };
-        self.get(location).map(read).transpose()
     }
 }

@@ -1,5 +1,6 @@
 //! TLS for the drivers, on rustls.
 
+mod limits;
 #[cfg(any(feature = "blocking", feature = "tokio"))]
 mod session;
 
@@ -11,6 +12,7 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
+pub(crate) use self::limits::Limits;
 #[cfg(any(feature = "blocking", feature = "tokio"))]
 pub(crate) use self::session::Session;
 
@@ -30,18 +32,30 @@ impl Tls {
     /// Trusts the certificate authorities in `authorities`, which is PEM; or with `None`, those of
     /// the operating system.
     pub fn new(authorities: Option<&[u8]>) -> Result<Self, TlsError> {
-        Ok(trusting(authorities)?.with_no_client_auth().into())
+        Self::within(&Limits::NONE, authorities, None)
     }
 
     /// As [`new`](Self::new), and shows a client certificate. `chain` and `key` are PEM, and may be
     /// the same text. The key must not be encrypted.
     pub fn mutual(authorities: Option<&[u8]>, chain: &[u8], key: &[u8]) -> Result<Self, TlsError> {
+        Self::within(&Limits::NONE, authorities, Some((chain, key)))
+    }
+
+    /// `identity` is the client's chain and its key.
+    pub(crate) fn within(
+        limits: &Limits<'_>,
+        authorities: Option<&[u8]>,
+        identity: Option<(&[u8], &[u8])>,
+    ) -> Result<Self, TlsError> {
+        let Some((chain, key)) = identity else {
+            return Ok(trusting(limits, authorities)?.with_no_client_auth().into());
+        };
         // The parser's own error may quote the key.
         let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| {
             TlsError("the client key holds no unencrypted private key in PEM form".into())
         })?;
         let chain = certificates(chain, "the client certificate")?;
-        let config = trusting(authorities)?.with_client_auth_cert(chain, key);
+        let config = trusting(limits, authorities)?.with_client_auth_cert(chain, key);
         Ok(config.map_err(|error| TlsError(format!("the client key is refused: {error}")))?.into())
     }
 
@@ -53,7 +67,7 @@ impl Tls {
 
 type Builder = rustls::ConfigBuilder<ClientConfig, rustls::client::WantsClientCert>;
 
-fn trusting(authorities: Option<&[u8]>) -> Result<Builder, TlsError> {
+fn trusting(limits: &Limits<'_>, authorities: Option<&[u8]>) -> Result<Builder, TlsError> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(match authorities {
         Some(pem) => certificates(pem, "the list of authorities")?,
@@ -62,14 +76,22 @@ fn trusting(authorities: Option<&[u8]>) -> Result<Builder, TlsError> {
     if roots.is_empty() {
         return Err(TlsError("no usable certificate authority was found".into()));
     }
+    let mut provider = Arc::unwrap_or_clone(provider());
+    provider.cipher_suites = limits.choose(&provider.cipher_suites);
+    // A version is offered only with a suite of its own: the broker would pick it, and then fail.
+    let mut versions = Vec::from(rustls::DEFAULT_VERSIONS);
+    versions.retain(|version| provider.cipher_suites.iter().any(|it| it.version() == *version));
+    let builder =
+        ClientConfig::builder_with_provider(provider.into()).with_protocol_versions(&versions);
+    Ok(builder.map_err(|error| TlsError(format!("{error}")))?.with_root_certificates(roots))
+}
+
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     // rustls deprecates `ring` for its lack of post-quantum algorithms. It is by far the lighter to
     // build, and an application that wants those installs another provider as the default.
     #[allow(deprecated)]
     let ring = || Arc::new(rustls::crypto::ring::default_provider());
-    let provider = CryptoProvider::get_default().map_or_else(ring, Arc::clone);
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    Ok(builder.map_err(|error| TlsError(format!("{error}")))?.with_root_certificates(roots))
+    CryptoProvider::get_default().map_or_else(ring, Arc::clone)
 }
 
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, TlsError> {

@@ -94,6 +94,18 @@ fn refusal(error: rustls::Error) -> io::Error {
         InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
             "; connect by a host name that the broker's certificate lists"
         }
+        AlertReceived(rustls::AlertDescription::ProtocolVersion)
+        | PeerIncompatible(
+            rustls::PeerIncompatible::ServerDoesNotSupportTls12Or13
+            | rustls::PeerIncompatible::ServerTlsVersionIsDisabledByOurConfig,
+        ) => {
+            "; the broker speaks no TLS version that is allowed here, so check \
+             ssl.enabled.protocols and ssl.protocol"
+        }
+        AlertReceived(rustls::AlertDescription::HandshakeFailure) => {
+            "; the broker may have no cipher suite that ssl.cipher.suites allows, or want a client \
+             certificate that it trusts"
+        }
         AlertReceived(_) => "; the broker may want a client certificate that it trusts",
         _ => "",
     };

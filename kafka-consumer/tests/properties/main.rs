@@ -1,5 +1,9 @@
 //! Properties files as people save them.
 
+mod guards;
+#[cfg(feature = "rustls")]
+mod tls_limits;
+
 use kafka_consumer::properties::Properties;
 use kafka_consumer::tracker::ResetPolicy;
 use kafka_consumer::{Consumer, Heap};
@@ -163,7 +167,7 @@ fn a_new_configuration_has_the_certificates_that_are_there_now() {
     let mut properties = Properties::parse("bootstrap.servers=a\nsecurity.protocol=SSL").unwrap();
     properties.set("ssl.ca.location", &path).unwrap();
     let [first, same, renewed] = [1, 1, 2].map(|copies| {
-        std::fs::write(&path, include_str!("authority.pem").repeat(copies)).unwrap();
+        std::fs::write(&path, include_str!("../authority.pem").repeat(copies)).unwrap();
         std::sync::Arc::as_ptr(properties.config().unwrap().tls().unwrap().client_config())
     });
     std::fs::remove_file(path).unwrap();

@@ -2,17 +2,20 @@
 
 use std::fs;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use interop::{Client, ConsumerSpec, Context, PATIENCE, Scenario, checks};
 use xtask::kafka::{Listener, SASL_PASSWORD, SASL_USER, Spec};
 use xtask::process;
 
 use crate::scenarios::wire_connection::token;
 
+const DRIVERS: [&str; 2] = ["blocking", "tokio"];
+
 pub fn scenarios() -> Vec<Scenario> {
     let scenario =
         |driver| Scenario::new(format!("consumer/security/{driver}"), move |cx| run(cx, driver));
-    ["blocking", "tokio"].map(scenario).into()
+    let limits = Scenario::new("consumer/security/tls-limits", tls_limits);
+    DRIVERS.map(scenario).into_iter().chain([limits]).collect()
 }
 
 fn run(cx: &Context<'_>, driver: &str) -> Result<()> {
@@ -69,12 +72,68 @@ fn run(cx: &Context<'_>, driver: &str) -> Result<()> {
         ),
         (sasl("SCRAM-SHA-256").property("sasl.password", "hunter2"), "refused the credentials"),
     ] {
-        let consumer = wrong.start()?;
-        let said = process::wait_for(expected, PATIENCE, || {
-            Ok(consumer.log().lines().find(|line| line.contains(expected)).map(String::from))
-        })?;
-        ensure!(!consumer.log().contains("hunter2") && consumer.history().records.is_empty());
-        println!("  as it should: {said}");
+        is_refused(&wrong, expected)?;
     }
+    Ok(())
+}
+
+/// One listener speaks only TLS 1.2 and the other only 1.3, each with one cipher suite.
+fn tls_limits(cx: &Context<'_>) -> Result<()> {
+    const OLD_SUITE: &str = "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256";
+    const NEW_SUITE: &str = "TLS_AES_128_GCM_SHA256";
+    let (old, new) = (Listener::Ssl, Listener::SaslSsl);
+    let spec = (Spec::default().with_listener(old).with_listener(new))
+        .with_property("listener.name.ssl.ssl.enabled.protocols", "TLSv1.2")
+        .with_property("listener.name.ssl.ssl.cipher.suites", OLD_SUITE)
+        .with_property("listener.name.sasl_ssl.ssl.enabled.protocols", "TLSv1.3")
+        .with_property("listener.name.sasl_ssl.ssl.cipher.suites", NEW_SUITE);
+    let kafka = cx.cluster(spec)?;
+    let topic = cx.topic(&kafka, 1)?;
+    let produced = cx.fill(&topic, 10)?;
+    let (versions, suites) = ("ssl.enabled.protocols", "ssl.cipher.suites");
+    let (no_version, no_suite) = ("speaks no TLS version", "no cipher suite");
+    for driver in DRIVERS {
+        let ours = |listener, key, value| {
+            let spec = cx.consumer(Client::Ours, &topic, &cx.unique_name());
+            spec.flag("--driver", driver).through(&kafka, listener).property(key, value)
+        };
+        for (listener, key, value, expected) in [
+            (old, versions, "TLSv1.3", no_version),
+            (old, suites, "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384", no_suite),
+            (old, suites, "ECDHE-ECDSA-CHACHA20-POLY1305", no_suite),
+            (old, suites, NEW_SUITE, no_version),
+            (new, versions, "TLSv1.2,TLSv1.1,TLSv1", no_version),
+            (new, "ssl.protocol", "TLSv1.2", no_version),
+            (new, suites, "TLS_AES_256_GCM_SHA384", no_suite),
+        ] {
+            is_refused(&ours(listener, key, value), expected)
+                .with_context(|| format!("{driver}, with {key}={value}"))?;
+        }
+        for (listener, key, value) in [
+            (old, versions, "TLSv1.2,TLSv1.1,TLSv1"),
+            (old, "ssl.protocol", "TLSv1.3"),
+            (old, suites, OLD_SUITE),
+            (old, suites, "AES128-SHA:ECDHE-ECDSA-AES128-GCM-SHA256"),
+            (new, versions, "TLSv1.3"),
+            (new, suites, NEW_SUITE),
+        ] {
+            let consumer = ours(listener, key, value).start()?;
+            consumer.wait_until("every record", |it| it.records.len() >= produced.len())?;
+            ensure!(checks::nothing_lost([&consumer], &produced)? == 0, "it repeated records");
+            consumer.stop()?;
+            println!("  {driver} reads over {} with {key}={value}", listener.protocol());
+        }
+    }
+    Ok(())
+}
+
+fn is_refused(wrong: &ConsumerSpec<'_>, expected: &str) -> Result<()> {
+    let consumer = wrong.start()?;
+    let said = process::wait_for(expected, PATIENCE, || {
+        ensure!(consumer.history().records.is_empty(), "it connected, and read records");
+        Ok(consumer.log().lines().find(|line| line.contains(expected)).map(String::from))
+    })?;
+    ensure!(!consumer.log().contains("hunter2") && consumer.history().records.is_empty());
+    println!("  as it should: {said}");
     Ok(())
 }

@@ -1,0 +1,125 @@
+//! Other clients' keys that guard data or secrets.
+
+use kafka_consumer::properties::Properties;
+
+use crate::error;
+
+const PLAIN: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n\
+                     sasl.username=a\nsasl.password=b";
+const OAUTH: &str =
+    "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token=t";
+const TLS: &str = "security.protocol=SSL";
+const STORES: &str = "security.protocol=SSL\nssl.keystore.location=k\nssl.truststore.location=t";
+
+fn parse(context: &str, line: &str) -> Properties {
+    Properties::parse(&format!("bootstrap.servers=a\n{context}\n{line}")).unwrap()
+}
+
+#[test]
+fn a_value_that_asks_for_what_is_not_done_is_refused_with_advice_and_not_shown() {
+    for (context, line, advice) in [
+        ("", "interceptor.classes=com.example.Decrypt", "in your own code"),
+        ("", "config.providers=vault", "Properties::set"),
+        ("", "exclude.internal.topics=FALSE", "by its name"),
+        ("", "group.protocol.type=connect", "kafka-group"),
+        ("", "offset.store.method=file", "enable.auto.commit=false"),
+        ("", "offset.store.method=none", "enable.auto.commit=false"),
+        ("", "client.dns.lookup=resolve_canonical_bootstrap_servers_only", "canonical names"),
+        ("", "receive.message.max.bytes=268435455", "fetch.max.bytes"),
+        (TLS, "security.providers=com.example.Fips", "CryptoProvider"),
+        (PLAIN, "sasl.client.callback.handler.class=com.example.Vault", "set_login"),
+        (OAUTH, "sasl.login.callback.handler.class=com.example.Login", "set_login"),
+        (OAUTH, "sasl.oauthbearer.method=oidc", "sasl.oauthbearer.token"),
+        (OAUTH, "sasl.oauthbearer.client.id=billing", "sasl.oauthbearer.token"),
+        (OAUTH, "sasl.oauthbearer.client.secret=hunter2", "sasl.oauthbearer.token"),
+        (OAUTH, "sasl.oauthbearer.scope=orders", "sasl.oauthbearer.token"),
+        (OAUTH, "sasl.oauthbearer.config=principal=admin", "sasl.oauthbearer.token"),
+        (OAUTH, "sasl.oauthbearer.token.endpoint.url=https://a:hunter2@idp.example", "set_login"),
+        (TLS, "ssl.endpoint.identification.algorithm=LDAPS", "https"),
+        (TLS, "ssl.key.password=hunter2", "openssl pkey"),
+        (TLS, "ssl.keystore.type=PKCS11", "set this key to PEM"),
+        (TLS, "ssl.truststore.type=Windows-ROOT", "set this key to PEM"),
+        (STORES, "ssl.keystore.type=PKCS12", "set this key to PEM"),
+        (STORES, "ssl.truststore.type=JKS", "set this key to PEM"),
+        (STORES, "ssl.keystore.password=hunter2", "convert the store"),
+        (STORES, "ssl.truststore.password=hunter2", "convert the store"),
+    ] {
+        let (key, value) = line.split_once('=').unwrap();
+        let error = parse(context, line).config().expect_err(line);
+        let shown = format!("{error} {error:?}");
+        assert!(error.key() == key && shown.contains(advice) && !shown.contains(value), "{shown}");
+    }
+}
+
+#[test]
+fn a_value_that_asks_for_no_more_than_is_done_is_accepted_and_listed() {
+    let mut cases = vec![
+        ("", "interceptor.classes="),
+        ("", "config.providers="),
+        ("", "exclude.internal.topics=True"),
+        ("", "group.protocol.type=consumer"),
+        ("", "offset.store.method=broker"),
+        ("", "client.dns.lookup=use_all_dns_ips"),
+        ("", "receive.message.max.bytes=268435456"),
+        ("", "check.crcs=true"),
+        ("", "check.crcs=false"),
+        // No client reads these with this protocol or mechanism.
+        ("", "security.providers=com.example.Fips"),
+        (PLAIN, "sasl.oauthbearer.client.secret=hunter2"),
+        (PLAIN, "ssl.keystore.password=hunter2"),
+        (OAUTH, "sasl.oauthbearer.method=default"),
+        (
+            PLAIN,
+            "sasl.client.callback.handler.class=\
+             org.apache.kafka.common.security.authenticator.SaslClientCallbackHandler",
+        ),
+    ];
+    let authority = include_str!("../authority.pem").replace('\n', "\\n");
+    let tls = format!("{TLS}\nssl.ca.pem={authority}");
+    if cfg!(feature = "rustls") {
+        let lines = [
+            "enable.ssl.certificate.verification=true",
+            "enable.ssl.certificate.verification=false",
+            "ssl.endpoint.identification.algorithm=HTTPS",
+            "ssl.endpoint.identification.algorithm=none",
+            "ssl.endpoint.identification.algorithm=",
+            "ssl.truststore.type=pem",
+            "ssl.keystore.type=JKS",
+            "ssl.key.password=",
+        ];
+        cases.extend(lines.map(|line| (tls.as_str(), line)));
+    }
+    for (context, line) in cases {
+        let properties = parse(context, line);
+        assert_eq!(properties.config().err(), None, "{line}");
+        assert_eq!(Vec::from_iter(properties.ignored()), [line.split_once('=').unwrap().0]);
+    }
+}
+
+#[test]
+fn librdkafkas_limit_on_fetching_ahead_lowers_ours() {
+    for (lines, bytes) in [
+        ("queued.max.messages.kbytes=64", 65_536),
+        ("queued.max.messages.kbytes=64\nmax.buffered.bytes=1000", 1000),
+        ("max.buffered.bytes=1000000\nqueued.max.messages.kbytes=64", 65_536),
+        ("queued.max.messages.kbytes=4294967295", 100 << 20),
+    ] {
+        let shown = format!("{:?}", parse("", lines).config().unwrap());
+        assert!(shown.contains(&format!("max_buffered_bytes: {bytes},")), "{lines}: {shown}");
+    }
+    assert!(error("queued.max.messages.kbytes=0").ends_with("must be a whole number from 1"));
+}
+
+#[test]
+fn security_settings_go_unused_only_if_the_protocol_is_named() {
+    for line in ["sasl.password=hunter2", "ssl.ca.location=hunter2", "ssl.protocol=TLSv1.3"] {
+        let key = line.split_once('=').unwrap().0;
+        let message = parse("", line).config().expect_err(line).to_string();
+        let start = format!("security.protocol: it is not set, so {key} would have no effect");
+        assert!(message.starts_with(&start) && !message.contains("hunter2"), "{message}");
+
+        let meant = parse("security.protocol=PLAINTEXT", line);
+        assert_eq!((meant.config().err(), Vec::from_iter(meant.ignored())), (None, vec![key]));
+    }
+    assert_eq!(parse("", "sasl.password=").config().err(), None);
+}
