@@ -192,7 +192,7 @@ impl Group {
     ) -> Result<ConsumerHeartbeatReply, Refusal> {
         if request.epoch == 0 && !matches!(self, Self::Consumer(_)) {
             super::consumer::check_regex(&request, step.shared)?;
-            self.become_consumer_group(step, request.member.instance_id.as_deref())?;
+            self.become_consumer_group(step, &request.member)?;
         }
         let Self::Consumer(group) = self else {
             return Err(Refusal::new(code::GROUP_ID_NOT_FOUND, "There is no such consumer group."));

@@ -11,7 +11,7 @@ use super::group::Group;
 use super::reply::Refusal;
 use super::step::{Shared, Step};
 use super::{
-    CONSUMER, ClassicMetadata, CurrentAssignment, Entry, GroupEpoch, GroupState, JoinReply,
+    CONSUMER, ClassicMetadata, CurrentAssignment, Entry, GroupEpoch, GroupState, Identity, JoinReply,
     JoinRequest, MemberMetadata, MemberState, Partition, TargetEpoch, blobs,
 };
 use crate::assignor::{Assignment, Subscription};
@@ -22,7 +22,7 @@ impl Group {
     pub fn become_consumer_group(
         &mut self,
         step: &mut Step<'_>,
-        instance_id: Option<&str>,
+        joiner: &Identity,
     ) -> Result<(), Refusal> {
         let mut group = ConsumerGroup::new(step.shared.secret);
         match self {
@@ -30,8 +30,10 @@ impl Group {
                 Refusal::new(error, "The coordinator holds as many groups as it may.")
             })?,
             Self::Classic(classic) if !classic.is_empty() => {
-                upgrade(classic, step.shared, instance_id, &mut group)
+                upgrade(classic, step.shared, joiner.instance_id.as_deref(), &mut group)
                     .map_err(|reason| Refusal::new(code::GROUP_ID_NOT_FOUND, reason))?;
+                // Asked now, while a refusal still leaves the classic group as it was.
+                group.find_predecessor(joiner, false)?;
             }
             _ => {}
         }

@@ -200,3 +200,16 @@ fn a_static_member_of_a_full_group_can_return_speaking_kip_848() {
     assert_eq!(host.beat(enter(&Identity::new("w", Some("other")))).error, NOT_FOUND);
     assert_eq!(host.told(enter(&Identity::new("w", Some("x")))).1, of_t(&[0]));
 }
+
+#[test]
+fn a_join_that_is_fenced_upgrades_nothing() {
+    let mut host = Host::new();
+    let [x, _] = host.form_pair([Some("x"), Some("y")]);
+    let parked = host.join(join(&Identity::new("", Some("z"))));
+    let (before, written) = (host.classic(), host.log.len());
+
+    let impostor = Identity::new(&x.member_id, Some("y"));
+    assert_eq!(host.beat(enter(&impostor)).error, FENCED_INSTANCE);
+    assert!(host.is_parked(parked));
+    assert_eq!((host.classic(), host.log.len()), (before, written));
+}

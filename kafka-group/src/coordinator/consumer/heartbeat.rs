@@ -119,7 +119,7 @@ impl ConsumerGroup {
 
     /// The member whose place a joining static member takes. A classic client never says that
     /// it leaves, so with one on either side the instance id need not have been released.
-    pub(super) fn find_predecessor(
+    pub fn find_predecessor(
         &self,
         identity: &Identity,
         is_classic: bool,
