@@ -3,48 +3,31 @@
 
 use std::collections::BTreeSet;
 
-use kafka_group::assignor::{Assignment, Subscription};
+use kafka_group::assignor::Subscription;
 use kafka_group::coordinator::{
-    ClassicDescription, ClassicMember, ConsumerDescription, ConsumerHeartbeatRequest,
-    ConsumerMember, Coordinator, GroupState, Identity, JoinRequest, Request, SyncRequest,
+    ClassicDescription, ConsumerDescription, ConsumerHeartbeatRequest, ConsumerMember, Coordinator,
+    GroupState, Identity, JoinRequest, Request, SyncRequest,
 };
 
 use super::frames::Call;
 use super::pair::MAX_GROUP_SIZE;
+use super::upgrades::{self, Subscriptions};
 
 const FULL: &str = "a full group that is rebalancing or has static members";
+const OTHER_INSTANCE: &str = "a member that joins again under another instance id";
 const RESUBSCRIBED: &str = "a static member that returns with other topics";
-
-/// Every partition that a classic join has named as owned.
-#[derive(Default)]
-pub struct Claims(BTreeSet<(String, i32)>);
-
-impl Claims {
-    pub fn note(&mut self, call: &Call) {
-        let Call::Group(Request::Join(join)) = call else { return };
-        for subscription in join.protocols.iter().flat_map(|it| Subscription::parse(&it.metadata)) {
-            self.0.extend(subscription.owned().map(|(topic, index)| (topic.into(), index)));
-        }
-    }
-
-    fn are_assigned_in(&self, group: &ClassicDescription) -> bool {
-        let assignments = group.members.iter().flat_map(|it| Assignment::parse(&it.assignment));
-        let assigned: BTreeSet<_> = assignments.flat_map(|it| it.partitions()).collect();
-        self.0.iter().all(|(topic, index)| assigned.contains(&(topic.as_str(), *index)))
-    }
-}
 
 /// `waiting` are the members whose requests are parked.
 pub fn deliberate_difference(
     ours: &Coordinator,
     group: &str,
     waiting: &[&Identity],
-    claims: &Claims,
+    subscriptions: &Subscriptions<'_>,
     call: &Call,
 ) -> Option<&'static str> {
     let Call::Group(request) = call else { return None };
     match (ours.describe(group), ours.describe_consumer(group)) {
-        (Ok(group), _) => in_classic_group(&group, waiting, claims, request),
+        (Ok(group), _) => in_classic_group(&group, waiting, subscriptions, request),
         (_, Ok(group)) => in_consumer_group(&group, request),
         _ => None,
     }
@@ -53,7 +36,7 @@ pub fn deliberate_difference(
 fn in_classic_group(
     group: &ClassicDescription,
     waiting: &[&Identity],
-    claims: &Claims,
+    subscriptions: &Subscriptions<'_>,
     request: &Request,
 ) -> Option<&'static str> {
     let is_waiting = |member: &Identity| {
@@ -61,9 +44,6 @@ fn in_classic_group(
     };
     let may_be_waiting = |member: &Identity| {
         is_waiting(member) || member.member_id.is_empty() && !waiting.is_empty()
-    };
-    let has_user_data = |member: &ClassicMember| {
-        Assignment::parse(&member.assignment).is_ok_and(|it| it.user_data().is_some())
     };
     Some(match request {
         Request::Join(JoinRequest { member, .. }) | Request::Sync(SyncRequest { member, .. })
@@ -93,22 +73,18 @@ fn in_classic_group(
                 group.members.iter().find(|it| it.identity.instance_id.as_ref() == instance)?;
             return (topics_of(join)? != topics_in(&old.metadata)).then_some(RESUBSCRIBED);
         }
-        Request::ConsumerHeartbeat(beat)
-            if !waiting.is_empty()
-                && (beat.regex.is_some() || group.members.iter().any(has_user_data)) =>
-        {
-            "an upgrade that is refused while requests are parked"
-        }
         Request::ConsumerHeartbeat(beat) if beat.epoch == 0 && !group.members.is_empty() => {
-            if !claims.are_assigned_in(group) {
-                return Some("an upgrade while a claimed partition is in no assignment");
+            let Identity { member_id, instance_id, .. } = &beat.member;
+            let known = group.members.iter().find(|it| it.identity.member_id == *member_id);
+            if !waiting.is_empty() && upgrades::is_refused(group, beat) {
+                "an upgrade that is refused while requests are parked"
+            } else if instance_id.is_some()
+                && known.is_some_and(|it| it.identity.instance_id != *instance_id)
+            {
+                OTHER_INSTANCE
+            } else {
+                return subscriptions.difference(group, beat);
             }
-            let replaces = group.members.iter().map(|it| &it.identity).any(|it| {
-                it.member_id == beat.member.member_id
-                    || it.instance_id.is_some() && it.instance_id == beat.member.instance_id
-            });
-            let changes_nothing = replaces || beat.topics.as_ref().is_some_and(Vec::is_empty);
-            return changes_nothing.then_some("an upgrade that may change no subscription");
         }
         _ => return None,
     })
@@ -132,7 +108,11 @@ fn in_consumer_group(group: &ConsumerDescription, request: &Request) -> Option<&
     };
     let (member, topics, gone): (_, _, Vec<_>) = match request {
         Request::Join(join) => {
-            let replaced = by_instance(&join.member).filter(|_| join.member.member_id.is_empty());
+            // A KIP-848 member is also replaced by a classic join under its own id.
+            let replaced = by_instance(&join.member).filter(|old| {
+                let id = &join.member.member_id;
+                id.is_empty() || *id == old.id && old.metadata.classic.is_none()
+            });
             (Some(&join.member), topics_of(join), replaced.into_iter().collect())
         }
         Request::ConsumerHeartbeat(beat) if beat.epoch >= 0 => {
@@ -174,7 +154,7 @@ fn in_consumer_group(group: &ConsumerDescription, request: &Request) -> Option<&
         && matches!(request, Request::ConsumerHeartbeat(beat) if beat.epoch == 0)
         && by_id(member).is_some_and(|known| known.metadata.instance_id != member.instance_id)
     {
-        "a member that joins again under another instance id"
+        OTHER_INSTANCE
     } else if is_join && group.members.is_empty() && !member.member_id.is_empty() {
         "a classic join with an unknown id to an empty KIP-848 group"
     } else {

@@ -17,7 +17,7 @@ use xtask::process::wait_for;
 
 use super::frames::Call;
 use super::pair::{Broker, Counts, Pair};
-use super::story;
+use super::{story, upgrades};
 
 /// All that the coordinator gives, but for three: the one for its limit on groups, which Kafka
 /// lacks; and the two for a partition that is loading or short of replicas, which a lone broker
@@ -50,6 +50,15 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     let wanted = errors.into_iter().chain(STATES.map(|state| format!("state {state}")));
     let missed: Vec<_> = wanted.filter(|what| !counts.contains_key(what)).collect();
     ensure!(missed.is_empty(), "never reached: {missed:?}");
+    check_upgrades(&counts)
+}
+
+/// A skip that grew too wide would leave upgrades untested, and nothing else would show it.
+fn check_upgrades(counts: &Counts) -> Result<()> {
+    let [played, skipped] =
+        [upgrades::PLAYED, upgrades::SKIPPED].map(|what| counts.get(what).copied().unwrap_or(0));
+    println!("upgrades of live groups: {played} played, {skipped} skipped");
+    ensure!(played > skipped, "most upgrades were skipped");
     Ok(())
 }
 

@@ -9,6 +9,7 @@ mod pair;
 mod socket;
 mod story;
 mod summary;
+mod upgrades;
 
 use interop::Scenario;
 

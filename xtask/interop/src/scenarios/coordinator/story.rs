@@ -13,9 +13,10 @@ use kafka_group::coordinator::{
     LeaveRequest, Partition, Protocol, Reply, Request, SyncRequest,
 };
 
-use super::differences::{Claims, deliberate_difference};
+use super::differences::deliberate_difference;
 use super::frames::Call;
-use super::pair::{Broker, Counts, MAX_GROUP_SIZE, Pair, TIMEOUT_MS};
+use super::pair::{Answer, Broker, Counts, MAX_GROUP_SIZE, Pair, TIMEOUT_MS};
+use super::upgrades::{self, Subscriptions, member_ids};
 
 const STEPS: usize = 70;
 
@@ -41,7 +42,9 @@ struct Story<'a> {
     actors: Vec<Actor>,
     /// The member id in each parked request, by its sender.
     waiting: Vec<(usize, Identity)>,
-    claims: Claims,
+    subscriptions: Subscriptions<'a>,
+    /// The actors whose upgrade has been skipped since the last one was played.
+    held_back: BTreeSet<usize>,
     leader: String,
     ids_handed_out: usize,
     step: usize,
@@ -55,7 +58,8 @@ pub fn play(broker: &Broker, seed: u64) -> Result<Counts> {
         group: format!("story-{seed}"),
         actors: Vec::new(),
         waiting: Vec::new(),
-        claims: Claims::default(),
+        subscriptions: Subscriptions::new(broker),
+        held_back: BTreeSet::new(),
         leader: String::new(),
         ids_handed_out: 0,
         step: 0,
@@ -128,13 +132,21 @@ impl Story<'_> {
             }
         };
         let waiting: Vec<_> = self.waiting.iter().map(|(_, member)| member).collect();
-        if let Some(reason) =
-            deliberate_difference(&self.pair.ours, &self.group, &waiting, &self.claims, &call)
-        {
+        if let Some(reason) = deliberate_difference(
+            &self.pair.ours,
+            &self.group,
+            &waiting,
+            &self.subscriptions,
+            &call,
+        ) {
             self.pair.count(format!("not sent: {reason}"));
+            // The actor tries again at each of its turns, which is still the same upgrade.
+            let is_upgrade = [upgrades::STILL_READ, upgrades::UNOWNED].contains(&reason);
+            if is_upgrade && self.held_back.insert(index) {
+                self.pair.count(upgrades::SKIPPED);
+            }
             return Ok(());
         }
-        self.claims.note(&call);
         self.send(index, &call, version)
     }
 
@@ -318,6 +330,7 @@ impl Story<'_> {
 
     fn send(&mut self, index: usize, call: &Call, version: i16) -> Result<()> {
         let was_upgraded = self.pair.ours.describe_consumer(&self.group).is_ok();
+        let members = member_ids(&self.pair.ours, &self.group);
         if let Call::Group(
             Request::Join(JoinRequest { member, .. }) | Request::Sync(SyncRequest { member, .. }),
         ) = call
@@ -325,7 +338,16 @@ impl Story<'_> {
             self.actors[index].parked = true;
             self.waiting.push((index, member.clone()));
         }
-        for answer in self.pair.send(index, call, version)? {
+        let answers = self.pair.send(index, call, version)?;
+        let is_refusal = |it: &Answer| {
+            it.sender == index && matches!(&it.reply, Some(Reply::Join(join)) if join.error != 0)
+        };
+        if let Call::Group(Request::Join(join)) = call
+            && !answers.iter().any(is_refusal)
+        {
+            self.subscriptions.note(join, &members, member_ids(&self.pair.ours, &self.group));
+        }
+        for answer in answers {
             if let Some(reply) = answer.reply {
                 self.receive(answer.sender, reply);
             }
@@ -334,6 +356,11 @@ impl Story<'_> {
             return Ok(());
         }
         self.pair.compare_group(&self.group)?;
+        let is_upgraded = self.pair.ours.describe_consumer(&self.group).is_ok();
+        if is_upgraded && !was_upgraded && !members.is_empty() {
+            self.pair.count(upgrades::PLAYED);
+            self.held_back.clear();
+        }
 
         // While the two have different leaders, they would answer the same request differently.
         let mut leaving = Vec::new();
