@@ -1,5 +1,5 @@
-//! Our blocking driver as a client of the consuming cases. It fails if it allocates for each
-//! record.
+//! Our blocking driver as a client of the consuming cases. Once it is warm, it fails if it
+//! allocates more than once for each fetch.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,6 +9,10 @@ use std::{env, io};
 use anyhow::{Context, Result, bail, ensure};
 use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, blocking::Consumer, member};
+
+/// A spare receive buffer is made only when it is first needed, which may be late. There are at
+/// most four, and each grows in up to eight steps.
+const LATE_GROWTH: u64 = 4 * 8;
 
 /// Of all threads.
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
@@ -48,29 +52,39 @@ fn main() -> Result<()> {
             .with_partition_fetch_bytes(bytes.parse()?);
         let mut consumer = Consumer::new(&config)?;
         consumer.subscribe([topic.as_str()])?;
-        let mut next = || {
-            let it = consumer.recv()?;
-            anyhow::Ok(bench::touch(
-                it.offset(),
-                it.timestamp(),
-                it.key(),
-                it.value(),
-                it.headers().len(),
-            ))
-        };
-        let mut sum = next()?;
-        let (cpu, start, before) =
-            (bench::cpu_time(None), Instant::now(), ALLOCATIONS.load(Ordering::Relaxed));
-        for _ in 1..count {
-            sum = sum.wrapping_add(next()?);
-        }
+        let mut sum = read(&mut consumer, 1)?;
+        let (cpu, start) = (bench::cpu_time(None), Instant::now());
+        // Tables and buffers grow to their size during the first half.
+        let warm_up = count / 2;
+        sum = sum.wrapping_add(read(&mut consumer, warm_up)?);
+        let (fetches, before) =
+            (consumer.statistics().fetches, ALLOCATIONS.load(Ordering::Relaxed));
+        sum = sum.wrapping_add(read(&mut consumer, count - 1 - warm_up)?);
         let (cpu, wall) = (bench::cpu_time(None) - cpu, start.elapsed());
         let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
-        // A fetch takes one to share its buffer. The others are for tables and buffers that grow.
-        let fetches = consumer.statistics().fetches;
-        ensure!(allocations <= fetches + 200, "{allocations} allocations for {fetches} fetches");
+        let fetches = consumer.statistics().fetches - fetches;
+        // A fetch takes one to share its buffer.
+        ensure!(
+            allocations <= fetches + LATE_GROWTH,
+            "{allocations} allocations for {fetches} fetches"
+        );
         consumer.close()?;
         println!("{} {} {sum}", cpu.as_nanos(), wall.as_nanos());
     }
     Ok(())
+}
+
+/// Touches so many records, and gives their checksum.
+fn read(consumer: &mut Consumer, records: u64) -> Result<u64> {
+    (0..records).try_fold(0_u64, |sum, _| {
+        let it = consumer.recv()?;
+        let headers = it.headers().len();
+        Ok(sum.wrapping_add(bench::touch(
+            it.offset(),
+            it.timestamp(),
+            it.key(),
+            it.value(),
+            headers,
+        )))
+    })
 }
