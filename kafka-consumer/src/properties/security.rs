@@ -60,9 +60,12 @@ impl Properties {
             self.values.iter().find(|(key, it)| !it.is_empty() && self.is_switched_off(key));
         match unused {
             Some((key, _)) if self.get("security.protocol").is_none() => {
+                // The key itself may have been written under another name.
+                let family = key.split('.').next().unwrap_or(key);
                 let reason = format!(
-                    "it is not set, so {key} would have no effect and nothing would be encrypted; \
-                     set it to SSL, SASL_SSL or SASL_PLAINTEXT, or to PLAINTEXT if that is meant"
+                    "it is not set, so the {family}.* keys would have no effect and nothing would \
+                     be encrypted; set it to SSL, SASL_SSL or SASL_PLAINTEXT, or to PLAINTEXT if \
+                     that is meant"
                 );
                 Err(PropertyError::new("security.protocol", Cause::Unusable(reason)))
             }

@@ -115,7 +115,8 @@ fn security_settings_go_unused_only_if_the_protocol_is_named() {
     for line in ["sasl.password=hunter2", "ssl.ca.location=hunter2", "ssl.protocol=TLSv1.3"] {
         let key = line.split_once('=').unwrap().0;
         let message = parse("", line).config().expect_err(line).to_string();
-        let start = format!("security.protocol: it is not set, so {key} would have no effect");
+        let family = key.split_once('.').unwrap().0;
+        let start = format!("security.protocol: it is not set, so the {family}.* keys would have");
         assert!(message.starts_with(&start) && !message.contains("hunter2"), "{message}");
 
         let meant = parse("security.protocol=PLAINTEXT", line);
