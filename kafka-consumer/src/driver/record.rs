@@ -80,7 +80,8 @@ impl<'a> Record<'a> {
     }
 
     /// The generation that granted its partition, as in [`Event::Assigned`](super::Event). A store
-    /// can fence a former owner by it, since a later owner has a higher one.
+    /// can fence a former owner by it, since a later owner has a higher one for as long as Kafka
+    /// remembers the group.
     #[inline]
     pub const fn generation(&self) -> Option<i32> {
         self.receipt.generation()
@@ -171,7 +172,8 @@ impl OwnedRecord {
     }
 
     /// The generation that granted its partition, as in [`Event::Assigned`](super::Event). A store
-    /// can fence a former owner by it, since a later owner has a higher one.
+    /// can fence a former owner by it, since a later owner has a higher one for as long as Kafka
+    /// remembers the group.
     pub const fn generation(&self) -> Option<i32> {
         self.receipt.generation()
     }

@@ -26,6 +26,8 @@ use crate::{
 const RELIABLE_EPOCHS: i16 = 9;
 /// Before this version, asking for a topic by name may create it.
 const CAN_FORBID_CREATION: i16 = 4;
+/// Brokers with this version, from Kafka 0.11 on, delete a topic's offsets with it.
+const DELETES_OFFSETS: i16 = 4;
 /// From this version a topic can be asked for by its id.
 const BY_ID: i16 = 12;
 /// A broker that is cut off from its cluster goes on giving what it last knew. So the next one is
@@ -218,7 +220,7 @@ impl<S: Storage> Consumer<S> {
         self.tracker.handle_metadata_refreshed();
         self.expire_replicas(now);
         self.learn_brokers(now, response);
-        self.count_refusal(is_any_refused);
+        self.count_refusal(is_any_refused, version);
         self.metadata.expires = Some(now.saturating_add(self.settings.tuning.metadata_max_age));
         if !self.metadata.outdated && !self.tracker.wants_metadata() {
             self.metadata.backoff.attempts = 0;
@@ -254,9 +256,11 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// What is missing or forbidden is asked for again.
-    fn count_refusal(&mut self, is_any_refused: bool) {
+    fn count_refusal(&mut self, is_any_refused: bool, version: i16) {
         self.troubles.forget_mended_topics(&mut self.reports);
-        self.troubles.deleted_topics().for_each(|name| self.tracker.handle_deleted_topic(name));
+        for name in self.troubles.deleted_topics() {
+            self.tracker.handle_deleted_topic(name, version < DELETES_OFFSETS);
+        }
         if !is_any_refused {
             self.metadata.refusals = 0;
             return;

@@ -11,8 +11,8 @@ use super::group::Group;
 use super::reply::Refusal;
 use super::step::{Shared, Step};
 use super::{
-    CONSUMER, ClassicMetadata, CurrentAssignment, Entry, GroupEpoch, GroupState, Identity, JoinReply,
-    JoinRequest, MemberMetadata, MemberState, Partition, TargetEpoch, blobs,
+    CONSUMER, ClassicMetadata, CurrentAssignment, Entry, GroupEpoch, GroupState, Identity,
+    JoinReply, JoinRequest, MemberMetadata, MemberState, Partition, TargetEpoch, blobs,
 };
 use crate::assignor::{Assignment, Subscription};
 use crate::code;

@@ -39,7 +39,7 @@ impl Receipt {
     }
 
     /// The [generation](Tracker::set_generation) that granted the record's partition. A later owner
-    /// has a higher one.
+    /// has a higher one, for as long as Kafka remembers the group.
     #[inline]
     pub const fn generation(self) -> Option<i32> {
         if self.generation < 0 { None } else { Some(self.generation) }

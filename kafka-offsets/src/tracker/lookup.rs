@@ -173,6 +173,11 @@ impl<S: Storage> Tracker<S> {
     }
 
     fn resume_from(&mut self, slot: usize, committed: Option<Place>, metadata: &str) {
+        if committed.is_some() && self.table.topic_of(slot).has_stale_commits {
+            self.disown_commits(slot);
+            self.end_run(slot);
+            return self.restart_in_new_topic(slot);
+        }
         let late_work = self.late_work(slot, committed.map(Place::offset));
         let fits = committed.is_some() && metadata.len() <= S::Metadata::CAPACITY;
         self.table.details[slot].found_metadata = fits.then(|| {

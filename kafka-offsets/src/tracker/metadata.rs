@@ -26,7 +26,14 @@ impl<S: Storage> Tracker<S> {
     /// The host is sure that a topic does not exist, which one broker's word is too little for.
     /// Brokers before Kafka 2.8 give no ids, so there this is the only sign that a topic is being
     /// made again.
-    pub fn handle_deleted_topic(&mut self, name: &str) {
+    ///
+    /// Brokers before Kafka 0.11 also keep a deleted topic's offsets. With `commits_remain`, the next
+    /// assignment of the topic does not believe them.
+    pub fn handle_deleted_topic(&mut self, name: &str, commits_remain: bool) {
+        // With no room to remember it, there is none to be assigned it either.
+        if commits_remain && let Ok(topic) = self.table.intern(name, self.config.max_partitions) {
+            self.table.topics[topic].has_stale_commits = true;
+        }
         let was_read = self.partitions_of(name).iter().any(|view| view.delivered().is_some());
         if let Some(topic) = self.table.find_topic(name).map(|row| &mut self.table.topics[row]) {
             topic.is_deleted |= was_read && topic.id == NO_ID;

@@ -112,6 +112,8 @@ impl<S: Storage> Tracker<S> {
     /// The leader has turned the target of a seek or a reset into an offset.
     pub(super) fn arrive_at(&mut self, slot: usize, place: Place) {
         let row = &self.table.partitions[slot];
+        // The topic is back, and the commits from here on are its own.
+        self.table.topics[row.topic as usize].has_stale_commits = false;
         match row.reset_cause {
             Some(cause) if matches!(cause, Notice::OutOfRange { .. }) || row.notices.has_gap() => {
                 self.set_phase(slot, Phase::Jumping(place));

@@ -18,6 +18,8 @@ pub(super) struct Topic<S: Storage> {
     pub id: [u8; 16],
     /// It has no id, and has been found to be gone. If it comes back, it is another.
     pub is_deleted: bool,
+    /// The group may still have offsets from before it was deleted, and none of it has started since.
+    pub has_stale_commits: bool,
     /// When a broker last knew it by `id`, or was asked.
     pub confirmed_at: Option<Duration>,
     /// The application's wish for the whole topic, where it differs from that for everything.
@@ -31,6 +33,7 @@ impl<S: Storage> Topic<S> {
         name: Text::EMPTY,
         id: [0; 16],
         is_deleted: false,
+        has_stale_commits: false,
         confirmed_at: None,
         paused: None,
         users: 0,
@@ -187,6 +190,7 @@ impl<S: Storage> Table<S> {
             self.free(|partition| !partition.has_uncommitted_work());
         }
         if check(self).is_err() {
+            self.topics.iter_mut().for_each(|topic| topic.has_stale_commits &= topic.users > 0);
             self.free(|_| true);
         }
         check(self)
@@ -207,7 +211,7 @@ impl<S: Storage> Table<S> {
         });
         by_name.keep(|&row| {
             let topic = &mut topics[row as usize];
-            let used = topic.users > 0 || topic.paused.is_some();
+            let used = topic.users > 0 || topic.paused.is_some() || topic.has_stale_commits;
             if !used {
                 *topic = Topic::UNUSED;
             }

@@ -19,6 +19,7 @@ stories!(
     a_position_that_comes_while_others_are_being_committed_is_waited_for,
     a_commit_whose_position_is_never_found_fails,
     a_stored_position_of_another_topic_is_not_believed,
+    a_commit_that_outlived_its_topic_is_not_believed_the_next_time,
     unchanged_offsets_are_committed_again,
     a_manual_commit_renews_an_old_offset,
 );
@@ -154,6 +155,17 @@ fn a_stored_position_of_another_topic_is_not_believed<S: Storage>() {
         }
         assert_eq!(rig.view(0).processed().unwrap().topic_id(), [now; 16]);
     }
+}
+
+fn a_commit_that_outlived_its_topic_is_not_believed_the_next_time<S: Storage>() {
+    let mut rig = Rig::<S>::new(in_order());
+    rig.handle_deleted_topic("t", true);
+    rig.announce_assignment();
+    rig.events();
+    rig.take_up(0, 100);
+    assert_eq!((rig.events(), rig.list_offsets(0)), (vec!["0 TopicRecreated".into()], START));
+    rig.take_up(1, 7);
+    assert_eq!([rig.next(0), rig.next(1)], [Some(0), Some(7)]);
 }
 
 fn unchanged_offsets_are_committed_again<S: Storage>() {
