@@ -5,9 +5,9 @@
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::ToSocketAddrs;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use kafka_consumer::tracker::{self, ResetPolicy};
+use boot_time::Instant; // Unlike std's, it goes on while the computer sleeps.
 use kafka_consumer::{Config, Consumer, Disconnect, Error, Event, Heap, Link, Transmit, member};
 use mio::{Events, Interest, Poll, Token, net::TcpStream};
 
@@ -24,8 +24,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [servers, topic, group, count] = &args[..] else {
         return Err("usage: mio_loop HOST:PORT TOPIC GROUP COUNT".into());
     };
-    let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
-    let config = Config::new(servers).with_group(member::Config::new(group)).with_offsets(offsets);
+    let config = Config::new(servers).with_group(member::Config::new(group));
     let mut consumer = Consumer::<Heap>::new(&config, getrandom::u64()?)?;
     let (start, mut left) = (Instant::now(), count.parse::<std::num::NonZeroU64>()?.get());
     consumer.subscribe(start.elapsed(), [topic.as_str()])?;

@@ -3,7 +3,6 @@
 use super::error::{EncodeError, EncodeErrorKind};
 use super::field::Field;
 use super::item::Layout;
-use super::list::misuse;
 #[cfg(feature = "bytes")]
 use super::shared::Gaps;
 use super::write::Writer;
@@ -143,7 +142,6 @@ impl<'b> Encoder<'b> {
     pub(crate) fn finish(self, message: &'static str, version: i16) -> Result<usize, EncodeError> {
         let used = self.writer.position();
         let (kind, field, size) = match self.refusal {
-            _ if misuse::take() => (EncodeErrorKind::ListNotIterable, None, used),
             Some((kind, field)) => (kind, field, used),
             None if self.size() > i32::MAX as usize => {
                 (EncodeErrorKind::TooLarge, None, self.size())

@@ -132,9 +132,6 @@ pub enum EncodeErrorKind {
     TagIsKnown,
     /// This build does not know the version.
     UnsupportedVersion,
-    /// Since the last write, a list made with [`List::from_fn`](crate::List::from_fn) was iterated.
-    /// That yields nothing, so this message may lack elements.
-    ListNotIterable,
 }
 
 /// A message that could not be written: what is wrong, and where.
@@ -215,7 +212,6 @@ impl fmt::Display for EncodeError {
             (UnsupportedVersion, _) => {
                 f.write_str("this build of kafka-wire does not know the version")
             }
-            (ListNotIterable, _) => f.write_str("a from_fn list was iterated; use for_each"),
         }
     }
 }

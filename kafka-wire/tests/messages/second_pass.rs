@@ -2,7 +2,7 @@
 
 use kafka_wire::messages::OffsetFetchRequest;
 use kafka_wire::messages::offset_fetch_request::OffsetFetchRequestTopic as Topic;
-use kafka_wire::{EncodeError, EncodeErrorKind, List, Message, Sink};
+use kafka_wire::{List, Message, Sink};
 
 use crate::body;
 
@@ -22,56 +22,22 @@ fn request<'a>(topics: List<'a, Topic<'a>>) -> OffsetFetchRequest<'a> {
     OffsetFetchRequest::new().with_topics(Some(topics))
 }
 
-fn write<'a>(topics: List<'a, Topic<'a>>) -> Result<usize, EncodeError> {
-    request(topics).encode_to_vec(5, &mut Vec::new())
-}
-
-#[track_caller]
-fn assert_refused(written: Result<usize, EncodeError>) {
-    assert_eq!(
-        written.map_err(|error| error.to_string()),
-        Err("cannot write OffsetFetchRequest v5: a from_fn list was iterated; use for_each".into())
-    );
-}
-
 #[test]
-fn iterating_while_a_message_is_written_refuses_it_each_time() {
-    let copy = |out: &mut Sink<Topic>| out.extend(topics());
-    let message = request(List::from_fn(&copy));
-    assert_refused(message.encode(5, &mut [0; 64]));
-    assert_refused(message.encode_to_vec(5, &mut Vec::new()));
-    assert_refused(message.encoded_len(5));
-    let error = message.encode(5, &mut []).unwrap_err();
-    assert_eq!((error.kind(), error.needed()), (EncodeErrorKind::ListNotIterable, None));
-}
-
-#[test]
-fn iterating_beforehand_refuses_the_message_that_is_made_of_it() {
-    let kept: Vec<_> = topics().iter().filter(|topic| topic.name() == "a").collect();
-    assert_refused(write(List::of(&kept)));
-    assert_refused(write(List::from_iterator(&topics().into_iter())));
-    assert_refused(write(List::from_iterator(&(&topics()).into_iter())));
-    assert_refused(write(List::of(topics().first().as_slice())));
-}
-
-#[test]
-fn iterating_an_inner_list_is_refused_too() {
-    let copy = |out: &mut Sink<Topic>| {
-        topics().for_each(|topic| {
-            let indexes = Vec::from_iter(topic.partition_indexes());
-            out.push(topic.with_partition_indexes(List::of(&indexes)));
-        });
-    };
-    assert_refused(write(List::from_fn(&copy)));
-}
-
-#[test]
-fn the_mistake_is_reported_once_and_to_its_own_thread() {
-    let size = write(topics()).unwrap();
-    _ = topics().first();
-    assert_eq!(std::thread::spawn(|| write(topics())).join().unwrap(), Ok(size));
-    assert_refused(write(topics()));
-    assert_eq!(write(topics()), Ok(size));
+fn every_way_of_iterating_panics_rather_than_yield_nothing() {
+    let ways: [fn(); 5] = [
+        || _ = topics().iter(),
+        || _ = topics().first(),
+        || _ = (&topics()).into_iter(),
+        || topics().for_each(|topic| _ = topic.partition_indexes().into_iter()),
+        || {
+            let copy = |out: &mut Sink<Topic>| out.extend(topics());
+            _ = request(List::from_fn(&copy)).encode(5, &mut [0; 64]);
+        },
+    ];
+    for way in ways {
+        let panic = std::panic::catch_unwind(way).unwrap_err();
+        assert_eq!(panic.downcast_ref(), Some(&"use `for_each` on a list made with `from_fn`"));
+    }
 }
 
 #[test]

@@ -6,10 +6,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use boot_time::Instant; // Unlike std's, it goes on while the computer sleeps.
 use kafka_consumer::kafka_wire::connection::frame;
-use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, Consumer, Disconnect, Error, Event, Heap, Link, Transmit, member};
 use local_sync::mpsc::unbounded::{Tx, channel};
 use monoio::buf::IoBufMut;
@@ -29,8 +29,7 @@ fn main() -> Result {
     let [servers, topic, group, count] = &args[..] else {
         return Err("usage: monoio-example HOST:PORT TOPIC GROUP COUNT".into());
     };
-    let offsets = tracker::Config::new().with_reset_policy(ResetPolicy::Earliest);
-    let config = Config::new(servers).with_group(member::Config::new(group)).with_offsets(offsets);
+    let config = Config::new(servers).with_group(member::Config::new(group));
     let mut consumer = Consumer::new(&config, getrandom::u64()?)?;
     consumer.subscribe(Duration::ZERO, [topic.as_str()])?;
     let mut runtime =

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::iter::FusedIterator;
 
-use super::{Element, Family, List, Member, Source, misuse};
+use super::{Element, Family, List, Member, Source};
 
 /// The elements of a [`List`], by value.
 #[derive(Clone)]
@@ -21,10 +21,7 @@ impl<'a, T: Element<'a>> Iter<'a, T> {
             Source::Wire { len, .. } => len as usize,
             Source::Slice(elements) => elements.len(),
             Source::Iterator(iterator) => iterator.count(),
-            Source::Function(_) => {
-                misuse::note();
-                0
-            }
+            Source::Function(_) => refuse_to_iterate(),
         };
         Self { source: list.source, index: 0, len }
     }
@@ -66,4 +63,13 @@ impl<'a, T: Element<'a>> fmt::Debug for Iter<'a, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.clone()).finish()
     }
+}
+
+/// An iterator cannot fail, and an empty one would pass for an empty list. No peer's bytes lead
+/// here, only a mistake in the program, which its first run shows.
+#[cold]
+#[inline(never)]
+#[expect(clippy::panic, reason = "the only alternative is a wrong result")]
+fn refuse_to_iterate() -> ! {
+    panic!("use `for_each` on a list made with `from_fn`")
 }

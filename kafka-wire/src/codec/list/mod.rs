@@ -2,7 +2,6 @@
 
 mod element;
 mod iter;
-pub(super) mod misuse;
 mod sink;
 
 use core::fmt;
@@ -76,7 +75,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
     /// An element may borrow from the function's own variables, which is how to nest lists
     /// without allocating. As it is gone after its `push`, such a list can be written and walked
     /// with [`for_each`](Self::for_each), but not with [`iter`](Self::iter) or
-    /// [`first`](Self::first): those make the next write fail.
+    /// [`first`](Self::first), which panic.
     ///
     /// ```
     /// use kafka_wire::messages::offset_fetch_request::OffsetFetchRequestTopic as Topic;
@@ -127,12 +126,10 @@ impl<'a, T: Element<'a>> List<'a, T> {
 
     /// The elements, by value. This cannot fail: decoding has checked them all.
     ///
-    /// A list [made from a function](Self::from_fn) has none to lend: use
-    /// [`for_each`](Self::for_each). Asking yields nothing, and in every build the next message
-    /// that this thread writes is refused with [`ListNotIterable`], so that what was made of the
-    /// missing elements is not sent. Without `std` it is the next one that any thread writes.
+    /// # Panics
     ///
-    /// [`ListNotIterable`]: crate::EncodeErrorKind::ListNotIterable
+    /// In every build, if the list was [made from a function](Self::from_fn). That has no elements
+    /// to lend: use [`for_each`](Self::for_each).
     #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     pub fn iter(&self) -> Iter<'a, T> {
         Iter::new(self)
