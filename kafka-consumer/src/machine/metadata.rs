@@ -221,7 +221,10 @@ impl<S: Storage> Consumer<S> {
         self.expire_replicas(now);
         self.learn_brokers(now, response);
         self.count_refusal(is_any_refused, version);
-        self.metadata.expires = Some(now.saturating_add(self.settings.tuning.metadata_max_age));
+        // A refresh in between does not put the periodic one off, since only that lists all topics
+        // for a pattern.
+        let expires = now.saturating_add(self.settings.tuning.metadata_max_age);
+        self.metadata.expires.get_or_insert(expires);
         if !self.metadata.outdated && !self.tracker.wants_metadata() {
             self.metadata.backoff.attempts = 0;
         }

@@ -146,6 +146,25 @@ fn append_backlog(rig: &mut Rig<Heap>) {
 }
 
 #[test]
+fn a_pattern_finds_a_new_topic_however_often_commits_ask_for_metadata() {
+    let shape = kafka_sim::Config::new().with_topics(&[("t", 1)]);
+    let config = Config::new("node-0:9092").with_group(GROUP).with_metadata_max_age(secs(15));
+    let mut rig = Rig::<Heap>::new(config, 1);
+    rig.cluster = Cluster::new(shape.with_max_versions(&[(ApiKey::OFFSET_COMMIT, 9)]), 1).unwrap();
+    rig.client.subscribe_pattern(rig.now, "[tu]").unwrap();
+    // No fetch confirms the topic's id, so each commit does.
+    rig.client.pause(kafka_consumer::tracker::Scope::All).unwrap();
+    rig.take(1);
+    rig.cluster.create_topic(rig.now, "u", 1).unwrap();
+    for round in 0..3 {
+        rig.client.set_commit_metadata("t", 0, &round.to_string()).unwrap();
+        rig.client.commit(rig.now);
+        rig.take(1);
+    }
+    assert!(rig.client.partitions().iter().map(|it| it.topic()).eq(["t", "u"]));
+}
+
+#[test]
 fn an_offset_of_a_deleted_topic_is_not_committed_by_name_to_the_new() {
     for (protocol, closes) in PROTOCOLS.into_iter().flat_map(|it| [(it, true), (it, false)]) {
         let versions = [(ApiKey::OFFSET_COMMIT, 9), (ApiKey::OFFSET_FETCH, 9)];
