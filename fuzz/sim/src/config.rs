@@ -14,6 +14,8 @@ pub struct Config<'a> {
     pub(crate) offsets_partitions: u16,
     pub(crate) coordinator: coordinator::Config,
     pub(crate) load_delay: Duration,
+    pub(crate) offsets_retention: Duration,
+    pub(crate) sweep_interval: Duration,
     pub(crate) auto_create_topics: bool,
     pub(crate) max_versions: &'a [(ApiKey, i16)],
     pub(crate) wall_clock: i64,
@@ -36,6 +38,8 @@ impl<'a> Config<'a> {
             offsets_partitions: 4,
             coordinator: coordinator::Config::new(),
             load_delay: Duration::ZERO,
+            offsets_retention: Duration::from_hours(7 * 24),
+            sweep_interval: Duration::from_mins(10),
             auto_create_topics: false,
             max_versions: &[],
             wall_clock: 1_700_000_000_000,
@@ -81,6 +85,18 @@ impl<'a> Config<'a> {
     /// How long a coordinator that has moved answers `COORDINATOR_LOAD_IN_PROGRESS` (not at all).
     pub const fn with_load_delay(mut self, delay: Duration) -> Self {
         self.load_delay = delay;
+        self
+    }
+
+    /// `offsets.retention.minutes`: how long a commit that no group protects is kept (7 days).
+    pub const fn with_offsets_retention(mut self, retention: Duration) -> Self {
+        self.offsets_retention = retention;
+        self
+    }
+
+    /// `offsets.retention.check.interval.ms`: how often expired commits are deleted (10 minutes).
+    pub const fn with_sweep_interval(mut self, interval: Duration) -> Self {
+        self.sweep_interval = interval;
         self
     }
 

@@ -15,8 +15,6 @@ use crate::node::Node;
 use crate::topics::OFFSETS_TOPIC;
 use crate::{Cluster, ConnectionId, Error, Log};
 
-/// Kafka's `offsets.retention.check.interval.ms`.
-const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 /// The token of a commit that came over no connection.
 const NO_CONNECTION: u64 = u64::MAX;
 
@@ -48,6 +46,8 @@ pub struct GroupSummary {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shard {
     writes: Writes,
+    /// The error code that every commit gets.
+    commit_refusal: Option<i16>,
     durable_end: i64,
     /// When its leader will have loaded it, until it has.
     pub(crate) loaded_at: Option<Duration>,
@@ -99,7 +99,7 @@ impl Cluster {
             let committer = Committer::new(group, -1, "", None);
             let node = cluster.coordinator_node(group);
             node.ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE.code())
-                .and_then(|node| cluster.commit(node, NO_CONNECTION, &committer, commit))
+                .and_then(|node| cluster.commit(node, NO_CONNECTION, group, &committer, commit))
                 .map_err(ErrorCode::new)
                 .map_err(|code| {
                     Error::new(code, format!("group {} refused: {code}", quoted(group)))
@@ -119,20 +119,30 @@ impl Cluster {
         self.change(now, |cluster| cluster.shards[shard].writes = writes);
     }
 
+    /// Answers every commit with this error code, as after a lost ACL, or with `None` takes them
+    /// again. It holds for the group and for those that share its offsets partition.
+    pub fn refuse_commits(&mut self, group: &str, code: Option<ErrorCode>) {
+        let shard = self.shard_of(group) as usize;
+        self.shards[shard].commit_refusal = code.map(ErrorCode::code);
+    }
+
     /// Queues a commit if the group allows it, and returns the group's verdict.
     pub(crate) fn commit(
         &mut self,
         node: i32,
         token: u64,
+        group: &str,
         committer: &Committer<'_>,
         mut commit: Commit,
     ) -> Result<(), i16> {
         let (now, wall) = (self.now, self.wall());
+        let refusal = self.shards[self.shard_of(group) as usize].commit_refusal;
         let Node { coordinator, store, .. } = &mut self.nodes[node as usize];
         store.resolve(&mut commit);
-        let verdict = match commit.partitions().next() {
-            Some(_) => coordinator.validate_commit(now, committer, commit.partitions()),
-            None => Ok(()),
+        let verdict = match (refusal, commit.partitions().next()) {
+            (Some(code), _) => Err(code),
+            (None, Some(_)) => coordinator.validate_commit(now, committer, commit.partitions()),
+            (None, None) => Ok(()),
         };
         self.append_group_writes(node as usize);
         self.nodes[node as usize].store.handle_commit(wall, token, commit, verdict);
@@ -215,7 +225,7 @@ impl Cluster {
         if self.now < self.next_sweep {
             return;
         }
-        self.next_sweep = self.now.saturating_add(SWEEP_INTERVAL);
+        self.next_sweep = self.now.saturating_add(self.sweep_interval);
         let wall = self.wall();
         for shard in 0..self.shards.len() as i32 {
             let Some(leader) = self.offsets_log(shard).leader() else { continue };

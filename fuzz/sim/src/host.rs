@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kafka_consumer::tracker::Receipt;
+use kafka_consumer::tracker::{Position, Receipt};
 use kafka_consumer::{Config, ConfigError, Consumer, Error, Link, Storage, Transmit};
 
 /// What a host asks of its network.
@@ -24,6 +24,8 @@ pub struct Delivery {
     pub offset: i64,
     /// The value, which is empty when null.
     pub value: Vec<u8>,
+    /// The position after it.
+    pub position: Position,
     /// The token with which to ack it.
     pub receipt: Receipt,
 }
@@ -98,6 +100,7 @@ impl<S: Storage> Host<S> {
                     partition: record.partition(),
                     offset: record.offset(),
                     value: record.value().unwrap_or_default().into(),
+                    position: record.next_position(),
                     receipt: record.receipt(),
                 });
             }

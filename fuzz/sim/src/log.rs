@@ -14,6 +14,8 @@ const REMEMBERED_BATCHES: usize = 5;
 #[derive(Debug)]
 pub struct Log {
     pub(crate) replicas: Vec<i32>,
+    /// The error that every fetch gets.
+    pub(crate) fetch_refusal: Option<ErrorCode>,
     leader: Option<i32>,
     /// Each leader epoch with its first offset, both rising. Never empty.
     epochs: Vec<(i32, i64)>,
@@ -40,8 +42,9 @@ struct Producers {
 
 impl Log {
     pub(crate) fn new(replicas: Vec<i32>, leader: Option<i32>) -> Self {
-        let (batches, producers) = Default::default();
-        Self { replicas, leader, epochs: vec![(0, 0)], batches, start: 0, end: 0, producers }
+        let (fetch_refusal, batches, producers) = Default::default();
+        let epochs = vec![(0, 0)];
+        Self { replicas, fetch_refusal, leader, epochs, batches, start: 0, end: 0, producers }
     }
 
     /// The first offset that can be fetched.

@@ -29,7 +29,8 @@ impl Node {
                 .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
         coordinator.set_matcher(Box::new(WholeName));
         coordinator.set_wall_clock(Duration::ZERO, config.wall_clock);
-        let store = Store::new(store::Config::new().with_partitions(partitions.into()))
+        let store = store::Config::new().with_partitions(partitions.into());
+        let store = Store::new(store.with_retention(config.offsets_retention))
             .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
         Ok(Self {
             id: id.into(),

@@ -114,6 +114,20 @@ impl Cluster {
         self.change(now, |cluster| cluster.user_log(topic, partition)?.delete_before(before))
     }
 
+    /// Answers every fetch of a partition with this error code, as tiered storage does that cannot
+    /// reach its store, or with `None` serves them again.
+    pub fn refuse_fetches(
+        &mut self,
+        now: Duration,
+        topic: &str,
+        partition: i32,
+        code: Option<ErrorCode>,
+    ) -> Result<(), Error> {
+        self.change(now, |cluster| {
+            cluster.user_log(topic, partition).map(|log| log.fetch_refusal = code)
+        })
+    }
+
     /// A topic's id, if it exists.
     pub fn topic_id(&self, name: &str) -> Option<[u8; 16]> {
         self.topics.get(name).map(|topic| topic.id)

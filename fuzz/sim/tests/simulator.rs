@@ -1,8 +1,8 @@
-//! A few hundred seeds of the simulator. `cargo xtask sim` plays as many as asked.
+//! The simulator's scripts, and a few hundred seeds. `cargo xtask sim` plays as many as asked.
 
 use std::ops::Range;
 
-use kafka_sim::simulator::{self, Tally};
+use kafka_sim::simulator::{self, Script, Tally};
 
 fn play(seeds: Range<u64>) -> Tally {
     let mut tally = Tally::default();
@@ -14,19 +14,36 @@ fn play(seeds: Range<u64>) -> Tally {
 
 #[test]
 fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
-    let tally = play(0..150);
-    assert_eq!(tally.under("fault").count(), 22, "{tally}");
-    assert_eq!(tally.under("protocol").count(), 8, "{tally}");
+    let tally = play(0..200);
+    for (heading, kinds) in [("fault", 29), ("protocol", 10), ("settings", 6), ("trial passed", 12)]
+    {
+        assert_eq!(tally.under(heading).count(), kinds, "{heading}\n{tally}");
+    }
     for (name, least) in
         [("members", 3), ("rebalances", 3), ("faults", 5), ("records delivered", 200)]
     {
-        assert!(tally.count("run", name) >= least * 150, "{name}\n{tally}");
+        assert!(tally.count("run", name) >= least * 200, "{name}\n{tally}");
+    }
+    // A fault that is struck may still do nothing.
+    for (heading, name) in [
+        ("error", "overtaken by retention in the middle of the log"),
+        ("error", "topic deleted with records unread"),
+        ("event", "log truncated"),
+        ("event", "topic made again"),
+        ("event", "a stored position outlived its topic"),
+        ("event", "seek on a partition just lost"),
+        ("run", "commits expired"),
+    ] {
+        assert!(tally.count(heading, name) > 0, "{name}\n{tally}");
+    }
+    for (check, made, excused) in tally.checks() {
+        assert!(made > 0 && excused * 4 < made, "{check}\n{tally}");
     }
 }
 
 #[test]
 fn so_do_the_next() {
-    assert_eq!(play(150..300).count("run", "seeds"), 150);
+    assert_eq!(play(200..300).count("run", "seeds"), 100);
 }
 
 #[test]
@@ -37,22 +54,20 @@ fn a_seed_replays_exactly_and_differs_from_its_neighbour() {
 
 #[test]
 fn bytes_choose_the_run() {
-    let protocol = |byte| simulator::run_bytes(&[0, byte]).unwrap().under("protocol").next();
-    assert_eq!(protocol(0), Some(("eager, range", 1)));
-    assert_eq!(protocol(255), Some(("classic and KIP-848 mixed", 1)));
+    let chosen = |bytes: [u8; 3], heading| {
+        let tally = simulator::run_bytes(&bytes).unwrap_or_else(|failure| panic!("{failure}"));
+        tally.under(heading).next().map(|(name, _)| name)
+    };
+    assert_eq!(chosen([0, 0, 0], "protocol"), Some("eager, range"));
+    assert_eq!(chosen([0, 0, 255], "protocol"), Some("classic and KIP-848 mixed"));
+    assert_eq!(chosen([0, 255, 0], "settings"), Some("nothing but address and group"));
 }
 
 #[test]
-fn a_classic_member_that_rejoins_unaware_that_it_was_dropped_commits_nothing() {
-    let choices = [&[245][..], &[255; 34], &[99, 216, 24]].concat();
-    simulator::run_bytes(&choices).unwrap_or_else(|failure| panic!("{failure}"));
-}
-
-#[test]
-fn seeds_with_rare_coincidences_keep_every_promise() {
-    // A seek in a topic made again; an upgrade during a hand-over; a loss during one; a slow record
-    // after a truncation.
-    for seed in [21194, 83107, 47957, 67838, 55350, 64190, 90154] {
-        assert_eq!(play(seed..seed + 1).count("run", "seeds"), 1);
+fn every_script_reaches_its_coincidence_and_keeps_every_promise() {
+    assert_eq!(Script::all().len(), 6);
+    for script in Script::all() {
+        let tally = script.run().unwrap_or_else(|it| panic!("{}\n{it:#}", script.name()));
+        assert!(tally.count("run", "records delivered") > 0, "{}", script.name());
     }
 }

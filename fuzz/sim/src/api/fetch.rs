@@ -182,6 +182,7 @@ impl<'a> Reader<'a> {
 
     fn fill(&mut self, found: &mut Found, log: &Log, wanted: &Wanted) -> Result<(), ErrorCode> {
         self.check_replica(found, log, wanted.leader_epoch)?;
+        log.fetch_refusal.map_or(Ok(()), Err)?;
         let (offset, last_epoch) = (wanted.offset, wanted.last_fetched_epoch);
         let mut diverged = None;
         if last_epoch >= 0 {

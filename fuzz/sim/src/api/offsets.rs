@@ -9,9 +9,9 @@ use crate::node::Node;
 
 pub(super) fn commit(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let (request, version) = (call.request.decode()?, call.version());
-    let commit = read_commit(&request, version);
+    let (commit, committer) = (read_commit(&request, version), committer(&request, version));
     // The store's reply carries the verdict.
-    let _ = cluster.commit(call.node, call.connection.0, &committer(&request, version), commit);
+    let _ = cluster.commit(call.node, call.connection.0, request.group_id(), &committer, commit);
     Ok(Answer::Later)
 }
 

@@ -1,14 +1,14 @@
-//! `cargo xtask sim`: plays a range of seeds on one core.
+//! `cargo xtask sim`: plays the scripts, and then a range of seeds, on one core.
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use kafka_sim::simulator::{self, Tally};
+use kafka_sim::simulator::{self, Failure, Script, Tally};
 
 const USAGE: &str = "\
 usage: sim [--seeds N] [--from S] [--keep-going] [--timeline]
   --seeds N     how many seeds to play (1000)
-  --from S      the first of them (0)
+  --from S      the first of them (0, and before it the scripts)
   --keep-going  list every seed that fails, and do not stop at the first
   --timeline    show all of a failure's timeline, and not only its end";
 
@@ -34,7 +34,21 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
     let end = from.checked_add(seeds).filter(|_| seeds > 0);
     let end = end.ok_or("--seeds must be at least 1, and end within 64 bits")?;
 
+    let show = |failure: &Failure| match whole {
+        true => println!("{failure:#}"),
+        false => println!("{failure}"),
+    };
     let (mut tally, mut failures) = (Tally::default(), 0);
+    // With `--from`, a seed is being replayed, or a range is being shared out.
+    for script in Script::all().iter().filter(|_| from == 0) {
+        let Err(failure) = script.run() else { continue };
+        show(&failure);
+        println!("in the script: {}", script.name());
+        failures += 1;
+        if !keep_going {
+            return Ok(false);
+        }
+    }
     let (start, mut told) = (Instant::now(), Instant::now());
     for seed in from..end {
         match simulator::run(seed) {
@@ -44,11 +58,7 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
                 failures += 1;
             }
             Err(failure) => {
-                if whole {
-                    println!("{failure:#}")
-                } else {
-                    println!("{failure}")
-                }
+                show(&failure);
                 println!("replay with: cargo xtask sim --from {seed} --seeds 1 --timeline");
                 return Ok(false);
             }

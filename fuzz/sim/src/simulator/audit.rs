@@ -1,12 +1,17 @@
 //! Checks on the coordinator's side, after each write to `__consumer_offsets`.
 
+use std::time::Duration;
+
+use kafka_consumer::tracker::Position;
 use kafka_group::assignor::Assignment;
 use kafka_group::coordinator::GroupState;
 use kafka_offsets::wire::log::read_record;
 
 use super::Check;
-use super::setup::{GROUP, Style};
-use super::stage::{Part, Stage, check, note};
+use super::exchange::Commit;
+use super::rule::Rule;
+use super::setup::{Broker, GROUP, Style, TOPICS};
+use super::stage::{Part, Stage, check, note, verify};
 
 /// The group as its coordinator sees it.
 #[derive(Debug, Default)]
@@ -18,15 +23,26 @@ pub(super) struct Audit {
     pub members: usize,
     /// The member id of each partition's owner.
     pub owners: [Option<String>; Part::COUNT],
-    /// The offset last written for each partition, in this life of the log and the topic.
-    committed: [Option<i64>; Part::COUNT],
+    /// What was last written for each partition, since the log last lost any writes.
+    pub stored: [Option<Stored>; Part::COUNT],
+    /// For each topic, the group's generation when it was last deleted.
+    pub generation_at_deletion: [Option<i32>; TOPICS.len()],
 }
 
-/// The connection over which the request came that caused a write.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stored {
+    position: Position,
+    pub written_at: Duration,
+    /// Its sender had given the request up, or had died.
+    was_abandoned: bool,
+}
+
+/// The request that has just arrived.
+#[derive(Clone, Copy)]
 pub(super) struct Sender<'a> {
-    pub member_id: &'a str,
-    /// Whether it may take a partition's offset back.
-    pub may_rewind: &'a mut dyn FnMut(Part) -> bool,
+    pub commit: &'a Commit,
+    pub has_abandoned: bool,
+    pub is_classic: bool,
 }
 
 impl Audit {
@@ -36,14 +52,17 @@ impl Audit {
         if from == log.end() {
             return Ok(());
         } else if from > log.end() {
-            self.committed = Default::default();
+            self.stored = Default::default();
         }
-        let (mut commits, mut has_changed) = (Vec::new(), from > log.end());
+        let (mut writes, mut has_changed) = (Vec::new(), from > log.end());
         for record in log.batches_from(from).flat_map(|batch| batch.records()).flatten().flatten() {
             match read_record(record.key().unwrap_or_default(), record.value()) {
                 Ok(Some(it)) => {
-                    let offset = it.value().map(|value| value.offset());
-                    commits.push((Part::of(it.topic(), it.partition()), offset));
+                    let position = it.value().map(|value| {
+                        Position::new(value.offset(), value.leader_epoch())
+                            .with_topic_id(value.topic_id())
+                    });
+                    writes.push((Part::of(it.topic(), it.partition()), position));
                 }
                 _ => has_changed = true,
             }
@@ -51,35 +70,48 @@ impl Audit {
         if has_changed {
             self.describe(stage)?;
         }
-        let Some(Sender { member_id, may_rewind }) = sender else {
-            commits.iter().for_each(|&(part, offset)| self.committed[part.0] = offset);
-            return Ok(());
-        };
-        for (part, offset) in commits {
-            let before = std::mem::replace(&mut self.committed[part.0], offset);
-            let Some(offset) = offset else { continue };
-            self.check_owner(stage, part, member_id)?;
-            if let Some(before) = before.filter(|&before| offset < before) {
-                let allowed = may_rewind(part) || stage.ledger.is_rewritten(part);
-                check!(allowed, "the offset of {part:?} went back from {before} to {offset}");
-                stage.ledger.rewind(part, offset);
+        for (part, position) in writes {
+            let was_abandoned = sender.is_some_and(|it| it.has_abandoned);
+            let written_at = stage.now;
+            let stored = position.map(|position| Stored { position, written_at, was_abandoned });
+            let before = std::mem::replace(&mut self.stored[part.0], stored);
+            match (position, sender) {
+                (Some(position), Some(sender)) => {
+                    self.check_owner(stage, part, sender)?;
+                    check_topic(stage, part, position.offset(), sender.commit)?;
+                    check_direction(stage, part, before, position.offset(), sender)?;
+                }
+                (None, _) if stage.log(part).is_some() => {
+                    note!(stage, "the commit of {part:?} expires");
+                    stage.tally.add("run", "commits expired", 1);
+                    stage.ledger.rewind(part, 0, "the group's commit had expired");
+                }
+                _ => {}
             }
         }
         Ok(())
     }
 
     /// Not every change is written, so the group is asked again before anyone is blamed.
-    fn check_owner(&mut self, stage: &mut Stage, part: Part, member_id: &str) -> Check {
-        // A classic member is told no topic ids, so it takes a topic made again for its own.
-        if stage.setup.style == Style::Mixed && stage.ledger.is_rewritten(part) {
-            return Ok(());
-        }
+    fn check_owner(&mut self, stage: &mut Stage, part: Part, sender: Sender<'_>) -> Check {
+        let member_id = &sender.commit.member_id;
         let is_fine = |audit: &Self| audit.owners[part.0].as_ref().is_none_or(|it| it == member_id);
         if !is_fine(self) {
             self.describe(stage)?;
         }
+        // A classic member is told no topic ids, so until it has rejoined it takes a topic that was
+        // made again for its own.
+        let is_unaware = stage.setup.style == Style::Mixed
+            && sender.is_classic
+            && Some(sender.commit.generation) <= self.generation_at_deletion[part.topic_number()];
+        if !is_fine(self) && is_unaware {
+            stage
+                .tally
+                .excuse(Rule::CommitByOwner, "a classic member, in a KIP-848 group's new topic");
+            return Ok(());
+        }
         let owner = &self.owners[part.0];
-        check!(is_fine(self), "{member_id} committed {part:?}, which {owner:?} owns");
+        verify!(stage, CommitByOwner, is_fine(self), "{member_id} committed {part:?} of {owner:?}");
         Ok(())
     }
 
@@ -110,10 +142,17 @@ impl Audit {
             }
             (group.state, group.epoch, group.members.len())
         } else {
+            // A group that has been deleted counts its generations anew.
+            stage.grants = Default::default();
             self.state = None;
             return Ok(());
         };
+        stage.tally.count_check(Rule::OneOwner);
         let (state, generation, members) = summary;
+        if generation < self.generation {
+            // So does an empty one that a member of the other protocol has replaced.
+            stage.grants = Default::default();
+        }
         if self.state != Some(state) || self.generation != generation {
             note!(
                 stage,
@@ -125,4 +164,52 @@ impl Audit {
         (self.state, self.generation, self.members) = (Some(state), generation, members);
         Ok(())
     }
+}
+
+/// A consumer asks for metadata before a commit by name, unless the topic's id was confirmed within
+/// the last second. A commit that is made within that second, or is slow on its way, cannot be told
+/// from one of the new topic.
+fn check_topic(stage: &mut Stage, part: Part, offset: i64, commit: &Commit) -> Check {
+    let present = stage.incarnation(part);
+    if !commit.incarnations.iter().any(|&(of, read_in)| of == part && read_in < present) {
+        stage.tally.count_check(Rule::CommitToOwnTopic);
+        return Ok(());
+    }
+    let is_recent =
+        stage.appeared_at[part.0].is_some_and(|at| stage.now < at + Duration::from_millis(1100));
+    check!(
+        stage.setup.broker == Broker::CommitsByName && (is_recent || !stage.is_at_rest),
+        "offset {offset} of a deleted topic was committed to the new {part:?}"
+    );
+    note!(stage, "offset {offset} of a deleted topic is committed to the new {part:?}");
+    stage.tally.excuse(Rule::CommitToOwnTopic, "before Kafka 4.2 a commit has no topic id");
+    stage.ledger.add_misplaced_commit(part, present, offset);
+    stage.misplaced_commits[part.0] = Some(present);
+    Ok(())
+}
+
+fn check_direction(
+    stage: &mut Stage,
+    part: Part,
+    before: Option<Stored>,
+    offset: i64,
+    sender: Sender<'_>,
+) -> Check {
+    let Some(before) = before.filter(|it| offset < it.position.offset()) else {
+        stage.tally.count_check(Rule::StoredGoesForward);
+        return Ok(());
+    };
+    let reason = if stage.is_cut_off(part, before.position) {
+        "the log had lost the earlier one"
+    } else if sender.commit.rewinds.iter().any(|&(of, to)| of == part && to <= offset) {
+        "its sender had moved back"
+    } else if sender.has_abandoned || before.was_abandoned {
+        "a request that was given up landed late"
+    } else {
+        let before = before.position.offset();
+        return Err(format!("the offset of {part:?} went back from {before} to {offset}"));
+    };
+    stage.tally.excuse(Rule::StoredGoesForward, reason);
+    stage.ledger.rewind(part, offset, "the stored offset went back, with cause");
+    Ok(())
 }

@@ -1,95 +1,97 @@
-//! All that can strike during the storm, and all that applications decide to do.
+//! Chooses what strikes during the storm, and what applications decide to do.
 
 use std::time::Duration;
 
 use kafka_consumer::member::CloseMode;
-use kafka_consumer::tracker::{Scope, Target};
+use kafka_consumer::tracker::Scope;
 use kafka_wire::ErrorCode;
 
+use super::application::Seek;
+use super::exchange::Edge;
 use super::network::Way;
-use super::process::Command;
-use super::producer::Flaw;
-use super::setup::{GROUP, MOST_MEMBERS, MOST_PARTITIONS, NODES, TOPICS};
-use super::stage::{Part, note};
+use super::process::{Command, First};
+use super::producer::Batch;
+use super::setup::{GROUP, MOST_MEMBERS, MOST_PARTITIONS, NODES, Settings, Style, Subscription};
+use super::stage::Part;
+use super::step::Step;
 use super::world::{Cue, World};
 use crate::Writes;
 
-/// Does something, and says whether it found anything to do it to.
-type Deed = fn(&mut World) -> bool;
+/// Gives a step of one kind, unless there is nothing to do it to.
+type Choice = fn(&mut World) -> Option<Step>;
 
 /// Those that leave hand-overs clean.
-const GENTLE: &[(&str, Deed)] = &[
-    ("traffic split", split),
-    ("connection dropped", drop_connection),
-    ("coordinator moved", move_coordinator),
-    ("leader moved", move_leader),
-    ("fetch sessions evicted", evict_sessions),
+const GENTLE: &[(&str, Choice)] = &[
+    ("traffic split", |it| Some(Step::Split(it.any_member()?, it.any_time()))),
+    ("connection dropped", |it| it.any_pipe().map(Step::ResetConnection)),
+    ("coordinator moved", |it| Some(Step::MoveCoordinator(it.any_node()))),
+    ("leader moved", |it| Some(Step::MoveLeader(it.any_part()?, it.any_node()))),
+    ("fetch sessions evicted", |_| Some(Step::EvictFetchSessions)),
+    ("fetches refused", |it| Some(Step::RefuseFetches(it.any_part()?, it.any_time()))),
     ("topic grown", grow_topic),
+    ("transaction left open", open_transaction),
+    ("retention ahead of a reader", overtake_reader),
 ];
 
-const HARSH: &[(&str, Deed)] = &[
+const HARSH: &[(&str, Choice)] = &[
     ("traffic delayed", delay),
-    ("traffic lost", lose_traffic),
+    ("traffic lost", |it| it.any_pipe().map(Step::SilenceConnection)),
     ("one-way partition", cut),
-    ("record damaged on the way", damage),
-    ("node stopped", stop_node),
+    ("record damaged on the way", |it| it.any_member().map(Step::Damage)),
+    ("node stopped", |it| Some(Step::StopNode(it.any_node(), it.any_time()))),
     ("log writes failed", fail_writes),
-    ("log writes held", hold_writes),
+    ("log writes held", |it| Some(Step::SetWrites(Writes::Held, it.any_time()))),
+    ("commits refused", refuse_commits),
+    ("commits expired", |_| Some(Step::ExpireCommits)),
+    ("log truncated", truncate),
     ("log truncated", truncate),
     ("old records deleted", delete_records),
-    ("topic made again", recreate_topic),
-    ("batch too large", |world| world.produce(Flaw::Huge)),
+    ("topic made again", |it| recreate_topic(it, Duration::ZERO)),
+    ("topic missing for a while", lose_topic),
+    ("batch too large", |it| Some(Step::Produce(it.any_part()?, Batch::Huge))),
     ("slow member", slow_record),
     ("member crashed", crash),
-    ("member frozen", freeze),
+    ("member frozen", |it| freeze(it, First::Network)),
+    ("member frozen, and its application first to thaw", |it| freeze(it, First::Application)),
     ("member's clock jumped", jump_member_clock),
-    ("cluster's clock jumped", jump_cluster_clock),
+    ("cluster's clock jumped", |it| Some(Step::JumpClusterClock(it.dice.millis(100..=8000)))),
 ];
 
-const ACTIONS: &[(&str, Deed)] = &[
-    ("pause", pause),
-    ("pause", pause),
-    ("resume", resume),
+const ACTIONS: &[(&str, Choice)] = &[
+    ("pause", |it| Some(Step::Command(it.any_member()?, Command::Pause(it.any_scope()?)))),
+    ("pause", |it| Some(Step::Command(it.any_member()?, Command::Pause(it.any_scope()?)))),
+    ("resume", |it| Some(Step::Command(it.any_member()?, Command::Resume(it.any_scope()?)))),
     ("seek", seek),
+    ("seek to a stored position", |it| seek_to(it, |_, _| Seek::Stored)),
     ("change of subscription", resubscribe),
+    ("unassign", unassign),
     ("join", join),
     ("close", close),
     ("close", close),
 ];
 
 impl World {
-    pub(super) fn strike(&mut self) {
+    pub(super) fn choose_fault(&mut self) -> Option<Step> {
         let count = GENTLE.len() + if self.stage.setup.gentle { 0 } else { HARSH.len() };
-        let (name, deed) =
-            *GENTLE.iter().chain(HARSH).nth(self.dice.below(count)).expect("in range");
-        if deed(self) {
-            self.stage.tally.add("fault", name, 1);
-            self.stage.tally.add("run", "faults", 1);
-        }
+        let (name, choose) = *GENTLE.iter().chain(HARSH).nth(self.dice.below(count))?;
+        let step = choose(self)?;
+        self.stage.tally.add("fault", name, 1);
+        self.stage.tally.add("run", "faults", 1);
+        Some(step)
     }
 
-    pub(super) fn act(&mut self) {
-        let (name, deed) = self.dice.pick(ACTIONS);
-        if deed(self) {
-            self.stage.tally.add("application", name, 1);
-        }
+    pub(super) fn choose_action(&mut self) -> Option<Step> {
+        let (name, choose) = self.dice.pick(ACTIONS);
+        choose(self).inspect(|_| self.stage.tally.add("application", name, 1))
     }
 
-    pub(super) fn produce(&mut self, flaw: Flaw) -> bool {
-        let parts: Vec<_> = self.stage.partitions().collect();
-        let part = self.stage.noise.pick(&parts);
-        self.stage.produce(part, flaw);
-        true
+    pub(super) fn any_member(&mut self) -> Option<usize> {
+        let running = self.running();
+        self.dice.pick_any(&running)
     }
 
-    fn any_member(&mut self) -> Option<usize> {
-        let running: Vec<_> = self.running().collect();
-        (!running.is_empty()).then(|| self.dice.pick(&running))
-    }
-
-    fn any_part(&mut self) -> Part {
-        let parts: Vec<_> = self.stage.partitions().collect();
-        self.dice.pick(&parts)
+    pub(super) fn any_part(&mut self) -> Option<Part> {
+        self.dice.pick_any(&Vec::from_iter(self.stage.partitions()))
     }
 
     fn any_node(&mut self) -> i32 {
@@ -98,240 +100,148 @@ impl World {
 
     fn any_pipe(&mut self) -> Option<usize> {
         let open = self.network.pipes.iter().enumerate().filter(|(_, pipe)| pipe.link.is_some());
-        let open: Vec<_> = open.map(|(index, _)| index).collect();
-        (!open.is_empty()).then(|| self.dice.pick(&open))
+        self.dice.pick_any(&Vec::from_iter(open.map(|(index, _)| index)))
     }
 
-    fn any_scope(&mut self) -> Scope<'static> {
-        let part = self.any_part();
+    fn any_scope(&mut self) -> Option<Scope<'static>> {
+        let part = self.any_part()?;
         let one = Scope::Partition(part.topic(), part.index());
-        self.dice.pick(&[Scope::All, Scope::Topic(part.topic()), one, one])
+        Some(self.dice.pick(&[Scope::All, Scope::Topic(part.topic()), one, one]))
     }
 
-    /// When a fault that starts now ends: before a session does, or after a rebalance.
-    fn any_end(&mut self) -> Duration {
-        self.stage.now + self.dice.millis(200..=9000)
-    }
-
-    fn command_any(&mut self, command: Command) -> bool {
-        self.any_member().map(|member| self.command(member, command)).is_some()
+    /// How long a fault lasts: less than a session, or more than a rebalance.
+    fn any_time(&mut self) -> Duration {
+        self.dice.millis(200..=self.stage.setup.timings().longest_fault.as_millis() as usize)
     }
 }
 
-fn split(world: &mut World) -> bool {
-    let (Some(member), until) = (world.any_member(), world.any_end()) else { return false };
-    world.network.weather[member].split_until = until;
-    true
+fn delay(world: &mut World) -> Option<Step> {
+    Some(Step::Delay(world.any_member()?, world.dice.pick(&[50, 400, 2500]), world.any_time()))
 }
 
-fn delay(world: &mut World) -> bool {
-    let (Some(member), until) = (world.any_member(), world.any_end()) else { return false };
-    let most = world.dice.pick(&[50, 400, 2500]);
-    note!(world.stage, "FAULT m{member}'s traffic takes up to {most} ms, until {until:?}");
-    world.network.weather[member].delay = (until, most);
-    true
+fn cut(world: &mut World) -> Option<Step> {
+    let (member, way) = (world.any_member()?, world.dice.pick(&[Way::ToNode, Way::ToMember]));
+    let nodes = [None, world.stage.cluster.coordinator_node(GROUP), Some(world.any_node())];
+    Some(Step::Cut(member, world.dice.pick(&nodes), way, world.any_time()))
 }
 
-fn lose_traffic(world: &mut World) -> bool {
-    let Some(index) = world.any_pipe() else { return false };
-    let pipe = &mut world.network.pipes[index];
-    note!(world.stage, "FAULT a connection of m{} to node {} goes silent", pipe.member, pipe.node);
-    pipe.is_lost = true;
-    true
-}
-
-fn drop_connection(world: &mut World) -> bool {
-    let Some(index) = world.any_pipe() else { return false };
-    let pipe = &world.network.pipes[index];
-    note!(world.stage, "FAULT a connection of m{} to node {} is reset", pipe.member, pipe.node);
-    world.network.reset(&mut world.stage, index);
-    true
-}
-
-fn cut(world: &mut World) -> bool {
-    let (Some(member), until) = (world.any_member(), world.any_end()) else { return false };
-    let way = world.dice.pick(&[Way::ToNode, Way::ToMember]);
-    let coordinator = world.stage.cluster.coordinator_node(GROUP).unwrap_or(0) as usize;
-    let other = world.any_node() as usize;
-    let nodes = world.dice.pick(&[(0, NODES), (coordinator, 1), (other, 1)]);
-    for node in (nodes.0..).take(nodes.1) {
-        note!(world.stage, "FAULT m{member} and node {node} are cut {way:?}, until {until:?}");
-        world.network.weather[member].cut_until[node][way as usize] = until;
-    }
-    true
-}
-
-fn damage(world: &mut World) -> bool {
-    world.any_member().map(|member| world.network.weather[member].damages = true).is_some()
-}
-
-fn move_coordinator(world: &mut World) -> bool {
-    let (now, node) = (world.stage.cluster_now(), world.any_node());
-    note!(world.stage, "FAULT the coordinator moves to node {node}");
-    world.stage.cluster.move_coordinator(now, GROUP, node).is_ok()
-}
-
-fn move_leader(world: &mut World) -> bool {
-    let (now, node, part) = (world.stage.cluster_now(), world.any_node(), world.any_part());
-    note!(world.stage, "FAULT {part:?} moves to node {node}");
-    world.stage.cluster.move_leader(now, part.topic(), part.index(), node).is_ok()
-}
-
-fn evict_sessions(world: &mut World) -> bool {
-    note!(world.stage, "FAULT the nodes forget their fetch sessions");
-    world.stage.cluster.forget_fetch_sessions();
-    true
-}
-
-fn stop_node(world: &mut World) -> bool {
-    let (now, node, until) = (world.stage.cluster_now(), world.any_node(), world.any_end());
-    note!(world.stage, "FAULT node {node} stops, until {until:?}");
-    world.cue(until, Cue::StartNode(node));
-    world.stage.cluster.stop_node(now, node).is_ok()
-}
-
-fn fail_writes(world: &mut World) -> bool {
+fn fail_writes(world: &mut World) -> Option<Step> {
     let codes = [ErrorCode::COORDINATOR_NOT_AVAILABLE, ErrorCode::NOT_COORDINATOR];
-    let code = world.dice.pick(&codes).code();
-    set_writes(world, Writes::Failing(code))
+    Some(Step::SetWrites(Writes::Failing(world.dice.pick(&codes).code()), world.any_time()))
 }
 
-fn hold_writes(world: &mut World) -> bool {
-    set_writes(world, Writes::Held)
+fn refuse_commits(world: &mut World) -> Option<Step> {
+    let codes = [ErrorCode::OFFSET_METADATA_TOO_LARGE, ErrorCode::TOPIC_AUTHORIZATION_FAILED];
+    Some(Step::RefuseCommits(world.dice.pick(&codes), world.any_time()))
 }
 
-fn set_writes(world: &mut World, writes: Writes) -> bool {
-    let (now, until) = (world.stage.cluster_now(), world.any_end());
-    note!(world.stage, "FAULT the group's writes are {writes:?}, until {until:?}");
-    world.stage.cluster.set_writes(now, GROUP, writes);
-    world.cue(until, Cue::MendWrites);
-    true
+fn open_transaction(world: &mut World) -> Option<Step> {
+    let part = world.any_part().filter(|part| world.stage.transactions[part.0].is_none())?;
+    Some(Step::OpenTransaction(part, world.any_time()))
 }
 
-fn truncate(world: &mut World) -> bool {
-    let (now, part) = (world.stage.cluster_now(), world.any_part());
+/// The new leader may have been written to before any consumer hears of it.
+fn truncate(world: &mut World) -> Option<Step> {
+    let part = world.any_part()?;
     let seams = world.stage.ledger.seams(part);
-    if seams.is_empty() {
-        return false;
+    let offset = world.dice.pick_any(&seams[seams.len().saturating_sub(3)..])?;
+    for _ in 0..world.dice.pick(&[0, 0, 1, 3]) {
+        world.cue(world.stage.now, Cue::Step(Step::Produce(part, Batch::Any)));
     }
-    let offset = world.dice.pick(&seams[seams.len().saturating_sub(3)..]);
-    note!(world.stage, "FAULT {part:?} is truncated to {offset}");
-    world.stage.ledger.truncate(part, offset);
-    world.stage.cluster.truncate(now, part.topic(), part.index(), offset).is_ok()
+    Some(Step::Truncate(part, offset))
 }
 
-fn delete_records(world: &mut World) -> bool {
-    let (now, part) = (world.stage.cluster_now(), world.any_part());
-    let Some(&offset) = world.stage.ledger.seams(part).last() else { return false };
-    note!(world.stage, "FAULT {part:?} loses its records before {offset}");
-    world.stage.ledger.delete_below(part, offset);
-    world.stage.cluster.delete_records(now, part.topic(), part.index(), offset).is_ok()
+fn delete_records(world: &mut World) -> Option<Step> {
+    let part = world.any_part()?;
+    let end = world.stage.log_end(part);
+    Some(Step::DeleteRecords(part, (end - world.dice.below(20) as i64).max(0)))
 }
 
-fn grow_topic(world: &mut World) -> bool {
-    let (now, topic) = (world.stage.cluster_now(), world.dice.pick(&TOPICS));
+fn overtake_reader(world: &mut World) -> Option<Step> {
+    Some(Step::OvertakeReader(world.any_part()?, world.dice.within(3..=7) as i64))
+}
+
+fn grow_topic(world: &mut World) -> Option<Step> {
+    let topic = world.any_part()?.topic();
     let count = world.stage.partitions().filter(|part| part.topic() == topic).count() + 1;
-    if count > MOST_PARTITIONS {
-        return false;
-    }
-    note!(world.stage, "FAULT {topic} grows to {count} partitions");
-    world.stage.cluster.grow_topic(now, topic, count as i32).is_ok()
+    (count <= MOST_PARTITIONS).then_some(Step::GrowTopic(topic, count as i32))
 }
 
 /// Without topic ids, no client can tell a new topic from the old.
-fn recreate_topic(world: &mut World) -> bool {
-    if world.stage.setup.old_broker {
-        return false;
-    }
-    let (now, topic) = (world.stage.cluster_now(), world.dice.pick(&TOPICS));
-    let count = world.dice.within(1..=4) as i32;
-    note!(world.stage, "FAULT {topic} is made again, with {count} partitions");
-    let parts = Part::all().filter(|part| part.topic() == topic);
-    parts.for_each(|part| world.stage.ledger.truncate(part, 0));
-    let cluster = &mut world.stage.cluster;
-    cluster.delete_topic(now, topic).and_then(|()| cluster.create_topic(now, topic, count)).is_ok()
+fn recreate_topic(world: &mut World, after: Duration) -> Option<Step> {
+    let topic = world.any_part().filter(|_| world.stage.setup.has_topic_ids())?.topic();
+    Some(Step::RecreateTopic(topic, world.dice.within(1..=4) as i32, after))
 }
 
-/// Each costs every member its turn at it, so a run has few.
-fn slow_record(world: &mut World) -> bool {
-    world.stage.tally.count("fault", "slow member") < 2 && world.produce(Flaw::Slow)
+fn lose_topic(world: &mut World) -> Option<Step> {
+    let time = world.any_time();
+    recreate_topic(world, time)
 }
 
-fn crash(world: &mut World) -> bool {
-    let (Some(member), until) = (world.any_member(), world.any_end()) else { return false };
-    note!(world.stage, "FAULT m{member} crashes");
-    world.end_process(member, true);
-    world.cue(until, Cue::Start(member));
-    true
+/// Each costs every member its turn at it, so a run has few, and none where that is five minutes.
+fn slow_record(world: &mut World) -> Option<Step> {
+    let is_affordable = world.stage.tally.count("fault", "slow member") < 2
+        && world.stage.setup.settings != Settings::AddressAndGroup;
+    Some(Step::Produce(world.any_part().filter(|_| is_affordable)?, Batch::Slow))
 }
 
-fn freeze(world: &mut World) -> bool {
-    let (Some(member), until) = (world.any_member(), world.any_end()) else { return false };
-    note!(world.stage, "FAULT m{member} freezes, until {until:?}");
-    world.freeze(member, until);
-    true
+fn crash(world: &mut World) -> Option<Step> {
+    let (member, at) = (world.any_member()?, world.stage.now + world.any_time());
+    world.cue(at, Cue::AnyStart(member));
+    Some(Step::Crash(member))
 }
 
-fn jump_member_clock(world: &mut World) -> bool {
-    let (Some(member), by) = (world.any_member(), world.dice.millis(100..=20_000)) else {
-        return false;
-    };
-    note!(world.stage, "FAULT m{member}'s clock jumps by {by:?}");
-    world.jump_clock(member, by);
-    true
+fn freeze(world: &mut World, first: First) -> Option<Step> {
+    Some(Step::Freeze(world.any_member()?, world.any_time(), first))
 }
 
-fn jump_cluster_clock(world: &mut World) -> bool {
-    let by = world.dice.millis(100..=8000);
-    note!(world.stage, "FAULT the cluster's clock jumps by {by:?}");
-    world.stage.cluster_skew += by;
-    true
+/// As when the computer has slept.
+fn jump_member_clock(world: &mut World) -> Option<Step> {
+    let first = world.dice.pick(&[First::Network, First::Application]);
+    Some(Step::JumpMemberClock(world.any_member()?, 2 * world.any_time(), first))
 }
 
-fn pause(world: &mut World) -> bool {
-    let scope = world.any_scope();
-    world.command_any(Command::Pause(scope))
+fn seek(world: &mut World) -> Option<Step> {
+    seek_to(world, |world, part| {
+        let offset = Seek::Offset(world.dice.within(0..=world.stage.log_end(part) as usize) as i64);
+        world.dice.pick(&[Seek::Edge(Edge::Start), Seek::Edge(Edge::End), offset, offset])
+    })
 }
 
-fn resume(world: &mut World) -> bool {
-    let scope = world.any_scope();
-    world.command_any(Command::Resume(scope))
+/// A member that is frozen can seek too, as if it did so in the instant of its thaw.
+fn seek_to(world: &mut World, target: fn(&mut World, Part) -> Seek) -> Option<Step> {
+    let part = world.any_part().filter(|_| !world.stage.setup.gentle)?;
+    let owners: Vec<_> = world.owners(part).collect();
+    let member = world.dice.pick_any(&owners)?;
+    Some(Step::Command(member, Command::Seek(part, target(world, part))))
 }
 
-fn seek(world: &mut World) -> bool {
-    let part = world.any_part();
-    let Some(member) = world.owner_of(part).filter(|_| !world.stage.setup.gentle) else {
-        return false;
-    };
-    let offset = world.dice.within(0..=world.stage.log_end(part) as usize) as i64;
-    let target = world.dice.pick(&[Target::Start, Target::offset(offset), Target::offset(offset)]);
-    world.command(member, Command::Seek(part, target));
-    true
-}
-
-fn resubscribe(world: &mut World) -> bool {
-    let command = world.dice.pick(&[
-        Command::Subscribe(&TOPICS),
-        Command::Subscribe(&["a"]),
-        Command::Subscribe(&["b"]),
-        Command::Subscribe(&[]),
-        Command::SubscribePattern("[ab]"),
-        Command::SubscribePattern("b.*"),
+fn resubscribe(world: &mut World) -> Option<Step> {
+    let member = world.any_member().filter(|_| world.stage.setup.style != Style::ByHand)?;
+    let subscription = world.dice.pick(&[
+        Subscription::ALL,
+        Subscription::Topics(&["a"]),
+        Subscription::Topics(&["b"]),
+        Subscription::Topics(&[]),
+        Subscription::ALL_BY_PATTERN,
+        Subscription::Pattern("b.*"),
     ]);
-    world.command_any(command)
+    Some(Step::Command(member, Command::Subscribe(subscription)))
 }
 
-fn join(world: &mut World) -> bool {
-    let member = world.dice.below(MOST_MEMBERS);
-    world.start_process(member, None)
+fn unassign(world: &mut World) -> Option<Step> {
+    (world.stage.setup.style == Style::ByHand).then(|| world.any_part())?.map(Step::Reassign)
 }
 
-fn close(world: &mut World) -> bool {
-    let Some(member) = world.any_member() else { return false };
-    let gentle = world.stage.setup.gentle;
+fn join(world: &mut World) -> Option<Step> {
+    let member = Some(world.dice.below(MOST_MEMBERS)).filter(|&it| world.process(it).is_none())?;
+    Some(Step::Start(member, world.stage.setup.profile(&mut world.dice)))
+}
+
+fn close(world: &mut World) -> Option<Step> {
+    let (member, gentle) = (world.any_member()?, world.stage.setup.gentle);
     let mode = world.dice.pick(&[CloseMode::Default, CloseMode::Default, CloseMode::Leave]);
     let mode = if !gentle && world.dice.one_in(8) { CloseMode::Stay } else { mode };
     let waits = gentle || !world.dice.one_in(4);
-    world.command(member, Command::Close { mode, waits });
-    true
+    Some(Step::Command(member, Command::Close { mode, waits }))
 }

@@ -1,60 +1,157 @@
-//! The truth about every record: where it lies, and who has had it.
+//! The truth about every record: where it lies, what became of it, and who has had it.
+//!
+//! Whatever excuses a record from being processed is noted on that record, so that no excuse
+//! outlives its cause and covers a later one.
 
-use super::Check;
+use std::ops::Range;
+
+use super::rule::Rule;
 use super::stage::{Part, check};
+use super::{Check, Tally};
 
 /// A record, by its place in the ledger. Its value holds this number.
 pub(super) type RecordId = usize;
 /// One application's hold on one partition, from its assignment to its end.
 pub(super) type TenureId = usize;
+/// How many topics of the same name came before this one.
+pub(super) type Incarnation = usize;
+
+/// Why a record need not be processed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Excuse {
+    Seek,
+    SkippedBatch,
+    Latest,
+    /// It was written after a truncation, below a position that has no leader epoch.
+    NoEpoch,
+    /// An offset of a deleted topic was committed to its own topic, by name.
+    CommitByName,
+    /// It was deleted, and an application was told.
+    GapReported,
+    /// It was deleted while the group had no position, so nobody could know that it was unread.
+    NoPosition,
+    /// It was deleted before a seek to the start of the log.
+    SeekToStart,
+}
+
+impl Excuse {
+    fn text(self) -> &'static str {
+        match self {
+            Self::Seek => "a seek passed it",
+            Self::SkippedBatch => "its batch was skipped",
+            Self::Latest => "the reset policy is latest",
+            Self::NoEpoch => "rewritten below a position that has no epoch",
+            Self::CommitByName => "below a deleted topic's offset, committed by name",
+            Self::GapReported => "it was reported",
+            Self::NoPosition => "the group had no position",
+            Self::SeekToStart => "the application sought the start of the log",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Holder {
+    Nobody,
+    Tenure(TenureId),
+    /// Somebody had it, and then the group's position went back for this reason.
+    Rewound(&'static str),
+}
+
+/// What the producer knows of a record.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Written {
+    pub part: Part,
+    pub incarnation: Incarnation,
+    pub offset: i64,
+    pub epoch: i32,
+    /// It is not hidden by an aborted transaction.
+    pub is_visible: bool,
+    /// It takes longer than `max.poll.interval.ms`, whoever has it and however often.
+    pub is_slow: bool,
+}
 
 #[derive(Debug)]
 pub(super) struct Entry {
-    pub part: Part,
-    pub offset: i64,
-    /// The visible record before it in its log.
+    pub written: Written,
+    /// The visible record before it, in the log as it was then.
     pub previous: Option<RecordId>,
-    /// It is not hidden by an aborted transaction.
-    pub visible: bool,
-    /// It takes longer than `max.poll.interval.ms`, whoever has it and however often.
-    pub slow: bool,
-    pub processed: bool,
-    /// Who had it last.
-    holder: Option<TenureId>,
+    pub is_processed: bool,
+    /// Retention took it.
+    is_deleted: bool,
+    excuse: Option<Excuse>,
+    holder: Holder,
+}
+
+impl Entry {
+    fn is_settled(&self) -> bool {
+        self.is_processed || self.excuse.is_some()
+    }
+}
+
+/// A position that was set by offset alone, so that no broker can tell whether the log leads to it.
+#[derive(Clone, Copy, Debug)]
+struct BareOffset {
+    /// None if the consumer did not know the topic's id either.
+    incarnation: Option<Incarnation>,
+    offset: i64,
+    tenure: TenureId,
+    excuse: Excuse,
+}
+
+/// One partition, through all its truncations and incarnations.
+#[derive(Debug, Default)]
+struct Line {
+    /// The visible records of the log as it is now, and those that retention took from it.
+    records: Vec<RecordId>,
+    /// How many of `records` are known to be processed or excused.
+    settled: usize,
+    /// Where the log can be cut without splitting a transaction.
+    seams: Vec<i64>,
+    /// Where each batch ended, and the last visible record before there.
+    batch_ends: Vec<(Incarnation, i64, Option<RecordId>)>,
+    /// The offsets that each truncation took.
+    truncations: Vec<(Incarnation, Range<i64>)>,
+    /// Each start that retention has given it.
+    starts: Vec<(Incarnation, i64)>,
+    bare_offsets: Vec<BareOffset>,
 }
 
 #[derive(Debug, Default)]
-struct Line {
-    /// The visible records of the log as it is now.
-    records: Vec<RecordId>,
-    /// Where the log can be cut without splitting a transaction.
-    seams: Vec<i64>,
-    /// Records below this need not be processed: they were deleted, or passed on purpose.
-    excused_below: i64,
-    /// Offsets have been used twice, so that an offset alone no longer names a record.
-    rewritten: bool,
-    /// How many of `records` are known to be processed or excused.
-    done: usize,
+struct Tenure {
+    /// Why its records may be repeated, before it or after it.
+    disturbance: Option<&'static str>,
+    /// The last that it heard of its commits was a failure.
+    has_failed_commit: bool,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     pub entries: Vec<Entry>,
     lines: [Line; Part::COUNT],
-    /// For each tenure, whether anything happened that allows its records to be repeated.
-    spoilt: Vec<bool>,
+    tenures: Vec<Tenure>,
     /// A record, who had it, and who got it again.
     repeats: Vec<(RecordId, TenureId, TenureId)>,
 }
 
+/// What happens to the logs.
 impl Ledger {
-    pub fn add(&mut self, part: Part, offset: i64, visible: bool, slow: bool) -> RecordId {
-        let (id, line) = (self.entries.len(), &mut self.lines[part.0]);
+    pub fn add(&mut self, written: Written) -> RecordId {
+        let (id, line) = (self.entries.len(), &mut self.lines[written.part.0]);
         let previous = line.records.last().copied();
-        line.records.extend(visible.then_some(id));
-        let entry = Entry { part, offset, previous, visible, slow, processed: false, holder: None };
-        self.entries.push(entry);
+        line.records.extend(written.is_visible.then_some(id));
+        let passed_by = line.bare_offsets.iter().find(|bare| {
+            written.offset < bare.offset
+                && bare.incarnation.is_none_or(|it| it == written.incarnation)
+        });
+        let (excuse, holder) = (passed_by.map(|bare| bare.excuse), Holder::Nobody);
+        let (is_processed, is_deleted) = (false, false);
+        self.entries.push(Entry { written, previous, is_processed, is_deleted, excuse, holder });
         id
+    }
+
+    pub fn add_batch_end(&mut self, part: Part, incarnation: Incarnation, offset: i64) {
+        let line = &mut self.lines[part.0];
+        line.batch_ends.push((incarnation, offset, line.records.last().copied()));
     }
 
     pub fn add_seam(&mut self, part: Part, offset: i64) {
@@ -65,71 +162,188 @@ impl Ledger {
         &self.lines[part.0].seams
     }
 
-    pub fn is_rewritten(&self, part: Part) -> bool {
-        self.lines[part.0].rewritten
-    }
-
-    /// The log has lost everything from `offset` on.
-    pub fn truncate(&mut self, part: Part, offset: i64) {
+    pub fn truncate(&mut self, part: Part, incarnation: Incarnation, taken: Range<i64>) {
         let line = &mut self.lines[part.0];
-        line.records.retain(|&id| self.entries[id].offset < offset);
-        line.seams.retain(|&seam| seam < offset);
-        (line.rewritten, line.done) = (true, 0);
+        line.records.retain(|&id| self.entries[id].written.offset < taken.start);
+        line.seams.retain(|&seam| seam < taken.start);
+        line.settled = line.settled.min(line.records.len());
+        line.truncations.push((incarnation, taken));
     }
 
-    /// The log now starts at `offset`, so it cannot be cut before there.
-    pub fn delete_below(&mut self, part: Part, offset: i64) {
-        self.lines[part.0].seams.retain(|&seam| seam >= offset);
-        self.excuse_below(part, offset);
+    /// The offsets that each truncation of a log took.
+    pub fn truncations(&self, part: Part, of: Incarnation) -> impl Iterator<Item = &Range<i64>> {
+        self.lines[part.0].truncations.iter().filter(move |it| it.0 == of).map(|it| &it.1)
     }
 
-    pub fn excuse_below(&mut self, part: Part, offset: i64) {
-        let excused = &mut self.lines[part.0].excused_below;
-        *excused = offset.max(*excused);
-    }
-
-    /// The group's position has gone back to `offset` for a good reason, so repeats are in order.
-    pub fn rewind(&mut self, part: Part, offset: i64) {
-        for &id in &self.lines[part.0].records {
-            let entry = &mut self.entries[id];
-            entry.holder.take_if(|_| entry.offset >= offset);
+    /// The log now starts at `offset`.
+    pub fn delete_below(&mut self, part: Part, incarnation: Incarnation, offset: i64) {
+        let line = &mut self.lines[part.0];
+        line.starts.push((incarnation, offset));
+        line.seams.retain(|&seam| seam >= offset);
+        for &id in &line.records {
+            self.entries[id].is_deleted |= self.entries[id].written.offset < offset;
         }
     }
 
-    /// The offset of the first record that is neither processed nor excused.
-    pub fn first_unprocessed(&mut self, part: Part) -> Option<i64> {
+    pub fn log_start(&self, part: Part, of: Incarnation) -> i64 {
+        self.lines[part.0].starts.iter().filter(|it| it.0 == of).map(|it| it.1).max().unwrap_or(0)
+    }
+
+    pub fn delete_partition(&mut self, part: Part) {
+        let line = &mut self.lines[part.0];
+        (line.records, line.seams, line.settled) = Default::default();
+    }
+
+    /// For each batch that has ended at `offset`, the last visible record before there.
+    pub fn records_before_batch_end(
+        &self,
+        part: Part,
+        incarnation: Incarnation,
+        offset: i64,
+    ) -> impl Iterator<Item = Option<RecordId>> {
+        let ends = self.lines[part.0].batch_ends.iter();
+        ends.filter(move |it| (it.0, it.1) == (incarnation, offset)).map(|it| it.2)
+    }
+}
+
+/// What need not be processed, and what is still to be.
+impl Ledger {
+    /// Excuses the records that have been written at these offsets. The excuses that are about
+    /// deletion cover only those that were deleted.
+    pub fn excuse(&mut self, part: Part, of: Incarnation, offsets: Range<i64>, excuse: Excuse) {
+        let needs_deletion =
+            matches!(excuse, Excuse::GapReported | Excuse::NoPosition | Excuse::SeekToStart);
+        for entry in self.entries.iter_mut().filter(|it| it.is_deleted || !needs_deletion) {
+            let Written { part: at, incarnation, offset, .. } = entry.written;
+            if (at, incarnation) == (part, of) && offsets.contains(&offset) {
+                entry.excuse.get_or_insert(excuse);
+            }
+        }
+    }
+
+    /// A seek has gone to the position after this record, with its leader epoch.
+    pub fn excuse_through(&mut self, last: RecordId) {
+        let mut next = Some(last);
+        while let Some(id) = next {
+            self.entries[id].excuse.get_or_insert(Excuse::Seek);
+            next = self.entries[id].previous;
+        }
+    }
+
+    /// A position has been set by offset alone. If the log is cut below it and grows again, no
+    /// consumer can notice.
+    pub fn add_bare_offset(
+        &mut self,
+        part: Part,
+        incarnation: Option<Incarnation>,
+        offset: i64,
+        tenure: TenureId,
+    ) {
+        let bare = BareOffset { incarnation, offset, tenure, excuse: Excuse::NoEpoch };
+        self.lines[part.0].bare_offsets.push(bare);
+    }
+
+    /// Whoever resumes at this offset of a deleted topic skips the new topic's records before it.
+    pub fn add_misplaced_commit(&mut self, part: Part, to: Incarnation, offset: i64) {
+        let (excuse, tenure) = (Excuse::CommitByName, self.tenures.len() - 1);
+        self.excuse(part, to, 0..offset, excuse);
+        let bare = BareOffset { incarnation: Some(to), offset, tenure, excuse };
+        self.lines[part.0].bare_offsets.push(bare);
+    }
+
+    /// This tenure has committed a position with an epoch, which replaces all earlier ones.
+    pub fn forget_bare_offsets(&mut self, part: Part, tenure: TenureId) {
+        self.lines[part.0].bare_offsets.retain(|bare| bare.tenure > tenure);
+    }
+
+    /// The first record of the present log that is neither processed nor excused.
+    pub fn first_unprocessed(&mut self, part: Part) -> Option<&Entry> {
         let line = &mut self.lines[part.0];
         loop {
-            let entry = &self.entries[*line.records.get(line.done)?];
-            if !entry.processed && entry.offset >= line.excused_below {
-                return Some(entry.offset);
+            let entry = &self.entries[*line.records.get(line.settled)?];
+            if !entry.is_settled() {
+                return Some(entry);
             }
-            line.done += 1;
+            line.settled += 1;
         }
     }
 
+    /// The records before this one, in the log as it was then, that are neither processed nor
+    /// excused.
+    pub fn unprocessed_before(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
+        let earlier =
+            std::iter::successors(self.entries[id].previous, |&it| self.entries[it].previous);
+        earlier.filter(|&it| !self.entries[it].is_settled())
+    }
+
+    /// The visible records of the present log.
+    pub fn records(&self, part: Part) -> impl Iterator<Item = &Entry> {
+        self.lines[part.0].records.iter().map(|&id| &self.entries[id])
+    }
+
+    /// At the end of a run, every record must be accounted for.
+    pub fn check_processed(&self, tally: &mut Tally) -> Check {
+        for entry in Part::all().flat_map(|part| self.records(part)) {
+            let Written { part, offset, .. } = entry.written;
+            check!(entry.is_settled(), "nobody processed {part:?}@{offset}, or was told of it");
+            let rule = if entry.is_deleted { Rule::GapReported } else { Rule::Processed };
+            match entry.excuse.filter(|_| !entry.is_processed) {
+                None if entry.is_deleted => {}
+                None | Some(Excuse::GapReported) => tally.count_check(rule),
+                Some(excuse) => tally.excuse(rule, excuse.text()),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Who has had what.
+impl Ledger {
     pub fn begin_tenure(&mut self) -> TenureId {
-        self.spoilt.push(false);
-        self.spoilt.len() - 1
+        self.tenures.push(Tenure::default());
+        self.tenures.len() - 1
     }
 
-    pub fn spoil(&mut self, tenure: TenureId) {
-        self.spoilt[tenure] = true;
+    pub fn allow_repeats(&mut self, tenure: TenureId, reason: &'static str) {
+        self.tenures[tenure].disturbance.get_or_insert(reason);
     }
 
-    pub fn deliver(&mut self, id: RecordId, tenure: TenureId) {
-        if let Some(holder) = self.entries[id].holder.replace(tenure) {
-            self.repeats.push((id, holder, tenure));
+    /// A later commit that succeeds makes up for one that failed.
+    pub fn note_commit(&mut self, tenure: TenureId, has_failed: bool) {
+        self.tenures[tenure].has_failed_commit = has_failed;
+    }
+
+    /// The group's position has gone back to `offset`, so the records from there may come again.
+    pub fn rewind(&mut self, part: Part, offset: i64, reason: &'static str) {
+        for &id in &self.lines[part.0].records {
+            let entry = &mut self.entries[id];
+            if entry.written.offset >= offset && matches!(entry.holder, Holder::Tenure(_)) {
+                entry.holder = Holder::Rewound(reason);
+            }
         }
     }
 
-    /// Only at the end is it known which hand-overs were clean. Gives the number of repeats.
-    pub fn check_repeats(&self) -> Check<usize> {
+    pub fn deliver(&mut self, id: RecordId, tenure: TenureId, tally: &mut Tally) {
+        match std::mem::replace(&mut self.entries[id].holder, Holder::Tenure(tenure)) {
+            Holder::Nobody => tally.count_check(Rule::NoRepeat),
+            Holder::Rewound(reason) => tally.excuse(Rule::NoRepeat, reason),
+            Holder::Tenure(holder) => self.repeats.push((id, holder, tenure)),
+        }
+    }
+
+    /// Only at the end is it known which hand-overs were clean.
+    pub fn check_repeats(&self, tally: &mut Tally) -> Check {
         for &(id, first, second) in &self.repeats {
-            let Entry { part, offset, .. } = self.entries[id];
-            let allowed = self.spoilt[first] || self.spoilt[second] || self.is_rewritten(part);
-            check!(allowed, "{part:?}@{offset} was delivered twice, across a clean hand-over");
+            let Written { part, offset, .. } = self.entries[id].written;
+            let (first, second) = (&self.tenures[first], &self.tenures[second]);
+            let failed_commit = first.has_failed_commit.then_some("the last commit failed");
+            let Some(reason) = first.disturbance.or(failed_commit).or(second.disturbance) else {
+                return Err(format!(
+                    "{part:?}@{offset} was delivered twice, across a clean hand-over"
+                ));
+            };
+            tally.excuse(Rule::NoRepeat, reason);
         }
-        Ok(self.repeats.len())
+        Ok(())
     }
 }

@@ -2,30 +2,41 @@
 //!
 //! A run has three acts. In the *storm*, records are produced while faults strike and applications
 //! pause, seek and change their subscriptions. In the *calm*, the group must settle and read
-//! everything within a bounded time. Last, a static member restarts, which must go unnoticed.
+//! everything within a bounded time. Last come *trials*, each of one event whose exact consequences
+//! are demanded. A [`Script`] has a fixed list of steps in place of the storm.
 //!
 //! ```
 //! let tally = kafka_sim::simulator::run(7).unwrap_or_else(|failure| panic!("{failure}"));
 //! assert!(tally.count("run", "records delivered") > 0);
 //! ```
 
+mod acts;
 mod application;
 mod audit;
+mod by_hand;
 mod dice;
+mod exchange;
 mod faults;
 mod ledger;
 mod network;
 mod process;
 mod producer;
+mod rule;
+mod scripts;
+mod session;
 mod setup;
 mod stage;
+mod step;
 mod tally;
+mod trials;
 mod world;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::{error, fmt};
 
 use self::dice::Dice;
+pub use self::scripts::Script;
+use self::setup::Setup;
 pub use self::tally::Tally;
 use self::world::World;
 
@@ -50,17 +61,26 @@ pub fn run_bytes(bytes: &[u8]) -> Result<Tally, Failure> {
 /// A run keeps no timeline, so one that fails is played again to get it.
 fn play(dice: &dyn Fn() -> Dice) -> Result<Tally, Failure> {
     let attempt = |keeps_timeline| {
-        let mut world = World::new(dice(), keeps_timeline);
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| world.play()));
-        match outcome.unwrap_or_else(|_| Err("a panic, whose message is above".into())) {
-            Ok(()) => Ok(world.into_tally()),
-            Err(violation) => Err(world.into_failure(violation)),
-        }
+        let mut dice = dice();
+        perform(World::new(Setup::new(&mut dice), dice, keeps_timeline), |world| {
+            world.storm()?;
+            world.calm()?;
+            world.hold_trials()
+        })
     };
     attempt(false).map_err(|first| match attempt(true) {
         Err(second) if second.violation == first.violation => second,
         _ => Failure { violation: format!("{}; and it does not replay", first.violation), ..first },
     })
+}
+
+fn perform(mut world: World, acts: impl FnOnce(&mut World) -> Check) -> Result<Tally, Failure> {
+    let run = || acts(&mut world).and_then(|()| world.close_accounts());
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+    match outcome.unwrap_or_else(|_| Err("a panic, whose message is above".into())) {
+        Ok(()) => Ok(world.stage.tally),
+        Err(violation) => Err(world.into_failure(violation)),
+    }
 }
 
 /// A run that broke a promise. It shows the end of its timeline, and with `{:#}` all of it.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use kafka_consumer::Link;
 
 use super::dice::Dice;
+use super::exchange::Exchange;
 use super::producer::MARK;
 use super::setup::{MOST_MEMBERS, NODES};
 use super::stage::Stage;
@@ -33,8 +34,7 @@ pub(super) struct Pipe {
     pub link: Option<Link>,
     /// Nothing more gets through, and neither end is told.
     pub is_lost: bool,
-    /// The member id in the last commit that was sent.
-    pub committer: String,
+    pub exchange: Exchange,
     connection: Option<ConnectionId>,
     /// The node has yet to answer a request.
     is_awaited: bool,
@@ -72,14 +72,14 @@ impl Pipe {
 
 impl Network {
     pub fn open(&mut self, stage: &mut Stage, member: usize, link: Link, node: i32) {
-        let (committer, queues) = Default::default();
+        let (exchange, queues) = Default::default();
         let (link, connection, is_lost, is_awaited) = (Some(link), None, false, false);
         self.pipes.push(Pipe {
             member,
             node,
             link,
             is_lost,
-            committer,
+            exchange,
             connection,
             is_awaited,
             queues,
@@ -162,6 +162,7 @@ impl Network {
             };
             if let Some(frame) = stage.cluster.poll_transmit(id) {
                 pipe.is_awaited = false;
+                pipe.exchange.answer(stage, &frame);
                 self.put(stage, index, Way::ToMember, Packet::Bytes(frame));
             }
             if stage.cluster.closed(id).is_some() {

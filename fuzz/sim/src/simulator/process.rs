@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use kafka_consumer::member::{CloseMode, Phase};
-use kafka_consumer::tracker::{Scope, Target};
-use kafka_consumer::{Disconnect, Fixed, Heap, Link, Storage};
-use kafka_wire::ApiKey;
+use kafka_consumer::tracker::Scope;
+use kafka_consumer::{Consumer, Disconnect, Fixed, Heap, Link, Storage};
 use kafka_wire::connection::Incoming;
-use kafka_wire::messages::OffsetCommitRequest;
 
 use super::Check;
-use super::application::Application;
+use super::application::{Application, Seek, Snapshot, view_of};
+use super::exchange::Exchange;
 use super::network::{Network, Packet, Way};
-use super::setup::{Profile, SESSION, SMALL_BUFFER, TOPICS};
+use super::session::Session;
+use super::setup::{Profile, SMALL_BUFFER, Style, Subscription};
 use super::stage::{Part, Stage, check, note};
 use crate::host::{self, Host};
 
@@ -27,16 +27,17 @@ type Small<const FRAMES: usize> = Fixed<
     kafka_offsets::Fixed<PARTS>,
 >;
 
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
-
 /// What the application decides to do.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Command {
-    Subscribe(&'static [&'static str]),
-    SubscribePattern(&'static str),
+    Subscribe(Subscription),
+    Assign(Part),
+    Unassign(Part),
     Pause(Scope<'static>),
     Resume(Scope<'static>),
-    Seek(Part, Target),
+    Seek(Part, Seek),
+    Commit,
+    Rejoin,
     /// Once its work is done, or at once.
     Close {
         mode: CloseMode,
@@ -44,15 +45,33 @@ pub(super) enum Command {
     },
 }
 
+/// Which of a process's threads is first to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum First {
+    Network,
+    /// It asks for records before the consumer has been told what time it is, or what has arrived.
+    Application,
+}
+
 /// A process, whatever its storage.
 pub(super) trait Process {
     /// Takes what has arrived, lets the application work, and sends. Gives when to call again.
-    fn turn(&mut self, stage: &mut Stage, network: &mut Network) -> Check<Option<Duration>>;
-    fn command(&mut self, stage: &mut Stage, command: Command);
+    fn turn(
+        &mut self,
+        stage: &mut Stage,
+        network: &mut Network,
+        first: First,
+    ) -> Check<Option<Duration>>;
+    fn command(&mut self, stage: &mut Stage, command: Command) -> Check;
     fn jump_clock(&mut self, by: Duration);
-    fn application(&mut self) -> &mut Application;
+    fn application(&self) -> &Application;
+    fn crash(&mut self, stage: &mut Stage);
+    /// With the subscription that it has now.
     fn profile(&self) -> Profile;
     fn phase(&self) -> Phase;
+    /// Whether the consumer has the partition, whatever the application has heard.
+    fn holds(&self, part: Part) -> bool;
+    fn lag(&self, part: Part) -> Option<u64>;
 }
 
 pub(super) fn start(stage: &mut Stage, member: usize, profile: Profile) -> Box<dyn Process> {
@@ -75,15 +94,6 @@ struct Running<S: Storage> {
     phase: Phase,
 }
 
-/// The member's session, as the network shows it.
-#[derive(Default)]
-struct Session {
-    /// The link of the group request in flight, and whether the coordinator may park that.
-    awaited: Option<(Link, bool)>,
-    /// When such a request last ended, on the process's clock.
-    renewed: Duration,
-}
-
 impl<S: Storage> Running<S> {
     fn new(stage: &mut Stage, member: usize, profile: Profile) -> Self {
         let config = stage.setup.config(member, &profile);
@@ -91,31 +101,62 @@ impl<S: Storage> Running<S> {
         if profile.fixed {
             host.receive_capacity = SMALL_BUFFER;
         }
-        let (application, skew) = (Application::new(member, profile), stage.noise.millis(0..=9999));
-        let (closing, session, phase) = (None, Session::default(), Phase::Unsubscribed);
+        let application = Application::new(member, profile, stage.now);
+        let (skew, phase) = (stage.noise.millis(0..=9999), Phase::Unsubscribed);
+        let (closing, session) = Default::default();
         Self { member, profile, host, application, skew, closing, session, phase }
     }
 
-    fn receive(&mut self, stage: &mut Stage, network: &mut Network, now: Duration) {
+    fn receive(&mut self, stage: &mut Stage, network: &mut Network, now: Duration) -> Check {
         for index in 0..network.pipes.len() {
             while network.pipes[index].member == self.member
                 && let Some(link) = network.pipes[index].link
                 && let Some(packet) = network.pipes[index].take(stage.now, Way::ToMember)
             {
-                if self.session.awaited.is_some_and(|(awaited, _)| awaited == link) {
-                    self.session.renewed = now;
-                }
                 match packet {
                     Packet::Open => self.host.consumer.handle_connected(now, link, [0; 16]),
-                    Packet::Bytes(bytes) => self.host.receive(now, link, &bytes),
+                    Packet::Bytes(bytes) => {
+                        self.read(stage, now, link, &bytes, &network.pipes[index].exchange)?;
+                    }
                     Packet::Close => {
-                        self.session.end(link, now);
+                        self.session.close(now, link);
                         self.host.consumer.handle_closed(now, link, Disconnect::Closed);
                         network.abandon(stage, index);
                     }
                 }
             }
         }
+        Ok(())
+    }
+
+    fn read(
+        &mut self,
+        stage: &mut Stage,
+        now: Duration,
+        link: Link,
+        bytes: &[u8],
+        exchange: &Exchange,
+    ) -> Check {
+        self.session.receive(now, link, stage.setup.timings().session, held(&self.host.consumer));
+        if let Exchange::Commit(commit) = exchange {
+            self.application.note_commit_answered(commit);
+        }
+        let moves_partitions = !matches!(exchange, Exchange::Other | Exchange::Commit(_));
+        let before = moves_partitions.then(|| Snapshot::of(&self.host.consumer));
+        self.host.receive(now, link, bytes);
+        let Some(before) = before else { return Ok(()) };
+        self.application.follow_reply(stage, &self.host.consumer, exchange, &before)
+    }
+
+    fn run_application(&mut self, stage: &mut Stage, now: Duration) -> Check {
+        let taken = self.application.turn(stage, &mut self.host, now)?;
+        if taken > 0 {
+            stage.tally.add("run", "records delivered", taken);
+            if stage.setup.style != Style::ByHand {
+                self.session.check_delivery(stage, self.member, now)?;
+            }
+        }
+        Ok(())
     }
 
     fn transmit(&mut self, stage: &mut Stage, network: &mut Network, now: Duration) -> Check<bool> {
@@ -149,26 +190,23 @@ impl<S: Storage> Running<S> {
 }
 
 impl<S: Storage> Process for Running<S> {
-    fn turn(&mut self, stage: &mut Stage, network: &mut Network) -> Check<Option<Duration>> {
+    fn turn(
+        &mut self,
+        stage: &mut Stage,
+        network: &mut Network,
+        first: First,
+    ) -> Check<Option<Duration>> {
         let (member, now) = (self.member, stage.now + self.skew);
-        self.receive(stage, network, now);
-        // After a freeze the network's thread is first, and finds that the session is over.
-        if now > self.session.renewed + SESSION {
-            self.host.consumer.handle_timeout(now);
+        if first == First::Application {
+            self.run_application(stage, now)?;
         }
+        self.receive(stage, network, now)?;
         loop {
-            let taken = self.application.turn(stage, &mut self.host, now)?;
-            if taken > 0 {
-                stage.tally.add("run", "records delivered", taken);
-                let Session { awaited, renewed } = self.session;
-                check!(
-                    now <= renewed + SESSION || awaited.is_some_and(|(_, may_park)| may_park),
-                    "m{member} was given records a whole session after the coordinator last spoke"
-                );
-            }
+            self.run_application(stage, now)?;
             if let Some(mode) = self.closing.take_if(|_| !self.application.is_busy()) {
-                self.application.commit(&mut self.host.consumer, now);
-                self.host.consumer.close(now, mode, CLOSE_TIMEOUT);
+                // As one must whose commits are manual.
+                self.application.commit(stage, &mut self.host.consumer, now);
+                self.application.close(&mut self.host.consumer, now, mode);
                 continue;
             }
             let news = self.host.consumer.has_news();
@@ -177,6 +215,7 @@ impl<S: Storage> Process for Running<S> {
             }
         }
         self.count_phase(stage);
+        self.session.check_partitions(stage, member, held(&self.host.consumer))?;
         // Each of three nodes can overshoot by one batch, and a reply has more than records.
         let (kept, budget) = (self.host.kept_bytes(), self.profile.buffered_bytes as usize);
         check!(kept <= budget + 4 * SMALL_BUFFER, "m{member} holds {kept} bytes of records");
@@ -184,30 +223,48 @@ impl<S: Storage> Process for Running<S> {
         Ok(timeout.into_iter().chain(self.application.next_time()).min())
     }
 
-    fn command(&mut self, stage: &mut Stage, command: Command) {
+    fn command(&mut self, stage: &mut Stage, command: Command) -> Check {
         let (consumer, now) = (&mut *self.host.consumer, stage.now + self.skew);
         note!(stage, "m{}: {command:?}", self.member);
         match command {
-            // A consumer that is closing refuses.
-            Command::Subscribe(topics) => _ = consumer.subscribe(now, topics.iter().copied()),
-            Command::SubscribePattern(pattern) => _ = consumer.subscribe_pattern(now, pattern),
+            // A consumer that is closing refuses these three.
+            Command::Subscribe(subscription) => {
+                self.profile.subscription = subscription;
+                _ = match subscription {
+                    Subscription::Topics(topics) => consumer.subscribe(now, topics.iter().copied()),
+                    Subscription::Pattern(pattern) => consumer.subscribe_pattern(now, pattern),
+                };
+            }
+            Command::Assign(part) => _ = consumer.assign(part.topic(), part.index()),
+            Command::Unassign(part) => {
+                let timeout = stage.setup.timings().session;
+                _ = consumer.unassign(now, part.topic(), part.index(), timeout);
+            }
             Command::Pause(scope) => self.application.pause(consumer, scope, true),
             Command::Resume(scope) => self.application.pause(consumer, scope, false),
-            Command::Seek(part, target) => self.application.seek(stage, consumer, part, target),
+            Command::Seek(part, seek) => self.application.seek(stage, consumer, part, seek)?,
+            Command::Commit => self.application.commit(stage, consumer, now),
+            Command::Rejoin => consumer.rejoin(now),
             Command::Close { mode, waits: true } => self.closing = Some(mode),
             Command::Close { mode, waits: false } => {
                 self.application.abandon(stage);
-                consumer.close(now, mode, CLOSE_TIMEOUT);
+                self.application.close(consumer, now, mode);
             }
         }
+        Ok(())
     }
 
     fn jump_clock(&mut self, by: Duration) {
         self.skew += by;
+        self.application.note_clock_jump(by);
     }
 
-    fn application(&mut self) -> &mut Application {
-        &mut self.application
+    fn application(&self) -> &Application {
+        &self.application
+    }
+
+    fn crash(&mut self, stage: &mut Stage) {
+        self.application.abandon(stage);
     }
 
     fn profile(&self) -> Profile {
@@ -217,15 +274,18 @@ impl<S: Storage> Process for Running<S> {
     fn phase(&self) -> Phase {
         self.phase
     }
+
+    fn holds(&self, part: Part) -> bool {
+        view_of(&self.host.consumer, part).is_some()
+    }
+
+    fn lag(&self, part: Part) -> Option<u64> {
+        view_of(&self.host.consumer, part)?.lag()
+    }
 }
 
-impl Session {
-    /// A session may be counted from the end of a parked request, answered or not.
-    fn end(&mut self, link: Link, now: Duration) {
-        if let Some((_, true)) = self.awaited.take_if(|(awaited, _)| *awaited == link) {
-            self.renewed = now;
-        }
-    }
+fn held<S: Storage>(consumer: &Consumer<S>) -> impl Iterator<Item = Part> {
+    consumer.partitions().iter().map(|view| Part::of_view(&view))
 }
 
 /// Where a host's requests go, past the checks on them.
@@ -242,36 +302,19 @@ struct Outlet<'a> {
 impl Outlet<'_> {
     fn inspect(&mut self, link: Link, pipe: usize, frame: &[u8]) -> Check {
         let request = Incoming::parse(frame).map_err(|error| error.to_string())?;
-        self.session.awaited.take_if(|(awaited, _)| *awaited == link);
-        match request.api_key() {
-            ApiKey::JOIN_GROUP | ApiKey::SYNC_GROUP => self.session.awaited = Some((link, true)),
-            ApiKey::HEARTBEAT | ApiKey::CONSUMER_GROUP_HEARTBEAT => {
-                self.session.awaited = Some((link, false));
-            }
-            ApiKey::OFFSET_COMMIT => {
-                let commit = request.decode().map_err(|error| error.to_string())?;
-                return self.inspect_commit(pipe, &commit);
+        self.session.send(self.now, link, request.api_key());
+        if let Some(requests) = &mut self.stage.requests {
+            requests.push((self.member, request.api_key()));
+        }
+        let mut exchange = Exchange::begin(self.stage, &request)?;
+        match &mut exchange {
+            Exchange::Commit(commit) => self.application.check_commit(self.stage, commit)?,
+            Exchange::ListOffsets { lookups, .. } => {
+                lookups.iter().try_for_each(|it| self.application.check_lookup(self.stage, it))?;
             }
             _ => {}
         }
-        Ok(())
-    }
-
-    fn inspect_commit(&mut self, pipe: usize, commit: &OffsetCommitRequest<'_>) -> Check {
-        commit.member_id().clone_into(&mut self.network.pipes[pipe].committer);
-        for topic in commit.topics() {
-            let is_it = |name: &&str| {
-                *name == topic.name() || self.stage.cluster.topic_id(name) == Some(topic.topic_id())
-            };
-            // One that has been deleted can do no harm.
-            let Some(name) = TOPICS.into_iter().find(is_it) else { continue };
-            for entry in topic.partitions() {
-                let (part, offset) =
-                    (Part::of(name, entry.partition_index()), entry.committed_offset());
-                note!(self.stage, "m{} sends a commit of {part:?} at {offset}", self.member);
-                self.application.check_commit(self.stage, part, offset)?;
-            }
-        }
+        self.network.pipes[pipe].exchange = exchange;
         Ok(())
     }
 }
@@ -291,7 +334,7 @@ impl host::Network for Outlet<'_> {
     }
 
     fn close(&mut self, link: Link) {
-        self.session.end(link, self.now);
+        self.session.close(self.now, link);
         if let Some(pipe) = self.network.find(self.member, link) {
             self.network.abandon(self.stage, pipe);
         }

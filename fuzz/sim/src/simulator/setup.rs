@@ -20,11 +20,44 @@ pub(super) const NODES: usize = 3;
 /// The receive buffer of a member on fixed storage.
 pub(super) const SMALL_BUFFER: usize = 3072;
 
-// Kafka's timings, shrunk so that a short run crosses each of them many times.
-pub(super) const SESSION: Duration = Duration::from_secs(4);
-pub(super) const MAX_POLL: Duration = Duration::from_secs(6);
-const HEARTBEAT: Duration = Duration::from_secs(1);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+/// The least that Kafka allows.
+pub(super) const OFFSETS_RETENTION: Duration = Duration::from_mins(1);
+pub(super) const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+const BOOTSTRAP: &str = "node-0:9092,node-1:9093,node-2:9094";
+
+/// The times that the checks and the faults go by.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Timings {
+    pub session: Duration,
+    pub max_poll: Duration,
+    pub request_timeout: Duration,
+    pub storm: Duration,
+    /// It outlasts a session and a rebalance.
+    pub longest_fault: Duration,
+    /// How long after the last fault has ended the group must have read everything.
+    pub time_to_settle: Duration,
+}
+
+/// Kafka's timings, shrunk so that a short run crosses each of them many times.
+const SHORT: Timings = Timings {
+    session: Duration::from_secs(4),
+    max_poll: Duration::from_secs(6),
+    request_timeout: Duration::from_secs(3),
+    storm: Duration::from_secs(24),
+    longest_fault: Duration::from_secs(9),
+    time_to_settle: Duration::from_secs(150),
+};
+const SHORT_HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// What a consumer has with no setting. New partitions are noticed after five minutes.
+const REAL: Timings = Timings {
+    session: Duration::from_secs(45),
+    max_poll: Duration::from_mins(5),
+    request_timeout: Duration::from_secs(30),
+    storm: Duration::from_secs(60),
+    longest_fault: Duration::from_secs(70),
+    time_to_settle: Duration::from_mins(15),
+};
 
 const RACKS: [&str; NODES] = ["east", "west", "north"];
 const NAMES: [&str; MOST_MEMBERS] = ["m0", "m1", "m2", "m3", "m4"];
@@ -45,9 +78,21 @@ const OLD_VERSIONS: &[(ApiKey, i16)] = &[
     (ApiKey::CONSUMER_GROUP_HEARTBEAT, -1),
 ];
 
-/// How the group rebalances.
+/// What Kafka 4.1 lacks. From 2.8 until then topics have ids, and offsets go by name alone.
+const VERSIONS_BY_NAME: &[(ApiKey, i16)] = &[(ApiKey::OFFSET_COMMIT, 9), (ApiKey::OFFSET_FETCH, 9)];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Broker {
+    Current,
+    CommitsByName,
+    NoTopicIds,
+}
+
+/// How partitions come to their readers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Style {
+    /// The classic protocol, with no assignor named.
+    DefaultAssignors,
     Range,
     RoundRobin,
     Sticky,
@@ -58,18 +103,52 @@ pub(super) enum Style {
     Range848,
     /// Each start of a member chooses between the classic protocol and KIP-848.
     Mixed,
+    /// Nobody is a member. Each partition is given to one consumer with `assign`, and its offsets
+    /// are stored in the group.
+    ByHand,
+}
+
+/// How much of a consumer's configuration is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Settings {
+    Chosen,
+    /// Timings and sizes are shrunk. Reset policy, isolation, creation of topics, assignors, ack
+    /// mode and commit policy are left unset.
+    DefaultPolicies,
+    AddressAndGroup,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Setup {
     pub style: Style,
+    pub settings: Settings,
     pub is_static: bool,
-    pub old_broker: bool,
+    pub broker: Broker,
+    /// What the checks expect of the consumers, whether it is set or is the default.
     pub read_committed: bool,
+    /// The reset policy is latest. Otherwise the checks expect earliest.
+    pub latest: bool,
     /// Only such faults strike as leave hand-overs clean.
     pub gentle: bool,
-    pub members: usize,
+    /// Records and events take the applications time, by chance.
+    pub has_delays: bool,
+    /// A topic with none is missing at first.
     pub partitions: [i32; 2],
+    pub initial_rebalance_delay: Duration,
+    pub assignment_interval: Duration,
+    pub load_delay: Duration,
+}
+
+/// What a member asks its group for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Subscription {
+    Topics(&'static [&'static str]),
+    Pattern(&'static str),
+}
+
+impl Subscription {
+    pub const ALL: Self = Self::Topics(&TOPICS);
+    pub const ALL_BY_PATTERN: Self = Self::Pattern("[ab]");
 }
 
 /// The settings of one start of one member.
@@ -83,36 +162,68 @@ pub(super) struct Profile {
     pub commits: CommitPolicy,
     pub rack: Option<usize>,
     pub buffered_bytes: u32,
+    pub subscription: Subscription,
 }
 
 impl Setup {
     pub fn new(dice: &mut Dice) -> Self {
         use Style::*;
-        let style = dice.pick(&[
-            Range,
-            RoundRobin,
-            Sticky,
-            Cooperative,
-            Cooperative,
-            EagerToCooperative,
-            Uniform848,
-            Uniform848,
-            Range848,
-            Mixed,
-        ]);
+        let settings = match dice.below(64) {
+            0..42 => Settings::Chosen,
+            42..63 => Settings::DefaultPolicies,
+            _ => Settings::AddressAndGroup,
+        };
+        let style = dice.pick(match settings {
+            Settings::Chosen => &[
+                Range,
+                RoundRobin,
+                Sticky,
+                Cooperative,
+                Cooperative,
+                EagerToCooperative,
+                Uniform848,
+                Uniform848,
+                Range848,
+                ByHand,
+                Mixed,
+            ],
+            Settings::DefaultPolicies => {
+                &[DefaultAssignors, DefaultAssignors, Uniform848, Uniform848, ByHand]
+            }
+            Settings::AddressAndGroup => &[DefaultAssignors, DefaultAssignors, ByHand],
+        });
+        let is_chosen = settings == Settings::Chosen;
         Self {
             style,
-            is_static: dice.one_in(3),
-            old_broker: dice.one_in(4) && !matches!(style, Uniform848 | Range848 | Mixed),
-            read_committed: dice.one_in(2),
-            gentle: dice.one_in(4),
-            members: dice.pick(&[1, 2, 3, 3, 4, 4]),
-            partitions: [dice.within(1..=4) as i32, dice.within(1..=2) as i32],
+            settings,
+            is_static: dice.one_in(3) && style != ByHand && settings != Settings::AddressAndGroup,
+            broker: match dice.below(4) {
+                0 if !matches!(style, Uniform848 | Range848 | Mixed) => Broker::NoTopicIds,
+                1 => Broker::CommitsByName,
+                _ => Broker::Current,
+            },
+            read_committed: dice.one_in(2) || !is_chosen,
+            latest: dice.one_in(3) && is_chosen,
+            gentle: dice.one_in(5),
+            has_delays: true,
+            partitions: [dice.within(1..=4) as i32, dice.pick(&[1, 1, 1, 2, 2, 2, 2, 0])],
+            initial_rebalance_delay: dice.millis(0..=500),
+            assignment_interval: dice.millis(0..=1000),
+            load_delay: dice.millis(0..=400),
         }
+    }
+
+    pub fn timings(&self) -> Timings {
+        if self.settings == Settings::AddressAndGroup { REAL } else { SHORT }
+    }
+
+    pub fn has_topic_ids(&self) -> bool {
+        self.broker != Broker::NoTopicIds
     }
 
     pub fn protocol_name(&self) -> &'static str {
         match self.style {
+            Style::DefaultAssignors => "classic, no assignor named",
             Style::Range => "eager, range",
             Style::RoundRobin => "eager, roundrobin",
             Style::Sticky => "eager, sticky",
@@ -121,90 +232,133 @@ impl Setup {
             Style::Uniform848 => "KIP-848, uniform",
             Style::Range848 => "KIP-848, range",
             Style::Mixed => "classic and KIP-848 mixed",
+            Style::ByHand => "none: assigned by hand",
         }
     }
 
-    pub fn cluster(&self, dice: &mut Dice) -> Cluster {
-        let coordinator = coordinator::Config::new()
-            .with_session_timeout_range(HEARTBEAT, MAX_POLL)
-            .with_initial_rebalance_delay(dice.millis(0..=500))
-            .with_consumer_session_timeout(SESSION)
-            .with_heartbeat_interval(HEARTBEAT)
-            .with_assignment_interval(dice.millis(0..=1000));
-        let topics = [0, 1].map(|topic| (TOPICS[topic], self.partitions[topic]));
+    pub fn settings_name(&self) -> &'static str {
+        match (self.settings, self.latest, self.read_committed) {
+            (Settings::AddressAndGroup, ..) => "nothing but address and group",
+            (Settings::DefaultPolicies, ..) => "default policies",
+            (Settings::Chosen, false, true) => "earliest, read_committed",
+            (Settings::Chosen, false, false) => "earliest, read_uncommitted",
+            (Settings::Chosen, true, true) => "latest, read_committed",
+            (Settings::Chosen, true, false) => "latest, read_uncommitted",
+        }
+    }
+
+    pub fn cluster(&self, seed: u64) -> Cluster {
+        let coordinator = match self.settings {
+            Settings::AddressAndGroup => coordinator::Config::new(),
+            _ => coordinator::Config::new()
+                .with_session_timeout_range(SHORT_HEARTBEAT, SHORT.max_poll)
+                .with_initial_rebalance_delay(self.initial_rebalance_delay)
+                .with_consumer_session_timeout(SHORT.session)
+                .with_heartbeat_interval(SHORT_HEARTBEAT)
+                .with_assignment_interval(self.assignment_interval),
+        };
+        let topics = TOPICS.into_iter().zip(self.partitions);
+        let topics: Vec<_> = topics.filter(|&(_, count)| count > 0).collect();
         let config = crate::Config::new()
             .with_nodes(NODES as u16)
             .with_racks(&RACKS)
             .with_topics(&topics)
+            // As Kafka does by default, so that a consumer which allows it is found out.
+            .with_auto_create_topics(true)
             .with_offsets_partitions(1)
+            .with_offsets_retention(OFFSETS_RETENTION)
+            .with_sweep_interval(SWEEP_INTERVAL)
             .with_coordinator(coordinator)
-            .with_load_delay(dice.millis(0..=400))
-            .with_max_versions(if self.old_broker { OLD_VERSIONS } else { &[] });
-        Cluster::new(config, dice.seed()).expect("the cluster's settings are in range")
+            .with_load_delay(self.load_delay)
+            .with_max_versions(match self.broker {
+                Broker::Current => &[],
+                Broker::CommitsByName => VERSIONS_BY_NAME,
+                Broker::NoTopicIds => OLD_VERSIONS,
+            });
+        Cluster::new(config, seed).expect("the cluster's settings are in range")
     }
 
     pub fn profile(&self, dice: &mut Dice) -> Profile {
         use CommitPolicy::*;
-        let either = dice.one_in(2);
+        let (either, is_chosen) = (dice.one_in(2), self.settings == Settings::Chosen);
+        let is_tuned = self.settings != Settings::AddressAndGroup;
         Profile {
             // The eager sticky assignor needs a heap.
-            fixed: dice.one_in(2) && self.style != Style::Sticky,
+            fixed: dice.one_in(2) && self.style != Style::Sticky && is_tuned,
             modern: matches!(self.style, Style::Uniform848 | Style::Range848)
                 || (self.style == Style::Mixed && either),
             cooperative: matches!(self.style, Style::Cooperative | Style::Mixed)
                 || (self.style == Style::EagerToCooperative && either),
-            workers: dice.pick(&[1, 1, 3, 12]),
-            commits: dice.pick(&[Automatic, Automatic, OnHandOver, Manual]),
-            rack: dice.one_in(3).then(|| dice.below(NODES)),
-            buffered_bytes: dice.pick(&[600, 1 << 20]),
+            workers: dice.pick(if is_chosen { &[1, 1, 3, 12] } else { &[1] }),
+            commits: dice.pick(match is_chosen {
+                true => &[Automatic, Automatic, OnHandOver, Manual],
+                false => &[Automatic],
+            }),
+            rack: (dice.one_in(3) && is_tuned).then(|| dice.below(NODES)),
+            buffered_bytes: dice.pick(if is_tuned { &[600, 1 << 20] } else { &[100 << 20] }),
+            subscription: match dice.one_in(4) {
+                true => Subscription::ALL_BY_PATTERN,
+                false => Subscription::ALL,
+            },
         }
     }
 
     pub fn config(&self, member: usize, profile: &Profile) -> Config<'static> {
-        let assignors: &[&dyn Assignor] = match (self.style, profile.cooperative) {
-            (Style::EagerToCooperative, true) => &[&CooperativeSticky, &Range],
-            (_, true) => &[&CooperativeSticky],
-            (Style::RoundRobin, _) => &[&RoundRobin],
-            (Style::Sticky, _) => &[&Sticky],
-            _ => &[&Range],
-        };
-        let mut group = member::Config::new(GROUP)
-            .with_max_poll_interval(MAX_POLL)
-            .with_request_timeout(REQUEST_TIMEOUT);
-        group = match profile.modern {
-            true => group.with_protocol(Protocol::Consumer).with_broker_session_timeout(SESSION),
-            false => group
-                .with_assignors(assignors)
-                .with_session_timeout(SESSION)
-                .with_heartbeat_interval(HEARTBEAT),
-        };
-        if self.style == Style::Range848 {
-            group = group.with_server_assignor("range");
+        let mut config = Config::new(BOOTSTRAP);
+        if self.settings == Settings::AddressAndGroup {
+            return config.with_group(member::Config::new(GROUP));
         }
-        if self.is_static {
-            group = group.with_instance_id(NAMES[member]);
-        }
-        let offsets = tracker::Config::new()
-            .with_ack_mode(if profile.workers > 1 { AckMode::Explicit } else { AckMode::InOrder })
-            .with_commit_policy(profile.commits)
-            .with_reset_policy(ResetPolicy::Earliest)
+        let mut offsets = tracker::Config::new()
             .with_auto_commit_interval(Duration::from_millis(1500))
             .with_commit_timeout(Duration::from_secs(5))
             .with_max_unfinished(6);
-        let isolation =
-            if self.read_committed { Isolation::ReadCommitted } else { Isolation::ReadUncommitted };
-        Config::new("node-0:9092,node-1:9093,node-2:9094")
+        if self.settings == Settings::Chosen {
+            let acks = if profile.workers > 1 { AckMode::Explicit } else { AckMode::InOrder };
+            let reset = if self.latest { ResetPolicy::Latest } else { ResetPolicy::Earliest };
+            offsets = offsets.with_ack_mode(acks).with_commit_policy(profile.commits);
+            offsets = offsets.with_reset_policy(reset);
+            config = config.with_isolation(match self.read_committed {
+                true => Isolation::ReadCommitted,
+                false => Isolation::ReadUncommitted,
+            });
+        }
+        config
             .with_client_id(NAMES[member])
             .with_rack(profile.rack.map_or("", |rack| RACKS[rack]))
-            .with_group(group)
+            .with_group(self.group_config(member, profile))
             .with_offsets(offsets)
-            .with_isolation(isolation)
-            .with_request_timeout(REQUEST_TIMEOUT)
+            .with_request_timeout(SHORT.request_timeout)
             .with_connect_timeout(Duration::from_secs(2))
             .with_metadata_max_age(Duration::from_secs(6))
             .with_fetch_max_wait(Duration::from_secs(2))
             .with_partition_fetch_bytes(700)
             .with_max_buffered_bytes(profile.buffered_bytes)
             .with_receive_capacity(if profile.fixed { SMALL_BUFFER as u32 } else { u32::MAX })
+    }
+
+    fn group_config(&self, member: usize, profile: &Profile) -> member::Config<'static> {
+        let mut group = member::Config::new(GROUP)
+            .with_max_poll_interval(SHORT.max_poll)
+            .with_request_timeout(SHORT.request_timeout);
+        if self.is_static {
+            group = group.with_instance_id(NAMES[member]);
+        }
+        if self.style == Style::Range848 {
+            group = group.with_server_assignor("range");
+        }
+        if profile.modern {
+            let group = group.with_protocol(Protocol::Consumer);
+            return group.with_broker_session_timeout(SHORT.session);
+        }
+        group = group.with_session_timeout(SHORT.session).with_heartbeat_interval(SHORT_HEARTBEAT);
+        let assignors: &[&dyn Assignor] = match (self.style, profile.cooperative) {
+            (Style::DefaultAssignors | Style::ByHand, _) => return group,
+            (Style::EagerToCooperative, true) => &[&CooperativeSticky, &Range],
+            (_, true) => &[&CooperativeSticky],
+            (Style::RoundRobin, _) => &[&RoundRobin],
+            (Style::Sticky, _) => &[&Sticky],
+            _ => &[&Range],
+        };
+        group.with_assignors(assignors)
     }
 }

@@ -1,0 +1,141 @@
+//! The storm and the calm, and the accounts at the end of a run.
+
+use std::time::Duration;
+
+use kafka_consumer::member::Phase;
+use kafka_consumer::tracker::Scope;
+use kafka_group::coordinator::GroupState;
+
+use super::Check;
+use super::process::Command;
+use super::rule::Rule;
+use super::setup::{GROUP, Style, Subscription, TOPICS};
+use super::stage::{Part, check, note};
+use super::step::Step;
+use super::world::{Cue, World};
+
+impl World {
+    pub(super) fn storm(&mut self) -> Check {
+        let (setup, length) = (self.stage.setup, self.stage.setup.timings().storm);
+        let millis = length.as_millis() as usize;
+        for member in 0..self.dice.pick(&[1, 2, 3, 3, 4, 4]) {
+            let at = self.dice.millis(0..=1500);
+            self.cue(at, Cue::AnyStart(member));
+        }
+        for (topic, _) in TOPICS.into_iter().zip(setup.partitions).filter(|it| it.1 == 0) {
+            let at = self.dice.millis(0..=millis);
+            self.cue(at, Cue::Step(Step::CreateTopic(topic, 2)));
+        }
+        for (cue, counts) in [(Cue::AnyFault, 5..=14), (Cue::AnyAction, 4..=12)] {
+            for _ in 0..self.dice.within(counts) {
+                let at = self.dice.millis(1000..=millis);
+                self.cue(at, cue);
+            }
+        }
+        // Some are there before any consumer is.
+        for batch in 0..32 {
+            let at = self.stage.noise.millis(0..=if batch < 3 { 0 } else { millis });
+            self.cue(at, Cue::AnyBatch);
+        }
+        self.run_for(length)
+    }
+
+    pub(super) fn calm(&mut self) -> Check {
+        note!(self.stage, "THE STORM IS OVER");
+        let timings = self.stage.setup.timings();
+        self.stage.calm_since = Some(self.stage.now + timings.longest_fault);
+        let running = self.running();
+        running.iter().try_for_each(|&it| self.command(it, Command::Resume(Scope::All)))?;
+        if self.stage.setup.style != Style::ByHand {
+            self.subscribe_to_everything()?;
+        }
+        self.settle(timings.longest_fault + timings.time_to_settle)?;
+        let count = self.running().len();
+        self.stage.tally.add("run", "members", count as u64);
+        Ok(())
+    }
+
+    /// Patterns stay as they are. Only if no other member is left to read a topic is one widened.
+    fn subscribe_to_everything(&mut self) -> Check {
+        let (running, mut is_covered) = (self.running(), false);
+        for &member in &running {
+            let subscription = self.process(member).expect("it runs").profile().subscription;
+            let is_last = Some(&member) == running.last();
+            let wider = match subscription {
+                Subscription::Topics(_) => Subscription::ALL,
+                _ if is_last && !is_covered => Subscription::ALL_BY_PATTERN,
+                pattern => pattern,
+            };
+            is_covered |= [Subscription::ALL, Subscription::ALL_BY_PATTERN].contains(&wider);
+            if wider != subscription {
+                self.command(member, Command::Subscribe(wider))?;
+            }
+            if matches!(wider, Subscription::Pattern(_)) {
+                self.stage.tally.add(
+                    "patterns that had to deliver",
+                    self.stage.setup.protocol_name(),
+                    1,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs until the group is stable and has processed and committed everything.
+    pub(super) fn settle(&mut self, within: Duration) -> Check {
+        let deadline = self.stage.now + within;
+        loop {
+            self.run_for(Duration::from_millis(500))?;
+            let Some(unrest) = self.unrest()? else { break };
+            check!(self.stage.now < deadline, "the group does not settle: {unrest}");
+        }
+        self.stage.tally.count_check(Rule::Settles);
+        Ok(())
+    }
+
+    /// Why the group is not yet stable with no lag.
+    fn unrest(&mut self) -> Check<Option<String>> {
+        if self.has_plans() {
+            return Ok(Some("a fault lasts".into()));
+        }
+        let running = self.running();
+        let processes = || running.iter().filter_map(|&member| self.process(member));
+        if processes().any(|it| it.application().is_busy()) {
+            return Ok(Some("an application is busy".into()));
+        }
+        if self.stage.setup.style != Style::ByHand {
+            if let Some(phase) = processes().map(|it| it.phase()).find(|&it| it != Phase::Stable) {
+                return Ok(Some(format!("a member is {phase:?}")));
+            }
+            self.audit.describe(&mut self.stage)?;
+            let (state, members) = (self.audit.state, self.audit.members);
+            if state != Some(GroupState::Stable) || members != running.len() {
+                return Ok(Some(format!("it is {state:?}, with {members} members")));
+            }
+        }
+        Ok(Vec::from_iter(self.stage.partitions()).into_iter().find_map(|part| self.lag_of(part)))
+    }
+
+    fn lag_of(&mut self, part: Part) -> Option<String> {
+        let (owners, end) = (self.owners(part).count(), self.stage.log_end(part));
+        let committed = self.stage.cluster.committed(GROUP, part.topic(), part.index());
+        let unread = self.stage.ledger.first_unprocessed(part).map(|it| it.written.offset);
+        (owners != 1 || committed != Some(end) || unread.is_some()).then(|| {
+            format!(
+                "{part:?} has {owners} owners, {committed:?} of {end} committed, {unread:?} unread"
+            )
+        })
+    }
+
+    pub(super) fn close_accounts(&mut self) -> Check {
+        let stage = &mut self.stage;
+        stage.ledger.check_processed(&mut stage.tally)?;
+        stage.ledger.check_repeats(&mut stage.tally)?;
+        stage.tally.add("run", "seeds", 1);
+        stage.tally.add("run", "steps", self.steps);
+        stage.tally.add("protocol", stage.setup.protocol_name(), 1);
+
+        stage.tally.add("settings", stage.setup.settings_name(), 1);
+        Ok(())
+    }
+}

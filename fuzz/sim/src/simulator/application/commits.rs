@@ -1,0 +1,234 @@
+//! Checks on commits as they are sent.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use kafka_consumer::tracker::{CommitError, CommitPolicy, CommitReport, Position};
+use kafka_consumer::{Consumer, Storage};
+
+use super::{Application, COMMIT_INTERVAL};
+use crate::simulator::Check;
+use crate::simulator::exchange::Commit;
+use crate::simulator::rule::Rule;
+use crate::simulator::stage::{Part, Stage, note, verify};
+
+/// What one partition's commits may be.
+#[derive(Debug, Default)]
+pub(super) struct Commits {
+    /// The offset at which reading last started.
+    floor: i64,
+    /// The last that was sent since then.
+    last: Option<Position>,
+    /// What a manual commit has asked for, until that has been reported.
+    asked: Option<i64>,
+    /// A commit was asked for while there was no position.
+    is_awaited: bool,
+    /// What a commit from before the last seek may still send.
+    from_before: Option<RangeInclusive<i64>>,
+    /// How far back the stored offset may go, until a commit has shown the last seek.
+    rewind: Option<i64>,
+    start: Start,
+    /// The application has taken `Assigned`, and has neither polled again nor asked for a commit.
+    is_assigned_in_hand: bool,
+    /// It came back with work of an earlier assignment.
+    pub has_late_work: bool,
+}
+
+/// The commit of a position that the reset policy chose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Start {
+    #[default]
+    NotNeeded,
+    Unsent,
+    Sent,
+    Ended,
+}
+
+impl Commits {
+    pub fn begin_tenure(&mut self, has_late_work: bool) {
+        // A seek may yet be committed as late work.
+        let rewind = self.rewind.filter(|_| has_late_work);
+        *self = Self { rewind, has_late_work, is_assigned_in_hand: true, ..Self::default() };
+    }
+
+    pub fn note_assigned_handled(&mut self, policy: CommitPolicy, has_position: bool) {
+        if std::mem::take(&mut self.is_assigned_in_hand)
+            && policy != CommitPolicy::Manual
+            && has_position
+        {
+            self.from_before = None;
+        }
+    }
+
+    /// A manual commit covers what was processed when it was asked for, whenever it is sent. Any
+    /// other is brought up to date as it is sent, unless the position is `pending` or `Assigned` is
+    /// in hand.
+    pub fn restart(&mut self, floor: i64, pending: Option<i64>, policy: CommitPolicy) {
+        let sent = self.last.take().map_or(self.floor, Position::offset);
+        let is_manual = policy == CommitPolicy::Manual || self.is_assigned_in_hand;
+        self.from_before = match (is_manual, pending) {
+            (true, _) => self.asked.map(|offset| offset..=offset),
+            (_, Some(processed)) => Some(sent..=processed),
+            (_, None) => self.from_before.take(),
+        };
+        self.rewind = Some(self.rewind.map_or(floor, |earlier| earlier.min(floor)));
+        (self.floor, self.start) = (floor, Start::NotNeeded);
+    }
+
+    pub fn arrive(&mut self, offset: i64, policy: CommitPolicy) {
+        self.floor = offset;
+        if std::mem::take(&mut self.is_awaited) {
+            (self.asked, self.from_before) = (Some(offset), None);
+        } else if policy != CommitPolicy::Manual && !self.is_assigned_in_hand {
+            self.from_before = None;
+        }
+    }
+
+    /// Late work is committed as soon as it is known to count.
+    pub fn resume_late_work(&mut self, offset: i64) {
+        self.asked = Some(offset);
+    }
+}
+
+impl Application {
+    pub fn commit<S: Storage>(&mut self, stage: &Stage, consumer: &mut Consumer<S>, now: Duration) {
+        self.unreported_commits.push(consumer.commit(now));
+        self.commit_at = stage.now + COMMIT_INTERVAL;
+        for view in consumer.partitions().iter() {
+            let commits = &mut self.holdings[Part::of_view(&view).0].commits;
+            commits.is_assigned_in_hand = false;
+            match view.processed() {
+                Some(at) => (commits.asked, commits.from_before) = (Some(at.offset()), None),
+                None => commits.is_awaited = true,
+            }
+        }
+    }
+
+    pub(super) fn expect_commit_of_start(&mut self, part: Part) {
+        if self.profile.commits == CommitPolicy::Automatic {
+            self.holdings[part.0].commits.start = Start::Unsent;
+        }
+    }
+
+    /// A crash after the first record would otherwise have the reset policy choose anew.
+    pub(super) fn check_start_is_committed(&mut self, stage: &mut Stage, part: Part) -> Check {
+        let commits = &mut self.holdings[part.0].commits;
+        commits.is_assigned_in_hand = false;
+        let start = std::mem::take(&mut commits.start);
+        if start != Start::NotNeeded {
+            verify!(stage, StartCommitted, start == Start::Ended, "with its start {start:?}");
+        }
+        Ok(())
+    }
+
+    /// The coordinator's reply to this commit is arriving.
+    pub fn note_commit_answered(&mut self, commit: &Commit) {
+        for (part, _) in &commit.positions {
+            let start = &mut self.holdings[part.0].commits.start;
+            *start = if *start == Start::Sent { Start::Ended } else { *start };
+        }
+    }
+
+    /// Checks a commit as it is sent, and notes in it which offsets it may take back.
+    pub fn check_commit(&mut self, stage: &mut Stage, commit: &mut Commit) -> Check {
+        for &(part, position) in &commit.positions {
+            note!(stage, "m{} sends a commit of {part:?} at {}", self.member, position.offset());
+            let by_id = stage.incarnation_of(part, position.topic_id());
+            let incarnation = by_id.or(self.holdings[part.0].cursor.incarnation);
+            commit.incarnations.extend(incarnation.map(|it| (part, it)));
+            // The audit sees to it that an offset of a deleted topic is not stored.
+            if incarnation.is_none_or(|it| it == stage.incarnation(part)) {
+                self.check_is_processed(stage, part, position)?;
+            }
+            self.check_is_expected(stage, part, position)?;
+            commit.rewinds.extend(self.holdings[part.0].commits.rewind.map(|to| (part, to)));
+        }
+        Ok(())
+    }
+
+    fn check_is_processed(&self, stage: &mut Stage, part: Part, position: Position) -> Check {
+        let (member, offset, epoch) = (self.member, position.offset(), position.leader_epoch());
+        // Whoever resumes there finds out that records of a later epoch have taken these offsets.
+        let open = stage.ledger.first_unprocessed(part).map(|entry| entry.written);
+        let passed = open.filter(|it| it.offset < offset && (epoch < 0 || it.epoch <= epoch));
+        verify!(
+            stage,
+            CommitIsProcessed,
+            passed.is_none(),
+            "m{member} commits {part:?} at {offset}, and nobody has processed or been told of {}",
+            passed.map_or(0, |it| it.offset)
+        );
+        Ok(())
+    }
+
+    fn check_is_expected(&mut self, stage: &mut Stage, part: Part, position: Position) -> Check {
+        let (member, offset, holding) =
+            (self.member, position.offset(), &mut self.holdings[part.0]);
+        let (commits, cursor) = (&mut holding.commits, &holding.cursor);
+        let what = |flaw: &str| format!("m{member} commits {part:?} at {offset}{flaw}");
+        if commits.is_assigned_in_hand && commits.has_late_work && commits.asked == Some(offset) {
+            stage.tally.excuse(Rule::AssignedHandled, "it is work of an earlier assignment");
+        } else {
+            let is_handled = !commits.is_assigned_in_hand;
+            verify!(stage, AssignedHandled, is_handled, "{}", what(" with Assigned in hand"));
+        }
+
+        let is_reached = cursor.offset(stage).is_some_and(|reached| offset <= reached);
+        let is_current =
+            offset >= commits.floor && (is_reached || cursor.is_at(stage, part, offset));
+        let may_be_earlier = commits.from_before.as_ref().is_some_and(|it| it.contains(&offset));
+        if may_be_earlier && commits.last.is_none() && !(is_current && offset == commits.floor) {
+            stage.tally.excuse(Rule::CommitIsCurrent, "it was asked for before the seek");
+            return Ok(());
+        }
+        verify!(stage, CommitIsCurrent, is_current, "{}", what(", where it does not stand"));
+        let earlier = commits.last.replace(position).map(Position::offset);
+        let goes_forward = earlier <= Some(offset);
+        verify!(stage, CommitGoesForward, goes_forward, "{} after {earlier:?}", what(""));
+        if commits.start == Start::Unsent {
+            commits.start = Start::Sent;
+        }
+        Ok(())
+    }
+
+    pub(super) fn hear_of_commits(&mut self, stage: &mut Stage, report: &CommitReport<'_>) {
+        self.unreported_commits.retain(|&id| !report.covers(id));
+        let (mut is_any_refused, mut is_any_accepted) = (false, false);
+        for of in report.results() {
+            let (part, offset) = (Part::of(of.topic, of.partition), of.offset);
+            let holding = &mut self.holdings[part.0];
+            let (commits, tenure) = (&mut holding.commits, holding.tenure.expect("it was ours").id);
+            stage.ledger.note_commit(tenure, of.result.is_err());
+            if let Err(error) = of.result {
+                note!(stage, "m{} could not commit {part:?} at {offset}: {error}", self.member);
+                stage.tally.add("event", "commit failed", 1);
+                is_any_refused |=
+                    matches!(error, CommitError::Refused { .. } | CommitError::TimedOut);
+                if commits.start != Start::NotNeeded && offset == commits.floor {
+                    commits.start = Start::Ended;
+                }
+                continue;
+            }
+            is_any_accepted = true;
+            if let Some(last) = commits.last.filter(|last| last.offset() == offset) {
+                commits.rewind = None;
+                if last.leader_epoch() >= 0 {
+                    stage.ledger.forget_bare_offsets(part, tenure);
+                }
+            }
+        }
+        if is_any_refused {
+            self.commits_fail_since.get_or_insert(stage.now);
+        } else if is_any_accepted {
+            self.commits_fail_since = None;
+        }
+        if self.unreported_commits.is_empty() && self.profile.commits == CommitPolicy::Manual {
+            for commits in self.holdings.iter_mut().map(|it| &mut it.commits) {
+                commits.is_awaited = false;
+                if !commits.has_late_work {
+                    (commits.asked, commits.from_before) = (None, None);
+                }
+            }
+        }
+    }
+}

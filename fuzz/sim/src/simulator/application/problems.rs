@@ -1,0 +1,263 @@
+//! No report is believed: each must have happened, with the numbers that it gives, and may need
+//! attention only if records are gone or the trouble has lasted.
+
+use std::time::Duration;
+
+use kafka_consumer::member::ErrorKind;
+use kafka_consumer::tracker::Notice;
+use kafka_consumer::{Consumer, Problem, ProblemKind, Storage};
+use kafka_wire::{ApiKey, ErrorCode};
+
+use super::Application;
+use super::position::Next;
+use crate::simulator::Check;
+use crate::simulator::exchange::Edge;
+use crate::simulator::ledger::Excuse;
+use crate::simulator::rule::Rule;
+use crate::simulator::setup::SMALL_BUFFER;
+use crate::simulator::stage::{Part, Report, Stage, Trouble, check, note, verify};
+
+/// OffsetForLeaderEpoch has no topic id, so the leader of a topic that was made again can answer it.
+const ANSWERED_BY_NAME: &str = "the leader of a later topic had answered";
+const MISPLACED: &str = "the position was a deleted topic's, committed by name";
+
+/// Whether a problem may need attention.
+#[derive(Clone, Copy, Debug)]
+enum Attention {
+    Never,
+    Always,
+    /// Once `request.timeout.ms` has passed since then.
+    Since(Duration),
+}
+
+impl Application {
+    pub(super) fn meet<S: Storage>(
+        &mut self,
+        stage: &mut Stage,
+        consumer: &mut Consumer<S>,
+        problem: &Problem<String>,
+    ) -> Check {
+        let (member, needs_attention) = (self.member, problem.needs_attention());
+        let part = problem.topic().zip(problem.partition()).map(|(topic, at)| Part::of(topic, at));
+        note!(
+            stage,
+            "m{member} hears{}: {problem}",
+            if needs_attention { " an error" } else { "" }
+        );
+        let judged = match (*problem.kind(), part) {
+            (ProblemKind::Position { notice, stalled: false, .. }, Some(part)) => {
+                self.check_notice(stage, part, notice)
+            }
+            (kind, _) => self.check_trouble(stage, kind, problem.topic(), part),
+        };
+        let (name, attention) =
+            judged.map_err(|flaw| format!("m{member} heard \"{problem}\", {flaw}"))?;
+        let is_right = match attention {
+            Attention::Never => !needs_attention,
+            Attention::Always => needs_attention,
+            Attention::Since(since) => {
+                let has_lasted =
+                    self.time_since(stage, since) >= stage.setup.timings().request_timeout;
+                !needs_attention || has_lasted
+            }
+        };
+        verify!(stage, Attention, is_right, "m{member}: attention is {needs_attention}: {problem}");
+        stage.tally.add(if needs_attention { "error" } else { "event" }, name, 1);
+        let topic = problem.topic().map(String::from);
+        stage.reports.push(Report { at: stage.now, member, name, topic, needs_attention });
+
+        match (*problem.kind(), part) {
+            (ProblemKind::Position { .. }, Some(part)) => self.follow_notice(stage, consumer, part),
+            (ProblemKind::Batch { error: Some(_), .. }, Some(part)) if self.owns(part) => {
+                self.retry_batch(stage, consumer, part)
+            }
+            (ProblemKind::Batch { first_offset, last_offset, error: None, .. }, Some(part)) => {
+                self.skip_batch(stage, consumer, part, first_offset..last_offset + 1)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_trouble(
+        &self,
+        stage: &mut Stage,
+        kind: ProblemKind,
+        topic: Option<&str>,
+        part: Option<Part>,
+    ) -> Check<(&'static str, Attention)> {
+        let since = |is_it: &dyn Fn(Trouble) -> bool| {
+            let mut troubles = stage.troubles.iter();
+            troubles.find(|it| is_it(it.0)).map(|&(_, since)| Attention::Since(since))
+        };
+        let is_missing = |it| matches!(it, Trouble::MissingTopic(name) if Some(name) == topic);
+        // A partition's time runs from the first refusal in a row, whatever that one was for.
+        let refusals = [part.map(Trouble::LeaderMoved), part.map(Trouble::FetchesRefused)];
+        let first_refusal = since(&|it| refusals.contains(&Some(it)) || is_missing(it));
+        let in_storm = (!stage.is_calm()).then_some(Attention::Since(self.started_at));
+        let (name, attention) = match kind {
+            ProblemKind::Disconnected(_) => ("disconnected", Some(Attention::Never)),
+            ProblemKind::ClusterUnreachable(_) => ("cluster unreachable", in_storm),
+            ProblemKind::BrokerUnreachable(_) => ("broker unreachable", in_storm),
+            ProblemKind::Unacked { .. } => ("a hand-over waits", Some(Attention::Never)),
+            ProblemKind::TooSlow { .. } => ("too slow", Some(Attention::Never)),
+            ProblemKind::Batch { error: Some(_), .. } => {
+                ("damaged batch", since(&|it| it == Trouble::Damage(self.member)))
+            }
+            ProblemKind::Batch { size, .. } if size > SMALL_BUFFER && self.profile.fixed => {
+                ("batch too large", since(&|it| Some(it) == part.map(Trouble::HugeBatch)))
+            }
+            ProblemKind::Refused { api: ApiKey::METADATA, code, .. }
+                if code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION =>
+            {
+                (
+                    if part.is_some() { "partition missing" } else { "topic missing" },
+                    since(&is_missing),
+                )
+            }
+            ProblemKind::Refused { api: ApiKey::FETCH, code, .. }
+                if code == ErrorCode::UNKNOWN_SERVER_ERROR =>
+            {
+                let refused = since(&|it| Some(it) == part.map(Trouble::FetchesRefused));
+                ("fetch refused", refused.and(first_refusal))
+            }
+            ProblemKind::Refused { api: ApiKey::FETCH, code, .. }
+                if code == ErrorCode::UNKNOWN_TOPIC_ID =>
+            {
+                ("fetch from a deleted topic", since(&is_missing).and(first_refusal))
+            }
+            // Nodes stop, and leaders and coordinators move, in too many ways to match each with a fault.
+            ProblemKind::Refused { code, .. } if code.is_retriable() => {
+                ("a leader or a coordinator stays away", in_storm)
+            }
+            ProblemKind::Group(error) if is_retriable(error.kind()) => {
+                ("a leader or a coordinator stays away", in_storm)
+            }
+            // If it needs nobody, commits have succeeded again since it was made.
+            ProblemKind::CommitRefused(_) => {
+                let since = self.commits_fail_since.map_or(Attention::Never, Attention::Since);
+                ("commits refused", Some(since))
+            }
+            ProblemKind::Group(error) if error.kind() == ErrorKind::AwaitsInstanceId => {
+                ("waits for its instance id", stage.setup.is_static.then_some(Attention::Never))
+            }
+            _ => ("", None),
+        };
+        verify!(stage, RealProblem, attention.is_some(), "which has no cause");
+        Ok((name, attention.expect("it was checked")))
+    }
+
+    fn check_notice(
+        &mut self,
+        stage: &mut Stage,
+        part: Part,
+        notice: Notice,
+    ) -> Check<(&'static str, Attention)> {
+        let holding = &mut self.holdings[part.0];
+        match notice {
+            Notice::OutOfRange { offset, resumed_at: Some(resumed_at), .. } => {
+                self.check_jump(stage, part, offset, resumed_at)
+            }
+            Notice::Truncated { offset, log_end, .. } => {
+                self.check_truncation(stage, part, offset, log_end)?;
+                Ok(("log truncated", Attention::Never))
+            }
+            Notice::TopicDeleted { offset, log_end, .. } => {
+                let unread = holding.notices.unread.take();
+                let is_real = unread == Some((offset, log_end))
+                    || holding.cursor.has_left_unread(stage, part, offset, log_end);
+                verify!(stage, NewTopic, is_real, "but knew {unread:?}");
+                Ok(("topic deleted with records unread", Attention::Always))
+            }
+            Notice::TopicRecreated => {
+                check!(holding.notices.unread.is_none(), "and not of the old one's unread records");
+                let is_new = std::mem::take(&mut holding.notices.is_topic_new);
+                verify!(stage, NewTopic, is_new, "which it was not");
+                holding.cursor.owes_new_topic = false;
+                Ok(("topic made again", Attention::Never))
+            }
+            Notice::OpenTransaction { offset, .. } => {
+                // The last stable offset is never below the start of the log, and retention spares
+                // an open transaction.
+                let open = Trouble::OpenTransaction(part, offset);
+                let is_real =
+                    stage.setup.read_committed && stage.troubles.iter().any(|it| it.0 == open);
+                verify!(stage, RealProblem, is_real, "and none was open there");
+                Ok(("open transaction", Attention::Never))
+            }
+            _ => Err("which has no cause".into()),
+        }
+    }
+
+    fn check_truncation(
+        &mut self,
+        stage: &mut Stage,
+        part: Part,
+        offset: i64,
+        log_end: i64,
+    ) -> Check {
+        let seen = self.holdings[part.0].notices.truncation.take().ok_or("but has not moved")?;
+        let is_same =
+            seen.offset == offset && seen.resumed_at == log_end.min(seen.lowest_unfinished);
+        check!(is_same, "but its move was {seen:?}");
+        let taken = || stage.ledger.truncations(part, seen.incarnation);
+        let is_real =
+            taken().any(|it| it.start == log_end) && taken().any(|it| it.contains(&(offset - 1)));
+        if !is_real && seen.incarnation < stage.incarnation(part) {
+            stage.tally.excuse(Rule::Truncation, ANSWERED_BY_NAME);
+            return Ok(());
+        }
+        if !is_real && stage.misplaced_commits[part.0] == Some(seen.incarnation) {
+            stage.tally.excuse(Rule::Truncation, MISPLACED);
+            return Ok(());
+        }
+        verify!(stage, Truncation, is_real, "but the log was not cut there");
+        Ok(())
+    }
+
+    fn check_jump(
+        &mut self,
+        stage: &mut Stage,
+        part: Part,
+        offset: i64,
+        resumed_at: i64,
+    ) -> Check<(&'static str, Attention)> {
+        let cursor = &self.holdings[part.0].cursor;
+        check!(cursor.is_at(stage, part, offset), "but stood at {:?}", cursor.offset(stage));
+        let lookup = cursor.lookups.iter().find(|lookup| lookup.answer == Some(resumed_at));
+        let edge = lookup.ok_or("but no leader named that offset")?.edge;
+        let incarnation = cursor.incarnation.unwrap_or(stage.incarnation(part));
+        let was_cut = stage.ledger.truncations(part, incarnation).any(|it| it.start < offset);
+        let is_real = offset < stage.ledger.log_start(part, incarnation) || was_cut;
+        if !is_real && incarnation < stage.incarnation(part) {
+            stage.tally.excuse(Rule::OutOfRange, ANSWERED_BY_NAME);
+        } else if !is_real && stage.misplaced_commits[part.0] == Some(incarnation) {
+            stage.tally.excuse(Rule::OutOfRange, MISPLACED);
+        } else {
+            verify!(stage, OutOfRange, is_real, "but it never was");
+        }
+
+        stage.ledger.excuse(part, incarnation, offset..resumed_at, Excuse::GapReported);
+        if resumed_at < offset {
+            self.allow_repeats(stage, part, "a position beyond the log was reset");
+            stage.ledger.rewind(part, resumed_at, "a position beyond the log was reset");
+        }
+        self.restart(part, Next::From(resumed_at), None);
+        self.expect_commit_of_start(part);
+        if edge == Edge::End {
+            stage.ledger.excuse(part, incarnation, offset..resumed_at, Excuse::Latest);
+            self.note_bare_offset(stage, part, resumed_at);
+        }
+        let has_rest = stage.log_of(part, incarnation).is_some_and(|log| resumed_at < log.end());
+        Ok(match resumed_at > offset {
+            true if has_rest && edge == Edge::Start => {
+                ("overtaken by retention in the middle of the log", Attention::Always)
+            }
+            true => ("out of range, with records gone", Attention::Always),
+            false => ("out of range, beyond the end", Attention::Never),
+        })
+    }
+}
+
+fn is_retriable(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Refused { code, .. } if ErrorCode::new(code).is_retriable())
+}

@@ -1,0 +1,143 @@
+//! The moves that the application makes itself, and exactly which records each gives up.
+
+use kafka_consumer::tracker::{Position, Target};
+use kafka_consumer::{Consumer, Storage};
+
+use super::position::Next;
+use super::{Application, view_of};
+use crate::simulator::Check;
+use crate::simulator::exchange::Edge;
+use crate::simulator::ledger::Excuse;
+use crate::simulator::stage::{Part, Stage, check, note, verify};
+
+/// Where an application seeks.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::simulator) enum Seek {
+    Edge(Edge),
+    Offset(i64),
+    /// A position that some application has kept outside Kafka, with its epoch and its topic's id.
+    Stored,
+}
+
+impl Application {
+    pub fn seek<S: Storage>(
+        &mut self,
+        stage: &mut Stage,
+        consumer: &mut Consumer<S>,
+        part: Part,
+        seek: Seek,
+    ) -> Check {
+        let stored = stage.stored_positions[part.0];
+        let target = match (seek, stored) {
+            (Seek::Edge(Edge::Start), _) => Target::Start,
+            (Seek::Edge(Edge::End), _) => Target::End,
+            (Seek::Offset(offset), _) => Target::offset(offset),
+            (Seek::Stored, Some((_, position))) => Target::Position(position),
+            (Seek::Stored, None) => return Ok(()),
+        };
+        if !self.owns(part) || !self.move_to(stage, consumer, part, target)? {
+            return Ok(());
+        }
+        let cursor = &mut self.holdings[part.0].cursor;
+        match (seek, stored) {
+            // Below a position that goes back, only the records that are out are unprocessed.
+            (Seek::Offset(offset), _) => {
+                let incarnation = cursor.incarnation.unwrap_or(stage.incarnation(part));
+                stage.ledger.excuse(part, incarnation, 0..offset, Excuse::Seek);
+                self.note_bare_offset(stage, part, offset);
+            }
+            (Seek::Stored, Some((last, _))) => {
+                let incarnation = stage.ledger.entries[last].written.incarnation;
+                cursor.incarnation = Some(incarnation);
+                stage.ledger.excuse_through(last);
+                if incarnation < stage.incarnation(part) {
+                    stage.tally.add("event", "a stored position outlived its topic", 1);
+                    stage.ledger.rewind(part, 0, "a seek went back");
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Reads again from the oldest unfinished record, which gives up nothing.
+    pub(super) fn retry_batch<S: Storage>(
+        &mut self,
+        stage: &mut Stage,
+        consumer: &mut Consumer<S>,
+        part: Part,
+    ) -> Check {
+        let Some(position) = view_of(consumer, part).and_then(|view| view.processed()) else {
+            return Ok(());
+        };
+        if self.move_to(stage, consumer, part, Target::Position(position))?
+            && position.leader_epoch() < 0
+        {
+            self.note_bare_offset(stage, part, position.offset());
+        }
+        Ok(())
+    }
+
+    pub(super) fn skip_batch<S: Storage>(
+        &mut self,
+        stage: &mut Stage,
+        consumer: &mut Consumer<S>,
+        part: Part,
+        offsets: std::ops::Range<i64>,
+    ) -> Check {
+        // The report may have waited, and the partition may have moved since.
+        let delivered = view_of(consumer, part).and_then(|view| view.delivered());
+        if delivered.map(Position::offset) != Some(offsets.start)
+            || consumer.skip_batch(part.topic(), part.index()).is_err()
+        {
+            return Ok(());
+        }
+        let (member, cursor) = (self.member, &mut self.holdings[part.0].cursor);
+        let incarnation = cursor.incarnation.unwrap_or(stage.incarnation(part));
+        let is_batch = cursor.is_at(stage, part, offsets.start)
+            && stage.ledger.records_before_batch_end(part, incarnation, offsets.end).count() > 0;
+        check!(is_batch, "m{member} was told of a batch at {offsets:?} of {part:?}");
+        cursor.next = Next::From(offsets.end);
+        stage.ledger.excuse(part, incarnation, offsets, Excuse::SkippedBatch);
+        Ok(())
+    }
+
+    /// Says whether the partition moved.
+    fn move_to<S: Storage>(
+        &mut self,
+        stage: &mut Stage,
+        consumer: &mut Consumer<S>,
+        part: Part,
+        target: Target,
+    ) -> Check<bool> {
+        let member = self.member;
+        let processed = view_of(consumer, part).and_then(|view| view.processed());
+        let outcome = consumer.seek(part.topic(), part.index(), target);
+        verify!(
+            stage,
+            SeekSucceeds,
+            outcome.is_ok(),
+            "m{member} cannot seek {part:?}: {outcome:?}"
+        );
+        let Some(view) = view_of(consumer, part).filter(|view| !view.has_late_work()) else {
+            note!(stage, "m{member} seeks {part:?}, which it has just lost");
+            stage.tally.add("event", "seek on a partition just lost", 1);
+            self.allow_repeats(stage, part, "it was lost");
+            return Ok(false);
+        };
+        let (next, offset) = match target {
+            Target::Position(position) => (Next::From(position.offset()), position.offset()),
+            Target::Start => (Next::Sought(Edge::Start), 0),
+            _ => (Next::Sought(Edge::End), i64::MAX),
+        };
+        note!(stage, "m{member} seeks {part:?}: {next:?}");
+        // Until a commit has shown the seek, the next owner starts at the commit before it.
+        self.allow_repeats(stage, part, "a seek gave up work or went back");
+        stage.ledger.rewind(part, offset, "a seek went back");
+        let pending = processed.filter(|_| view.processed().is_none()).map(Position::offset);
+        self.restart(part, next, pending);
+        let id = view.topic_id().unwrap_or_default();
+        self.holdings[part.0].cursor.incarnation = stage.incarnation_of(part, id);
+        Ok(true)
+    }
+}

@@ -1,0 +1,158 @@
+//! What the checks need to know of the requests and replies that pass over a connection.
+
+use kafka_consumer::tracker::Position;
+use kafka_wire::connection::Incoming;
+use kafka_wire::messages::{
+    ListOffsetsRequest, ListOffsetsResponse, OffsetCommitRequest, OffsetFetchResponse,
+};
+use kafka_wire::{ApiKey, Message, ResponseHeader};
+
+use super::Check;
+use super::ledger::Incarnation;
+use super::setup::TOPICS;
+use super::stage::{Part, Stage};
+
+/// The timestamp by which ListOffsets asks for the end of a log.
+const LATEST: i64 = -1;
+
+/// An end of a log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Edge {
+    Start,
+    End,
+}
+
+/// The last request on a connection, which has only one at a time, and what its reply said.
+#[derive(Debug, Default)]
+pub(super) enum Exchange {
+    #[default]
+    Other,
+    Metadata {
+        /// The id that each topic had when it was answered.
+        topic_ids: [Option<[u8; 16]>; TOPICS.len()],
+    },
+    /// OffsetForLeaderEpoch.
+    Validation,
+    Commit(Commit),
+    OffsetFetch {
+        version: i16,
+        /// Each partition that was answered, with its offset if it has one.
+        answers: Vec<(Part, Option<i64>)>,
+    },
+    ListOffsets {
+        version: i16,
+        lookups: Vec<Lookup>,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Commit {
+    pub member_id: String,
+    pub generation: i32,
+    pub positions: Vec<(Part, Position)>,
+    /// The partitions whose sender has a reason to take the stored offset back, and how far.
+    pub rewinds: Vec<(Part, i64)>,
+    /// The topic that each offset was read in, where its sender knows.
+    pub incarnations: Vec<(Part, Incarnation)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Lookup {
+    pub part: Part,
+    pub edge: Edge,
+    pub answer: Option<i64>,
+}
+
+impl Exchange {
+    pub fn begin(stage: &Stage, request: &Incoming<'_>) -> Check<Self> {
+        let version = request.version();
+        Ok(match request.api_key() {
+            ApiKey::METADATA => Self::Metadata { topic_ids: Default::default() },
+            ApiKey::OFFSET_FOR_LEADER_EPOCH => Self::Validation,
+            ApiKey::OFFSET_FETCH => Self::OffsetFetch { version, answers: Vec::new() },
+            ApiKey::OFFSET_COMMIT => {
+                let request = request.decode().map_err(|error| error.to_string())?;
+                Self::Commit(read_commit(stage, &request)?)
+            }
+            ApiKey::LIST_OFFSETS => {
+                let request = request.decode().map_err(|error| error.to_string())?;
+                Self::ListOffsets { version, lookups: read_lookups(&request) }
+            }
+            _ => Self::Other,
+        })
+    }
+
+    /// Takes the node's reply, before the network has done anything to it.
+    pub fn answer(&mut self, stage: &Stage, frame: &[u8]) {
+        const OURS: &str = "our broker wrote it";
+        let body = |api, version| ResponseHeader::decode(&frame[4..], api, version).expect(OURS).1;
+        match self {
+            Self::Metadata { topic_ids } => {
+                *topic_ids = TOPICS.map(|it| stage.cluster.topic_id(it))
+            }
+            Self::OffsetFetch { version, answers } => {
+                let body = body(ApiKey::OFFSET_FETCH, *version);
+                *answers = read_offsets(stage, &Message::decode(body, *version).expect(OURS));
+            }
+            Self::ListOffsets { version, lookups } => {
+                let body = body(ApiKey::LIST_OFFSETS, *version);
+                let reply = ListOffsetsResponse::decode(body, *version).expect(OURS);
+                // Our broker answers in the order in which it was asked.
+                let answers = reply.topics().into_iter().flat_map(|topic| topic.partitions());
+                for (lookup, answer) in lookups.iter_mut().zip(answers) {
+                    lookup.answer = (answer.error_code() == 0).then_some(answer.offset());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn read_commit(stage: &Stage, request: &OffsetCommitRequest<'_>) -> Check<Commit> {
+    let mut positions = Vec::new();
+    for topic in request.topics() {
+        for entry in topic.partitions() {
+            let part = stage.find(topic.name(), topic.topic_id(), entry.partition_index());
+            let position = Position::new(entry.committed_offset(), entry.committed_leader_epoch());
+            let part = part.ok_or("a commit names a topic that never was")?;
+            positions.push((part, position.with_topic_id(topic.topic_id())));
+        }
+    }
+    let (member_id, generation) = (request.member_id(), request.generation_id_or_member_epoch());
+    let (rewinds, incarnations) = Default::default();
+    Ok(Commit { member_id: member_id.into(), generation, positions, rewinds, incarnations })
+}
+
+fn read_lookups(request: &ListOffsetsRequest<'_>) -> Vec<Lookup> {
+    let lookups = request.topics().into_iter().flat_map(|topic| {
+        topic.partitions().into_iter().map(move |entry| Lookup {
+            part: Part::of(topic.name(), entry.partition_index()),
+            edge: if entry.timestamp() == LATEST { Edge::End } else { Edge::Start },
+            answer: None,
+        })
+    });
+    lookups.collect()
+}
+
+fn read_offsets(stage: &Stage, reply: &OffsetFetchResponse<'_>) -> Vec<(Part, Option<i64>)> {
+    let mut answers = Vec::new();
+    // The two layouts have the same fields in different types.
+    macro_rules! read {
+        ($topic:expr, $id:expr) => {
+            for entry in $topic.partitions().into_iter().filter(|entry| entry.error_code() == 0) {
+                let part = stage.find($topic.name(), $id, entry.partition_index());
+                let offset = Some(entry.committed_offset()).filter(|&offset| offset >= 0);
+                answers.extend(part.map(|part| (part, offset)));
+            }
+        };
+    }
+    for topic in reply.topics().into_iter().filter(|_| reply.error_code() == 0) {
+        read!(topic, [0; 16]);
+    }
+    for group in reply.groups().into_iter().filter(|group| group.error_code() == 0) {
+        for topic in group.topics() {
+            read!(topic, topic.topic_id());
+        }
+    }
+    answers
+}

@@ -1,0 +1,225 @@
+//! Rare coincidences that once broke a promise, each as a fixed list of steps.
+//!
+//! A seed that found one plays something else as soon as a kind of fault is added. A script does
+//! not, and it fails if its coincidence is no longer reached.
+
+use std::time::Duration;
+
+use kafka_consumer::tracker::CommitPolicy;
+
+use super::application::Seek;
+use super::dice::Dice;
+use super::network::Way;
+use super::process::{Command, First};
+use super::producer::Batch;
+use super::setup::{Broker, Profile, Settings, Setup, Style, Subscription};
+use super::stage::Part;
+use super::step::Step;
+use super::world::{Cue, Restarts, World};
+use super::{Check, Failure, Tally, perform};
+
+/// A run with a fixed setup and fixed steps in place of the storm. All checks apply to it.
+#[derive(Debug)]
+pub struct Script {
+    name: &'static str,
+    setup: Setup,
+    /// Each with its time in milliseconds.
+    steps: &'static [(u64, Step)],
+    /// Parts of lines that the timeline must have, in this order.
+    reaches: &'static [&'static str],
+}
+
+impl Script {
+    /// Every script.
+    pub fn all() -> &'static [Self] {
+        SCRIPTS
+    }
+
+    /// What it shows.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Plays it. It fails if it breaks a promise, or does not reach its coincidence.
+    pub fn run(&self) -> Result<Tally, Failure> {
+        perform(World::new(self.setup, Dice::new(0, &[]), true), |world| {
+            world.restarts = Restarts::Never;
+            let mut end = Duration::ZERO;
+            for &(millis, step) in self.steps {
+                end = end.max(Duration::from_millis(millis));
+                world.cue(Duration::from_millis(millis), Cue::Step(step));
+            }
+            world.run_for(end)?;
+            world.calm()?;
+            // A broken promise says more than the line that is missing because of it.
+            world.stage.ledger.check_repeats(&mut Tally::default())?;
+            self.check_reached(world.stage.timeline.as_deref().unwrap_or_default())
+        })
+    }
+
+    fn check_reached(&self, timeline: &[String]) -> Check {
+        let mut lines = timeline.iter();
+        match self.reaches.iter().find(|&wanted| !lines.any(|line| line.contains(wanted))) {
+            Some(missing) => Err(format!("the script did not reach \"{missing}\"")),
+            None => Ok(()),
+        }
+    }
+}
+
+const A0: Part = Part(0);
+const B0: Part = Part(1);
+
+const fn setup(style: Style) -> Setup {
+    Setup {
+        style,
+        settings: Settings::Chosen,
+        is_static: false,
+        broker: Broker::Current,
+        read_committed: true,
+        latest: false,
+        gentle: false,
+        has_delays: false,
+        partitions: [1, 1],
+        initial_rebalance_delay: Duration::ZERO,
+        assignment_interval: Duration::ZERO,
+        load_delay: Duration::ZERO,
+    }
+}
+
+const EAGER: Profile = Profile {
+    fixed: false,
+    modern: false,
+    cooperative: false,
+    workers: 1,
+    commits: CommitPolicy::Automatic,
+    rack: None,
+    buffered_bytes: 1 << 20,
+    subscription: Subscription::ALL,
+};
+const COOPERATIVE: Profile = Profile { cooperative: true, ..EAGER };
+const MODERN: Profile = Profile { modern: true, ..COOPERATIVE };
+const ONLY_A: Subscription = Subscription::Topics(&["a"]);
+
+const fn millis(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+const SCRIPTS: &[Script] = &[
+    Script {
+        name: "a seek is not committed to a topic that took the name of ours",
+        setup: setup(Style::Uniform848),
+        steps: &[
+            (0, Step::Produce(A0, Batch::Plain(5))),
+            (0, Step::Start(0, MODERN)),
+            // It hears of the new topic from metadata, and not yet from the coordinator.
+            (1100, Step::RecreateTopic("a", 1, Duration::ZERO)),
+            (1101, Step::Produce(A0, Batch::Plain(5))),
+            (1200, Step::Start(1, Profile { subscription: ONLY_A, ..MODERN })),
+            (1700, Step::Command(0, Command::Seek(A0, Seek::Offset(2)))),
+            (1700, Step::Command(0, Command::Commit)),
+        ],
+        reaches: &[
+            "m0 hears: a-0: the topic was deleted and made again",
+            "m1 is assigned [a-0]",
+            "m0 seeks a-0",
+            "m0 could not commit a-0 at 2: the topic was deleted and made again",
+            "m0 has revoked [a-0]",
+        ],
+    },
+    Script {
+        name: "an upgrade to KIP-848 waits for a cooperative hand-over",
+        setup: setup(Style::Mixed),
+        steps: &[
+            (0, Step::Start(0, Profile { workers: 3, ..COOPERATIVE })),
+            // These hold up the hand-over of whichever topic goes.
+            (500, Step::Produce(A0, Batch::Slow)),
+            (500, Step::Produce(B0, Batch::Slow)),
+            (600, Step::Start(1, Profile { subscription: ONLY_A, ..COOPERATIVE })),
+            (1500, Step::Command(1, Command::Subscribe(Subscription::Topics(&[])))),
+            (1600, Step::Start(2, Profile { subscription: ONLY_A, ..MODERN })),
+            (9000, Step::Produce(A0, Batch::Plain(1))),
+        ],
+        reaches: &[
+            "m0 has revoked [a-0]",
+            "m2 starts",
+            "m2 is assigned []",
+            "m0 is Joining",
+            "m2 is assigned [a-0]",
+        ],
+    },
+    Script {
+        name: "a loss during a hand-over fails its commit",
+        setup: setup(Style::RoundRobin),
+        steps: &[
+            (0, Step::Start(0, Profile { workers: 3, commits: CommitPolicy::OnHandOver, ..EAGER })),
+            (500, Step::Produce(A0, Batch::Plain(5))),
+            (500, Step::Produce(B0, Batch::Slow)),
+            (600, Step::Start(1, EAGER)),
+            // Its session ends while the hand-over waits for the slow record.
+            (1500, Step::JumpMemberClock(0, millis(4100), First::Network)),
+            (1500, Step::Command(0, Command::Subscribe(Subscription::Topics(&[])))),
+            (12_000, Step::Produce(A0, Batch::Plain(1))),
+        ],
+        reaches: &[
+            "m0 has revoked [a-0, b-0]",
+            "JumpMemberClock",
+            "m0 could not commit a-0 at 5: the partition was lost",
+            "m1 is assigned [a-0, b-0]",
+        ],
+    },
+    Script {
+        name: "a slow record after a truncation does not loop",
+        setup: setup(Style::Range),
+        steps: &[
+            (0, Step::Produce(A0, Batch::Plain(1))),
+            (0, Step::Start(0, Profile { commits: CommitPolicy::Manual, ..EAGER })),
+            // The new record ends at the very offset that is committed.
+            (2000, Step::Truncate(A0, 0)),
+            (2000, Step::Produce(A0, Batch::Slow)),
+        ],
+        reaches: &[
+            "m0 sends a commit of a-0 at 1",
+            "the log was truncated to offset 0 after we had read to 1",
+            "m0 takes a-0@0",
+            "m0 has lost [a-0, b-0]",
+            "m0 resumes a-0 at 1, with Some(1) committed",
+            "m0 sends a commit of a-0 at 1",
+        ],
+    },
+    Script {
+        name: "a classic member that rejoins unaware that it was dropped commits nothing",
+        setup: setup(Style::Mixed),
+        steps: &[
+            (0, Step::Start(0, Profile { commits: CommitPolicy::OnHandOver, ..COOPERATIVE })),
+            (200, Step::Start(1, Profile { subscription: Subscription::Topics(&["b"]), ..MODERN })),
+            (2500, Step::Produce(A0, Batch::Plain(5))),
+            // The coordinator drops it, and its join waits on the way until another has a-0.
+            (3100, Step::Cut(0, None, Way::ToNode, millis(1500))),
+            (3100, Step::Command(0, Command::Rejoin)),
+            (3100, Step::JumpClusterClock(millis(4500))),
+            (3200, Step::Start(2, Profile { subscription: ONLY_A, ..MODERN })),
+            (8000, Step::Produce(A0, Batch::Plain(1))),
+        ],
+        reaches: &[
+            "m0 is Joining",
+            "m2 is assigned [a-0]",
+            "m0 has lost [a-0]: the coordinator dropped",
+        ],
+    },
+    Script {
+        name: "a record that is out when the log is truncated comes again",
+        setup: setup(Style::Uniform848),
+        steps: &[
+            (0, Step::Produce(A0, Batch::Slow)),
+            (0, Step::Produce(A0, Batch::Plain(2))),
+            (0, Step::Produce(A0, Batch::Plain(2))),
+            (0, Step::Start(0, Profile { workers: 3, ..MODERN })),
+            (1000, Step::Truncate(A0, 3)),
+        ],
+        reaches: &[
+            "m0 takes a-0@0",
+            "the log was truncated to offset 3 after we had read to 5",
+            "m0 takes a-0@0",
+        ],
+    },
+];

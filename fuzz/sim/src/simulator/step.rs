@@ -1,0 +1,246 @@
+//! Everything that can be done to a run from outside. A step leaves nothing to choose, so a script
+//! of them means the same whatever kinds of step are added.
+
+use std::time::Duration;
+
+use kafka_wire::ErrorCode;
+
+use super::Check;
+use super::network::Way;
+use super::process::{Command, First};
+use super::producer::Batch;
+use super::setup::{GROUP, NODES, OFFSETS_RETENTION, Profile, SWEEP_INTERVAL};
+use super::stage::{Part, Trouble, note};
+use super::world::{Cue, World};
+use crate::Writes;
+
+/// Each `Duration` is how long the fault lasts, or how far a clock jumps.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Step {
+    Start(usize, Profile),
+    Command(usize, Command),
+    /// Has a partition that was assigned by hand unassigned, and then assigned anew.
+    Reassign(Part),
+    Crash(usize),
+    Freeze(usize, Duration, First),
+    JumpMemberClock(usize, Duration, First),
+
+    Split(usize, Duration),
+    /// By up to so many milliseconds.
+    Delay(usize, usize, Duration),
+    /// Between a member and one node, or all.
+    Cut(usize, Option<i32>, Way, Duration),
+    /// Flips a bit of the next record on its way to a member.
+    Damage(usize),
+    /// These two take a connection's place in the network.
+    SilenceConnection(usize),
+    ResetConnection(usize),
+
+    Produce(Part, Batch),
+    OpenTransaction(Part, Duration),
+    EndTransaction(Part),
+    Truncate(Part, i64),
+    DeleteRecords(Part, i64),
+    /// Writes more than one fetch brings, and deletes about so many eighths of that at once.
+    OvertakeReader(Part, i64),
+    RefuseFetches(Part, Duration),
+    ServeFetches(Part),
+    MoveLeader(Part, i32),
+    GrowTopic(&'static str, i32),
+    /// Deletes it, and after that time makes it again with so many partitions.
+    RecreateTopic(&'static str, i32, Duration),
+    CreateTopic(&'static str, i32),
+
+    MoveCoordinator(i32),
+    SetWrites(Writes, Duration),
+    MendWrites,
+    RefuseCommits(ErrorCode, Duration),
+    AcceptCommits,
+    /// The cluster's clock jumps, until every session and then every commit has run out.
+    ExpireCommits,
+    JumpClusterClock(Duration),
+    EvictFetchSessions,
+    StopNode(i32, Duration),
+    StartNode(i32),
+}
+
+impl World {
+    pub(super) fn perform(&mut self, step: Step) -> Check {
+        if !matches!(step, Step::Start(..) | Step::Command(..) | Step::Produce(..)) {
+            note!(self.stage, "STEP {step:?}");
+        }
+        match step {
+            Step::Start(member, profile) => self.start_process(member, profile)?,
+            Step::Command(member, command) => self.command(member, command)?,
+            Step::Reassign(part) => self.reassign(part)?,
+            Step::Crash(member) => self.crash(member),
+            Step::Freeze(member, time, first) => self.freeze(member, self.stage.now + time, first),
+            Step::JumpMemberClock(member, by, first) => self.jump_clock(member, by, first),
+            _ => {
+                let epochs = self.leader_epochs();
+                self.change_network(step);
+                self.change_logs(step);
+                self.change_topics(step)?;
+                self.change_cluster(step)?;
+                let now = self.leader_epochs();
+                Part::all()
+                    .filter(|part| epochs[part.0] != now[part.0])
+                    .for_each(|part| self.begin(Trouble::LeaderMoved(part)));
+            }
+        }
+        Ok(())
+    }
+
+    fn leader_epochs(&self) -> [Option<i32>; Part::COUNT] {
+        std::array::from_fn(|part| self.stage.log(Part(part)).map(|log| log.epoch()))
+    }
+
+    fn plan(&mut self, after: Duration, step: Step) {
+        self.cue(self.stage.now + after, Cue::Step(step));
+    }
+
+    fn begin(&mut self, trouble: Trouble) {
+        self.stage.troubles.push((trouble, self.stage.now));
+    }
+
+    fn change_network(&mut self, step: Step) {
+        let (now, weather) = (self.stage.now, &mut self.network.weather);
+        match step {
+            Step::Split(member, time) => weather[member].split_until = now + time,
+            Step::Delay(member, most, time) => weather[member].delay = (now + time, most),
+            Step::Cut(member, only, way, time) => {
+                for node in (0..NODES).filter(|&node| only.is_none_or(|it| it as usize == node)) {
+                    weather[member].cut_until[node][way as usize] = now + time;
+                }
+            }
+            Step::Damage(member) => {
+                weather[member].damages = true;
+                self.begin(Trouble::Damage(member));
+            }
+            Step::SilenceConnection(pipe) => self.network.pipes[pipe].is_lost = true,
+            Step::ResetConnection(pipe) => self.network.reset(&mut self.stage, pipe),
+            _ => {}
+        }
+    }
+
+    fn change_logs(&mut self, step: Step) {
+        const EXISTS: &str = "the partition exists";
+        let (now, stage) = (self.stage.cluster_now(), &mut self.stage);
+        match step {
+            Step::Produce(part, batch) => {
+                stage.produce(part, batch);
+                if batch == Batch::Huge {
+                    self.begin(Trouble::HugeBatch(part));
+                }
+            }
+            Step::OpenTransaction(part, time) => {
+                stage.open_transaction(part);
+                self.plan(time, Step::EndTransaction(part));
+            }
+            Step::EndTransaction(part) => stage.end_transaction(part),
+            Step::Truncate(part, offset) => {
+                let taken = offset..stage.log_end(part);
+                stage.ledger.truncate(part, stage.incarnation(part), taken);
+                stage.transactions[part.0].take_if(|open| open.offset >= offset);
+                stage.cluster.truncate(now, part.topic(), part.index(), offset).expect(EXISTS);
+            }
+            Step::DeleteRecords(part, offset) => {
+                // Kafka's retention spares an open transaction.
+                let offset = offset.min(stage.log(part).expect(EXISTS).stable_end());
+                stage.ledger.delete_below(part, stage.incarnation(part), offset);
+                stage
+                    .cluster
+                    .delete_records(now, part.topic(), part.index(), offset)
+                    .expect(EXISTS);
+            }
+            Step::OvertakeReader(part, eighths) => {
+                let start = stage.log_end(part);
+                (0..4).for_each(|_| stage.produce(part, Batch::Any));
+                let offset = start + (stage.log_end(part) - start) * eighths / 8;
+                self.change_logs(Step::DeleteRecords(part, offset));
+            }
+            Step::RefuseFetches(part, time) => {
+                let code = Some(ErrorCode::UNKNOWN_SERVER_ERROR);
+                stage.cluster.refuse_fetches(now, part.topic(), part.index(), code).expect(EXISTS);
+                self.begin(Trouble::FetchesRefused(part));
+                self.plan(time, Step::ServeFetches(part));
+            }
+            // The partition may be gone by then, and the node may be stopped.
+            Step::ServeFetches(part) => {
+                _ = stage.cluster.refuse_fetches(now, part.topic(), part.index(), None);
+            }
+            Step::MoveLeader(part, node) => {
+                _ = stage.cluster.move_leader(now, part.topic(), part.index(), node);
+            }
+            _ => {}
+        }
+    }
+
+    fn change_topics(&mut self, step: Step) -> Check {
+        let (now, stage) = (self.stage.cluster_now(), &mut self.stage);
+        let existed: Vec<_> = stage.partitions().collect();
+        match step {
+            Step::GrowTopic(topic, count) => {
+                stage.cluster.grow_topic(now, topic, count).expect("it exists, and has fewer");
+            }
+            Step::CreateTopic(topic, count) => {
+                let id = stage.cluster.create_topic(now, topic, count).expect("it is missing");
+                stage.topic_ids[Part::of(topic, 0).topic_number()].push(id);
+            }
+            Step::RecreateTopic(topic, count, after) => {
+                self.audit.describe(stage)?;
+                let generation = Some(self.audit.generation);
+                self.audit.generation_at_deletion[Part::of(topic, 0).topic_number()] = generation;
+                for part in Part::all_of(topic) {
+                    stage.ledger.delete_partition(part);
+                    (stage.transactions[part.0], stage.grants[part.0]) = (None, None);
+                }
+                stage.cluster.delete_topic(now, topic).expect("it exists");
+                // Now, so that its offsets' tombstones are not taken for an expiry.
+                self.audit.look(stage, None)?;
+                self.begin(Trouble::MissingTopic(topic));
+                self.plan(after, Step::CreateTopic(topic, count));
+                return Ok(());
+            }
+            _ => return Ok(()),
+        }
+        for part in Vec::from_iter(stage.partitions().filter(|part| !existed.contains(part))) {
+            stage.appeared_at[part.0] = Some(stage.now);
+        }
+        Ok(())
+    }
+
+    fn change_cluster(&mut self, step: Step) -> Check {
+        let (now, cluster) = (self.stage.cluster_now(), &mut self.stage.cluster);
+        match step {
+            // The node may be stopped.
+            Step::MoveCoordinator(node) => _ = cluster.move_coordinator(now, GROUP, node),
+            Step::SetWrites(writes, time) => {
+                cluster.set_writes(now, GROUP, writes);
+                self.plan(time, Step::MendWrites);
+            }
+            Step::MendWrites => cluster.set_writes(now, GROUP, Writes::Durable),
+            Step::RefuseCommits(code, time) => {
+                cluster.refuse_commits(GROUP, Some(code));
+                self.plan(time, Step::AcceptCommits);
+            }
+            Step::AcceptCommits => cluster.refuse_commits(GROUP, None),
+            Step::ExpireCommits => {
+                for by in [self.stage.setup.timings().max_poll, OFFSETS_RETENTION] {
+                    self.stage.cluster_skew += by + SWEEP_INTERVAL;
+                    self.stage.cluster.handle_timeout(self.stage.cluster_now());
+                    self.audit.look(&mut self.stage, None)?;
+                }
+            }
+            Step::JumpClusterClock(by) => self.stage.cluster_skew += by,
+            Step::EvictFetchSessions => cluster.forget_fetch_sessions(),
+            Step::StopNode(node, time) => {
+                cluster.stop_node(now, node).expect("it exists");
+                self.plan(time, Step::StartNode(node));
+            }
+            Step::StartNode(node) => cluster.start_node(now, node).expect("it exists"),
+            _ => {}
+        }
+        Ok(())
+    }
+}

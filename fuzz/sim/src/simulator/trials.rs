@@ -1,0 +1,373 @@
+//! The last act: one thing happens to a group that is at rest.
+//!
+//! In the storm, another fault can always be the reason why something was not reported, or not done
+//! in time. Here there is no other, so a trial demands exactly what must follow.
+
+use std::time::Duration;
+
+use kafka_consumer::member::CloseMode;
+use kafka_consumer::tracker::Scope;
+use kafka_wire::{ApiKey, ErrorCode};
+
+use super::Check;
+use super::application::Seek;
+use super::exchange::Edge;
+use super::process::Command;
+use super::producer::Batch;
+use super::setup::{
+    Broker, GROUP, NODES, OFFSETS_RETENTION, Profile, SWEEP_INTERVAL, Settings, Setup, Style,
+    Subscription, TOPICS,
+};
+use super::stage::{Part, Report, check, note};
+use super::step::Step;
+use super::world::{Cue, Restarts, World};
+
+const SECOND: Duration = Duration::from_secs(1);
+/// The longest that an unchanged offset may go uncommitted.
+const RENEWAL: Duration = Duration::from_secs(30);
+
+/// Its name, the setups that it suits, and what it does.
+type Trial = (&'static str, fn(&Setup) -> bool, fn(&mut World) -> Check);
+
+const TRIALS: &[Trial] = &[
+    ("unchanged offsets are committed again", |_| true, stay_quiet),
+    ("a fetch error is an event, and an error if it lasts", |_| true, refuse_fetches),
+    ("refused commits are reported", |_| true, refuse_commits),
+    ("a seek to the start is committed", |_| true, seek_and_commit),
+    ("an open transaction is reported", |it| it.read_committed, hold_transaction),
+    ("each missing topic is reported", |it| is_quick(it) && it.has_topic_ids(), lose_topics),
+    ("a new partition is read from its start", is_quick, grow_topic),
+    ("a new topic is read from its start", |it| is_quick(it) && it.has_topic_ids(), recreate_topic),
+    (
+        "a commit by name checks its topic",
+        |it| is_quick(it) && it.broker == Broker::CommitsByName,
+        commit_to_new_topic,
+    ),
+    ("a commit goes before a join", commits_at_once_and_reads_on, commit_and_rejoin),
+    ("a killed static member waits for its id", |it| it.is_static && is_modern(it), kill_member),
+    ("a static member returns with one more topic", |it| it.is_static, add_topic_on_restart),
+];
+
+/// With Kafka's timings, a change of topics takes five minutes to be noticed.
+fn is_quick(setup: &Setup) -> bool {
+    setup.settings != Settings::AddressAndGroup
+}
+
+/// An eager member commits before every join anyway, and a commit by name may wait for metadata.
+fn commits_at_once_and_reads_on(setup: &Setup) -> bool {
+    setup.style == Style::Cooperative && setup.broker != Broker::CommitsByName
+}
+
+fn is_modern(setup: &Setup) -> bool {
+    matches!(setup.style, Style::Uniform848 | Style::Range848)
+}
+
+impl World {
+    pub(super) fn hold_trials(&mut self) -> Check {
+        let setup = self.stage.setup;
+        self.clear_up()?;
+        self.restarts = Restarts::Never;
+        if setup.is_static {
+            self.hold_trial("a static restart causes no rebalance", restart_static_member)?;
+        }
+        let trials: Vec<_> = TRIALS.iter().filter(|(_, suits, _)| suits(&setup)).collect();
+        let &(name, _, trial) = self.dice.pick(&trials);
+        self.hold_trial(name, trial)
+    }
+
+    /// Sees to it that no fault of the storm is still waiting to be met.
+    fn clear_up(&mut self) -> Check {
+        let calm = self.stage.calm_since.expect("the storm is over");
+        self.run_for(calm.saturating_sub(self.stage.now))?;
+        self.network.weather = Default::default();
+        for pipe in 0..self.network.pipes.len() {
+            if std::mem::take(&mut self.network.pipes[pipe].is_lost) {
+                self.perform(Step::ResetConnection(pipe))?;
+            }
+        }
+        // What was on its way arrives, and a member that has been evicted finds out. Before a static
+        // restart, every member must also have refreshed its metadata.
+        self.run_for(if self.stage.setup.is_static { 7 * SECOND } else { 3 * SECOND })?;
+        self.settle(self.stage.setup.timings().time_to_settle)?;
+        self.stage.is_at_rest = true;
+        Ok(())
+    }
+
+    fn hold_trial(&mut self, name: &'static str, trial: fn(&mut World) -> Check) -> Check {
+        note!(self.stage, "TRIAL: {name}");
+        self.stage.reports.clear();
+        trial(self)?;
+        self.settle(self.stage.setup.timings().time_to_settle)?;
+        self.stage.tally.add("trial passed", name, 1);
+        Ok(())
+    }
+
+    fn take_step(&mut self, step: Step) {
+        self.cue(self.stage.now, Cue::Step(step));
+    }
+
+    fn any_owned_part(&mut self) -> (Part, usize) {
+        let part = self.any_part().expect("the topics are back");
+        (part, self.owners(part).next().expect("the group has settled"))
+    }
+
+    fn any_process(&mut self) -> (usize, Profile) {
+        let member = self.any_member().expect("the group has settled");
+        (member, self.process(member).expect("it runs").profile())
+    }
+
+    fn first_report(
+        &self,
+        member: usize,
+        name: &str,
+        is_it: impl Fn(&Report) -> bool,
+    ) -> Option<Duration> {
+        let reports = self.stage.reports.iter().filter(|it| (it.member, it.name) == (member, name));
+        reports.filter(|it| is_it(it)).map(|it| it.at).next()
+    }
+
+    /// Trouble that began then must have become an error, and no sooner than it may.
+    fn expect_error(&self, member: usize, name: &str, since: Duration) -> Check {
+        let at = self.first_report(member, name, |it| it.needs_attention);
+        let is_right = at >= Some(since + self.stage.setup.timings().request_timeout);
+        check!(
+            is_right,
+            "m{member} got \"{name}\" as an error at {at:?}, for trouble from {since:?}"
+        );
+        Ok(())
+    }
+
+    /// A consumer with a single receive buffer fetches from one node after the other.
+    fn slowness_of_fetches(&self, member: usize) -> u32 {
+        let profile = self.process(member).expect("it runs").profile();
+        if profile.fixed && profile.workers == 1 { NODES as u32 } else { 1 }
+    }
+
+    /// Long enough for trouble to be met, to last, and to be met again.
+    fn time_to_last(&self) -> Duration {
+        self.stage.setup.timings().request_timeout * 3 / 2 + 4 * SECOND
+    }
+
+    /// Under any reset policy, since every member saw these partitions appear.
+    fn expect_all_processed(&mut self, parts: impl Iterator<Item = Part>) -> Check {
+        self.settle(self.stage.setup.timings().time_to_settle)?;
+        for part in parts {
+            let skipped = self.stage.ledger.records(part).find(|entry| !entry.is_processed);
+            let skipped = skipped.map(|entry| entry.written.offset);
+            check!(skipped.is_none(), "{part:?} is new, and {skipped:?} of it was skipped");
+        }
+        Ok(())
+    }
+
+    /// A member that has no part in a topic, or a consumer that was never given any, cannot see it
+    /// change.
+    fn watch_every_topic(&mut self) -> Check {
+        for member in self.running() {
+            let subscription = self.process(member).expect("it runs").profile().subscription;
+            if subscription == Subscription::Pattern("b.*") {
+                self.command(member, Command::Subscribe(Subscription::ALL_BY_PATTERN))?;
+                self.run_for(2 * SECOND)?;
+            }
+        }
+        self.settle(self.stage.setup.timings().time_to_settle)
+    }
+
+    fn restart(&mut self, member: usize, profile: Profile) -> Check {
+        self.command(member, Command::Close { mode: CloseMode::Default, waits: true })?;
+        self.run_for(self.stage.setup.timings().session / 2)?;
+        check!(self.process(member).is_none(), "m{member} did not close in time");
+        self.start_process(member, profile)
+    }
+}
+
+fn restart_static_member(world: &mut World) -> Check {
+    let ((member, profile), before) = (world.any_process(), world.audit.generation);
+    world.restart(member, profile)?;
+    world.settle(world.stage.setup.timings().session)?;
+    // A member that doubts what it was given back would rejoin within a heartbeat or two.
+    world.run_for(2 * SECOND)?;
+    world.audit.describe(&mut world.stage)?;
+    let after = world.audit.generation;
+    check!(after == before, "a static restart moved generation {before} on to {after}");
+    Ok(())
+}
+
+/// No group protects the offsets of partitions that were assigned by hand, so those would expire.
+fn stay_quiet(world: &mut World) -> Check {
+    let is_by_hand = world.stage.setup.style == Style::ByHand;
+    world.run_for(if is_by_hand { OFFSETS_RETENTION + 2 * SWEEP_INTERVAL } else { RENEWAL })?;
+    for part in world.stage.partitions() {
+        let age = world.audit.stored[part.0].map(|it| world.stage.now - it.written_at);
+        check!(age.is_some_and(|age| age <= RENEWAL), "the commit of {part:?} is {age:?} old");
+    }
+    Ok(())
+}
+
+fn refuse_fetches(world: &mut World) -> Check {
+    let (part, member) = world.any_owned_part();
+    world.take_step(Step::RefuseFetches(part, SECOND / 2));
+    world.run_for(5 * SECOND)?;
+    let heard =
+        |is_error| world.first_report(member, "fetch refused", |it| it.needs_attention == is_error);
+    check!(heard(true).is_none(), "a fetch error that passed was an error for m{member}");
+
+    let (since, time) = (world.stage.now, world.time_to_last() * world.slowness_of_fetches(member));
+    world.take_step(Step::RefuseFetches(part, time));
+    world.run_for(time)?;
+    let event = world.first_report(member, "fetch refused", |it| !it.needs_attention);
+    check!(event.is_some(), "m{member} had no event for the fetch errors of {part:?}");
+    world.expect_error(member, "fetch refused", since)
+}
+
+fn refuse_commits(world: &mut World) -> Check {
+    let (part, member) = world.any_owned_part();
+    // Failures are counted only as often as commits are made.
+    let time = world.time_to_last() + 2 * SECOND;
+    world.take_step(Step::RefuseCommits(ErrorCode::OFFSET_METADATA_TOO_LARGE, time));
+    world.take_step(Step::Produce(part, Batch::Plain(2)));
+    world.run_for(time)?;
+    // It may come early, if the last commit of the storm was refused too. The application checks that.
+    let error = world.first_report(member, "commits refused", |it| it.needs_attention);
+    check!(error.is_some(), "every commit of m{member} is refused, and it gets no error");
+    Ok(())
+}
+
+fn seek_and_commit(world: &mut World) -> Check {
+    let (part, member) = world.any_owned_part();
+    let scope = Scope::Partition(part.topic(), part.index());
+    for command in
+        [Command::Pause(scope), Command::Seek(part, Seek::Edge(Edge::Start)), Command::Commit]
+    {
+        world.command(member, command)?;
+    }
+    // It may also wait, until it times out, for a seek in a partition that is gone.
+    let deadline = world.stage.now + 3 * world.stage.setup.timings().request_timeout;
+    while world.process(member).is_some_and(|it| it.application().awaits_commit_report()) {
+        check!(world.stage.now < deadline, "m{member}'s commit after a seek does not end");
+        world.run_for(Duration::from_millis(2))?;
+    }
+    let committed = world.stage.cluster.committed(GROUP, part.topic(), part.index());
+    let start = world.stage.log(part).map(|log| log.start());
+    check!(committed == start, "m{member}'s commit after a seek to {start:?} left {committed:?}");
+    world.command(member, Command::Resume(scope))
+}
+
+fn hold_transaction(world: &mut World) -> Check {
+    let (part, member) = world.any_owned_part();
+    let (offset, time) =
+        (world.stage.log_end(part), 9 * SECOND * world.slowness_of_fetches(member));
+    world.take_step(Step::OpenTransaction(part, time + SECOND));
+    world.take_step(Step::Produce(part, Batch::Plain(3)));
+    world.run_for(time)?;
+    let report = world.first_report(member, "open transaction", |_| true);
+    check!(report.is_some(), "m{member} waits in silence for a transaction in {part:?}");
+    let lag = world.process(member).and_then(|it| it.lag(part));
+    let unread = world.stage.log_end(part).abs_diff(offset);
+    check!(lag == Some(unread), "m{member} gives {part:?} a lag of {lag:?}, and not {unread}");
+    Ok(())
+}
+
+fn lose_topics(world: &mut World) -> Check {
+    // A pattern matches only what exists, and a consumer by hand misses only what it was given.
+    let (part, member) = world.any_owned_part();
+    if world.stage.setup.style != Style::ByHand {
+        world.command(member, Command::Subscribe(Subscription::ALL))?;
+        world.settle(world.stage.setup.timings().time_to_settle)?;
+    }
+    let topics =
+        if world.stage.setup.style == Style::ByHand { &[part.topic()] } else { &TOPICS[..] };
+    let (since, time) = (world.stage.now, world.time_to_last() + 6 * SECOND);
+    TOPICS.into_iter().for_each(|topic| world.take_step(Step::RecreateTopic(topic, 2, time)));
+    world.run_for(time)?;
+    for topic in topics {
+        // By hand, the event may have been for a partition that was missing already.
+        for is_error in
+            [false, true].into_iter().filter(|&it| it || world.stage.setup.style != Style::ByHand)
+        {
+            let is_it =
+                |it: &Report| it.topic.as_deref() == Some(topic) && it.needs_attention == is_error;
+            let at = world.first_report(member, "topic missing", is_it);
+            check!(at >= Some(since), "m{member} was not told that {topic} is missing: {is_error}");
+        }
+    }
+    Ok(())
+}
+
+fn grow_topic(world: &mut World) -> Check {
+    world.watch_every_topic()?;
+    let is_missing = |part: &Part| world.stage.log(*part).is_none();
+    let Some(part) = Part::all().find(is_missing) else { return Ok(()) };
+    world.take_step(Step::GrowTopic(part.topic(), part.index() + 1));
+    world.take_step(Step::Produce(part, Batch::Plain(3)));
+    // By hand it goes to a consumer that knows nothing of its past, and the reset policy applies.
+    let is_seen = world.stage.setup.style != Style::ByHand;
+    world.expect_all_processed(is_seen.then_some(part).into_iter())
+}
+
+fn recreate_topic(world: &mut World) -> Check {
+    world.watch_every_topic()?;
+    let (topic, after) = (world.dice.pick(&TOPICS), world.dice.pick(&[Duration::ZERO, 8 * SECOND]));
+    let part = Part::of(topic, 0);
+    world.take_step(Step::RecreateTopic(topic, 1, after));
+    world.run_for(Duration::ZERO)?;
+    world.cue(world.stage.now + after, Cue::Step(Step::Produce(part, Batch::Plain(3))));
+    world.expect_all_processed([part].into_iter())
+}
+
+/// While it is paused, no fetch tells the owner of the new topic. The audit checks what is stored.
+fn commit_to_new_topic(world: &mut World) -> Check {
+    let (part, member) = world.any_owned_part();
+
+    world.command(member, Command::Pause(Scope::All))?;
+    world.run_for(3 * SECOND)?;
+    world.take_step(Step::RecreateTopic(part.topic(), part.index() + 1, Duration::ZERO));
+    world.run_for(SECOND * 6 / 5)?;
+    world.command(member, Command::Seek(part, Seek::Offset(0)))?;
+    world.command(member, Command::Commit)?;
+    world.run_for(SECOND)?;
+    world.command(member, Command::Resume(Scope::All))
+}
+
+/// Once the join has been sent, the coordinator may refuse the commit.
+fn commit_and_rejoin(world: &mut World) -> Check {
+    let (part, member) = world.any_owned_part();
+    let start = world.stage.log(part).expect("it exists").start();
+    world.command(member, Command::Pause(Scope::All))?;
+    world.take_step(Step::Produce(part, Batch::Plain(1)));
+    world.run_for(Duration::ZERO)?;
+    let offset = if world.stage.log_end(part) - 1 > start { start } else { start + 1 };
+    world.stage.requests = Some(Vec::new());
+    for command in [Command::Seek(part, Seek::Offset(offset)), Command::Commit, Command::Rejoin] {
+        world.command(member, command)?;
+    }
+    world.run_for(SECOND)?;
+    let requests = world.stage.requests.take().unwrap_or_default();
+    let turn = |api| requests.iter().position(|&request| request == (member, api));
+    let (commit, join) = (turn(ApiKey::OFFSET_COMMIT), turn(ApiKey::JOIN_GROUP));
+    check!(
+        commit.is_some() && commit < join,
+        "m{member} sent its join before a commit that was due"
+    );
+    world.command(member, Command::Resume(Scope::All))
+}
+
+fn kill_member(world: &mut World) -> Check {
+    let (member, profile) = world.any_process();
+    world.crash(member);
+    world.start_process(member, profile)?;
+    world.run_for(2 * world.stage.setup.timings().session)?;
+    check!(world.process(member).is_some(), "m{member} was killed, and failed on its restart");
+    let report = world.first_report(member, "waits for its instance id", |_| true);
+    check!(report.is_some(), "m{member} waited in silence for its instance id");
+    Ok(())
+}
+
+/// It passes if the group then settles, for which someone must read that topic.
+fn add_topic_on_restart(world: &mut World) -> Check {
+    for member in world.running() {
+        world.command(member, Command::Subscribe(Subscription::Topics(&["a"])))?;
+    }
+    world.run_for(2 * world.stage.setup.timings().session)?;
+    let (member, profile) = world.any_process();
+    world.restart(member, Profile { subscription: Subscription::ALL, ..profile })
+}
