@@ -1,109 +1,152 @@
-//! Faults that users have reported against other clients and brokers, as changes to our code.
-//! The first four are those that this project exists to remove.
+//! Faults, as changes to our code.
 
 pub struct Fault {
     pub name: &'static str,
     pub file: &'static str,
     /// Text that the file holds once.
     pub right: &'static str,
+    /// Its replacement, in which `PLANTED` says whether this fault is switched on. A constant cannot
+    /// ask that, so a fault in one has no `PLANTED`, and gets a build of its own.
     pub wrong: &'static str,
 }
 
-pub const FAULTS: &[Fault] = &[
+pub fn all() -> impl Iterator<Item = &'static Fault> {
+    [OF_OTHER_CLIENTS, super::rules::DEFAULTS, super::rules::RULES, FOUND_BY_SEEDS]
+        .into_iter()
+        .flatten()
+}
+
+/// Users have reported these against other clients and brokers. The first four are those that this
+/// project exists to remove.
+const OF_OTHER_CLIENTS: &[Fault] = &[
     Fault {
         name: "a rebalance loses the pause",
         file: "kafka-offsets/src/tracker/assignment.rs",
         right: "(Tenure::Owned, paused, None, 0)",
-        wrong: "(Tenure::Owned, paused && false, None, 0)",
+        wrong: "(Tenure::Owned, paused && !PLANTED, None, 0)",
     },
     Fault {
         name: "a slow handler loops, as late work is forgotten",
         file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "row.late && unchanged &&",
-        wrong: "false && unchanged &&",
+        right: "done.filter(|done| row.late &&",
+        wrong: "done.filter(|done| !PLANTED && row.late &&",
     },
     Fault {
         name: "unfinished work is committed",
         file: "kafka-offsets/src/tracker/commit.rs",
         right: "let Some(processed) = row.processed else",
-        wrong: "let Some(processed) = row.processed.map(|_| row.delivered) else",
+        wrong: "let Some(processed) = row.processed.map(|it| if PLANTED { row.delivered } else { it }) else",
     },
     Fault {
         name: "a static member leaves when it restarts",
         file: "kafka-group/src/member/exit.rs",
         right: "if self.state.owes_round => Farewell::ForGood",
-        wrong: "if true => Farewell::ForGood",
+        wrong: "if PLANTED || self.state.owes_round => Farewell::ForGood",
     },
     Fault {
         name: "a member that is cut off goes on reading",
         file: "kafka-group/src/member/clocks.rs",
         right: "(in_session && !state.link.is_parked())",
-        wrong: "(in_session && false)",
+        wrong: "(in_session && !PLANTED && !state.link.is_parked())",
     },
     Fault {
         name: "a coordinator that has moved is not looked up again",
-        file: "kafka-group/src/member/exchange.rs",
-        right: "self.state.link.coordinator = None;\n                self.retry",
-        wrong: "self.retry",
+        file: "kafka-group/src/member/refusal.rs",
+        right: "if code != code::COORDINATOR_LOAD_IN_PROGRESS {",
+        wrong: "if !PLANTED && code != code::COORDINATOR_LOAD_IN_PROGRESS {",
     },
     Fault {
         name: "partitions are released without their last commit",
         file: "kafka-offsets/src/tracker/assignment.rs",
         right: "self.commit_unasked(now);",
-        wrong: "",
+        wrong: "if !PLANTED { self.commit_unasked(now); }",
     },
     Fault {
         name: "a partition is assigned before its owner has released it",
         file: "kafka-group/src/coordinator/consumer/reconcile.rs",
         right: "if self.is_held(partition) &&",
-        wrong: "if false &&",
+        wrong: "if !PLANTED && self.is_held(partition) &&",
     },
     Fault {
         name: "a former generation's commit is accepted",
         file: "kafka-group/src/coordinator/offsets.rs",
         right: "if committer.generation < 0 && group.is_empty()",
-        wrong: "if true",
+        wrong: "if PLANTED || committer.generation < 0 && group.is_empty()",
     },
     Fault {
         name: "late work is committed over another member's",
         file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "row.late && unchanged && is_ahead(done)",
-        wrong: "row.late && (unchanged || is_ahead(done) || true)",
+        right: "unchanged && is_ahead(done)",
+        wrong: "(PLANTED || unchanged && is_ahead(done))",
     },
     Fault {
         name: "a failed offset lookup counts as no offset",
         file: "kafka-offsets/src/tracker/lookup.rs",
         right: "(Phase::Resuming, code::NONE) =>",
-        wrong: "(Phase::Resuming, _) =>",
+        wrong: "(Phase::Resuming, error) if PLANTED || error == code::NONE =>",
     },
     Fault {
         name: "dropping buffered records moves the position",
         file: "kafka-offsets/src/tracker/position.rs",
         right: "(serial, partition.delivered);",
-        wrong: "(serial, partition.fetched);",
+        wrong: "(serial, if PLANTED { partition.fetched } else { partition.delivered });",
     },
     Fault {
         name: "a compaction gap holds the position back",
         file: "kafka-consumer/src/machine/fetch/delivery.rs",
         right: "self.tracker.skip_to(feed.reading, next);",
-        wrong: "",
+        wrong: "if !PLANTED { self.tracker.skip_to(feed.reading, next); }",
     },
     Fault {
         name: "aborted records are delivered",
         file: "kafka-consumer/src/machine/fetch/delivery.rs",
         right: "span.aborted || header.is_control()",
-        wrong: "header.is_control()",
+        wrong: "(span.aborted && !PLANTED) || header.is_control()",
     },
     Fault {
         name: "a topic that was made again is read at the old position",
-        file: "kafka-offsets/src/tracker/position.rs",
-        right: "if before == [0; 16] {",
-        wrong: "if true {",
+        file: "kafka-offsets/src/tracker/metadata.rs",
+        right: "if is_another {",
+        wrong: "if is_another && !PLANTED {",
     },
     Fault {
         name: "a truncated log goes unnoticed",
         file: "kafka-offsets/src/tracker/lookup.rs",
         right: "if end.offset >= fetched {",
-        wrong: "if fetched >= 0 {",
+        wrong: "if PLANTED || end.offset >= fetched {",
+    },
+];
+
+/// Our own, each of which took tens of thousands of seeds to find. The scripts guard them.
+const FOUND_BY_SEEDS: &[Fault] = &[
+    Fault {
+        name: "a seek is committed to a topic that took the name of ours",
+        file: "kafka-offsets/src/tracker/commit.rs",
+        right: "} else if row.foreign_topic {",
+        wrong: "} else if row.foreign_topic && !PLANTED {",
+    },
+    Fault {
+        name: "an upgrade to KIP-848 gives away what is still being handed over",
+        file: "kafka-group/src/coordinator/migration.rs",
+        right: "claims.into_iter().for_each(",
+        wrong: "claims.into_iter().filter(|_| !PLANTED).for_each(",
+    },
+    Fault {
+        name: "a loss during a hand-over goes unreported",
+        file: "kafka-offsets/src/tracker/assignment.rs",
+        right: "if counts_on_commit &&",
+        wrong: "if counts_on_commit && !PLANTED &&",
+    },
+    Fault {
+        name: "a slow record loops after a truncation",
+        file: "kafka-offsets/src/tracker/lookup.rs",
+        right: "row.commit.outdated || Some(done.offset) > committed",
+        wrong: "(row.commit.outdated && !PLANTED) || Some(done.offset) > committed",
+    },
+    Fault {
+        name: "a classic member that was dropped hands over what is another's",
+        file: "kafka-group/src/member/handover.rs",
+        right: "core::mem::take(&mut self.state.owes_nothing) &&",
+        wrong: "core::mem::take(&mut self.state.owes_nothing) && !PLANTED &&",
     },
 ];

@@ -1,0 +1,185 @@
+//! A fault for each default, and for each rule that keeps records from being skipped in silence or
+//! read by two members.
+
+use super::faults::Fault;
+
+pub const DEFAULTS: &[Fault] = &[
+    Fault {
+        name: "the default reset policy is latest",
+        file: "kafka-offsets/src/tracker/config.rs",
+        right: "reset_policy: ResetPolicy::Earliest,",
+        wrong: "reset_policy: ResetPolicy::Latest,",
+    },
+    Fault {
+        name: "the default isolation is read_uncommitted",
+        file: "kafka-consumer/src/config.rs",
+        right: "isolation: Isolation::ReadCommitted,",
+        wrong: "isolation: Isolation::ReadUncommitted,",
+    },
+    Fault {
+        name: "by default a consumer creates missing topics",
+        file: "kafka-consumer/src/config.rs",
+        right: "auto_create_topics: false,",
+        wrong: "auto_create_topics: true,",
+    },
+];
+
+pub const RULES: &[Fault] = &[
+    Fault {
+        name: "after a truncation, a commit passes the records that were out",
+        file: "kafka-offsets/src/tracker/lookup.rs",
+        right: "unfinished.unwrap_or(end)",
+        wrong: "unfinished.filter(|_| !PLANTED).unwrap_or(end)",
+    },
+    Fault {
+        name: "a gap is passed with no report",
+        file: "kafka-offsets/src/tracker/position.rs",
+        right: "if matches!(cause, Notice::OutOfRange { .. })",
+        wrong: "if !PLANTED && matches!(cause, Notice::OutOfRange { .. })",
+    },
+    Fault {
+        name: "a gap needs no attention",
+        file: "kafka-consumer/src/machine/event.rs",
+        right: "notice.skips_records()",
+        wrong: "notice.skips_records() && !PLANTED",
+    },
+    Fault {
+        name: "a deleted topic's unread records are not reported",
+        file: "kafka-offsets/src/tracker/metadata.rs",
+        right: "&& let Some(log_end) = row.log_end",
+        wrong: "&& !PLANTED && let Some(log_end) = row.log_end",
+    },
+    Fault {
+        name: "the first record comes before its start is committed",
+        file: "kafka-offsets/src/tracker/delivery.rs",
+        right: "partition.paused || partition.commit.holds_delivery",
+        wrong: "partition.paused || (partition.commit.holds_delivery && !PLANTED)",
+    },
+    Fault {
+        name: "a start is committed while Assigned is being handled",
+        file: "kafka-offsets/src/tracker/partition.rs",
+        right: "self.in_hand != Some(InHand::Assigned)",
+        wrong: "(PLANTED || self.in_hand != Some(InHand::Assigned))",
+    },
+    Fault {
+        name: "under latest, a partition that appears is read from its end",
+        file: "kafka-consumer/src/machine/metadata.rs",
+        right: "self.tracker.handle_new_partition(name, index);",
+        wrong: "if !PLANTED { self.tracker.handle_new_partition(name, index); }",
+    },
+    Fault {
+        name: "under latest, a topic that was made again is read from its end",
+        file: "kafka-offsets/src/tracker/position.rs",
+        right: "_ if row.is_new =>",
+        wrong: "_ if row.is_new && !(PLANTED && cause == Notice::TopicRecreated) =>",
+    },
+    Fault {
+        name: "an unchanged offset is left to expire",
+        file: "kafka-offsets/src/tracker/commit.rs",
+        right: "|| commit.needs_renewal",
+        wrong: "|| (commit.needs_renewal && !PLANTED)",
+    },
+    Fault {
+        name: "a commit after a seek to the start commits nothing",
+        file: "kafka-offsets/src/tracker/commit.rs",
+        right: "if is_sought &&",
+        wrong: "if is_sought && !PLANTED &&",
+    },
+    Fault {
+        name: "a commit from before a seek is sent again after it",
+        file: "kafka-offsets/src/tracker/commit.rs",
+        right: "pub(super) fn refresh_commit(&mut self, now: Duration) {",
+        wrong: "pub(super) fn refresh_commit(&mut self, now: Duration) { if PLANTED { return; }",
+    },
+    Fault {
+        name: "a stored position is used in a topic that was made again",
+        file: "kafka-offsets/src/tracker/position.rs",
+        right: "position.topic_id() == NO_ID ||",
+        wrong: "PLANTED || position.topic_id() == NO_ID ||",
+    },
+    Fault {
+        name: "a commit by name does not check its topic",
+        file: "kafka-offsets/src/tracker/exchange.rs",
+        right: "self.check_topics(now);",
+        wrong: "if !PLANTED { self.check_topics(now); }",
+    },
+    Fault {
+        name: "a record carries the latest generation, and not the one that granted it",
+        file: "kafka-offsets/src/tracker/delivery.rs",
+        right: "(partition.generation, partition.run)",
+        wrong: "(if PLANTED { self.generation } else { partition.generation }, partition.run)",
+    },
+    Fault {
+        name: "a new generation is shown before the loss is told",
+        file: "kafka-consumer/src/machine/group.rs",
+        right: "if self.tracker.is_application_up_to_date()",
+        wrong: "if PLANTED || self.tracker.is_application_up_to_date()",
+    },
+    Fault {
+        name: "a seek fails on a partition that was just lost",
+        file: "kafka-offsets/src/tracker/position.rs",
+        right: "= self.find_just_lost(topic, partition) {",
+        wrong: "= self.find_just_lost(topic, partition).filter(|_| !PLANTED) {",
+    },
+    Fault {
+        name: "an application that thaws first gets records after the session",
+        file: "kafka-consumer/src/machine/group.rs",
+        right: "if now >= self.membership.session_ends",
+        wrong: "if !PLANTED && now >= self.membership.session_ends",
+    },
+    Fault {
+        name: "a SyncGroup reply that lay unread is believed",
+        file: "kafka-group/src/member/handover.rs",
+        right: "&& !self.state.session_in_doubt",
+        wrong: "&& (PLANTED || !self.state.session_in_doubt)",
+    },
+    Fault {
+        name: "passing trouble is an error",
+        file: "kafka-consumer/src/machine/reports.rs",
+        right: "self.add_after(now, timer, self.limit,",
+        wrong: "self.add_after(now, timer, if PLANTED { self.limit / 8 } else { self.limit },",
+    },
+    Fault {
+        name: "lasting trouble is no error",
+        file: "kafka-consumer/src/machine/reports.rs",
+        right: "needs_attention: true, ..problem",
+        wrong: "needs_attention: !PLANTED, ..problem",
+    },
+    Fault {
+        name: "only the first missing topic is named",
+        file: "kafka-consumer/src/machine/trouble.rs",
+        right: "if index == self.topics.len() &&",
+        wrong: "if index == self.topics.len() && !(PLANTED && index > 0) &&",
+    },
+    Fault {
+        name: "refused commits go unreported",
+        file: "kafka-consumer/src/machine/trouble.rs",
+        right: "for of in report.results() {",
+        wrong: "for of in report.results().filter(|_| !PLANTED) {",
+    },
+    Fault {
+        name: "a partition waits in silence for an open transaction",
+        file: "kafka-consumer/src/machine/fetch/response.rs",
+        right: "self.tracker.handle_stable_end(reading, data.last_stable_offset());",
+        wrong: "if !PLANTED { self.tracker.handle_stable_end(reading, data.last_stable_offset()); }",
+    },
+    Fault {
+        name: "a static follower's new topic is never read",
+        file: "kafka-group/src/member/watch.rs",
+        right: "} else if may_have_returned &&",
+        wrong: "} else if may_have_returned && !PLANTED &&",
+    },
+    Fault {
+        name: "a static member that was killed fails on its restart",
+        file: "kafka-group/src/member/exchange.rs",
+        right: "code::UNRELEASED_INSTANCE_ID =>",
+        wrong: "code::UNRELEASED_INSTANCE_ID if PLANTED => self.fence(ErrorKind::InstanceIdInUse),
+                code::UNRELEASED_INSTANCE_ID =>",
+    },
+    Fault {
+        name: "a join goes before a commit that is due",
+        file: "kafka-consumer/src/machine/coordinator.rs",
+        right: "&& self.member.let_commit_go_first()",
+        wrong: "&& !PLANTED && self.member.let_commit_go_first()",
+    },
+];
