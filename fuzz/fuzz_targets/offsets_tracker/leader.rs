@@ -7,7 +7,7 @@ use kafka_offsets::{
 };
 
 use crate::World;
-use crate::model::{Key, TOPICS, key_of, keys};
+use crate::model::{Key, Place, TOPICS, key_of, keys};
 
 const NODE: i32 = 1;
 const ERRORS: [i16; 8] = [0, 0, 0, 0, 0, 6, 13, 29];
@@ -41,7 +41,7 @@ impl<S: Storage> World<S> {
             }
             News::OutOfRange if partition.current => {
                 self.tracker.handle_out_of_range(reading);
-                partition.lose_place();
+                (partition.place, partition.outdated) = (Place::OutOfRange, true);
             }
             News::Recreated if knows_id => {
                 self.model.recreate(key.0);
@@ -74,15 +74,17 @@ impl<S: Storage> World<S> {
         for key in request.entries().map(|entry| key_of(entry.topic(), entry.partition())) {
             let partition = self.model.at(key);
             assert!(partition.current && !partition.foreign);
-            let restart = if ticket.kind() == RequestKind::ListOffsets {
-                assert!(partition.seeking && partition.unfinished.is_empty(), "work is dropped");
-                Some(offset)
-            } else {
-                (offset < partition.delivered).then(|| offset.min(partition.processed()))
-            };
-            if let Some(offset) = restart.filter(|_| error == 0) {
-                partition.lose_place();
-                partition.seek(offset);
+            if ticket.kind() == RequestKind::ListOffsets {
+                assert!(partition.unfinished.is_empty(), "work is dropped");
+                match partition.place {
+                    Place::Known | Place::Jump(_) => panic!("it needs no lookup"),
+                    _ if error != 0 => {}
+                    Place::NewTopic => partition.start_at(offset),
+                    Place::OutOfRange => partition.place = Place::Jump(offset),
+                }
+            } else if error == 0 && offset < partition.delivered {
+                partition.outdated = true;
+                partition.start_at(offset.min(partition.processed()));
             }
             let found = Position::new(offset, partition.epoch);
             answers.push(

@@ -1,10 +1,11 @@
 //! Drives the tracker with arbitrary commands, replies and time, beside a simple model.
 //!
 //! Nothing is delivered while paused or unannounced; the commit point is the lowest unfinished
-//! record; only a commit point is ever sent, and never below an earlier one without a seek; a
-//! partition resumes at the stored offset or after its own finished work; a reset waits for the
-//! records that are out; nothing of a deleted or foreign topic is sent; events alternate; and once
-//! the coordinator behaves, every commit has been reported exactly once.
+//! record; a commit sends the present commit point or what was asked for, and nothing unasked while
+//! `Assigned` is in hand; a partition resumes at the stored offset or after its own finished work; a
+//! reset waits for the records that are out, and passes no gap untold; nothing of a deleted or
+//! foreign topic is sent; events alternate; and once the coordinator behaves, every commit has been
+//! reported exactly once.
 
 #![no_main]
 
@@ -17,12 +18,12 @@ use arbitrary::Arbitrary;
 use kafka_offsets::{
     Fixed, Heap, Storage,
     tracker::{
-        AckMode, Acked, Answer, CommitId, CommitPolicy, Config, Destination, Event, Position,
-        Receipt, RequestKind, Scope, Target, Ticket, Tracker,
+        AckMode, Acked, Answer, CommitId, CommitPolicy, Config, Destination, Event, Notice,
+        Position, Receipt, RequestKind, Scope, Target, Ticket, Tracker,
     },
 };
 use libfuzzer_sys::fuzz_target;
-use model::{Key, Model, TOPICS, key_of, keys};
+use model::{Key, Model, Place, TOPICS, key_of, keys};
 
 #[derive(Debug, Arbitrary)]
 struct Input {
@@ -67,6 +68,7 @@ fn run<S: Storage>(input: &Input) {
         .with_max_unfinished(u32::from(input.window) + 1);
     let mut world = World::<S> {
         tracker: Tracker::new(config, 1).unwrap(),
+        policy: input.policy,
         model: Model::default(),
         now: Duration::ZERO,
         receipts: Vec::new(),
@@ -78,8 +80,9 @@ fn run<S: Storage>(input: &Input) {
         world.step(step, (usize::from(which) % 2, i32::from(which / 2) % 3));
         world.compare();
     }
-    for _ in 0..6 {
-        for step in [Step::Reply { error: 0, lands: true }, Step::Wait(2), Step::Send] {
+    // A commit that waits for a position ends at its timeout, which is a minute.
+    for seconds in [2, 2, 2, 2, 2, 2, 60, 2, 60, 2] {
+        for step in [Step::Reply { error: 0, lands: true }, Step::Wait(seconds), Step::Send] {
             world.step(step, (0, 0));
             world.compare();
         }
@@ -90,6 +93,7 @@ fn run<S: Storage>(input: &Input) {
 
 struct World<S: Storage> {
     tracker: Tracker<S>,
+    policy: CommitPolicy,
     model: Model,
     now: Duration,
     receipts: Vec<(Key, u32, Receipt)>,
@@ -121,7 +125,14 @@ impl<S: Storage> World<S> {
             }
             (Step::Seek(offset), Some(_)) => {
                 tracker.seek(topic, index, Target::offset(offset.into())).unwrap();
-                partition.seek(offset.into());
+                partition.start_at(offset.into());
+            }
+            (Step::Seek(offset), None) => {
+                let outcome = tracker.seek(topic, index, Target::offset(offset.into()));
+                assert!(outcome.is_ok() || !partition.announced, "a race is no mistake");
+                if outcome.is_ok() {
+                    partition.forget_work();
+                }
             }
             (Step::Deliver { gap, count }, Some(reading)) => {
                 let (first, epoch) = (partition.delivered + i64::from(gap), partition.epoch);
@@ -132,13 +143,14 @@ impl<S: Storage> World<S> {
                     };
                     assert!(!self.model.paused.contains(&key));
                     let partition = self.model.at(key);
-                    assert!(partition.announced && partition.current && !partition.seeking);
+                    assert!(partition.announced && partition.current && partition.has_place());
+                    partition.assigned_in_hand.take_if(|_| partition.unfinished.is_empty());
                     partition.unfinished.insert(offset);
                     partition.delivered = offset + 1;
                     self.receipts.push((key, partition.run, receipt));
                 }
             }
-            (Step::Skip(gap), Some(reading)) if partition.current && !partition.seeking => {
+            (Step::Skip(gap), Some(reading)) if partition.current && partition.has_place() => {
                 partition.delivered += i64::from(gap);
                 tracker.skip_to(reading, Position::at(partition.delivered));
             }
@@ -157,7 +169,16 @@ impl<S: Storage> World<S> {
                     self.receipts.remove(usize::from(at) % self.receipts.len());
                 }
             }
-            (Step::Commit, _) => self.commits.push(tracker.commit(now)),
+            (Step::Commit, _) => {
+                self.commits.push(tracker.commit(now));
+                for partition in self.model.partitions.values_mut() {
+                    if partition.started {
+                        partition.asked = Some(partition.processed());
+                    } else {
+                        partition.awaits_position = partition.current;
+                    }
+                }
+            }
             (Step::SomeoneElseCommits(offset), None) => partition.stored = Some(offset.into()),
             (Step::Send, _) => self.send(),
             (Step::Reply { error, lands }, _) => self.reply(ERRORS[usize::from(error) % 16], lands),
@@ -194,13 +215,12 @@ impl<S: Storage> World<S> {
         for &(key, offset) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
             let partition = self.model.at(key);
             assert!(partition.owned && !partition.foreign);
-            assert!(partition.commit_points.contains(&offset));
-            if std::mem::take(&mut partition.sought) {
-                partition.from_before = Some(offset);
-            } else if partition.from_before != Some(offset) {
-                partition.from_before = None;
-                assert!(partition.current && offset <= partition.processed());
-                assert!(partition.last_sent.replace(offset) <= Some(offset), "sent out of order");
+            assert!(partition.current);
+            let is_asked = partition.asked == Some(offset);
+            match &partition.assigned_in_hand {
+                _ if self.policy == CommitPolicy::Manual => assert!(is_asked, "sent unasked"),
+                Some(earlier) => assert!(is_asked || earlier.contains(&offset), "sent too soon"),
+                None => assert_eq!(offset, partition.processed(), "an old commit point was sent"),
             }
         }
         self.in_flight = Some((request.ticket(), entries));
@@ -225,6 +245,7 @@ impl<S: Storage> World<S> {
     }
 
     fn event(&mut self) -> bool {
+        self.model.partitions.values_mut().for_each(|it| it.assigned_in_hand = None);
         let (partitions, announces) = match self.tracker.poll_event() {
             Some(Event::Assigned(partitions)) => (partitions, true),
             Some(Event::Revoked(partitions) | Event::Lost(partitions)) => (partitions, false),
@@ -235,11 +256,23 @@ impl<S: Storage> World<S> {
                 self.commits.retain(|&id| !report.covers(id));
                 return true;
             }
+            Some(Event::Notice(view, Notice::OutOfRange { resumed_at, .. })) => {
+                let partition = self.model.at(key_of(view.topic(), view.partition()));
+                let Place::Jump(offset) = partition.place else {
+                    panic!("there is no gap to tell")
+                };
+                assert_eq!(resumed_at, Some(offset));
+                partition.start_at(offset);
+                return true;
+            }
             other => return other.is_some(),
         };
         for view in partitions.iter() {
-            let announced = &mut self.model.at(key_of(view.topic(), view.partition())).announced;
-            assert_ne!(std::mem::replace(announced, announces), announces);
+            let partition = self.model.at(key_of(view.topic(), view.partition()));
+            assert_ne!(std::mem::replace(&mut partition.announced, announces), announces);
+            let is_moved = announces && partition.current;
+            let earlier = partition.commit_points.iter().copied().filter(|_| is_moved);
+            partition.assigned_in_hand = announces.then(|| earlier.collect());
         }
         true
     }
@@ -258,7 +291,7 @@ impl<S: Storage> World<S> {
             };
             assert!(partition.owned && view.is_paused() == paused);
             let is_placed = view.fetched().is_some();
-            assert!(!partition.current || is_placed != partition.seeking);
+            assert!(!partition.current || is_placed == partition.has_place());
             let processed = view.processed().filter(|_| is_placed || partition.current);
             let Some(processed) = processed.map(Position::offset) else {
                 assert!(!(partition.current && partition.started));
@@ -273,6 +306,7 @@ impl<S: Storage> World<S> {
                     processed == stored || (finished && (processed > stored || partition.outdated)),
                     "records were skipped"
                 );
+                partition.asked = finished.then_some(processed);
                 partition.start_at(processed);
             }
             assert_eq!(processed, partition.processed());

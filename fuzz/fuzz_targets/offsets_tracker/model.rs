@@ -42,19 +42,30 @@ pub struct Partition {
     pub unfinished: BTreeSet<i64>,
     /// Every offset that has been the commit point. No other may ever be sent.
     pub commit_points: BTreeSet<i64>,
-    /// The last offset sent in this run, once it has sent one of its own.
-    pub last_sent: Option<i64>,
-    /// A commit from before the run began may still go out.
-    pub sought: bool,
-    /// That commit's offset, which is sent again after an error.
-    pub from_before: Option<i64>,
+    /// What the application last asked to commit, or its late work. A seek does not take that back.
+    pub asked: Option<i64>,
+    /// A commit was asked for in a new topic, before its start was known.
+    pub awaits_position: bool,
+    /// While `Assigned` is in hand: the commit points from before it, which a timer may have chosen.
+    pub assigned_in_hand: Option<BTreeSet<i64>>,
     pub epoch: i32,
-    /// It waits for the leader to say where to read.
-    pub seeking: bool,
+    pub place: Place,
     /// The log has lost its place at some time, so its work may lie below what is stored.
     pub outdated: bool,
     /// Its name stands for a topic that is not ours.
     pub foreign: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Place {
+    #[default]
+    Known,
+    /// It waits for the leader to say where the new topic starts.
+    NewTopic,
+    /// It waits for the leader to say where to go on.
+    OutOfRange,
+    /// It goes on here, once the application has heard of the gap.
+    Jump(i64),
 }
 
 impl Partition {
@@ -65,17 +76,21 @@ impl Partition {
     pub fn start_at(&mut self, offset: i64) {
         self.unfinished.clear();
         (self.run, self.started, self.current) = (self.run + 1, true, true);
-        (self.delivered, self.last_sent, self.seeking) = (offset, None, false);
+        (self.delivered, self.place) = (offset, Place::Known);
         self.commit_points.insert(offset);
+        if std::mem::take(&mut self.awaits_position) {
+            self.asked = Some(offset);
+        }
     }
 
-    pub fn seek(&mut self, offset: i64) {
-        self.start_at(offset);
-        self.sought = true;
+    pub fn has_place(&self) -> bool {
+        self.place == Place::Known
     }
 
-    pub fn lose_place(&mut self) {
-        (self.seeking, self.outdated) = (true, true);
+    /// A seek on a partition that was just lost disowns its work.
+    pub fn forget_work(&mut self) {
+        self.unfinished.clear();
+        (self.run, self.started) = (self.run + 1, false);
     }
 }
 
@@ -92,15 +107,15 @@ impl Model {
     pub fn recreate(&mut self, topic: usize) {
         self.remade[topic] += 1;
         for key in keys().filter(|key| key.0 == topic) {
-            let &mut Partition { owned, announced, run, current, foreign, .. } = self.at(key);
-            let (run, seeking) = (run + 1, current);
+            let old = std::mem::take(self.at(key));
             *self.at(key) = Partition {
-                owned,
-                announced,
-                run,
-                current,
-                foreign,
-                seeking,
+                owned: old.owned,
+                announced: old.announced,
+                assigned_in_hand: old.assigned_in_hand.map(|_| BTreeSet::new()),
+                run: old.run + 1,
+                current: old.current,
+                foreign: old.foreign,
+                place: if old.current { Place::NewTopic } else { Place::Known },
                 ..Partition::default()
             };
         }
