@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use kafka_wire::messages::create_topics_request::CreatableTopic;
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
+use kafka_wire::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_wire::messages::{
     CreateTopicsRequest, FindCoordinatorRequest, MetadataRequest, OffsetFetchRequest,
@@ -35,19 +36,36 @@ pub fn create_topic(topic: &Topic) -> Result<()> {
 
 /// Appends one batch with these values, and returns the first one's offset.
 pub fn append(topic: &Topic, partition: i32, values: &[impl AsRef<[u8]>]) -> Result<i64> {
+    append_batch(topic, partition, &batch(values, &|builder| builder)?, None)
+}
+
+/// Sets the fields of a batch's header.
+pub type SetUp<'a> = &'a dyn Fn(BatchBuilder<'_>) -> BatchBuilder<'_>;
+
+/// Encodes a batch with these values.
+pub fn batch(values: &[impl AsRef<[u8]>], set_up: SetUp<'_>) -> Result<Vec<u8>> {
     let payload: usize = values.iter().map(|value| value.as_ref().len() + 32).sum();
     let mut buffer = vec![0; payload + 128];
-    let mut builder = BatchBuilder::new(&mut buffer)?;
+    let mut builder = set_up(BatchBuilder::new(&mut buffer)?);
     for value in values {
         builder.push(NewRecord::new(now_ms()).with_value(Some(value.as_ref())))?;
     }
-    let batch = builder.finish();
+    Ok(builder.finish().bytes().to_vec())
+}
+
+pub(crate) fn append_batch(
+    topic: &Topic,
+    partition: i32,
+    batch: &[u8],
+    transactional_id: Option<&str>,
+) -> Result<i64> {
     let data = PartitionProduceData::new().with_index(partition);
-    let data = [data.with_records(Some(batch.bytes()))];
+    let data = [data.with_records(Some(batch))];
     let topics =
         [TopicProduceData::new().with_name(&topic.name).with_partition_data(List::of(&data))];
     let request = ProduceRequest::new().with_acks(-1).with_timeout_ms(30_000);
-    let request = request.with_topic_data(List::of(&topics));
+    let request =
+        request.with_transactional_id(transactional_id).with_topic_data(List::of(&topics));
     retry("the records to be appended", || {
         let Some(mut leader) = leader(topic, partition)? else {
             return Ok(Err(ErrorCode::LEADER_NOT_AVAILABLE.code()));
@@ -69,21 +87,34 @@ pub fn leader(topic: &Topic, partition: i32) -> Result<Option<Connection>> {
     connect(&mut any, node.unwrap_or(-1))
 }
 
-/// The offsets of a group that reads only `topic`, as its coordinator has them.
+/// The offsets that `group` has committed for `topic`, as its coordinator has them.
 pub fn committed(topic: &Topic, group: &str) -> Result<BTreeMap<i32, i64>> {
+    let partitions = Vec::from_iter(0..topic.partitions.try_into()?);
+    let wanted = OffsetFetchRequestTopic::new().with_name(&topic.name);
+    let wanted = [wanted.with_partition_indexes(List::of(&partitions))];
+    let request = OffsetFetchRequest::new().with_group_id(group);
+    let request = request.with_topics(Some(List::of(&wanted)));
     retry("the group's offsets", || {
-        let mut any = Connection::open(&topic.bootstrap)?;
-        let found = any.call(&FindCoordinatorRequest::new().with_key(group), 2)?;
-        if found.error_code() != 0 {
-            return Ok(Err(found.error_code()));
-        }
-        let mut coordinator = Connection::open(&address(found.host(), found.port()))?;
-        let request = OffsetFetchRequest::new().with_group_id(group).with_topics(None);
-        let reply = coordinator.call(&request, 5)?;
-        let rows = reply.topics().iter().flat_map(|topic| topic.partitions());
-        let offsets = rows.map(|row| (row.partition_index(), row.committed_offset()));
-        Ok(outcome(reply.error_code(), offsets.collect()))
+        let mut coordinator = coordinator(&topic.bootstrap, group)?;
+        let version = coordinator.version::<OffsetFetchRequest>(1..=5)?;
+        let reply = coordinator.call(&request, version)?;
+        let rows = || reply.topics().iter().flat_map(|topic| topic.partitions());
+        // Version 1 has only the partitions' error codes.
+        let code = rows().map(|row| row.error_code()).find(|&code| code != 0);
+        let offsets = rows().map(|row| (row.partition_index(), row.committed_offset()));
+        let offsets = offsets.filter(|&(_, offset)| offset >= 0).collect();
+        Ok(outcome(code.unwrap_or(reply.error_code()), offsets))
     })
+}
+
+/// A connection to the coordinator of `group`.
+pub fn coordinator(bootstrap: &str, group: &str) -> Result<Connection> {
+    let mut any = Connection::open(bootstrap)?;
+    let version = any.version::<FindCoordinatorRequest>(0..=2)?;
+    Connection::open(&retry("the group's coordinator", || {
+        let found = any.call(&FindCoordinatorRequest::new().with_key(group), version)?;
+        Ok(outcome(found.error_code(), address(found.host(), found.port())))
+    })?)
 }
 
 fn connect(any: &mut Connection, node: i32) -> Result<Option<Connection>> {
@@ -109,4 +140,9 @@ pub fn retry<T>(what: &str, mut request: impl FnMut() -> Result<Result<T, i16>>)
             Ok(None)
         }
     })
+}
+
+/// As [`retry`], for a request that gives only an error code.
+pub fn retry_until_ok(what: &str, mut request: impl FnMut() -> Result<i16>) -> Result<()> {
+    retry(what, || Ok(outcome(request()?, ())))
 }

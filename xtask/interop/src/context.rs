@@ -20,7 +20,7 @@ pub(crate) struct Variant {
     pub(crate) secure: bool,
 }
 
-/// The clusters kept between scenarios: the default one and the last other one.
+/// The clusters kept between scenarios: the default one, the last other one, and any in use.
 #[derive(Default)]
 pub(crate) struct Clusters(Mutex<Vec<Arc<Cluster>>>, pub(crate) Variant);
 
@@ -39,7 +39,7 @@ impl Clusters {
         if let Some(cluster) = running.iter().find(|cluster| *cluster.spec() == spec) {
             return Ok(cluster.clone());
         }
-        running.retain(|cluster| *cluster.spec() == vary(Spec::default()));
+        running.retain(|it| *it.spec() == vary(Spec::default()) || Arc::strong_count(it) > 1);
         let cluster = Arc::new(Cluster::start(spec)?);
         running.push(cluster.clone());
         Ok(cluster)
@@ -52,11 +52,14 @@ impl Clusters {
         (self.1.secure && cluster.spec().version() == Version::default()).then(|| cluster.clone())
     }
 
-    /// Stops them all, and keeps their logs in `dir`.
-    pub(crate) fn abandon(&self, dir: &Path) -> Result<()> {
+    /// Stops them all, and keeps their logs in each of `dirs`.
+    pub(crate) fn abandon(&self, dirs: &[PathBuf]) -> Result<()> {
         let mut running = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for (index, cluster) in running.drain(..).enumerate() {
-            fs::write(dir.join(format!("cluster-{index}.log")), cluster.log()?)?;
+            let log = cluster.log()?;
+            for dir in dirs {
+                fs::write(dir.join(format!("cluster-{index}.log")), &log)?;
+            }
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ mod event;
 mod peer;
 mod producer;
 mod runner;
+mod transaction;
 
 pub use client::{Client, Protocol, example};
 pub use connection::Connection;
@@ -22,3 +23,4 @@ pub use context::{Context, PATIENCE, Topic, now_ms};
 pub use event::{Event, History, Record};
 pub use producer::{Compression, Load, Produced, Producer};
 pub use runner::{Scenario, run};
+pub use transaction::TransactionalProducer;

@@ -4,6 +4,7 @@ mod assignors;
 mod chaos;
 mod consumer;
 mod coordinator;
+mod defaults;
 mod embedded;
 mod entropy;
 mod firmware;
@@ -41,6 +42,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(coordinator::scenarios());
 
     all.extend(consumer::scenarios());
+    all.extend(defaults::scenarios());
     all.extend(entropy::scenarios());
     all.extend(firmware::scenarios());
     all.extend(package::scenarios());

@@ -113,7 +113,7 @@ fn to_peers(cx: &Context<'_>) -> Result<()> {
         let (records, mut sizes) = (sample(index, count, now), Vec::new());
         for chunk in records.chunks(250) {
             let batch = partition::build(chunk, mode, |builder| builder)?;
-            partition.append(&batch, None).with_context(|| mode.name())?;
+            partition.append(&batch).with_context(|| mode.name())?;
             sizes.push((mode, batch.len()));
         }
         // Otherwise the peers would be reading the broker's work.

@@ -12,8 +12,8 @@ use kafka_wire::records::{
 use kafka_wire::{ErrorCode, List};
 
 pub struct Partition<'a> {
-    pub connection: &'a mut Connection,
-    pub topic: &'a str,
+    connection: &'a mut Connection,
+    topic: &'a str,
     index: i32,
 }
 
@@ -29,16 +29,15 @@ impl<'a> Partition<'a> {
         Self { connection, topic: &topic.name, index }
     }
 
-    pub fn append(&mut self, batch: &[u8], transactional_id: Option<&str>) -> Result<()> {
+    pub fn append(&mut self, batch: &[u8]) -> Result<()> {
         let data = [PartitionProduceData::new().with_index(self.index).with_records(Some(batch))];
         let topics =
             [TopicProduceData::new().with_name(self.topic).with_partition_data(List::of(&data))];
         let request = ProduceRequest::new()
-            .with_transactional_id(transactional_id)
             .with_acks(-1)
             .with_timeout_ms(30_000)
             .with_topic_data(List::of(&topics));
-        retry("the batch to be appended", || {
+        admin::retry_until_ok("the batch to be appended", || {
             let topic = self.connection.call(&request, 9)?.responses().first();
             let reply = topic.and_then(|topic| topic.partition_responses().first());
             Ok(reply.context("no partition in the reply")?.error_code())
@@ -83,11 +82,6 @@ impl<'a> Partition<'a> {
             ensure!(position > asked, "a fetch at offset {asked} made no progress");
         }
     }
-}
-
-/// Repeats a request until its error code is 0, unless that code says it is no use.
-pub fn retry(what: &str, mut request: impl FnMut() -> Result<i16>) -> Result<()> {
-    admin::retry(what, || request().map(|code| if code == 0 { Ok(()) } else { Err(code) }))
 }
 
 pub fn build(

@@ -1,0 +1,158 @@
+//! A program on one of the drivers, for scenarios that freeze or kill it. It does what the lines on
+//! its standard input say, and prints what happens as JSON lines. Between two lines it is inside its
+//! handler for the last record.
+//!
+//! `application blocking|tokio PROPERTIES`
+//!
+//! | Line | Does |
+//! |---|---|
+//! | `subscribe TOPIC`, `pattern REGEX` | subscribes |
+//! | `recv` | runs the README's loop, and on an error dies with no close |
+//! | `poll [N]` | takes events until it has had N more records, or for ever |
+//! | `seek TOPIC OFFSET` | moves partition 0 |
+//! | `identify` | prints `group_metadata()` |
+//! | `freeze`, `sleep` | stops until SIGCONT; in a sleep the monotonic clock stops too |
+
+mod sleep;
+
+use std::{env, io};
+
+use anyhow::{Result, bail};
+use kafka_consumer::driver::{Error, Event, Handle, Partition, Record};
+use kafka_consumer::properties::Properties;
+use kafka_consumer::tracker::Target;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+use xtask::process::{Signal, send_signal};
+
+fn main() -> Result<()> {
+    let args: Vec<_> = env::args().skip(1).collect();
+    let [driver, properties] = &args[..] else { bail!("expected a driver and properties") };
+    let (properties, runtime) = (Properties::parse(properties)?, Runtime::new()?);
+    let config = properties.config()?;
+    runtime.block_on(async {
+        match driver.as_str() {
+            "blocking" => {
+                obey(Driver::Blocking(kafka_consumer::blocking::Consumer::new(&config)?)).await
+            }
+            "tokio" => {
+                tokio::spawn(obey(Driver::Tokio(kafka_consumer::tokio::Consumer::new(&config)?)))
+                    .await?
+            }
+            other => bail!("there is no driver {other:?}"),
+        }
+    })
+}
+
+async fn obey(mut driver: Driver) -> Result<()> {
+    let (handle, mut line) = (driver.handle(), String::new());
+    while io::stdin().read_line(&mut line)? > 0 {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["subscribe", topic] => handle.subscribe([topic])?,
+            ["pattern", pattern] => handle.subscribe_pattern(pattern)?,
+            ["recv"] => {
+                let error = loop {
+                    match driver.recv().await {
+                        Ok(record) => print_record(&record),
+                        Err(error) => break error,
+                    }
+                };
+                print("recv_failed", json!({"error": error.to_string()}));
+                send_signal(std::process::id(), Signal::Kill)?;
+            }
+            ["poll"] => poll(&mut driver, usize::MAX).await?,
+            ["poll", count] => poll(&mut driver, count.parse()?).await?,
+            ["seek", topic, offset] => {
+                let outcome = handle.seek(topic, 0, Target::offset(offset.parse()?));
+                print("sought", json!({"error": outcome.err().map(|error| error.to_string())}));
+            }
+            ["identify"] => {
+                let member = handle.group_metadata().map(|it| (it.member_id, it.generation));
+                print("identity", json!({"member": member}));
+            }
+            ["freeze"] => sleep::freeze(),
+            ["sleep"] => sleep::sleep(),
+            _ => bail!("cannot {line:?}"),
+        }
+        line.clear();
+    }
+    Ok(())
+}
+
+async fn poll(driver: &mut Driver, mut records: usize) -> Result<()> {
+    let list = |partitions: &[Partition]| -> Value {
+        partitions.iter().map(|it| json!({"topic": it.topic, "partition": it.partition})).collect()
+    };
+    while records > 0 {
+        match driver.next_event().await? {
+            Some(Event::Record(record)) => {
+                print_record(&record);
+                records -= 1;
+            }
+            Some(Event::Assigned { partitions, generation, .. }) => {
+                print(
+                    "partitions_assigned",
+                    json!({"partitions": list(&partitions), "generation": generation}),
+                );
+            }
+            Some(Event::Revoked { partitions, .. }) => {
+                print(
+                    "partitions_revoked",
+                    json!({"partitions": list(&partitions), "lost": false}),
+                );
+            }
+            Some(Event::Lost { partitions, .. }) => {
+                print("partitions_revoked", json!({"partitions": list(&partitions), "lost": true}));
+            }
+            Some(Event::Problem(problem)) => {
+                print("problem", json!({"topic": problem.topic(), "text": problem.to_string()}));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The harness keeps no topic with a record, so the key stands for it.
+fn print_record(record: &Record<'_>) {
+    let fields = json!({
+        "key": record.topic(),
+        "partition": record.partition(),
+        "offset": record.offset(),
+        "value": record.value().map(String::from_utf8_lossy),
+    });
+    print("record_data", fields);
+}
+
+fn print(name: &str, mut fields: Value) {
+    (fields["name"], fields["timestamp"]) = (name.into(), interop::now_ms().into());
+    println!("{fields}");
+}
+
+enum Driver {
+    Blocking(kafka_consumer::blocking::Consumer),
+    Tokio(kafka_consumer::tokio::Consumer),
+}
+
+impl Driver {
+    fn handle(&self) -> Handle {
+        match self {
+            Self::Blocking(consumer) => consumer.handle(),
+            Self::Tokio(consumer) => consumer.handle(),
+        }
+    }
+
+    async fn recv(&mut self) -> Result<Record<'_>, Error> {
+        match self {
+            Self::Blocking(consumer) => consumer.recv(),
+            Self::Tokio(consumer) => consumer.recv().await,
+        }
+    }
+
+    async fn next_event(&mut self) -> Result<Option<Event<'_>>, Error> {
+        match self {
+            Self::Blocking(consumer) => consumer.poll(interop::PATIENCE),
+            Self::Tokio(consumer) => consumer.recv_event().await.map(Some),
+        }
+    }
+}
