@@ -105,7 +105,7 @@ async fn poll(driver: &mut Driver, mut records: usize) -> Result<()> {
                 print("partitions_revoked", json!({"partitions": list(&partitions), "lost": true}));
             }
             Some(Event::Problem(problem)) => {
-                print("problem", json!({"topic": problem.topic(), "text": problem.to_string()}));
+                print("problem", json!({"text": problem.to_string()}));
             }
             _ => {}
         }

@@ -101,8 +101,12 @@ impl<'a> Brokers<'a> {
     /// Has the broker create a topic of one partition, by asking for its metadata.
     pub fn create_by_asking(&self, topic: &Topic) -> Result<()> {
         let names = [MetadataRequestTopic::new().with_name(Some(&topic.name))];
-        // The reply says only that it has no leader yet.
-        _ = self.connect()?.call(&MetadataRequest::new().with_topics(Some(List::of(&names))), 1)?;
+        let request = MetadataRequest::new().with_topics(Some(List::of(&names)));
+        // Asking has no effect while a topic of that name is still being deleted.
+        retry_until_ok("the topic to be created", || {
+            let mut broker = self.connect()?;
+            Ok(broker.call(&request, 1)?.topics().first().context("an empty reply")?.error_code())
+        })?;
         self.await_partitions(topic, topic.partitions)
     }
 
@@ -126,6 +130,11 @@ impl<'a> Brokers<'a> {
 
     /// Deletes a topic, and creates an empty one of the same name.
     pub fn make_again(&self, topic: &Topic) -> Result<()> {
+        self.delete(topic)?;
+        self.create(topic)
+    }
+
+    pub fn delete(&self, topic: &Topic) -> Result<()> {
         if self.is_old() {
             self.old_tool(topic, &["--delete"])?;
             // It leaves the metadata before its log is gone.
@@ -140,8 +149,7 @@ impl<'a> Brokers<'a> {
                 Ok(reply.responses().first().context("an empty reply")?.error_code())
             })?;
         }
-        self.await_partitions(topic, 0)?;
-        self.create(topic)
+        self.await_partitions(topic, 0)
     }
 
     /// How many partitions of a topic have a leader. It asks for all topics, which creates none.

@@ -88,8 +88,8 @@ fn metadata_too_large(stage: &Stage<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A commit needs the right to read both the group and the topic. A member that loses the first is
-/// stopped by its next heartbeat, so it loses the second here, and its fetches are refused too.
+/// A commit needs the right to read both the group and the topic. A member that loses the first has
+/// its heartbeats refused before any commit, so it loses the second here, and with it its fetches.
 fn lost_acl(stage: &Stage<'_>) -> Result<()> {
     let topic = stage.brokers.topic_with(100)?;
     let mut reader = stage.consumer().short_request_timeout().read([&topic])?;

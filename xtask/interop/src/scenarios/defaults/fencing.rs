@@ -1,6 +1,6 @@
 //! A member is stopped inside its handler until another has its partition.
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use interop::{Consumer, Scenario, Topic, TransactionalProducer};
 use kafka_wire::ErrorCode;
 use serde_json::Value;
@@ -115,15 +115,16 @@ fn generations(stage: &Stage<'_>) -> Result<()> {
     ensure!(second == current, "generation {current} granted it, and `Assigned` says {second}");
     let stray = owner.records.iter().find(|record| record.generation != Some(second));
     ensure!(stray.is_none(), "a record has generation {:?}", stray.map(|it| it.generation));
+    // Kafka 0.10.0.1 forgets a group that is empty, and then counts from 1 again.
+    let bystander = settings.spawn(Driver::Blocking, &stage.brokers.topic_with(1)?, &["poll"])?;
+    owner.poll_until("another member", |_| Ok(!bystander.assignment().is_empty()))?;
     owner.finish()?;
 
     former.signal(Signal::Continue)?;
     former.wait_until("the partition to come back", |it| {
         it.named("partitions_assigned").filter(|it| !it.partitions.is_empty()).count() == 2
     })?;
-    let [Some(first), Some(third)] = granted()[..] else {
-        anyhow::bail!("it was granted {:?}", granted())
-    };
+    let [Some(first), Some(third)] = granted()[..] else { bail!("it was granted {:?}", granted()) };
     let all = [first, second.into(), third];
     ensure!(all.is_sorted_by(|a, b| a < b), "the owners had the generations {all:?}");
     Ok(())

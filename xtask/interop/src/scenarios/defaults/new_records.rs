@@ -36,7 +36,7 @@ pub fn scenarios() -> Vec<Scenario> {
 }
 
 fn added_partition(stage: &Stage<'_>, policy: Policy) -> Result<()> {
-    let mut topic = stage.brokers.topic_with(OLD_RECORDS)?;
+    let mut topic = old_topic(stage, policy)?;
     let member = settings(stage, policy).spawn(Driver::Blocking, &topic, &["poll"])?;
     stage.await_commit(&topic, OLD_RECORDS as i64)?;
     while_frozen(&member, || {
@@ -49,9 +49,7 @@ fn added_partition(stage: &Stage<'_>, policy: Policy) -> Result<()> {
 fn created(stage: &Stage<'_>, policy: Policy) -> Result<()> {
     let topic = stage.brokers.name_topic();
     let member = settings(stage, policy).spawn(Driver::Blocking, &topic, &["poll"])?;
-    member.wait_until("it to miss the topic", |it| {
-        it.named("problem").any(|problem| problem.json["topic"] == *topic.name)
-    })?;
+    await_missing(&member, &topic)?;
     while_frozen(&member, || {
         stage.brokers.create(&topic)?;
         stage.brokers.append(&topic, 0, 50)
@@ -60,7 +58,7 @@ fn created(stage: &Stage<'_>, policy: Policy) -> Result<()> {
 }
 
 fn pattern(stage: &Stage<'_>, policy: Policy) -> Result<()> {
-    let old = stage.brokers.topic_with(OLD_RECORDS)?;
+    let old = old_topic(stage, policy)?;
     let [new, unmatched] =
         ["-7", "-7x"].map(|end| Topic { name: old.name.clone() + end, ..old.clone() });
     let member = settings(stage, policy).spawn_idle(Driver::Blocking)?;
@@ -80,16 +78,23 @@ fn pattern(stage: &Stage<'_>, policy: Policy) -> Result<()> {
 }
 
 fn made_again(stage: &Stage<'_>, policy: Policy) -> Result<()> {
-    // Without topic ids, the only sign of a new topic is that its log is too short.
-    let count = if stage.brokers.is_old() { 50 } else { 300 };
-    let topic = stage.brokers.topic_with(OLD_RECORDS)?;
+    let topic = old_topic(stage, policy)?;
     let member = settings(stage, policy).spawn(Driver::Blocking, &topic, &["poll"])?;
     stage.await_commit(&topic, OLD_RECORDS as i64)?;
+    // Without topic ids, a member can tell only by having seen the topic gone.
+    let has_ids = !stage.brokers.is_old();
+    if !has_ids {
+        stage.brokers.delete(&topic)?;
+        await_missing(&member, &topic)?;
+    }
     while_frozen(&member, || {
-        stage.brokers.make_again(&topic)?;
-        stage.brokers.append(&topic, 0, count)
+        if has_ids {
+            stage.brokers.delete(&topic)?;
+        }
+        stage.brokers.create(&topic)?;
+        stage.brokers.append(&topic, 0, 300)
     })?;
-    expect_new(&member, old_records_read(policy), &topic, 0, count)
+    expect_new(&member, old_records_read(policy), &topic, 0, 300)
 }
 
 /// A classic member would notice a new partition or topic only after five minutes.
@@ -101,8 +106,25 @@ fn settings<'a>(stage: &'a Stage<'_>, policy: Policy) -> Settings<'a> {
     if policy == Policy::Latest { settings.latest() } else { settings }
 }
 
+/// A topic from before the member's start. A commit of its end shows that the member runs.
+fn old_topic(stage: &Stage<'_>, policy: Policy) -> Result<Topic> {
+    let topic = stage.brokers.topic_with(OLD_RECORDS)?;
+    if policy == Policy::Default {
+        // Where a new group starts is another scenario's matter.
+        stage.brokers.commit(&topic, &stage.group, OLD_RECORDS as i64 - 1)?;
+    }
+    Ok(topic)
+}
+
 fn old_records_read(policy: Policy) -> usize {
-    if policy == Policy::Latest { 0 } else { OLD_RECORDS }
+    if policy == Policy::Latest { 0 } else { 1 }
+}
+
+fn await_missing(member: &Consumer, topic: &Topic) -> Result<()> {
+    let words = format!("topic {}: it does not exist", topic.name);
+    member.wait_until("it to miss the topic", |it| {
+        it.named("problem").any(|problem| problem.json["text"].to_string().contains(&words))
+    })
 }
 
 fn while_frozen<T>(member: &Consumer, change: impl FnOnce() -> Result<T>) -> Result<()> {
