@@ -62,11 +62,10 @@ fn shortest(cx: &Context<'_>) -> Result<()> {
     at_most_lines("shortest", 20)?;
     let topic = Topic { bootstrap: cx.kafka()?.bootstrap(), name: "orders".into(), partitions: 1 };
     admin::create_topic(&topic)?;
+    admin::append(&topic, 0, &["an order"])?;
     let (_running, log) = start(cx, Command::new(example("shortest")?).arg(&topic.bootstrap))?;
-    // It starts at the end of the log.
-    process::wait_for("a record to be printed", PATIENCE, || {
-        admin::append(&topic, 0, &["an order"])?;
-        Ok(fs::read_to_string(&log)?.contains(": an order\n").then_some(()))
+    process::wait_for("the record from before its start", PATIENCE, || {
+        Ok(fs::read_to_string(&log)?.contains("0@0: an order\n").then_some(()))
     })
 }
 

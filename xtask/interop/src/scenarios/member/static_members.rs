@@ -12,7 +12,7 @@ pub fn scenarios() -> Vec<Scenario> {
             Scenario::new(name("rolling-restart"), restart(true)),
             Scenario::new(name("rolling-restart-without-ids"), restart(false)).long_only(),
             Scenario::new(name("duplicate-id"), move |cx| duplicate_id(cx, protocol))
-                .short_if(protocol != Protocol::CooperativeSticky),
+                .short_if(protocol == Protocol::Range),
         ]);
     }
     all
@@ -63,12 +63,18 @@ fn rolling_restart(cx: &Context<'_>, protocol: Protocol, with_ids: bool) -> Resu
     members.iter().try_for_each(Consumer::stop)
 }
 
-/// A classic coordinator fences the old process, and a KIP-848 one refuses the new.
+/// A classic coordinator fences the old process, and a KIP-848 one refuses the new, which gives up
+/// after a session.
 fn duplicate_id(cx: &Context<'_>, protocol: Protocol) -> Result<()> {
     const ID: &str = "worker-seven";
     let topic = cx.topic(&*cx.kafka()?, 2)?;
     let spec =
         cx.consumer(Client::Ours, &topic, &cx.unique_name()).protocol(protocol).instance_id(ID);
+    // The protocol does not tell a member the broker's session timeout.
+    let spec = match protocol {
+        Protocol::Consumer => spec.property("group.consumer.session.timeout.ms", 15_000),
+        _ => spec,
+    };
     let old = spec.start()?;
     checks::settled([&old], &topic)?;
     let new = spec.start()?;
@@ -80,6 +86,8 @@ fn duplicate_id(cx: &Context<'_>, protocol: Protocol) -> Result<()> {
     let fatal = loser.history().named("fatal_error").next().context("no fatal error")?.clone();
     let error = &fatal.json["error"];
     ensure!(error.as_str().is_some_and(|text| text.contains(ID)), "{error} does not name {ID}");
+    let has_waited = loser.log().contains("waiting for group.instance.id");
+    ensure!(has_waited == (protocol == Protocol::Consumer), "it said: {}", loser.log());
     println!("the {which} process stopped with {error}");
 
     checks::settled([winner], &topic)?;

@@ -180,7 +180,8 @@ fn kill(cx: &Context<'_>, protocol: Protocol) -> Result<()> {
 }
 
 /// Checks that each commit in the broker's log came after every record below it was finished, and
-/// returns their number. The broker and the consumers read the same clock.
+/// returns the number of those beyond the start of the log. The broker and the consumers read the
+/// same clock.
 fn check_commits(topic: &Topic, group: &str, lives: &[Consumer]) -> Result<usize> {
     let mut finished = BTreeMap::new();
     let mut overtaken = BTreeSet::new();
@@ -203,7 +204,7 @@ fn check_commits(topic: &Topic, group: &str, lives: &[Consumer]) -> Result<usize
         let below = finished.range((record.partition(), 0)..(record.partition(), commit.offset()));
         let in_time = below.filter(|&(_, &time)| time <= commit.commit_time()).count();
         ensure!(in_time as i64 == commit.offset(), "only {in_time} finished before {record:?}");
-        commits += 1;
+        commits += usize::from(commit.offset() > 0);
     }
     Ok(commits)
 }

@@ -41,7 +41,7 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
 
     let group = cx.unique_name();
     let ours = cx.consumer(Client::Ours, &topic, &group).switch("--enable-autocommit");
-    let ours = ours.property("isolation.level", "read_committed").start()?;
+    let ours = ours.start()?;
     ours.wait_until("the committed records", |it| it.records.len() >= visible.len())?;
     ours.stop()?;
     compare(&unnumbered(ours.history().records.clone()), &visible)?;
