@@ -96,7 +96,9 @@ fn crash(stage: &Stage<'_>) -> Result<()> {
     a.kill()?;
     let finished: BTreeSet<_> = a.history().records.iter().map(|record| record.offset).collect();
     let unfinished = (0..).find(|offset| !finished.contains(offset)).unwrap_or_default();
-    let committed = *stage.committed()?.get(&0).context("A has committed nothing")?;
+    // The starting offset is committed before any record, so that one shows nothing.
+    let committed = stage.committed()?.remove(&0).filter(|&offset| offset > 0);
+    let committed = committed.context("A has committed no record")?;
     ensure!(committed <= unfinished, "offset {committed} is committed, past {unfinished}");
     stage.say(format_args!(
         "A finishes records out of order, as far as offset {}, and is killed",
