@@ -5,7 +5,7 @@ use kafka_offsets::{
     tracker::{Config, Event, Notice, Position, RequestKind},
 };
 
-use crate::rig::{COORDINATOR, LEADER, Rig, in_order};
+use crate::rig::{COORDINATOR, LEADER, Rig, Step, in_order};
 
 stories!(
     a_gap_is_told_before_anything_beyond_it_is_delivered_or_committed,
@@ -88,7 +88,7 @@ fn no_notice_replaces_another<S: Storage>() {
 }
 
 fn a_topic_that_turns_out_to_be_gone_after_a_hand_over_is_a_gap<S: Storage>() {
-    let answers: [(fn(&mut Rig<S>), bool); 3] = [
+    let answers: [(Step<S>, bool); 3] = [
         (|rig| rig.handle_topic("t", [1; 16]), false),
         (|rig| rig.handle_topic("t", [2; 16]), true),
         (|rig| rig.handle_missing_partitions("t", 0), true),

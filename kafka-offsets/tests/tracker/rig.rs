@@ -33,6 +33,9 @@ pub struct Sent {
     pub entries: Vec<(i32, i64)>,
 }
 
+/// One of several things that a story tries.
+pub type Step<S> = fn(&mut Rig<S>);
+
 pub struct Rig<S: Storage> {
     tracker: Tracker<S>,
     pub now: Duration,

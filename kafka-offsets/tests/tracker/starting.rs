@@ -7,7 +7,7 @@ use kafka_offsets::{
     tracker::{CommitPolicy, Config, Position, RequestKind, ResetPolicy, Target},
 };
 
-use crate::rig::{COORDINATOR, Rig, in_order};
+use crate::rig::{COORDINATOR, Rig, Step, in_order};
 
 stories!(
     by_default_a_new_group_starts_at_the_start,
@@ -74,7 +74,7 @@ fn nothing_is_committed_while_assigned_is_in_hand<S: Storage>() {
 
 fn a_partition_that_appears_is_read_from_its_start<S: Storage>() {
     let by_age = LATEST.with_reset_policy(ResetPolicy::ByDuration(Duration::from_secs(1)));
-    let signs: [fn(&mut Rig<S>); 4] = [
+    let signs: [Step<S>; 4] = [
         |rig| rig.handle_new_partition("t", 0),
         |rig| rig.handle_missing_partitions("t", 0),
         |rig| rig.handle_unlisted_topics(&|_| false),
@@ -123,7 +123,7 @@ fn a_position_that_comes_while_others_are_being_committed_is_waited_for<S: Stora
 }
 
 fn a_commit_whose_position_is_never_found_fails<S: Storage>() {
-    let endings: [(fn(&mut Rig<S>), _); 2] =
+    let endings: [(Step<S>, _); 2] =
         [(|rig| rig.wait(60), "TimedOut"), (|rig| rig.lose(0), "Lost")];
     for (end, error) in endings {
         let mut rig = Rig::<S>::reading_from(MANUAL, 40);

@@ -7,7 +7,6 @@ use std::time::Instant;
 use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, blocking::Consumer, member};
 
 /// A spare receive buffer is made only when it is first needed, which may be late. There are at
@@ -48,7 +47,6 @@ fn main() -> Result<()> {
         let (group, bytes) = line.split_once(' ').context("give GROUP BYTES")?;
         let config = Config::new(servers)
             .with_group(member::Config::new(group))
-            .with_offsets(tracker::Config::new().with_reset_policy(ResetPolicy::Earliest))
             .with_partition_fetch_bytes(bytes.parse()?);
         let mut consumer = Consumer::new(&config)?;
         consumer.subscribe([topic.as_str()])?;
