@@ -231,6 +231,11 @@ impl<'a> Brokers<'a> {
             let mut broker = self.connect()?;
             let reply = broker.call(&request, 1)?;
             Ok(reply.responses().first().context("an empty reply")?.error_code())
+        })?;
+        // The controller answers before the group's coordinator has the setting.
+        let line = format!("Updating group {group} with new configuration");
+        wait_for("the session timeout to apply", PATIENCE, || {
+            Ok(self.cluster.log()?.contains(&line).then_some(()))
         })
     }
 
