@@ -50,12 +50,12 @@ struct Session {
 }
 
 impl Session {
-    fn new(now: Duration, mechanism: Mechanism, lifetime: Duration) -> Self {
+    fn new(start: Duration, mechanism: Mechanism, lifetime: Duration) -> Self {
         let usable = lifetime - lifetime / 8;
         Self {
             mechanism,
-            stale_at: now.saturating_add(usable),
-            renew_at: now.saturating_add(usable.max(MIN_LOGIN_INTERVAL)),
+            stale_at: start.saturating_add(usable),
+            renew_at: start.saturating_add(usable.max(MIN_LOGIN_INTERVAL)),
         }
     }
 }
@@ -182,14 +182,15 @@ impl Link {
         if step.has_header() && !self.ids.answers(payload, due)? {
             return Ok(());
         }
-        *awaited = None;
+        // The broker starts the session when it reads the request, however late its reply is read.
+        let start = awaited.take().map_or(now, |sent| sent.at);
         let nonce_source = (&self.entropy.0, self.ids.peek());
         let progress = step.read(config, &mut self.versions, nonce_source, payload.whole()?)?;
         if let Progress::Done { session_lifetime } = progress {
             let mechanism = step.mechanism();
             let session = mechanism.zip(session_lifetime);
             let session =
-                session.map(|(mechanism, lifetime)| Session::new(now, mechanism, lifetime));
+                session.map(|(mechanism, lifetime)| Session::new(start, mechanism, lifetime));
             self.state = State::Open { session, proven: mechanism.is_some() };
         }
         Ok(())

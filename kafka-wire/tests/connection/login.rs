@@ -230,6 +230,15 @@ fn an_expiring_login_is_renewed_with_the_fresh_token_once_replies_are_in() {
 }
 
 #[test]
+fn a_reply_that_is_read_late_does_not_lengthen_the_session() {
+    let mut rig = logging_in(PLAIN);
+    let (frame, _) = next_message(&mut rig);
+    rig.now = millis(2000);
+    rig.receive(&answer(&frame, &ACCEPTED.with_session_lifetime_ms(8000))).unwrap();
+    assert_eq!(rig.client.poll_timeout(), Some(millis(7000)));
+}
+
+#[test]
 fn logins_are_a_second_apart_however_short_the_session() {
     let mut rig = logging_in(PLAIN);
     exchange(&mut rig, ACCEPTED.with_session_lifetime_ms(80)).unwrap();
