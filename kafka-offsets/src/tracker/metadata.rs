@@ -6,21 +6,37 @@ use crate::Storage;
 impl<S: Storage> Tracker<S> {
     /// Takes a topic's id from metadata. A new id for a known name means that the topic was
     /// deleted and made again: its offsets are forgotten, and it is read from its start.
+    ///
+    /// A committed offset that was asked for before the first id is asked for again.
     pub fn handle_topic(&mut self, name: &str, id: [u8; 16]) {
         let Some(topic) = self.table.find_topic(name) else { return };
         let known = &mut self.table.topics[topic];
         let has_new_id = id != NO_ID && id != known.id;
-        let is_another =
-            core::mem::take(&mut known.is_deleted) || (has_new_id && known.id != NO_ID);
+        let is_first_id = has_new_id && known.id == NO_ID;
+        let is_another = core::mem::take(&mut known.is_deleted) || (has_new_id && !is_first_id);
         if has_new_id {
             known.id = id;
             self.next_serial();
         }
-        if is_another {
-            for rank in self.table.ranks_of(topic) {
-                self.forget_deleted_topic(self.table.order[rank] as usize);
+        for rank in self.table.ranks_of(topic).filter(|_| is_first_id || is_another) {
+            let slot = self.table.order[rank] as usize;
+            if is_first_id && self.table.partitions[slot].rests_on_committed_offset() {
+                self.look_up_committed_offset_again(slot);
+            } else if is_another {
+                self.forget_deleted_topic(slot);
             }
         }
+    }
+
+    /// An offset that was fetched before the topic's id was known may be a deleted topic's. One
+    /// that is fetched now is this topic's, or that of a later one whose id will give it away.
+    fn look_up_committed_offset_again(&mut self, slot: usize) {
+        let row = &mut self.table.partitions[slot];
+        if row.phase != Phase::Resuming {
+            row.commit.owed = false;
+            self.end_run(slot);
+        }
+        self.set_phase(slot, Phase::Resuming);
     }
 
     /// The host is sure that a topic does not exist, which one broker's word is too little for.
@@ -48,6 +64,8 @@ impl<S: Storage> Tracker<S> {
         self.end_run(slot);
         let row = &mut self.table.partitions[slot];
         (row.leader_epoch, row.log_end, row.stable_end, row.is_new) = (-1, None, None, true);
+        // A commit waits for the position of a seek, and this partition may never have one again.
+        row.moved &= matches!(row.phase, Phase::Seeking(Target::Position(_)));
         match row.phase {
             // The committed offset, or the position that was sought, may be one in the new topic.
             Phase::Resuming | Phase::Seeking(Target::Position(_)) => {}

@@ -204,6 +204,14 @@ impl Partition {
         !self.late && self.processed.is_some() && self.log_end > Some(self.delivered.offset)
     }
 
+    /// It has asked for its committed offset, and nothing has been done with the answer.
+    pub fn rests_on_committed_offset(&self) -> bool {
+        match self.phase {
+            Phase::Resuming => self.asked.is_some(),
+            _ => !self.moved && self.has_position() && self.processed == self.commit.committed,
+        }
+    }
+
     /// Something about it is under way or untold, so the row must stay.
     pub fn is_busy(&self) -> bool {
         let commit = &self.commit;

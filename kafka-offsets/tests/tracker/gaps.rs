@@ -15,6 +15,7 @@ stories!(
     a_topic_that_turns_out_to_be_gone_after_a_hand_over_is_a_gap,
     a_commit_by_name_waits_for_the_topic_to_be_confirmed,
     an_open_transaction_is_named_and_lag_counts_beyond_it,
+    an_offset_from_before_the_topic_s_id_was_known_is_fetched_again,
 );
 
 /// Stood at 100, found that out of range, and has been told that the log starts at `start`.
@@ -60,8 +61,7 @@ fn only_a_jump_forward_skips_records<S: Storage>() {
 }
 
 fn no_notice_replaces_another<S: Storage>() {
-    let mut rig = Rig::<S>::reading_from(in_order(), 0);
-    rig.handle_topic("t", [1; 16]);
+    let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 0);
     let reading = rig.reading(0);
     rig.skip_to(reading, Position::new(10, 0));
     for (epoch, end) in [(1, 8), (2, 6)] {
@@ -94,8 +94,7 @@ fn a_topic_that_turns_out_to_be_gone_after_a_hand_over_is_a_gap<S: Storage>() {
         (|rig| rig.handle_missing_partitions("t", 0), true),
     ];
     for (metadata, is_gone) in answers {
-        let mut rig = Rig::<S>::reading_from(in_order(), 6);
-        rig.handle_topic("t", [1; 16]);
+        let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 6);
         let reading = rig.reading(0);
         rig.handle_log_end(reading, 9);
         rig.revoke(0, 10);
@@ -114,9 +113,8 @@ fn a_commit_by_name_waits_for_the_topic_to_be_confirmed<S: Storage>() {
     for (is_closing, is_confirmed, waits) in
         [(false, true, false), (false, false, true), (true, true, true)]
     {
-        let mut rig = Rig::<S>::reading_from(in_order(), 0);
+        let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 0);
         rig.set_commits_have_topic_ids(false);
-        rig.handle_topic("t", [1; 16]);
         rig.take(0, 0..3);
         let (now, reading) = (rig.now, rig.reading(0));
         rig.handle_topic_confirmed(now, reading);
@@ -147,4 +145,23 @@ fn an_open_transaction_is_named_and_lag_counts_beyond_it<S: Storage>() {
     rig.handle_stable_end(reading, 10);
     rig.skip_to(reading, Position::at(10));
     assert_eq!(rig.view(0).held_up_by(), None);
+}
+
+fn an_offset_from_before_the_topic_s_id_was_known_is_fetched_again<S: Storage>() {
+    for is_answered_first in [true, false] {
+        let mut rig = Rig::<S>::new(Config::new());
+        rig.assign("t", 0).unwrap();
+        rig.events();
+        let early = rig.expect(COORDINATOR, RequestKind::FetchCommitted);
+        if is_answered_first {
+            rig.reply(&early, 0, Position::at(39));
+        }
+        // The topic has been made again since the coordinator answered.
+        rig.handle_topic("t", [2; 16]);
+        rig.handle_leader("t", 0, 1, 0);
+        rig.reply(&early, 0, Position::at(39));
+        assert_eq!(rig.next(0), None);
+        rig.answer(COORDINATOR, RequestKind::FetchCommitted, Position::at(3));
+        assert_eq!(rig.next(0), Some(3));
+    }
 }

@@ -24,6 +24,7 @@ stories!(
     a_sound_log_under_a_new_leader_changes_nothing,
     older_metadata_is_ignored,
     a_topic_that_was_made_again_starts_afresh,
+    a_commit_does_not_wait_for_a_partition_that_the_new_topic_lacks,
 );
 
 fn assigned<S: Storage>(config: Config) -> Rig<S> {
@@ -166,8 +167,7 @@ fn a_sound_log_under_a_new_leader_changes_nothing<S: Storage>() {
 }
 
 fn older_metadata_is_ignored<S: Storage>() {
-    let mut rig = Rig::<S>::reading_from(in_order(), 0);
-    rig.handle_topic("t", [1; 16]);
+    let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 0);
     rig.handle_leader("t", 0, 2, 5);
     rig.handle_leader("t", 0, 1, 4);
     assert_eq!(rig.view(0).leader(), Some(2));
@@ -178,9 +178,16 @@ fn older_metadata_is_ignored<S: Storage>() {
     assert_eq!((rig.view(0).leader(), rig.wants_metadata()), (None, true));
 }
 
+fn a_commit_does_not_wait_for_a_partition_that_the_new_topic_lacks<S: Storage>() {
+    let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 0);
+    rig.take(0, 0..1);
+    rig.handle_topic("t", [2; 16]);
+    let commit = rig.commit();
+    assert!(rig.is_complete(commit));
+}
+
 fn a_topic_that_was_made_again_starts_afresh<S: Storage>() {
-    let mut rig = Rig::<S>::reading_from(in_order(), 499);
-    rig.handle_topic("t", [1; 16]);
+    let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 499);
     rig.handle_leader("t", 0, 1, 7);
     rig.take(0, 499..500);
     rig.commit();

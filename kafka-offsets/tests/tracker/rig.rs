@@ -53,6 +53,15 @@ impl<S: Storage> Rig<S> {
         rig
     }
 
+    /// The same, in a topic whose id is `[1; 16]`.
+    pub fn reading_first_topic_from(config: Config, committed: i64) -> Self {
+        let mut rig = Self::new(config);
+        rig.assign("t", 0).unwrap();
+        rig.handle_topic("t", [1; 16]);
+        rig.take_up(0, committed);
+        rig
+    }
+
     /// Assigns a partition, tells the application, and answers the lookup of its committed offset.
     pub fn take_up(&mut self, partition: i32, committed: i64) -> Vec<String> {
         self.assign("t", partition).unwrap();
