@@ -34,6 +34,9 @@ impl<S: Storage> World<S> {
                     (partition.epoch + i32::from(elected), false);
                 self.tracker.handle_topic(topic, id);
                 self.tracker.handle_leader(topic, index, NODE, partition.epoch);
+                if !knows_id {
+                    self.follow_first_id(key.0);
+                }
             }
             News::Fetched(count) => {
                 let next = Position::new(partition.delivered + i64::from(count), partition.epoch);
@@ -62,6 +65,20 @@ impl<S: Storage> World<S> {
                 self.answer_lookup(ERRORS[usize::from(error) % 8], offset.into());
             }
             _ => {}
+        }
+    }
+
+    /// A committed offset that came before the topic's id is asked for again, if it is still
+    /// unused.
+    fn follow_first_id(&mut self, topic: usize) {
+        for key in keys().filter(|key| key.0 == topic) {
+            let view = self.tracker.partition(TOPICS[topic], key.1);
+            let partition = self.model.at(key);
+            if partition.current && view.is_some_and(|view| view.processed().is_none()) {
+                assert!(partition.unfinished.is_empty(), "work is dropped");
+                partition.forget_work();
+                partition.current = false;
+            }
         }
     }
 

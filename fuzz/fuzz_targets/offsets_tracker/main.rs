@@ -2,8 +2,8 @@
 //!
 //! Nothing is delivered while paused or unannounced; the commit point is the lowest unfinished
 //! record; a commit sends the present commit point or what was asked for, and nothing unasked while
-//! `Assigned` is in hand; a partition resumes at the stored offset or after its own finished work; a
-//! reset waits for the records that are out, and passes no gap untold; nothing of a deleted or
+//! `Assigned` is in hand; a partition resumes at the stored offset or after its own finished work;
+//! a reset waits for the records that are out, and passes no gap untold; nothing of a deleted or
 //! foreign topic is sent; events alternate; and once the coordinator behaves, every commit has been
 //! reported exactly once.
 

@@ -46,7 +46,8 @@ pub struct Partition {
     pub asked: Option<i64>,
     /// A commit was asked for in a new topic, before its start was known.
     pub awaits_position: bool,
-    /// While `Assigned` is in hand: the commit points from before it, which a timer may have chosen.
+    /// While `Assigned` is in hand: the commit points from before it, which a timer may have
+    /// chosen.
     pub assigned_in_hand: Option<BTreeSet<i64>>,
     pub epoch: i32,
     pub place: Place,

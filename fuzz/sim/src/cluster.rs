@@ -41,6 +41,9 @@ pub struct Cluster {
     pub(crate) replication_factor: usize,
     pub(crate) load_delay: Duration,
     pub(crate) auto_create_topics: bool,
+    /// Our coordinator rebalances when a static member returns with other topics. Kafka's does not,
+    /// and with this, ours is not shown them.
+    pub(crate) hides_returning_topics: bool,
     wall_clock: i64,
 }
 
@@ -73,6 +76,7 @@ impl Cluster {
             replication_factor: config.replication_factor.min(config.nodes).into(),
             load_delay: Duration::ZERO,
             auto_create_topics: config.auto_create_topics,
+            hides_returning_topics: false,
             wall_clock: config.wall_clock,
         };
         cluster.add_topic(OFFSETS_TOPIC, config.offsets_partitions.into())?;

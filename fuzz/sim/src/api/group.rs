@@ -1,5 +1,6 @@
 //! The APIs that the coordinator serves by itself.
 
+use kafka_group::coordinator::{Coordinator, JoinRequest, Request};
 use kafka_group::wire::coordinator::{APIS, read_request};
 use kafka_wire::ApiKey;
 
@@ -12,8 +13,23 @@ pub(super) fn apis() -> impl Iterator<Item = (ApiKey, i16, i16)> {
 
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let (api, body) = (call.request.api_key(), call.request.body());
-    let request = read_request(api, call.version(), body, call.request.client_id(), "/127.0.0.1")?;
+    let mut request =
+        read_request(api, call.version(), body, call.request.client_id(), "/127.0.0.1")?;
     let coordinator = &mut cluster.nodes[call.node as usize].coordinator;
+    if cluster.hides_returning_topics
+        && let Request::Join(join) = &mut request
+    {
+        keep_former_subscription(coordinator, join);
+    }
     coordinator.handle_request(cluster.now, call.connection.0, request);
     Ok(Answer::Later)
+}
+
+fn keep_former_subscription(coordinator: &Coordinator, join: &mut JoinRequest) {
+    let Ok(group) = coordinator.describe(&join.group) else { return };
+    let returns = join.member.member_id.is_empty() && join.member.instance_id.is_some();
+    let former = group.members.iter().find(|it| it.identity.instance_id == join.member.instance_id);
+    if let Some(former) = former.filter(|_| returns) {
+        join.protocols.iter_mut().for_each(|it| it.metadata.clone_from(&former.metadata));
+    }
 }

@@ -120,6 +120,12 @@ impl World {
         let (owners, end) = (self.owners(part).count(), self.stage.log_end(part));
         let committed = self.stage.cluster.committed(GROUP, part.topic(), part.index());
         let unread = self.stage.ledger.first_unprocessed(part).map(|it| it.written.offset);
+        // The right offset with the epoch of records that are gone would send the next owner back.
+        let stored =
+            self.audit.stored[part.0].map(|it| it.position).filter(|it| it.leader_epoch() >= 0);
+        if stored.is_some_and(|position| self.stage.is_cut_off(part, position)) {
+            return Some(format!("the commit of {part:?} is one from before a truncation"));
+        }
         (owners != 1 || committed != Some(end) || unread.is_some()).then(|| {
             format!(
                 "{part:?} has {owners} owners, {committed:?} of {end} committed, {unread:?} unread"

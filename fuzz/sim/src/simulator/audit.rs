@@ -10,7 +10,7 @@ use kafka_offsets::wire::log::read_record;
 use super::Check;
 use super::exchange::Commit;
 use super::rule::Rule;
-use super::setup::{Broker, GROUP, Style, TOPICS};
+use super::setup::{Broker, GROUP, Style};
 use super::stage::{Part, Stage, check, note, verify};
 
 /// The group as its coordinator sees it.
@@ -25,16 +25,14 @@ pub(super) struct Audit {
     pub owners: [Option<String>; Part::COUNT],
     /// What was last written for each partition, since the log last lost any writes.
     pub stored: [Option<Stored>; Part::COUNT],
-    /// For each topic, the group's generation when it was last deleted.
-    pub generation_at_deletion: [Option<i32>; TOPICS.len()],
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stored {
-    position: Position,
+    pub position: Position,
     pub written_at: Duration,
-    /// Its sender had given the request up, or had died.
-    was_abandoned: bool,
+    /// It may have landed after its sender had given the request up, or had died.
+    may_be_late: bool,
 }
 
 /// The request that has just arrived.
@@ -42,7 +40,6 @@ pub(super) struct Stored {
 pub(super) struct Sender<'a> {
     pub commit: &'a Commit,
     pub has_abandoned: bool,
-    pub is_classic: bool,
 }
 
 impl Audit {
@@ -71,14 +68,20 @@ impl Audit {
             self.describe(stage)?;
         }
         for (part, position) in writes {
-            let was_abandoned = sender.is_some_and(|it| it.has_abandoned);
+            // With no group to fence its sender, a write that is held can outlast a hand-over.
+            let durable = || stage.cluster.committed(GROUP, part.topic(), part.index());
+            let is_held =
+                stage.setup.style == Style::ByHand && durable() != position.map(Position::offset);
+            let may_be_late = is_held || sender.is_some_and(|it| it.has_abandoned);
             let written_at = stage.now;
-            let stored = position.map(|position| Stored { position, written_at, was_abandoned });
+            let stored = position.map(|position| Stored { position, written_at, may_be_late });
             let before = std::mem::replace(&mut self.stored[part.0], stored);
             match (position, sender) {
                 (Some(position), Some(sender)) => {
-                    self.check_owner(stage, part, sender)?;
-                    check_topic(stage, part, position.offset(), sender.commit)?;
+                    // Its sender did own the partition of the topic that it meant.
+                    if check_topic(stage, part, position.offset(), sender.commit)? {
+                        self.check_owner(stage, part, sender)?;
+                    }
                     check_direction(stage, part, before, position.offset(), sender)?;
                 }
                 (None, _) if stage.log(part).is_some() => {
@@ -98,17 +101,6 @@ impl Audit {
         let is_fine = |audit: &Self| audit.owners[part.0].as_ref().is_none_or(|it| it == member_id);
         if !is_fine(self) {
             self.describe(stage)?;
-        }
-        // A classic member is told no topic ids, so until it has rejoined it takes a topic that was
-        // made again for its own.
-        let is_unaware = stage.setup.style == Style::Mixed
-            && sender.is_classic
-            && Some(sender.commit.generation) <= self.generation_at_deletion[part.topic_number()];
-        if !is_fine(self) && is_unaware {
-            stage
-                .tally
-                .excuse(Rule::CommitByOwner, "a classic member, in a KIP-848 group's new topic");
-            return Ok(());
         }
         let owner = &self.owners[part.0];
         verify!(stage, CommitByOwner, is_fine(self), "{member_id} committed {part:?} of {owner:?}");
@@ -142,16 +134,14 @@ impl Audit {
             }
             (group.state, group.epoch, group.members.len())
         } else {
-            // A group that has been deleted counts its generations anew.
-            stage.grants = Default::default();
             self.state = None;
             return Ok(());
         };
         stage.tally.count_check(Rule::OneOwner);
         let (state, generation, members) = summary;
         if generation < self.generation {
-            // So does an empty one that a member of the other protocol has replaced.
-            stage.grants = Default::default();
+            // It has expired, or was empty and a member of the other protocol has replaced it.
+            stage.note_group_restart();
         }
         if self.state != Some(state) || self.generation != generation {
             note!(
@@ -166,14 +156,16 @@ impl Audit {
     }
 }
 
+/// Says whether an offset was stored in the topic that it was read in.
+///
 /// A consumer asks for metadata before a commit by name, unless the topic's id was confirmed within
 /// the last second. A commit that is made within that second, or is slow on its way, cannot be told
 /// from one of the new topic.
-fn check_topic(stage: &mut Stage, part: Part, offset: i64, commit: &Commit) -> Check {
+fn check_topic(stage: &mut Stage, part: Part, offset: i64, commit: &Commit) -> Check<bool> {
     let present = stage.incarnation(part);
     if !commit.incarnations.iter().any(|&(of, read_in)| of == part && read_in < present) {
         stage.tally.count_check(Rule::CommitToOwnTopic);
-        return Ok(());
+        return Ok(true);
     }
     let is_recent =
         stage.appeared_at[part.0].is_some_and(|at| stage.now < at + Duration::from_millis(1100));
@@ -185,7 +177,7 @@ fn check_topic(stage: &mut Stage, part: Part, offset: i64, commit: &Commit) -> C
     stage.tally.excuse(Rule::CommitToOwnTopic, "before Kafka 4.2 a commit has no topic id");
     stage.ledger.add_misplaced_commit(part, present, offset);
     stage.misplaced_commits[part.0] = Some(present);
-    Ok(())
+    Ok(false)
 }
 
 fn check_direction(
@@ -203,7 +195,7 @@ fn check_direction(
         "the log had lost the earlier one"
     } else if sender.commit.rewinds.iter().any(|&(of, to)| of == part && to <= offset) {
         "its sender had moved back"
-    } else if sender.has_abandoned || before.was_abandoned {
+    } else if sender.has_abandoned || before.may_be_late {
         "a request that was given up landed late"
     } else {
         let before = before.position.offset();

@@ -36,8 +36,8 @@ pub(super) enum Exchange {
     Commit(Commit),
     OffsetFetch {
         version: i16,
-        /// Each partition that was answered, with its offset if it has one.
-        answers: Vec<(Part, Option<i64>)>,
+
+        answers: Vec<Answer>,
     },
     ListOffsets {
         version: i16,
@@ -48,12 +48,21 @@ pub(super) enum Exchange {
 #[derive(Debug)]
 pub(super) struct Commit {
     pub member_id: String,
-    pub generation: i32,
+
     pub positions: Vec<(Part, Position)>,
     /// The partitions whose sender has a reason to take the stored offset back, and how far.
     pub rewinds: Vec<(Part, i64)>,
     /// The topic that each offset was read in, where its sender knows.
     pub incarnations: Vec<(Part, Incarnation)>,
+}
+
+/// What the coordinator has said of one partition.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Answer {
+    pub part: Part,
+    pub committed: Option<i64>,
+    /// The topic that had the name then.
+    pub incarnation: Incarnation,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -118,9 +127,8 @@ fn read_commit(stage: &Stage, request: &OffsetCommitRequest<'_>) -> Check<Commit
             positions.push((part, position.with_topic_id(topic.topic_id())));
         }
     }
-    let (member_id, generation) = (request.member_id(), request.generation_id_or_member_epoch());
     let (rewinds, incarnations) = Default::default();
-    Ok(Commit { member_id: member_id.into(), generation, positions, rewinds, incarnations })
+    Ok(Commit { member_id: request.member_id().into(), positions, rewinds, incarnations })
 }
 
 fn read_lookups(request: &ListOffsetsRequest<'_>) -> Vec<Lookup> {
@@ -134,15 +142,17 @@ fn read_lookups(request: &ListOffsetsRequest<'_>) -> Vec<Lookup> {
     lookups.collect()
 }
 
-fn read_offsets(stage: &Stage, reply: &OffsetFetchResponse<'_>) -> Vec<(Part, Option<i64>)> {
+fn read_offsets(stage: &Stage, reply: &OffsetFetchResponse<'_>) -> Vec<Answer> {
     let mut answers = Vec::new();
     // The two layouts have the same fields in different types.
     macro_rules! read {
         ($topic:expr, $id:expr) => {
             for entry in $topic.partitions().into_iter().filter(|entry| entry.error_code() == 0) {
                 let part = stage.find($topic.name(), $id, entry.partition_index());
-                let offset = Some(entry.committed_offset()).filter(|&offset| offset >= 0);
-                answers.extend(part.map(|part| (part, offset)));
+                let committed = Some(entry.committed_offset()).filter(|&offset| offset >= 0);
+                let answer =
+                    |part| Answer { part, committed, incarnation: stage.incarnation(part) };
+                answers.extend(part.map(answer));
             }
         };
     }

@@ -245,7 +245,8 @@ impl Ledger {
 
     /// Whoever resumes at this offset of a deleted topic skips the new topic's records before it.
     pub fn add_misplaced_commit(&mut self, part: Part, to: Incarnation, offset: i64) {
-        let (excuse, tenure) = (Excuse::CommitByName, self.tenures.len() - 1);
+        // Only a tenure that begins after it can be trusted to put it right.
+        let (excuse, tenure) = (Excuse::CommitByName, self.tenures.len());
         self.excuse(part, to, 0..offset, excuse);
         let bare = BareOffset { incarnation: Some(to), offset, tenure, excuse };
         self.lines[part.0].bare_offsets.push(bare);
@@ -335,8 +336,10 @@ impl Ledger {
     pub fn check_repeats(&self, tally: &mut Tally) -> Check {
         for &(id, first, second) in &self.repeats {
             let Written { part, offset, .. } = self.entries[id].written;
+            // The second may be a former owner that has yet to find out.
             let (first, second) = (&self.tenures[first], &self.tenures[second]);
-            let failed_commit = first.has_failed_commit.then_some("the last commit failed");
+            let failed_commit = (first.has_failed_commit || second.has_failed_commit)
+                .then_some("the last commit failed");
             let Some(reason) = first.disturbance.or(failed_commit).or(second.disturbance) else {
                 return Err(format!(
                     "{part:?}@{offset} was delivered twice, across a clean hand-over"

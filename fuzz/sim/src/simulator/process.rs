@@ -69,6 +69,7 @@ pub(super) trait Process {
     /// With the subscription that it has now.
     fn profile(&self) -> Profile;
     fn phase(&self) -> Phase;
+    fn is_leader(&self) -> bool;
     /// Whether the consumer has the partition, whatever the application has heard.
     fn holds(&self, part: Part) -> bool;
     fn lag(&self, part: Part) -> Option<u64>;
@@ -273,6 +274,10 @@ impl<S: Storage> Process for Running<S> {
 
     fn phase(&self) -> Phase {
         self.phase
+    }
+
+    fn is_leader(&self) -> bool {
+        self.host.consumer.statistics().group.leader
     }
 
     fn holds(&self, part: Part) -> bool {

@@ -10,7 +10,7 @@ use kafka_consumer::tracker::CommitPolicy;
 use super::application::Seek;
 use super::dice::Dice;
 use super::network::Way;
-use super::process::{Command, First};
+use super::process::Command;
 use super::producer::Batch;
 use super::setup::{Broker, Profile, Settings, Setup, Style, Subscription};
 use super::stage::Part;
@@ -131,18 +131,19 @@ const SCRIPTS: &[Script] = &[
         setup: setup(Style::Mixed),
         steps: &[
             (0, Step::Start(0, Profile { workers: 3, ..COOPERATIVE })),
-            // These hold up the hand-over of whichever topic goes.
-            (500, Step::Produce(A0, Batch::Slow)),
-            (500, Step::Produce(B0, Batch::Slow)),
-            (600, Step::Start(1, Profile { subscription: ONLY_A, ..COOPERATIVE })),
-            (1500, Step::Command(1, Command::Subscribe(Subscription::Topics(&[])))),
-            (1600, Step::Start(2, Profile { subscription: ONLY_A, ..MODERN })),
+            (1600, Step::Start(1, Profile { subscription: ONLY_A, ..COOPERATIVE })),
+            // These are committed by the timer, while the slow record holds up the hand-over.
+            (1700, Step::Produce(A0, Batch::Plain(3))),
+            (1700, Step::Produce(A0, Batch::Slow)),
+            (2200, Step::Command(1, Command::Subscribe(Subscription::Topics(&[])))),
+            (2300, Step::Start(2, Profile { subscription: ONLY_A, ..MODERN })),
             (9000, Step::Produce(A0, Batch::Plain(1))),
         ],
         reaches: &[
             "m0 has revoked [a-0]",
             "m2 starts",
             "m2 is assigned []",
+            "m0 sends a commit of a-0 at 3",
             "m0 is Joining",
             "m2 is assigned [a-0]",
         ],
@@ -151,20 +152,21 @@ const SCRIPTS: &[Script] = &[
         name: "a loss during a hand-over fails its commit",
         setup: setup(Style::RoundRobin),
         steps: &[
-            (0, Step::Start(0, Profile { workers: 3, commits: CommitPolicy::OnHandOver, ..EAGER })),
-            (500, Step::Produce(A0, Batch::Plain(5))),
-            (500, Step::Produce(B0, Batch::Slow)),
-            (600, Step::Start(1, EAGER)),
-            // Its session ends while the hand-over waits for the slow record.
-            (1500, Step::JumpMemberClock(0, millis(4100), First::Network)),
-            (1500, Step::Command(0, Command::Subscribe(Subscription::Topics(&[])))),
+            (0, Step::Start(0, Profile { workers: 3, ..EAGER })),
+            // All this lies between two automatic commits.
+            (1600, Step::Produce(A0, Batch::Plain(5))),
+            (1600, Step::Produce(B0, Batch::Slow)),
+            (1700, Step::Command(0, Command::Rejoin)),
+            // The coordinator drops it while the hand-over waits for the slow record.
+            (1750, Step::JumpClusterClock(millis(4100))),
+            (1800, Step::Start(1, EAGER)),
+            (2100, Step::Command(0, Command::Subscribe(Subscription::Topics(&[])))),
             (12_000, Step::Produce(A0, Batch::Plain(1))),
         ],
         reaches: &[
             "m0 has revoked [a-0, b-0]",
-            "JumpMemberClock",
+            "JumpClusterClock",
             "m0 could not commit a-0 at 5: the partition was lost",
-            "m1 is assigned [a-0, b-0]",
         ],
     },
     Script {
@@ -192,7 +194,7 @@ const SCRIPTS: &[Script] = &[
         steps: &[
             (0, Step::Start(0, Profile { commits: CommitPolicy::OnHandOver, ..COOPERATIVE })),
             (200, Step::Start(1, Profile { subscription: Subscription::Topics(&["b"]), ..MODERN })),
-            (2500, Step::Produce(A0, Batch::Plain(5))),
+            (3050, Step::Produce(A0, Batch::Plain(5))),
             // The coordinator drops it, and its join waits on the way until another has a-0.
             (3100, Step::Cut(0, None, Way::ToNode, millis(1500))),
             (3100, Step::Command(0, Command::Rejoin)),
@@ -221,5 +223,22 @@ const SCRIPTS: &[Script] = &[
             "the log was truncated to offset 3 after we had read to 5",
             "m0 takes a-0@0",
         ],
+    },
+    Script {
+        name: "an offset that was fetched before its topic's id is fetched again",
+        setup: Setup { initial_rebalance_delay: millis(500), ..setup(Style::Range) },
+        steps: &[
+            (0, Step::MoveCoordinator(2)),
+            (0, Step::Produce(A0, Batch::Plain(5))),
+            (0, Step::Start(0, Profile { subscription: ONLY_A, ..EAGER })),
+            (3000, Step::Start(1, Profile { subscription: ONLY_A, ..EAGER })),
+            // The broker that gives it metadata is out of reach when it gets the partition.
+            (5000, Step::Cut(1, Some(0), Way::ToNode, millis(2500))),
+            (5000, Step::Command(0, Command::Subscribe(Subscription::Topics(&["b"])))),
+            (7000, Step::RecreateTopic("a", 1, Duration::ZERO)),
+            (7001, Step::Produce(A0, Batch::Plain(9))),
+            (9000, Step::Produce(A0, Batch::Plain(1))),
+        ],
+        reaches: &["m1 resumes a-0 at 5", "RecreateTopic", "m1 starts a-0 at 0"],
     },
 ];

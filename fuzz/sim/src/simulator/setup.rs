@@ -31,6 +31,7 @@ pub(super) struct Timings {
     pub session: Duration,
     pub max_poll: Duration,
     pub request_timeout: Duration,
+    pub metadata_age: Duration,
     pub storm: Duration,
     /// It outlasts a session and a rebalance.
     pub longest_fault: Duration,
@@ -43,6 +44,7 @@ const SHORT: Timings = Timings {
     session: Duration::from_secs(4),
     max_poll: Duration::from_secs(6),
     request_timeout: Duration::from_secs(3),
+    metadata_age: Duration::from_secs(6),
     storm: Duration::from_secs(24),
     longest_fault: Duration::from_secs(9),
     time_to_settle: Duration::from_secs(150),
@@ -54,6 +56,7 @@ const REAL: Timings = Timings {
     session: Duration::from_secs(45),
     max_poll: Duration::from_mins(5),
     request_timeout: Duration::from_secs(30),
+    metadata_age: Duration::from_mins(5),
     storm: Duration::from_secs(60),
     longest_fault: Duration::from_secs(70),
     time_to_settle: Duration::from_mins(15),
@@ -329,7 +332,7 @@ impl Setup {
             .with_offsets(offsets)
             .with_request_timeout(SHORT.request_timeout)
             .with_connect_timeout(Duration::from_secs(2))
-            .with_metadata_max_age(Duration::from_secs(6))
+            .with_metadata_max_age(SHORT.metadata_age)
             .with_fetch_max_wait(Duration::from_secs(2))
             .with_partition_fetch_bytes(700)
             .with_max_buffered_bytes(profile.buffered_bytes)

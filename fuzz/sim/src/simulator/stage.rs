@@ -76,6 +76,8 @@ pub(super) struct Stage {
     pub grants: [Option<(usize, i32)>; Part::COUNT],
     /// The incarnation that last had an offset of a deleted topic committed to it by name.
     pub misplaced_commits: [Option<Incarnation>; Part::COUNT],
+    /// When the group last began to count its generations anew.
+    pub group_restarted_at: Option<Duration>,
     pub transactions: [Option<OpenTransaction>; Part::COUNT],
     /// Each trouble that there has been, with its beginning.
     pub troubles: Vec<(Trouble, Duration)>,
@@ -114,6 +116,7 @@ impl Stage {
             topic_ids: TOPICS.map(|topic| Vec::from_iter(cluster.topic_id(topic))),
             appeared_at: Default::default(),
             grants: Default::default(),
+            group_restarted_at: None,
             misplaced_commits: Default::default(),
             transactions: Default::default(),
             troubles: missing.map(|topic| (Trouble::MissingTopic(topic), Duration::ZERO)).collect(),
@@ -135,6 +138,10 @@ impl Stage {
     pub fn is_calm(&self) -> bool {
         let is_long_over = |calm| self.now > calm + 5 * self.setup.timings().session;
         self.is_at_rest || self.calm_since.is_some_and(is_long_over)
+    }
+
+    pub fn note_group_restart(&mut self) {
+        (self.grants, self.group_restarted_at) = (Default::default(), Some(self.now));
     }
 
     /// The partitions that exist.

@@ -188,9 +188,6 @@ impl World {
                 stage.topic_ids[Part::of(topic, 0).topic_number()].push(id);
             }
             Step::RecreateTopic(topic, count, after) => {
-                self.audit.describe(stage)?;
-                let generation = Some(self.audit.generation);
-                self.audit.generation_at_deletion[Part::of(topic, 0).topic_number()] = generation;
                 for part in Part::all_of(topic) {
                     stage.ledger.delete_partition(part);
                     (stage.transactions[part.0], stage.grants[part.0]) = (None, None);
@@ -226,6 +223,7 @@ impl World {
             }
             Step::AcceptCommits => cluster.refuse_commits(GROUP, None),
             Step::ExpireCommits => {
+                self.stage.note_group_restart();
                 for by in [self.stage.setup.timings().max_poll, OFFSETS_RETENTION] {
                     self.stage.cluster_skew += by + SWEEP_INTERVAL;
                     self.stage.cluster.handle_timeout(self.stage.cluster_now());

@@ -12,11 +12,11 @@ use kafka_wire::{ApiKey, ErrorCode};
 use super::Check;
 use super::application::Seek;
 use super::exchange::Edge;
-use super::process::Command;
+use super::process::{Command, Process};
 use super::producer::Batch;
 use super::setup::{
-    Broker, GROUP, NODES, OFFSETS_RETENTION, Profile, SWEEP_INTERVAL, Settings, Setup, Style,
-    Subscription, TOPICS,
+    Broker, GROUP, NODES, OFFSETS_RETENTION, Profile, SMALL_BUFFER, SWEEP_INTERVAL, Settings,
+    Setup, Style, Subscription, TOPICS,
 };
 use super::stage::{Part, Report, check, note};
 use super::step::Step;
@@ -80,14 +80,30 @@ impl World {
         let calm = self.stage.calm_since.expect("the storm is over");
         self.run_for(calm.saturating_sub(self.stage.now))?;
         self.network.weather = Default::default();
+        // Those that were assigned by hand, and that a new topic lacks.
+        for part in Part::all() {
+            if self.stage.log(part).is_none() {
+                self.reassign(part)?;
+            }
+        }
         for pipe in 0..self.network.pipes.len() {
             if std::mem::take(&mut self.network.pipes[pipe].is_lost) {
                 self.perform(Step::ResetConnection(pipe))?;
             }
         }
-        // What was on its way arrives, and a member that has been evicted finds out. Before a static
-        // restart, every member must also have refreshed its metadata.
-        self.run_for(if self.stage.setup.is_static { 7 * SECOND } else { 3 * SECOND })?;
+        // What was on its way arrives, and a member that has been evicted finds out.
+        self.run_for(3 * SECOND)?;
+        // A pattern, and the leader of static members, may have a change of topics still to find.
+        let is_pattern =
+            |it: &dyn Process| matches!(it.profile().subscription, Subscription::Pattern(_));
+        let has_pattern =
+            self.running().into_iter().any(|it| self.process(it).is_some_and(is_pattern));
+        if let Some(change) = self.stage.appeared_at.into_iter().max().flatten()
+            && (has_pattern || self.stage.setup.is_static)
+        {
+            let found = change.max(calm) + self.stage.setup.timings().metadata_age + SECOND;
+            self.run_for(found.saturating_sub(self.stage.now))?;
+        }
         self.settle(self.stage.setup.timings().time_to_settle)?;
         self.stage.is_at_rest = true;
         Ok(())
@@ -137,10 +153,14 @@ impl World {
         Ok(())
     }
 
-    /// A consumer with a single receive buffer fetches from one node after the other.
+    /// A consumer with room for a single reply fetches from one node after the other.
     fn slowness_of_fetches(&self, member: usize) -> u32 {
         let profile = self.process(member).expect("it runs").profile();
-        if profile.fixed && profile.workers == 1 { NODES as u32 } else { 1 }
+        if (profile.fixed && profile.workers == 1) || profile.buffered_bytes < SMALL_BUFFER as u32 {
+            NODES as u32
+        } else {
+            1
+        }
     }
 
     /// Long enough for trouble to be met, to last, and to be met again.
@@ -226,7 +246,8 @@ fn refuse_commits(world: &mut World) -> Check {
     world.take_step(Step::RefuseCommits(ErrorCode::OFFSET_METADATA_TOO_LARGE, time));
     world.take_step(Step::Produce(part, Batch::Plain(2)));
     world.run_for(time)?;
-    // It may come early, if the last commit of the storm was refused too. The application checks that.
+    // It may come early, if the last commit of the storm was refused too. The application checks
+    // that.
     let error = world.first_report(member, "commits refused", |it| it.needs_attention);
     check!(error.is_some(), "every commit of m{member} is refused, and it gets no error");
     Ok(())
@@ -254,8 +275,9 @@ fn seek_and_commit(world: &mut World) -> Check {
 
 fn hold_transaction(world: &mut World) -> Check {
     let (part, member) = world.any_owned_part();
+    // It takes several replies, which are further apart when the member goes back to a follower.
     let (offset, time) =
-        (world.stage.log_end(part), 9 * SECOND * world.slowness_of_fetches(member));
+        (world.stage.log_end(part), 14 * SECOND * world.slowness_of_fetches(member));
     world.take_step(Step::OpenTransaction(part, time + SECOND));
     world.take_step(Step::Produce(part, Batch::Plain(3)));
     world.run_for(time)?;
@@ -280,10 +302,7 @@ fn lose_topics(world: &mut World) -> Check {
     TOPICS.into_iter().for_each(|topic| world.take_step(Step::RecreateTopic(topic, 2, time)));
     world.run_for(time)?;
     for topic in topics {
-        // By hand, the event may have been for a partition that was missing already.
-        for is_error in
-            [false, true].into_iter().filter(|&it| it || world.stage.setup.style != Style::ByHand)
-        {
+        for is_error in [false, true] {
             let is_it =
                 |it: &Report| it.topic.as_deref() == Some(topic) && it.needs_attention == is_error;
             let at = world.first_report(member, "topic missing", is_it);
@@ -369,5 +388,9 @@ fn add_topic_on_restart(world: &mut World) -> Check {
     }
     world.run_for(2 * world.stage.setup.timings().session)?;
     let (member, profile) = world.any_process();
+    // Kafka would show a returning leader its new topics in the group's description, as this
+    // cannot.
+    world.stage.cluster.hides_returning_topics =
+        world.process(member).is_some_and(|it| !it.is_leader());
     world.restart(member, Profile { subscription: Subscription::ALL, ..profile })
 }

@@ -140,12 +140,7 @@ impl World {
     fn audit_request(&mut self, pipe: usize) -> Check {
         let (pipe, stage) = (&self.network.pipes[pipe], &mut self.stage);
         let sender = match &pipe.exchange {
-            Exchange::Commit(commit) => {
-                let profile = self.members[pipe.member].as_ref().map(|it| it.process.profile());
-                let has_abandoned = pipe.link.is_none();
-                let is_classic = has_abandoned || profile.is_some_and(|it| !it.modern);
-                Some(Sender { commit, has_abandoned, is_classic })
-            }
+            Exchange::Commit(commit) => Some(Sender { commit, has_abandoned: pipe.link.is_none() }),
             Exchange::Metadata { .. } => {
                 for (topic, ids) in TOPICS.iter().zip(&stage.topic_ids) {
                     let is_ours = stage.cluster.topic_id(topic).is_none_or(|id| ids.contains(&id));

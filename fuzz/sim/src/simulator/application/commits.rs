@@ -39,8 +39,8 @@ pub(super) struct Commits {
 enum Start {
     #[default]
     NotNeeded,
-    Unsent,
-    Sent,
+    Awaited,
+    /// A commit of it has been answered, or has been reported as failed.
     Ended,
 }
 
@@ -84,6 +84,12 @@ impl Commits {
         }
     }
 
+    fn note_ended(&mut self, offset: i64) {
+        if self.start == Start::Awaited && offset == self.floor {
+            self.start = Start::Ended;
+        }
+    }
+
     /// Late work is committed as soon as it is known to count.
     pub fn resume_late_work(&mut self, offset: i64) {
         self.asked = Some(offset);
@@ -106,7 +112,7 @@ impl Application {
 
     pub(super) fn expect_commit_of_start(&mut self, part: Part) {
         if self.profile.commits == CommitPolicy::Automatic {
-            self.holdings[part.0].commits.start = Start::Unsent;
+            self.holdings[part.0].commits.start = Start::Awaited;
         }
     }
 
@@ -116,16 +122,15 @@ impl Application {
         commits.is_assigned_in_hand = false;
         let start = std::mem::take(&mut commits.start);
         if start != Start::NotNeeded {
-            verify!(stage, StartCommitted, start == Start::Ended, "with its start {start:?}");
+            verify!(stage, StartCommitted, start == Start::Ended, "before its start was committed");
         }
         Ok(())
     }
 
     /// The coordinator's reply to this commit is arriving.
     pub fn note_commit_answered(&mut self, commit: &Commit) {
-        for (part, _) in &commit.positions {
-            let start = &mut self.holdings[part.0].commits.start;
-            *start = if *start == Start::Sent { Start::Ended } else { *start };
+        for (part, position) in &commit.positions {
+            self.holdings[part.0].commits.note_ended(position.offset());
         }
     }
 
@@ -185,9 +190,7 @@ impl Application {
         let earlier = commits.last.replace(position).map(Position::offset);
         let goes_forward = earlier <= Some(offset);
         verify!(stage, CommitGoesForward, goes_forward, "{} after {earlier:?}", what(""));
-        if commits.start == Start::Unsent {
-            commits.start = Start::Sent;
-        }
+
         Ok(())
     }
 
@@ -204,9 +207,7 @@ impl Application {
                 stage.tally.add("event", "commit failed", 1);
                 is_any_refused |=
                     matches!(error, CommitError::Refused { .. } | CommitError::TimedOut);
-                if commits.start != Start::NotNeeded && offset == commits.floor {
-                    commits.start = Start::Ended;
-                }
+                commits.note_ended(offset);
                 continue;
             }
             is_any_accepted = true;

@@ -9,6 +9,7 @@ use kafka_wire::ErrorCode;
 
 use super::{Activity, Application, Holding, Tenure};
 use crate::simulator::Check;
+use crate::simulator::rule::Rule;
 use crate::simulator::setup::Style;
 use crate::simulator::stage::{Part, Stage, check, note, verify};
 
@@ -44,7 +45,8 @@ impl Application {
                 parts(partitions).for_each(|it| self.allow_repeats(stage, it, "it was lost"));
                 let is_eviction =
                     matches!(reason, Reason::SessionExpired { .. } | Reason::Evicted { .. });
-                // To a classic member of a KIP-848 group, the end of a deleted topic's partitions looks the same.
+                // To a classic member of a KIP-848 group, the end of a deleted topic's partitions
+                // looks the same.
                 let was_deleted = |part: Part| {
                     stage.log(part).is_none()
                         || stage.appeared_at[part.0]
@@ -115,6 +117,9 @@ impl Application {
         stage.tally.add("assigned, because", reason.as_str(), 1);
         let is_by_hand = stage.setup.style == Style::ByHand;
         check!(generation.is_none() == is_by_hand, "m{member} has generation {generation:?}");
+        let is_in_doubt = stage
+            .group_restarted_at
+            .is_some_and(|at| stage.now < at + stage.setup.timings().longest_fault);
         for (part, view) in parts(partitions).zip(partitions.iter()) {
             let holding = &mut self.holdings[part.0];
             check!(!holding.is_owned, "m{member} was assigned {part:?} twice");
@@ -123,7 +128,10 @@ impl Application {
             (holding.is_owned, holding.tenure) = (true, Some(Tenure { id, generation }));
             holding.cursor.begin_tenure();
             holding.commits.begin_tenure(view.has_late_work());
-            if let Some(generation) = generation {
+            if generation.is_some() && is_in_doubt {
+                // The reply may have been on its way since the group's former life.
+                stage.tally.excuse(Rule::NewGeneration, "the group had just begun to count anew");
+            } else if let Some(generation) = generation {
                 let other = stage.grants[part.0].replace((member, generation));
                 let is_shared = other.is_some_and(|it| it.0 != member && it.1 == generation);
                 verify!(

@@ -2,6 +2,7 @@
 //! every event, record and commit against that.
 
 mod commits;
+mod cursor;
 mod events;
 mod position;
 mod problems;
@@ -14,9 +15,10 @@ use kafka_consumer::tracker::{CommitId, CommitPolicy, Position, Receipt, Scope};
 use kafka_consumer::{Consumer, Storage};
 
 use self::commits::Commits;
+use self::cursor::Cursor;
 pub(super) use self::events::view_of;
+use self::position::Notices;
 pub(super) use self::position::Snapshot;
-use self::position::{Cursor, Notices};
 pub(super) use self::seeks::Seek;
 use super::Check;
 use super::ledger::{RecordId, TenureId, Written};

@@ -1,4 +1,4 @@
-//! Which record must come next, through every start, reset and truncation.
+//! Follows a partition through every start, reset and truncation.
 //!
 //! A consumer moves a partition when a broker's reply arrives, though the application may be busy
 //! and hear of it much later. So each move is checked as it happens, against the reply and the
@@ -7,42 +7,12 @@
 use kafka_consumer::tracker::{PartitionView, Position};
 use kafka_consumer::{Consumer, Storage};
 
+use super::cursor::Next;
 use super::{Application, Holding, view_of};
 use crate::simulator::Check;
-use crate::simulator::exchange::{Edge, Exchange, Lookup};
+use crate::simulator::exchange::{Answer, Edge, Exchange, Lookup};
 use crate::simulator::ledger::{Excuse, Incarnation, RecordId};
 use crate::simulator::stage::{Part, Stage, check, note, verify};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Next {
-    /// Nothing, until the coordinator has answered.
-    #[default]
-    AwaitsCommitted,
-    /// The coordinator has no offset, so the reset policy applies.
-    AwaitsReset,
-    /// The application has sought an end of the log, and the leader has yet to say where that is.
-    Sought(Edge),
-    /// The topic was made again, and the leader has yet to say where the new one starts.
-    AwaitsNewTopic,
-    /// The first record at or after this offset.
-    From(i64),
-    After(RecordId),
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Cursor {
-    pub next: Next,
-    /// The topic that it is in, once that is known.
-    pub incarnation: Option<Incarnation>,
-    /// Counts the fresh starts, which make the records that are out stale.
-    pub run: u32,
-    /// What leaders have said of the ends of the log since the last of those.
-    pub lookups: Vec<Lookup>,
-    /// A position in a topic that was made again is given up, and the application is yet to hear.
-    pub owes_new_topic: bool,
-    /// Where it stood in the tenure or the topic before. What it left unread may yet be reported.
-    former: Option<Box<Cursor>>,
-}
 
 /// What the application is yet to hear. It outlasts a tenure, as the consumer's notices do.
 #[derive(Debug, Default)]
@@ -91,69 +61,6 @@ impl Snapshot {
     }
 }
 
-impl Cursor {
-    pub fn begin_tenure(&mut self) {
-        self.set_aside();
-        *self = Self { run: self.run + 1, former: self.former.take(), ..Self::default() };
-    }
-
-    fn set_aside(&mut self) {
-        if self.is_known() {
-            let (next, incarnation) = (self.next, self.incarnation);
-            self.former = Some(Box::new(Self { next, incarnation, ..Self::default() }));
-        }
-    }
-
-    pub fn is_known(&self) -> bool {
-        matches!(self.next, Next::From(_) | Next::After(_))
-    }
-
-    /// Whether it stands, or last stood, at `offset` of a topic that is now deleted, and
-    /// whose log has ended at `log_end`.
-    pub fn has_left_unread(&self, stage: &Stage, part: Part, offset: i64, log_end: i64) -> bool {
-        [self].into_iter().chain(self.former.as_deref()).any(|cursor| {
-            cursor.incarnation.is_some_and(|old| {
-                offset < log_end
-                    && stage.log_of(part, old).is_none()
-                    && stage.ledger.records_before_batch_end(part, old, log_end).count() > 0
-                    && cursor.is_at(stage, part, offset)
-            })
-        })
-    }
-
-    pub fn is_set(&self) -> bool {
-        self.next != Next::AwaitsCommitted
-    }
-
-    /// The offset after the last record that was delivered, or at which reading started.
-    pub fn offset(&self, stage: &Stage) -> Option<i64> {
-        match self.next {
-            Next::From(offset) => Some(offset),
-            Next::After(id) => Some(stage.ledger.entries[id].written.offset + 1),
-            _ => None,
-        }
-    }
-
-    /// Whether the consumer can stand at `offset`. It passes batches that have nothing to deliver.
-    pub fn is_at(&self, stage: &Stage, part: Part, offset: i64) -> bool {
-        let Some(own) = self.offset(stage) else { return false };
-        let incarnation = self.incarnation.unwrap_or(stage.incarnation(part));
-        let mut last_records = stage.ledger.records_before_batch_end(part, incarnation, offset);
-        offset == own || (offset > own && last_records.any(|last| self.follows(stage, last)))
-    }
-
-    /// Whether the next record is the one that comes after `previous`.
-    fn follows(&self, stage: &Stage, previous: Option<RecordId>) -> bool {
-        match self.next {
-            Next::From(from) => {
-                previous.is_none_or(|id| stage.ledger.entries[id].written.offset < from)
-            }
-            Next::After(id) => previous == Some(id),
-            _ => false,
-        }
-    }
-}
-
 impl Application {
     /// Checks a record as it is delivered. An error says what is wrong with it.
     pub(super) fn check_order(&mut self, stage: &mut Stage, part: Part, id: RecordId) -> Check {
@@ -189,7 +96,7 @@ impl Application {
             Next::AwaitsNewTopic => edge == Edge::Start,
             // Whether it saw the partition appear is for a trial to show.
             Next::AwaitsReset if edge == Edge::Start && stage.setup.latest => {
-                stage.appeared_at[part.0] >= Some(self.started_at)
+                stage.log(part).is_none() || stage.appeared_at[part.0] >= Some(self.started_at)
             }
             Next::AwaitsReset | Next::From(_) | Next::After(_) => edge == by_policy,
         };
@@ -220,11 +127,11 @@ impl Application {
             let before = before.0[part.0];
             let start = view.fetched().filter(|_| !before.has_position);
             match exchange {
-                Exchange::Metadata { .. } => self.follow_topic(stage, &view),
+                Exchange::Metadata { .. } => self.follow_topic(stage, &view, before),
                 Exchange::Validation => self.follow_truncation(stage, &view, before)?,
                 Exchange::OffsetFetch { answers, .. } => {
-                    if let Some(&(_, committed)) = answers.iter().find(|it| it.0 == part) {
-                        self.follow_committed(stage, part, committed, start)?;
+                    if let Some(&answer) = answers.iter().find(|it| it.part == part) {
+                        self.follow_committed(stage, answer, start)?;
                     }
                 }
                 Exchange::ListOffsets { lookups, .. } => {
@@ -257,8 +164,7 @@ impl Application {
     fn follow_committed(
         &mut self,
         stage: &mut Stage,
-        part: Part,
-        committed: Option<i64>,
+        Answer { part, committed, incarnation }: Answer,
         start: Option<Position>,
     ) -> Check {
         let (member, holding) = (self.member, &mut self.holdings[part.0]);
@@ -278,10 +184,12 @@ impl Application {
             is_right,
             "m{member} starts {part:?} at {offset}: {committed:?}"
         );
+        holding.cursor.is_as_committed = true;
         if holding.commits.has_late_work {
             holding.commits.resume_late_work(offset);
         }
-        holding.cursor.incarnation = stage.incarnation_of(part, start.topic_id());
+        holding.cursor.incarnation =
+            stage.incarnation_of(part, start.topic_id()).or(Some(incarnation));
         self.arrive(part, offset);
         if start.leader_epoch() < 0 {
             self.note_bare_offset(stage, part, offset);
@@ -368,12 +276,19 @@ impl Application {
     }
 
     /// A position in a topic that has been made again must be given up.
-    fn follow_topic(&mut self, stage: &Stage, view: &PartitionView<'_>) {
+    fn follow_topic(&mut self, stage: &Stage, view: &PartitionView<'_>, before: Standing) {
         let part = Part::of_view(view);
         let id = view.topic_id().unwrap_or_default();
         let Some(incarnation) = stage.incarnation_of(part, id) else { return };
         let cursor = &mut self.holdings[part.0].cursor;
-        if !matches!(cursor.next, Next::AwaitsCommitted | Next::AwaitsReset)
+        if cursor.is_as_committed
+            && before.topic_id.is_none()
+            && view.topic_id().is_some()
+            && view.fetched().is_none()
+        {
+            // It cannot tell which topic that offset was of, and asks again.
+            cursor.begin_tenure();
+        } else if !matches!(cursor.next, Next::AwaitsCommitted | Next::AwaitsReset)
             && !view.has_late_work()
             && *cursor.incarnation.get_or_insert(incarnation) < incarnation
         {
@@ -399,6 +314,7 @@ impl Application {
         let holding = &mut self.holdings[part.0];
         let cursor = &mut holding.cursor;
         (cursor.next, cursor.run, cursor.owes_new_topic) = (next, cursor.run + 1, false);
+        cursor.is_as_committed = false;
         cursor.lookups.clear();
         let floor = if let Next::From(offset) = next { offset } else { 0 };
         holding.commits.restart(floor, pending, self.profile.commits);

@@ -9,7 +9,7 @@ use kafka_consumer::{Consumer, Problem, ProblemKind, Storage};
 use kafka_wire::{ApiKey, ErrorCode};
 
 use super::Application;
-use super::position::Next;
+use super::cursor::Next;
 use crate::simulator::Check;
 use crate::simulator::exchange::Edge;
 use crate::simulator::ledger::Excuse;
@@ -17,7 +17,8 @@ use crate::simulator::rule::Rule;
 use crate::simulator::setup::SMALL_BUFFER;
 use crate::simulator::stage::{Part, Report, Stage, Trouble, check, note, verify};
 
-/// OffsetForLeaderEpoch has no topic id, so the leader of a topic that was made again can answer it.
+/// OffsetForLeaderEpoch has no topic id, so the leader of a topic that was made again can answer
+/// it.
 const ANSWERED_BY_NAME: &str = "the leader of a later topic had answered";
 const MISPLACED: &str = "the position was a deleted topic's, committed by name";
 
@@ -125,7 +126,8 @@ impl Application {
             {
                 ("fetch from a deleted topic", since(&is_missing).and(first_refusal))
             }
-            // Nodes stop, and leaders and coordinators move, in too many ways to match each with a fault.
+            // Nodes stop, and leaders and coordinators move, in too many ways to match each with a
+            // fault.
             ProblemKind::Refused { code, .. } if code.is_retriable() => {
                 ("a leader or a coordinator stays away", in_storm)
             }

@@ -3,7 +3,7 @@
 use kafka_consumer::tracker::{Position, Target};
 use kafka_consumer::{Consumer, Storage};
 
-use super::position::Next;
+use super::cursor::Next;
 use super::{Application, view_of};
 use crate::simulator::Check;
 use crate::simulator::exchange::Edge;

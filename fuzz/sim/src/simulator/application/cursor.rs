@@ -1,0 +1,103 @@
+//! Where an application stands in a partition, and so which record must come next.
+
+use crate::simulator::exchange::{Edge, Lookup};
+use crate::simulator::ledger::{Incarnation, RecordId};
+use crate::simulator::stage::{Part, Stage};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Next {
+    /// Nothing, until the coordinator has answered.
+    #[default]
+    AwaitsCommitted,
+    /// The coordinator has no offset, so the reset policy applies.
+    AwaitsReset,
+    /// The application has sought an end of the log, and the leader has yet to say where that is.
+    Sought(Edge),
+    /// The topic was made again, and the leader has yet to say where the new one starts.
+    AwaitsNewTopic,
+    /// The first record at or after this offset.
+    From(i64),
+    After(RecordId),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Cursor {
+    pub next: Next,
+    /// The topic that it is in, once that is known.
+    pub incarnation: Option<Incarnation>,
+    /// Counts the fresh starts, which make the records that are out stale.
+    pub run: u32,
+    /// What leaders have said of the ends of the log since the last of those.
+    pub lookups: Vec<Lookup>,
+    /// A position in a topic that was made again is given up, and the application is yet to hear.
+    pub owes_new_topic: bool,
+    /// It started at the committed offset, and has not been moved since.
+    pub is_as_committed: bool,
+    /// Where it stood in earlier tenures and topics. What it left unread may yet be reported.
+    former: Vec<Cursor>,
+}
+
+impl Cursor {
+    pub fn begin_tenure(&mut self) {
+        self.set_aside();
+        *self =
+            Self { run: self.run + 1, former: std::mem::take(&mut self.former), ..Self::default() };
+    }
+
+    /// Remembers where it stands, before that is given up.
+    pub fn set_aside(&mut self) {
+        if self.is_known() {
+            let (next, incarnation) = (self.next, self.incarnation);
+            self.former.push(Self { next, incarnation, ..Self::default() });
+        }
+    }
+
+    pub fn is_known(&self) -> bool {
+        matches!(self.next, Next::From(_) | Next::After(_))
+    }
+
+    /// Whether it stands, or once stood, at `offset` of a topic that is now deleted, and
+    /// whose log has ended at `log_end`.
+    pub fn has_left_unread(&self, stage: &Stage, part: Part, offset: i64, log_end: i64) -> bool {
+        [self].into_iter().chain(&self.former).any(|cursor| {
+            cursor.incarnation.is_some_and(|old| {
+                offset < log_end
+                    && stage.log_of(part, old).is_none()
+                    && stage.ledger.records_before_batch_end(part, old, log_end).count() > 0
+                    && cursor.is_at(stage, part, offset)
+            })
+        })
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.next != Next::AwaitsCommitted
+    }
+
+    /// The offset after the last record that was delivered, or at which reading started.
+    pub fn offset(&self, stage: &Stage) -> Option<i64> {
+        match self.next {
+            Next::From(offset) => Some(offset),
+            Next::After(id) => Some(stage.ledger.entries[id].written.offset + 1),
+            _ => None,
+        }
+    }
+
+    /// Whether the consumer can stand at `offset`. It passes batches that have nothing to deliver.
+    pub fn is_at(&self, stage: &Stage, part: Part, offset: i64) -> bool {
+        let Some(own) = self.offset(stage) else { return false };
+        let incarnation = self.incarnation.unwrap_or(stage.incarnation(part));
+        let mut last_records = stage.ledger.records_before_batch_end(part, incarnation, offset);
+        offset == own || (offset > own && last_records.any(|last| self.follows(stage, last)))
+    }
+
+    /// Whether the next record is the one that comes after `previous`.
+    pub fn follows(&self, stage: &Stage, previous: Option<RecordId>) -> bool {
+        match self.next {
+            Next::From(from) => {
+                previous.is_none_or(|id| stage.ledger.entries[id].written.offset < from)
+            }
+            Next::After(id) => previous == Some(id),
+            _ => false,
+        }
+    }
+}
