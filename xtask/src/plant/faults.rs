@@ -5,8 +5,8 @@ pub struct Fault {
     pub file: &'static str,
     /// Text that the file holds once.
     pub right: &'static str,
-    /// Its replacement, in which `PLANTED` says whether this fault is switched on. A constant cannot
-    /// ask that, so a fault in one has no `PLANTED`, and gets a build of its own.
+    /// Its replacement, in which `PLANTED` says whether this fault is switched on. A constant
+    /// cannot ask that, so a fault in one has no `PLANTED`, and gets a build of its own.
     pub wrong: &'static str,
 }
 
@@ -117,7 +117,7 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
     },
 ];
 
-/// Our own, each of which took tens of thousands of seeds to find. The scripts guard them.
+/// Our own, which the simulator found. Scripts guard those that took many thousands of seeds.
 const FOUND_BY_SEEDS: &[Fault] = &[
     Fault {
         name: "a seek is committed to a topic that took the name of ours",
@@ -148,5 +148,18 @@ const FOUND_BY_SEEDS: &[Fault] = &[
         file: "kafka-group/src/member/handover.rs",
         right: "core::mem::take(&mut self.state.owes_nothing) &&",
         wrong: "core::mem::take(&mut self.state.owes_nothing) && !PLANTED &&",
+    },
+    Fault {
+        name: "an offset that was fetched before its topic's id is believed",
+        file: "kafka-offsets/src/tracker/metadata.rs",
+        right: "if is_first_id &&",
+        wrong: "if is_first_id && !PLANTED &&",
+    },
+    Fault {
+        name: "commits by name put off a pattern's search for new topics",
+        file: "kafka-consumer/src/machine/metadata.rs",
+        right: "self.metadata.expires.get_or_insert(expires);",
+        wrong: "self.metadata.expires.take_if(|_| PLANTED);
+                self.metadata.expires.get_or_insert(expires);",
     },
 ];

@@ -21,7 +21,8 @@ use self::faults::Fault;
 const SEEDS: &str = "3000";
 const SWITCH: &str = "PLANTED";
 
-/// Goes at the end of each crate that has a fault. The variable holds the name of the one that is on.
+/// Goes at the end of each crate that has a fault. The variable holds the name of the one that is
+/// on.
 const SWITCH_CODE: &str = r#"
 extern crate std as host;
 fn is_planted(name: &str) -> bool {
@@ -39,7 +40,7 @@ pub fn run(args: Arguments) -> Result<()> {
     checkout::copy_to(&copy)?;
     add_switches(&copy)?;
     build(&copy)?;
-    let clean = simulate(&copy, "", "100")?;
+    let clean = simulate(&copy, "", &["--seeds", "50"])?;
     ensure!(clean.is_none(), "the simulator fails with no fault planted: {clean:?}");
 
     let mut missed = try_in_parallel(&copy, &switched)?;
@@ -100,30 +101,41 @@ fn try_in_parallel(copy: &Path, faults: &[&Fault]) -> Result<Vec<&'static str>> 
 
 /// Says whether it was caught.
 fn try_fault(copy: &Path, fault: &Fault) -> Result<bool> {
-    let violation = simulate(copy, fault.name, SEEDS)?;
-    match &violation {
-        Some(violation) => println!("caught  {}\n          {violation}", fault.name),
-        None => println!("MISSED  {}", fault.name),
+    let Some(violation) = simulate(copy, fault.name, &["--seeds", SEEDS])? else {
+        println!("MISSED  {}", fault.name);
+        return Ok(false);
+    };
+    // The scripts and the first seeds are known to pass, and a later seed might not.
+    if let Some(seed) = violation.seed.as_deref().filter(|_| fault.has_switch()) {
+        let clean = simulate(copy, "", &["--from", seed, "--seeds", "1"])?;
+        ensure!(clean.is_none(), "seed {seed} fails with no fault planted");
     }
-    Ok(violation.is_some())
+    println!("caught  {}\n          {}", fault.name, violation.text);
+    Ok(true)
 }
 
-/// The first violation with its seed or script, if there is one.
-fn simulate(copy: &Path, switched_on: &str, seeds: &str) -> Result<Option<String>> {
+#[derive(Debug)]
+struct Violation {
+    /// None in a script.
+    seed: Option<String>,
+    text: String,
+}
+
+/// The first violation, if there is one.
+fn simulate(copy: &Path, switched_on: &str, args: &[&str]) -> Result<Option<Violation>> {
     let mut sim = Command::new(copy.join("target/debug/sim"));
-    let output = sim.args(["--seeds", seeds]).env(SWITCH, switched_on).output()?;
+    let output = sim.args(args).env(SWITCH, switched_on).output()?;
     let printed = String::from_utf8_lossy(&output.stdout);
     let after = |start| printed.split_once(start).and_then(|(_, rest)| rest.lines().next());
-    let seed = after("--from ").and_then(|rest| rest.split(' ').next());
-    let place = seed.map(|seed| format!("seed {seed}"));
-    let place = place.or(after("in the script: ").map(|name| format!("script \"{name}\"")));
-    let found = after("VIOLATION: ").zip(place);
+    let found = after("VIOLATION: ");
     ensure!(
         found.is_some() != output.status.success(),
         "the simulator ended with {}",
         output.status
     );
-    Ok(found.map(|(violation, place)| format!("{place}: {violation}")))
+    let seed = after("--from ").and_then(|rest| rest.split(' ').next()).map(String::from);
+    let place = seed.as_ref().map_or("a script".into(), |seed| format!("seed {seed}"));
+    Ok(found.map(|words| Violation { seed, text: format!("{place}: {words}") }))
 }
 
 impl Fault {
