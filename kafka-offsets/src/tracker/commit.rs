@@ -9,7 +9,7 @@ use core::time::Duration;
 use super::{
     CommitError, CommitPolicy, Error, Ticket, Tracker, code,
     partition::{CommitState, Partition, Phase},
-    place::Place,
+    place::{NO_ID, Place},
 };
 use crate::{Storage, storage::Text};
 
@@ -161,7 +161,10 @@ impl<S: Storage> Tracker<S> {
         }
         self.commits.next_renewal = Some(next);
         for row in self.table.partitions.iter_mut().filter(|row| !row.late) {
-            row.commit.needs_renewal = true;
+            // Until metadata has come, the offset may be that of a topic which has been made again.
+            let has_metadata =
+                row.leader.is_some() || self.table.topics[row.topic as usize].id != NO_ID;
+            row.commit.needs_renewal = has_metadata;
         }
         true
     }

@@ -1,6 +1,8 @@
 //! What metadata says of our partitions: which topic a name stands for, and who leads.
 
-use super::{Notice, Reading, Target, Tracker, partition::Phase, place::NO_ID};
+use super::{
+    Notice, Reading, Target, Tracker, partition::Phase, place::NO_ID, topic_check::TopicCheck,
+};
 use crate::Storage;
 
 impl<S: Storage> Tracker<S> {
@@ -102,6 +104,10 @@ impl<S: Storage> Tracker<S> {
             if self.table.partitions[slot].index >= first {
                 self.report_if_left_unread(slot);
                 self.mark_as_new(slot);
+                // A commit by name would be tried until the next topic of that name took it.
+                let has_id = self.table.topic_of(slot).id != NO_ID;
+                self.table.partitions[slot].foreign_topic |=
+                    has_id && self.topic_check != TopicCheck::NotNeeded;
             }
         }
     }

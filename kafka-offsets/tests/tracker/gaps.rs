@@ -16,6 +16,8 @@ stories!(
     a_commit_by_name_waits_for_the_topic_to_be_confirmed,
     an_open_transaction_is_named_and_lag_counts_beyond_it,
     an_offset_from_before_the_topic_s_id_was_known_is_fetched_again,
+    an_offset_is_not_renewed_before_metadata_has_come,
+    nothing_is_committed_by_name_while_the_topic_is_missing,
 );
 
 /// Stood at 100, found that out of range, and has been told that the log starts at `start`.
@@ -164,4 +166,32 @@ fn an_offset_from_before_the_topic_s_id_was_known_is_fetched_again<S: Storage>()
         rig.answer(COORDINATOR, RequestKind::FetchCommitted, Position::at(3));
         assert_eq!(rig.next(0), Some(3));
     }
+}
+
+fn an_offset_is_not_renewed_before_metadata_has_come<S: Storage>() {
+    let mut rig = Rig::<S>::new(Config::new());
+    rig.assign("t", 0).unwrap();
+    rig.events();
+    rig.answer(COORDINATOR, RequestKind::FetchCommitted, Position::at(39));
+    rig.wait(21);
+    assert!(rig.send(COORDINATOR).is_none());
+    rig.handle_leader("t", 0, 1, 0);
+    rig.wait(21);
+    assert_eq!(rig.answer_commit(0), [(0, 39)]);
+}
+
+fn nothing_is_committed_by_name_while_the_topic_is_missing<S: Storage>() {
+    let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 0);
+    rig.set_commits_have_topic_ids(false);
+    rig.take(0, 0..3);
+    rig.handle_missing_partitions("t", 0);
+    rig.commit();
+    assert_eq!(rig.events(), ["committed 0@3 Err(TopicRecreated)"]);
+
+    // The broker that said so was behind.
+    rig.handle_leader("t", 0, 1, 0);
+    let (now, reading) = (rig.now, rig.reading(0));
+    rig.handle_topic_confirmed(now, reading);
+    rig.commit();
+    assert_eq!(rig.answer_commit(0), [(0, 3)]);
 }
