@@ -179,7 +179,8 @@ impl<S: Storage> Member<S> {
     }
 
     pub(super) fn resign(&mut self) {
-        self.state.duty = Duty::NONE;
+        // A cooperative member reads on through its join, and the broker assigns until that ends.
+        self.state.duty = Duty { takes_sizes: self.state.duty.takes_sizes, ..Duty::NONE };
         for topic in self.topics.rows.iter_mut() {
             (topic.watched, topic.stale, topic.partitions) = (false, false, 0);
         }

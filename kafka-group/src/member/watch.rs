@@ -119,6 +119,7 @@ impl<S: Storage> Member<S> {
         });
         let may_have_returned = self.is_static() && self.state.membership.is_none();
         let duty = &mut self.state.duty;
+        duty.takes_sizes = false;
         if former_self || (duty.leads && !duty.assigns) {
             (duty.leads, duty.inspects) = (true, true);
         } else if reply.leader.is_empty() {

@@ -54,6 +54,22 @@ stories! {
         }
     }
 
+    fn nor_has_a_cooperative_one_whose_join_is_under_way<S>() {
+        let mut rig = Rig::<S>::new(COOPERATIVE);
+        rig.send();
+        let reply = JoinReply::new("m", 7, "", "cooperative-sticky");
+        rig.member.handle_join(rig.now, rig.ticket(), reply, []);
+        rig.send();
+        rig.synced("t0");
+        rig.events();
+        rig.member.handle_topic(rig.now, "t", [1; 16], 2, []);
+        rig.member.rejoin(rig.now);
+        rig.sends("join 'm' to [t] owning [t0]");
+        assert_eq!(rig.owned(), "t0");
+        rig.member.handle_topic(rig.now, "t", [2; 16], 2, []);
+        assert_eq!(rig.owned(), "");
+    }
+
     fn one_commit_goes_before_each_join_and_none_before_a_heartbeat<S>() {
         let mut rig = Rig::<S>::owning(COOPERATIVE, "t0");
         for generation in [2, 3] {
