@@ -46,6 +46,15 @@ fn classic_members_hand_over_to_a_newcomer_by_rejoining() {
 }
 
 #[test]
+fn an_upgrade_in_the_middle_of_a_rebalance_takes_back_a_topic_that_a_member_has_dropped() {
+    let mut host = Host::new();
+    let [x, _] = host.form_pair([Some("x"), Some("y")]);
+    host.join(changed(join(&x), |r| r.protocols[0].metadata = subscription(&[], &[])));
+    let successor = Identity::new("w", Some("y"));
+    assert_eq!(host.told(enter(&successor)).0, 3, "a new target has a new epoch");
+}
+
+#[test]
 fn an_upgrade_in_the_middle_of_a_rebalance_leaves_no_partition_unassigned() {
     let mut host = Host::new();
     let [_, y] = host.form_pair([Some("x"), Some("y")]);
