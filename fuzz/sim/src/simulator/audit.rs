@@ -13,6 +13,9 @@ use super::rule::Rule;
 use super::setup::{Broker, GROUP, Style};
 use super::stage::{Part, Stage, check, note, verify};
 
+/// How the keys of a classic and of a KIP-848 group's own record start.
+const GROUP_KEYS: [[u8; 2]; 2] = [[0, 2], [0, 3]];
+
 /// The group as its coordinator sees it.
 #[derive(Debug, Default)]
 pub(super) struct Audit {
@@ -33,6 +36,8 @@ pub(super) struct Stored {
     pub written_at: Duration,
     /// It may have landed after its sender had given the request up, or had died.
     may_be_late: bool,
+    /// It is an offset of a deleted topic.
+    is_misplaced: bool,
 }
 
 /// The request that has just arrived.
@@ -52,6 +57,7 @@ impl Audit {
             self.stored = Default::default();
         }
         let (mut writes, mut has_changed) = (Vec::new(), from > log.end());
+        let mut was_deleted = false;
         for record in log.batches_from(from).flat_map(|batch| batch.records()).flatten().flatten() {
             match read_record(record.key().unwrap_or_default(), record.value()) {
                 Ok(Some(it)) => {
@@ -61,11 +67,22 @@ impl Audit {
                     });
                     writes.push((Part::of(it.topic(), it.partition()), position));
                 }
-                _ => has_changed = true,
+                _ => {
+                    has_changed = true;
+                    let is_group = record
+                        .key()
+                        .is_some_and(|key| GROUP_KEYS.iter().any(|it| key.starts_with(it)));
+                    was_deleted |= is_group && record.value().is_none();
+                }
             }
         }
+        let generation = self.generation;
         if has_changed {
             self.describe(stage)?;
+        }
+        // An upgrade deletes the classic group too, and counts on from its generation.
+        if was_deleted && (self.state.is_none() || self.generation <= generation) {
+            stage.note_group_restart();
         }
         for (part, position) in writes {
             // With no group to fence its sender, a write that is held can outlast a hand-over.
@@ -74,13 +91,20 @@ impl Audit {
                 stage.setup.style == Style::ByHand && durable() != position.map(Position::offset);
             let may_be_late = is_held || sender.is_some_and(|it| it.has_abandoned);
             let written_at = stage.now;
-            let stored = position.map(|position| Stored { position, written_at, may_be_late });
+            let stored = position.map(|position| Stored {
+                position,
+                written_at,
+                may_be_late,
+                is_misplaced: false,
+            });
             let before = std::mem::replace(&mut self.stored[part.0], stored);
             match (position, sender) {
                 (Some(position), Some(sender)) => {
                     // Its sender did own the partition of the topic that it meant.
                     if check_topic(stage, part, position.offset(), sender.commit)? {
                         self.check_owner(stage, part, sender)?;
+                    } else if let Some(stored) = &mut self.stored[part.0] {
+                        stored.is_misplaced = true;
                     }
                     check_direction(stage, part, before, position.offset(), sender)?;
                 }
@@ -191,7 +215,7 @@ fn check_direction(
         stage.tally.count_check(Rule::StoredGoesForward);
         return Ok(());
     };
-    let reason = if stage.is_cut_off(part, before.position) {
+    let reason = if before.is_misplaced || stage.is_cut_off(part, before.position) {
         "the log had lost the earlier one"
     } else if sender.commit.rewinds.iter().any(|&(of, to)| of == part && to <= offset) {
         "its sender had moved back"

@@ -63,7 +63,7 @@ pub(super) trait Process {
         first: First,
     ) -> Check<Option<Duration>>;
     fn command(&mut self, stage: &mut Stage, command: Command) -> Check;
-    fn jump_clock(&mut self, by: Duration);
+    fn jump_clock(&mut self, stage: &mut Stage, by: Duration);
     fn application(&self) -> &Application;
     fn crash(&mut self, stage: &mut Stage);
     /// With the subscription that it has now.
@@ -255,9 +255,9 @@ impl<S: Storage> Process for Running<S> {
         Ok(())
     }
 
-    fn jump_clock(&mut self, by: Duration) {
+    fn jump_clock(&mut self, stage: &mut Stage, by: Duration) {
         self.skew += by;
-        self.application.note_clock_jump(by);
+        self.application.note_clock_jump(stage, by);
     }
 
     fn application(&self) -> &Application {

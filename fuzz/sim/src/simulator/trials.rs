@@ -172,6 +172,10 @@ impl World {
     fn expect_all_processed(&mut self, parts: impl Iterator<Item = Part>) -> Check {
         self.settle(self.stage.setup.timings().time_to_settle)?;
         for part in parts {
+            // That has been counted as excused.
+            if self.stage.misplaced_commits[part.0] == Some(self.stage.incarnation(part)) {
+                continue;
+            }
             let skipped = self.stage.ledger.records(part).find(|entry| !entry.is_processed);
             let skipped = skipped.map(|entry| entry.written.offset);
             check!(skipped.is_none(), "{part:?} is new, and {skipped:?} of it was skipped");

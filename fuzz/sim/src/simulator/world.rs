@@ -264,7 +264,7 @@ impl World {
 
     pub fn jump_clock(&mut self, member: usize, by: Duration, first: First) {
         if let Some(it) = &mut self.members[member] {
-            it.process.jump_clock(by);
+            it.process.jump_clock(&mut self.stage, by);
             (it.wakes_at, it.first) = (Some(self.stage.now), first);
         }
     }

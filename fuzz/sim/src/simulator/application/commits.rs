@@ -25,6 +25,8 @@ pub(super) struct Commits {
     is_awaited: bool,
     /// What a commit from before the last seek may still send.
     from_before: Option<RangeInclusive<i64>>,
+    /// The position before a truncation, until a commit has been sent from after it.
+    pub truncated_at: Option<i64>,
     /// How far back the stored offset may go, until a commit has shown the last seek.
     rewind: Option<i64>,
     start: Start,
@@ -68,7 +70,10 @@ impl Commits {
         let is_manual = policy == CommitPolicy::Manual || self.is_assigned_in_hand;
         self.from_before = match (is_manual, pending) {
             (true, _) => self.asked.map(|offset| offset..=offset),
-            (_, Some(processed)) => Some(sent..=processed),
+            // What a timer chose before a truncation may not have been sent yet either.
+            (_, Some(processed)) => {
+                Some(self.truncated_at.map_or(sent..=processed, |at| 0..=at.max(processed)))
+            }
             (_, None) => self.from_before.take(),
         };
         self.rewind = Some(self.rewind.map_or(floor, |earlier| earlier.min(floor)));
@@ -187,6 +192,7 @@ impl Application {
             return Ok(());
         }
         verify!(stage, CommitIsCurrent, is_current, "{}", what(", where it does not stand"));
+        commits.truncated_at = None;
         let earlier = commits.last.replace(position).map(Position::offset);
         let goes_forward = earlier <= Some(offset);
         verify!(stage, CommitGoesForward, goes_forward, "{} after {earlier:?}", what(""));

@@ -141,8 +141,11 @@ impl Application {
         !self.unreported_commits.is_empty()
     }
 
-    pub fn note_clock_jump(&mut self, by: Duration) {
+    pub fn note_clock_jump(&mut self, stage: &mut Stage, by: Duration) {
         self.clock_jumps += by;
+        for work in self.work.iter().filter(|work| !self.owns(work.part)) {
+            stage.ledger.allow_repeats(work.tenure, "work outlasted the hand-over");
+        }
     }
 
     /// Finishes the work that is due, and takes events and records while it has a free worker.

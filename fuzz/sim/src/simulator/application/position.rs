@@ -256,8 +256,12 @@ impl Application {
         let truncation = holding.notices.truncation.get_or_insert(first);
         truncation.resumed_at = truncation.resumed_at.min(resumed_at);
         truncation.lowest_unfinished = truncation.lowest_unfinished.min(lowest_unfinished);
+        holding.commits.truncated_at.get_or_insert(offset);
         if lowest_unfinished == resumed_at {
             stage.ledger.rewind(part, resumed_at, "it was out when the log was truncated");
+        } else if holding.commits.has_late_work && holding.cursor.next == Next::From(offset) {
+            // Another owner has read the new records meanwhile, and its commit looked like our own.
+            stage.ledger.rewind(part, resumed_at, "late work was from before a truncation");
         }
         self.restart(part, Next::From(resumed_at), None);
         Ok(())

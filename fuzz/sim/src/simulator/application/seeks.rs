@@ -46,13 +46,19 @@ impl Application {
                 stage.ledger.excuse(part, incarnation, 0..offset, Excuse::Seek);
                 self.note_bare_offset(stage, part, offset);
             }
-            (Seek::Stored, Some((last, _))) => {
+            (Seek::Stored, Some((last, position))) => {
                 let incarnation = stage.ledger.entries[last].written.incarnation;
                 cursor.incarnation = Some(incarnation);
                 stage.ledger.excuse_through(last);
                 if incarnation < stage.incarnation(part) {
                     stage.tally.add("event", "a stored position outlived its topic", 1);
-                    stage.ledger.rewind(part, 0, "a seek went back");
+                }
+                // Reading then goes on where the logs part, or at the start of the new topic.
+                if stage.is_cut_off(part, position) {
+                    let cuts = stage.ledger.truncations(part, incarnation).map(|taken| taken.start);
+                    let is_same_topic = incarnation == stage.incarnation(part);
+                    let offset = cuts.min().filter(|_| is_same_topic).unwrap_or(0);
+                    stage.ledger.rewind(part, offset, "a seek went back");
                 }
             }
             _ => {}
