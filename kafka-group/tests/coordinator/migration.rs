@@ -51,7 +51,9 @@ fn an_upgrade_in_the_middle_of_a_rebalance_takes_back_a_topic_that_a_member_has_
     let [x, _] = host.form_pair([Some("x"), Some("y")]);
     host.join(changed(join(&x), |r| r.protocols[0].metadata = subscription(&[], &[])));
     let successor = Identity::new("w", Some("y"));
-    assert_eq!(host.told(enter(&successor)).0, 3, "a new target has a new epoch");
+    // Naming an assignor would be reason enough for a new target.
+    let request = changed(enter(&successor), |r| r.assignor = None);
+    assert_eq!(host.told(request).0, 3, "a new target has a new epoch");
 }
 
 #[test]
@@ -60,7 +62,7 @@ fn an_upgrade_in_the_middle_of_a_rebalance_leaves_no_partition_unassigned() {
     let [_, y] = host.form_pair([Some("x"), Some("y")]);
     host.leave(&y);
     let successor = Identity::new("w", Some("x"));
-    let (epoch, assigned) = host.told(enter(&successor));
+    let (epoch, assigned) = host.told(changed(enter(&successor), |r| r.assignor = None));
     assert_eq!((epoch, assigned), (3, of_t(&[0, 1])));
 }
 
