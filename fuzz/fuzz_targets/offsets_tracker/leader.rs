@@ -44,7 +44,10 @@ impl<S: Storage> World<S> {
             }
             News::OutOfRange if partition.current => {
                 self.tracker.handle_out_of_range(reading);
-                (partition.place, partition.outdated) = (Place::OutOfRange, true);
+                // With no position there was no fetch, so the tracker ignores it.
+                if partition.has_place() {
+                    (partition.place, partition.outdated) = (Place::OutOfRange, true);
+                }
             }
             News::Recreated if knows_id => {
                 self.model.recreate(key.0);

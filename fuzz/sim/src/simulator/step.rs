@@ -127,7 +127,8 @@ impl World {
         const EXISTS: &str = "the partition exists";
         let (now, stage) = (self.stage.cluster_now(), &mut self.stage);
         match step {
-            Step::Produce(part, batch) => {
+            // One that was planned may find its topic deleted in the same instant.
+            Step::Produce(part, batch) if stage.log(part).is_some() => {
                 stage.produce(part, batch);
                 if batch == Batch::Huge {
                     self.begin(Trouble::HugeBatch(part));
