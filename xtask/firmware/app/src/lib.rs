@@ -78,8 +78,7 @@ impl App {
                 .with_assignors(&[&Range])
                 .with_heartbeat_interval(Duration::from_millis(500)),
         };
-        let offsets = tracker::Config::new()
-            .with_auto_commit_interval(Duration::from_secs(1));
+        let offsets = tracker::Config::new().with_auto_commit_interval(Duration::from_secs(1));
         let config = Config::new(servers?)
             .with_client_id("firmware")
             .with_group(group)
