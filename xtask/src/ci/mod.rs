@@ -1,6 +1,7 @@
 //! `cargo xtask ci`: every check but `cargo test --workspace`.
 
 mod peers;
+mod released;
 mod rust;
 
 use std::fs;
@@ -20,6 +21,7 @@ const STEPS: &[Step] = &[
     ("docs", rust::docs),
     ("features", rust::each_feature),
     ("tests", rust::test_all_features),
+    ("released", released::check),
     ("no-std", || chore(&["no-std"])),
     ("codegen", || chore(&["codegen", "--check"])),
     ("growth", || chore(&["codegen", "--growth"])),
