@@ -14,12 +14,21 @@ const ERRORS: [i16; 8] = [0, 0, 0, 0, 0, 6, 13, 29];
 
 #[derive(Debug, Clone, Copy, Arbitrary)]
 pub enum News {
-    Metadata { elected: bool },
+    Metadata {
+        elected: bool,
+    },
     Fetched(u8),
     OutOfRange,
     Recreated,
     Foreign,
-    Lookup { error: u8, offset: u8 },
+    Lookup {
+        error: u8,
+        offset: u8,
+    },
+    /// The cluster has three brokers, and this one has given the metadata.
+    Source(u8),
+    /// Metadata takes the latest election back.
+    OlderEpoch,
 }
 
 impl<S: Storage> World<S> {
@@ -27,6 +36,8 @@ impl<S: Storage> World<S> {
         let (topic, index) = (TOPICS[key.0], key.1);
         let Some(view) = self.tracker.partition(topic, index) else { return };
         let (reading, knows_id) = (view.reading(), view.topic_id().is_some());
+        let has_no_epoch = view.delivered().is_some_and(|it| it.leader_epoch() < 0);
+        let unproven_leader = Some(view.leader_epoch()).filter(|&it| it >= 0 && has_no_epoch);
         let (id, partition) = (self.model.topic_id(key.0), self.model.at(key));
         match news {
             News::Metadata { elected } => {
@@ -38,6 +49,16 @@ impl<S: Storage> World<S> {
                     self.follow_first_id(key.0);
                 }
             }
+            News::Source(broker) => {
+                self.tracker.handle_metadata_source(Some((broker % 3).into()), 3);
+                self.model.has_other_brokers = true;
+                for partition in self.model.partitions.values_mut() {
+                    partition.asked_brokers.insert(broker % 3);
+                }
+            }
+            News::OlderEpoch if knows_id && !partition.foreign && partition.epoch > 0 => {
+                self.tracker.handle_leader(topic, index, NODE, partition.epoch - 1);
+            }
             News::Fetched(count) => {
                 let next = Position::new(partition.delivered + i64::from(count), partition.epoch);
                 self.tracker.handle_fetched(reading, next);
@@ -47,6 +68,7 @@ impl<S: Storage> World<S> {
                 // With no position there was no fetch, so the tracker ignores it.
                 if partition.has_place() {
                     (partition.place, partition.outdated) = (Place::OutOfRange, true);
+                    partition.unproven_leader = unproven_leader;
                 }
             }
             News::Recreated if knows_id => {
@@ -92,6 +114,7 @@ impl<S: Storage> World<S> {
         };
         let (ticket, mut answers) = (request.ticket(), Vec::new());
         for key in request.entries().map(|entry| key_of(entry.topic(), entry.partition())) {
+            let has_other_brokers = self.model.has_other_brokers;
             let partition = self.model.at(key);
             assert!(partition.current && !partition.foreign);
             if ticket.kind() == RequestKind::ListOffsets {
@@ -100,7 +123,13 @@ impl<S: Storage> World<S> {
                     Place::Known | Place::Jump(_) => panic!("it needs no lookup"),
                     _ if error != 0 => {}
                     Place::NewTopic => partition.start_at(offset),
-                    Place::OutOfRange => partition.place = Place::Jump(offset),
+                    Place::OutOfRange => {
+                        partition.place = Place::Jump(offset);
+                        partition.asked_brokers.clear();
+                        partition.needs_other_brokers = has_other_brokers
+                            && partition.unproven_leader.is_some()
+                            && offset < partition.delivered;
+                    }
                 }
             } else if error == 0 && offset < partition.delivered {
                 partition.outdated = true;

@@ -3,7 +3,8 @@
 //! Nothing is delivered while paused or unannounced; the commit point is the lowest unfinished
 //! record; a commit sends the present commit point or what was asked for, and nothing unasked while
 //! `Assigned` is in hand; a partition resumes at the stored offset or after its own finished work;
-//! a reset waits for the records that are out, and passes no gap untold; nothing of a deleted or
+//! a reset waits for the records that are out, and passes no gap untold, and does not go back on the
+//! word of a leader that may be out of date; dropping an epoch moves no offset; nothing of a deleted or
 //! foreign topic is sent; events alternate; and once the coordinator behaves, every commit has been
 //! reported exactly once.
 
@@ -262,6 +263,10 @@ impl<S: Storage> World<S> {
                     panic!("there is no gap to tell")
                 };
                 assert_eq!(resumed_at, Some(offset));
+                assert!(
+                    !partition.needs_other_brokers || partition.asked_brokers.len() > 1,
+                    "it went back on one broker's word"
+                );
                 partition.start_at(offset);
                 return true;
             }
@@ -291,6 +296,12 @@ impl<S: Storage> World<S> {
             };
             assert!(partition.owned && view.is_paused() == paused);
             let is_placed = view.fetched().is_some();
+            let is_reset = matches!(partition.place, Place::OutOfRange | Place::Jump(_));
+            if partition.current && is_placed && is_reset {
+                let is_new_leader = |epoch| epoch != view.leader_epoch();
+                assert!(partition.unproven_leader.is_some_and(is_new_leader), "a reset was lost");
+                partition.place = Place::Known;
+            }
             assert!(!partition.current || is_placed == partition.has_place());
             let processed = view.processed().filter(|_| is_placed || partition.current);
             let Some(processed) = processed.map(Position::offset) else {

@@ -21,6 +21,8 @@ pub fn keys() -> impl Iterator<Item = Key> {
 pub struct Model {
     pub partitions: BTreeMap<Key, Partition>,
     pub paused: BTreeSet<Key>,
+    /// The tracker has been told that the cluster has more than one broker.
+    pub has_other_brokers: bool,
     /// How often each topic has been made again.
     remade: [u128; TOPICS.len()],
 }
@@ -53,6 +55,12 @@ pub struct Partition {
     pub place: Place,
     /// The log has lost its place at some time, so its work may lie below what is stored.
     pub outdated: bool,
+    /// The epoch of the leader that called its position out of range, if the position had none.
+    pub unproven_leader: Option<i32>,
+    /// That leader wants it to go back, so its word is not enough.
+    pub needs_other_brokers: bool,
+    /// Those that have given metadata since.
+    pub asked_brokers: BTreeSet<u8>,
     /// Its name stands for a topic that is not ours.
     pub foreign: bool,
 }

@@ -4,7 +4,7 @@
 use core::time::Duration;
 
 use super::{
-    Error, Notice, Tracker,
+    Error, LastAnswer, Notice, Tracker,
     commit::approve,
     partition::{Ending, InHand, Partition, Phase, Tenure},
 };
@@ -66,6 +66,8 @@ impl<S: Storage> Tracker<S> {
         let row = &mut self.table.partitions[slot];
         (row.unconfirmed_topic, row.foreign_topic) = (has_id, false);
         (row.tenure, row.paused, row.leader, row.refusal) = (Tenure::Owned, paused, None, 0);
+        (row.last_answer, row.times_left_out) = (LastAnswer::None, 0);
+        (row.commit.last_answer, row.commit.has_timed_out) = (LastAnswer::None, false);
         self.set_phase(slot, Phase::Resuming);
         if !self.config.stored_in_group {
             self.end_run(slot);
@@ -255,6 +257,7 @@ impl<S: Storage> Tracker<S> {
         }
         self.table.details[slot].metadata = Text::EMPTY;
         self.drop_fetched(slot);
+        self.end_doubt(slot);
         self.set_phase(slot, Phase::Resuming);
     }
 

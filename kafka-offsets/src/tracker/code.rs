@@ -11,7 +11,6 @@ pub(super) fn passes(code: i16) -> bool {
             | COORDINATOR_LOAD_IN_PROGRESS
             | COORDINATOR_NOT_AVAILABLE
             | NOT_COORDINATOR
-            | UNKNOWN_LEADER_EPOCH
             | OFFSET_NOT_AVAILABLE
             | UNSTABLE_OFFSET_COMMIT
             | STALE_MEMBER_EPOCH
@@ -28,6 +27,7 @@ pub(super) fn outdates_metadata(code: i16) -> bool {
             | REPLICA_NOT_AVAILABLE
             | KAFKA_STORAGE_ERROR
             | FENCED_LEADER_EPOCH
+            | UNKNOWN_LEADER_EPOCH
             | UNKNOWN_TOPIC_ID
     )
 }

@@ -7,7 +7,8 @@
 use core::time::Duration;
 
 use super::{
-    CommitError, CommitPolicy, Error, Ticket, Tracker, code,
+    CommitError, CommitPolicy, Error, LastAnswer, Ticket, Tracker, code,
+    lookup::MOST_TIMES_LEFT_OUT,
     partition::{CommitState, Partition, Phase},
     place::{NO_ID, Place},
 };
@@ -36,6 +37,8 @@ struct Round {
 pub(super) struct Commits {
     issued: u64,
     pub completed: u64,
+    /// How many rounds have ended with the coordinator's final word on every partition.
+    pub answered: u32,
     round: Option<Round>,
     pub in_flight: Option<Ticket>,
     /// The round needs another request after the one in flight.
@@ -50,6 +53,7 @@ impl Commits {
     pub const IDLE: Self = Self {
         issued: 0,
         completed: 0,
+        answered: 0,
         round: None,
         in_flight: None,
         retry: false,
@@ -222,11 +226,15 @@ impl<S: Storage> Tracker<S> {
     }
 
     /// Takes the coordinator's word on one partition.
-    pub(super) fn handle_commit_answer(&mut self, slot: usize, error: i16) {
+    pub(super) fn handle_commit_answer(&mut self, slot: usize, answer: LastAnswer) {
+        let error = answer.error_code();
+        let failures = self.commits.round.map_or(0, |round| round.failures);
         let has_metadata = !self.table.details[slot].metadata.is_empty();
         let Partition { commit, processed, .. } = &mut self.table.partitions[slot];
         let Some(sent) = commit.sending.take() else { return };
         let is_current = processed.is_some_and(|done| done.offset >= sent.offset);
+        let earlier = core::mem::take(&mut commit.last_answer);
+        commit.has_timed_out = false;
         if error == code::NONE {
             (commit.committed, commit.unconfirmed) = (Some(sent), None);
             commit.outdated &= !is_current;
@@ -237,18 +245,24 @@ impl<S: Storage> Tracker<S> {
         commit.metadata_changed |= has_metadata;
         let unknown_topic = code::outdates_metadata(error);
         self.lookups.metadata_outdated |= unknown_topic;
+        let is_always_left_out = (earlier, answer) == (LastAnswer::LeftOut, LastAnswer::LeftOut)
+            && failures + 1 >= MOST_TIMES_LEFT_OUT.into();
+        if is_always_left_out {
+            // Java's client reads on, so this must not hold up the first record or a hand-over.
+            commit.unconfirmed = Some(sent.offset);
+            commit.result = Some((sent.offset, Err(CommitError::LeftOut)));
         // A topic that is gone must not hold up a hand-over.
-        if code::passes(error) || (unknown_topic && !self.hand_over.is_under_way()) {
+        } else if code::passes(error) || (unknown_topic && !self.hand_over.is_under_way()) {
             (commit.owed, commit.unconfirmed) = (true, Some(sent.offset));
-            self.commits.retry = true;
+            (commit.last_answer, self.commits.retry) = (answer, true);
         } else {
             commit.result = Some((sent.offset, Err(CommitError::Refused { code: error })));
         }
     }
 
-    /// Ends the request in flight. Partitions that got no word count as having got `error`.
-    pub(super) fn end_commit_request(&mut self, now: Duration, error: i16) {
-        (0..self.table.partitions.len()).for_each(|slot| self.handle_commit_answer(slot, error));
+    /// Ends the request in flight. Partitions that got no word count as having got `answer`.
+    pub(super) fn end_commit_request(&mut self, now: Duration, answer: LastAnswer) {
+        (0..self.table.partitions.len()).for_each(|slot| self.handle_commit_answer(slot, answer));
         self.commits.in_flight = None;
         match self.commits.round.filter(|_| self.commits.retry) {
             Some(round) => {
@@ -300,6 +314,7 @@ impl<S: Storage> Tracker<S> {
             } else if row.foreign_topic {
                 CommitError::TopicRecreated
             } else if now >= round.deadline {
+                row.commit.has_timed_out = row.commit.owed;
                 CommitError::TimedOut
             } else {
                 goes_on = true;
@@ -331,6 +346,9 @@ impl<S: Storage> Tracker<S> {
         let Some(round) = self.commits.round.take() else { return };
         self.news.commits |= round.covers > self.commits.completed;
         self.commits.completed = round.covers;
+        if !self.table.partitions.iter().any(|row| row.is_owned() && row.commit.has_timed_out) {
+            self.commits.answered = self.commits.answered.wrapping_add(1);
+        }
         for commit in self.table.partitions.iter_mut().map(|row| &mut row.commit) {
             if let Some(result) = commit.result.take() {
                 (commit.outcome, commit.untold, self.news.commits) = (Some(result), true, true);
@@ -339,7 +357,7 @@ impl<S: Storage> Tracker<S> {
         self.hand_over.stir();
     }
 
-    fn commits_on_timer(&self) -> bool {
+    pub(super) fn commits_on_timer(&self) -> bool {
         self.config.commit_policy == CommitPolicy::Automatic
             && self.config.stored_in_group
             && !self.table.order.is_empty()
@@ -369,4 +387,5 @@ pub(super) fn approve(row: &mut Partition) {
         || commit.needs_renewal
         || commit.sending.is_some()
         || commit.unconfirmed.is_some();
+    commit.has_timed_out &= commit.owed;
 }

@@ -82,6 +82,8 @@ pub enum CommitError {
     },
     /// The commit timeout passed. A request that got no answer may still have landed.
     TimedOut,
+    /// The coordinator's replies kept leaving the partition out. It may still have been committed.
+    LeftOut,
     /// The topic was deleted and made again, so the offset means nothing any more.
     TopicRecreated,
     /// There is no group to store the offset.
@@ -100,6 +102,7 @@ impl fmt::Display for CommitError {
             Self::TimedOut => {
                 f.write_str("the coordinator did not accept it within default.api.timeout.ms")
             }
+            Self::LeftOut => f.write_str("the coordinator's replies leave the partition out"),
             Self::TopicRecreated => f.write_str("the topic was deleted and made again"),
             Self::NoGroup => f.write_str("committing needs a group.id"),
         }

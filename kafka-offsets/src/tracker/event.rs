@@ -194,7 +194,9 @@ impl<S: Storage> Tracker<S> {
         let row = &mut self.table.partitions[slot];
         match (row.phase, row.reset_cause) {
             // A program may end on hearing of a gap, so it must have a position to end with.
-            (Phase::Seeking(_), Some(_)) if row.notices.has_gap() => row.notices.take_refusal(),
+            (Phase::Seeking(_) | Phase::ConfirmingReset(_), Some(_)) if row.notices.has_gap() => {
+                row.notices.take_refusal()
+            }
             (Phase::Jumping(place), Some(cause)) if row.is_active() => {
                 if let Notice::OutOfRange { offset, .. } = cause {
                     row.notices.take().or_else(|| {

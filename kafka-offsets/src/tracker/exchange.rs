@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::{Answer, Destination, Request, RequestKind, Ticket, Tracker, code};
+use super::{Answer, Destination, LastAnswer, Request, RequestKind, Ticket, Tracker, code};
 use crate::Storage;
 
 impl<S: Storage> Tracker<S> {
@@ -40,7 +40,8 @@ impl<S: Storage> Tracker<S> {
         Some(Request { ticket, rows: self.table.rows() })
     }
 
-    /// Takes a reply. Partitions that it leaves out are asked again.
+    /// Takes a reply. Partitions that it leaves out are asked again. One that three replies in a row
+    /// to OffsetFetch leave out has no committed offset, and a commit that three leave out has failed.
     ///
     /// Returns the error code, if any, that concerns the coordinator or the membership (such as
     /// NOT_COORDINATOR or ILLEGAL_GENERATION), for the host to pass to its group member.
@@ -62,12 +63,14 @@ impl<S: Storage> Tracker<S> {
             };
             near = topic.unwrap_or(near);
             match (topic.and_then(|topic| self.table.find(topic, answer.partition)), ticket.kind) {
-                (Some(slot), RequestKind::Commit) => self.handle_commit_answer(slot, answer.error),
+                (Some(slot), RequestKind::Commit) => {
+                    self.handle_commit_answer(slot, LastAnswer::Error(answer.error));
+                }
                 (Some(slot), _) => self.handle_lookup_answer(slot, ticket, &answer),
                 (None, _) => {}
             }
         }
-        self.end_request(now, ticket, code::NETWORK_EXCEPTION);
+        self.end_request(now, ticket, LastAnswer::LeftOut);
         group_error
     }
 
@@ -82,9 +85,9 @@ impl<S: Storage> Tracker<S> {
         if !self.awaits(ticket) {
             return None;
         }
-        let error = error.filter(|&error| error != code::NONE).unwrap_or(code::NETWORK_EXCEPTION);
-        self.end_request(now, ticket, error);
-        for_group(ticket, error)
+        let error = error.filter(|&error| error != code::NONE);
+        self.end_request(now, ticket, error.map_or(LastAnswer::None, LastAnswer::Error));
+        for_group(ticket, error?)
     }
 
     fn awaits(&self, ticket: Ticket) -> bool {
@@ -95,10 +98,10 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
-    fn end_request(&mut self, now: Duration, ticket: Ticket, error: i16) {
+    fn end_request(&mut self, now: Duration, ticket: Ticket, answer: LastAnswer) {
         match ticket.kind {
-            RequestKind::Commit => self.end_commit_request(now, error),
-            _ => self.end_lookup(now, ticket, error),
+            RequestKind::Commit => self.end_commit_request(now, answer),
+            _ => self.end_lookup(now, ticket, answer),
         }
         self.hand_over.stir();
         self.calm_lookups();

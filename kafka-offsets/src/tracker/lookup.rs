@@ -4,12 +4,15 @@
 use core::time::Duration;
 
 use super::{
-    Answer, CommitPolicy, Destination, Notice, RequestKind, ResetPolicy, Target, Ticket, Tracker,
-    code,
+    Answer, CommitPolicy, Destination, LastAnswer, Notice, RequestKind, ResetPolicy, Target,
+    Ticket, Tracker, code,
     partition::{Partition, Phase},
     place::Place,
 };
 use crate::{Storage, storage::Text};
+
+/// A partition that so many replies in a row have left out will not be in the next one either.
+pub(super) const MOST_TIMES_LEFT_OUT: u8 = 3;
 
 #[derive(Debug)]
 pub(super) struct Lookups {
@@ -77,6 +80,7 @@ impl<S: Storage> Tracker<S> {
     /// The host should refresh it for the [`metadata_topics`](Self::metadata_topics), with a back-off of its own.
     pub fn wants_metadata(&self) -> bool {
         self.lookups.metadata_outdated
+            || self.leader_check.is_under_way()
             || (self.lookups.stirred && self.table.partitions.iter().any(Partition::lacks_leader))
     }
 
@@ -124,8 +128,9 @@ impl<S: Storage> Tracker<S> {
         }
         row.asked = None;
         if answer.error == code::NONE {
-            row.refusal = code::NONE;
+            (row.refusal, row.last_answer) = (code::NONE, LastAnswer::None);
         }
+        row.times_left_out = 0;
         let found = Some(Place::from(answer.position)).filter(|place| place.offset >= 0);
         match (row.phase, answer.error) {
             (Phase::Resuming, code::NONE) => self.resume_from(slot, found, answer.metadata),
@@ -135,19 +140,22 @@ impl<S: Storage> Tracker<S> {
                 (None, Target::Time(_) | Target::Ago(_)) => {
                     self.set_phase(slot, Phase::Seeking(Target::End));
                 }
-                (None, _) => self.fail_lookup(slot, ticket, code::OFFSET_NOT_AVAILABLE),
+                (None, _) => self.fail_lookup(slot, ticket, LastAnswer::LeftOut),
             },
             (Phase::Validating, code::NONE) => self.validate(slot, found),
             (Phase::Validating, code::UNSUPPORTED_VERSION) => self.set_phase(slot, Phase::Reading),
-            (_, error) => self.fail_lookup(slot, ticket, error),
+            (_, error) => self.fail_lookup(slot, ticket, LastAnswer::Error(error)),
         }
     }
 
-    /// Ends a lookup. Partitions that got no word count as having got `error`.
-    pub(super) fn end_lookup(&mut self, now: Duration, ticket: Ticket, error: i16) {
-        let silence = Answer::new("", 0).with_error_code(error);
+    /// Ends a lookup. Partitions that got no word count as having got `answer`.
+    pub(super) fn end_lookup(&mut self, now: Duration, ticket: Ticket, answer: LastAnswer) {
         for slot in 0..self.table.partitions.len() {
-            self.handle_lookup_answer(slot, ticket, &silence);
+            if let LastAnswer::Error(error) = answer {
+                self.handle_lookup_answer(slot, ticket, &Answer::new("", 0).with_error_code(error));
+            } else if self.table.partitions[slot].asked.take_if(|it| *it == ticket).is_some() {
+                self.handle_unanswered_lookup(slot, ticket, answer);
+            }
         }
         self.lookups.at_coordinator.take_if(|asked| *asked == ticket);
         if core::mem::take(&mut self.lookups.failed) {
@@ -159,10 +167,27 @@ impl<S: Storage> Tracker<S> {
         self.advance_commits(now);
     }
 
+    fn handle_unanswered_lookup(&mut self, slot: usize, ticket: Ticket, answer: LastAnswer) {
+        let row = &mut self.table.partitions[slot];
+        if answer == LastAnswer::LeftOut && row.phase == Phase::Resuming {
+            row.times_left_out += 1;
+        }
+        if row.times_left_out < MOST_TIMES_LEFT_OUT {
+            return self.fail_lookup(slot, ticket, answer);
+        }
+        // Some hosted brokers leave out a partition that has no commit, and Java's client takes
+        // that to be what it means.
+        (row.times_left_out, row.refusal, row.last_answer) = (0, code::NONE, LastAnswer::None);
+        self.notify(slot, Notice::CommitLeftOut);
+        self.resume_from(slot, None, "");
+    }
+
     /// No error ever counts as "no offset": the lookup is repeated until it is answered.
-    fn fail_lookup(&mut self, slot: usize, ticket: Ticket, error: i16) {
+    fn fail_lookup(&mut self, slot: usize, ticket: Ticket, answer: LastAnswer) {
         (self.lookups.failed, self.lookups.stirred) = (true, true);
         let row = &mut self.table.partitions[slot];
+        row.last_answer = answer;
+        let error = answer.error_code();
         let at_leader = ticket.kind != RequestKind::FetchCommitted;
         if code::outdates_metadata(error) || (at_leader && error == code::NETWORK_EXCEPTION) {
             row.leader = None;
@@ -220,7 +245,7 @@ impl<S: Storage> Tracker<S> {
     fn validate(&mut self, slot: usize, end: Option<Place>) {
         let row = &self.table.partitions[slot];
         let (fetched, delivered) = (row.fetched.offset, row.delivered.offset);
-        let Some(end) = end else { return self.reset_out_of_range(slot) };
+        let Some(end) = end else { return self.set_phase(slot, Phase::AheadOfLeader) };
         if end.offset >= fetched {
             return self.set_phase(slot, Phase::Reading);
         }

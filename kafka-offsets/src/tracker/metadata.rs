@@ -64,6 +64,7 @@ impl<S: Storage> Tracker<S> {
         self.report_if_left_unread(slot);
         self.disown_commits(slot);
         self.end_run(slot);
+        self.end_doubt(slot);
         let row = &mut self.table.partitions[slot];
         (row.leader_epoch, row.log_end, row.stable_end, row.is_new) = (-1, None, None, true);
         // A commit waits for the position of a seek, and this partition may never have one again.
@@ -148,16 +149,20 @@ impl<S: Storage> Tracker<S> {
     /// that it has none, and a negative epoch that the broker does not say.
     ///
     /// Under a new leader the position is checked for truncation before the next fetch (KIP-320).
+    /// An epoch that is lower than one we know is believed only once the
+    /// [other brokers](Self::wants_another_broker) have been asked.
     pub fn handle_leader(&mut self, topic: &str, partition: i32, node: i32, leader_epoch: i32) {
         let Some(slot) = self.table.find_owned(topic, partition) else { return };
+        let is_older = self.is_older_epoch(slot, leader_epoch);
         self.set_leader(slot, node, leader_epoch);
+        self.weigh_leader(slot, node, leader_epoch, is_older);
         if let Phase::Seeking(Target::Position(position)) = self.table.partitions[slot].phase {
             self.finish_seek(slot, position);
         }
     }
 
-    /// A broker said that it does not lead the partition, or could not be reached. It may have
-    /// named the new leader and its epoch (KIP-951).
+    /// A broker said that it does not lead the partition or does not know its epoch, or could not be
+    /// reached. It may have named the new leader and its epoch (KIP-951).
     pub fn handle_leader_lost(&mut self, reading: Reading, successor: Option<(i32, i32)>) {
         let Some(slot) = self.table.current(reading) else { return };
         let known = self.table.partitions[slot].leader_epoch;
@@ -166,24 +171,35 @@ impl<S: Storage> Tracker<S> {
     }
 
     fn set_leader(&mut self, slot: usize, node: i32, leader_epoch: i32) {
-        let has_id = self.table.topic_of(slot).id != NO_ID;
+        let is_older = self.is_older_epoch(slot, leader_epoch);
         let known = &mut self.table.partitions[slot];
         known.foreign_topic &= node < 0;
         if core::mem::take(&mut known.unconfirmed_topic) {
             self.lookups.stir();
         }
+        if !is_older {
+            self.change_leader(slot, (node >= 0).then_some(node), leader_epoch);
+        }
+    }
+
+    fn is_older_epoch(&self, slot: usize, leader_epoch: i32) -> bool {
         // Without an id, a lower epoch may belong to a topic that was made again.
-        let stale = has_id && (0..known.leader_epoch).contains(&leader_epoch);
-        let leader = (node >= 0).then_some(node);
-        if stale || (known.leader, known.leader_epoch) == (leader, leader_epoch) {
+        self.table.topic_of(slot).id != NO_ID
+            && (0..self.table.partitions[slot].leader_epoch).contains(&leader_epoch)
+    }
+
+    pub(super) fn change_leader(&mut self, slot: usize, leader: Option<i32>, leader_epoch: i32) {
+        let row = &mut self.table.partitions[slot];
+        if (row.leader, row.leader_epoch) == (leader, leader_epoch) {
             return;
         }
-        let new_epoch = known.leader_epoch != leader_epoch;
-        (known.leader, known.leader_epoch) = (leader, leader_epoch);
-        let phase = match known.phase {
-            Phase::Reading | Phase::Validating if new_epoch => known.phase_at_position(),
-            phase => phase,
-        };
+        let is_new_epoch = row.leader_epoch != leader_epoch;
+        // The former leader may have been behind, so the new one has its own say on the position.
+        let calls_reset_off = is_new_epoch && row.has_unproven_reset();
+        (row.leader, row.leader_epoch) = (leader, leader_epoch);
+        row.reset_cause.take_if(|_| calls_reset_off);
+        let is_checked_anew = calls_reset_off || (is_new_epoch && row.has_position());
+        let phase = if is_checked_anew { row.phase_at_position() } else { row.phase };
         self.set_phase(slot, phase);
     }
 }

@@ -21,7 +21,9 @@
 //!   [`poll_released`](Tracker::poll_released) says so.
 //! - Metadata: [`handle_topic`](Tracker::handle_topic) and
 //!   [`handle_leader`](Tracker::handle_leader), promptly when
-//!   [`wants_metadata`](Tracker::wants_metadata).
+//!   [`wants_metadata`](Tracker::wants_metadata). After each reply, say
+//!   [who gave it](Tracker::handle_metadata_source), and ask the next broker if the tracker
+//!   [wants another](Tracker::wants_another_broker).
 //! - Requests: send what [`poll_request`](Tracker::poll_request) gives, and answer every ticket
 //!   with [`handle_reply`](Tracker::handle_reply) or [`handle_failure`](Tracker::handle_failure).
 //! - Time: call [`handle_timeout`](Tracker::handle_timeout) at
@@ -67,6 +69,7 @@ mod delivery;
 mod error;
 mod event;
 mod exchange;
+mod leader_check;
 mod lookup;
 mod metadata;
 mod notice;
@@ -78,13 +81,14 @@ mod request;
 mod table;
 mod topic_check;
 mod view;
+mod wait;
 mod window;
 
 use core::{fmt, time::Duration};
 
 use self::{
-    assignment::HandOver, commit::Commits, event::News, lookup::Lookups, pause::Pauses,
-    table::Table, topic_check::TopicCheck,
+    assignment::HandOver, commit::Commits, event::News, leader_check::LeaderCheck, lookup::Lookups,
+    pause::Pauses, table::Table, topic_check::TopicCheck,
 };
 pub use self::{
     commit::CommitId,
@@ -97,6 +101,7 @@ pub use self::{
     place::{Position, Target},
     request::{Answer, Destination, Entry, Request, RequestKind, Ticket, TopicEntries},
     view::{PartitionView, Partitions, TopicKey},
+    wait::{LastAnswer, Need},
 };
 use crate::Storage;
 
@@ -107,6 +112,7 @@ pub struct Tracker<S: Storage> {
     pauses: Pauses<S>,
     commits: Commits,
     topic_check: TopicCheck,
+    leader_check: LeaderCheck,
     lookups: Lookups,
     hand_over: HandOver,
     news: News,
@@ -137,6 +143,7 @@ impl<S: Storage> Tracker<S> {
             pauses: Pauses::NONE,
             commits: Commits::IDLE,
             topic_check: TopicCheck::NotNeeded,
+            leader_check: LeaderCheck::IDLE,
             lookups: Lookups::IDLE,
             hand_over: HandOver::Idle,
             news: News::NONE,
@@ -168,6 +175,7 @@ impl<S: Storage> Tracker<S> {
             self.lookups.timeout(),
             self.hand_over.timeout(),
             self.topic_check.timeout(),
+            self.leader_check.timeout(),
         ]
         .into_iter()
         .flatten()
@@ -180,6 +188,7 @@ impl<S: Storage> Tracker<S> {
         if self.topic_check.timeout().is_some_and(|until| now >= until) {
             self.topic_check.stop_waiting();
         }
+        self.advance_leader_check(now);
         self.handle_commit_timeout(now);
         self.advance_hand_over(now);
     }

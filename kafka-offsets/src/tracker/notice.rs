@@ -41,6 +41,18 @@ pub enum Notice {
         /// Where its log ended at the last fetch.
         log_end: i64,
     },
+    /// No broker knows a leader epoch that we had, from metadata or with an offset. Reading goes on
+    /// at the same offset, which can no longer be checked for a truncation.
+    #[non_exhaustive]
+    EpochDropped {
+        /// The epoch that was dropped.
+        epoch: i32,
+        /// The highest that a broker knows.
+        leader_epoch: i32,
+    },
+    /// The coordinator's replies kept leaving the partition out, so it is taken to have no committed
+    /// offset, and the reset policy applies.
+    CommitLeftOut,
     /// A broker refuses to say where to read. The tracker keeps asking.
     #[non_exhaustive]
     LookupRefused {
@@ -90,6 +102,14 @@ impl fmt::Display for Notice {
                     "the topic was deleted, and offsets {offset} to {last} will never be read"
                 )
             }
+            Self::EpochDropped { epoch, leader_epoch } => write!(
+                f,
+                "no broker knows leader epoch {epoch}, so reading goes on at the same offset in \
+                 epoch {leader_epoch}"
+            ),
+            Self::CommitLeftOut => {
+                f.write_str("OffsetFetch leaves it out, so it counts as having no committed offset")
+            }
             Self::LookupRefused { code } => {
                 write!(f, "OffsetFetch or ListOffsets was refused with error code {code}")
             }
@@ -103,7 +123,7 @@ impl fmt::Display for Notice {
 /// The notices that one partition has yet to give. Each kind has a place of its own, so that none
 /// replaces another however long the application is away.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Pending([Option<Notice>; 5]);
+pub(super) struct Pending([Option<Notice>; 7]);
 
 impl Pending {
     pub fn add(&mut self, notice: Notice) {
@@ -114,6 +134,8 @@ impl Pending {
             // A partition stalls for one reason at a time.
             Notice::NoOffset | Notice::OutOfRange { .. } => 3,
             Notice::LookupRefused { .. } | Notice::OpenTransaction { .. } => 4,
+            Notice::EpochDropped { .. } => 5,
+            Notice::CommitLeftOut => 6,
         }];
         // Two truncations with no delivery between them are one, to the lower offset.
         if let (Notice::Truncated { log_end, .. }, Notice::Truncated { log_end: next, .. }) =

@@ -1,6 +1,9 @@
 //! One row of the partition table.
 
-use super::{CommitError, Notice, Target, Ticket, notice::Pending, place::Place};
+use super::{
+    CommitError, LastAnswer, Notice, Target, Ticket, leader_check::Doubt, notice::Pending,
+    place::Place,
+};
 
 /// Whose the partition is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,11 +25,16 @@ pub(super) enum Phase {
     /// Waits for the leader to turn a target into an offset. A position waits for metadata to say
     /// whether its topic id is the current one.
     Seeking(Target),
+    /// The position was called out of range, and this lower one is to replace it. Waits for other
+    /// brokers to confirm who leads.
+    ConfirmingReset(Place),
     /// The old position was out of range, and this is the new one. Waits for the application to
     /// hear of the jump.
     Jumping(Place),
     /// Waits for the leader to confirm that its log leads to the fetched position.
     Validating,
+    /// The leader does not know the position's epoch. Waits for other brokers to say who leads.
+    AheadOfLeader,
     Reading,
     /// Waits for the application to seek.
     Stalled,
@@ -60,6 +68,7 @@ pub(super) struct Partition {
 
     pub leader: Option<i32>,
     pub leader_epoch: i32,
+    pub doubt: Doubt,
     /// The high watermark.
     pub log_end: Option<i64>,
     /// Under `read_committed`, the last stable offset.
@@ -93,6 +102,10 @@ pub(super) struct Partition {
     pub asked: Option<Ticket>,
     /// The last lasting error of a lookup, so that it is reported once.
     pub refusal: i16,
+    /// What came of the last lookup, unless it succeeded.
+    pub last_answer: LastAnswer,
+    /// How many replies in a row have left it out.
+    pub times_left_out: u8,
 
     pub commit: CommitState,
 
@@ -123,6 +136,10 @@ pub(super) struct CommitState {
     pub needs_renewal: bool,
     /// An offset that was sent and got no clear answer, so the coordinator may hold it.
     pub unconfirmed: Option<i64>,
+    /// What came of the last request, unless that was the coordinator's final word.
+    pub last_answer: LastAnswer,
+    /// The last round ended without that word, and no later one has found nothing to commit.
+    pub has_timed_out: bool,
     pub metadata_changed: bool,
     /// The log has lost our place since the last commit, so any position supersedes `committed`.
     pub outdated: bool,
@@ -144,6 +161,7 @@ impl Partition {
             paused: false,
             leader: None,
             leader_epoch: -1,
+            doubt: Doubt::None,
             log_end: None,
             stable_end: None,
             is_new: false,
@@ -161,6 +179,8 @@ impl Partition {
             moved: false,
             asked: None,
             refusal: 0,
+            last_answer: LastAnswer::None,
+            times_left_out: 0,
             commit: CommitState::default(),
             announced: false,
             generation: -1,
@@ -183,14 +203,17 @@ impl Partition {
 
     #[inline]
     pub fn has_position(&self) -> bool {
-        matches!(self.phase, Phase::Reading | Phase::Validating)
+        matches!(self.phase, Phase::Reading | Phase::Validating | Phase::AheadOfLeader)
     }
 
     /// A position from another epoch than the leader's may lie in a part of the log that is gone.
     pub fn phase_at_position(&self) -> Phase {
-        let epochs = [self.fetched.leader_epoch, self.leader_epoch];
-        let doubtful = epochs[0] >= 0 && epochs[1] >= 0 && epochs[0] != epochs[1];
-        if doubtful { Phase::Validating } else { Phase::Reading }
+        match (self.fetched.leader_epoch, self.leader_epoch) {
+            (..0, _) | (_, ..0) => Phase::Reading,
+            (ours, leaders) if ours < leaders => Phase::Validating,
+            (ours, leaders) if ours > leaders => Phase::AheadOfLeader,
+            _ => Phase::Reading,
+        }
     }
 
     /// Whether what it has processed may be committed unasked. An application that is still

@@ -2,6 +2,7 @@
 
 use super::{
     Error, Notice, Position, Reading, ResetPolicy, Target, Tracker,
+    leader_check::Doubt,
     partition::Phase,
     place::{NO_ID, Place},
 };
@@ -115,9 +116,11 @@ impl<S: Storage> Tracker<S> {
         // The topic is back, and the commits from here on are its own.
         self.table.topics[row.topic as usize].has_stale_commits = false;
         match row.reset_cause {
+            Some(_) if self.must_confirm_reset(slot, place) => {
+                self.set_phase(slot, Phase::ConfirmingReset(place));
+            }
             Some(cause) if matches!(cause, Notice::OutOfRange { .. }) || row.notices.has_gap() => {
                 self.set_phase(slot, Phase::Jumping(place));
-                self.news.notices = true;
             }
             Some(_) => self.start_after_reset(slot, place),
             None => self.start_at(slot, place),
@@ -163,9 +166,15 @@ impl<S: Storage> Tracker<S> {
     /// Changes phase. The answer to a lookup in flight no longer applies.
     pub(super) fn set_phase(&mut self, slot: usize, phase: Phase) {
         let partition = &mut self.table.partitions[slot];
+        let (awaited_check, is_same) = (partition.awaits_leader_check(), partition.phase == phase);
         (partition.phase, partition.asked) = (phase, None);
+        if !is_same && (awaited_check || partition.awaits_leader_check()) {
+            partition.doubt =
+                if partition.awaits_leader_check() { Doubt::Raised } else { Doubt::None };
+            self.leader_check.mark_dirty();
+        }
         // A gap may have been waiting for the phase to end.
-        self.news.notices |= partition.notices.has_gap();
+        self.news.notices |= partition.notices.has_gap() || matches!(phase, Phase::Jumping(_));
         self.next_serial();
         self.lookups.stir();
     }
