@@ -104,6 +104,8 @@ mod code;
 #[cfg(feature = "alloc")]
 pub mod coordinator;
 pub mod member;
+#[cfg(feature = "patterns")]
+pub mod pattern;
 mod sort;
 mod storage;
 #[cfg(feature = "wire")]

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use kafka_group::coordinator::{Coordinator, Matcher};
+use kafka_group::coordinator::Coordinator;
+use kafka_group::pattern::Re2Matcher;
 use kafka_offsets::store::{self, Store};
 use kafka_wire::ErrorCode;
-use regex_lite::Regex;
 
 use crate::session::Sessions;
 use crate::{Config, Error};
@@ -27,7 +27,7 @@ impl Node {
         let mut coordinator =
             Coordinator::new(config.coordinator.with_partitions(partitions.into()), seed)
                 .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
-        coordinator.set_matcher(Box::new(WholeName));
+        coordinator.set_matcher(Box::new(Re2Matcher));
         coordinator.set_wall_clock(Duration::ZERO, config.wall_clock);
         let store = store::Config::new().with_partitions(partitions.into());
         let store = Store::new(store.with_retention(config.offsets_retention))
@@ -42,18 +42,5 @@ impl Node {
             store,
             sessions: Sessions::default(),
         })
-    }
-}
-
-/// As on Kafka, a pattern must match all of a topic's name.
-#[derive(Debug)]
-struct WholeName;
-
-impl Matcher for WholeName {
-    fn select(&self, pattern: &str, topics: &[&str]) -> Option<Vec<String>> {
-        // Alone first: wrapped, `a)(b` would pass as valid.
-        Regex::new(pattern).ok()?;
-        let regex = Regex::new(&format!("^(?:{pattern})$")).ok()?;
-        Some(topics.iter().filter(|name| regex.is_match(name)).map(|&name| name.into()).collect())
     }
 }

@@ -12,10 +12,15 @@ use siphasher::sip::SipHasher13;
 /// Evaluates the patterns that KIP-848 members subscribe to.
 ///
 /// Kafka uses the RE2 syntax and requires the whole name to match. Patterns come from clients,
-/// so use an engine that runs in linear time, such as the `regex` crate.
+/// so use an engine that runs in linear time, such as `Re2Matcher` of the `patterns` feature.
 pub trait Matcher: Debug + Send + Sync {
     /// Those of `topics` that `pattern` matches, or `None` if it is not a valid pattern.
     fn select(&self, pattern: &str, topics: &[&str]) -> Option<Vec<String>>;
+
+    /// Why `pattern` is not valid, in words for the client, or `None` if it is.
+    fn refusal(&self, pattern: &str) -> Option<&'static str> {
+        self.select(pattern, &[]).is_none().then_some("The pattern is invalid.")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,8 +76,12 @@ impl Topics {
         self.names.get(id).map(String::as_str)
     }
 
-    pub fn is_valid_pattern(&self, pattern: &str) -> bool {
-        self.matcher.as_ref().is_some_and(|matcher| matcher.select(pattern, &[]).is_some())
+    /// Why the pattern cannot be evaluated, if it cannot.
+    pub fn pattern_refusal(&self, pattern: &str) -> Option<&'static str> {
+        match &self.matcher {
+            Some(matcher) => matcher.refusal(pattern),
+            None => Some("This coordinator evaluates no patterns."),
+        }
     }
 
     /// `None` if the pattern is invalid, or if there is no matcher.

@@ -48,12 +48,10 @@ pub fn validate_heartbeat(
 
 /// Checks that the request's pattern, if it has one, can be evaluated.
 pub fn check_regex(request: &ConsumerHeartbeatRequest, shared: &Shared) -> Result<(), Refusal> {
-    match request.regex.as_deref() {
-        Some(pattern) if !pattern.is_empty() && !shared.topics.is_valid_pattern(pattern) => {
-            let message = "The pattern is invalid, or this coordinator evaluates none.";
-            Err(Refusal::new(code::INVALID_REGULAR_EXPRESSION, message))
-        }
-        _ => Ok(()),
+    let pattern = request.regex.as_deref().filter(|pattern| !pattern.is_empty());
+    match pattern.and_then(|pattern| shared.topics.pattern_refusal(pattern)) {
+        Some(message) => Err(Refusal::new(code::INVALID_REGULAR_EXPRESSION, message)),
+        None => Ok(()),
     }
 }
 
