@@ -4,8 +4,12 @@ use core::time::Duration;
 
 use kafka_group::member;
 use kafka_offsets::tracker;
+use kafka_wire::connection::frame;
 
-use crate::{ConfigError, Login, address};
+use crate::{ConfigError, Login};
+
+/// Room in a fetch's reply for all that is not records.
+const REPLY_MARGIN: usize = 64 << 20;
 
 /// Which records of transactions are delivered (`isolation.level`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -24,11 +28,9 @@ pub enum Isolation {
 /// The consumer copies what it needs, so this only has to outlive its construction.
 #[derive(Debug, Clone, Copy)]
 pub struct Config<'a> {
-    pub(crate) bootstrap: &'a str,
-    pub(crate) client_id: &'a str,
+    pub(crate) cluster: kafka_cluster::Config<'a>,
     pub(crate) rack: &'a str,
     pub(crate) group: Option<member::Config<'a>>,
-    pub(crate) login: Option<Login<'a>>,
     #[cfg(feature = "rustls")]
     pub(crate) tls: Option<&'a crate::Tls>,
     pub(crate) offsets: tracker::Config,
@@ -39,7 +41,6 @@ pub struct Config<'a> {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Tuning {
     pub isolation: Isolation,
-    pub auto_create_topics: bool,
     pub fetch_min_bytes: u32,
     pub fetch_max_bytes: u32,
     pub partition_fetch_bytes: u32,
@@ -47,20 +48,11 @@ pub(crate) struct Tuning {
     pub max_buffered_bytes: u32,
     pub receive_capacity: u32,
     pub max_decompressed_bytes: u32,
-    pub max_brokers: u16,
-    pub metadata_max_age: Duration,
-    pub request_timeout: Duration,
-    pub connect_timeout: Duration,
-    pub retry_backoff: Duration,
-    pub retry_backoff_max: Duration,
-    pub reconnect_backoff: Duration,
-    pub reconnect_backoff_max: Duration,
 }
 
 impl Tuning {
     pub const DEFAULT: Self = Self {
         isolation: Isolation::ReadCommitted,
-        auto_create_topics: false,
         fetch_min_bytes: 1,
         fetch_max_bytes: 50 << 20,
         partition_fetch_bytes: 1 << 20,
@@ -68,14 +60,6 @@ impl Tuning {
         max_buffered_bytes: 100 << 20,
         receive_capacity: u32::MAX,
         max_decompressed_bytes: 128 << 20,
-        max_brokers: 4096,
-        metadata_max_age: Duration::from_secs(300),
-        request_timeout: Duration::from_secs(30),
-        connect_timeout: Duration::from_secs(10),
-        retry_backoff: Duration::from_millis(100),
-        retry_backoff_max: Duration::from_secs(1),
-        reconnect_backoff: Duration::from_millis(50),
-        reconnect_backoff_max: Duration::from_secs(1),
     };
 }
 
@@ -90,6 +74,17 @@ macro_rules! tuning_setters {
     )*};
 }
 
+macro_rules! cluster_setters {
+    ($($(#[$doc:meta])* $setter:ident($value:ident: $type:ty);)*) => {$(
+        $(#[$doc])*
+        #[must_use]
+        pub const fn $setter(mut self, $value: $type) -> Self {
+            self.cluster = self.cluster.$setter($value);
+            self
+        }
+    )*};
+}
+
 impl<'a> Config<'a> {
     /// The defaults, for the cluster at `bootstrap`: `host:port` pairs with commas between them
     /// (`bootstrap.servers`). A host alone means port 9092.
@@ -98,11 +93,9 @@ impl<'a> Config<'a> {
     /// hand and no offsets are stored.
     pub const fn new(bootstrap: &'a str) -> Self {
         Self {
-            bootstrap,
-            client_id: "kafka-consumer",
+            cluster: kafka_cluster::Config::new(bootstrap).with_client_id("kafka-consumer"),
             rack: "",
             group: None,
-            login: None,
             #[cfg(feature = "rustls")]
             tls: None,
             offsets: tracker::Config::new(),
@@ -129,24 +122,23 @@ impl<'a> Config<'a> {
         self.offsets
     }
 
-    /// `client.id`, which brokers use in logs and quotas.
+    /// Replaces all settings of the connections, the bootstrap list among them, so that clients can
+    /// share theirs.
     #[must_use]
-    pub const fn with_client_id(mut self, client_id: &'a str) -> Self {
-        self.client_id = client_id;
+    pub const fn with_cluster(mut self, cluster: kafka_cluster::Config<'a>) -> Self {
+        self.cluster = cluster;
         self
+    }
+
+    /// The settings of the connections.
+    pub const fn cluster(&self) -> kafka_cluster::Config<'a> {
+        self.cluster
     }
 
     /// `client.rack`, for fetching from a near follower (KIP-392) and for assignment (KIP-881).
     #[must_use]
     pub const fn with_rack(mut self, rack: &'a str) -> Self {
         self.rack = rack;
-        self
-    }
-
-    /// Logs in to every broker with SASL.
-    #[must_use]
-    pub const fn with_login(mut self, login: Login<'a>) -> Self {
-        self.login = Some(login);
         self
     }
 
@@ -167,8 +159,6 @@ impl<'a> Config<'a> {
     tuning_setters! {
         /// `isolation.level`. The default is [`Isolation::ReadCommitted`].
         with_isolation(isolation: Isolation);
-        /// `allow.auto.create.topics`. The default is false. The broker must allow it too.
-        with_auto_create_topics(auto_create_topics: bool);
         /// `fetch.min.bytes`. The default is 1.
         with_fetch_min_bytes(fetch_min_bytes: u32);
         /// `fetch.max.bytes`. The default is 50 MiB.
@@ -185,6 +175,18 @@ impl<'a> Config<'a> {
         with_receive_capacity(receive_capacity: u32);
         /// The most that one batch may decompress to. The default is 128 MiB.
         with_max_decompressed_bytes(max_decompressed_bytes: u32);
+    }
+
+    cluster_setters! {
+        /// `client.id`, which brokers use in logs and quotas.
+        with_client_id(client_id: &'a str);
+        /// `cluster.id`: no broker of another cluster is used. By default it is the id of the first
+        /// broker that answers.
+        with_cluster_id(cluster_id: &'a str);
+        /// Logs in to every broker with SASL.
+        with_login(login: Login<'a>);
+        /// `allow.auto.create.topics`. The default is false. The broker must allow it too.
+        with_auto_create_topics(auto_create_topics: bool);
         /// The most brokers that growable storage remembers. The default is 4,096.
         with_max_brokers(max_brokers: u16);
         /// `metadata.max.age.ms`. The default is 5 minutes.
@@ -193,6 +195,9 @@ impl<'a> Config<'a> {
         with_request_timeout(request_timeout: Duration);
         /// `socket.connection.setup.timeout.ms`. The default is 10 s.
         with_connect_timeout(connect_timeout: Duration);
+        /// `socket.connection.setup.timeout.max.ms`, up to which that time doubles after it has run
+        /// out. The default is 30 s.
+        with_connect_timeout_max(connect_timeout_max: Duration);
         /// `retry.backoff.ms`, for metadata, the coordinator and fetches. The default is 100 ms.
         with_retry_backoff(retry_backoff: Duration);
         /// `retry.backoff.max.ms`, up to which that wait doubles. The default is 1 s.
@@ -203,8 +208,15 @@ impl<'a> Config<'a> {
         with_reconnect_backoff_max(reconnect_backoff_max: Duration);
     }
 
+    /// The cluster's settings, with a limit on replies that the largest fetch fits.
+    pub(crate) fn cluster_for_fetching(&self) -> kafka_cluster::Config<'a> {
+        let records = self.tuning.fetch_max_bytes.max(self.tuning.partition_fetch_bytes) as usize;
+        let longest = records.saturating_add(REPLY_MARGIN).max(frame::DEFAULT_MAX_LEN);
+        let software = (env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        self.cluster.with_software(software).with_max_reply_bytes(longest)
+    }
+
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
-        address::check_list(self.bootstrap)?;
         let tuning = &self.tuning;
         let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u32::MAX);
         let field = &(0..=i32::MAX.unsigned_abs(), "from 0 to 2147483647");
@@ -217,12 +229,6 @@ impl<'a> Config<'a> {
             ("fetch.max.wait.ms", millis(tuning.fetch_max_wait), field),
             ("max.buffered.bytes", tuning.max_buffered_bytes, positive),
             ("with_receive_capacity", tuning.receive_capacity, &(1024..=u32::MAX, "at least 1024")),
-            ("with_max_brokers", tuning.max_brokers.into(), &(1..=60_000, "from 1 to 60000")),
-            ("metadata.max.age.ms", millis(tuning.metadata_max_age), positive),
-            ("request.timeout.ms", millis(tuning.request_timeout), positive),
-            ("socket.connection.setup.timeout.ms", millis(tuning.connect_timeout), positive),
-            ("retry.backoff.ms", millis(tuning.retry_backoff), positive),
-            ("reconnect.backoff.ms", millis(tuning.reconnect_backoff), positive),
         ];
         match ranges.into_iter().find(|(_, value, (range, _))| !range.contains(value)) {
             Some((setting, _, (_, allowed))) => Err(ConfigError::Invalid { setting, allowed }),

@@ -4,20 +4,13 @@ use core::fmt;
 
 use kafka_group::member;
 use kafka_offsets::tracker;
-use kafka_wire::connection::{Mechanism, SaslError};
 
 /// The settings cannot work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ConfigError {
-    /// `bootstrap.servers` is empty.
-    NoAddress,
-    /// An entry of `bootstrap.servers` is not `host:port`.
-    #[non_exhaustive]
-    BadAddress {
-        /// Which entry, from 1.
-        position: usize,
-    },
+    /// A setting of the connections.
+    Cluster(kafka_cluster::ConfigError),
     /// A value is outside its range.
     #[non_exhaustive]
     Invalid {
@@ -34,12 +27,6 @@ pub enum ConfigError {
         /// How many bytes fit.
         capacity: usize,
     },
-    /// This build cannot log in with the mechanism.
-    MissingMechanism(Mechanism),
-    /// The mechanism cannot carry the credentials.
-    Credentials(SaslError),
-    /// The SASL extensions are not a short list of `key=value`.
-    BadExtensions,
     /// The consumer was not vacant.
     AlreadyConfigured,
     /// A setting of the group.
@@ -51,27 +38,10 @@ pub enum ConfigError {
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoAddress => f.write_str("bootstrap.servers needs at least one host:port"),
-            Self::BadAddress { position } => write!(
-                f,
-                "entry {position} of bootstrap.servers is not host:port; ports are numbers, and commas separate entries"
-            ),
+            Self::Cluster(error) => error.fmt(f),
             Self::Invalid { setting, allowed } => write!(f, "{setting} must be {allowed}"),
             Self::TooLong { setting, capacity } => {
                 write!(f, "{setting} is longer than the {capacity} bytes that the storage holds")
-            }
-            Self::MissingMechanism(mechanism) => {
-                let feature = match mechanism {
-                    Mechanism::Plain => "sasl-plain",
-                    Mechanism::ScramSha256 | Mechanism::ScramSha512 => "sasl-scram",
-                    Mechanism::OAuthBearer => "sasl-oauthbearer",
-                    _ => return write!(f, "sasl.mechanism {mechanism} is not supported"),
-                };
-                write!(f, "sasl.mechanism {mechanism} needs the Cargo feature {feature}")
-            }
-            Self::Credentials(error) => error.fmt(f),
-            Self::BadExtensions => {
-                f.write_str("SASL extensions are up to four key=value pairs, with commas between")
             }
             Self::AlreadyConfigured => f.write_str("only a vacant consumer can be configured"),
             Self::Group(error) => error.fmt(f),
@@ -81,6 +51,12 @@ impl fmt::Display for ConfigError {
 }
 
 impl core::error::Error for ConfigError {}
+
+impl From<kafka_cluster::ConfigError> for ConfigError {
+    fn from(error: kafka_cluster::ConfigError) -> Self {
+        Self::Cluster(error)
+    }
+}
 
 /// A command was refused, and nothing has changed; or, in [`Event::Failed`](crate::Event), the
 /// consumer has stopped.
@@ -111,6 +87,8 @@ pub enum Error {
         /// The size that would do.
         needed: usize,
     },
+    /// From the cluster layer.
+    Cluster(kafka_cluster::Error),
     /// The pattern of a subscription is not a regular expression.
     BadPattern,
     /// Subscribing needs a group.
@@ -142,6 +120,7 @@ impl fmt::Display for Error {
             Self::ReplyTooLarge { needed } => {
                 write!(f, "the receive buffer is too small: a reply has {needed} bytes")
             }
+            Self::Cluster(error) => error.fmt(f),
             Self::BadPattern => {
                 f.write_str("the pattern is not a regular expression in RE2 syntax")
             }
@@ -170,5 +149,15 @@ impl From<member::Error> for Error {
 impl From<tracker::Error> for Error {
     fn from(error: tracker::Error) -> Self {
         Self::Offsets(error)
+    }
+}
+
+impl From<kafka_cluster::Error> for Error {
+    fn from(error: kafka_cluster::Error) -> Self {
+        match error {
+            kafka_cluster::Error::Full { table, capacity, .. } => Self::Full { table, capacity },
+            kafka_cluster::Error::BufferTooSmall { needed, .. } => Self::BufferTooSmall { needed },
+            _ => Self::Cluster(error),
+        }
     }
 }

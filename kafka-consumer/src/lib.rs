@@ -1,5 +1,5 @@
-//! A Kafka consumer without I/O, clock or threads: [`kafka_wire`], [`kafka_group`] and
-//! [`kafka_offsets`] composed into one machine, plus routing and fetching.
+//! A Kafka consumer without I/O, clock or threads: [`kafka_cluster`], [`kafka_group`] and
+//! [`kafka_offsets`] composed into one machine, plus fetching.
 //!
 //! Most programs want a driver, `blocking::Consumer` or `tokio::Consumer`, which runs the machine
 //! on sockets. The rest of this page is for running [`Consumer`] in a runtime of your own.
@@ -57,14 +57,12 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-mod address;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 mod config;
 #[cfg(feature = "blocking")]
 pub mod driver;
 mod error;
-mod login;
 mod machine;
 mod problem;
 #[cfg(feature = "std")]
@@ -76,6 +74,7 @@ mod tls;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 
+pub use kafka_cluster::{self, Disconnect, FrameId, Link, Login, Transmit};
 pub use kafka_group::{self, assignor, member};
 pub use kafka_offsets::{self, tracker};
 pub use kafka_wire::{self, connection::Mechanism};
@@ -90,9 +89,8 @@ pub use self::tls::{Tls, TlsError};
 pub use self::{
     config::{Config, Isolation},
     error::{ConfigError, Error},
-    login::Login,
-    machine::{Consumer, Event, FrameId, Link, Statistics, Transmit},
-    problem::{Disconnect, Problem, ProblemKind},
+    machine::{Consumer, Event, Statistics},
+    problem::{Problem, ProblemKind},
     record::Record,
     storage::{Fixed, Storage},
 };

@@ -2,9 +2,10 @@
 
 use core::{fmt, ops::Deref, time::Duration};
 
+use kafka_cluster::{Disconnect, ProblemKind as Reach};
 use kafka_group::member;
 use kafka_offsets::tracker::{CommitError, Notice};
-use kafka_wire::{ApiKey, ErrorCode, connection, records::BatchError};
+use kafka_wire::{ApiKey, ErrorCode, records::BatchError};
 
 /// Something went wrong, and the consumer goes on. `T` holds the name of the topic or host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,6 +18,18 @@ pub struct Problem<T> {
 impl<T> Problem<T> {
     pub(crate) const fn new(subject: Subject<T>, kind: ProblemKind) -> Self {
         Self { subject, kind, needs_attention: false }
+    }
+}
+
+impl<'a> From<kafka_cluster::Problem<'a>> for Problem<&'a str> {
+    fn from(problem: kafka_cluster::Problem<'a>) -> Self {
+        let kind = match problem.kind {
+            Reach::ClusterUnreachable => ProblemKind::ClusterUnreachable(problem.cause),
+            Reach::BrokerUnreachable => ProblemKind::BrokerUnreachable(problem.cause),
+            _ => ProblemKind::Disconnected(problem.cause),
+        };
+        let needs_attention = problem.kind != Reach::Disconnected;
+        Self { subject: Subject::Broker(problem.host, problem.port), kind, needs_attention }
     }
 }
 
@@ -94,45 +107,6 @@ pub enum ProblemKind {
     },
 }
 
-/// Why a connection ended or never began.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Disconnect {
-    /// The host name has no address.
-    Unresolved,
-    /// Nothing listens there.
-    Refused,
-    /// Connecting took too long.
-    TimedOut,
-    /// The TLS handshake failed.
-    Tls,
-    /// The peer closed it.
-    Closed,
-    /// Any other failure of the transport.
-    Io,
-    /// What the peer said, or did not say, ended it. The consumer finds these itself.
-    Protocol(connection::Error),
-}
-
-/// By the error's kind. `NotFound` counts as a host name that does not resolve, and `InvalidData`,
-/// which is what rustls gives, as a failure of TLS.
-#[cfg(feature = "std")]
-impl From<&std::io::Error> for Disconnect {
-    fn from(error: &std::io::Error) -> Self {
-        use std::io::ErrorKind;
-        match error.kind() {
-            ErrorKind::NotFound => Self::Unresolved,
-            ErrorKind::ConnectionRefused => Self::Refused,
-            ErrorKind::TimedOut => Self::TimedOut,
-            ErrorKind::InvalidData => Self::Tls,
-            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
-                Self::Closed
-            }
-            _ => Self::Io,
-        }
-    }
-}
-
 impl<T: Deref<Target = str>> Problem<T> {
     /// What went wrong.
     pub const fn kind(&self) -> &ProblemKind {
@@ -198,12 +172,8 @@ impl fmt::Display for ProblemKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Disconnected(cause) => cause.fmt(f),
-            Self::ClusterUnreachable(cause) => {
-                write!(f, "{cause}; no other broker answers either, so check bootstrap.servers")
-            }
-            Self::BrokerUnreachable(cause) => {
-                write!(f, "{cause}; the cluster gives this address, so check advertised.listeners")
-            }
+            Self::ClusterUnreachable(cause) => Reach::ClusterUnreachable.describe(*cause, f),
+            Self::BrokerUnreachable(cause) => Reach::BrokerUnreachable.describe(*cause, f),
             Self::Refused { code: code @ ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, .. } => {
                 write!(f, "it does not exist: {code}")
             }
@@ -240,19 +210,5 @@ impl fmt::Display for ProblemKind {
                 f.write_str("; skip it or seek to go on")
             }
         }
-    }
-}
-
-impl fmt::Display for Disconnect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Unresolved => "the host name does not resolve",
-            Self::Refused => "the connection was refused",
-            Self::TimedOut => "connecting timed out",
-            Self::Tls => "the TLS handshake failed",
-            Self::Closed => "the broker closed the connection",
-            Self::Io => "the connection failed",
-            Self::Protocol(error) => return error.fmt(f),
-        })
     }
 }

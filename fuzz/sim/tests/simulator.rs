@@ -15,7 +15,7 @@ fn play(seeds: Range<u64>) -> Tally {
 #[test]
 fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
     let tally = play(0..200);
-    for (heading, kinds) in [("fault", 29), ("protocol", 10), ("settings", 6), ("trial passed", 12)]
+    for (heading, kinds) in [("fault", 29), ("protocol", 10), ("settings", 6), ("trial passed", 13)]
     {
         assert_eq!(tally.under(heading).count(), kinds, "{heading}\n{tally}");
     }

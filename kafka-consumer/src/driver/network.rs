@@ -120,7 +120,7 @@ impl Network {
     fn transmit(&mut self, state: &mut State, now: Duration, sockets: &mut impl Sockets) {
         loop {
             match state.machine.poll_transmit(now, &mut self.request) {
-                Ok(Some(Transmit::Connect { link, host, port })) => {
+                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
                     let attempt = self.rotation.attempt(host, port);
                     match self.channel(link, attempt.clone()) {
                         Ok(channel) => {
@@ -130,12 +130,12 @@ impl Network {
                         Err(error) => state.close_link(now, link, attempt, &error),
                     }
                 }
-                Ok(Some(Transmit::Send { link, len })) => {
+                Ok(Some(Transmit::Send { link, len, .. })) => {
                     if let Some(channel) = &mut self.channels[link.index()] {
                         channel.unsent.extend_from_slice(&self.request[..len]);
                     }
                 }
-                Ok(Some(Transmit::Close { link })) => {
+                Ok(Some(Transmit::Close { link, .. })) => {
                     if let Some(channel) = self.channels[link.index()].take()
                         && !channel.is_open
                     {
@@ -143,10 +143,13 @@ impl Network {
                     }
                     sockets.close(link.index());
                 }
-                Ok(Some(Transmit::Release { frame })) => state.frames[frame.index()] = Bytes::new(),
+                Ok(Some(Transmit::Release { frame, .. })) => {
+                    state.frames[frame.index()] = Bytes::new()
+                }
                 Err(Error::BufferTooSmall { needed }) => {
                     self.request.resize(needed.next_power_of_two(), 0)
                 }
+                Ok(Some(_)) => {}
                 Ok(None) | Err(_) => return,
             }
         }

@@ -74,7 +74,7 @@ impl<S: Storage> Consumer<S> {
         self.fetcher.assign(&mut self.tracker, topic, partition)?;
         self.membership.subscribed = false;
         self.start_assignment(None, Reason::Requested);
-        self.metadata.hurry();
+        self.cluster.end_metadata_backoff();
         Ok(())
     }
 
@@ -180,15 +180,21 @@ impl<S: Storage> Consumer<S> {
     /// connection's next login. With another mechanism that login fails, which is reported, and the
     /// connection is made again. An error changes nothing.
     pub fn set_login(&mut self, login: Login<'_>) -> Result<(), ConfigError> {
-        self.settings.login.set(&login)
+        Ok(self.cluster.set_login(login)?)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group. It acks nothing
-    /// and waits for no record. [`Event::Closed`](crate::Event) follows within `timeout`.
+    /// and waits for no record. [`Event::Closed`](crate::Event) follows within `timeout`, and
+    /// without further waiting once every broker has been tried and none can be reached.
     /// Calling it again can only shorten the time.
     pub fn close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
         self.start_closing(now, mode, timeout);
         self.follow_group(now);
+    }
+
+    /// The id of the cluster that it reads from, once that is known. No broker of another is used.
+    pub fn cluster_id(&self) -> Option<&str> {
+        self.cluster.id()
     }
 
     /// Whether it has closed or failed, and so needs no more I/O.
@@ -244,7 +250,7 @@ impl<S: Storage> Consumer<S> {
 
     fn check_can_subscribe(&self) -> Result<(), Error> {
         self.check_can_read()?;
-        if !self.settings.has_group {
+        if self.coordinator.is_none() {
             Err(Error::NoGroup)
         } else if !self.membership.subscribed && !self.tracker.partitions().is_empty() {
             Err(Error::SubscribedAndAssigned)
@@ -257,8 +263,8 @@ impl<S: Storage> Consumer<S> {
         self.membership.subscribed = true;
         self.membership.assigned_for = Reason::Subscribed;
         // Asked beside the join, the answer is there when the partitions are.
-        self.metadata.outdate();
-        self.metadata.hurry();
+        self.cluster.refresh_metadata();
+        self.cluster.end_metadata_backoff();
         self.follow_group(now);
     }
 }

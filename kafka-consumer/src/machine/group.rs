@@ -14,12 +14,18 @@ const COMMIT_RESERVE: Duration = Duration::from_secs(5);
 const ACK_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a consumer that has failed may take to commit and leave.
 const FAILURE_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A broker evicts an abandoned fetch session in time, so ending one is not worth a long wait.
+const SESSION_END_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Life {
     Vacant,
     Running,
     Closing {
+        deadline: Duration,
+    },
+    /// It is done with the group, and frees what it has taken up in the brokers.
+    EndingFetchSessions {
         deadline: Duration,
     },
     /// The application is yet to hear.
@@ -29,7 +35,7 @@ pub(super) enum Life {
 
 impl Life {
     pub fn is_live(self) -> bool {
-        matches!(self, Self::Running | Self::Closing { .. })
+        matches!(self, Self::Running | Self::Closing { .. } | Self::EndingFetchSessions { .. })
     }
 }
 
@@ -89,6 +95,7 @@ impl<S: Storage> Membership<S> {
     pub fn timeout(&self) -> Option<Duration> {
         match self.life {
             Life::Closing { deadline } if !self.subscribed => Some(deadline),
+            Life::EndingFetchSessions { deadline } => Some(deadline),
             _ => [self.ask_again, self.remind_at].into_iter().flatten().min(),
         }
     }
@@ -99,6 +106,11 @@ impl<S: Storage> Consumer<S> {
     pub(super) fn follow_group(&mut self, now: Duration) {
         if !self.membership.life.is_live() {
             return;
+        }
+        self.follow_cluster(now);
+        if matches!(self.membership.life, Life::Closing { .. }) && self.cluster.is_unreachable() {
+            // Nothing can be committed, and nobody told.
+            self.start_closing(now, CloseMode::Default, Duration::ZERO);
         }
         self.membership.ask_again.take_if(|at| now >= *at);
         if self.membership.subscribed {
@@ -122,7 +134,14 @@ impl<S: Storage> Consumer<S> {
                 self.stop(now);
             }
         }
-        self.tidy_coordinator_link(now);
+        self.follow_cluster(now);
+        if let Life::EndingFetchSessions { deadline } = self.membership.life
+            && (now >= deadline || !self.has_sessions_to_end())
+        {
+            self.cluster.close_all();
+            self.follow_cluster(now);
+            self.membership.life = Life::Stopped;
+        }
         self.membership.session_ends = self.member.session_deadline().unwrap_or(Duration::MAX);
         if self.tracker.is_application_up_to_date() {
             self.membership.shown.set(self.member.group_metadata());
@@ -206,7 +225,7 @@ impl<S: Storage> Consumer<S> {
         let may_pass = matches!(taken, Err(Error::Offsets(tracker::Error::Full { .. })))
             && self.tracker.has_news();
         if !core::mem::replace(&mut self.membership.behind, may_pass) || !may_pass {
-            self.metadata.hurry();
+            self.cluster.end_metadata_backoff();
         }
         if let Err(error) = taken
             && !may_pass
@@ -241,8 +260,12 @@ impl<S: Storage> Consumer<S> {
     pub(super) fn start_closing(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
         let deadline = now.saturating_add(timeout);
         match self.membership.life {
-            Life::Running => {}
+            Life::Running => self.cluster.retry_now(),
             Life::Closing { deadline: earlier } if deadline < earlier => {}
+            Life::EndingFetchSessions { deadline: earlier } if deadline < earlier => {
+                self.membership.life = Life::EndingFetchSessions { deadline };
+                return;
+            }
             _ => return,
         }
         self.membership.life = Life::Closing { deadline };
@@ -259,8 +282,13 @@ impl<S: Storage> Consumer<S> {
 
     fn stop(&mut self, now: Duration) {
         self.tracker.lose_all(now);
-        (0..self.links.rows.len()).for_each(|index| self.drop_link(now, index));
         self.fetcher.drop_everything();
-        (self.membership.life, self.membership.behind) = (Life::Stopped, false);
+        self.close_all_but_new_sessions();
+        let mut deadline = now.saturating_add(SESSION_END_TIMEOUT);
+        if let Life::Closing { deadline: limit } = self.membership.life {
+            deadline = deadline.min(limit);
+        }
+        (self.membership.life, self.membership.behind) =
+            (Life::EndingFetchSessions { deadline }, false);
     }
 }

@@ -1,47 +1,44 @@
-//! The consumer as one machine: the member and the tracker, plus routing and fetching.
+//! The consumer as one machine: the cluster, the member and the tracker, plus fetching.
 
 #[macro_use]
 mod trace;
 
-mod backoff;
 mod commands;
 mod coordinator;
 mod event;
 mod fetch;
 mod group;
 mod io;
-mod link;
 mod metadata;
 mod missing;
 #[cfg(feature = "patterns")]
 mod pattern;
 mod reports;
+mod routing;
 mod statistics;
 mod trouble;
 
 use core::{fmt, time::Duration};
 
-use kafka_group::member::Member;
+use kafka_cluster::{Cluster, KeyType, Route};
+use kafka_group::member::{self, Member};
 use kafka_offsets::tracker::{ResetPolicy, Tracker};
-use kafka_wire::connection;
 
 #[cfg(feature = "blocking")]
 pub(crate) use self::fetch::Lease;
+pub use self::{event::Event, statistics::Statistics};
 use self::{
-    backoff::Backoff,
     fetch::Fetcher,
     group::{Life, Membership},
-    link::Links,
-    metadata::Metadata,
+    metadata::TopicRefresh,
     reports::Reports,
+    routing::Purpose,
     statistics::Counters,
     trouble::Troubles,
 };
-pub use self::{event::Event, fetch::FrameId, io::Transmit, link::Link, statistics::Statistics};
 use crate::{
     Config, ConfigError, Storage,
     config::Tuning,
-    login::KeptLogin,
     storage::{List, Text},
 };
 
@@ -51,47 +48,34 @@ pub struct Consumer<S: Storage> {
     member: Member<S::Group>,
     tracker: Tracker<S::Offsets>,
     membership: Membership<S>,
-    links: Links<S>,
-    metadata: Metadata,
+    cluster: Cluster<S::Cluster, Purpose>,
+    /// The route to the group's coordinator, if there is a group.
+    coordinator: Option<Route>,
+    /// The member's request that is in flight.
+    member_request: Option<member::Ticket>,
+    metadata: TopicRefresh,
     #[cfg(feature = "patterns")]
     pattern: Option<pattern::Pattern>,
-    coordinator_lookup: Backoff,
     fetcher: Fetcher<S>,
     reports: Reports<S>,
     troubles: Troubles<S>,
     counters: Counters,
-    random: fastrand::Rng,
 }
 
 /// The consumer's own copy of its configuration.
 struct Settings<S: Storage> {
     tuning: Tuning,
-    bootstrap: S::Text,
-    client_id: S::Name,
     rack: S::Name,
-    login: KeptLogin<S::Text>,
-    has_group: bool,
+    request_timeout: Duration,
+    retry_backoff: Duration,
+    retry_backoff_max: Duration,
+    metadata_max_age: Duration,
     reset_policy: ResetPolicy,
     /// One moment on the monotonic clock and on the wall clock.
     clocks: Option<(Duration, Duration)>,
 }
 
 impl<S: Storage> Settings<S> {
-    fn connection(&self) -> connection::Config<'_> {
-        connection::Config::new(&self.client_id)
-            .with_software(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
-            .with_handshake_timeout(self.tuning.request_timeout)
-    }
-
-    /// Lends the settings for a call that may be a step of a login.
-    fn with_login<R>(&self, call: impl FnOnce(&connection::Config<'_>) -> R) -> R {
-        let config = self.connection();
-        match self.login.get() {
-            Some(login) => login.lend(|sasl| call(&sasl.map_or(config, |it| config.with_sasl(it)))),
-            None => call(&config),
-        }
-    }
-
     fn wall_clock(&self, now: Duration) -> Duration {
         self.clocks.map_or(now, |(then, wall)| wall.saturating_add(now.saturating_sub(then)))
     }
@@ -111,64 +95,73 @@ impl<S: Storage> Consumer<S> {
         Self {
             settings: Settings {
                 tuning: Tuning::DEFAULT,
-                bootstrap: Text::EMPTY,
-                client_id: Text::EMPTY,
                 rack: Text::EMPTY,
-                login: KeptLogin::NONE,
-                has_group: false,
+                request_timeout: Duration::ZERO,
+                retry_backoff: Duration::ZERO,
+                retry_backoff_max: Duration::ZERO,
+                metadata_max_age: Duration::ZERO,
                 reset_policy: ResetPolicy::Earliest,
                 clocks: None,
             },
             member: Member::vacant(),
             tracker: Tracker::vacant(),
             membership: Membership::VACANT,
-            links: Links::EMPTY,
-            metadata: Metadata::NEW,
+            cluster: Cluster::vacant(),
+            coordinator: None,
+            member_request: None,
+            metadata: TopicRefresh::NEW,
             #[cfg(feature = "patterns")]
             pattern: None,
-            coordinator_lookup: Backoff::NONE,
             fetcher: Fetcher::EMPTY,
             reports: Reports::NONE,
             troubles: Troubles::NONE,
             counters: Counters::ZERO,
-            random: fastrand::Rng::with_seed(0),
         }
     }
 
     /// Sets a [`vacant`](Self::vacant) consumer up in place, with no copy of it on the stack.
     pub fn configure(&mut self, config: &Config<'_>, seed: u64) -> Result<(), ConfigError> {
         const {
-            assert!(<S::Links<u8>>::CAPACITY > link::FIRST_BROKER, "LINKS must be at least 3");
+            assert!(<S::Links<u8>>::CAPACITY >= 3, "LINKS must be at least 3");
             assert!(<S::Frames<u8>>::CAPACITY > 0, "FRAMES must be at least 1");
         }
         if self.membership.life != Life::Vacant {
             return Err(ConfigError::AlreadyConfigured);
         }
+        let mut random = fastrand::Rng::with_seed(seed);
+        self.cluster.configure(&config.cluster_for_fetching(), random.u64(..))?;
         config.check()?;
         let settings = &mut self.settings;
-        copy(&mut settings.bootstrap, config.bootstrap, "bootstrap.servers")?;
-        for (host, _) in crate::address::list(config.bootstrap) {
-            copy(&mut settings.rack, host, "a host of bootstrap.servers")?;
+        if !settings.rack.set(config.rack) {
+            return Err(ConfigError::TooLong {
+                setting: "client.rack",
+                capacity: S::Name::CAPACITY,
+            });
         }
-        copy(&mut settings.client_id, config.client_id, "client.id")?;
-        copy(&mut settings.rack, config.rack, "client.rack")?;
         settings.tuning = config.tuning;
-        settings.has_group = config.group.is_some();
+        settings.request_timeout = config.cluster.request_timeout();
+        settings.retry_backoff = config.cluster.retry_backoff();
+        settings.retry_backoff_max = config.cluster.retry_backoff_max();
+        settings.metadata_max_age = config.cluster.metadata_max_age();
         settings.reset_policy = config.offsets.reset_policy();
-        self.reports.limit = config.tuning.request_timeout;
+        self.reports.limit = settings.request_timeout;
 
-        self.random.seed(seed);
-        let offsets = config.offsets.with_stored_in_group(settings.has_group);
-        self.tracker.configure(offsets, self.random.u64(..)).map_err(ConfigError::Offsets)?;
+        let offsets = config.offsets.with_stored_in_group(config.group.is_some());
+        self.tracker.configure(offsets, random.u64(..)).map_err(ConfigError::Offsets)?;
+        self.coordinator = None;
         if let Some(group) = config.group {
             let group = if config.rack.is_empty() { group } else { group.with_rack(config.rack) };
-            self.member.configure(group, self.random.u64(..)).map_err(ConfigError::Group)?;
+            self.member.configure(group, random.u64(..)).map_err(ConfigError::Group)?;
             self.membership.max_poll_interval = group.max_poll_interval();
+            let route = self.cluster.route_to_coordinator(KeyType::GROUP, self.member.group_id());
+            // There is always room for one route, so only the key can be too long.
+            let too_long = ConfigError::Invalid {
+                setting: "group.id",
+                allowed: "at most 256 bytes on fixed storage",
+            };
+            self.coordinator = Some(route.map_err(|_| too_long)?);
         }
-        // Last of what can fail, since settings with no login would not replace it.
-        config.login.iter().try_for_each(|login| self.settings.login.set(login))?;
         self.fetcher.configure(&config.tuning);
-        self.links.configure();
         self.membership.life = Life::Running;
         Ok(())
     }
@@ -182,9 +175,7 @@ impl<S: Storage> Consumer<S> {
             self.member.poll_timeout().filter(|_| self.membership.subscribed),
             self.tracker.poll_timeout(),
             self.membership.timeout(),
-            self.links.timeout(),
-            self.metadata.timeout(),
-            self.coordinator_lookup.timeout(),
+            self.cluster.poll_timeout(),
             self.fetcher.timeout(),
             self.troubles.timeout(),
         ];
@@ -201,17 +192,11 @@ impl<S: Storage> Consumer<S> {
             self.member.handle_timeout(now);
         }
         self.tracker.handle_timeout(now);
-        self.handle_link_timeouts(now);
-        self.handle_metadata_timeout(now);
-        self.coordinator_lookup.handle_timeout(now);
+        self.cluster.handle_timeout(now);
         self.fetcher.handle_timeout(now);
         self.handle_trouble_timeout(now);
         self.follow_group(now);
     }
-}
-
-fn copy<T: Text>(to: &mut T, text: &str, setting: &'static str) -> Result<(), ConfigError> {
-    if to.set(text) { Ok(()) } else { Err(ConfigError::TooLong { setting, capacity: T::CAPACITY }) }
 }
 
 impl<S: Storage> fmt::Debug for Consumer<S> {

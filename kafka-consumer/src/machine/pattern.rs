@@ -6,17 +6,10 @@ use std::{collections::BTreeMap, format, string::String};
 
 use kafka_group::member::Protocol;
 use kafka_offsets::tracker::ResetPolicy;
-use kafka_wire::{
-    ErrorCode, List,
-    messages::{MetadataRequest, MetadataResponse},
-};
+use kafka_wire::{ErrorCode, messages::MetadataResponse};
 use regex_lite::Regex;
 
-use super::{
-    Consumer,
-    io::Sent,
-    link::{CONTROL, Purpose},
-};
+use super::Consumer;
 use crate::{Error, Storage};
 
 #[derive(Debug)]
@@ -72,18 +65,9 @@ impl<S: Storage> Consumer<S> {
         Ok(())
     }
 
-    pub(super) fn send_all_topics(&mut self, now: Duration, buffer: &mut [u8]) -> Sent {
-        // The list can be long, so it is left out of a refresh that only the tracker wants.
-        if self.pattern.as_ref().is_none_or(|it| it.matched) || !self.metadata.is_outdated() {
-            return Ok(None);
-        }
-        let row = &mut self.links.rows[CONTROL];
-        let version = row.client.version::<MetadataRequest>(1..=13)?;
-        let request = MetadataRequest::new().with_topics(None::<List<_>>);
-        let (config, timeout) = (self.settings.connection(), self.settings.tuning.request_timeout);
-        let len = row.client.send(now, &config, &request, version, timeout, (), buffer)?;
-        row.pending = Some(Purpose::AllTopics);
-        Ok(Some(len))
+    /// The list can be long, so it is left out of a refresh that only the tracker wants.
+    pub(super) fn wants_all_topics(&self) -> bool {
+        self.pattern.as_ref().is_some_and(|it| !it.matched) && self.cluster.is_metadata_outdated()
     }
 
     pub(super) fn handle_all_topics(&mut self, now: Duration, response: &MetadataResponse<'_>) {

@@ -2,45 +2,16 @@
 
 use core::time::Duration;
 
+use kafka_cluster::TroubleTimer;
+
 use crate::{
-    Disconnect, Problem, ProblemKind, Storage,
+    Problem, ProblemKind, Storage,
     problem::Subject,
     storage::{List, Text},
 };
 
 /// The most reports that wait in growable storage.
 const MOST_REPORTS: usize = 1024;
-
-/// Measures how long one trouble has lasted.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct TroubleTimer {
-    last_seen: Option<Duration>,
-    lasted: Duration,
-    reports: u8,
-}
-
-impl TroubleTimer {
-    pub const STOPPED: Self = Self { last_seen: None, lasted: Duration::ZERO, reports: 0 };
-
-    pub fn is_running(&self) -> bool {
-        self.last_seen.is_some()
-    }
-
-    /// Ends the trouble. Says whether it had been reported as lasting.
-    pub fn stop(&mut self) -> bool {
-        core::mem::replace(self, Self::STOPPED).reports > 0
-    }
-
-    /// The trouble is still there. Says whether a report is due: after `limit`, and then each time
-    /// that its age has doubled.
-    fn see(&mut self, now: Duration, limit: Duration) -> bool {
-        let since = now.saturating_sub(self.last_seen.replace(now).unwrap_or(now));
-        // Two failures with a long gap between them, as when the process was frozen, do not show
-        // that anything has lasted.
-        self.lasted = self.lasted.saturating_add(since.min(limit / 2));
-        self.lasted >= limit.saturating_mul(1 << self.reports.min(16))
-    }
-}
 
 /// A queue in which no report replaces another. What happens to a partition's position or batches
 /// is kept with the partition, and is not here.
@@ -66,6 +37,11 @@ impl<S: Storage> Reports<S> {
         fixed @ ..MOST_REPORTS => fixed,
         _ => MOST_REPORTS,
     };
+
+    /// Whether lasting trouble can be added.
+    pub fn has_room(&self) -> bool {
+        !self.any() || self.queue.len() < Self::CAPACITY - 1
+    }
 
     /// Says whether there was room. A problem that is waiting already is not added twice.
     pub fn add(&mut self, problem: Problem<&str>) -> bool {
@@ -102,7 +78,7 @@ impl<S: Storage> Reports<S> {
         problem: Problem<&str>,
     ) {
         if timer.see(now, limit) && self.add(problem) {
-            timer.reports = timer.reports.saturating_add(1);
+            timer.count_report();
         }
     }
 
@@ -133,12 +109,5 @@ impl<S: Storage> Reports<S> {
             *elapsed = self.slow_since.take().map_or(*elapsed, |since| now.saturating_sub(since));
         }
         Some(problem.map_name(|name| name))
-    }
-}
-
-impl Disconnect {
-    /// Whether the broker was reached, and it or we would not go on.
-    pub(super) fn is_refusal(self) -> bool {
-        matches!(self, Self::Protocol(error) if !error.is_retriable()) || matches!(self, Self::Tls)
     }
 }

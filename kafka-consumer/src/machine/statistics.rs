@@ -22,7 +22,7 @@ pub struct Statistics {
     pub records: u64,
     /// Fetch requests that were answered.
     pub fetches: u64,
-    /// How long brokers have said, in all, that they hold our fetches back for a quota.
+    /// How long brokers have said, in all, that they hold our requests back for a quota.
     pub throttled: Duration,
     /// Bytes of requests.
     pub bytes_sent: u64,
@@ -44,10 +44,6 @@ pub struct Statistics {
 pub(super) struct Counters {
     pub records: u64,
     pub fetches: u64,
-    pub throttled_ms: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
-    pub disconnects: u64,
     pub commit_sent: Duration,
     commits: u64,
     commit_latency: Option<Duration>,
@@ -58,10 +54,6 @@ impl Counters {
     pub const ZERO: Self = Self {
         records: 0,
         fetches: 0,
-        throttled_ms: 0,
-        bytes_sent: 0,
-        bytes_received: 0,
-        disconnects: 0,
         commit_sent: Duration::ZERO,
         commits: 0,
         commit_latency: None,
@@ -92,20 +84,21 @@ impl<S: Storage> Consumer<S> {
     /// partition.
     pub fn statistics(&self) -> Statistics {
         let (counters, partitions) = (&self.counters, self.tracker.partitions().iter());
+        let connections = self.cluster.statistics();
         Statistics {
             group: self.member.status(),
             partitions: partitions.clone().count(),
             lag: partitions.filter_map(|view| view.lag()).fold(0, u64::saturating_add),
             records: counters.records,
             fetches: counters.fetches,
-            throttled: Duration::from_millis(counters.throttled_ms),
-            bytes_sent: counters.bytes_sent,
-            bytes_received: counters.bytes_received,
+            throttled: connections.throttled,
+            bytes_sent: connections.bytes_sent,
+            bytes_received: connections.bytes_received,
             bytes_buffered: self.fetcher.frames.bytes(),
             commits: counters.commits,
             commit_latency: counters.commit_latency,
             failed_commits: counters.failed_commits,
-            disconnects: counters.disconnects,
+            disconnects: connections.disconnects,
         }
     }
 }

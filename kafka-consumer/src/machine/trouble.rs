@@ -3,13 +3,11 @@
 
 use core::time::Duration;
 
+use kafka_cluster::TroubleTimer;
 use kafka_offsets::tracker::{CommitError, CommitReport, Notice, Reading, TopicKey};
 use kafka_wire::{ApiKey, ErrorCode};
 
-use super::{
-    Consumer,
-    reports::{Reports, TroubleTimer},
-};
+use super::{Consumer, reports::Reports};
 use crate::{
     Problem, ProblemKind, Storage,
     problem::Subject,
@@ -115,9 +113,7 @@ impl<S: Storage> Troubles<S> {
                         && problem.topic() == Some(&topic.name)
                 });
             }
-            let last = self.topics.len() - 1;
-            self.topics.swap(index, last);
-            self.topics.shorten(last);
+            self.topics.remove_unordered(index);
         }
     }
 

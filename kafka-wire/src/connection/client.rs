@@ -1,11 +1,15 @@
+#[cfg(feature = "bytes")]
+use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 use core::time::Duration;
 
+#[cfg(feature = "bytes")]
+use bytes::Bytes;
 use heapless::Deque;
 
 use super::frame::{self, Payload};
 use super::link::Link;
-use super::{BrokerVersions, Config, Error, Reply};
+use super::{BrokerVersions, Config, Error, Reply, throttle};
 use crate::{ApiKey, Request, ResponseHeader};
 
 /// The client's side of one connection to a broker. The [module](super) shows how to drive it.
@@ -22,7 +26,8 @@ use crate::{ApiKey, Request, ResponseHeader};
 pub struct Client<T = (), const N: usize = 8> {
     link: Link,
     in_flight: Deque<Pending<T>, N>,
-    /// When the oldest request in flight became the oldest.
+    /// From when the oldest request's timeout runs: since it became the oldest, its reply last
+    /// grew, or a throttle ended.
     waiting_since: Duration,
 }
 
@@ -128,7 +133,8 @@ impl<T: Copy, const N: usize> Client<T, N> {
     /// socket in the order in which they were written.
     ///
     /// A broker serves one request of a connection at a time, so `timeout` runs from when the
-    /// requests before this one have been answered. It is capped at 49 days.
+    /// requests before this one have been answered, and any throttle has ended. It is capped at 49
+    /// days.
     ///
     /// # Errors
     ///
@@ -145,19 +151,35 @@ impl<T: Copy, const N: usize> Client<T, N> {
         tag: T,
         buf: &mut [u8],
     ) -> Result<usize, Error> {
-        let full = Error::Full { capacity: N };
-        if self.in_flight.is_full() && !self.is_closed() {
-            return Err(full);
-        }
-        let correlation_id = self.link.ids.peek();
-        let len = self.send_without_reply(now, config, request, version, buf)?;
-        if self.in_flight.is_empty() {
-            self.waiting_since = now;
-        }
-        let timeout_ms = timeout.as_millis().try_into().unwrap_or(u32::MAX);
-        let pending = Pending { tag, api: R::KEY, version, correlation_id, timeout_ms };
-        self.in_flight.push_back(pending).map_err(|_| full)?;
+        let correlation_id = self.check_send(now, R::KEY, version, true)?;
+        let len = request.encode_frame(version, correlation_id, Some(config.client_id), buf)?;
+        self.await_reply(now, R::KEY, version, timeout, tag);
         Ok(len)
+    }
+
+    /// Like [`send`](Self::send), but gives the frame as chunks, of which the large payloads share
+    /// the memory of `owners`. See [`Request::encode_frame_shared`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`send`](Self::send).
+    #[cfg(feature = "bytes")]
+    #[expect(clippy::too_many_arguments, reason = "none of them has a default that is safe")]
+    pub fn send_shared<'a, R: Request<'a>>(
+        &mut self,
+        now: Duration,
+        config: &Config<'_>,
+        request: &R,
+        version: i16,
+        timeout: Duration,
+        tag: T,
+        owners: &[Bytes],
+    ) -> Result<Vec<Bytes>, Error> {
+        let correlation_id = self.check_send(now, R::KEY, version, true)?;
+        let chunks =
+            request.encode_frame_shared(version, correlation_id, Some(config.client_id), owners)?;
+        self.await_reply(now, R::KEY, version, timeout, tag);
+        Ok(chunks)
     }
 
     /// Like [`send`](Self::send), for a request that gets no reply: a Produce with `acks=0`. It
@@ -174,14 +196,38 @@ impl<T: Copy, const N: usize> Client<T, N> {
         version: i16,
         buf: &mut [u8],
     ) -> Result<usize, Error> {
+        let correlation_id = self.check_send(now, R::KEY, version, false)?;
+        let len = request.encode_frame(version, correlation_id, Some(config.client_id), buf)?;
+        self.link.ids.take();
+        Ok(len)
+    }
+
+    /// Gives the correlation id that the request would have.
+    fn check_send(
+        &self,
+        now: Duration,
+        api: ApiKey,
+        version: i16,
+        has_reply: bool,
+    ) -> Result<i32, Error> {
+        if has_reply && self.in_flight.is_full() && !self.is_closed() {
+            return Err(Error::Full { capacity: N });
+        }
         if !self.link.takes_requests(now) {
             return Err(Error::NotReady);
         }
-        self.versions().pick(R::KEY, version..=version)?;
-        let len =
-            request.encode_frame(version, self.link.ids.peek(), Some(config.client_id), buf)?;
-        self.link.ids.take();
-        Ok(len)
+        self.versions().pick(api, version..=version)?;
+        Ok(self.link.ids.peek())
+    }
+
+    fn await_reply(&mut self, now: Duration, api: ApiKey, version: i16, timeout: Duration, tag: T) {
+        if self.in_flight.is_empty() {
+            self.waiting_since = self.waiting_since.max(now);
+        }
+        let timeout_ms = timeout.as_millis().try_into().unwrap_or(u32::MAX);
+        let correlation_id = self.link.ids.take();
+        // There is room, as `check_send` has seen.
+        _ = self.in_flight.push_back(Pending { tag, api, version, correlation_id, timeout_ms });
     }
 
     /// How many more bytes the frame that starts with `received` needs; 0 when it is whole.
@@ -231,10 +277,17 @@ impl<T: Copy, const N: usize> Client<T, N> {
         let (_, body) = ResponseHeader::decode(payload.bytes, api, version)
             .or_else(|error| payload.whole().and(Err(error.into())))?;
         self.in_flight.pop_front();
-        self.waiting_since = now;
+        let throttle_time = throttle::time_in(body, api, version);
+        self.waiting_since = now.saturating_add(throttle_time);
         self.link.note_answer();
         let Payload { frame_len, missing, .. } = payload;
-        Ok(Some(Reply { tag, api, version, body, frame_len, missing }))
+        Ok(Some(Reply { tag, api, version, body, frame_len, missing, throttle_time }))
+    }
+
+    /// Takes note that more bytes of a reply have come. Its request's timeout starts again, so that a
+    /// long reply can cross a slow link.
+    pub fn handle_progress(&mut self, now: Duration) {
+        self.waiting_since = self.waiting_since.max(now);
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout), if nothing arrives before.

@@ -13,6 +13,7 @@ pub struct Config<'a> {
     pub(super) software_name: &'a str,
     pub(super) software_version: &'a str,
     pub(super) expected_broker: Option<(&'a str, i32)>,
+    pub(super) newest_api_versions: Option<i16>,
     pub(super) max_frame_len: usize,
     pub(super) handshake_timeout: Duration,
     pub(super) sasl: Option<Sasl<'a>>,
@@ -26,6 +27,7 @@ impl<'a> Config<'a> {
             software_name: env!("CARGO_PKG_NAME"),
             software_version: env!("CARGO_PKG_VERSION"),
             expected_broker: None,
+            newest_api_versions: None,
             max_frame_len: frame::DEFAULT_MAX_LEN,
             handshake_timeout: Duration::from_secs(30),
             sasl: None,
@@ -49,6 +51,14 @@ impl<'a> Config<'a> {
     #[must_use]
     pub const fn with_expected_broker(mut self, cluster_id: &'a str, node_id: i32) -> Self {
         self.expected_broker = Some((cluster_id, node_id));
+        self
+    }
+
+    /// Starts to negotiate with no higher version of ApiVersions than this. Kafka answers a version
+    /// that it does not know, but some other brokers close the connection.
+    #[must_use]
+    pub const fn with_newest_api_versions(mut self, version: i16) -> Self {
+        self.newest_api_versions = Some(version);
         self
     }
 

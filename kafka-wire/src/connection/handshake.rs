@@ -86,6 +86,7 @@ impl Handshake {
             Self::Negotiate { version } => {
                 // Version 5 adds only the expected broker, and costs older ones a round trip.
                 let newest = if config.expected_broker.is_some() { 5 } else { 4 };
+                let newest = config.newest_api_versions.map_or(newest, |it| it.clamp(0, newest));
                 let version = *version.get_or_insert(newest);
                 Ok(negotiation(config)?.encode_frame(version, correlation_id, client_id, buf)?)
             }

@@ -73,6 +73,7 @@ mod reply;
 )]
 mod sasl;
 mod server;
+mod throttle;
 mod versions;
 
 pub use client::Client;

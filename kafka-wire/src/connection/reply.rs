@@ -1,4 +1,5 @@
 use core::fmt;
+use core::time::Duration;
 
 use super::Error;
 use crate::{ApiKey, Response};
@@ -12,6 +13,7 @@ pub struct Reply<'f, T> {
     pub(super) body: &'f [u8],
     pub(super) frame_len: usize,
     pub(super) missing: usize,
+    pub(super) throttle_time: Duration,
 }
 
 impl<'f, T: Copy> Reply<'f, T> {
@@ -46,6 +48,12 @@ impl<'f, T: Copy> Reply<'f, T> {
     /// this many bytes, before or afterwards. The connection stays usable.
     pub fn missing(&self) -> usize {
         self.missing
+    }
+
+    /// For how long the broker holds this connection back to enforce a quota (KIP-219), up to ten
+    /// minutes. The [`Client`](super::Client) adds it to the next request's timeout.
+    pub fn throttle_time(&self) -> Duration {
+        self.throttle_time
     }
 
     /// Decodes the body. Like Java's client, it ignores any bytes after the message.

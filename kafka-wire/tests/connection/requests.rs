@@ -145,3 +145,15 @@ fn a_client_is_small_enough_for_firmware() {
     let limit = if cfg!(feature = "sasl-scram") { 896 } else { 512 };
     assert!(size_of::<Client<u32, 4>>() <= limit, "{}", size_of::<Client<u32, 4>>());
 }
+
+#[test]
+fn a_timeout_runs_from_the_end_of_a_throttle_and_from_the_last_bytes() {
+    let mut rig = Rig::ready();
+    let request = rig.heartbeat(1, TIMEOUT).unwrap();
+    rig.receive(&answer(&request, &OK.with_throttle_time_ms(40_000))).unwrap();
+    rig.now = secs(10);
+    rig.heartbeat(2, TIMEOUT).unwrap();
+    assert_eq!(rig.client.poll_timeout(), Some(secs(40) + TIMEOUT));
+    rig.client.handle_progress(secs(65));
+    assert_eq!(rig.client.poll_timeout(), Some(secs(65) + TIMEOUT));
+}

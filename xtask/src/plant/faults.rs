@@ -157,9 +157,9 @@ const FOUND_BY_SEEDS: &[Fault] = &[
     },
     Fault {
         name: "commits by name put off a pattern's search for new topics",
-        file: "kafka-consumer/src/machine/metadata.rs",
-        right: "self.metadata.expires.get_or_insert(expires);",
-        wrong: "self.metadata.expires.take_if(|_| PLANTED);
-                self.metadata.expires.get_or_insert(expires);",
+        file: "kafka-cluster/src/cluster/metadata.rs",
+        right: "self.refresh.expires.get_or_insert(expires);",
+        wrong: "self.refresh.expires.take_if(|_| PLANTED);
+                self.refresh.expires.get_or_insert(expires);",
     },
 ];

@@ -18,7 +18,7 @@ pub const DEFAULTS: &[Fault] = &[
     },
     Fault {
         name: "by default a consumer creates missing topics",
-        file: "kafka-consumer/src/config.rs",
+        file: "kafka-cluster/src/config.rs",
         right: "auto_create_topics: false,",
         wrong: "auto_create_topics: true,",
     },

@@ -111,7 +111,9 @@ fn so_is_a_refused_join() {
 fn a_routine_error_is_no_event_but_needs_attention_if_it_lasts() {
     let none = [Coordinator::new().with_error_code(ErrorCode::COORDINATOR_NOT_AVAILABLE.code())];
     let none = FindCoordinatorResponse::new().with_coordinators(List::of(&none));
-    assert_eq!(run(secs(40), ApiKey::FIND_COORDINATOR, [none; 60]).2, [(30, true)]);
+    // Lookups are up to 1.2 s apart, and the first after 30 s is reported.
+    let problems = run(secs(40), ApiKey::FIND_COORDINATOR, [none; 60]).2;
+    assert!(matches!(problems[..], [(30 | 31, true)]), "{problems:?}");
     let broken = FetchResponse::new().with_error_code(ErrorCode::KAFKA_STORAGE_ERROR.code());
     assert_eq!(run(secs(40), ApiKey::FETCH, [broken; 500]).2, [(30, true)]);
 }

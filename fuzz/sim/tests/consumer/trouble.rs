@@ -1,6 +1,8 @@
 //! What goes wrong is told, with its cause.
 
-use kafka_consumer::{Config, ConfigError, Consumer, Error, Fixed, Heap, Login, Mechanism};
+use kafka_consumer::{
+    Config, ConfigError, Consumer, Error, Fixed, Heap, Login, Mechanism, kafka_cluster,
+};
 use kafka_sim::Client;
 
 use crate::rig::*;
@@ -86,7 +88,7 @@ fn default_fixed_storage_reads_as_many_topics_as_it_subscribes_to() {
 #[test]
 fn settings_that_cannot_work_are_refused_and_show_no_secret() {
     let refusal = |config: Config<'_>| Consumer::<Heap>::new(&config, 0).unwrap_err();
-    assert_eq!(refusal(Config::new(" ")), ConfigError::NoAddress);
+    assert_eq!(refusal(Config::new(" ")), kafka_cluster::ConfigError::NoAddress.into());
     assert_eq!(
         refusal(ALONE.with_fetch_max_bytes(0)).to_string(),
         "fetch.max.bytes must be from 1 to 2147483647"
@@ -98,7 +100,7 @@ fn settings_that_cannot_work_are_refused_and_show_no_secret() {
     );
     assert_eq!(
         refusal(ALONE.with_login(login.with_extensions("a=1,b"))),
-        ConfigError::BadExtensions
+        kafka_cluster::ConfigError::BadExtensions.into()
     );
     assert!(!format!("{:?}", ALONE.with_login(login)).contains("hunter2"));
 }
@@ -140,7 +142,7 @@ fn a_coordinator_that_cannot_be_reached_needs_attention() {
 
 #[test]
 fn metadata_is_asked_of_the_next_broker_only_when_one_does_not_help() {
-    for (topic, time, turns) in [("t", 6000, 0), ("missing", 2, 1), ("missing", 25, 2)] {
+    for (topic, time, turns) in [("t", 6000, 0), ("missing", 2, 1), ("missing", 45, 2)] {
         let mut rig = Rig::<Heap>::new(ALONE, 1);
         rig.client.set_unreachable_host("node-1");
         rig.cluster.move_leader(rig.now, "t", 0, 0).unwrap();

@@ -5,8 +5,8 @@ use core::time::Duration;
 use kafka_offsets::tracker::{self, Position};
 use kafka_wire::records::{Batch, BatchError, Buffer, Cursor};
 
-use super::{FrameId, feed::OpenBatch};
-use crate::{Consumer, Error, Record, Storage, storage::List};
+use super::feed::OpenBatch;
+use crate::{Consumer, Error, FrameId, Record, Storage, storage::List};
 
 impl<S: Storage> Consumer<S> {
     /// The application asks for more. Gives the frame that holds the next batch, to be passed to

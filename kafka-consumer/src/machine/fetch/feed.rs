@@ -2,14 +2,14 @@
 
 use core::time::Duration;
 
+use kafka_cluster::{FrameId, Route, TroubleTimer};
 use kafka_offsets::tracker::{Notice, PartitionView, Position, Reading, TopicKey};
 use kafka_wire::{
     ApiKey, ErrorCode,
     records::{BatchError, Cursor, TimestampType},
 };
 
-use super::FrameId;
-use crate::{ProblemKind, Storage, machine::reports::TroubleTimer, storage::List};
+use crate::{ProblemKind, Storage, storage::List};
 
 /// Whole batches that follow each other in one frame.
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +35,7 @@ pub(in crate::machine) struct OpenBatch {
 /// What a broker was last asked, which a fetch session remembers from one request to the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::machine) struct Asked {
-    pub link: u16,
+    pub route: Route,
     pub offset: i64,
     pub leader_epoch: i32,
 }

@@ -1,20 +1,8 @@
 //! The account of the frames that the host holds for us.
 
+use kafka_cluster::{FrameId, Route};
+
 use crate::{Storage, storage::List};
-
-/// Names a frame that the host keeps, from [`handle_frame`](crate::Consumer::handle_frame) until
-/// [`Transmit::Release`](crate::Transmit).
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct FrameId(u32);
-
-impl FrameId {
-    /// A small number that no other kept frame has, so that a host can keep them in an array. On
-    /// fixed storage it is below `FRAMES`.
-    #[inline]
-    pub const fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Use {
@@ -30,7 +18,7 @@ enum Use {
 #[derive(Debug, Clone, Copy)]
 pub(in crate::machine) struct Slot {
     state: Use,
-    link: usize,
+    route: Route,
     bytes: usize,
 }
 
@@ -42,24 +30,24 @@ impl<S: Storage> Frames<S> {
     pub const EMPTY: Self = Self { slots: List::EMPTY };
 
     /// One frame for the application to work on, and one on its way.
-    pub const PER_LINK: usize = 2;
+    pub const PER_ROUTE: usize = 2;
 
-    /// How many more bytes a link may ask for under `budget`, if it may fetch at all.
-    pub fn allowance(&self, link: usize, budget: usize) -> Option<usize> {
+    /// How many more bytes a route may ask for under `budget`, if it may fetch at all.
+    pub fn allowance(&self, route: Route, budget: usize) -> Option<usize> {
         let in_use = self.slots.iter().filter(|slot| slot.state != Use::Free);
-        let has_slot = in_use.clone().count() < <S::Frames<Slot>>::CAPACITY && !self.is_full(link);
+        let has_slot = in_use.clone().count() < <S::Frames<Slot>>::CAPACITY && !self.is_full(route);
         let left = budget.saturating_sub(in_use.map(|slot| slot.bytes).sum());
         (has_slot && left > 0).then_some(left)
     }
 
-    /// Whether a link has as many frames as one may.
-    pub fn is_full(&self, link: usize) -> bool {
-        let own = self.slots.iter().filter(|slot| slot.state != Use::Free && slot.link == link);
-        own.count() >= Self::PER_LINK
+    /// Whether a route has as many frames as one may.
+    pub fn is_full(&self, route: Route) -> bool {
+        let own = self.slots.iter().filter(|slot| slot.state != Use::Free && slot.route == route);
+        own.count() >= Self::PER_ROUTE
     }
 
-    pub fn link_of(&self, frame: FrameId) -> usize {
-        self.slots[frame.index()].link
+    pub fn route_of(&self, frame: FrameId) -> Route {
+        self.slots[frame.index()].route
     }
 
     /// Whether the next fetch leaves no frame for another.
@@ -69,20 +57,27 @@ impl<S: Storage> Frames<S> {
     }
 
     /// Takes a slot for a fetch that [`allowance`](Self::allowance) has allowed.
-    pub fn reserve(&mut self, link: usize, bytes: usize) {
-        let reserved = Slot { state: Use::Reserved, link, bytes };
+    pub fn reserve(&mut self, route: Route, bytes: usize) {
+        let reserved = Slot { state: Use::Reserved, route, bytes };
         match self.slots.iter_mut().find(|slot| slot.state == Use::Free) {
             Some(slot) => *slot = reserved,
             None => _ = self.slots.append(reserved),
         }
     }
 
-    /// Ends a link's reservation. The id stays free unless it is [`pin`](Self::pin)ned next.
-    pub fn settle(&mut self, link: usize, bytes: usize) -> Option<FrameId> {
-        let index =
-            self.slots.iter().position(|slot| (slot.state, slot.link) == (Use::Reserved, link))?;
-        self.slots[index] = Slot { state: Use::Free, link, bytes };
-        Some(FrameId(index as u32))
+    /// Ends a route's reservation. The id stays free unless it is [`pin`](Self::pin)ned next.
+    pub fn settle(&mut self, route: Route, bytes: usize) -> Option<FrameId> {
+        let index = self
+            .slots
+            .iter()
+            .position(|slot| (slot.state, slot.route) == (Use::Reserved, route))?;
+        self.slots[index] = Slot { state: Use::Free, route, bytes };
+        Some(FrameId::new(index as u32))
+    }
+
+    /// Whether a fetch is in flight on this route.
+    pub fn is_reserved_for(&self, route: Route) -> bool {
+        self.slots.iter().any(|slot| (slot.state, slot.route) == (Use::Reserved, route))
     }
 
     pub fn pin(&mut self, frame: FrameId) {
@@ -112,7 +107,7 @@ impl<S: Storage> Frames<S> {
     pub fn poll_released(&mut self) -> Option<FrameId> {
         let index = self.slots.iter().position(|slot| slot.state == Use::Released)?;
         self.slots[index].state = Use::Free;
-        Some(FrameId(index as u32))
+        Some(FrameId::new(index as u32))
     }
 
     /// The size of the frames that the host holds.

@@ -11,17 +11,18 @@ mod frames;
 mod lease;
 mod plan;
 mod response;
+mod session;
+mod size;
 
 use core::time::Duration;
 
+use kafka_cluster::Route;
 use kafka_offsets::tracker::{PartitionView, Reading, Tracker};
 use kafka_wire::records::Decompressor;
 
-pub use self::frames::FrameId;
 #[cfg(feature = "blocking")]
 pub(crate) use self::lease::Lease;
-pub(super) use self::plan::FetchSession;
-use self::{feed::Feed, frames::Frames};
+use self::{feed::Feed, frames::Frames, session::FetchSession};
 use super::Consumer;
 use crate::{Error, ProblemKind, Storage, config::Tuning, storage::List};
 
@@ -29,6 +30,10 @@ pub(super) struct Fetcher<S: Storage> {
     /// One for each of the tracker's rows, by [`Reading::index`].
     feeds: S::Partitions<Feed<S>>,
     pub frames: Frames<S>,
+    /// By [`Route::index`], as far as routes have been fetched from.
+    sessions: S::Links<FetchSession>,
+    /// The index of the route whose turn it is, so that no broker starves the others of buffers.
+    pub next_route: usize,
     /// The feeds that may hold batches, and which of them is next.
     stocked: S::Partitions<u32>,
     next_stocked: usize,
@@ -52,6 +57,8 @@ impl<S: Storage> Fetcher<S> {
     pub const EMPTY: Self = Self {
         feeds: List::EMPTY,
         frames: Frames::EMPTY,
+        sessions: List::EMPTY,
+        next_route: 0,
         stocked: List::EMPTY,
         next_stocked: 0,
         current: None,
@@ -139,34 +146,32 @@ impl<S: Storage> Fetcher<S> {
             self.frames.unpin(span.frame);
         }
     }
-}
 
-impl<S: Storage> Consumer<S> {
+    pub fn session(&mut self, route: Route) -> &mut FetchSession {
+        // Both tables have the same capacity.
+        while self.sessions.len() <= route.index() && self.sessions.append(FetchSession::NONE) {}
+        &mut self.sessions[route.index()]
+    }
+
     /// The broker that a partition is fetched from.
-    pub(super) fn source_of(&self, view: &PartitionView<'_>) -> Option<i32> {
-        let feed = &self.fetcher.feeds[view.reading().index()];
+    pub fn source_of(&self, view: &PartitionView<'_>) -> Option<i32> {
+        let feed = &self.feeds[view.reading().index()];
         feed.replica
             .filter(|_| feed.reading == view.reading())
             .map(|(node, _)| node)
             .or(view.leader())
     }
 
-    /// Sends the partitions that are read from this follower back to their leaders.
-    pub(super) fn forget_replica(&mut self, node: Option<i32>) {
-        for feed in self.fetcher.feeds.iter_mut() {
-            feed.replica.take_if(|(replica, _)| Some(*replica) == node);
+    /// Sends partitions back to their leaders, by their follower and when their time there is up.
+    pub fn forget_replicas(&mut self, should_forget: &dyn Fn(i32, Duration) -> bool) {
+        for feed in self.feeds.iter_mut() {
+            feed.replica.take_if(|&mut (node, until)| should_forget(node, until));
         }
-        self.fetcher.stir();
+        self.stir();
     }
+}
 
-    /// Sends the partitions whose time at a follower is up back to their leaders. A reply is no
-    /// occasion for this: a follower that has fallen behind for good never names them.
-    pub(super) fn expire_replicas(&mut self, now: Duration) {
-        for feed in self.fetcher.feeds.iter_mut() {
-            feed.replica.take_if(|(_, until)| now >= *until);
-        }
-    }
-
+impl<S: Storage> Consumer<S> {
     /// A number that changes whenever acks or the taking of records may have given
     /// [`poll_transmit`](Self::poll_transmit) work. A host whose network runs on another thread
     /// need wake it only then, and after events and other commands.

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use kafka_cluster::{FrameId, Route};
 use kafka_offsets::tracker::{Position, TopicKey};
 use kafka_wire::{
     ApiKey, ErrorCode,
@@ -11,21 +12,18 @@ use kafka_wire::{
 };
 
 use super::{
-    FrameId,
     feed::{BadBatch, Span},
     plan::LAST_BY_NAME,
 };
-use crate::{Consumer, Isolation, Storage, storage::List};
+use crate::{Consumer, Isolation, Storage, machine::routing::Purpose, storage::List};
 
 /// From this version the first batch of a reply comes whole, whatever its size (KIP-74).
 pub(super) const FIRST_BATCH_WHOLE: i16 = 3;
-/// A throttle is believed up to ten minutes, so that a dead connection is still found.
-const LONGEST_THROTTLE_MS: i32 = 600_000;
 
 /// The reply being handled.
 struct Arrival<'a> {
     now: Duration,
-    link: usize,
+    route: Route,
     /// A batch that is cut would be cut in any reply.
     cuts_for_good: bool,
     id: FrameId,
@@ -36,32 +34,32 @@ impl<S: Storage> Consumer<S> {
     pub(in crate::machine) fn handle_fetch(
         &mut self,
         now: Duration,
-        link: usize,
-        reply: &Reply<'_, ()>,
+        route: Route,
+        reply: &Reply<'_, Purpose>,
         frame: &[u8],
+        transfer_time: Duration,
     ) -> Result<Option<FrameId>, connection::Error> {
         self.counters.fetches += 1;
         self.fetcher.stir();
-        let Some(id) = self.fetcher.frames.settle(link, frame.len()) else { return Ok(None) };
-        let one_batch = core::mem::take(&mut self.links.rows[link].session.one_batch);
-        if reply.missing() > 0 && self.handle_oversized(link, reply, one_batch) {
+        let Some(id) = self.fetcher.frames.settle(route, frame.len()) else { return Ok(None) };
+        let session = self.fetcher.session(route);
+        session.size_limit.see_reply(reply.frame_len(), transfer_time);
+        let one_batch = core::mem::take(&mut session.one_batch);
+        if reply.missing() > 0 && self.handle_oversized(route, reply, one_batch) {
             return Ok(None);
         }
         let response: FetchResponse<'_> = reply.decode()?;
-        let muted_ms = response.throttle_time_ms().clamp(0, LONGEST_THROTTLE_MS).cast_unsigned();
-        self.links.rows[link].muted_ms = muted_ms;
-        self.counters.throttled_ms += u64::from(muted_ms);
-        if !self.follow_session(now, link, &response) {
+        if !self.follow_session(now, route, &response) || self.is_ending_sessions() {
             return Ok(None);
         }
         let cuts_for_good = reply.version() < FIRST_BATCH_WHOLE && !one_batch;
-        let arrival = Arrival { now, link, cuts_for_good, id, frame };
+        let arrival = Arrival { now, route, cuts_for_good, id, frame };
         let mut topic_before = None;
         for topic in response.responses() {
             let key = self.tracker.topic_key(topic.topic(), topic.topic_id(), topic_before);
             topic_before = key.or(topic_before);
             for data in topic.partitions() {
-                if let Some((index, from)) = self.awaiting(link, key, data.partition_index()) {
+                if let Some((index, from)) = self.awaiting(route, key, data.partition_index()) {
                     self.handle_partition(&arrival, index, from, &data);
                 }
             }
@@ -69,7 +67,7 @@ impl<S: Storage> Consumer<S> {
         // A session's reply leaves out the partitions that have neither records nor an error.
         for index in 0..self.fetcher.feeds.len() {
             let feed = &self.fetcher.feeds[index];
-            if feed.is_asked_on(link) && feed.refusal.is_none() {
+            if feed.is_asked_on(route) && feed.refusal.is_none() {
                 let reading = feed.reading;
                 if reply.version() > LAST_BY_NAME {
                     self.tracker.handle_topic_confirmed(now, reading);
@@ -78,31 +76,34 @@ impl<S: Storage> Consumer<S> {
             }
         }
         for broker in response.node_endpoints() {
-            if let Ok(port) = u16::try_from(broker.port()) {
-                self.learn_broker(now, broker.node_id(), (broker.host(), port));
-            }
+            self.add_broker(now, broker.node_id(), (broker.host(), broker.port()));
         }
         Ok(self.fetcher.frames.is_pinned(id).then_some(id))
     }
 
-    /// The feed that this link was asked to fill, and from which offset, unless the partition has
+    /// The feed that this route was asked to fill, and from which offset, unless the partition has
     /// moved since.
     fn awaiting(
         &self,
-        link: usize,
+        route: Route,
         topic: Option<TopicKey>,
         partition: i32,
     ) -> Option<(usize, i64)> {
         let view = self.tracker.partition_of(topic?, partition)?;
         let feed = &self.fetcher.feeds[view.reading().index()];
-        let from = feed.asked.filter(|_| feed.is_asked_on(link))?.offset;
+        let from = feed.asked.filter(|_| feed.is_asked_on(route))?.offset;
         let unmoved = feed.reading == view.reading() && view.fetchable()?.offset() == from;
         (unmoved && feed.bad_batch.is_none()).then_some((view.reading().index(), from))
     }
 
     /// Says whether the reply has partitions to look at.
-    fn follow_session(&mut self, now: Duration, link: usize, response: &FetchResponse<'_>) -> bool {
-        let session = &mut self.links.rows[link].session;
+    fn follow_session(
+        &mut self,
+        now: Duration,
+        route: Route,
+        response: &FetchResponse<'_>,
+    ) -> bool {
+        let session = self.fetcher.session(route);
         let code = ErrorCode::new(response.error_code());
         if code == ErrorCode::NONE {
             // A throttled reply within a session carries no id, and leaves the session as it was.
@@ -121,7 +122,7 @@ impl<S: Storage> Consumer<S> {
         // have.
         if core::mem::take(&mut session.epoch) == 0 {
             for index in 0..self.fetcher.feeds.len() {
-                if self.fetcher.feeds[index].is_asked_on(link) {
+                if self.fetcher.feeds[index].is_asked_on(route) {
                     self.refuse(now, index, code);
                 }
             }
@@ -139,16 +140,14 @@ impl<S: Storage> Consumer<S> {
         let feed = &mut self.fetcher.feeds[index];
         let (reading, code) = (feed.reading, ErrorCode::new(data.error_code()));
         let from_follower = self.tracker.partition_at(reading).and_then(|view| view.leader())
-            != self.links.rows[arrival.link].node;
+            != self.cluster.node(arrival.route);
         match code {
             ErrorCode::NONE => {
                 feed.end_refusal();
                 if !from_follower && data.preferred_read_replica() >= 0 {
-                    let until = arrival.now.saturating_add(self.settings.tuning.metadata_max_age);
+                    let until = arrival.now.saturating_add(self.settings.metadata_max_age);
                     feed.replica = Some((data.preferred_read_replica(), until));
-                    if self.links.of_node(data.preferred_read_replica()).is_none() {
-                        self.metadata.outdate();
-                    }
+                    self.cluster.route_to_node(data.preferred_read_replica());
                 }
                 self.tracker.handle_log_end(reading, data.high_watermark());
                 if self.settings.tuning.isolation == Isolation::ReadCommitted {
@@ -159,8 +158,8 @@ impl<S: Storage> Consumer<S> {
             // Only the leader's word counts: a follower may merely be behind.
             _ if from_follower => {
                 feed.replica = None;
-                self.metadata.outdate();
-                self.rest(arrival.now, index, self.settings.tuning.retry_backoff);
+                self.cluster.refresh_metadata();
+                self.rest(arrival.now, index, self.settings.retry_backoff);
             }
             ErrorCode::OFFSET_OUT_OF_RANGE if feed.front().is_some() => feed.draining = true,
             ErrorCode::OFFSET_OUT_OF_RANGE => self.tracker.handle_out_of_range(reading),
@@ -177,7 +176,7 @@ impl<S: Storage> Consumer<S> {
                     (hint.leader_id() >= 0).then_some((hint.leader_id(), hint.leader_epoch()));
                 let (topic, partition) = (feed.topic, feed.partition);
                 self.tracker.handle_leader_lost(reading, successor);
-                self.metadata.outdate();
+                self.cluster.refresh_metadata();
                 self.time_refused_partition(arrival.now, topic, partition, ApiKey::FETCH, code);
             }
             _ => self.refuse(arrival.now, index, code),
@@ -235,23 +234,28 @@ impl<S: Storage> Consumer<S> {
             if !feed.listed {
                 feed.listed = fetcher.stocked.append(index as u32);
             }
-            self.links.rows[arrival.link].session.first_feed = index + 1;
+            fetcher.session(arrival.route).first_feed = index + 1;
         } else if corruption.is_some() {
             self.meet_bad_batch(index, None, bytes.len(), corruption);
         } else if let Some(cut) = batches.cut_off().filter(|_| arrival.cuts_for_good) {
             self.meet_bad_batch(index, cut.header(), cut.size().unwrap_or(bytes.len()), None);
         } else if !fetcher.frames.is_pinned(arrival.id) {
             // The broker owed this partition a whole batch. Asking again at once would spin.
-            self.rest(arrival.now, index, self.settings.tuning.retry_backoff);
+            self.rest(arrival.now, index, self.settings.retry_backoff);
         }
     }
 
     /// The reply did not fit the host's buffer. Says whether there is a way on.
     ///
     /// A batch that might fit is blamed only if it came alone, as the rest of a reply can grow too.
-    fn handle_oversized(&mut self, link: usize, reply: &Reply<'_, ()>, one_batch: bool) -> bool {
+    fn handle_oversized(
+        &mut self,
+        route: Route,
+        reply: &Reply<'_, Purpose>,
+        one_batch: bool,
+    ) -> bool {
         let first = records::first_batch_in_fetch_prefix(reply.body(), reply.version());
-        let session = &mut self.links.rows[link].session;
+        let session = self.fetcher.session(route);
         // The broker's session has moved on by a reply that we have not read.
         session.epoch = 0;
         let Some(first) =
@@ -261,7 +265,7 @@ impl<S: Storage> Consumer<S> {
             return !one_batch;
         };
         let topic = self.tracker.topic_key(first.topic(), first.topic_id(), None);
-        if let Some((index, _)) = self.awaiting(link, topic, first.partition()) {
+        if let Some((index, _)) = self.awaiting(route, topic, first.partition()) {
             self.meet_bad_batch(index, Some(first.header()), first.header().size(), None);
         }
         true
@@ -307,7 +311,6 @@ impl<S: Storage> Consumer<S> {
     }
 
     fn refuse(&mut self, now: Duration, index: usize, code: ErrorCode) {
-        let tuning = self.settings.tuning;
         let feed = &mut self.fetcher.feeds[index];
         // The protocol calls a corrupt log retriable, but it does not heal by itself.
         let is_routine = code.is_retriable() && code != ErrorCode::CORRUPT_MESSAGE;
@@ -317,8 +320,8 @@ impl<S: Storage> Consumer<S> {
         }
         let (topic, partition) = (feed.topic, feed.partition);
         self.time_refused_partition(now, topic, partition, ApiKey::FETCH, code);
-        let longest = if is_routine { Duration::ZERO } else { tuning.retry_backoff_max };
-        self.rest(now, index, longest.max(tuning.retry_backoff));
+        let longest = if is_routine { Duration::ZERO } else { self.settings.retry_backoff_max };
+        self.rest(now, index, longest.max(self.settings.retry_backoff));
     }
 
     fn rest(&mut self, now: Duration, index: usize, time: Duration) {

@@ -44,6 +44,7 @@ macro_rules! structs {
         }
 
         $crate::codec::macros::message!($name $($oldest $newest $($flexible)?)?);
+        $crate::codec::macros::leading_throttle!($name [$($oldest)?] $($field $min)*);
     )*};
 }
 
@@ -310,6 +311,23 @@ macro_rules! field_type {
     ($name:ident in $lifetime:lifetime) => { $name<$lifetime> };
 }
 
+/// Notes from which version a message starts with its throttle time, as nearly all responses do.
+macro_rules! leading_throttle {
+    ($name:ident [] $($fields:tt)*) => {};
+    ($name:ident [$oldest:literal] throttle_time_ms $min:literal $($others:tt)*) => {
+        $crate::codec::macros::leading_throttle!($name = $min);
+    };
+    ($name:ident [$oldest:literal] $($fields:tt)*) => {
+        $crate::codec::macros::leading_throttle!($name = i16::MAX);
+    };
+    ($name:ident = $version:expr) => {
+        impl $name<'_> {
+            #[allow(dead_code, reason = "only that of a response is read")]
+            pub(crate) const FIRST_WITH_LEADING_THROTTLE: i16 = $version;
+        }
+    };
+}
+
 /// The first of its expressions: a fallback for an optional part of a line.
 macro_rules! first {
     ($first:expr, $($fallback:expr,)?) => {
@@ -317,4 +335,4 @@ macro_rules! first {
     };
 }
 
-pub(crate) use {coding, data, field_type, first, former, message, structs};
+pub(crate) use {coding, data, field_type, first, former, leading_throttle, message, structs};

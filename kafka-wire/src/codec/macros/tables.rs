@@ -32,6 +32,17 @@ macro_rules! apis {
                     _ => None,
                 }
             }
+
+            /// Whether its response starts with the throttle time, at this version.
+            pub(crate) const fn has_leading_throttle(self, version: i16) -> bool {
+                version >= match self.code() {
+                    $(
+                        $(#[cfg(feature = $feature)])?
+                        $key => $response::FIRST_WITH_LEADING_THROTTLE,
+                    )*
+                    _ => i16::MAX,
+                }
+            }
         }
 
         $(

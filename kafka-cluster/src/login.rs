@@ -1,4 +1,4 @@
-//! SASL credentials: as the application gives them, and as the consumer keeps them.
+//! SASL credentials: as the application gives them, and as the cluster keeps them.
 
 use core::fmt;
 

@@ -1,0 +1,165 @@
+//! What the host passes on from the network.
+
+use core::time::Duration;
+
+use kafka_wire::{
+    ErrorCode,
+    connection::{self, Reply, frame},
+};
+
+use super::{Cluster, Metadata, Route, connection::OwnRequest};
+use crate::{Disconnect, Error, Link, Storage};
+
+/// What a frame brings for the owner.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Received<'f, T> {
+    /// The reply to one of its requests. If it cannot be read, [`reject`](Cluster::reject) it.
+    #[non_exhaustive]
+    Reply {
+        /// Where the request went.
+        route: Route,
+        /// The reply, with the request's tag.
+        reply: Reply<'f, T>,
+        /// How long it took from its first bytes to its last, as far as
+        /// [`frame_len`](Cluster::frame_len) saw.
+        transfer_time: Duration,
+    },
+    /// The reply to [`request_metadata`](Cluster::request_metadata).
+    Metadata(Metadata<'f>),
+    /// A broker has said who a coordinator is. After a refusal, the search goes on for as long as the
+    /// route is wanted.
+    #[non_exhaustive]
+    Coordinator {
+        /// The coordinator's route.
+        route: Route,
+        /// Its node id, or the broker's error.
+        found: Result<i32, ErrorCode>,
+    },
+    /// The storage cannot hold a coordinator's address.
+    Full(Error),
+    /// A reply that the cluster needs whole does not fit the host's receive buffer.
+    #[non_exhaustive]
+    TooLarge {
+        /// The size that would do.
+        needed: usize,
+    },
+}
+
+impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
+    /// The connection is made. `entropy` is 16 fresh random bytes, and only a SCRAM login reads it.
+    pub fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
+        let Some(route) = self.route_of(link) else { return };
+        let connection = &mut self.connections[route.index()];
+        if let Some(time_taken) = connection.open(now, entropy) {
+            connection.attempts.connect(&mut self.experience, time_taken);
+        }
+    }
+
+    /// The connection could not be made, or has ended, and the host has closed its side.
+    pub fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
+        let Some(route) = self.route_of(link) else { return };
+        let connection = &mut self.connections[route.index()];
+        match cause {
+            // Brokers close connections that have been idle for long.
+            Disconnect::Closed if connection.is_idle(now) && connection.backoff.attempts() == 0 => {
+                self.close(route);
+                self.back_off(now, route);
+            }
+            Disconnect::Closed => {
+                let error = connection.client.handle_eof();
+                self.reject(now, route, error);
+            }
+            _ => self.fail(now, route, cause),
+        }
+        self.connections[route.index()].finish_closing();
+    }
+
+    /// The length of the frame that `received` starts with, its four-byte prefix included.
+    ///
+    /// Call it whenever bytes have come, even if the length is known: a reply that is still arriving
+    /// does not time out.
+    ///
+    /// It is `None` while too few bytes have come. It is also `None` when they are not a frame, and
+    /// then a [`Transmit::Close`](crate::Transmit) follows.
+    pub fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
+        let route = self.route_of(link)?;
+        let connection = &mut self.connections[route.index()];
+        connection.see_partial_frame(now, received.len());
+        // The connection knows how long a frame may be at this point of the handshake.
+        let checked = connection.client.needed(&self.settings.connection(), received);
+        checked.and_then(|_| frame::len(received, usize::MAX)).unwrap_or_else(|error| {
+            self.reject(now, route, error);
+            None
+        })
+    }
+
+    /// Takes one frame. Of a frame that is larger than its buffer, the host passes as much as fits
+    /// and discards the rest.
+    pub fn handle_frame<'f>(
+        &mut self,
+        now: Duration,
+        link: Link,
+        frame: &'f [u8],
+    ) -> Option<Received<'f, T>> {
+        let route = self.route_of(link)?;
+        self.statistics.bytes_received += frame.len() as u64;
+        self.read_frame(now, route, frame).unwrap_or_else(|cause| {
+            self.fail(now, route, cause);
+            match cause {
+                Disconnect::Protocol(connection::Error::Truncated { needed, .. }) => {
+                    Some(Received::TooLarge { needed })
+                }
+                _ => None,
+            }
+        })
+    }
+
+    fn read_frame<'f>(
+        &mut self,
+        now: Duration,
+        route: Route,
+        frame: &'f [u8],
+    ) -> Result<Option<Received<'f, T>>, Disconnect> {
+        let connection = &mut self.connections[route.index()];
+        let transfer_time = connection.end_frame(now);
+        let reply =
+            self.settings.with_login(|config| connection.client.handle_frame(now, config, frame));
+        let Some(reply) = reply.map_err(Disconnect::Protocol)? else {
+            self.identify_old_broker(now, route);
+            return Ok(None);
+        };
+        self.statistics.throttled = self.statistics.throttled.saturating_add(reply.throttle_time());
+        let received = match connection.take_own_request() {
+            None => {
+                self.count_coordinator_answer(route);
+                self.note_answer(route);
+                return Ok(Some(Received::Reply { route, reply, transfer_time }));
+            }
+            // This is no sign of health yet: the broker may close on every request after it.
+            Some(OwnRequest::ClusterId) => {
+                self.handle_cluster_id(now, route, &reply).map_err(Disconnect::Protocol)?;
+                return Ok(None);
+            }
+            Some(OwnRequest::Metadata(asked)) => {
+                let metadata = self.handle_metadata(now, asked, &reply);
+                Some(Received::Metadata(metadata.inspect_err(|_| self.refresh_metadata())?))
+            }
+            Some(OwnRequest::FindCoordinator(wanted)) => {
+                let response = reply.decode().map_err(Disconnect::Protocol)?;
+                wanted.map(|route| {
+                    self.handle_lookup(route, &response).unwrap_or_else(Received::Full)
+                })
+            }
+        };
+        self.note_answer(route);
+        if self.bootstrap.count_answer() {
+            self.leave_broker();
+        }
+        Ok(received)
+    }
+
+    fn route_of(&self, link: Link) -> Option<Route> {
+        self.connections.get(link.index())?.is_link(link).then_some(Route(link.index))
+    }
+}

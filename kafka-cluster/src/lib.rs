@@ -1,0 +1,78 @@
+//! What every Kafka client needs, without I/O, clock or threads: bootstrap, connections and their
+//! back-off, logins, the list of brokers, coordinator lookup, and the identity of the cluster.
+//!
+//! A [`Cluster`] has two sides. The *host* owns the sockets, the buffers and the clock. The *owner*
+//! is the client that is built on it, such as a consumer. The cluster calls neither of them, and
+//! keeps no reference between calls.
+//!
+//! # The calling contract
+//!
+//! 1. Pass on what the network brought: [`handle_connected`](Cluster::handle_connected),
+//!    [`handle_closed`](Cluster::handle_closed), and each whole frame, as measured by
+//!    [`frame_len`](Cluster::frame_len), to [`handle_frame`](Cluster::handle_frame).
+//! 2. Let time pass with [`handle_timeout`](Cluster::handle_timeout), and take every
+//!    [event](Cluster::poll_event) and [problem](Cluster::poll_problem).
+//! 3. For each request that is due, ask whether its [`Route`] is [ready](Cluster::poll_ready), and
+//!    if so [`send`](Cluster::send) it. Asking is what makes the cluster connect. When it
+//!    [wants metadata](Cluster::wants_metadata), [say which topics](Cluster::request_metadata).
+//! 4. Have the host do each [`Action`], those of [`poll_action`](Cluster::poll_action) too.
+//! 5. Sleep until the network has news or [`poll_timeout`](Cluster::poll_timeout) comes.
+//!
+//! Every request ends exactly once: with its reply, or with [`Event::Lost`].
+//!
+//! ```
+//! use core::time::Duration;
+//! use kafka_cluster::kafka_wire::messages::ListGroupsRequest;
+//! use kafka_cluster::{Cluster, Config, Fixed, Route, Transmit};
+//!
+//! let (now, buffer) = (Duration::ZERO, &mut [0; 1024]);
+//! let mut cluster = Cluster::<Fixed>::new(&Config::new("localhost:9092"), 7)?;
+//!
+//! let action = match cluster.poll_ready(now, Route::ANY_BROKER) {
+//!     true => cluster.send(now, Route::ANY_BROKER, |client, config| {
+//!         let version = client.version::<ListGroupsRequest>(0..=4)?;
+//!         let (request, timeout) = (ListGroupsRequest::new(), Duration::from_secs(30));
+//!         client.send(now, config, &request, version, timeout, (), buffer).map(Some)
+//!     })?,
+//!     false => cluster.poll_action(now, buffer)?,
+//! };
+//! let transmit = action.map(|action| cluster.transmit(action));
+//! assert!(matches!(transmit, Some(Transmit::Connect { host: "localhost", port: 9092, .. })));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![no_std]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![forbid(unsafe_code)]
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod address;
+mod backoff;
+mod cluster;
+mod config;
+mod error;
+mod login;
+mod problem;
+pub mod storage;
+mod transmit;
+mod trouble;
+
+pub use kafka_wire::{self, connection::Mechanism};
+
+#[cfg(feature = "alloc")]
+pub use self::storage::Heap;
+pub use self::{
+    cluster::{Action, Cluster, Event, KeyType, Metadata, Received, Route, Statistics, Topics},
+    config::Config,
+    error::{ConfigError, Error},
+    login::Login,
+    problem::{ClusterId, Disconnect, Problem, ProblemKind},
+    storage::{Fixed, Storage},
+    transmit::{FrameId, Link, Transmit},
+    trouble::TroubleTimer,
+};

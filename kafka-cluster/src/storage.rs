@@ -1,0 +1,212 @@
+//! Where a [`Cluster`](crate::Cluster) keeps its tables: inline or on the heap. A client keeps its
+//! own in the same [`List`]s and [`Text`]s.
+
+use core::ops::{Deref, DerefMut};
+
+/// A choice of storage. It is implemented by [`Fixed`] and, with the `alloc` feature, `Heap`.
+pub trait Storage: sealed::Tables + 'static {}
+
+/// Tables of fixed size inside the cluster itself. It needs no allocator.
+///
+/// | Parameter | Bounds |
+/// |---|---|
+/// | `LINKS` | connections: one for metadata, one to each coordinator, one to each broker |
+/// | `NAME_BYTES` | the length of a host name, the client id and the cluster id |
+/// | `TEXT_BYTES` | the length of the bootstrap list, and of the SASL user and secret together |
+/// | `COORDINATORS` | groups and transactional ids whose coordinators are wanted |
+/// | `KEY_BYTES` | the length of such an id |
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Fixed<
+    const LINKS: usize = 5,
+    const NAME_BYTES: usize = 64,
+    const TEXT_BYTES: usize = 128,
+    const COORDINATORS: usize = 1,
+    const KEY_BYTES: usize = 256,
+>;
+
+impl<const L: usize, const N: usize, const T: usize, const C: usize, const K: usize> Storage
+    for Fixed<L, N, T, C, K>
+{
+}
+
+impl<const L: usize, const N: usize, const T: usize, const C: usize, const K: usize> sealed::Tables
+    for Fixed<L, N, T, C, K>
+{
+    type Links<E> = InlineList<E, L>;
+    type Coordinators<E> = InlineList<E, C>;
+    type NewTopicIds<E> = InlineList<E, 4>;
+    type Name = InlineText<N>;
+    type Text = InlineText<T>;
+    type Key = InlineText<K>;
+}
+
+/// What a fixed and a growable vector can both do.
+pub trait List<E>: DerefMut<Target = [E]> {
+    /// A list with nothing in it.
+    const EMPTY: Self;
+    /// The most that it can hold.
+    const CAPACITY: usize;
+
+    /// Adds an element at the end, and says whether there was room.
+    fn append(&mut self, element: E) -> bool;
+
+    /// Drops the elements from `length` on.
+    fn shorten(&mut self, length: usize);
+
+    /// Drops an element, and puts the last in its place.
+    fn remove_unordered(&mut self, index: usize) {
+        if let Some(last) = self.len().checked_sub(1).filter(|&last| index <= last) {
+            self.swap(index, last);
+            self.shorten(last);
+        }
+    }
+}
+
+/// What a fixed and a growable string can both do.
+pub trait Text: Deref<Target = str> + Send + Sync + Sized {
+    /// A text with nothing in it.
+    const EMPTY: Self;
+    /// The most bytes that it can hold.
+    const CAPACITY: usize;
+
+    /// Keeps as much as fits, and says whether that was all.
+    fn set(&mut self, text: &str) -> bool;
+
+    /// Appends text for which there is room.
+    fn add(&mut self, text: &str);
+
+    /// As much of `text` as fits.
+    fn clipped(text: &str) -> Self {
+        let mut clipped = Self::EMPTY;
+        clipped.set(text);
+        clipped
+    }
+}
+
+/// A [`List`] of up to `N` elements that needs no allocator.
+#[derive(Debug)]
+pub struct InlineList<E, const N: usize>(heapless::Vec<E, N>);
+
+impl<E, const N: usize> List<E> for InlineList<E, N> {
+    const EMPTY: Self = Self(heapless::Vec::new());
+    const CAPACITY: usize = N;
+
+    fn append(&mut self, element: E) -> bool {
+        self.0.push(element).is_ok()
+    }
+
+    fn shorten(&mut self, length: usize) {
+        self.0.truncate(length);
+    }
+}
+
+impl<E, const N: usize> Deref for InlineList<E, N> {
+    type Target = [E];
+
+    fn deref(&self) -> &[E] {
+        &self.0
+    }
+}
+
+impl<E, const N: usize> DerefMut for InlineList<E, N> {
+    fn deref_mut(&mut self) -> &mut [E] {
+        &mut self.0
+    }
+}
+
+/// A [`Text`] of up to `N` bytes that needs no allocator.
+#[derive(Debug)]
+pub struct InlineText<const N: usize>(heapless::String<N>);
+
+impl<const N: usize> Text for InlineText<N> {
+    const EMPTY: Self = Self(heapless::String::new());
+    const CAPACITY: usize = N;
+
+    fn set(&mut self, text: &str) -> bool {
+        self.0.clear();
+        self.0.push_str(&text[..text.floor_char_boundary(N)]).is_ok() && text.len() <= N
+    }
+
+    fn add(&mut self, text: &str) {
+        _ = self.0.push_str(text);
+    }
+}
+
+impl<const N: usize> Deref for InlineText<N> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Tables that grow on the heap, up to the limits in the configuration.
+#[cfg(feature = "alloc")]
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Heap;
+
+#[cfg(feature = "alloc")]
+mod heap {
+    use alloc::{borrow::ToOwned, string::String, vec::Vec};
+
+    use super::{Heap, List, Storage, Text, sealed};
+
+    impl Storage for Heap {}
+
+    impl sealed::Tables for Heap {
+        type Links<E> = Vec<E>;
+        type Coordinators<E> = Vec<E>;
+        type NewTopicIds<E> = Vec<E>;
+        type Name = String;
+        type Text = String;
+        type Key = String;
+    }
+
+    impl<E> List<E> for Vec<E> {
+        const EMPTY: Self = Self::new();
+        const CAPACITY: usize = u32::MAX as usize;
+
+        fn append(&mut self, element: E) -> bool {
+            // Tables last as long as the machine, so doubling would waste up to half for good.
+            if self.len() == self.capacity() {
+                self.reserve_exact(self.len() / 4 + 4);
+            }
+            self.push(element);
+            true
+        }
+
+        fn shorten(&mut self, length: usize) {
+            self.truncate(length);
+        }
+    }
+
+    impl Text for String {
+        const EMPTY: Self = Self::new();
+        /// The longest string that the protocol carries.
+        const CAPACITY: usize = i16::MAX as usize;
+
+        fn set(&mut self, text: &str) -> bool {
+            text[..text.floor_char_boundary(Self::CAPACITY)].clone_into(self);
+            text.len() <= Self::CAPACITY
+        }
+
+        fn add(&mut self, text: &str) {
+            self.push_str(text);
+        }
+    }
+}
+
+mod sealed {
+    use super::{List, Text};
+
+    pub trait Tables {
+        type Links<E>: List<E>;
+        type Coordinators<E>: List<E>;
+        type NewTopicIds<E>: List<E>;
+        type Name: Text;
+        type Text: Text;
+        type Key: Text;
+    }
+}
