@@ -60,6 +60,8 @@ impl<S: Storage> Member<S> {
         let api = Api::FindCoordinator;
         match code {
             code::NONE => {}
+            // A lookup can outlast the member, whose last event may have been taken.
+            _ if self.state.stage == Stage::Ended => {}
             _ if is_final(code) => {
                 self.fail_unadmitted(Error::new(ErrorKind::Refused { api, code }, ""))
             }

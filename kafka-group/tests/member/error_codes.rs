@@ -173,6 +173,8 @@ stories! {
         rig.reports(&["warning: the broker refused FindCoordinator with error 30: not authorized to use the group"]);
         rig.member.handle_lookup_error(rig.now, 24);
         rig.fails_with("refused FindCoordinator with error 24");
+        rig.member.handle_lookup_error(rig.now, 29);
+        assert!(rig.member.poll_event().is_none(), "nothing follows the last event");
     }
 
     fn a_refused_join_says_what_to_change<S>() {
