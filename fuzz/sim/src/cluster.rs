@@ -141,6 +141,11 @@ impl Cluster {
         self.nodes.iter_mut().for_each(|node| node.sessions.clear());
     }
 
+    /// How many fetch sessions the nodes hold.
+    pub fn fetch_session_count(&self) -> usize {
+        self.nodes.iter().map(|node| node.sessions.count()).sum()
+    }
+
     /// How many requests of this API have arrived.
     pub fn request_count(&self, api: ApiKey) -> u64 {
         self.request_counts.get(&api.code()).copied().unwrap_or(0)

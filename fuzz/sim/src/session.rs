@@ -98,6 +98,10 @@ impl Sessions {
         }
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.sessions.len()
+    }
+
     pub(crate) fn clear(&mut self) {
         self.sessions.clear();
     }

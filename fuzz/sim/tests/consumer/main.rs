@@ -12,6 +12,7 @@ macro_rules! on_both_storages {
 }
 
 mod by_hand;
+mod closing;
 mod defaults;
 mod fencing;
 mod fetching;
@@ -19,4 +20,5 @@ mod group;
 mod odd_replies;
 mod reports;
 mod rig;
+mod sizes;
 mod trouble;
