@@ -16,6 +16,9 @@ pub struct Config<'a> {
     pub(crate) client_id: &'a str,
     pub(crate) cluster_id: Option<&'a str>,
     pub(crate) login: Option<Login<'a>>,
+    #[cfg(feature = "rustls")]
+    pub(crate) tls: Option<&'a crate::Tls>,
+    pub(crate) api_timeout: Duration,
     pub(crate) tuning: Tuning,
 }
 
@@ -65,8 +68,16 @@ impl<'a> Config<'a> {
     /// The defaults, for the cluster at `bootstrap`: `host:port` pairs with commas between them
     /// (`bootstrap.servers`). A host alone means port 9092.
     pub const fn new(bootstrap: &'a str) -> Self {
-        let (client_id, tuning) = (env!("CARGO_PKG_NAME"), Tuning::DEFAULT);
-        Self { bootstrap, client_id, cluster_id: None, login: None, tuning }
+        Self {
+            bootstrap,
+            client_id: env!("CARGO_PKG_NAME"),
+            cluster_id: None,
+            login: None,
+            #[cfg(feature = "rustls")]
+            tls: None,
+            api_timeout: Duration::from_secs(60),
+            tuning: Tuning::DEFAULT,
+        }
     }
 
     /// `client.id`, which brokers use in logs and quotas.
@@ -89,6 +100,33 @@ impl<'a> Config<'a> {
     pub const fn with_login(mut self, login: Login<'a>) -> Self {
         self.login = Some(login);
         self
+    }
+
+    /// Has the network speak TLS to every broker. The cluster itself never sees it.
+    #[cfg(feature = "rustls")]
+    #[must_use]
+    pub const fn with_tls(mut self, tls: &'a crate::Tls) -> Self {
+        self.tls = Some(tls);
+        self
+    }
+
+    /// The TLS settings, for a network of your own.
+    #[cfg(feature = "rustls")]
+    pub const fn tls(&self) -> Option<&'a crate::Tls> {
+        self.tls
+    }
+
+    /// `default.api.timeout.ms`: how long a call of `Admin` may take, with all its retries. The
+    /// default is 60 s.
+    #[must_use]
+    pub const fn with_api_timeout(mut self, timeout: Duration) -> Self {
+        self.api_timeout = timeout;
+        self
+    }
+
+    /// `default.api.timeout.ms`.
+    pub const fn api_timeout(&self) -> Duration {
+        self.api_timeout
     }
 
     tuning_setters! {

@@ -84,7 +84,6 @@ pub enum Error {
         capacity: usize,
     },
     /// A request does not fit the send buffer. It comes again: pass a larger buffer.
-    #[non_exhaustive]
     BufferTooSmall {
         /// The size that will do.
         needed: usize,

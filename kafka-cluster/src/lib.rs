@@ -57,15 +57,26 @@ mod cluster;
 mod config;
 mod error;
 mod login;
+#[cfg(feature = "network")]
+pub mod network;
 mod problem;
+#[cfg(feature = "std")]
+pub mod properties;
 pub mod storage;
+#[cfg(feature = "rustls")]
+mod tls;
 mod transmit;
 mod trouble;
 
 pub use kafka_wire::{self, connection::Mechanism};
 
+#[cfg(feature = "rustls")]
+pub use rustls;
+
 #[cfg(feature = "alloc")]
 pub use self::storage::Heap;
+#[cfg(feature = "rustls")]
+pub use self::tls::{Tls, TlsError};
 pub use self::{
     cluster::{Action, Cluster, Event, KeyType, Metadata, Received, Route, Statistics, Topics},
     config::Config,

@@ -40,6 +40,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             if outcome.as_ref().is_ok_and(|&connected| connected) {
                 consumer.handle_connected(now, link, socket.entropy);
             }
+            // A frame that is still arriving is shown too, since that counts as progress.
             while let Some(len) = consumer.frame_len(now, link, &socket.received)
                 && len <= socket.received.len()
             {
@@ -76,8 +77,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         // 3. What the consumer asks for.
         loop {
             match consumer.poll_transmit(now, &mut request) {
-                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
-                    match open(&poll, host, port) {
+                Ok(Some(Transmit::Connect { link, host, port, first_address, .. })) => {
+                    match open(&poll, host, port, first_address) {
                         Ok(socket) => _ = sockets.insert(link, socket),
                         Err(error) => consumer.handle_closed(now, link, Disconnect::from(&error)),
                     }
@@ -104,8 +105,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
 }
 
-fn open(poll: &Poll, host: &str, port: u16) -> io::Result<Socket> {
-    let address = (host, port).to_socket_addrs()?.next().ok_or(ErrorKind::NotFound)?;
+fn open(poll: &Poll, host: &str, port: u16, first_address: usize) -> io::Result<Socket> {
+    // If this address fails, the consumer's next attempt names the one after it.
+    let addresses = Vec::from_iter((host, port).to_socket_addrs()?);
+    let address =
+        addresses[first_address.checked_rem(addresses.len()).ok_or(ErrorKind::NotFound)?];
     let mut stream = TcpStream::connect(address)?;
     poll.registry().register(&mut stream, Token(0), Interest::READABLE | Interest::WRITABLE)?;
     let mut entropy = [0; 16];

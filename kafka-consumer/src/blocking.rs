@@ -12,6 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use kafka_cluster::network::thread_waker;
 use kafka_offsets::tracker::CommitId;
 
 use crate::{
@@ -19,8 +20,7 @@ use crate::{
     driver::{
         Asker, Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
-        poller,
-        shared::thread_waker,
+        network,
     },
 };
 
@@ -37,7 +37,7 @@ pub struct Consumer {
 impl Consumer {
     /// Makes a consumer. It connects once it has something to read.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
-        let (handle, network) = poller::start(config, ())?;
+        let (handle, network) = network::start(config, ())?;
         Ok(Self { handle, inbox: Inbox::default(), network: Some(network) })
     }
 
@@ -103,8 +103,14 @@ impl Consumer {
     ///
     /// It acks nothing, and waits for no record that is still out. Join your workers first, or to
     /// have the record in hand count, [`commit`](Self::commit).
-    pub fn close(mut self) -> Result<(), Error> {
-        let mut closing = Closing::start(&self.handle);
+    pub fn close(self) -> Result<(), Error> {
+        self.close_within(Closing::TIMEOUT)
+    }
+
+    /// As [`close`](Self::close), within `timeout`. A commit that has no answer by then is the
+    /// error, and a member that could not leave is removed when its session ends.
+    pub fn close_within(mut self, timeout: Duration) -> Result<(), Error> {
+        let mut closing = Closing::start(&self.handle, timeout);
         loop {
             if let Some(outcome) = closing.follow(self.poll(Duration::MAX)) {
                 return outcome;

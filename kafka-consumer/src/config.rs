@@ -31,8 +31,6 @@ pub struct Config<'a> {
     pub(crate) cluster: kafka_cluster::Config<'a>,
     pub(crate) rack: &'a str,
     pub(crate) group: Option<member::Config<'a>>,
-    #[cfg(feature = "rustls")]
-    pub(crate) tls: Option<&'a crate::Tls>,
     pub(crate) offsets: tracker::Config,
     pub(crate) tuning: Tuning,
 }
@@ -96,8 +94,6 @@ impl<'a> Config<'a> {
             cluster: kafka_cluster::Config::new(bootstrap).with_client_id("kafka-consumer"),
             rack: "",
             group: None,
-            #[cfg(feature = "rustls")]
-            tls: None,
             offsets: tracker::Config::new(),
             tuning: Tuning::DEFAULT,
         }
@@ -122,7 +118,7 @@ impl<'a> Config<'a> {
         self.offsets
     }
 
-    /// Replaces all settings of the connections, the bootstrap list among them, so that clients can
+    /// Replaces all settings of the connections, the bootstrap list and TLS among them, so that clients can
     /// share theirs.
     #[must_use]
     pub const fn with_cluster(mut self, cluster: kafka_cluster::Config<'a>) -> Self {
@@ -146,14 +142,14 @@ impl<'a> Config<'a> {
     #[cfg(feature = "rustls")]
     #[must_use]
     pub const fn with_tls(mut self, tls: &'a crate::Tls) -> Self {
-        self.tls = Some(tls);
+        self.cluster = self.cluster.with_tls(tls);
         self
     }
 
     /// The TLS settings, for a driver of your own.
     #[cfg(feature = "rustls")]
     pub const fn tls(&self) -> Option<&'a crate::Tls> {
-        self.tls
+        self.cluster.tls()
     }
 
     tuning_setters! {

@@ -69,8 +69,6 @@ mod problem;
 pub mod properties;
 mod record;
 mod storage;
-#[cfg(feature = "rustls")]
-mod tls;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 
@@ -80,12 +78,10 @@ pub use kafka_offsets::{self, tracker};
 pub use kafka_wire::{self, connection::Mechanism};
 
 #[cfg(feature = "rustls")]
-pub use rustls;
+pub use kafka_cluster::{Tls, TlsError, rustls};
 
 #[cfg(feature = "alloc")]
 pub use self::storage::Heap;
-#[cfg(feature = "rustls")]
-pub use self::tls::{Tls, TlsError};
 pub use self::{
     config::{Config, Isolation},
     error::{ConfigError, Error},

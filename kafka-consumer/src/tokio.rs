@@ -22,6 +22,7 @@ use std::{
     pin::Pin,
     task::{Context, Poll, Waker, ready},
     thread::JoinHandle,
+    time::Duration,
 };
 
 use futures_core::Stream;
@@ -33,7 +34,7 @@ use crate::{
     driver::{
         Asker, Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
-        poller,
+        network,
     },
 };
 
@@ -71,7 +72,7 @@ impl Consumer {
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
         let runtime = runtime::Handle::try_current().map_err(io::Error::other)?;
         let (until_end, ended) = oneshot::channel::<()>();
-        let (handle, network) = poller::start(config, until_end)?;
+        let (handle, network) = network::start(config, until_end)?;
         let guard = ShutdownGuard { handle: handle.clone(), network: Some(network) };
         runtime.spawn(async move {
             _ = ended.await;
@@ -144,8 +145,14 @@ impl Consumer {
     ///
     /// It acks nothing, and waits for no record that is still out. Join your workers first, or to
     /// have the record in hand count, [`commit`](Self::commit).
-    pub async fn close(mut self) -> Result<(), Error> {
-        let mut closing = Closing::start(&self.handle);
+    pub async fn close(self) -> Result<(), Error> {
+        self.close_within(Closing::TIMEOUT).await
+    }
+
+    /// As [`close`](Self::close), within `timeout`. A commit that has no answer by then is the
+    /// error, and a member that could not leave is removed when its session ends.
+    pub async fn close_within(mut self, timeout: Duration) -> Result<(), Error> {
+        let mut closing = Closing::start(&self.handle, timeout);
         loop {
             if let Some(outcome) = closing.follow(self.recv_event().await.map(Some)) {
                 return outcome;

@@ -1,8 +1,6 @@
-//! The drivers' clocks. Each goes on while the computer sleeps, as the coordinator's does.
+//! The wall clock, and a coarse form of it.
 
 use std::time::{Duration, SystemTime};
-
-pub(crate) use boot_time::Instant;
 
 /// The time since 1970.
 pub(crate) fn wall_clock() -> Duration {

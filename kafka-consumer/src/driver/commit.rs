@@ -11,12 +11,13 @@ use std::{
     vec::Vec,
 };
 
+use kafka_cluster::network::thread_waker;
 use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{self, CommitError, CommitId};
 
 use super::{
     Error, Event, Handle, Problem,
-    shared::{NetworkState, Shared, State, thread_waker},
+    shared::{NetworkState, Shared, State},
 };
 
 /// How commits ended.
@@ -200,12 +201,12 @@ pub(crate) struct Closing {
 }
 
 impl Closing {
-    const TIMEOUT: Duration = Duration::from_secs(30);
+    pub const TIMEOUT: Duration = Duration::from_secs(30);
     /// A drop may be a panic's, which should not linger.
     const DROP_TIMEOUT: Duration = Duration::from_secs(5);
 
-    pub fn start(handle: &Handle) -> Self {
-        handle.start_close(CloseMode::Default, Self::TIMEOUT);
+    pub fn start(handle: &Handle, timeout: Duration) -> Self {
+        handle.start_close(CloseMode::Default, timeout);
         Self { failed_commit: None, gap: None }
     }
 

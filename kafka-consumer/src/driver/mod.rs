@@ -1,16 +1,12 @@
 //! What the drivers have in common: owned events and errors, and a [`Handle`] for other threads.
 
-mod buffer;
-pub(crate) mod channel;
 mod clock;
 mod commit;
-mod dialing;
 mod error;
 mod event;
 mod handle;
 pub(crate) mod inbox;
-mod network;
-pub(crate) mod poller;
+pub(crate) mod network;
 mod problem;
 mod record;
 pub(crate) mod shared;

@@ -1,11 +1,10 @@
 //! The machine's problems, with what the operating system said of them.
 
-use std::{collections::BTreeMap, fmt, string::String};
+use std::{fmt, string::String};
 
-use crate::{Disconnect, ProblemKind};
+use kafka_cluster::network::Failures;
 
-/// By host and port, why the last connection failed and what the operating system said.
-pub(super) type Failures = BTreeMap<(String, u16), (Disconnect, String)>;
+use crate::ProblemKind;
 
 /// Something went wrong, and the consumer goes on.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,17 +15,15 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn new(problem: &crate::Problem<&str>, failures: &Failures) -> Self {
-        let failure = problem.broker().and_then(|(host, port)| failures.get(&(host.into(), port)));
-        let failure = match problem.kind() {
+        let detail = match problem.kind() {
             ProblemKind::Disconnected(cause)
             | ProblemKind::ClusterUnreachable(cause)
-            | ProblemKind::BrokerUnreachable(cause) => failure.filter(|(of, _)| of == cause),
+            | ProblemKind::BrokerUnreachable(cause) => {
+                problem.broker().and_then(|broker| failures.detail(broker, *cause))
+            }
             _ => None,
         };
-        Self {
-            cause: problem.map_name(String::from),
-            detail: failure.map(|(_, words)| words.clone()),
-        }
+        Self { cause: problem.map_name(String::from), detail: detail.map(String::from) }
     }
 
     /// Whether it says that records are gone which were never delivered.
@@ -63,8 +60,7 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.cause.fmt(f)?;
-        // It may quote a peer's certificate.
-        self.detail.iter().try_for_each(|it| write!(f, " ({})", it.replace(char::is_control, " ")))
+        self.detail.iter().try_for_each(|it| write!(f, " ({it})"))
     }
 }
 

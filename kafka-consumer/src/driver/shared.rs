@@ -4,29 +4,26 @@ use std::{
     boxed::Box,
     collections::VecDeque,
     io,
-    string::{String, ToString},
+    string::String,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
-    task::{Wake, Waker},
-    thread::{self, Thread},
+    task::Waker,
     time::Duration,
     vec::Vec,
 };
 
 use bytes::Bytes;
+use kafka_cluster::network::{self, Clock, Failures, Notifier};
 use kafka_offsets::tracker::CommitId;
 
 use super::{
     CommitReport, Error, Event, Partition, Problem,
-    buffer::Received,
-    clock::{Instant, wall_clock},
+    clock::wall_clock,
     commit::{Asker, Waiting},
-    dialing::Attempt,
-    problem::Failures,
 };
-use crate::{Config, Consumer, Disconnect, Heap, Link};
+use crate::{Config, Consumer, Heap};
 
 /// The value of [`Shared::leased`] while there is no lease.
 const NO_LEASE: u64 = u64::MAX;
@@ -37,8 +34,8 @@ pub(crate) struct Shared {
     /// the distance in offsets in the low. Whoever locks the machine ends the lease.
     leased: AtomicU64,
     /// Tells the network that the machine has moved.
-    network_waker: Arc<mio::Waker>,
-    origin: Instant,
+    notifier: Notifier,
+    clock: Clock,
 }
 
 pub(crate) struct State {
@@ -55,7 +52,7 @@ pub(crate) struct State {
     pub async_commits: Vec<CommitId>,
     /// Reports for the application that a synchronous commit came across.
     reports: VecDeque<CommitReport>,
-    failures: Failures,
+    pub failures: Failures,
     pub network: NetworkState,
 }
 
@@ -69,9 +66,8 @@ pub(crate) enum NetworkState {
 }
 
 impl Shared {
-    pub fn new(config: &Config<'_>, network_waker: Arc<mio::Waker>) -> Result<Self, Error> {
-        let seed = u128::from_le_bytes(entropy()?) as u64;
-        let mut machine = Consumer::new(config, seed)?;
+    pub fn new(config: &Config<'_>, notifier: Notifier) -> Result<Self, Error> {
+        let mut machine = Consumer::new(config, network::seed()?)?;
         machine.set_wall_clock(Duration::ZERO, wall_clock());
         let state = State {
             machine,
@@ -81,14 +77,14 @@ impl Shared {
             sync_commits: Vec::new(),
             async_commits: Vec::new(),
             reports: VecDeque::new(),
-            failures: Failures::new(),
+            failures: Failures::default(),
             network: NetworkState::Running,
         };
         Ok(Self {
             state: Mutex::new(state),
             leased: AtomicU64::new(NO_LEASE),
-            network_waker,
-            origin: Instant::now(),
+            notifier,
+            clock: Clock::start(),
         })
     }
 
@@ -96,7 +92,7 @@ impl Shared {
     #[inline]
     pub fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = self.origin.elapsed();
+        let now = self.clock.now();
         if self.is_leased() {
             let taken = self.leased.swap(NO_LEASE, Ordering::Relaxed);
             state.machine.catch_up((taken >> 32) as u32, taken as u32);
@@ -127,35 +123,11 @@ impl Shared {
     }
 
     pub fn wake_network(&self) {
-        // A failed wake means a full counter, and then the network is awake already.
-        _ = self.network_waker.wake();
+        self.notifier.notify();
     }
 }
 
 impl State {
-    /// Passes on whatever whole frames a connection has received.
-    pub fn receive(&mut self, now: Duration, link: Link, received: &mut Received) {
-        loop {
-            received.expected = self.machine.frame_len(now, link, received.bytes());
-            let Some(len) = received.expected.filter(|&len| len <= received.bytes().len()) else {
-                return;
-            };
-            match self.machine.handle_frame(now, link, &received.bytes()[..len]) {
-                Some(id) => {
-                    self.frames.resize(self.frames.len().max(id.index() + 1), Bytes::new());
-                    self.frames[id.index()] = received.keep(len);
-                }
-                None => received.discard(len),
-            }
-        }
-    }
-
-    pub fn close_link(&mut self, now: Duration, link: Link, to: Attempt, error: &io::Error) {
-        let cause = Disconnect::from(error);
-        self.failures.insert((to.host, to.port), (cause, error.to_string()));
-        self.machine.handle_closed(now, link, cause);
-    }
-
     /// An application that waits for us is not stalled. Says whether a waiting thread should look.
     pub fn stand_in(&mut self, now: Duration) -> bool {
         self.machine.set_wall_clock(now, wall_clock());
@@ -244,25 +216,4 @@ impl State {
             NetworkState::Running | NetworkState::Ended => Ok(()),
         }
     }
-}
-
-/// Unparks the thread that calls this.
-pub(crate) fn thread_waker() -> Waker {
-    struct Unpark(Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    std::thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
-    // A thread that is ending has lost its locals, and may yet commit in a destructor.
-    WAKER.try_with(Waker::clone).unwrap_or_else(|_| Arc::new(Unpark(thread::current())).into())
-}
-
-pub(crate) fn entropy() -> io::Result<[u8; 16]> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(bytes)
 }

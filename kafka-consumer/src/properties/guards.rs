@@ -1,185 +1,46 @@
-//! Keys of other clients that guard data or secrets, and that this one cannot act on.
+//! Keys of other consumers that guard data, and that this one cannot act on.
 //!
-//! A value is accepted if it says what happens here anyway, or asks for less safety. Any other is
-//! refused, since the user would count on something that is not done. No refusal quotes the value.
+//! A value is accepted if it is empty, or says what happens here anyway. Any other is refused, since
+//! the user would count on something that is not done.
 
-use kafka_wire::connection::frame::DEFAULT_MAX_LEN;
-
-use super::{Properties, PropertyError, error::Cause};
-use crate::Mechanism;
+use super::{Properties, PropertyError};
 
 struct Guard {
-    /// With spaces between them.
-    keys: &'static str,
-    /// Other clients do not read a key either unless this is so.
-    applies: fn(&Properties) -> bool,
-    /// It is not asked about an empty value, which is as good as none.
-    accepts: fn(&Properties, &str) -> bool,
+    key: &'static str,
+    accepts: fn(&str) -> bool,
     advice: &'static str,
 }
 
 const GUARDS: &[Guard] = &[
     Guard {
-        keys: "interceptor.classes",
-        applies: always,
-        accepts: never,
+        key: "interceptor.classes",
+        accepts: |_| false,
         advice: "Java interceptors cannot run here, and they may decrypt, filter or audit records; \
                  do their work in your own code, and remove this key",
     },
     Guard {
-        keys: "config.providers",
-        applies: always,
-        accepts: never,
-        advice: "placeholders are not filled in here, and would be sent as they are; look the \
-                 values up yourself, give them to Properties::set, and remove this key",
-    },
-    Guard {
-        keys: "security.providers",
-        applies: |it| it.has_sasl() || it.has_tls(),
-        accepts: never,
-        advice: "Java's providers cannot run here; install a rustls CryptoProvider as the \
-                 process's default, and remove this key",
-    },
-    Guard {
-        keys: "exclude.internal.topics",
-        applies: always,
-        accepts: |_, value| is_one_of(value, &["true"]),
+        key: "exclude.internal.topics",
+        accepts: |value| value.eq_ignore_ascii_case("true"),
         advice: "only true is supported; subscribe to an internal topic by its name, and remove \
                  this key",
     },
     Guard {
-        keys: "group.protocol.type",
-        applies: always,
-        accepts: |_, value| value == "consumer",
+        key: "group.protocol.type",
+        accepts: |value| value == "consumer",
         advice: "only consumer is supported, so this would join another kind of group than was \
                  meant; for other kinds, use the member of kafka-group",
     },
     Guard {
-        keys: "offset.store.method",
-        applies: always,
-        accepts: |_, value| is_one_of(value, &["broker"]),
+        key: "offset.store.method",
+        accepts: |value| value.eq_ignore_ascii_case("broker"),
         advice: "only broker is supported; to keep offsets elsewhere, set \
                  enable.auto.commit=false, store them and seek in your own code, and remove this key",
     },
-    Guard {
-        keys: "client.dns.lookup",
-        applies: always,
-        accepts: |_, value| is_one_of(value, &["use_all_dns_ips", "default"]),
-        advice: "only use_all_dns_ips is supported, and a certificate is checked against the name \
-                 as it is written; put the canonical names in bootstrap.servers, and remove this key",
-    },
-    Guard {
-        keys: "receive.message.max.bytes",
-        applies: always,
-        accepts: |_, value| value.parse().is_ok_and(|limit: u64| limit >= DEFAULT_MAX_LEN as u64),
-        advice: "a reply may have up to 268435456 bytes, and that cannot be lowered; limit what is \
-                 asked for with fetch.max.bytes and max.buffered.bytes, and remove this key",
-    },
-    Guard {
-        keys: "sasl.client.callback.handler.class sasl.login.callback.handler.class",
-        applies: Properties::has_sasl,
-        accepts: |_, value| {
-            let class = value.strip_prefix("org.apache.kafka.common.security.");
-            class.is_some_and(|class| DEFAULT_HANDLERS.contains(&class))
-        },
-        advice: "Java's handlers cannot run here; get the credentials in your own code, give them \
-                 as sasl.password or sasl.oauthbearer.token, renew them with set_login, and remove \
-                 this key",
-    },
-    Guard {
-        keys: "sasl.oauthbearer.method",
-        applies: has_oauth,
-        accepts: |_, value| is_one_of(value, &["default"]),
-        advice: NO_IDENTITY_PROVIDER,
-    },
-    Guard {
-        keys: "sasl.oauthbearer.client.id sasl.oauthbearer.client.secret sasl.oauthbearer.scope \
-               sasl.oauthbearer.token.endpoint.url sasl.oauthbearer.config",
-        applies: has_oauth,
-        accepts: never,
-        advice: NO_IDENTITY_PROVIDER,
-    },
-    Guard {
-        keys: "ssl.endpoint.identification.algorithm",
-        applies: Properties::has_tls,
-        accepts: |_, value| is_one_of(value, &["https", "none"]),
-        advice: "host names are always checked by the rules of https; set it to that, or make a \
-                 Tls from your own rustls::ClientConfig",
-    },
-    Guard {
-        keys: "ssl.keystore.type",
-        applies: Properties::has_tls,
-        accepts: |it, value| is_usable_store(value, it.get("ssl.keystore.location")),
-        advice: ONLY_PEM,
-    },
-    Guard {
-        keys: "ssl.truststore.type",
-        applies: Properties::has_tls,
-        accepts: |it, value| is_usable_store(value, it.get("ssl.truststore.location")),
-        advice: ONLY_PEM,
-    },
-    Guard {
-        keys: "ssl.keystore.password ssl.truststore.password",
-        applies: Properties::has_tls,
-        accepts: never,
-        advice: "only PEM is read, which no password protects; convert the store with keytool or \
-                 openssl pkcs12, limit who can read and write the file, and remove this key",
-    },
-    Guard {
-        keys: "ssl.key.password",
-        applies: Properties::has_tls,
-        accepts: never,
-        advice: "an encrypted key cannot be read; decrypt it with openssl pkey, give it as \
-                 ssl.key.pem or in a file that only this program can read, and remove this key",
-    },
 ];
-
-const NO_IDENTITY_PROVIDER: &str = "the consumer makes no token and asks no identity provider; get \
-    the token in your own code, give it as sasl.oauthbearer.token, renew it with set_login, and \
-    remove this key";
-const ONLY_PEM: &str =
-    "only PEM is read; convert the store with keytool or openssl pkcs12, and set this key to PEM";
-
-/// Java's own defaults, which pass on what `sasl.jaas.config` holds.
-const DEFAULT_HANDLERS: [&str; 3] = [
-    "authenticator.SaslClientCallbackHandler",
-    "authenticator.AbstractLogin$DefaultLoginCallbackHandler",
-    "oauthbearer.internals.OAuthBearerSaslClientCallbackHandler",
-];
-
-pub(super) fn keys() -> impl Iterator<Item = &'static str> {
-    GUARDS.iter().flat_map(|guard| guard.keys.split_whitespace())
-}
 
 pub(super) fn check(properties: &Properties) -> Result<(), PropertyError> {
-    for guard in GUARDS.iter().filter(|guard| (guard.applies)(properties)) {
-        for key in guard.keys.split_whitespace() {
-            let value = properties.get(key).filter(|value| !value.is_empty());
-            if value.is_some_and(|value| !(guard.accepts)(properties, value)) {
-                return Err(PropertyError::new(key, Cause::Unusable(guard.advice.into())));
-            }
-        }
-    }
-    Ok(())
-}
-
-fn always(_: &Properties) -> bool {
-    true
-}
-
-fn never(_: &Properties, _: &str) -> bool {
-    false
-}
-
-fn has_oauth(properties: &Properties) -> bool {
-    properties.has_sasl() && properties.mechanism() == Some(Mechanism::OAuthBearer)
-}
-
-fn is_one_of(value: &str, names: &[&str]) -> bool {
-    names.iter().any(|name| name.eq_ignore_ascii_case(value))
-}
-
-/// The type of a file means nothing when there is no file. Other types, such as PKCS11, need none.
-fn is_usable_store(kind: &str, location: Option<&str>) -> bool {
-    is_one_of(kind, &["PEM"]) || location.is_none() && is_one_of(kind, &["JKS", "PKCS12"])
+    let refuses = |guard: &&Guard| {
+        properties.get(guard.key).is_some_and(|value| !value.is_empty() && !(guard.accepts)(value))
+    };
+    GUARDS.iter().find(refuses).map_or(Ok(()), |it| Err(PropertyError::unusable(it.key, it.advice)))
 }

@@ -1,27 +1,10 @@
-//! Reading values. Each error is what the value should have been.
+//! Reading the values of the consumer's own keys. Each error is what the value should have been.
 
 use std::{time::Duration, vec::Vec};
 
+use kafka_cluster::properties::values::Parsed;
 use kafka_group::assignor::{self, Assignor};
 use kafka_offsets::tracker::ResetPolicy;
-
-pub(super) type Parsed<T> = Result<T, &'static str>;
-
-pub(super) fn count(value: &str) -> Parsed<u32> {
-    value.parse().map_err(|_| "a whole number from 0 to 4294967295")
-}
-
-pub(super) fn millis(value: &str) -> Parsed<Duration> {
-    value.parse().map(Duration::from_millis).map_err(|_| "a whole number of milliseconds")
-}
-
-pub(super) fn flag(value: &str) -> Parsed<bool> {
-    choice(value, &[("true", true), ("false", false)]).ok_or("true or false")
-}
-
-pub(super) fn choice<T: Copy>(value: &str, choices: &[(&str, T)]) -> Option<T> {
-    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|&(_, choice)| choice)
-}
 
 pub(super) fn reset_policy(value: &str) -> Parsed<ResetPolicy> {
     let value = value.to_ascii_lowercase();

@@ -173,3 +173,16 @@ fn a_new_configuration_has_the_certificates_that_are_there_now() {
     std::fs::remove_file(path).unwrap();
     assert!(first == same && first != renewed);
 }
+
+#[test]
+fn a_file_for_a_consumer_gives_other_clients_the_same_connections() {
+    let text = "metadata.broker.list=a:1\nclient.id=c\ncluster.id=ours\ngroup.id=g\n\
+                socket.connection.setup.timeout.max.ms=7000\nauto.commit.enable=false";
+    let consumer = Properties::parse(text).unwrap();
+    let other = kafka_consumer::kafka_cluster::properties::Properties::parse(text).unwrap();
+    let shown = format!("{:?}", other.config().unwrap());
+    assert_eq!(format!("{:?}", consumer.config().unwrap().cluster()), shown);
+    assert!(shown.contains(r#"cluster_id: Some("ours")"#) && shown.contains("most: 7s"), "{shown}");
+    assert_eq!(consumer.ignored().count(), 0);
+    assert_eq!(Vec::from_iter(other.ignored()), ["enable.auto.commit", "group.id"]);
+}

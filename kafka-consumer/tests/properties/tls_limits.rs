@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kafka_consumer::properties::Properties;
-use rustls::{CipherSuite, ClientConnection, server::Acceptor};
+use kafka_consumer::rustls::{CipherSuite, ClientConnection, server::Acceptor};
 
 use CipherSuite::*;
 

@@ -2,11 +2,15 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use futures_core::Stream;
 use kafka_consumer::assignor::{AssignError, Assignor, Plan, Scratch, View};
 use kafka_consumer::driver::Error;
 use kafka_consumer::{blocking, member, tokio::Consumer};
+use kafka_sim::Broker;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{broker, committed, config};
@@ -101,4 +105,39 @@ fn the_error_for_a_gap_comes_once_the_position_after_it_is_committed() {
             (offset + 1, topic_id, Some(1))
         );
     }
+}
+
+/// The broker is silent for as long as it is lent out. A close that waited for its answer, or for
+/// the 30 s of a plain `close`, would outlast the patience.
+fn close_while_silent(broker: &Broker, close: impl FnOnce() -> Result<(), Error> + Send + 'static) {
+    let (sender, outcome) = mpsc::channel();
+    let outcome = broker.with(|_, _| {
+        thread::spawn(move || sender.send(close()));
+        outcome.recv_timeout(Duration::from_secs(20))
+    });
+    let error = outcome.expect("the close has outlasted its limit").unwrap_err();
+    assert!(matches!(&error, Error::Commit(report) if report.results()[0].offset == 1), "{error}");
+}
+
+#[test]
+fn a_close_ends_within_its_limit_though_the_broker_is_silent() {
+    const LIMIT: Duration = Duration::from_millis(200);
+    let broker = broker(1);
+    let servers = broker.bootstrap();
+    let config = |group| config(&servers).with_group(member::Config::new(group));
+
+    let mut consumer = blocking::Consumer::new(&config("threads")).unwrap();
+    consumer.subscribe(["t"]).unwrap();
+    (0..2).for_each(|_| _ = consumer.recv().unwrap());
+    close_while_silent(&broker, move || consumer.close_within(LIMIT));
+
+    let runtime = runtime();
+    let consumer = runtime.block_on(async {
+        let mut consumer = Consumer::new(&config("tasks")).unwrap();
+        consumer.subscribe(["t"]).unwrap();
+        consumer.recv().await.unwrap();
+        consumer.recv().await.unwrap();
+        consumer
+    });
+    close_while_silent(&broker, move || runtime.block_on(consumer.close_within(LIMIT)));
 }

@@ -1,27 +1,34 @@
 //! A driver on io_uring, where the kernel owns a buffer while it reads into it. Each frame is read
 //! into a buffer of its own, which is then kept for as long as the consumer asks, with no copy.
+//! Between two reads the consumer is shown what has come, since that counts as progress.
 //!
 //! Usage: `monoio-example HOST:PORT TOPIC GROUP COUNT`. It prints so many records, commits and
 //! closes.
 
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, ErrorKind};
+use std::net::ToSocketAddrs;
 use std::time::Duration;
 
 use boot_time::Instant; // Unlike std's, it goes on while the computer sleeps.
-use kafka_consumer::kafka_wire::connection::frame;
 use kafka_consumer::{Config, Consumer, Disconnect, Error, Event, Heap, Link, Transmit, member};
 use local_sync::mpsc::unbounded::{Tx, channel};
+use local_sync::oneshot;
 use monoio::buf::IoBufMut;
-use monoio::io::{AsyncReadRentExt, AsyncWriteRent, AsyncWriteRentExt, Splitable};
+use monoio::io::{AsyncReadRent, AsyncWriteRent, AsyncWriteRentExt, Splitable};
 use monoio::net::{TcpStream, tcp::TcpOwnedWriteHalf};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// The bytes that give a frame's length.
+const PREFIX: usize = 4;
+
 enum News {
     Connected(TcpOwnedWriteHalf),
-    Frame(Vec<u8>),
-    Closed,
+    /// The start of a frame, or all of it. Its reader waits to get it back, with how long it is to
+    /// become.
+    Bytes(Vec<u8>, oneshot::Sender<(Vec<u8>, usize)>),
+    Closed(Disconnect),
 }
 
 fn main() -> Result {
@@ -67,11 +74,12 @@ async fn drive(mut consumer: Consumer<Heap>, mut left: u64) -> Result {
 
         loop {
             match consumer.poll_transmit(now, &mut request) {
-                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
+                Ok(Some(Transmit::Connect { link, host, port, first_address, .. })) => {
                     let (address, tell) = ((host.to_owned(), port), tell.clone());
                     monoio::spawn(async move {
-                        _ = listen(link, address, &tell).await;
-                        _ = tell.send((link, News::Closed));
+                        if let Err(error) = listen(link, address, first_address, &tell).await {
+                            _ = tell.send((link, News::Closed(Disconnect::from(&error))));
+                        }
                     });
                 }
                 Ok(Some(Transmit::Send { link, len, .. })) => {
@@ -105,29 +113,50 @@ async fn drive(mut consumer: Consumer<Heap>, mut left: u64) -> Result {
                 getrandom::fill(&mut entropy)?;
                 consumer.handle_connected(now, link, entropy);
             }
-            News::Frame(frame) => {
-                frames.extend(consumer.handle_frame(now, link, &frame).map(|id| (id, frame)));
-            }
-            News::Closed => {
+            News::Bytes(bytes, reader) => match consumer.frame_len(now, link, &bytes) {
+                Some(len) if len == bytes.len() => {
+                    frames.extend(consumer.handle_frame(now, link, &bytes).map(|id| (id, bytes)));
+                    _ = reader.send((Vec::new(), PREFIX));
+                }
+                Some(len) => _ = reader.send((bytes, len)),
+                None if bytes.len() < PREFIX => _ = reader.send((bytes, PREFIX)),
+                // It is no frame, or the link has closed. With no answer, the reader ends.
+                None => {}
+            },
+            News::Closed(cause) => {
                 writers.remove(&link);
-                consumer.handle_closed(now, link, Disconnect::Io);
+                consumer.handle_closed(now, link, cause);
             }
         }
     }
 }
 
-/// Connects, and passes on whole frames until the connection fails.
-async fn listen(link: Link, address: (String, u16), tell: &Tx<(Link, News)>) -> io::Result<()> {
-    let (mut reader, writer) = TcpStream::connect(address).await?.into_split();
+/// Connects, and passes on what comes until the connection fails or is no longer wanted.
+async fn listen(
+    link: Link,
+    address: (String, u16),
+    first_address: usize,
+    tell: &Tx<(Link, News)>,
+) -> io::Result<()> {
+    // If this address fails, the consumer's next attempt names the one after it.
+    let addresses = Vec::from_iter(address.to_socket_addrs()?);
+    let address =
+        addresses[first_address.checked_rem(addresses.len()).ok_or(ErrorKind::NotFound)?];
+    let (mut reader, writer) = TcpStream::connect_addr(address).await?.into_split();
     _ = tell.send((link, News::Connected(writer)));
-    loop {
-        let (read, mut bytes) = reader.read_exact(vec![0; 4]).await;
-        read?;
-        let len = frame::len(&bytes, frame::DEFAULT_MAX_LEN).map_err(io::Error::other)?;
-        let len = len.ok_or(io::ErrorKind::InvalidData)?;
-        bytes.reserve_exact(len - 4);
-        let (read, bytes) = reader.read_exact(bytes.slice_mut(4..len)).await;
-        read?;
-        _ = tell.send((link, News::Frame(bytes.into_inner())));
+    let mut next = Ok((Vec::new(), PREFIX));
+    while let Ok((mut bytes, len)) = next {
+        // The buffer grows with what has come, and not with what the peer announces.
+        let filled = bytes.len();
+        let end = len.min(filled * 4 + 65_536);
+        bytes.reserve_exact(end - filled);
+        let (read, bytes) = reader.read(bytes.slice_mut(filled..end)).await;
+        if read? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        let (answer, answered) = oneshot::channel();
+        _ = tell.send((link, News::Bytes(bytes.into_inner(), answer)));
+        next = answered.await;
     }
+    Ok(())
 }

@@ -25,6 +25,16 @@ pub(super) enum Cause {
 }
 
 impl PropertyError {
+    /// A key has a value that is not what is `expected`. The message quotes the value.
+    pub fn invalid(key: &str, value: &str, expected: &'static str) -> Self {
+        Self::new(key, Cause::Invalid { value: value.into(), expected })
+    }
+
+    /// A key cannot be honoured, for this reason.
+    pub fn unusable(key: &str, reason: &str) -> Self {
+        Self::new(key, Cause::Unusable(reason.into()))
+    }
+
     pub(super) fn new(key: &str, cause: Cause) -> Self {
         Self { line: None, key: key.into(), cause }
     }

@@ -1,7 +1,8 @@
 //! Receive buffers. A frame with records leaves in its buffer, which comes back once it is read.
 
 use std::{
-    mem,
+    fmt, mem,
+    ops::Deref,
     sync::{Arc, Mutex, PoisonError},
     vec::Vec,
 };
@@ -13,7 +14,7 @@ const MOST_SPARES: usize = 4;
 
 /// Buffers that are ready for another frame. They stay at full length, so none is zeroed twice.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Pool(Arc<Mutex<Vec<Vec<u8>>>>);
+pub(super) struct Pool(Arc<Mutex<Vec<Vec<u8>>>>);
 
 impl Pool {
     fn take(&self) -> Vec<u8> {
@@ -43,11 +44,11 @@ impl Drop for Lent {
 
 /// What one connection has received and not yet passed on.
 #[derive(Debug)]
-pub(crate) struct Received {
+pub(super) struct Received {
     bytes: Vec<u8>,
     filled: usize,
     /// The length of the frame that is arriving, once known.
-    pub expected: Option<usize>,
+    expected: Option<usize>,
     pool: Pool,
     /// The buffer left with a frame, so the next frame is likely to be large too.
     lent: bool,
@@ -85,17 +86,59 @@ impl Received {
         self.filled >= self.expected.unwrap_or(1)
     }
 
+    /// Notes the length of the first frame, and gives the frame if it is whole.
+    pub fn expect(&mut self, len: Option<usize>) -> Option<Frame<'_>> {
+        self.expected = len;
+        len.filter(|&len| len <= self.filled).map(|len| Frame { received: self, len })
+    }
+
     /// Drops the first `len` bytes.
-    pub fn discard(&mut self, len: usize) {
+    fn discard(&mut self, len: usize) {
         self.bytes.copy_within(len..self.filled, 0);
         (self.filled, self.expected) = (self.filled - len, None);
     }
 
     /// Takes the first `len` bytes away without copying them.
-    pub fn keep(&mut self, len: usize) -> Bytes {
+    fn keep(&mut self, len: usize) -> Bytes {
         let rest = self.bytes[len..self.filled].to_vec();
         (self.filled, self.expected, self.lent) = (rest.len(), None, rest.is_empty());
         let bytes = mem::replace(&mut self.bytes, rest);
         Bytes::from_owner(Lent { bytes, pool: self.pool.clone() }).slice(..len)
+    }
+}
+
+/// One whole frame, with its length prefix, in its connection's buffer.
+pub struct Frame<'a> {
+    received: &'a mut Received,
+    len: usize,
+}
+
+impl Frame<'_> {
+    /// Takes the frame along, with no copy. Its buffer is used again once the last clone is dropped.
+    pub fn keep(mut self) -> Bytes {
+        self.received.keep(mem::take(&mut self.len))
+    }
+}
+
+impl Deref for Frame<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.received.bytes[..self.len]
+    }
+}
+
+impl Drop for Frame<'_> {
+    fn drop(&mut self) {
+        if self.len > 0 {
+            self.received.discard(self.len);
+        }
+    }
+}
+
+/// The bytes may hold credentials or megabytes of records.
+impl fmt::Debug for Frame<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Frame").field("len", &self.len).finish_non_exhaustive()
     }
 }

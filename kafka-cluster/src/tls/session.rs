@@ -5,16 +5,15 @@
 
 use std::{
     format,
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, IoSlice, Read, Write},
     string::String,
     sync::Arc,
-    vec::Vec,
 };
 
 use rustls::{CertificateError, ClientConnection, pki_types::ServerName};
 
 use super::Tls;
-use crate::driver::channel::Socket;
+use crate::network::channel::Stream;
 
 pub(crate) struct Session(ClientConnection);
 
@@ -22,15 +21,12 @@ impl Tls {
     pub(crate) fn connect(&self, host: &str) -> io::Result<Session> {
         let name = ServerName::try_from(String::from(host));
         let name = name.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
-        let mut connection = ClientConnection::new(Arc::clone(&self.0), name).map_err(refusal)?;
-        // At most one request waits at a time.
-        connection.set_buffer_limit(None);
-        Ok(Session(connection))
+        ClientConnection::new(Arc::clone(&self.0), name).map(Session).map_err(refusal)
     }
 }
 
 impl Session {
-    pub fn shake_hands(&mut self, socket: &mut dyn Socket) -> io::Result<()> {
+    pub fn shake_hands(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
         while self.0.is_handshaking() {
             self.flush(socket).and_then(|()| self.fill(socket)).map_err(|error| {
                 match error.kind() {
@@ -45,14 +41,12 @@ impl Session {
         Ok(())
     }
 
-    /// Takes all of `unsent`, and sends what the socket takes.
-    pub fn write(&mut self, socket: &mut dyn Socket, unsent: &mut Vec<u8>) -> io::Result<()> {
-        self.0.writer().write_all(unsent)?;
-        unsent.clear();
-        self.flush(socket)
+    /// Encrypts as much as its buffer holds, which is something after a [`flush`](Self::flush).
+    pub fn write(&mut self, chunks: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.0.writer().write_vectored(chunks)
     }
 
-    pub fn read(&mut self, socket: &mut dyn Socket, buffer: &mut [u8]) -> io::Result<usize> {
+    pub fn read(&mut self, socket: &mut dyn Stream, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match self.0.reader().read(buffer) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.fill(socket)?,
@@ -61,7 +55,7 @@ impl Session {
         }
     }
 
-    fn fill(&mut self, socket: &mut dyn Socket) -> io::Result<()> {
+    fn fill(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
         if self.0.read_tls(socket)? == 0 {
             return Err(ErrorKind::UnexpectedEof.into());
         }
@@ -71,7 +65,7 @@ impl Session {
         })
     }
 
-    fn flush(&mut self, socket: &mut dyn Socket) -> io::Result<()> {
+    pub fn flush(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
         while self.0.wants_write() {
             if self.0.write_tls(socket)? == 0 {
                 return Err(ErrorKind::WriteZero.into());

@@ -94,9 +94,7 @@ impl Properties {
         parse: fn(&'a str) -> Parsed<T>,
     ) -> Result<T, PropertyError> {
         let value = self.get(key).unwrap_or_default();
-        parse(value).map_err(|expected| {
-            PropertyError::new(key, Cause::Invalid { value: value.into(), expected })
-        })
+        parse(value).map_err(|expected| PropertyError::invalid(key, value, expected))
     }
 
     /// The PEM that one key holds or the other names.

@@ -1,7 +1,7 @@
-//! TLS for the drivers, on rustls.
+//! TLS for the network, on rustls.
 
 mod limits;
-#[cfg(any(feature = "blocking", feature = "tokio"))]
+#[cfg(feature = "network")]
 mod session;
 
 use std::{fmt, format, string::String, sync::Arc, vec::Vec};
@@ -13,7 +13,7 @@ use rustls::{
 };
 
 pub(crate) use self::limits::Limits;
-#[cfg(any(feature = "blocking", feature = "tokio"))]
+#[cfg(feature = "network")]
 pub(crate) use self::session::Session;
 
 /// Whom to trust, and how to prove who we are. A broker's certificate must be valid for the host

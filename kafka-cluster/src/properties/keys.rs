@@ -1,0 +1,133 @@
+//! Every key that is known, and what it does to the connections.
+
+use super::{
+    guards, security,
+    values::{Parsed, millis, text},
+};
+use crate::Config;
+
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    Sets(for<'a> fn(Config<'a>, &'a str) -> Parsed<Config<'a>>),
+    /// Any text, which is read by name when the configuration is made.
+    Names,
+    Jaas,
+    None,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Key {
+    pub name: &'static str,
+    pub effect: Effect,
+}
+
+/// A key whose value, as read by `$parse`, goes to a setter. Without one it is only checked.
+macro_rules! sets {
+    ($name:literal, $parse:expr => $setter:ident) => {
+        Key {
+            name: $name,
+            effect: Effect::Sets(|config, value| Ok(config.$setter($parse(value)?))),
+        }
+    };
+    ($name:literal, $parse:expr) => {
+        Key { name: $name, effect: Effect::Sets(|config, value| $parse(value).map(|_| config)) }
+    };
+}
+
+const ACTIVE: &[Key] = &[
+    Key { name: "bootstrap.servers", effect: Effect::Names },
+    Key { name: "sasl.jaas.config", effect: Effect::Jaas },
+    sets!("security.protocol", security::protocol),
+    sets!("sasl.mechanism", security::mechanism),
+    sets!("client.id", text => with_client_id),
+    sets!("cluster.id", text => with_cluster_id),
+    sets!("default.api.timeout.ms", millis => with_api_timeout),
+    sets!("metadata.max.age.ms", millis => with_metadata_max_age),
+    sets!("request.timeout.ms", millis => with_request_timeout),
+    sets!("socket.connection.setup.timeout.ms", millis => with_connect_timeout),
+    sets!("socket.connection.setup.timeout.max.ms", millis => with_connect_timeout_max),
+    sets!("retry.backoff.ms", millis => with_retry_backoff),
+    sets!("retry.backoff.max.ms", millis => with_retry_backoff_max),
+    sets!("reconnect.backoff.ms", millis => with_reconnect_backoff),
+    sets!("reconnect.backoff.max.ms", millis => with_reconnect_backoff_max),
+];
+
+/// Java's or librdkafka's other names for the same things.
+const ALIASES: &[(&str, &str)] = &[
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("fetch.wait.max.ms", "fetch.max.wait.ms"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("auto.commit.enable", "enable.auto.commit"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("sasl.oauthbearer.extensions", "sasl.extensions"),
+    ("ssl.truststore.location", "ssl.ca.location"),
+    ("ssl.truststore.certificates", "ssl.ca.pem"),
+    ("ssl.keystore.location", "ssl.certificate.location"),
+    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
+    ("ssl.keystore.key", "ssl.key.pem"),
+];
+
+/// Read by name, and only when `security.protocol` calls for them.
+const SECURITY: &str = "
+    sasl.username sasl.password sasl.oauthbearer.token sasl.extensions ssl.ca.location ssl.ca.pem
+    ssl.certificate.location ssl.certificate.pem ssl.key.location ssl.key.pem
+    ssl.enabled.protocols ssl.protocol ssl.cipher.suites";
+
+/// The keys that `kafka-consumer` reads or refuses. They are listed here so that one file serves
+/// every client, while a misspelt key is still an error in each.
+const CONSUMER: &str = "
+    allow.auto.create.topics auto.commit.interval.ms auto.offset.reset client.rack
+    enable.auto.commit enable.auto.offset.store exclude.internal.topics fetch.max.bytes
+    fetch.max.wait.ms fetch.min.bytes group.consumer.session.timeout.ms group.id group.instance.id
+    group.protocol group.protocol.type group.remote.assignor heartbeat.interval.ms
+    interceptor.classes isolation.level max.buffered.bytes max.decompressed.bytes
+    max.partition.fetch.bytes max.partitions max.poll.interval.ms max.unfinished.records
+    offset.store.method partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms";
+
+/// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
+/// No value of theirs asks for safety that is not given: CRCs and certificates are always checked,
+/// and the rest are about speed, logs, producers, or code that is the application's. A key that
+/// could ask for more belongs in `guards`.
+const IGNORED: &str = "
+    acks api.version.fallback.ms api.version.request api.version.request.timeout.ms
+    basic.auth.credentials.source basic.auth.user.info batch.size broker.address.family
+    broker.address.ttl broker.version.fallback buffer.memory check.crcs client.software.name
+    client.software.version compression.codec compression.type connections.max.idle.ms
+    coordinator.query.interval.ms debug delivery.timeout.ms enable.idempotence enable.metrics.push
+    enable.partition.eof enable.ssl.certificate.verification fetch.error.backoff.ms
+    fetch.queue.backoff.ms key.deserializer key.serializer linger.ms log.connection.close
+    log.queue log.thread.name log_level max.block.ms max.in.flight
+    max.in.flight.requests.per.connection max.poll.records max.request.size message.max.bytes
+    message.timeout.ms metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy
+    metric.reporters metrics.num.samples metrics.recording.level metrics.sample.window.ms
+    partitioner.class queue.buffering.max.ms queued.min.messages receive.buffer.bytes retries
+    sasl.kerberos.service.name sasl.login.refresh.buffer.seconds
+    sasl.login.refresh.min.period.seconds sasl.login.refresh.window.factor
+    sasl.login.refresh.window.jitter schema.registry.basic.auth.user.info schema.registry.url
+    send.buffer.bytes socket.keepalive.enable
+    socket.max.fails socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes
+    socket.timeout.ms specific.avro.reader statistics.interval.ms
+    topic.metadata.propagation.max.ms topic.metadata.refresh.fast.interval.ms
+    topic.metadata.refresh.interval.ms topic.metadata.refresh.sparse value.deserializer
+    value.serializer";
+
+fn all() -> impl Iterator<Item = Key> {
+    let ignored =
+        IGNORED.split_whitespace().chain(CONSUMER.split_whitespace()).chain(guards::keys());
+    let ignored = ignored.map(|name| Key { name, effect: Effect::None });
+    let texts = SECURITY.split_whitespace().map(|name| Key { name, effect: Effect::Names });
+    ACTIVE.iter().copied().chain(texts).chain(ignored)
+}
+
+pub(super) fn find(name: &str) -> Option<Key> {
+    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real);
+    all().find(|key| key.name == name)
+}
+
+/// The real key that `name` is most like, if at least two thirds of it are the same.
+pub(super) fn nearest(name: &str) -> Option<&'static str> {
+    let name = name[..name.floor_char_boundary(100)].to_ascii_lowercase();
+    let names = all().map(|key| key.name).chain(ALIASES.iter().map(|(alias, _)| *alias));
+    let (distance, real) = names.map(|real| (strsim::osa_distance(&name, real), real)).min()?;
+    (distance * 3 <= name.len().max(real.len())).then_some(real)
+}

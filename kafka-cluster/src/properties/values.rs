@@ -1,0 +1,31 @@
+//! Reading values, for a client that has keys of its own.
+
+use std::time::Duration;
+
+/// A value, or what its text should have been.
+pub type Parsed<T> = Result<T, &'static str>;
+
+/// A whole number.
+pub fn count(value: &str) -> Parsed<u32> {
+    value.parse().map_err(|_| "a whole number from 0 to 4294967295")
+}
+
+/// A time in milliseconds.
+pub fn millis(value: &str) -> Parsed<Duration> {
+    value.parse().map(Duration::from_millis).map_err(|_| "a whole number of milliseconds")
+}
+
+/// `true` or `false`.
+pub fn flag(value: &str) -> Parsed<bool> {
+    choice(value, &[("true", true), ("false", false)]).ok_or("true or false")
+}
+
+/// The choice of this name, in any letter case.
+pub fn choice<T: Copy>(value: &str, choices: &[(&str, T)]) -> Option<T> {
+    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|&(_, choice)| choice)
+}
+
+/// Any text.
+pub fn text(value: &str) -> Parsed<&str> {
+    Ok(value)
+}
