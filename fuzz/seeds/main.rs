@@ -29,6 +29,7 @@ fn main() {
     seeds.add_random("offsets_migration");
     offsets_records::write(seeds);
 
+    seeds.add_random("cluster");
     seeds.add_random("simulator");
 }
 

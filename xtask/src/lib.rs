@@ -24,6 +24,10 @@ use anyhow::{Result, bail};
 pub use pico_args::Arguments;
 pub use temp_dir::TempDir;
 
+/// The product, each after those that it depends on. The first three are independent of each other.
+pub const LIBRARIES: [&str; 5] =
+    ["kafka-wire", "kafka-group", "kafka-offsets", "kafka-cluster", "kafka-consumer"];
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace's root")

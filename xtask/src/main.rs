@@ -17,9 +17,6 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use xtask::Arguments;
 
-/// The product. The first three are independent of each other.
-const LIBRARIES: [&str; 4] = ["kafka-wire", "kafka-group", "kafka-offsets", "kafka-consumer"];
-
 struct Chore {
     name: &'static str,
     usage: &'static str,

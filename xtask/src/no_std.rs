@@ -1,6 +1,6 @@
 //! `cargo xtask no-std`: the libraries build for bare metal, and there need no allocator.
 //!
-//! The proof is a static library that links all four and defines no allocator. rustc refuses to
+//! The proof is a static library that links them all and defines no allocator. rustc refuses to
 //! make one if any crate in it uses `alloc`. Which features belong in it is read from the
 //! manifests: all that switch on neither `alloc` nor `std`.
 
@@ -10,15 +10,13 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use xtask::metadata::Package;
-use xtask::{Arguments, bare_metal, process};
-
-use crate::LIBRARIES;
+use xtask::{Arguments, LIBRARIES, bare_metal, process};
 
 /// Each target, and the features that are not meant for it.
 const TARGETS: [(&str, &[&str]); 3] = [
     ("thumbv7em-none-eabihf", &["std"]),
-    // `bytes` counts references with atomics, which this processor lacks.
-    ("riscv32imc-unknown-none-elf", &["std", "bytes"]),
+    // `bytes`, and the `regex-automata` of `patterns`, need atomics, which this processor lacks.
+    ("riscv32imc-unknown-none-elf", &["std", "bytes", "patterns"]),
     ("wasm32-unknown-unknown", &["std"]),
 ];
 

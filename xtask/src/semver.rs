@@ -5,9 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use xtask::{Arguments, checkout, process, tools};
-
-use crate::LIBRARIES;
+use xtask::{Arguments, LIBRARIES, checkout, process, tools};
 
 const VERSION: &str = "0.51.0";
 
@@ -71,7 +69,14 @@ pub fn run(mut args: Arguments) -> Result<()> {
         return CHANGES.iter().try_for_each(|it| it.check().context(it.name));
     }
     let commit = xtask::finish_with_name(args)?.context("name a commit, or give --growth")?;
-    process::run(checker(xtask::root(), &LIBRARIES)?.args(["--baseline-rev", &commit]))
+    let mut git = Command::new("git");
+    let folders =
+        process::output(git.current_dir(xtask::root()).args(["ls-tree", "--name-only", &commit]))?;
+    let (old, new): (Vec<_>, Vec<_>) =
+        LIBRARIES.into_iter().partition(|name| folders.lines().any(|folder| folder == *name));
+    ensure!(!old.is_empty(), "{commit} has none of the libraries");
+    new.iter().for_each(|name| println!("{name} is new since {commit}, so it can break nothing"));
+    process::run(checker(xtask::root(), &old)?.args(["--baseline-rev", &commit]))
 }
 
 /// Holds the packages in `root` to the rules of a minor release, whatever their versions say.

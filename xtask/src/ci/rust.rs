@@ -8,9 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use xtask::metadata::Package;
 use xtask::process::{self, cargo};
-use xtask::{conda, firmware, tools};
-
-use crate::LIBRARIES;
+use xtask::{LIBRARIES, conda, firmware, tools};
 
 /// The manifest of each workspace.
 fn workspaces() -> Result<Vec<PathBuf>> {
@@ -82,13 +80,16 @@ fn diagnostics(cargo_messages: &str) -> String {
     messages.filter_map(|json| Some(json["message"]["rendered"].as_str()?.to_owned())).collect()
 }
 
-/// The first three libraries do not depend on each other, and the tests compile no C.
+/// The first three libraries do not depend on each other, the cluster needs only the codec, and the
+/// tests compile no C.
 pub fn dependencies() -> Result<()> {
-    for name in &LIBRARIES[..3] {
+    let [wire, group, offsets, cluster, _] = LIBRARIES;
+    for expected in [&[wire][..], &[group], &[offsets], &[cluster, wire]] {
+        let (name, others) = (expected[0], &expected[1..]);
         let mut ours = tree(&["--package", name, "--edges", "no-dev"])?;
         ours.retain(|other| LIBRARIES.contains(&&**other));
-        ensure!(ours == [*name], "with its default features {name} brings in {ours:?}");
-        println!("{name} depends on none of the others");
+        ensure!(ours == expected, "with its default features {name} brings in {ours:?}");
+        println!("of the others, {name} depends on {others:?}");
     }
     let compilers = ["cc", "cmake"].map(String::from);
     let tool = tree(&["--workspace"])?.into_iter().find(|name| compilers.contains(name));

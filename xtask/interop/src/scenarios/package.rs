@@ -6,11 +6,9 @@ use std::process::Command;
 
 use anyhow::Result;
 use interop::{Context, Scenario};
-use xtask::{TempDir, checkout, process};
+use xtask::{LIBRARIES, TempDir, checkout, process};
 
 use super::consumer::examples::reads_and_commits;
-
-const CRATES: [&str; 4] = ["kafka-wire", "kafka-group", "kafka-offsets", "kafka-consumer"];
 
 const PROGRAM: &str = r#"
 use kafka_consumer::tracker::{self, ResetPolicy};
@@ -49,11 +47,11 @@ fn run(cx: &Context<'_>) -> Result<()> {
 
     let mut package = process::cargo();
     package.current_dir(&source).args(["package", "--no-verify"]);
-    process::output(package.args(CRATES.iter().flat_map(|name| ["--package", name])))?;
+    process::output(package.args(LIBRARIES.iter().flat_map(|name| ["--package", name])))?;
     // The patches keep the stranger's `kafka-wire` out.
     let version = kafka_consumer_version(&source)?;
     let mut packaged = format!("kafka-consumer = '{version}'\n[patch.crates-io]\n");
-    for name in CRATES {
+    for name in LIBRARIES {
         let archive = source.join(format!("target/package/{name}-{version}.crate"));
         println!("{name}: {} KiB", fs::metadata(&archive)?.len() >> 10);
         process::output(Command::new("tar").current_dir(scratch).arg("xzf").arg(archive))?;
