@@ -20,6 +20,21 @@ impl TroubleTimer {
         self.last_seen.is_some()
     }
 
+    /// Whether the trouble has been seen so lately that it will be reported if it goes on.
+    pub fn is_current(&self, now: Duration, limit: Duration) -> bool {
+        self.last_seen.is_some_and(|at| now.saturating_sub(at) < limit)
+    }
+
+    /// How long it has lasted.
+    pub fn age(&self) -> Duration {
+        self.lasted
+    }
+
+    /// The time since it was last seen is not to count.
+    pub fn pause(&mut self, now: Duration) {
+        self.last_seen = self.last_seen.map(|_| now);
+    }
+
     /// The trouble is still there. Says whether a report is due, as it stays until
     /// [`count_report`](Self::count_report).
     pub fn see(&mut self, now: Duration, limit: Duration) -> bool {

@@ -89,8 +89,9 @@ pub enum Error {
     },
     /// From the cluster layer.
     Cluster(kafka_cluster::Error),
-    /// The pattern of a subscription is not a regular expression.
-    BadPattern,
+    /// The pattern of a subscription is not in RE2 syntax, or is too large.
+    #[cfg(feature = "patterns")]
+    BadPattern(kafka_group::pattern::PatternError),
     /// Subscribing needs a group.
     NoGroup,
     /// Partitions come from a subscription or are assigned by hand, never both.
@@ -121,9 +122,8 @@ impl fmt::Display for Error {
                 write!(f, "the receive buffer is too small: a reply has {needed} bytes")
             }
             Self::Cluster(error) => error.fmt(f),
-            Self::BadPattern => {
-                f.write_str("the pattern is not a regular expression in RE2 syntax")
-            }
+            #[cfg(feature = "patterns")]
+            Self::BadPattern(cause) => cause.fmt(f),
             Self::NoGroup => f.write_str("subscribing needs a group.id"),
             Self::SubscribedAndAssigned => f.write_str(
                 "one consumer either subscribes or has its partitions assigned by hand, not both",

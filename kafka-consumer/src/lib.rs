@@ -71,6 +71,7 @@ mod record;
 mod storage;
 #[cfg(feature = "tokio")]
 pub mod tokio;
+mod wait;
 
 pub use kafka_cluster::{self, Disconnect, FrameId, Link, Login, Transmit};
 pub use kafka_group::{self, assignor, member};
@@ -89,4 +90,5 @@ pub use self::{
     problem::{Problem, ProblemKind},
     record::Record,
     storage::{Fixed, Storage},
+    wait::{Awaited, LastAnswer, Wait},
 };

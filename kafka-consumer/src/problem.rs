@@ -7,6 +7,8 @@ use kafka_group::member;
 use kafka_offsets::tracker::{CommitError, Notice};
 use kafka_wire::{ApiKey, ErrorCode, records::BatchError};
 
+use crate::Wait;
+
 /// Something went wrong, and the consumer goes on. `T` holds the name of the topic or host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Problem<T> {
@@ -36,6 +38,8 @@ impl<'a> From<kafka_cluster::Problem<'a>> for Problem<&'a str> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Subject<T> {
     Group,
+    /// All partitions' commits, which go to the coordinator together.
+    Commits,
     Broker(T, u16),
     Topic(T),
     Partition(T, i32),
@@ -84,6 +88,15 @@ pub enum ProblemKind {
         /// The oldest record that the application has not finished.
         offset: i64,
     },
+    /// A partition, a subscribed topic, a commit or the member has wanted something for
+    /// `request.timeout.ms`, whatever the cause. It comes again each time that its age has doubled.
+    ///
+    /// It needs attention unless the member's join is rightly parked, or another problem that needs
+    /// attention tells of the same trouble.
+    Waiting(Wait),
+    /// A wait that was reported is over. That of a partition also ends, with no such report, when
+    /// the partition is revoked or lost.
+    WaitEnded(Wait),
     /// A partition did not simply read on.
     #[non_exhaustive]
     Position {
@@ -117,7 +130,7 @@ impl<T: Deref<Target = str>> Problem<T> {
     pub fn topic(&self) -> Option<&str> {
         match &self.subject {
             Subject::Topic(topic) | Subject::Partition(topic, _) => Some(topic),
-            Subject::Group | Subject::Broker(..) => None,
+            Subject::Group | Subject::Commits | Subject::Broker(..) => None,
         }
     }
 
@@ -146,6 +159,7 @@ impl<T: Deref<Target = str>> Problem<T> {
     pub fn map_name<'a, U>(&'a self, convert: impl FnOnce(&'a str) -> U) -> Problem<U> {
         let subject = match &self.subject {
             Subject::Group => Subject::Group,
+            Subject::Commits => Subject::Commits,
             Subject::Broker(host, port) => Subject::Broker(convert(host), *port),
             Subject::Topic(topic) => Subject::Topic(convert(topic)),
             Subject::Partition(topic, partition) => Subject::Partition(convert(topic), *partition),
@@ -157,7 +171,11 @@ impl<T: Deref<Target = str>> Problem<T> {
 impl<T: Deref<Target = str>> fmt::Display for Problem<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.subject {
-            Subject::Group => Ok(()),
+            Subject::Group => match self.kind {
+                ProblemKind::Waiting(_) | ProblemKind::WaitEnded(_) => f.write_str("the member "),
+                _ => Ok(()),
+            },
+            Subject::Commits => f.write_str("a commit "),
             Subject::Broker(host, port) => write!(f, "broker {}:{port}: ", host.escape_debug()),
             Subject::Topic(topic) => write!(f, "topic {}: ", topic.escape_debug()),
             Subject::Partition(topic, index) => write!(f, "{}-{index}: ", topic.escape_debug()),
@@ -198,6 +216,10 @@ impl fmt::Display for ProblemKind {
             }
             Self::Unacked { offset } => {
                 write!(f, "a rebalance waits for the ack of the record at offset {offset}")
+            }
+            Self::Waiting(wait) => wait.fmt(f),
+            Self::WaitEnded(Wait { awaited, waited, .. }) => {
+                write!(f, "no longer waits for {awaited}, after {} s", waited.as_secs())
             }
             Self::Position { notice, stalled: false } => notice.fmt(f),
             Self::Position { notice, stalled: true } => write!(f, "{notice}; seek to go on"),

@@ -37,7 +37,6 @@ impl<S: Storage> World<S> {
         let Some(view) = self.tracker.partition(topic, index) else { return };
         let (reading, knows_id) = (view.reading(), view.topic_id().is_some());
         let has_no_epoch = view.delivered().is_some_and(|it| it.leader_epoch() < 0);
-        let unproven_leader = Some(view.leader_epoch()).filter(|&it| it >= 0 && has_no_epoch);
         let (id, partition) = (self.model.topic_id(key.0), self.model.at(key));
         match news {
             News::Metadata { elected } => {
@@ -68,7 +67,7 @@ impl<S: Storage> World<S> {
                 // With no position there was no fetch, so the tracker ignores it.
                 if partition.has_place() {
                     (partition.place, partition.outdated) = (Place::OutOfRange, true);
-                    partition.unproven_leader = unproven_leader;
+                    partition.had_no_epoch = has_no_epoch;
                 }
             }
             News::Recreated if knows_id => {
@@ -127,7 +126,8 @@ impl<S: Storage> World<S> {
                         partition.place = Place::Jump(offset);
                         partition.asked_brokers.clear();
                         partition.needs_other_brokers = has_other_brokers
-                            && partition.unproven_leader.is_some()
+                            && partition.had_no_epoch
+                            && partition.known_epoch >= 0
                             && offset < partition.delivered;
                     }
                 }

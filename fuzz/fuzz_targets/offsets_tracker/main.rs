@@ -298,10 +298,11 @@ impl<S: Storage> World<S> {
             let is_placed = view.fetched().is_some();
             let is_reset = matches!(partition.place, Place::OutOfRange | Place::Jump(_));
             if partition.current && is_placed && is_reset {
-                let is_new_leader = |epoch| epoch != view.leader_epoch();
-                assert!(partition.unproven_leader.is_some_and(is_new_leader), "a reset was lost");
+                let is_new_leader = partition.known_epoch != view.leader_epoch();
+                assert!(partition.had_no_epoch && is_new_leader, "a reset was lost");
                 partition.place = Place::Known;
             }
+            partition.known_epoch = view.leader_epoch();
             assert!(!partition.current || is_placed == partition.has_place());
             let processed = view.processed().filter(|_| is_placed || partition.current);
             let Some(processed) = processed.map(Position::offset) else {

@@ -55,9 +55,11 @@ pub struct Partition {
     pub place: Place,
     /// The log has lost its place at some time, so its work may lie below what is stored.
     pub outdated: bool,
-    /// The epoch of the leader that called its position out of range, if the position had none.
-    pub unproven_leader: Option<i32>,
-    /// That leader wants it to go back, so its word is not enough.
+    /// The leader's epoch as the tracker had it after the last step.
+    pub known_epoch: i32,
+    /// The position that was called out of range had no epoch.
+    pub had_no_epoch: bool,
+    /// The leader wants it to go back, so its word is not enough.
     pub needs_other_brokers: bool,
     /// Those that have given metadata since.
     pub asked_brokers: BTreeSet<u8>,

@@ -116,7 +116,7 @@ struct Wires<'a> {
 }
 
 impl Network for Wires<'_> {
-    fn connect(&mut self, link: Link, host: &str, port: u16) {
+    fn connect(&mut self, link: Link, host: &str, port: u16, _: usize) {
         let node = self.cluster.node_at(host, port).filter(|_| host != self.unreachable);
         let id = node.and_then(|node| self.cluster.connect(node).ok());
         self.connections.extend(id.map(|id| (link, id)));

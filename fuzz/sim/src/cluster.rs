@@ -5,12 +5,11 @@ use fastrand::Rng;
 use kafka_wire::{ApiKey, ErrorCode};
 
 use crate::connection::Connection;
+use crate::faults::Faults;
 use crate::groups::Shard;
 use crate::node::Node;
 use crate::topics::{OFFSETS_TOPIC, Topic};
 use crate::{Config, ConnectionId, Error, api};
-
-pub(crate) const CLUSTER_ID: &str = "a2Fma2Etc2ltLWNsdXN0ZQ";
 
 /// Brokers with their topics, groups and connections. See the [crate](crate).
 ///
@@ -18,6 +17,7 @@ pub(crate) const CLUSTER_ID: &str = "a2Fma2Etc2ltLWNsdXN0ZQ";
 /// whatever has become answerable. A `now` earlier than the last one counts as the last one.
 #[derive(Debug)]
 pub struct Cluster {
+    pub(crate) id: String,
     pub(crate) now: Duration,
     pub(crate) rng: Rng,
     pub(crate) nodes: Vec<Node>,
@@ -44,6 +44,7 @@ pub struct Cluster {
     /// Our coordinator rebalances when a static member returns with other topics. Kafka's does not,
     /// and with this, ours is not shown them.
     pub(crate) hides_returning_topics: bool,
+    pub(crate) faults: Faults,
     wall_clock: i64,
 }
 
@@ -57,6 +58,7 @@ impl Cluster {
         let mut rng = Rng::with_seed(seed);
         let nodes = (0..config.nodes).map(|id| Node::new(id, &config, rng.u64(..)));
         let mut cluster = Self {
+            id: config.cluster_id.into(),
             now: Duration::ZERO,
             nodes: nodes.collect::<Result<_, _>>()?,
             rng,
@@ -77,6 +79,7 @@ impl Cluster {
             load_delay: Duration::ZERO,
             auto_create_topics: config.auto_create_topics,
             hides_returning_topics: false,
+            faults: Faults::default(),
             wall_clock: config.wall_clock,
         };
         cluster.add_topic(OFFSETS_TOPIC, config.offsets_partitions.into())?;

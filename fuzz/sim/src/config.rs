@@ -7,6 +7,7 @@ use kafka_wire::ApiKey;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Config<'a> {
+    pub(crate) cluster_id: &'a str,
     pub(crate) nodes: u16,
     pub(crate) racks: &'a [&'a str],
     pub(crate) topics: &'a [(&'a str, i32)],
@@ -31,6 +32,7 @@ impl<'a> Config<'a> {
     /// One node with Kafka's group settings.
     pub const fn new() -> Self {
         Self {
+            cluster_id: "a2Fma2Etc2ltLWNsdXN0ZQ",
             nodes: 1,
             racks: &[],
             topics: &[],
@@ -44,6 +46,12 @@ impl<'a> Config<'a> {
             max_versions: &[],
             wall_clock: 1_700_000_000_000,
         }
+    }
+
+    /// The cluster's id. By default all clusters have the same.
+    pub const fn with_cluster_id(mut self, id: &'a str) -> Self {
+        self.cluster_id = id;
+        self
     }
 
     /// The number of nodes (1). Their ids start at 0.

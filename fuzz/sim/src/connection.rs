@@ -123,7 +123,7 @@ impl Cluster {
             let Some(fetch) = self.open_connection(id).and_then(|open| open.fetch.take()) else {
                 continue;
             };
-            let answer = api::fetch::attempt(self, fetch);
+            let answer = self.as_known_to(fetch.node, |it| api::fetch::attempt(it, fetch));
             self.conclude(id, answer);
         }
     }

@@ -6,6 +6,7 @@ use kafka_group::coordinator::{self, Committer, Coordinator, GroupState};
 use kafka_group::wire::coordinator as group_wire;
 use kafka_offsets::log::Offset;
 use kafka_offsets::store::{self, Commit, Stability};
+use kafka_offsets::tracker::Position;
 use kafka_offsets::wire::{log as offset_wire, server as store_wire};
 use kafka_wire::{ApiKey, EncodeError, ErrorCode};
 
@@ -92,10 +93,23 @@ impl Cluster {
         partition: i32,
         offset: i64,
     ) -> Result<(), Error> {
+        self.set_committed_position(now, group, topic, partition, Position::at(offset))
+    }
+
+    /// As [`set_committed`](Self::set_committed), with a leader epoch, which need not be a real one.
+    pub fn set_committed_position(
+        &mut self,
+        now: Duration,
+        group: &str,
+        topic: &str,
+        partition: i32,
+        position: Position,
+    ) -> Result<(), Error> {
+        let offset = Offset::new(position.offset()).with_leader_epoch(position.leader_epoch());
         self.change(now, |cluster| {
             cluster.log(topic, partition)?;
             let mut commit = Commit::new(group);
-            commit.add(store::Topic::Name(topic), [(partition, Offset::new(offset))]);
+            commit.add(store::Topic::Name(topic), [(partition, offset)]);
             let committer = Committer::new(group, -1, "", None);
             let node = cluster.coordinator_node(group);
             node.ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE.code())

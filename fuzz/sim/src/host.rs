@@ -7,7 +7,7 @@ use kafka_consumer::{Config, ConfigError, Consumer, Error, Link, Storage, Transm
 
 /// What a host asks of its network.
 pub(crate) trait Network {
-    fn connect(&mut self, link: Link, host: &str, port: u16);
+    fn connect(&mut self, link: Link, host: &str, port: u16, first_address: usize);
     fn send(&mut self, link: Link, frame: &[u8]);
     fn close(&mut self, link: Link);
 }
@@ -55,9 +55,9 @@ impl<S: Storage> Host<S> {
         let mut asked = false;
         loop {
             match self.consumer.poll_transmit(now, &mut self.request) {
-                Ok(Some(Transmit::Connect { link, host, port, .. })) => {
+                Ok(Some(Transmit::Connect { link, host, port, first_address, .. })) => {
                     slot(&mut self.received, link.index()).clear();
-                    network.connect(link, host, port);
+                    network.connect(link, host, port, first_address);
                 }
                 Ok(Some(Transmit::Send { link, len, .. })) => {
                     network.send(link, &self.request[..len])

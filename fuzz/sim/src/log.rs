@@ -11,7 +11,7 @@ use crate::Error;
 const REMEMBERED_BATCHES: usize = 5;
 
 /// A partition. All its replicas share this one copy.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Log {
     pub(crate) replicas: Vec<i32>,
     /// The error that every fetch gets.
@@ -25,13 +25,13 @@ pub struct Log {
     producers: Producers,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Stored {
     header: BatchHeader,
     bytes: Vec<u8>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Producers {
     recent: BTreeMap<i64, VecDeque<BatchHeader>>,
     /// The first offset of each producer's open transaction.

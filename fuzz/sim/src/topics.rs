@@ -12,7 +12,7 @@ pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 const MAX_PARTITIONS: usize = 1_000_000;
 const MAX_NAME_LEN: usize = 249;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Topic {
     pub(crate) id: [u8; 16],
     pub(crate) logs: Vec<Log>,

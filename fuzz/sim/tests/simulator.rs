@@ -14,15 +14,17 @@ fn play(seeds: Range<u64>) -> Tally {
 
 #[test]
 fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
-    let tally = play(0..200);
-    for (heading, kinds) in [("fault", 29), ("protocol", 10), ("settings", 6), ("trial passed", 13)]
+    let second_half = std::thread::spawn(|| play(150..300));
+    let mut tally = play(0..150);
+    tally.merge(&second_half.join().unwrap());
+    for (heading, kinds) in [("fault", 35), ("protocol", 10), ("settings", 6), ("trial passed", 16)]
     {
         assert_eq!(tally.under(heading).count(), kinds, "{heading}\n{tally}");
     }
     for (name, least) in
         [("members", 3), ("rebalances", 3), ("faults", 5), ("records delivered", 200)]
     {
-        assert!(tally.count("run", name) >= least * 200, "{name}\n{tally}");
+        assert!(tally.count("run", name) >= least * 300, "{name}\n{tally}");
     }
     // A fault that is struck may still do nothing.
     for (heading, name) in [
@@ -33,17 +35,16 @@ fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
         ("event", "a stored position outlived its topic"),
         ("event", "seek on a partition just lost"),
         ("run", "commits expired"),
+        ("error", "a long wait"),
+        ("event", "a join is parked"),
+        ("event", "another cluster"),
+        ("event", "leader epoch dropped"),
     ] {
         assert!(tally.count(heading, name) > 0, "{name}\n{tally}");
     }
     for (check, made, excused) in tally.checks() {
         assert!(made > 0 && excused * 4 < made, "{check}\n{tally}");
     }
-}
-
-#[test]
-fn so_do_the_next() {
-    assert_eq!(play(200..300).count("run", "seeds"), 100);
 }
 
 #[test]
@@ -65,7 +66,7 @@ fn bytes_choose_the_run() {
 
 #[test]
 fn every_script_reaches_its_coincidence_and_keeps_every_promise() {
-    assert_eq!(Script::all().len(), 7);
+    assert_eq!(Script::all().count(), 20);
     for script in Script::all() {
         let tally = script.run().unwrap_or_else(|it| panic!("{}\n{it:#}", script.name()));
         assert!(tally.count("run", "records delivered") > 0, "{}", script.name());

@@ -10,7 +10,7 @@ use core::time::Duration;
 
 use kafka_wire::connection::{self, Client};
 
-use super::{Route, dialing::Attempts, events::Unreported};
+use super::{Route, dialing::Attempts, events::Unreported, failures::RECENTLY};
 use crate::{Disconnect, Link, Storage, TroubleTimer, backoff::Backoff, storage::Text};
 
 /// What a place in the table is for.
@@ -206,6 +206,11 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
     pub fn end_frame(&mut self, now: Duration) -> Duration {
         self.last_heard = now;
         self.partial_frame.take().map_or(Duration::ZERO, |(_, since)| now.saturating_sub(since))
+    }
+
+    pub fn is_slowed(&self, now: Duration) -> bool {
+        let is_arriving = self.partial_frame.is_some() && !self.is_silent_for(now, RECENTLY);
+        self.is_open() && (is_arriving || self.client.is_throttled(now))
     }
 
     pub fn is_silent_for(&self, now: Duration, time: Duration) -> bool {

@@ -11,7 +11,7 @@ use super::{
 use crate::{Disconnect, ProblemKind, Storage, backoff::Backoff};
 
 /// A connection that has brought bytes this recently is taken to be alive.
-const RECENTLY: Duration = Duration::from_secs(1);
+pub(super) const RECENTLY: Duration = Duration::from_secs(1);
 
 impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// Closes a route's connection, which has done nothing wrong: as when a parked request no longer

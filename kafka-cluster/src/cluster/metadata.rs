@@ -23,6 +23,8 @@ const FIRST_WITH_RELIABLE_EPOCHS: i16 = 9;
 pub enum Topics<'a> {
     /// All that the owner cares for, which may be none. Only this counts as a refresh.
     Named(List<'a, MetadataRequestTopic<'a>>),
+    /// As `Named`, but it creates no topic, whatever `allow.auto.create.topics` says.
+    Existing(List<'a, MetadataRequestTopic<'a>>),
     /// Topics whose names are not known. It needs version 12.
     ById(List<'a, MetadataRequestTopic<'a>>),
     /// Every topic of the cluster.
@@ -170,15 +172,18 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     ) -> Result<Option<Action>, Error> {
         let Some(version) = self.poll_metadata_version(now) else { return Ok(None) };
         let tuning = self.settings.tuning;
-        let would_create = version < FIRST_THAT_CAN_FORBID_CREATION && !tuning.auto_create_topics;
+        let may_create = tuning.auto_create_topics && matches!(topics, Topics::Named(_));
+        let would_create = version < FIRST_THAT_CAN_FORBID_CREATION && !may_create;
         let (asked, list) = match topics {
-            Topics::Named(_) if would_create => (Asked::AllInPlaceOfNamed, None),
-            Topics::Named(list) => (Asked::Named, Some(list)),
+            Topics::Named(_) | Topics::Existing(_) if would_create => {
+                (Asked::AllInPlaceOfNamed, None)
+            }
+            Topics::Named(list) | Topics::Existing(list) => (Asked::Named, Some(list)),
             Topics::ById(list) => (Asked::ById, Some(list)),
             Topics::All => (Asked::All, None),
         };
         let own = OwnRequest::Metadata(asked);
-        let sent = self.write_metadata(now, Route::ANY_BROKER, own, list, buffer);
+        let sent = self.write_metadata(now, Route::ANY_BROKER, own, list, may_create, buffer);
         if sent.is_ok() && asked.is_refresh() {
             self.refresh.is_outdated = false;
             self.refresh.backoff.start(now, tuning.retry_backoff, &mut self.random);
@@ -209,8 +214,14 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         route: Route,
         buffer: &mut [u8],
     ) -> Result<Option<Action>, Error> {
-        let sent =
-            self.write_metadata(now, route, OwnRequest::ClusterId, Some(List::of(&[])), buffer);
+        let sent = self.write_metadata(
+            now,
+            route,
+            OwnRequest::ClusterId,
+            Some(List::of(&[])),
+            false,
+            buffer,
+        );
         self.finish_send(now, route, sent.map(Some))
     }
 
@@ -277,11 +288,12 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         route: Route,
         own: OwnRequest,
         topics: Option<List<'_, MetadataRequestTopic<'_>>>,
+        may_create: bool,
         buffer: &mut [u8],
     ) -> Result<usize, connection::Error> {
         let (version, tuning) = (self.metadata_version(route)?, &self.settings.tuning);
         // Older versions can only say yes.
-        let may_create = tuning.auto_create_topics || version < FIRST_THAT_CAN_FORBID_CREATION;
+        let may_create = may_create || version < FIRST_THAT_CAN_FORBID_CREATION;
         let request =
             MetadataRequest::new().with_topics(topics).with_allow_auto_topic_creation(may_create);
         let (connection, config) =

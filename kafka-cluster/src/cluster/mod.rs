@@ -195,6 +195,19 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         self.connections.get(route.index())?.last_failure()
     }
 
+    /// Whether a route is failing, in a way that the cluster reports as needing a person if it lasts.
+    pub fn is_trouble_timed(&self, route: Route) -> bool {
+        self.connections.get(route.index()).is_some_and(|it| {
+            it.last_failure().is_some() && (it.trouble.is_running() || self.outage.is_running())
+        })
+    }
+
+    /// Whether a reply is arriving on a route, or its broker holds requests back for a quota. Neither
+    /// counts towards a request's timeout.
+    pub fn is_slowed(&self, now: Duration, route: Route) -> bool {
+        self.connections.get(route.index()).is_some_and(|it| it.is_slowed(now))
+    }
+
     /// The cluster's id, once it is known. Brokers before Kafka 0.10.1 have none.
     pub fn id(&self) -> Option<&str> {
         self.identity.id()

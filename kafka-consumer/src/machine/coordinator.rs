@@ -108,10 +108,15 @@ impl<S: Storage> Consumer<S> {
         if self.tracker.due_request(destination).is_none() {
             return Ok(None);
         }
+        let mut timeout = self.settings.request_timeout;
+        if self.membership.subscribed && Some(route) == self.coordinator {
+            // Heartbeats wait behind it, and the connection may have gone silent.
+            timeout = timeout.min(self.member.longest_reply_time());
+        }
         let mut requester = Requester::new(self.member.group_id())
             .with_read_committed(self.settings.tuning.isolation == Isolation::ReadCommitted)
             .with_wall_clock(self.settings.wall_clock(now))
-            .with_timeout(self.settings.request_timeout);
+            .with_timeout(timeout);
         let identity = self.member.identity();
         let generation = identity.generation;
         if generation >= 0 {

@@ -75,7 +75,6 @@ impl<S: Storage> Consumer<S> {
             let view = self.tracker.partition_at(reading)?;
             let problem = Problem::new(Subject::Partition(view.topic(), view.partition()), kind);
             trace!(WARN, "{problem}");
-            self.troubles.check_partitions_soon(now, &self.reports);
             return Some(Event::Problem(problem));
         }
         let membership = &mut self.membership;
@@ -101,7 +100,6 @@ impl<S: Storage> Consumer<S> {
                 let kind = ProblemKind::Position { notice, stalled: view.is_stalled() };
                 let problem = Problem { subject, kind, needs_attention: notice.skips_records() };
                 trace!(WARN, "{problem}");
-                self.troubles.check_partitions_soon(now, &self.reports);
                 Event::Problem(problem)
             }
             None if membership.life == Life::Stopped => {

@@ -68,14 +68,25 @@ impl<S: Storage> Consumer<S> {
             false => out.extend(names.clone()),
         };
         let topics = List::from_fn(&topics);
-        let topics = if by_id { Topics::ById(topics) } else { Topics::Named(topics) };
+        // A pattern stands for the topics that exist, so one that was deleted must not be made again.
+        let topics = match (by_id, self.member.has_pattern() || self.matches_pattern()) {
+            (true, _) => Topics::ById(topics),
+            (false, true) => Topics::Existing(topics),
+            (false, false) => Topics::Named(topics),
+        };
         let sent = self.cluster.request_metadata(now, topics, buffer)?;
         self.metadata.asked_by_id = by_id;
         Ok(sent)
     }
 
+    #[cfg(not(feature = "patterns"))]
+    fn matches_pattern(&self) -> bool {
+        false
+    }
+
     pub(super) fn handle_metadata(&mut self, now: Duration, metadata: &Metadata<'_>) {
         let response = metadata.response();
+        self.waits.see_metadata(now);
         #[cfg(feature = "patterns")]
         if metadata.lists_all_topics() && !metadata.is_refresh() {
             return self.handle_all_topics(now, response);
@@ -102,8 +113,14 @@ impl<S: Storage> Consumer<S> {
         }
         if metadata.lists_all_topics() {
             is_any_refused |= self.check_for_unlisted_topics(now, response);
+        } else {
+            self.check_for_left_out_topics(response);
         }
         self.tracker.handle_metadata_refreshed();
+        self.tracker.handle_metadata_source(metadata.source(), response.brokers().len());
+        if self.tracker.wants_another_broker() {
+            self.cluster.ask_another_broker();
+        }
         self.find_sources(now, response);
         self.count_refusal(is_any_refused, metadata.version());
         if !self.tracker.wants_metadata() {

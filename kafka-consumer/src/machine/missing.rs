@@ -54,15 +54,7 @@ impl<S: Storage> Consumer<S> {
         now: Duration,
         reply: &MetadataResponse<'_>,
     ) -> bool {
-        let names = reply.topics().into_iter().filter_map(|topic| topic.name());
-        #[cfg(feature = "alloc")]
-        let names = alloc::collections::BTreeSet::from_iter(names);
-        #[cfg(feature = "alloc")]
-        let is_listed = |name: &str| names.contains(name);
-        // The reply fits a fixed buffer, so it is short.
-        #[cfg(not(feature = "alloc"))]
-        let is_listed = |name: &str| names.clone().any(|other| other == name);
-
+        let is_listed = lookup_in(reply.topics().into_iter().filter_map(|topic| topic.name()));
         self.member.handle_unlisted_topics(now, &is_listed);
         self.tracker.handle_unlisted_topics(&is_listed);
         let by_hand = self.tracker.topics().filter(|_| !self.membership.subscribed);
@@ -73,4 +65,30 @@ impl<S: Storage> Consumer<S> {
         }
         is_any_missing
     }
+
+    /// Looks for the member's topics in a reply that should name each. Metadata is asked for again
+    /// until it does.
+    pub(super) fn check_for_left_out_topics(&mut self, reply: &MetadataResponse<'_>) {
+        // That error comes with no partitions, and says nothing of whether the topic exists.
+        let topics = reply.topics().into_iter();
+        let answered =
+            topics.filter(|it| it.error_code() != ErrorCode::LEADER_NOT_AVAILABLE.code());
+        let is_answered = lookup_in(answered.filter_map(|topic| topic.name()));
+        self.waits.see_left_out_topics(self.member.subscription().filter(|it| !is_answered(it)));
+        if self.member.metadata_topics().any(|name| !is_answered(name)) {
+            self.cluster.refresh_metadata();
+        }
+    }
+}
+
+/// Says whether a name is among `names`.
+fn lookup_in<'a>(names: impl Iterator<Item = &'a str> + Clone) -> impl Fn(&str) -> bool {
+    #[cfg(feature = "alloc")]
+    {
+        let names = alloc::collections::BTreeSet::from_iter(names);
+        move |name| names.contains(name)
+    }
+    // The reply fits a fixed buffer, so it is short.
+    #[cfg(not(feature = "alloc"))]
+    move |name| names.clone().any(|other| other == name)
 }

@@ -17,6 +17,7 @@ mod reports;
 mod routing;
 mod statistics;
 mod trouble;
+mod waits;
 
 use core::{fmt, time::Duration};
 
@@ -35,6 +36,7 @@ use self::{
     routing::Purpose,
     statistics::Counters,
     trouble::Troubles,
+    waits::Waits,
 };
 use crate::{
     Config, ConfigError, Storage,
@@ -59,6 +61,7 @@ pub struct Consumer<S: Storage> {
     fetcher: Fetcher<S>,
     reports: Reports<S>,
     troubles: Troubles<S>,
+    waits: Waits<S>,
     counters: Counters,
 }
 
@@ -115,6 +118,7 @@ impl<S: Storage> Consumer<S> {
             fetcher: Fetcher::EMPTY,
             reports: Reports::NONE,
             troubles: Troubles::NONE,
+            waits: Waits::NONE,
             counters: Counters::ZERO,
         }
     }

@@ -2,12 +2,11 @@
 //! KIP-848 the broker.
 
 use core::time::Duration;
-use std::{collections::BTreeMap, format, string::String};
+use std::{collections::BTreeMap, string::String, vec::Vec};
 
-use kafka_group::member::Protocol;
+use kafka_group::{member::Protocol, pattern::TopicPattern};
 use kafka_offsets::tracker::ResetPolicy;
 use kafka_wire::{ErrorCode, messages::MetadataResponse};
-use regex_lite::Regex;
 
 use super::Consumer;
 use crate::{Error, Storage};
@@ -15,9 +14,10 @@ use crate::{Error, Storage};
 #[derive(Debug)]
 pub(super) struct Pattern {
     /// If the matching is ours, each refresh of metadata starts by listing all topics.
-    regex: Option<Regex>,
+    regex: Option<TopicPattern>,
     /// The refresh under way has no more need of that list.
     matched: bool,
+    has_had_list: bool,
     first_list: FirstList,
     /// The application has asked for a rebalance before the first match let the member join.
     pub wants_rebalance: bool,
@@ -49,9 +49,7 @@ impl Pattern {
 impl<S: Storage> Consumer<S> {
     pub(super) fn start_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
         let regex = if self.member.protocol() == Protocol::Classic {
-            // Alone first: wrapped, `a)(b` would pass.
-            let regex = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
-            Some(regex.map_err(|_| Error::BadPattern)?)
+            Some(TopicPattern::new(pattern).map_err(Error::BadPattern)?)
         } else {
             self.member.subscribe_pattern(now, pattern)?;
             None
@@ -60,9 +58,25 @@ impl<S: Storage> Consumer<S> {
             ResetPolicy::Earliest | ResetPolicy::None => FirstList::NotNeeded,
             _ => FirstList::Wanted,
         };
-        let pattern = Pattern { regex, matched: false, first_list, wants_rebalance: false };
+        let pattern = Pattern {
+            regex,
+            matched: false,
+            has_had_list: false,
+            first_list,
+            wants_rebalance: false,
+        };
         self.pattern.insert(pattern).outdate();
         Ok(())
+    }
+
+    /// Whether the consumer itself matches a pattern.
+    pub(super) fn matches_pattern(&self) -> bool {
+        self.pattern.as_ref().is_some_and(|it| it.regex.is_some())
+    }
+
+    /// Whether the member cannot join before a broker has listed the topics.
+    pub(super) fn awaits_first_match(&self) -> bool {
+        self.pattern.as_ref().is_some_and(|it| it.regex.is_some() && !it.has_had_list)
     }
 
     /// The list can be long, so it is left out of a refresh that only the tracker wants.
@@ -78,19 +92,21 @@ impl<S: Storage> Consumer<S> {
         {
             return;
         }
+        pattern.has_had_list = true;
         if matches!(pattern.first_list, FirstList::Wanted) {
             let topics = response.topics().into_iter().filter_map(|topic| {
                 Some((topic.name()?.into(), (topic.topic_id(), topic.partitions().len() as u32)))
             });
             pattern.first_list = FirstList::Known(topics.collect());
         }
-        let Some(regex) = &pattern.regex else { return };
+        let Some(regex) = &mut pattern.regex else { return };
         let names = response.topics().into_iter().filter(|topic| !topic.is_internal());
         let names = names.filter_map(|topic| topic.name());
         if self.membership.life != super::group::Life::Running {
             return;
         }
-        match self.member.subscribe(now, names.filter(|name| regex.is_match(name))) {
+        let names = Vec::from_iter(names.filter(|name| regex.matches(name)));
+        match self.member.subscribe(now, names.iter().copied()) {
             Ok(()) if core::mem::take(&mut pattern.wants_rebalance) => self.member.rejoin(now),
             Ok(()) => {}
             Err(error) => self.fail(now, error.into()),

@@ -52,7 +52,11 @@ impl<S: Storage> Reports<S> {
         let room = match problem.kind {
             // It happens once, so it cannot wait for room.
             ProblemKind::TooSlow { .. } => Self::CAPACITY,
-            ProblemKind::Disconnected(_) if !problem.needs_attention => Self::CAPACITY / 2,
+            ProblemKind::Disconnected(_) | ProblemKind::Waiting(_) | ProblemKind::WaitEnded(_)
+                if !problem.needs_attention =>
+            {
+                Self::CAPACITY / 2
+            }
             _ => Self::CAPACITY - 1,
         };
         if self.queue.len() >= room {

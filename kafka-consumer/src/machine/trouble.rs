@@ -7,15 +7,16 @@ use kafka_cluster::TroubleTimer;
 use kafka_offsets::tracker::{CommitError, CommitReport, Notice, Reading, TopicKey};
 use kafka_wire::{ApiKey, ErrorCode};
 
-use super::{Consumer, reports::Reports};
+use super::{Consumer, group::Life, reports::Reports};
 use crate::{
     Problem, ProblemKind, Storage,
     problem::Subject,
     storage::{List, Text},
 };
 
-/// How often partitions are looked at while one of them is held up.
+/// How often partitions and the member are looked at, unless `request.timeout.ms` is very short.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 /// Most transactions are far shorter, and waiting for those is not worth a word.
 const LONG_TRANSACTION: Duration = Duration::from_secs(5);
 /// A topic is not reported at its first refusals. It may have just been created, and another broker
@@ -25,7 +26,7 @@ const REFUSALS_BEFORE_REPORT: u8 = 4;
 pub(super) struct Troubles<S: Storage> {
     /// The latest time that is known, since a report of commits is taken without one.
     pub now: Duration,
-    check_partitions_at: Option<Duration>,
+    check_at: Option<Duration>,
     /// Topics beyond its capacity take their turn when one of these is mended.
     topics: S::Reports<RefusedTopic<S::Name>>,
     commits: TroubleTimer,
@@ -36,6 +37,7 @@ struct RefusedTopic<Name> {
     name: Name,
     timer: TroubleTimer,
     refusals: u8,
+    code: ErrorCode,
     /// The whole topic is unknown. Otherwise it is forbidden, or lacks a partition.
     is_missing: bool,
     is_reported: bool,
@@ -45,20 +47,24 @@ struct RefusedTopic<Name> {
 impl<S: Storage> Troubles<S> {
     pub const NONE: Self = Self {
         now: Duration::ZERO,
-        check_partitions_at: None,
+        check_at: None,
         topics: List::EMPTY,
         commits: TroubleTimer::STOPPED,
         group: TroubleTimer::STOPPED,
     };
 
     pub fn timeout(&self) -> Option<Duration> {
-        self.check_partitions_at
+        self.check_at
     }
 
-    /// Some partition may be held up.
-    pub fn check_partitions_soon(&mut self, now: Duration, reports: &Reports<S>) {
-        let interval = CHECK_INTERVAL.min(reports.limit / 4);
-        self.check_partitions_at.get_or_insert(now.saturating_add(interval));
+    /// The error with which the last Metadata reply refused a topic, or a partition of it.
+    pub fn topic_refusal(&self, name: &str) -> Option<ErrorCode> {
+        self.topics.iter().find(|topic| *topic.name == *name).map(|topic| topic.code)
+    }
+
+    /// Whether the last commit failed, so that they are being timed.
+    pub fn are_commits_failing(&self) -> bool {
+        self.commits.is_running()
     }
 
     /// A Metadata reply says that a topic, or a partition of it, is missing or forbidden.
@@ -78,6 +84,7 @@ impl<S: Storage> Troubles<S> {
                 name,
                 timer: TroubleTimer::STOPPED,
                 refusals: 0,
+                code,
                 is_missing: false,
                 is_reported: false,
                 is_in_latest_reply: false,
@@ -85,6 +92,7 @@ impl<S: Storage> Troubles<S> {
         }
         let Some(topic) = self.topics.get_mut(index) else { return };
         (topic.refusals, topic.is_in_latest_reply) = (topic.refusals.saturating_add(1), true);
+        topic.code = code;
         topic.is_missing =
             matches!(subject, Subject::Topic(_)) && code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
         if topic.refusals >= REFUSALS_BEFORE_REPORT && !topic.is_reported {
@@ -119,9 +127,10 @@ impl<S: Storage> Troubles<S> {
 
     /// A partition that is refused is in every later commit, so one timer serves them all.
     pub fn see_commits(&mut self, reports: &mut Reports<S>, report: &CommitReport<'_>) {
+        use CommitError::{LeftOut, Refused, TimedOut};
         let mut is_any_accepted = false;
         for of in report.results() {
-            if let Err(error @ (CommitError::Refused { .. } | CommitError::TimedOut)) = of.result {
+            if let Err(error @ (Refused { .. } | TimedOut | LeftOut)) = of.result {
                 let subject = Subject::Partition(of.topic, of.partition);
                 let problem = Problem::new(subject, ProblemKind::CommitRefused(error));
                 return reports.raise(self.now, &mut self.commits, problem);
@@ -137,15 +146,25 @@ impl<S: Storage> Troubles<S> {
 impl<S: Storage> Consumer<S> {
     pub(super) fn handle_trouble_timeout(&mut self, now: Duration) {
         self.troubles.now = now;
-        if self.troubles.check_partitions_at.take_if(|at| now >= *at).is_none() {
+        if self.troubles.check_at.is_some_and(|at| now < at) {
             return;
         }
+        let is_in_use = self.membership.life == Life::Running
+            && (self.membership.subscribed || !self.tracker.partitions().is_empty());
+        let interval = (self.reports.limit / 4).clamp(SHORTEST_CHECK_INTERVAL, CHECK_INTERVAL);
+        let next = is_in_use.then(|| now.saturating_add(interval));
+        // After its last partition has gone, one more look reports the waits that have ended.
+        let was_in_use = core::mem::replace(&mut self.troubles.check_at, next).is_some();
+        if was_in_use && self.membership.life == Life::Running {
+            self.check_held_up_partitions(now);
+            self.check_waits(now);
+        }
+    }
+
+    fn check_held_up_partitions(&mut self, now: Duration) {
         for view in self.tracker.partitions().iter() {
             let feed = self.fetcher.feed_for(&view);
             let trouble = feed.trouble(&view);
-            if trouble.is_some() {
-                self.troubles.check_partitions_soon(now, &self.reports);
-            }
             if let Some(kind) = trouble.filter(|_| !view.is_paused()) {
                 let subject = Subject::Partition(view.topic(), view.partition());
                 self.reports.raise(now, &mut feed.trouble_timer, Problem::new(subject, kind));
@@ -251,6 +270,7 @@ impl<S: Storage> Consumer<S> {
             ProblemKind::Position { .. } | ProblemKind::Batch { .. } => {
                 view.is_some_and(|view| self.fetcher.feed_for(&view).trouble(&view).is_some())
             }
+            ProblemKind::Waiting(_) => view.is_some(),
             _ => true,
         };
         Some(problem)

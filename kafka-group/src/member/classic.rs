@@ -125,9 +125,9 @@ impl<S: Storage> Member<S> {
         self.state.clocks.has_rebalance_timeout = reply.has_rebalance_timeout;
         self.state.stage = Stage::Syncing;
         // Only a sync shows that the trouble is over.
-        let trouble = (self.state.link.retry.failures, self.state.refusal);
+        let trouble = (self.state.link.retry.failures, self.state.refusal, self.state.last_error);
         self.renew_session(self.state.clocks.now);
-        (self.state.link.retry.failures, self.state.refusal) = trouble;
+        (self.state.link.retry.failures, self.state.refusal, self.state.last_error) = trouble;
         if reply.leader == reply.member_id {
             self.take_office(members, reply.skip_assignment)?;
         }

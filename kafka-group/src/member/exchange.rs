@@ -181,9 +181,8 @@ impl<S: Storage> Member<S> {
         let usual = self.settings.request_timeout;
         let timeout = match api {
             Api::JoinGroup | Api::SyncGroup => self.patience(),
-            // Leaves time to find another coordinator before the session ends.
             _ if matches!(step, Step::Heartbeat | Step::Describe) => {
-                usual.min(self.session_timeout() / 2)
+                usual.min(self.longest_reply_time())
             }
             _ => usual,
         };
@@ -193,6 +192,12 @@ impl<S: Storage> Member<S> {
         let ticket = Ticket { serial: state.link.serial, timeout_ms, api };
         state.link.flight = Some(Flight { ticket, step, sent: state.clocks.now });
         ticket
+    }
+
+    /// The longest timeout for a request that keeps heartbeats waiting, such as a commit on their
+    /// connection. It leaves time to connect again before the session ends.
+    pub fn longest_reply_time(&self) -> Duration {
+        self.session_timeout() / 2
     }
 
     /// How long one step of a classic rebalance may take before the member starts again.
@@ -281,7 +286,7 @@ impl<S: Storage> Member<S> {
     }
 
     pub(super) fn react(&mut self, flight: Flight, code: i16, message: &str) {
-        self.state.unsent = Unsent::ALL;
+        (self.state.unsent, self.state.last_error) = (Unsent::ALL, Some(code));
         if flight.ticket.parks() {
             // The session stood still for as long as the coordinator held the request.
             let clocks = &mut self.state.clocks;
@@ -348,7 +353,7 @@ impl<S: Storage> Member<S> {
         state.clocks.session_from = from;
         state.clocks.heartbeat_at = from.saturating_add(self.settings.heartbeat_interval);
         state.history.last_heartbeat = Some(state.clocks.now);
-        (state.link.retry, state.refusal) = (Backoff::NONE, None);
+        (state.link.retry, state.refusal, state.last_error) = (Backoff::NONE, None, None);
         (state.session_in_doubt, state.instance_id_wait) = (false, InstanceIdWait::None);
     }
 }

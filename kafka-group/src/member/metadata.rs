@@ -12,6 +12,10 @@ use super::topics::{NO_ID, TopicNames, is_topic_name};
 use super::{Member, Stage};
 use crate::storage::Storage;
 
+/// After so many answers that say nothing of a topic, a leader assigns the others without it.
+#[cfg(feature = "wire")]
+const MOST_USELESS_ANSWERS: u8 = 4;
+
 impl<S: Storage> Member<S> {
     /// The topics to name in every Metadata request: those subscribed to, and as leader those of
     /// every member. Answers from periodic refreshes are how a leader notices a change.
@@ -98,6 +102,20 @@ impl<S: Storage> Member<S> {
     pub(crate) fn note_hidden_topic(&mut self, name: &str) {
         if let Ok(index) = self.topics.names().find(name) {
             self.watch_topic(index, 0, &mut core::iter::empty());
+        }
+    }
+
+    /// A topic that answers keep leaving out must not hold up the whole group, as it does not with
+    /// Java's client. Once it is listed, the group rebalances.
+    #[cfg(feature = "wire")]
+    pub(crate) fn give_up_on_unanswered_topics(&mut self) {
+        if self.state.metadata_retry.failures < MOST_USELESS_ANSWERS {
+            return;
+        }
+        for index in 0..self.topics.rows.len() {
+            if self.topics.rows[index].stale {
+                self.watch_topic(index, 0, &mut core::iter::empty());
+            }
         }
     }
 

@@ -35,6 +35,7 @@ mod status;
 mod subscription;
 mod text;
 mod topics;
+mod wait;
 mod watch;
 
 use core::fmt;
@@ -51,6 +52,7 @@ pub use self::request::{
 };
 pub use self::status::{Phase, Status};
 pub use self::topics::TopicNames;
+pub use self::wait::Need;
 
 use self::clocks::{Backoff, Clocks};
 use self::config::Settings;
@@ -109,6 +111,8 @@ struct State {
     warning: Option<Error>,
     /// The latest refusal, until the coordinator accepts the member.
     refusal: Option<Refusal>,
+    /// The latest error code of any kind, until then.
+    last_error: Option<i16>,
     instance_id_wait: InstanceIdWait,
     /// A commit has gone ahead of the join that is due.
     has_let_commit_go_first: bool,
@@ -170,6 +174,7 @@ impl State {
             outcome: None,
             warning: None,
             refusal: None,
+            last_error: None,
             instance_id_wait: InstanceIdWait::None,
             has_let_commit_go_first: false,
             session_in_doubt: false,

@@ -92,6 +92,7 @@ impl<S: Storage> Member<S> {
 
     /// Warns once for each code, whichever requests get it.
     pub(super) fn note_refusal(&mut self, api: Api, code: i16, message: &str) {
+        self.state.last_error = Some(code);
         let earlier = self.state.refusal.replace(Refusal { api, code, at: self.state.clocks.now });
         if earlier.is_none_or(|earlier| earlier.code != code) && !is_routine(code) {
             self.warn(Error::new(ErrorKind::Refused { api, code }, message));

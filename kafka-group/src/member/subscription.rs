@@ -70,6 +70,11 @@ impl<S: Storage> Member<S> {
         Ok(())
     }
 
+    /// Whether it subscribes with a pattern that the broker matches.
+    pub fn has_pattern(&self) -> bool {
+        self.state.subscribed && self.fields.has(Field::Regex)
+    }
+
     /// The topics subscribed to by name.
     pub fn subscription(&self) -> TopicNames<'_> {
         self.topics.names().subscribed()

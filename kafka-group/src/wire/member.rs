@@ -226,6 +226,9 @@ impl<S: Storage> Member<S> {
                 _ => self.note_hidden_topic(name),
             }
         }
+        if assigning {
+            self.give_up_on_unanswered_topics();
+        }
         self.finish_metadata();
     }
 }

@@ -31,6 +31,7 @@ mod rebalances;
 mod restarts;
 mod rig;
 mod trace;
+mod waits;
 #[cfg(feature = "wire")]
 mod wire;
 mod world;

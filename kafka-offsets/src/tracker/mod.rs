@@ -188,9 +188,9 @@ impl<S: Storage> Tracker<S> {
         if self.topic_check.timeout().is_some_and(|until| now >= until) {
             self.topic_check.stop_waiting();
         }
-        self.advance_leader_check(now);
         self.handle_commit_timeout(now);
         self.advance_hand_over(now);
+        self.advance_leader_check(now);
     }
 
     fn next_serial(&mut self) -> u64 {

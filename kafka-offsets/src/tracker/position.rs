@@ -1,7 +1,7 @@
 //! Everything that moves a partition other than reading it: seeks and the reset policy.
 
 use super::{
-    Error, Notice, Position, Reading, ResetPolicy, Target, Tracker,
+    Error, LastAnswer, Notice, Position, Reading, ResetPolicy, Target, Tracker,
     leader_check::Doubt,
     partition::Phase,
     place::{NO_ID, Place},
@@ -168,6 +168,9 @@ impl<S: Storage> Tracker<S> {
         let partition = &mut self.table.partitions[slot];
         let (awaited_check, is_same) = (partition.awaits_leader_check(), partition.phase == phase);
         (partition.phase, partition.asked) = (phase, None);
+        if !is_same {
+            (partition.last_answer, partition.times_left_out) = (LastAnswer::None, 0);
+        }
         if !is_same && (awaited_check || partition.awaits_leader_check()) {
             partition.doubt =
                 if partition.awaits_leader_check() { Doubt::Raised } else { Doubt::None };

@@ -90,6 +90,11 @@ impl<T: Copy, const N: usize> Client<T, N> {
         self.in_flight.len()
     }
 
+    /// Whether the last reply's throttle time has yet to pass.
+    pub fn is_throttled(&self, now: Duration) -> bool {
+        now < self.waiting_since
+    }
+
     /// What the broker offers. It is empty from [`open`](Self::open) until negotiation ends.
     pub fn versions(&self) -> &BrokerVersions {
         &self.link.versions

@@ -11,9 +11,17 @@ pub struct Fault {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Fault> {
-    [OF_OTHER_CLIENTS, super::rules::DEFAULTS, super::rules::RULES, FOUND_BY_SEEDS]
-        .into_iter()
-        .flatten()
+    [
+        OF_OTHER_CLIENTS,
+        super::rules::DEFAULTS,
+        super::rules::RULES,
+        super::cluster::CONNECTIONS,
+        super::cluster::EPOCHS,
+        super::cluster::WAITS,
+        FOUND_BY_SEEDS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// Users have reported these against other clients and brokers. The first four are those that this

@@ -3,6 +3,7 @@
 //! The known faults are put into a copy of the checkout, each behind a switch, so that one build
 //! serves nearly all. The simulator runs once for each with that switch on, and must catch it.
 
+mod cluster;
 mod faults;
 mod rules;
 

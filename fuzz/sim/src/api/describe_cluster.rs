@@ -4,13 +4,12 @@ use kafka_wire::{ErrorCode, List};
 
 use super::{Answer, Call, Failure};
 use crate::Cluster;
-use crate::cluster::CLUSTER_ID;
 
 const BROKERS: i8 = 1;
 
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let request: DescribeClusterRequest<'_> = call.request.decode()?;
-    let response = DescribeClusterResponse::new().with_cluster_id(CLUSTER_ID);
+    let response = DescribeClusterResponse::new().with_cluster_id(&cluster.id);
     if request.endpoint_type() != BROKERS {
         return call.reply(&response.with_error_code(ErrorCode::MISMATCHED_ENDPOINT_TYPE.code()));
     }

@@ -22,7 +22,7 @@ const FIRST_FROM_FOLLOWERS: i16 = 11;
 #[derive(Debug)]
 pub(crate) struct Fetch {
     pub(crate) deadline: Duration,
-    node: i32,
+    pub(crate) node: i32,
     ticket: Ticket,
     session: i32,
     partitions: Vec<Wanted>,

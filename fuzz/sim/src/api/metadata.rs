@@ -6,7 +6,6 @@ use kafka_wire::messages::{MetadataRequest, MetadataResponse};
 use kafka_wire::{ErrorCode, List, Sink};
 
 use super::{Answer, Call, Failure};
-use crate::cluster::CLUSTER_ID;
 use crate::topics::OFFSETS_TOPIC;
 use crate::{Cluster, Error, Log};
 
@@ -37,7 +36,16 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
             out.push(answer.with_partitions(List::from_fn(&partitions)));
         }
     };
-    let brokers = cluster.running_nodes().map(|node| {
+    reply(cluster, call, List::from_fn(&topics))
+}
+
+pub(super) fn reply(
+    cluster: &Cluster,
+    call: &Call<'_>,
+    topics: List<'_, MetadataResponseTopic<'_>>,
+) -> Result<Answer, Failure> {
+    let listed = cluster.running_nodes().filter(|it| Some(it.id) != cluster.faults.unlisted_node);
+    let brokers = listed.map(|node| {
         MetadataResponseBroker::new()
             .with_node_id(node.id)
             .with_host(&node.host)
@@ -46,9 +54,9 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
     });
     let response = MetadataResponse::new()
         .with_brokers(List::from_iterator(&brokers))
-        .with_cluster_id(Some(CLUSTER_ID))
+        .with_cluster_id(Some(&cluster.id))
         .with_controller_id(cluster.controller());
-    call.reply(&response.with_topics(List::from_fn(&topics)))
+    call.reply(&response.with_topics(topics))
 }
 
 /// The name of the topic that was asked for by id or by name, if it exists.
@@ -81,7 +89,7 @@ fn describe(
             .with_error_code(code.code())
             .with_partition_index(index)
             .with_leader_id(log.leader().unwrap_or(-1))
-            .with_leader_epoch(log.epoch())
+            .with_leader_epoch(log.epoch().saturating_add(cluster.faults.epoch_excess))
             .with_replica_nodes(List::of(&log.replicas))
             .with_isr_nodes(List::from_iterator(&in_sync))
             .with_offline_replicas(List::from_iterator(&offline)),

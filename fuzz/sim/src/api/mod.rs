@@ -1,6 +1,7 @@
 //! What each request does, a file for each API.
 
 mod api_versions;
+mod bad_answer;
 mod create_partitions;
 mod create_topics;
 mod delete_records;
@@ -92,8 +93,20 @@ pub(crate) fn offer(max_versions: &[(ApiKey, i16)]) -> Vec<(ApiKey, i16, i16)> {
 
 /// Serves a request that is on offer.
 pub(crate) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
-    let own = APIS.iter().find(|api| api.0 == call.request.api_key());
-    own.map_or(group::serve as Handler, |api| api.3)(cluster, call)
+    if let Some(answer) = bad_answer::serve(cluster, call) {
+        return answer;
+    }
+    let api = call.request.api_key();
+    let handler = APIS.iter().find(|own| own.0 == api).map_or(group::serve as Handler, |own| own.3);
+    match api {
+        ApiKey::METADATA
+        | ApiKey::FETCH
+        | ApiKey::LIST_OFFSETS
+        | ApiKey::OFFSET_FOR_LEADER_EPOCH => {
+            cluster.as_known_to(call.node, |cluster| handler(cluster, call))
+        }
+        _ => handler(cluster, call),
+    }
 }
 
 /// A value for each partition of each topic of a request. A reply's lists can borrow from it.

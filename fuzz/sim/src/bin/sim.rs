@@ -40,7 +40,7 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
     };
     let (mut tally, mut failures) = (Tally::default(), 0);
     // With `--from`, a seed is being replayed, or a range is being shared out.
-    for script in Script::all().iter().filter(|_| from == 0) {
+    for script in Script::all().filter(|_| from == 0) {
         let Err(failure) = script.run() else { continue };
         show(&failure);
         println!("in the script: {}", script.name());

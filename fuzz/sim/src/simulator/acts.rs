@@ -103,6 +103,9 @@ impl World {
         if processes().any(|it| it.application().is_busy()) {
             return Ok(Some("an application is busy".into()));
         }
+        if processes().any(|it| it.application().awaits_end_of_wait(&self.stage)) {
+            return Ok(Some("the end of a wait has not been reported".into()));
+        }
         if self.stage.setup.style != Style::ByHand {
             if let Some(phase) = processes().map(|it| it.phase()).find(|&it| it != Phase::Stable) {
                 return Ok(Some(format!("a member is {phase:?}")));

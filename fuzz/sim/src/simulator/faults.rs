@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use kafka_consumer::member::CloseMode;
 use kafka_consumer::tracker::Scope;
-use kafka_wire::ErrorCode;
+use kafka_wire::{ApiKey, ErrorCode};
 
 use super::application::Seek;
 use super::exchange::Edge;
 use super::network::Way;
-use super::process::{Command, First};
+use super::process::{Command, First, Process};
 use super::producer::Batch;
 use super::setup::{GROUP, MOST_MEMBERS, MOST_PARTITIONS, NODES, Settings, Style, Subscription};
 use super::stage::Part;
 use super::step::Step;
 use super::world::{Cue, World};
-use crate::Writes;
+use crate::{BadAnswer, Writes};
 
 /// Gives a step of one kind, unless there is nothing to do it to.
 type Choice = fn(&mut World) -> Option<Step>;
@@ -49,6 +49,16 @@ const HARSH: &[(&str, Choice)] = &[
     ("topic made again", |it| recreate_topic(it, Duration::ZERO)),
     ("topic missing for a while", lose_topic),
     ("batch too large", |it| Some(Step::Produce(it.any_part()?, Batch::Huge))),
+    ("all connections silent", |it| it.any_member().map(Step::SilenceConnections)),
+    ("another cluster at an address", stranger),
+    ("a first address that closes", |it| {
+        Some(Step::BadFirstAddress(it.any_member()?, it.any_time()))
+    }),
+    ("slow connects", |it| Some(Step::SlowConnects(it.any_member()?, it.any_time()))),
+    ("slow link", |it| Some(Step::SlowLink(it.any_member()?, 300, it.any_time()))),
+    ("bad answers", bad_answers),
+    ("bad answers", bad_answers),
+    ("bad answers", bad_answers),
     ("slow member", slow_record),
     ("member crashed", crash),
     ("member frozen", |it| freeze(it, First::Network)),
@@ -68,6 +78,33 @@ const ACTIONS: &[(&str, Choice)] = &[
     ("join", join),
     ("close", close),
     ("close", close),
+];
+
+/// The requests that need an ACL on the group.
+pub(super) const GROUP_APIS: &[ApiKey] = &[
+    ApiKey::FIND_COORDINATOR,
+    ApiKey::JOIN_GROUP,
+    ApiKey::SYNC_GROUP,
+    ApiKey::HEARTBEAT,
+    ApiKey::CONSUMER_GROUP_HEARTBEAT,
+    ApiKey::OFFSET_FETCH,
+    ApiKey::OFFSET_COMMIT,
+];
+
+const BAD_ANSWERS: &[(&[ApiKey], BadAnswer)] = &[
+    (GROUP_APIS, BadAnswer::Error(ErrorCode::GROUP_AUTHORIZATION_FAILED)),
+    (&[ApiKey::JOIN_GROUP], BadAnswer::Error(ErrorCode::UNKNOWN_SERVER_ERROR)),
+    (&[ApiKey::SYNC_GROUP], BadAnswer::Error(ErrorCode::UNKNOWN_SERVER_ERROR)),
+    (&[ApiKey::OFFSET_FETCH], BadAnswer::Error(ErrorCode::UNSTABLE_OFFSET_COMMIT)),
+    (&[ApiKey::OFFSET_COMMIT], BadAnswer::Error(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)),
+    (&[ApiKey::LIST_OFFSETS], BadAnswer::Error(ErrorCode::OFFSET_NOT_AVAILABLE)),
+    (&[ApiKey::OFFSET_FOR_LEADER_EPOCH], BadAnswer::Error(ErrorCode::UNKNOWN_LEADER_EPOCH)),
+    (&[ApiKey::METADATA], BadAnswer::LeftOut),
+    (&[ApiKey::FETCH], BadAnswer::LeftOut),
+    (&[ApiKey::OFFSET_FETCH], BadAnswer::LeftOut),
+    (&[ApiKey::OFFSET_COMMIT], BadAnswer::LeftOut),
+    (&[ApiKey::LIST_OFFSETS, ApiKey::OFFSET_FOR_LEADER_EPOCH], BadAnswer::LeftOut),
+    (&[ApiKey::API_VERSIONS], BadAnswer::ResetAbove(3)),
 ];
 
 impl World {
@@ -123,6 +160,27 @@ fn cut(world: &mut World) -> Option<Step> {
     let (member, way) = (world.any_member()?, world.dice.pick(&[Way::ToNode, Way::ToMember]));
     let nodes = [None, world.stage.cluster.coordinator_node(GROUP), Some(world.any_node())];
     Some(Step::Cut(member, world.dice.pick(&nodes), way, world.any_time()))
+}
+
+/// A member that has fetched knows which cluster is its own.
+fn stranger(world: &mut World) -> Option<Step> {
+    let has_fetched = |it: &dyn Process| Part::all().any(|part| it.lag(part).is_some());
+    let member = world.any_member().filter(|&it| world.process(it).is_some_and(has_fetched))?;
+    Some(Step::Stranger(member, world.any_node(), world.any_time()))
+}
+
+fn bad_answers(world: &mut World) -> Option<Step> {
+    let time = world.any_time();
+    Some(any_bad_answer(world, time))
+}
+
+pub(super) fn any_bad_answer(world: &mut World, time: Duration) -> Step {
+    let choice = world.dice.below(BAD_ANSWERS.len() + 2);
+    match BAD_ANSWERS.get(choice) {
+        Some(&(apis, answer)) => Step::BadAnswers(apis, answer, time),
+        None if choice == BAD_ANSWERS.len() => Step::FalseEpochs(time),
+        None => Step::UnlistNode(world.any_node(), time),
+    }
 }
 
 fn fail_writes(world: &mut World) -> Option<Step> {

@@ -10,7 +10,7 @@ use super::exchange::Exchange;
 use super::producer::MARK;
 use super::setup::{MOST_MEMBERS, NODES};
 use super::stage::Stage;
-use crate::ConnectionId;
+use crate::{Cluster, ConnectionId};
 
 #[derive(Debug)]
 pub(super) enum Packet {
@@ -25,6 +25,16 @@ pub(super) enum Way {
     ToMember,
 }
 
+/// What is at the far end of a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Peer {
+    Node,
+    /// A node of another cluster.
+    Stranger,
+    /// Something that accepts connections and closes them.
+    Nothing,
+}
+
 /// One connection. Each way keeps its order, as TCP does.
 #[derive(Debug)]
 pub(super) struct Pipe {
@@ -35,6 +45,7 @@ pub(super) struct Pipe {
     /// Nothing more gets through, and neither end is told.
     pub is_lost: bool,
     pub exchange: Exchange,
+    pub peer: Peer,
     connection: Option<ConnectionId>,
     /// The node has yet to answer a request.
     is_awaited: bool,
@@ -51,12 +62,26 @@ pub(super) struct Weather {
     pub cut_until: [[Duration; 2]; NODES],
     /// The next record on its way to the member gets a bit flipped.
     pub damages: bool,
+    /// By node, until when its address leads to another cluster.
+    pub stranger_until: [Duration; NODES],
+    pub bad_first_address_until: Duration,
+    pub slow_connects_until: Duration,
+    /// Until when each connection's replies are slow, and how many bytes a second they bring.
+    pub slow: (Duration, u32),
+    /// When the last of the replies that were slowed arrives.
+    pub slow_replies_arrive_until: Duration,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Network {
     pub pipes: Vec<Pipe>,
     pub weather: [Weather; MOST_MEMBERS],
+}
+
+impl Peer {
+    fn cluster(self, stage: &mut Stage) -> &mut Cluster {
+        stage.stranger.as_mut().filter(|_| self == Self::Stranger).unwrap_or(&mut stage.cluster)
+    }
 }
 
 impl Pipe {
@@ -71,7 +96,23 @@ impl Pipe {
 }
 
 impl Network {
-    pub fn open(&mut self, stage: &mut Stage, member: usize, link: Link, node: i32) {
+    pub fn open(
+        &mut self,
+        stage: &mut Stage,
+        member: usize,
+        link: Link,
+        node: i32,
+        first_address: usize,
+    ) {
+        let weather = &self.weather[member];
+        let peer = if stage.now < weather.bad_first_address_until && first_address.is_multiple_of(2)
+        {
+            Peer::Nothing
+        } else if stage.now < weather.stranger_until[node as usize] {
+            Peer::Stranger
+        } else {
+            Peer::Node
+        };
         let (exchange, queues) = Default::default();
         let (link, connection, is_lost, is_awaited) = (Some(link), None, false, false);
         self.pipes.push(Pipe {
@@ -80,6 +121,7 @@ impl Network {
             link,
             is_lost,
             exchange,
+            peer,
             connection,
             is_awaited,
             queues,
@@ -114,10 +156,19 @@ impl Network {
         let (now, noise, weather) = (stage.now, &mut stage.noise, &mut self.weather[pipe.member]);
         let (cut, delay) = (weather.cut_until[pipe.node as usize][way as usize], weather.delay);
         let queue = &mut pipe.queues[way as usize];
+        let rate = (way == Way::ToMember && now < weather.slow.0).then_some(weather.slow.1);
+        let connects_slowly = way == Way::ToNode && now < weather.slow_connects_until;
         let mut enqueue = |noise: &mut Dice, packet| {
             let latency = noise.millis(1..=if now < delay.0 { delay.1 } else { 2 });
             let behind = queue.back().map_or(now, |&(at, _)| at);
-            queue.push_back(((now + latency).max(cut).max(behind), packet));
+            let time = match (&packet, rate) {
+                (Packet::Open, _) if connects_slowly => stage.setup.slow_connect(),
+                (Packet::Bytes(bytes), Some(rate)) => {
+                    Duration::from_secs(bytes.len() as u64) / rate
+                }
+                _ => Duration::ZERO,
+            };
+            queue.push_back(((now + latency).max(cut).max(behind) + time, packet));
         };
         let Packet::Bytes(mut bytes) = packet else { return enqueue(noise, packet) };
         if weather.damages
@@ -125,29 +176,41 @@ impl Network {
         {
             (bytes[at], weather.damages) = (bytes[at] ^ 1, false);
         }
+        while let Some(piece) = rate.map(|rate| rate as usize / 4).filter(|&it| it < bytes.len()) {
+            let rest = bytes.split_off(piece);
+            enqueue(noise, Packet::Bytes(std::mem::replace(&mut bytes, rest)));
+        }
         while now < weather.split_until && bytes.len() > 1 && !noise.one_in(3) {
             let rest = bytes.split_off(noise.within(1..=bytes.len() - 1));
             enqueue(noise, Packet::Bytes(std::mem::replace(&mut bytes, rest)));
         }
         enqueue(noise, Packet::Bytes(bytes));
+        if let Some(&(at, _)) = queue.back().filter(|_| rate.is_some()) {
+            weather.slow_replies_arrive_until = weather.slow_replies_arrive_until.max(at);
+        }
     }
 
     /// Hands a node a packet that has arrived.
     pub fn arrive(&mut self, stage: &mut Stage, index: usize, packet: Packet) {
         let (pipe, now) = (&mut self.pipes[index], stage.cluster_now());
+        let cluster = pipe.peer.cluster(stage);
         match (packet, pipe.connection) {
+            (Packet::Open, _) if pipe.peer == Peer::Nothing => {
+                self.put(stage, index, Way::ToMember, Packet::Open);
+                self.put(stage, index, Way::ToMember, Packet::Close);
+            }
             (Packet::Open, _) => {
-                pipe.connection = stage.cluster.connect(pipe.node).ok();
+                pipe.connection = cluster.connect(pipe.node).ok();
                 let answer = if pipe.connection.is_some() { Packet::Open } else { Packet::Close };
                 self.put(stage, index, Way::ToMember, answer);
             }
             (Packet::Bytes(bytes), Some(id)) => {
                 pipe.is_awaited = true;
-                stage.cluster.handle_bytes(now, id, &bytes);
+                cluster.handle_bytes(now, id, &bytes);
             }
             (Packet::Close, Some(id)) => {
                 pipe.connection = None;
-                stage.cluster.disconnect(id);
+                cluster.disconnect(id);
             }
             (_, None) => {}
         }
@@ -160,12 +223,13 @@ impl Network {
             let Some(id) = pipe.connection.filter(|_| pipe.is_awaited || after_fault) else {
                 continue;
             };
-            if let Some(frame) = stage.cluster.poll_transmit(id) {
+            let peer = pipe.peer;
+            if let Some(frame) = peer.cluster(stage).poll_transmit(id) {
                 pipe.is_awaited = false;
                 pipe.exchange.answer(stage, &frame);
                 self.put(stage, index, Way::ToMember, Packet::Bytes(frame));
             }
-            if stage.cluster.closed(id).is_some() {
+            if peer.cluster(stage).closed(id).is_some() {
                 self.arrive(stage, index, Packet::Close);
                 self.put(stage, index, Way::ToMember, Packet::Close);
             }

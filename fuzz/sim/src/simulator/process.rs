@@ -5,15 +5,16 @@ use std::time::Duration;
 use kafka_consumer::member::{CloseMode, Phase};
 use kafka_consumer::tracker::Scope;
 use kafka_consumer::{Consumer, Disconnect, Fixed, Heap, Link, Storage};
+use kafka_wire::ApiKey;
 use kafka_wire::connection::Incoming;
 
 use super::Check;
 use super::application::{Application, Seek, Snapshot, view_of};
 use super::exchange::Exchange;
-use super::network::{Network, Packet, Way};
+use super::network::{Network, Packet, Peer, Way};
 use super::session::Session;
 use super::setup::{Profile, SMALL_BUFFER, Style, Subscription};
-use super::stage::{Part, Stage, check, note};
+use super::stage::{Part, Stage, check, note, verify};
 use crate::host::{self, Host};
 
 const PARTS: usize = Part::COUNT;
@@ -64,6 +65,7 @@ pub(super) trait Process {
     ) -> Check<Option<Duration>>;
     fn command(&mut self, stage: &mut Stage, command: Command) -> Check;
     fn jump_clock(&mut self, stage: &mut Stage, by: Duration);
+    fn freeze(&mut self, until: Duration);
     fn application(&self) -> &Application;
     fn crash(&mut self, stage: &mut Stage);
     /// With the subscription that it has now.
@@ -216,6 +218,8 @@ impl<S: Storage> Process for Running<S> {
             }
         }
         self.count_phase(stage);
+        let is_link_slow = stage.now < network.weather[member].slow_replies_arrive_until;
+        self.application.check_waits(stage, &self.host.consumer, is_link_slow)?;
         self.session.check_partitions(stage, member, held(&self.host.consumer))?;
         // Each of three nodes can overshoot by one batch, and a reply has more than records.
         let (kept, budget) = (self.host.kept_bytes(), self.profile.buffered_bytes as usize);
@@ -258,6 +262,10 @@ impl<S: Storage> Process for Running<S> {
     fn jump_clock(&mut self, stage: &mut Stage, by: Duration) {
         self.skew += by;
         self.application.note_clock_jump(stage, by);
+    }
+
+    fn freeze(&mut self, until: Duration) {
+        self.application.note_freeze(until);
     }
 
     fn application(&self) -> &Application {
@@ -307,6 +315,12 @@ struct Outlet<'a> {
 impl Outlet<'_> {
     fn inspect(&mut self, link: Link, pipe: usize, frame: &[u8]) -> Check {
         let request = Incoming::parse(frame).map_err(|error| error.to_string())?;
+        if self.network.pipes[pipe].peer == Peer::Stranger {
+            let (member, api) = (self.member, request.api_key());
+            let is_harmless = matches!(api, ApiKey::API_VERSIONS | ApiKey::METADATA);
+            verify!(self.stage, OwnCluster, is_harmless, "m{member} sent {api} to another cluster");
+            return Ok(());
+        }
         self.session.send(self.now, link, request.api_key());
         if let Some(requests) = &mut self.stage.requests {
             requests.push((self.member, request.api_key()));
@@ -325,9 +339,9 @@ impl Outlet<'_> {
 }
 
 impl host::Network for Outlet<'_> {
-    fn connect(&mut self, link: Link, host: &str, port: u16) {
+    fn connect(&mut self, link: Link, host: &str, port: u16, first_address: usize) {
         let node = self.stage.cluster.node_at(host, port).expect("it was advertised");
-        self.network.open(self.stage, self.member, link, node);
+        self.network.open(self.stage, self.member, link, node, first_address);
     }
 
     fn send(&mut self, link: Link, frame: &[u8]) {

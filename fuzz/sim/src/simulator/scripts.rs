@@ -8,6 +8,7 @@ use std::time::Duration;
 use kafka_consumer::tracker::CommitPolicy;
 
 use super::application::Seek;
+use super::cluster_scripts::CLUSTER_SCRIPTS;
 use super::dice::Dice;
 use super::network::Way;
 use super::process::Command;
@@ -21,18 +22,18 @@ use super::{Check, Failure, Tally, perform};
 /// A run with a fixed setup and fixed steps in place of the storm. All checks apply to it.
 #[derive(Debug)]
 pub struct Script {
-    name: &'static str,
-    setup: Setup,
+    pub(super) name: &'static str,
+    pub(super) setup: Setup,
     /// Each with its time in milliseconds.
-    steps: &'static [(u64, Step)],
+    pub(super) steps: &'static [(u64, Step)],
     /// Parts of lines that the timeline must have, in this order.
-    reaches: &'static [&'static str],
+    pub(super) reaches: &'static [&'static str],
 }
 
 impl Script {
     /// Every script.
-    pub fn all() -> &'static [Self] {
-        SCRIPTS
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        SCRIPTS.iter().chain(CLUSTER_SCRIPTS)
     }
 
     /// What it shows.
@@ -66,10 +67,10 @@ impl Script {
     }
 }
 
-const A0: Part = Part(0);
+pub(super) const A0: Part = Part(0);
 const B0: Part = Part(1);
 
-const fn setup(style: Style) -> Setup {
+pub(super) const fn setup(style: Style) -> Setup {
     Setup {
         style,
         settings: Settings::Chosen,
@@ -86,7 +87,7 @@ const fn setup(style: Style) -> Setup {
     }
 }
 
-const EAGER: Profile = Profile {
+pub(super) const EAGER: Profile = Profile {
     fixed: false,
     modern: false,
     cooperative: false,
@@ -97,10 +98,10 @@ const EAGER: Profile = Profile {
     subscription: Subscription::ALL,
 };
 const COOPERATIVE: Profile = Profile { cooperative: true, ..EAGER };
-const MODERN: Profile = Profile { modern: true, ..COOPERATIVE };
-const ONLY_A: Subscription = Subscription::Topics(&["a"]);
+pub(super) const MODERN: Profile = Profile { modern: true, ..COOPERATIVE };
+pub(super) const ONLY_A: Subscription = Subscription::Topics(&["a"]);
 
-const fn millis(millis: u64) -> Duration {
+pub(super) const fn millis(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 

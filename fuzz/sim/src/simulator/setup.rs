@@ -168,6 +168,14 @@ pub(super) struct Profile {
     pub subscription: Subscription,
 }
 
+impl Profile {
+    /// A consumer with room for a single reply fetches from one node after the other.
+    pub fn slowness_of_fetches(&self) -> u32 {
+        let has_one_frame = self.fixed && self.workers == 1;
+        if has_one_frame || self.buffered_bytes < SMALL_BUFFER as u32 { NODES as u32 } else { 1 }
+    }
+}
+
 impl Setup {
     pub fn new(dice: &mut Dice) -> Self {
         use Style::*;
@@ -218,6 +226,15 @@ impl Setup {
 
     pub fn timings(&self) -> Timings {
         if self.settings == Settings::AddressAndGroup { REAL } else { SHORT }
+    }
+
+    /// A little longer than a consumer allows at first.
+    pub fn slow_connect(&self) -> Duration {
+        Duration::from_millis(if self.settings == Settings::AddressAndGroup {
+            12_500
+        } else {
+            2500
+        })
     }
 
     pub fn has_topic_ids(&self) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use kafka_consumer::tracker::{PartitionView, Position};
-use kafka_wire::ApiKey;
+use kafka_wire::{ApiKey, ErrorCode};
 
 use super::Tally;
 use super::dice::Dice;
@@ -55,6 +55,14 @@ pub(super) enum Trouble {
     Damage(usize),
     /// At this offset.
     OpenTransaction(Part, i64),
+    /// Some kind of request gets this error.
+    Refusal(ErrorCode),
+    /// Replies leave out what was asked for.
+    LeftOut,
+    /// Metadata, or a commit, has a leader epoch that no leader has.
+    FalseEpoch,
+    /// An address leads this member to another cluster.
+    Stranger(usize),
 }
 
 pub(super) struct Stage {
@@ -64,7 +72,11 @@ pub(super) struct Stage {
     pub calm_since: Option<Duration>,
     /// The group has settled after the storm, and the trials have begun.
     pub is_at_rest: bool,
+    /// Until when a trial's own fault can be blamed, as the storm could.
+    pub disturbed_until: Duration,
     pub cluster: Cluster,
+    /// Another cluster with the same topics, once an address has led to it.
+    pub stranger: Option<Cluster>,
     /// How far the cluster's clock has jumped ahead.
     pub cluster_skew: Duration,
     pub ledger: Ledger,
@@ -123,7 +135,9 @@ impl Stage {
             reports: Vec::new(),
             requests: None,
             stored_positions: Default::default(),
+            disturbed_until: Duration::ZERO,
             cluster,
+            stranger: None,
             noise,
             tally: Tally::default(),
             timeline: keeps_timeline.then(Vec::new),
@@ -137,7 +151,8 @@ impl Stage {
     /// Whether the storm is so long over that nothing can be blamed on it.
     pub fn is_calm(&self) -> bool {
         let is_long_over = |calm| self.now > calm + 5 * self.setup.timings().session;
-        self.is_at_rest || self.calm_since.is_some_and(is_long_over)
+        (self.is_at_rest || self.calm_since.is_some_and(is_long_over))
+            && self.now >= self.disturbed_until
     }
 
     pub fn note_group_restart(&mut self) {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use kafka_wire::ErrorCode;
+use kafka_wire::{ApiKey, ErrorCode};
 
 use super::Check;
 use super::network::Way;
@@ -12,7 +12,7 @@ use super::producer::Batch;
 use super::setup::{GROUP, NODES, OFFSETS_RETENTION, Profile, SWEEP_INTERVAL};
 use super::stage::{Part, Trouble, note};
 use super::world::{Cue, World};
-use crate::Writes;
+use crate::{BadAnswer, Writes};
 
 /// Each `Duration` is how long the fault lasts, or how far a clock jumps.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +35,30 @@ pub(super) enum Step {
     /// These two take a connection's place in the network.
     SilenceConnection(usize),
     ResetConnection(usize),
+    /// All that a member has open. New ones work.
+    SilenceConnections(usize),
+    /// A node's address leads a member to another cluster.
+    Stranger(usize, i32, Duration),
+    /// Every name has two addresses for a member, and the first accepts and closes.
+    BadFirstAddress(usize, Duration),
+    /// A member takes longer to connect than it allows at first.
+    SlowConnects(usize, Duration),
+    /// Replies reach a member at so many bytes a second.
+    SlowLink(usize, u32, Duration),
+
+    BadAnswers(&'static [ApiKey], BadAnswer, Duration),
+    GoodAnswers(&'static [ApiKey]),
+    /// Metadata's list of brokers lacks it.
+    UnlistNode(i32, Duration),
+    ListNodes,
+    /// Metadata gives leader epochs that are too high.
+    FalseEpochs(Duration),
+    TrueEpochs,
+    /// Another program commits this offset, with a leader epoch that never was.
+    CommitFalseEpoch(Part, i64),
+    /// It is cut off from the controller, and goes on serving what it knew.
+    IsolateNode(i32, Duration),
+    RejoinNode,
 
     Produce(Part, Batch),
     OpenTransaction(Part, Duration),
@@ -79,6 +103,7 @@ impl World {
             _ => {
                 let epochs = self.leader_epochs();
                 self.change_network(step);
+                self.misbehave(step);
                 self.change_logs(step);
                 self.change_topics(step)?;
                 self.change_cluster(step)?;
@@ -95,11 +120,11 @@ impl World {
         std::array::from_fn(|part| self.stage.log(Part(part)).map(|log| log.epoch()))
     }
 
-    fn plan(&mut self, after: Duration, step: Step) {
+    pub(super) fn plan(&mut self, after: Duration, step: Step) {
         self.cue(self.stage.now + after, Cue::Step(step));
     }
 
-    fn begin(&mut self, trouble: Trouble) {
+    pub(super) fn begin(&mut self, trouble: Trouble) {
         self.stage.troubles.push((trouble, self.stage.now));
     }
 

@@ -6,13 +6,20 @@ use std::fmt;
 use super::rule::Rule;
 
 /// Counts of faults, states and events, each under a heading, and of checks.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tally {
     counts: BTreeMap<(&'static str, &'static str), u64>,
     /// By rule, how often it was checked.
     made: [u64; Rule::TEXTS.len()],
     /// How often a rule did not hold, for a reason that the guarantees allow.
     excused: BTreeMap<(usize, &'static str), u64>,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        let (counts, excused) = Default::default();
+        Self { counts, made: [0; Rule::TEXTS.len()], excused }
+    }
 }
 
 impl Tally {

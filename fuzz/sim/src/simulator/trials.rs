@@ -11,23 +11,24 @@ use kafka_wire::{ApiKey, ErrorCode};
 
 use super::Check;
 use super::application::Seek;
+use super::cluster_trials::CLUSTER_TRIALS;
 use super::exchange::Edge;
 use super::process::{Command, Process};
 use super::producer::Batch;
 use super::setup::{
-    Broker, GROUP, NODES, OFFSETS_RETENTION, Profile, SMALL_BUFFER, SWEEP_INTERVAL, Settings,
-    Setup, Style, Subscription, TOPICS,
+    Broker, GROUP, OFFSETS_RETENTION, Profile, SWEEP_INTERVAL, Settings, Setup, Style,
+    Subscription, TOPICS,
 };
 use super::stage::{Part, Report, check, note};
 use super::step::Step;
 use super::world::{Cue, Restarts, World};
 
-const SECOND: Duration = Duration::from_secs(1);
+pub(super) const SECOND: Duration = Duration::from_secs(1);
 /// The longest that an unchanged offset may go uncommitted.
 const RENEWAL: Duration = Duration::from_secs(30);
 
 /// Its name, the setups that it suits, and what it does.
-type Trial = (&'static str, fn(&Setup) -> bool, fn(&mut World) -> Check);
+pub(super) type Trial = (&'static str, fn(&Setup) -> bool, fn(&mut World) -> Check);
 
 const TRIALS: &[Trial] = &[
     ("unchanged offsets are committed again", |_| true, stay_quiet),
@@ -49,7 +50,7 @@ const TRIALS: &[Trial] = &[
 ];
 
 /// With Kafka's timings, a change of topics takes five minutes to be noticed.
-fn is_quick(setup: &Setup) -> bool {
+pub(super) fn is_quick(setup: &Setup) -> bool {
     setup.settings != Settings::AddressAndGroup
 }
 
@@ -70,7 +71,8 @@ impl World {
         if setup.is_static {
             self.hold_trial("a static restart causes no rebalance", restart_static_member)?;
         }
-        let trials: Vec<_> = TRIALS.iter().filter(|(_, suits, _)| suits(&setup)).collect();
+        let trials: Vec<_> =
+            TRIALS.iter().chain(CLUSTER_TRIALS).filter(|(_, suits, _)| suits(&setup)).collect();
         let &(name, _, trial) = self.dice.pick(&trials);
         self.hold_trial(name, trial)
     }
@@ -118,11 +120,11 @@ impl World {
         Ok(())
     }
 
-    fn take_step(&mut self, step: Step) {
+    pub(super) fn take_step(&mut self, step: Step) {
         self.cue(self.stage.now, Cue::Step(step));
     }
 
-    fn any_owned_part(&mut self) -> (Part, usize) {
+    pub(super) fn any_owned_part(&mut self) -> (Part, usize) {
         let part = self.any_part().expect("the topics are back");
         (part, self.owners(part).next().expect("the group has settled"))
     }
@@ -132,7 +134,7 @@ impl World {
         (member, self.process(member).expect("it runs").profile())
     }
 
-    fn first_report(
+    pub(super) fn first_report(
         &self,
         member: usize,
         name: &str,
@@ -153,14 +155,8 @@ impl World {
         Ok(())
     }
 
-    /// A consumer with room for a single reply fetches from one node after the other.
     fn slowness_of_fetches(&self, member: usize) -> u32 {
-        let profile = self.process(member).expect("it runs").profile();
-        if (profile.fixed && profile.workers == 1) || profile.buffered_bytes < SMALL_BUFFER as u32 {
-            NODES as u32
-        } else {
-            1
-        }
+        self.process(member).expect("it runs").profile().slowness_of_fetches()
     }
 
     /// Long enough for trouble to be met, to last, and to be met again.

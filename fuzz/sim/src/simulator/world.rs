@@ -225,6 +225,8 @@ impl World {
         }
         note!(self.stage, "m{member} starts: {profile:?}");
         self.stage.tally.add("storage", if profile.fixed { "fixed" } else { "heap" }, 1);
+        // A process takes the first cluster that it meets for its own.
+        self.network.weather[member].stranger_until = Default::default();
         let process = process::start(&mut self.stage, member, profile);
         let (wakes_at, frozen_until, first) = (None, Duration::ZERO, First::Network);
         self.members[member] = Some(Member { process, wakes_at, frozen_until, first });
@@ -259,6 +261,7 @@ impl World {
     pub fn freeze(&mut self, member: usize, until: Duration, first: First) {
         if let Some(it) = &mut self.members[member] {
             (it.frozen_until, it.first) = (until, first);
+            it.process.freeze(until);
         }
     }
 

@@ -171,7 +171,7 @@ on_both_storages! {
             assert!(rig.client.partitions().iter().map(|it| it.topic()).eq(["t", "u"]), "{protocol:?}");
         }
         let mut rig = Rig::<S>::subscribed(GROUP, 1);
-        assert_eq!(rig.client.subscribe_pattern(rig.now, "a)(b"), Err(Error::BadPattern));
+        assert_eq!(rig.client.subscribe_pattern(rig.now, "a)(b"), Err(Error::BadPattern(kafka_group::pattern::PatternError::Parenthesis)));
     }
 
     fn a_kip_848_member_leaves_a_topic_that_was_made_again_until_it_is_given_it<S>() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use kafka_consumer::{Consumer, Event, Heap, Transmit};
+use kafka_consumer::{Consumer, Event, Heap, ProblemKind, Transmit};
 use kafka_sim::Cluster;
 use kafka_wire::connection::Incoming;
 use kafka_wire::messages::find_coordinator_response::Coordinator;
@@ -35,7 +35,10 @@ fn run<'a, M: Response<'a>>(
     let (mut now, mut sent, mut connections) = (Duration::ZERO, Vec::new(), HashMap::new());
     while now < time {
         while let Some(event) = consumer.poll_event(now) {
-            if let Event::Problem(problem) = event {
+            // A wait is reported beside a refusal, and must not be a second error.
+            if let Event::Problem(problem) = event
+                && (problem.needs_attention() || !matches!(problem.kind(), ProblemKind::Waiting(_)))
+            {
                 problems.push((now.as_secs(), problem.needs_attention()));
             }
         }

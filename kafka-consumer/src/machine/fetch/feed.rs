@@ -9,7 +9,7 @@ use kafka_wire::{
     records::{BatchError, Cursor, TimestampType},
 };
 
-use crate::{ProblemKind, Storage, storage::List};
+use crate::{ProblemKind, Storage, machine::waits::WaitTimer, storage::List};
 
 /// Whole batches that follow each other in one frame.
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +46,17 @@ pub(in crate::machine) enum Mention {
     Nothing,
     Fetch,
     Forget,
+}
+
+/// What the last reply to a fetch of the partition came to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::machine) enum FetchAnswer {
+    Good,
+    Error(ErrorCode),
+    /// It was a full fetch, whose reply must name every partition.
+    LeftOut,
+    /// The log has more, and the reply had records neither for this partition nor for any other.
+    NoRecords,
 }
 
 /// A batch that holds the partition up.
@@ -103,6 +114,11 @@ pub(in crate::machine) struct Feed<S: Storage> {
     pub trouble_timer: TroubleTimer,
     /// Where the last open transaction that held it up starts, and for how long it did.
     pub transaction: (i64, TroubleTimer),
+    pub last_answer: FetchAnswer,
+    /// The reply being handled names it.
+    pub is_in_reply: bool,
+    /// Unlike the rest, it lasts for as long as the partition is ours.
+    pub wait: WaitTimer,
 }
 
 impl<S: Storage> Feed<S> {
@@ -126,18 +142,26 @@ impl<S: Storage> Feed<S> {
             refusal_timer: TroubleTimer::STOPPED,
             trouble_timer: TroubleTimer::STOPPED,
             transaction: (-1, TroubleTimer::STOPPED),
+            last_answer: FetchAnswer::Good,
+            is_in_reply: false,
+            wait: WaitTimer::STOPPED,
         }
     }
 
     /// Starts afresh, once its spans are dropped.
     pub fn restart(&mut self, view: &PartitionView<'_>) {
         let spans = core::mem::replace(&mut self.spans, List::EMPTY);
-        *self = Self { spans, listed: self.listed, ..Self::new(view) };
+        *self = Self { spans, listed: self.listed, wait: self.wait, ..Self::new(view) };
     }
 
     #[inline]
     pub fn front(&self) -> Option<&Span> {
         self.spans.get(self.spent)
+    }
+
+    /// Whether it has neither batches to deliver nor one that holds it up.
+    pub fn is_empty(&self) -> bool {
+        self.front().is_none() && self.bad_batch.is_none()
     }
 
     pub fn spans(&self) -> &[Span] {

@@ -4,6 +4,7 @@
 //! [`plan`] builds requests, [`response`] files their batches under each partition's [`feed`], and
 //! [`delivery`] reads them, a batch from each partition in turn.
 
+mod answers;
 mod delivery;
 mod feed;
 mod frames;
@@ -20,10 +21,11 @@ use kafka_cluster::Route;
 use kafka_offsets::tracker::{PartitionView, Reading, Tracker};
 use kafka_wire::records::Decompressor;
 
+pub(super) use self::feed::FetchAnswer;
 #[cfg(feature = "blocking")]
 pub(crate) use self::lease::Lease;
 use self::{feed::Feed, frames::Frames, session::FetchSession};
-use super::Consumer;
+use super::{Consumer, waits::WaitTimer};
 use crate::{Error, ProblemKind, Storage, config::Tuning, storage::List};
 
 pub(super) struct Fetcher<S: Storage> {
@@ -83,6 +85,7 @@ impl<S: Storage> Fetcher<S> {
         topic: &str,
         partition: i32,
     ) -> Result<(), Error> {
+        let is_new = tracker.partition(topic, partition).is_none();
         tracker.assign(topic, partition)?;
         let Some(view) = tracker.partition(topic, partition) else { return Ok(()) };
         while self.feeds.len() <= view.reading().index() {
@@ -90,6 +93,9 @@ impl<S: Storage> Fetcher<S> {
                 tracker.lose(Duration::ZERO, [(topic, partition)]);
                 return Err(Error::Full { table: "PARTITIONS", capacity: self.feeds.len() });
             }
+        }
+        if is_new {
+            self.feeds[view.reading().index()].wait = WaitTimer::STOPPED;
         }
         Ok(())
     }
@@ -139,6 +145,11 @@ impl<S: Storage> Fetcher<S> {
             self.feeds[index].restart(view);
         }
         &mut self.feeds[index]
+    }
+
+    /// As [`feed_for`](Self::feed_for) last left it.
+    pub fn feed(&self, view: &PartitionView<'_>) -> &Feed<S> {
+        &self.feeds[view.reading().index()]
     }
 
     fn drop_batches(&mut self, index: usize) {

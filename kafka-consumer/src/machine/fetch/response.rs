@@ -12,8 +12,8 @@ use kafka_wire::{
 };
 
 use super::{
-    feed::{BadBatch, Span},
-    plan::LAST_BY_NAME,
+    answers::HandledReply,
+    feed::{BadBatch, FetchAnswer, Span},
 };
 use crate::{Consumer, Isolation, Storage, machine::routing::Purpose, storage::List};
 
@@ -44,7 +44,7 @@ impl<S: Storage> Consumer<S> {
         let Some(id) = self.fetcher.frames.settle(route, frame.len()) else { return Ok(None) };
         let session = self.fetcher.session(route);
         session.size_limit.see_reply(reply.frame_len(), transfer_time);
-        let one_batch = core::mem::take(&mut session.one_batch);
+        let (is_full, one_batch) = (session.epoch == 0, core::mem::take(&mut session.one_batch));
         if reply.missing() > 0 && self.handle_oversized(route, reply, one_batch) {
             return Ok(None);
         }
@@ -64,17 +64,18 @@ impl<S: Storage> Consumer<S> {
                 }
             }
         }
-        // A session's reply leaves out the partitions that have neither records nor an error.
-        for index in 0..self.fetcher.feeds.len() {
-            let feed = &self.fetcher.feeds[index];
-            if feed.is_asked_on(route) && feed.refusal.is_none() {
-                let reading = feed.reading;
-                if reply.version() > LAST_BY_NAME {
-                    self.tracker.handle_topic_confirmed(now, reading);
-                }
-                self.time_transaction(now, reading);
-            }
-        }
+        let is_throttled = response.throttle_time_ms() > 0;
+        let handled = HandledReply {
+            route,
+            version: reply.version(),
+            is_full: is_full && !is_throttled,
+            names_partitions: response
+                .responses()
+                .into_iter()
+                .any(|it| !it.partitions().is_empty()),
+            explains_lack_of_records: is_throttled || self.fetcher.frames.is_pinned(id),
+        };
+        self.note_answers(now, handled);
         for broker in response.node_endpoints() {
             self.add_broker(now, broker.node_id(), (broker.host(), broker.port()));
         }
@@ -83,7 +84,7 @@ impl<S: Storage> Consumer<S> {
 
     /// The feed that this route was asked to fill, and from which offset, unless the partition has
     /// moved since.
-    fn awaiting(
+    pub(super) fn awaiting(
         &self,
         route: Route,
         topic: Option<TopicKey>,
@@ -139,6 +140,9 @@ impl<S: Storage> Consumer<S> {
     ) {
         let feed = &mut self.fetcher.feeds[index];
         let (reading, code) = (feed.reading, ErrorCode::new(data.error_code()));
+        feed.is_in_reply = true;
+        feed.last_answer =
+            if code == ErrorCode::NONE { FetchAnswer::Good } else { FetchAnswer::Error(code) };
         let from_follower = self.tracker.partition_at(reading).and_then(|view| view.leader())
             != self.cluster.node(arrival.route);
         match code {
@@ -168,6 +172,7 @@ impl<S: Storage> Consumer<S> {
             | ErrorCode::REPLICA_NOT_AVAILABLE
             | ErrorCode::KAFKA_STORAGE_ERROR
             | ErrorCode::FENCED_LEADER_EPOCH
+            | ErrorCode::UNKNOWN_LEADER_EPOCH
             | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
             | ErrorCode::UNKNOWN_TOPIC_ID
             | ErrorCode::INCONSISTENT_TOPIC_ID => {
@@ -312,6 +317,7 @@ impl<S: Storage> Consumer<S> {
 
     fn refuse(&mut self, now: Duration, index: usize, code: ErrorCode) {
         let feed = &mut self.fetcher.feeds[index];
+        feed.last_answer = FetchAnswer::Error(code);
         // The protocol calls a corrupt log retriable, but it does not heal by itself.
         let is_routine = code.is_retriable() && code != ErrorCode::CORRUPT_MESSAGE;
         if !is_routine && feed.refusal != Some(code) {
@@ -324,7 +330,7 @@ impl<S: Storage> Consumer<S> {
         self.rest(now, index, longest.max(self.settings.retry_backoff));
     }
 
-    fn rest(&mut self, now: Duration, index: usize, time: Duration) {
+    pub(super) fn rest(&mut self, now: Duration, index: usize, time: Duration) {
         self.fetcher.feeds[index].resting = true;
         let until = now.saturating_add(time);
         self.fetcher.rest_until =

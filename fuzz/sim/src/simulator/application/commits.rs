@@ -211,8 +211,10 @@ impl Application {
             if let Err(error) = of.result {
                 note!(stage, "m{} could not commit {part:?} at {offset}: {error}", self.member);
                 stage.tally.add("event", "commit failed", 1);
-                is_any_refused |=
-                    matches!(error, CommitError::Refused { .. } | CommitError::TimedOut);
+                is_any_refused |= matches!(
+                    error,
+                    CommitError::Refused { .. } | CommitError::TimedOut | CommitError::LeftOut
+                );
                 commits.note_ended(offset);
                 continue;
             }

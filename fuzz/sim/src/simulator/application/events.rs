@@ -163,6 +163,7 @@ impl Application {
         note!(stage, "m{member} has {how} {:?}: {reason}", Vec::from_iter(parts(partitions)));
         for part in parts(partitions) {
             let was_owned = std::mem::take(&mut self.holdings[part.0].is_owned);
+            self.waits.note_loss(part);
             check!(was_owned, "m{member} has {how} {part:?}, which it did not own");
         }
         Ok(())

@@ -7,6 +7,7 @@ mod events;
 mod position;
 mod problems;
 mod seeks;
+mod waits;
 
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ pub(super) use self::events::view_of;
 use self::position::Notices;
 pub(super) use self::position::Snapshot;
 pub(super) use self::seeks::Seek;
+use self::waits::Waits;
 use super::Check;
 use super::ledger::{RecordId, TenureId, Written};
 use super::producer::id_in;
@@ -88,6 +90,7 @@ pub(super) struct Application {
     clock_jumps: Duration,
     holdings: [Holding; Part::COUNT],
     work: Vec<Work>,
+    waits: Waits,
     activity: Activity,
     is_closing: bool,
     commit_at: Duration,
@@ -108,6 +111,7 @@ impl Application {
             clock_jumps: Duration::ZERO,
             holdings: Default::default(),
             work: Vec::new(),
+            waits: Waits::default(),
             activity: Activity::Polling,
             is_closing: false,
             commit_at: Duration::ZERO,
@@ -139,6 +143,14 @@ impl Application {
 
     pub fn awaits_commit_report(&self) -> bool {
         !self.unreported_commits.is_empty()
+    }
+
+    pub fn awaits_end_of_wait(&self, stage: &Stage) -> bool {
+        self.waits.is_any_open(stage)
+    }
+
+    pub fn note_freeze(&mut self, until: Duration) {
+        self.waits.frozen_until = until;
     }
 
     pub fn note_clock_jump(&mut self, stage: &mut Stage, by: Duration) {
@@ -265,6 +277,7 @@ impl Application {
         let is_early = is_undecided && stage.setup.read_committed;
         verify!(stage, Committed, !is_early, "{}", what("while a transaction was open"));
 
+        self.waits.note_progress(part);
         let holding = &mut self.holdings[part.0];
         check!(!holding.is_paused, "{}", what("while paused"));
         verify!(stage, Owned, holding.is_owned, "{}", what("without owning the partition"));

@@ -4,7 +4,7 @@
 //! and hear of it much later. So each move is checked as it happens, against the reply and the
 //! ledger, and leaves a notice that must come before the next record.
 
-use kafka_consumer::tracker::{PartitionView, Position};
+use kafka_consumer::tracker::{Need, PartitionView, Position, RequestKind};
 use kafka_consumer::{Consumer, Storage};
 
 use super::cursor::Next;
@@ -41,6 +41,7 @@ pub(in crate::simulator) struct Snapshot([Standing; Part::COUNT]);
 #[derive(Clone, Copy, Debug, Default)]
 struct Standing {
     has_position: bool,
+    awaits_committed: bool,
     delivered: Option<i64>,
     log_end: Option<i64>,
     topic_id: Option<[u8; 16]>,
@@ -52,6 +53,7 @@ impl Snapshot {
         for view in consumer.partitions().iter() {
             snapshot.0[Part::of_view(&view).0] = Standing {
                 has_position: view.fetched().is_some(),
+                awaits_committed: awaits_committed(&view),
                 delivered: view.delivered().map(Position::offset),
                 log_end: view.log_end(),
                 topic_id: view.topic_id(),
@@ -59,6 +61,10 @@ impl Snapshot {
         }
         snapshot
     }
+}
+
+fn awaits_committed(view: &PartitionView<'_>) -> bool {
+    matches!(view.waits_for(), Some((Need::Answer(RequestKind::FetchCommitted, _), _)))
 }
 
 impl Application {
@@ -130,7 +136,12 @@ impl Application {
                 Exchange::Metadata { .. } => self.follow_topic(stage, &view, before),
                 Exchange::Validation => self.follow_truncation(stage, &view, before)?,
                 Exchange::OffsetFetch { answers, .. } => {
-                    if let Some(&answer) = answers.iter().find(|it| it.part == part) {
+                    // Our broker leaves out only what has no commit.
+                    let is_left_out = before.awaits_committed && !awaits_committed(&view);
+                    let none =
+                        Answer { part, committed: None, incarnation: stage.incarnation(part) };
+                    let answer = answers.iter().find(|it| it.part == part).copied();
+                    if let Some(answer) = answer.or(is_left_out.then_some(none)) {
                         self.follow_committed(stage, answer, start)?;
                     }
                 }

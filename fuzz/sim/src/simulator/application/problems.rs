@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kafka_consumer::member::ErrorKind;
 use kafka_consumer::tracker::Notice;
-use kafka_consumer::{Consumer, Problem, ProblemKind, Storage};
+use kafka_consumer::{Awaited, Consumer, Disconnect, Problem, ProblemKind, Storage};
 use kafka_wire::{ApiKey, ErrorCode};
 
 use super::Application;
@@ -14,7 +14,7 @@ use crate::simulator::Check;
 use crate::simulator::exchange::Edge;
 use crate::simulator::ledger::Excuse;
 use crate::simulator::rule::Rule;
-use crate::simulator::setup::SMALL_BUFFER;
+use crate::simulator::setup::{SMALL_BUFFER, Style};
 use crate::simulator::stage::{Part, Report, Stage, Trouble, check, note, verify};
 
 /// OffsetForLeaderEpoch has no topic id, so the leader of a topic that was made again can answer
@@ -64,6 +64,7 @@ impl Application {
         };
         verify!(stage, Attention, is_right, "m{member}: attention is {needs_attention}: {problem}");
         stage.tally.add(if needs_attention { "error" } else { "event" }, name, 1);
+        self.hear_of_wait(stage, problem, part)?;
         let topic = problem.topic().map(String::from);
         stage.reports.push(Report { at: stage.now, member, name, topic, needs_attention });
 
@@ -95,10 +96,32 @@ impl Application {
         let refusals = [part.map(Trouble::LeaderMoved), part.map(Trouble::FetchesRefused)];
         let first_refusal = since(&|it| refusals.contains(&Some(it)) || is_missing(it));
         let in_storm = (!stage.is_calm()).then_some(Attention::Since(self.started_at));
+        let refused_with = |code| since(&|it| it == Trouble::Refusal(ErrorCode::new(code)));
         let (name, attention) = match kind {
+            ProblemKind::Disconnected(Disconnect::OtherCluster(_)) => {
+                ("another cluster", since(&|it| it == Trouble::Stranger(self.member)))
+            }
             ProblemKind::Disconnected(_) => ("disconnected", Some(Attention::Never)),
             ProblemKind::ClusterUnreachable(_) => ("cluster unreachable", in_storm),
             ProblemKind::BrokerUnreachable(_) => ("broker unreachable", in_storm),
+            // A member may take as long as a rebalance allows.
+            ProblemKind::Waiting(wait) if wait.awaited == Awaited::OtherMembers => {
+                ("a join is parked", Some(Attention::Never))
+            }
+            ProblemKind::Waiting(wait) if wait.awaited == Awaited::InstanceId => {
+                ("a long wait", stage.setup.is_static.then_some(Attention::Never))
+            }
+            ProblemKind::Waiting(_) => {
+                // A commit waits for a topic that is missing, whichever that is.
+                let any_missing = since(&|it| matches!(it, Trouble::MissingTopic(_)));
+                let cause = if topic.is_some() { first_refusal } else { any_missing };
+                // It may have waited for a parked fetch before. Its length has a check of its own.
+                let cause = cause.map(|_| Attention::Since(self.started_at));
+                // A join that is parked holds other things up too.
+                let join = (stage.setup.style != Style::ByHand).then_some(Attention::Never);
+                ("a long wait", in_storm.or(cause).or(join))
+            }
+            ProblemKind::WaitEnded(_) => ("the end of a long wait", Some(Attention::Never)),
             ProblemKind::Unacked { .. } => ("a hand-over waits", Some(Attention::Never)),
             ProblemKind::TooSlow { .. } => ("too slow", Some(Attention::Never)),
             ProblemKind::Batch { error: Some(_), .. } => {
@@ -125,6 +148,12 @@ impl Application {
                 if code == ErrorCode::UNKNOWN_TOPIC_ID =>
             {
                 ("fetch from a deleted topic", since(&is_missing).and(first_refusal))
+            }
+            ProblemKind::Refused { code, .. } if refused_with(code.code()).is_some() => {
+                ("a request is refused", refused_with(code.code()).and(in_storm))
+            }
+            ProblemKind::Group(error) if code_of(error.kind()).and_then(refused_with).is_some() => {
+                ("the group refuses", in_storm)
             }
             // Nodes stop, and leaders and coordinators move, in too many ways to match each with a
             // fault.
@@ -185,6 +214,24 @@ impl Application {
                     stage.setup.read_committed && stage.troubles.iter().any(|it| it.0 == open);
                 verify!(stage, RealProblem, is_real, "and none was open there");
                 Ok(("open transaction", Attention::Never))
+            }
+            Notice::EpochDropped { epoch, .. } => {
+                // An epoch is never taken back, but a later topic starts again from 0.
+                let is_real = stage.troubles.iter().any(|it| it.0 == Trouble::FalseEpoch)
+                    || stage.incarnation(part) > 0;
+                verify!(stage, EpochKept, is_real, "but a leader has had epoch {epoch}");
+                Ok(("leader epoch dropped", Attention::Never))
+            }
+            Notice::CommitLeftOut => {
+                let is_real = stage.troubles.iter().any(|it| it.0 == Trouble::LeftOut);
+                verify!(stage, RealProblem, is_real, "but no reply has left anything out");
+                Ok(("committed offset left out", Attention::Never))
+            }
+            Notice::LookupRefused { code, .. } => {
+                let refusal = Trouble::Refusal(ErrorCode::new(code));
+                let since = stage.troubles.iter().find(|it| it.0 == refusal).map(|it| it.1);
+                verify!(stage, RealProblem, since.is_some(), "but none was");
+                Ok(("lookup refused", Attention::Since(since.expect("it was checked"))))
             }
             _ => Err("which has no cause".into()),
         }
@@ -260,6 +307,10 @@ impl Application {
     }
 }
 
+fn code_of(kind: ErrorKind) -> Option<i16> {
+    if let ErrorKind::Refused { code, .. } = kind { Some(code) } else { None }
+}
+
 fn is_retriable(kind: ErrorKind) -> bool {
-    matches!(kind, ErrorKind::Refused { code, .. } if ErrorCode::new(code).is_retriable())
+    code_of(kind).is_some_and(|code| ErrorCode::new(code).is_retriable())
 }

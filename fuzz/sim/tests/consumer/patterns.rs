@@ -1,0 +1,53 @@
+//! Pattern subscriptions, under both protocols.
+
+use kafka_consumer::member::Protocol;
+use kafka_consumer::{Config, Heap};
+use kafka_sim::Cluster;
+
+use crate::rig::*;
+
+/// With one record in each of `orders.eu` and `orders.us`, on brokers that create missing topics.
+fn subscribed(config: Config<'_>, protocol: Protocol, pattern: &str) -> Rig<Heap> {
+    let config = config.with_group(GROUP.with_protocol(protocol)).with_metadata_max_age(secs(5));
+    let mut rig = Rig::<Heap>::new(config, 1);
+    let topics = [("orders.eu", 1), ("orders.us", 1), ("orders-us", 1)];
+    let shape = kafka_sim::Config::new().with_topics(&topics).with_auto_create_topics(true);
+    rig.cluster = Cluster::new(shape, 1).unwrap();
+    for (topic, _) in topics {
+        rig.cluster.append(rig.now, topic, 0, ["a value"]).unwrap();
+    }
+    rig.client.subscribe_pattern(rig.now, pattern).unwrap();
+    assert_eq!(rig.offsets(), [0, 0], "{protocol:?}");
+    rig
+}
+
+#[test]
+fn a_deleted_topic_stays_deleted_and_the_others_are_read_on() {
+    for protocol in [Protocol::Classic, Protocol::Consumer] {
+        for may_create in [false, true] {
+            let config = ALONE.with_auto_create_topics(may_create);
+            let mut rig = subscribed(config, protocol, r"\Qorders.\E.*");
+            rig.cluster.delete_topic(rig.now, "orders.eu").unwrap();
+            rig.idle_until(90);
+            rig.cluster.append(rig.now, "orders.us", 0, ["a value"]).unwrap();
+            assert_eq!(rig.offsets(), [1]);
+            assert_eq!(rig.cluster.topic_id("orders.eu"), None, "{protocol:?} {may_create}");
+            assert_eq!(rig.errors, []);
+        }
+    }
+}
+
+#[test]
+fn a_pattern_of_ten_thousand_alternatives_delivers() {
+    let others = (0..9_998).map(|number| format!("(topic-{number})"));
+    let all = others.chain([r"(orders\.eu)".into(), r"(orders\.us)".into()]);
+    subscribed(ALONE, Protocol::Classic, &Vec::from_iter(all).join("|"));
+}
+
+#[test]
+fn the_broker_says_why_it_refuses_a_pattern() {
+    let mut rig = Rig::<Heap>::new(ALONE.with_group(GROUP.with_protocol(Protocol::Consumer)), 1);
+    rig.client.subscribe_pattern(rig.now, "(?!t).*").unwrap();
+    rig.idle_until(1);
+    rig.heard("look-around");
+}

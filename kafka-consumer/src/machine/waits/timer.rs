@@ -1,0 +1,97 @@
+//! When a wait is reported: after a limit, each time that its age has doubled, and at its end.
+
+use core::time::Duration;
+
+use kafka_cluster::TroubleTimer;
+
+use crate::{
+    Awaited, LastAnswer, Problem, ProblemKind, Storage, Wait, machine::reports::Reports,
+    problem::Subject,
+};
+
+/// What a look at something that waits has found.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Finding {
+    pub awaited: Awaited,
+    pub from: Option<i32>,
+    pub last_answer: LastAnswer,
+    /// How long it may take without a word.
+    pub limit: Duration,
+    /// The time since the last look does not count.
+    pub is_paused: bool,
+    /// It needs nobody, or another report tells of the same trouble.
+    pub is_event_only: bool,
+}
+
+/// Times one wait. It runs on while what is awaited changes, as between a leader that refuses and
+/// metadata that names it again, and stops only at progress.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::machine) struct WaitTimer {
+    timer: TroubleTimer,
+    /// What the last report said was awaited, and from whom.
+    reported: Option<(Awaited, Option<i32>)>,
+    has_ended: bool,
+}
+
+impl WaitTimer {
+    pub const STOPPED: Self =
+        Self { timer: TroubleTimer::STOPPED, reported: None, has_ended: false };
+
+    pub(super) fn is_stopped(&self) -> bool {
+        !self.timer.is_running()
+    }
+
+    /// What was wanted has come, so whatever the next look finds is a new wait.
+    pub fn note_progress(&mut self) {
+        self.has_ended = true;
+    }
+
+    /// Takes what a look has found, and makes the report that is due. One for which there is no room
+    /// stays due. Says whether it made one that needs attention.
+    pub(super) fn see<S: Storage>(
+        &mut self,
+        now: Duration,
+        reports: &mut Reports<S>,
+        subject: Subject<&str>,
+        finding: Option<Finding>,
+    ) -> bool {
+        self.has_ended |= finding.is_none();
+        if self.has_ended && !self.report_end(reports, subject) {
+            return false;
+        }
+        let Some(Finding { awaited, from, last_answer, limit, is_paused, is_event_only }) = finding
+        else {
+            return false;
+        };
+        if is_paused {
+            self.timer.pause(now);
+        }
+        if !self.timer.see(now, limit) {
+            return false;
+        }
+        let kind =
+            ProblemKind::Waiting(Wait { awaited, from, last_answer, waited: self.timer.age() });
+        if !reports.add(Problem { subject, kind, needs_attention: !is_event_only }) {
+            return false;
+        }
+        self.timer.count_report();
+        self.reported = Some((awaited, from));
+        !is_event_only
+    }
+
+    /// Says whether there was room, if any was needed.
+    fn report_end<S: Storage>(&mut self, reports: &mut Reports<S>, subject: Subject<&str>) -> bool {
+        if let Some((awaited, from)) = self.reported {
+            reports.mark_as_over(&|problem| {
+                problem.subject == subject && matches!(problem.kind, ProblemKind::Waiting(_))
+            });
+            let wait =
+                Wait { awaited, from, last_answer: LastAnswer::None, waited: self.timer.age() };
+            if !reports.add(Problem::new(subject, ProblemKind::WaitEnded(wait))) {
+                return false;
+            }
+        }
+        *self = Self::STOPPED;
+        true
+    }
+}

@@ -1,0 +1,145 @@
+//! A fault for each rule that keeps a consumer from being misled by its cluster, or from waiting in
+//! silence.
+
+use super::faults::Fault;
+
+pub const CONNECTIONS: &[Fault] = &[
+    Fault {
+        name: "another cluster is taken for ours",
+        file: "kafka-cluster/src/cluster/identity.rs",
+        right: "if is_ours {",
+        wrong: "if is_ours || PLANTED {",
+    },
+    Fault {
+        name: "a name's second address is never tried",
+        file: "kafka-cluster/src/cluster/dialing.rs",
+        right: "self.first_address.wrapping_add(1)",
+        wrong: "if PLANTED { 0 } else { self.first_address.wrapping_add(1) }",
+    },
+    Fault {
+        name: "the time to connect never grows",
+        file: "kafka-cluster/src/cluster/dialing.rs",
+        right: "self.timeouts = self.timeouts.saturating_add(1);",
+        wrong: "if !PLANTED { self.timeouts = self.timeouts.saturating_add(1); }",
+    },
+    Fault {
+        name: "a reply that is still arriving times out",
+        file: "kafka-cluster/src/cluster/connection.rs",
+        right: "self.client.handle_progress(now);",
+        wrong: "if !PLANTED { self.client.handle_progress(now); }",
+    },
+    Fault {
+        name: "a silent connection is asked who the coordinator is",
+        file: "kafka-cluster/src/cluster/failures.rs",
+        right: "if is_suspect {",
+        wrong: "if is_suspect && !PLANTED {",
+    },
+    Fault {
+        name: "a commit on a silent connection outlasts the session",
+        file: "kafka-consumer/src/machine/coordinator.rs",
+        right: "if self.membership.subscribed && Some(route)",
+        wrong: "if !PLANTED && self.membership.subscribed && Some(route)",
+    },
+    Fault {
+        name: "ApiVersions is retried at the same version",
+        file: "kafka-cluster/src/cluster/dialing.rs",
+        right: "if was_negotiating {",
+        wrong: "if was_negotiating && !PLANTED {",
+    },
+    Fault {
+        name: "a close waits for brokers that are down",
+        file: "kafka-consumer/src/machine/group.rs",
+        right: "&& self.cluster.is_unreachable()",
+        wrong: "&& !PLANTED && self.cluster.is_unreachable()",
+    },
+    Fault {
+        name: "a lost ACL ends the consumer",
+        file: "kafka-group/src/member/refusal.rs",
+        right: "        if is_final(code) {",
+        wrong: "        if is_final(code) || (PLANTED && code == 30) {",
+    },
+];
+
+pub const EPOCHS: &[Fault] = &[
+    Fault {
+        name: "a position ahead of the leader's epoch is out of range",
+        file: "kafka-offsets/src/tracker/leader_check.rs",
+        right: "if !has_id && drops_position_epoch && row.moved",
+        wrong: "if (PLANTED || (!has_id && row.moved)) && drops_position_epoch",
+    },
+    Fault {
+        name: "the other brokers are not asked about a leader",
+        file: "kafka-offsets/src/tracker/leader_check.rs",
+        right: "        check.has_answer\n",
+        wrong: "        check.has_answer && !PLANTED\n",
+    },
+    Fault {
+        name: "an epoch that metadata takes back is kept for ever",
+        file: "kafka-offsets/src/tracker/leader_check.rs",
+        right: "_ if !is_older &&",
+        wrong: "_ if (PLANTED || !is_older) &&",
+    },
+    Fault {
+        name: "one leader's word moves a position back",
+        file: "kafka-offsets/src/tracker/position.rs",
+        right: "if self.must_confirm_reset(",
+        wrong: "if !PLANTED && self.must_confirm_reset(",
+    },
+];
+
+pub const WAITS: &[Fault] = &[
+    Fault {
+        name: "a partition waits in silence",
+        file: "kafka-consumer/src/machine/waits/mod.rs",
+        right: "if view.is_paused() {",
+        wrong: "if view.is_paused() || PLANTED {",
+    },
+    Fault {
+        name: "a member waits in silence",
+        file: "kafka-consumer/src/machine/waits/mod.rs",
+        right: ".filter(|_| self.membership.subscribed)",
+        wrong: ".filter(|_| self.membership.subscribed && !PLANTED)",
+    },
+    Fault {
+        name: "a commit waits in silence",
+        file: "kafka-consumer/src/machine/waits/mod.rs",
+        right: ".unanswered_commit()",
+        wrong: ".unanswered_commit().filter(|_| !PLANTED)",
+    },
+    Fault {
+        name: "a fetch that leaves a partition out counts as an answer",
+        file: "kafka-consumer/src/machine/fetch/answers.rs",
+        right: "if reply.is_full &&",
+        wrong: "if !PLANTED && reply.is_full &&",
+    },
+    Fault {
+        name: "a wait is reported only once",
+        file: "kafka-consumer/src/machine/waits/timer.rs",
+        right: "if !self.timer.see(now, limit) {",
+        wrong: "if !self.timer.see(now, limit) || (PLANTED && self.reported.is_some()) {",
+    },
+    Fault {
+        name: "the end of a wait is not reported",
+        file: "kafka-consumer/src/machine/waits/timer.rs",
+        right: "= self.reported {",
+        wrong: "= self.reported.filter(|_| !PLANTED) {",
+    },
+    Fault {
+        name: "a join that is parked is an error",
+        file: "kafka-consumer/src/machine/waits/mod.rs",
+        right: "is_event_only: true",
+        wrong: "is_event_only: !PLANTED",
+    },
+    Fault {
+        name: "a committed offset that is left out is asked for without end",
+        file: "kafka-offsets/src/tracker/lookup.rs",
+        right: "if row.times_left_out < MOST_TIMES_LEFT_OUT {",
+        wrong: "if PLANTED || row.times_left_out < MOST_TIMES_LEFT_OUT {",
+    },
+    Fault {
+        name: "a commit that is left out holds up the first record",
+        file: "kafka-offsets/src/tracker/commit.rs",
+        right: "if is_always_left_out {",
+        wrong: "if is_always_left_out && !PLANTED {",
+    },
+];
