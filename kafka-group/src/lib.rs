@@ -5,6 +5,7 @@
 //! | [`member`] | a member for eager, cooperative and KIP-848 groups, static or dynamic | nothing |
 //! | [`assignor`] | range, roundrobin, the sticky assignors, and a trait for your own | nothing |
 //! | `coordinator` | the broker's side of both protocols | feature `alloc` |
+//! | `pattern` | matching topic names against a pattern | feature `patterns`, and a target with atomics |
 //! | `wire` | both machines on `kafka-wire`, with all knowledge of request versions | feature `wire` |
 //!
 //! Nothing here opens a socket, reads a clock or starts a thread. Requests and replies are the

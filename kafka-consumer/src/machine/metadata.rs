@@ -117,7 +117,7 @@ impl<S: Storage> Consumer<S> {
             self.check_for_left_out_topics(response);
         }
         self.tracker.handle_metadata_refreshed();
-        self.tracker.handle_metadata_source(metadata.source(), response.brokers().len());
+        self.tracker.handle_metadata_source(metadata.source(), self.cluster.brokers().count());
         if self.tracker.wants_another_broker() {
             self.cluster.ask_another_broker();
         }

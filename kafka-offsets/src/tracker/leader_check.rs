@@ -46,7 +46,7 @@ pub(super) struct LeaderCheck {
     started: Option<Duration>,
     /// When the doubts are next looked at. It is `None` while they wait for metadata.
     due: Option<Duration>,
-    /// How many brokers the cluster has.
+    /// How many brokers the host can ask.
     brokers: usize,
     /// The first `answer_count` of these nodes have answered since `started`.
     answered: [i32; MOST_ASKED],
@@ -116,7 +116,7 @@ impl Partition {
 
 impl<S: Storage> Tracker<S> {
     /// Says which broker gave the metadata that the host has just passed on, if its node id is
-    /// known, and how many brokers the cluster has. Until then it is taken to have one.
+    /// known, and how many brokers the host can ask. Until then there is taken to be one.
     pub fn handle_metadata_source(&mut self, node: Option<i32>, brokers: usize) {
         let check = &mut self.leader_check;
         check.brokers = brokers;

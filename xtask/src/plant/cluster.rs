@@ -58,6 +58,12 @@ pub const CONNECTIONS: &[Fault] = &[
         right: "        if is_final(code) {",
         wrong: "        if is_final(code) || (PLANTED && code == 30) {",
     },
+    Fault {
+        name: "a pattern makes its deleted topic again",
+        file: "kafka-consumer/src/machine/metadata.rs",
+        right: "(false, true) => Topics::Existing(topics),",
+        wrong: "(false, true) => if PLANTED { Topics::Named(topics) } else { Topics::Existing(topics) },",
+    },
 ];
 
 pub const EPOCHS: &[Fault] = &[
@@ -135,6 +141,12 @@ pub const WAITS: &[Fault] = &[
         file: "kafka-offsets/src/tracker/lookup.rs",
         right: "if row.times_left_out < MOST_TIMES_LEFT_OUT {",
         wrong: "if PLANTED || row.times_left_out < MOST_TIMES_LEFT_OUT {",
+    },
+    Fault {
+        name: "a topic that metadata leaves out holds up the whole group",
+        file: "kafka-group/src/member/metadata.rs",
+        right: "if self.state.metadata_retry.failures <",
+        wrong: "if PLANTED || self.state.metadata_retry.failures <",
     },
     Fault {
         name: "a commit that is left out holds up the first record",

@@ -26,6 +26,10 @@ const START: Step = Step::Start(0, EAGER);
 const CLOSE: Command = Command::Close { mode: CloseMode::Default, waits: true };
 const SERVER_ERROR: BadAnswer = BadAnswer::Error(ErrorCode::UNKNOWN_SERVER_ERROR);
 
+const fn by_pattern(profile: Profile) -> Profile {
+    Profile { subscription: Subscription::ALL_BY_PATTERN, may_create_topics: true, ..profile }
+}
+
 pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
     Script {
         name: "another cluster at our addresses is reported and not used",
@@ -102,8 +106,8 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         name: "a topic that a pattern matched stays deleted, and the other is read on",
         setup: setup(Style::Mixed),
         steps: &[
-            (0, Step::Start(0, Profile { subscription: Subscription::ALL_BY_PATTERN, ..EAGER })),
-            (500, Step::Start(1, Profile { subscription: Subscription::ALL_BY_PATTERN, ..MODERN })),
+            (0, Step::Start(0, by_pattern(EAGER))),
+            (500, Step::Start(1, by_pattern(MODERN))),
             (4000, Step::RecreateTopic("b", 1, LONG)),
             (14_000, FIVE_RECORDS),
         ],
@@ -193,6 +197,7 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
             (36_000, FIVE_RECORDS),
         ],
         reaches: &[
+            "m0 is assigned []",
             "an error: topic a: has waited 3 s for an answer to Metadata",
             "topic a: no longer waits",
             "an error: a-0: has waited 6 s for the address of broker 1",

@@ -96,6 +96,7 @@ pub(super) const EAGER: Profile = Profile {
     rack: None,
     buffered_bytes: 1 << 20,
     subscription: Subscription::ALL,
+    may_create_topics: false,
 };
 const COOPERATIVE: Profile = Profile { cooperative: true, ..EAGER };
 pub(super) const MODERN: Profile = Profile { modern: true, ..COOPERATIVE };

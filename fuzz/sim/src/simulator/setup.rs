@@ -166,6 +166,8 @@ pub(super) struct Profile {
     pub rack: Option<usize>,
     pub buffered_bytes: u32,
     pub subscription: Subscription,
+    /// `allow.auto.create.topics`, which only a script with patterns sets.
+    pub may_create_topics: bool,
 }
 
 impl Profile {
@@ -316,6 +318,7 @@ impl Setup {
             }),
             rack: (dice.one_in(3) && is_tuned).then(|| dice.below(NODES)),
             buffered_bytes: dice.pick(if is_tuned { &[600, 1 << 20] } else { &[100 << 20] }),
+            may_create_topics: false,
             subscription: match dice.one_in(4) {
                 true => Subscription::ALL_BY_PATTERN,
                 false => Subscription::ALL,
@@ -341,6 +344,9 @@ impl Setup {
                 true => Isolation::ReadCommitted,
                 false => Isolation::ReadUncommitted,
             });
+        }
+        if profile.may_create_topics {
+            config = config.with_auto_create_topics(true);
         }
         config
             .with_client_id(NAMES[member])
