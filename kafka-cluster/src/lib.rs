@@ -52,6 +52,8 @@ extern crate alloc;
 extern crate std;
 
 mod address;
+#[cfg(feature = "admin")]
+pub mod admin;
 mod backoff;
 mod cluster;
 mod config;
@@ -73,6 +75,8 @@ pub use kafka_wire::{self, connection::Mechanism};
 #[cfg(feature = "rustls")]
 pub use rustls;
 
+#[cfg(feature = "admin")]
+pub use self::admin::Admin;
 #[cfg(feature = "alloc")]
 pub use self::storage::Heap;
 #[cfg(feature = "rustls")]

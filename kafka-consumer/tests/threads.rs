@@ -35,5 +35,11 @@ const _: () = {
     shareable::<driver::Error>();
 };
 
+#[cfg(feature = "admin")]
+const _: () = {
+    shareable::<kafka_consumer::kafka_cluster::Admin>();
+    shareable::<kafka_consumer::kafka_cluster::admin::Error>();
+};
+
 #[cfg(feature = "tokio")]
 const _: () = shareable::<kafka_consumer::tokio::Consumer>();

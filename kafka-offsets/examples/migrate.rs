@@ -10,12 +10,12 @@ mod common;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use common::cluster::{Cluster, check, retry};
-use common::connection::Connection;
 use common::printable;
+use kafka_cluster::admin::Destination;
+use kafka_cluster::{Admin, Config};
 use kafka_offsets::wire::zookeeper::{commit_request, fetch_request, read_fetch, read_refusals};
 use kafka_offsets::zookeeper::{Location, Migration, Step};
-use kafka_wire::messages::OffsetFetchRequest;
+use kafka_wire::ErrorCode;
 
 const USAGE: &str = "usage: migrate HOST:PORT GROUP TOPIC...";
 /// Two lookups, a commit and a check make four.
@@ -30,34 +30,36 @@ fn migrate(arguments: &[&str]) -> Result<()> {
     if topics.is_empty() {
         bail!(USAGE);
     }
-    let mut cluster = Cluster::new(bootstrap);
-    let mut partitions = Vec::new();
-    for &topic in topics {
-        let leaders = retry(|| cluster.leaders(topic))?;
-        partitions.extend(leaders.into_values().flatten().map(|partition| (topic, partition)));
-    }
-    let oldest = cluster.coordinator(group)?.version::<OffsetFetchRequest>(0..=0);
-    oldest.context("this cluster keeps no offsets in ZooKeeper")?;
-
-    let mut migration = Migration::new(partitions);
-    retry(|| drive(&mut migration, cluster.coordinator(group)?, group))?;
+    let admin = Admin::new(&Config::new(bootstrap))?;
+    let topics = admin.describe_topics(topics).wait()?;
+    let partitions = topics
+        .iter()
+        .flat_map(|(name, topic)| topic.partitions.iter().map(move |it| (&**name, it.partition)));
+    drive(&mut Migration::new(partitions), &admin, group)?;
     println!("the broker is behind ZooKeeper in no partition");
     Ok(())
 }
 
-fn drive(migration: &mut Migration<'_>, coordinator: &mut Connection, group: &str) -> Result<()> {
+fn drive(migration: &mut Migration<'_>, admin: &Admin, group: &str) -> Result<()> {
+    let coordinator = Destination::group(group);
     for _ in 0..MAX_STEPS {
         match migration.poll_step() {
             None => return Ok(()),
             Some(Step::Fetch(location, partitions)) => {
                 fetch_request(location, group, &partitions, |request, version| -> Result<()> {
-                    let response = coordinator.call(request, version)?;
+                    let reply = admin.send(coordinator, request, version..=version).wait();
+                    let reply = reply.context(
+                        "cannot fetch the offsets; only a cluster on ZooKeeper has both kinds",
+                    )?;
+                    let response = reply.decode()?;
                     for (topic, partition, found) in read_fetch(location, &response) {
                         match found {
                             Ok(offset) => {
                                 migration.handle_offset(location, topic, partition, offset)
                             }
-                            Err(code) => check(code).context("cannot fetch an offset")?,
+                            Err(code) => {
+                                return Err(ErrorCode::new(code)).context("cannot fetch an offset");
+                            }
                         }
                     }
                     Ok(())
@@ -65,8 +67,10 @@ fn drive(migration: &mut Migration<'_>, coordinator: &mut Connection, group: &st
             }
             Some(Step::Commit(offsets)) => {
                 commit_request(Location::Broker, group, &offsets, |request, version| {
-                    let response = coordinator.call(request, version)?;
-                    let refused = read_refusals(&response).try_for_each(|(_, _, code)| check(code));
+                    let reply = admin.send(coordinator, request, version..=version).wait()?;
+                    let response = reply.decode()?;
+                    let refused = read_refusals(&response)
+                        .try_for_each(|(_, _, code)| Err(ErrorCode::new(code)));
                     refused.context("cannot commit; does the group still have members?")
                 })?;
                 for (topic, partition, offset) in offsets {

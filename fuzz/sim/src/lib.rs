@@ -62,6 +62,7 @@ pub use log::Log;
 /// This crate can see all the others, so the manual's code samples are compiled here.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/admin.md")]
 #[doc = include_str!("../../../docs/assignors.md")]
 #[doc = include_str!("../../../docs/consumer.md")]
 #[doc = include_str!("../../../docs/configuration.md")]

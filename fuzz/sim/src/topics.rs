@@ -1,5 +1,6 @@
 //! Topics, and what a test can do to their logs.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kafka_wire::ErrorCode;
@@ -16,6 +17,8 @@ const MAX_NAME_LEN: usize = 249;
 pub(crate) struct Topic {
     pub(crate) id: [u8; 16],
     pub(crate) logs: Vec<Log>,
+    /// They are kept for clients to read back, and have no effect.
+    pub(crate) settings: BTreeMap<String, String>,
 }
 
 impl Cluster {
@@ -146,6 +149,15 @@ impl Cluster {
         })
     }
 
+    /// Gives an existing topic's setting a value, or with `None` takes it away.
+    pub(crate) fn change_setting(&mut self, topic: &str, name: &str, value: Option<&str>) {
+        let Some(Topic { settings, .. }) = self.topics.get_mut(topic) else { return };
+        match value {
+            Some(value) => settings.insert(name.into(), value.into()),
+            None => settings.remove(name),
+        };
+    }
+
     pub(crate) fn topic_name(&self, id: [u8; 16]) -> Result<&str, Error> {
         let name = self.topic_names.get(&id).map(String::as_str);
         name.ok_or_else(|| Error::new(ErrorCode::UNKNOWN_TOPIC_ID, "no topic has that id"))
@@ -225,7 +237,7 @@ impl Cluster {
     pub(crate) fn add_topic(&mut self, name: &str, partitions: i32) -> Result<[u8; 16], Error> {
         self.check_new_topic(name, partitions)?;
         let id = self.rng.u128(1..).to_be_bytes();
-        self.topics.insert(name.into(), Topic { id, logs: Vec::new() });
+        self.topics.insert(name.into(), Topic { id, logs: Vec::new(), settings: BTreeMap::new() });
         self.topic_names.insert(id, name.into());
         self.add_partitions(name, partitions);
         Ok(id)

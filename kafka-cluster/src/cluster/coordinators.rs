@@ -22,7 +22,7 @@ use crate::{
 const FIRST_WITH_LIST: i16 = 4;
 
 /// What a coordinator is looked up by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KeyType(pub i8);
 
 impl KeyType {

@@ -13,7 +13,7 @@ use super::{Action, Cluster, Route, connection::OwnRequest, identity::FIRST_WITH
 use crate::{Disconnect, Error, Storage, backoff::Backoff};
 
 /// Before this version, asking for a topic by name may create it.
-const FIRST_THAT_CAN_FORBID_CREATION: i16 = 4;
+pub(crate) const FIRST_THAT_CAN_FORBID_CREATION: i16 = 4;
 /// Before this version a broker's leader epochs may be stale during a reassignment.
 const FIRST_WITH_RELIABLE_EPOCHS: i16 = 9;
 

@@ -19,6 +19,8 @@ mod settings;
 
 use core::{fmt, time::Duration};
 
+#[cfg(feature = "admin")]
+pub(crate) use self::metadata::FIRST_THAT_CAN_FORBID_CREATION;
 use self::{
     bootstrap::Bootstrap,
     connection::{Connection, Role},
@@ -211,6 +213,12 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// The cluster's id, once it is known. Brokers before Kafka 0.10.1 have none.
     pub fn id(&self) -> Option<&str> {
         self.identity.id()
+    }
+
+    /// The settings for another client of the same cluster: with the present login, and the
+    /// cluster's id once that is known. They have no TLS, which is the host's.
+    pub fn config(&self) -> Config<'_> {
+        Config { cluster_id: self.id(), ..self.settings.config() }
     }
 
     /// Counts since the cluster was made.

@@ -34,6 +34,11 @@ impl<S: Storage> Settings<S> {
         config.login.iter().try_for_each(|login| self.set_login(login))
     }
 
+    pub fn config(&self) -> Config<'_> {
+        let (client_id, login, tuning) = (&self.client_id, self.login.get(), self.tuning);
+        Config { client_id, login, tuning, ..Config::new(&self.bootstrap) }
+    }
+
     pub fn set_login(&mut self, login: &Login<'_>) -> Result<(), ConfigError> {
         self.login.set(login)
     }

@@ -1,5 +1,7 @@
 //! What the drivers have in common: owned events and errors, and a [`Handle`] for other threads.
 
+#[cfg(feature = "admin")]
+mod admin;
 mod clock;
 mod commit;
 mod error;

@@ -36,6 +36,8 @@ pub(crate) struct Shared {
     /// Tells the network that the machine has moved.
     notifier: Notifier,
     clock: Clock,
+    #[cfg(feature = "admin")]
+    pub(super) host_settings: super::admin::HostSettings,
 }
 
 pub(crate) struct State {
@@ -85,6 +87,8 @@ impl Shared {
             leased: AtomicU64::new(NO_LEASE),
             notifier,
             clock: Clock::start(),
+            #[cfg(feature = "admin")]
+            host_settings: super::admin::HostSettings::new(config),
         })
     }
 

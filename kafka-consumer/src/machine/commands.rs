@@ -197,6 +197,11 @@ impl<S: Storage> Consumer<S> {
         self.cluster.id()
     }
 
+    /// The settings for another client of the same cluster: see [`kafka_cluster::Cluster::config`].
+    pub fn cluster_config(&self) -> kafka_cluster::Config<'_> {
+        self.cluster.config()
+    }
+
     /// Whether it has closed or failed, and so needs no more I/O.
     pub fn is_stopped(&self) -> bool {
         !self.membership.life.is_live()

@@ -1,11 +1,4 @@
-//! What the examples share: a small blocking client, and safe printing.
-
-// Each example uses a part of it.
-#![allow(dead_code)]
-
-pub mod cluster;
-pub mod connection;
-pub mod tail;
+//! What the examples share: safe printing, and reporting errors.
 
 use std::io;
 use std::process::ExitCode;

@@ -1,4 +1,4 @@
-//! CreateTopics. The cluster places the replicas itself, and topics have no settings.
+//! CreateTopics. The cluster places the replicas itself.
 
 use kafka_wire::List;
 use kafka_wire::messages::create_topics_request::CreatableTopic;
@@ -12,7 +12,11 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
     let request: CreateTopicsRequest<'_> = call.request.decode()?;
     let create = |topic: CreatableTopic<'_>| match request.validate_only() {
         true => cluster.check_new_topic(topic.name(), partitions(topic)).map(|()| [0; 16]),
-        false => cluster.add_topic(topic.name(), partitions(topic)),
+        false => cluster.add_topic(topic.name(), partitions(topic)).inspect(|_| {
+            for setting in topic.configs() {
+                cluster.change_setting(topic.name(), setting.name(), setting.value());
+            }
+        }),
     };
     let results: Vec<_> = request.topics().iter().map(create).collect();
     let topics = request.topics().iter().zip(&results).map(|(topic, result)| {

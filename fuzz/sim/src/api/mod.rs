@@ -11,6 +11,7 @@ mod describe_configs;
 pub(crate) mod fetch;
 mod find_coordinator;
 mod group;
+mod incremental_alter_configs;
 mod init_producer_id;
 mod list_offsets;
 mod metadata;
@@ -49,6 +50,7 @@ const APIS: &[(ApiKey, i16, i16, Handler)] = &[
     (ApiKey::OFFSET_FOR_LEADER_EPOCH, 2, 4, offset_for_leader_epoch::serve),
     (ApiKey::DESCRIBE_CONFIGS, 1, 4, describe_configs::serve),
     (ApiKey::CREATE_PARTITIONS, 0, 3, create_partitions::serve),
+    (ApiKey::INCREMENTAL_ALTER_CONFIGS, 0, 1, incremental_alter_configs::serve),
     (ApiKey::OFFSET_DELETE, 0, 0, offsets::delete),
     (ApiKey::DESCRIBE_CLUSTER, 0, 2, describe_cluster::serve),
 ];

@@ -1,5 +1,6 @@
 //! The scenarios, a module for each family.
 
+mod admin;
 mod assignors;
 mod chaos;
 mod consumer;
@@ -41,6 +42,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(embedded::scenarios());
     all.extend(coordinator::scenarios());
 
+    all.extend(admin::scenarios());
     all.extend(consumer::scenarios());
     all.extend(defaults::scenarios());
     all.extend(entropy::scenarios());

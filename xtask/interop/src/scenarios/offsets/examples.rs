@@ -1,25 +1,19 @@
-//! The examples of `kafka-offsets`, against Kafka's own tools.
+//! The examples that read stored offsets, against Kafka's own tools.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use interop::{Client, Context, Protocol, checks};
 use xtask::kafka::{Cluster, Tool};
-use xtask::process;
+use xtask::process::{self, Child};
 
 /// Builds an example, and gives the command that runs it on `kafka`.
 pub fn example(name: &str, kafka: &Cluster) -> Result<Command> {
+    let (package, features) =
+        if name == "lag" { ("kafka-cluster", "admin") } else { ("kafka-offsets", "wire") };
     let mut cargo = process::cargo();
-    cargo.args([
-        "build",
-        "--quiet",
-        "-p",
-        "kafka-offsets",
-        "--features",
-        "wire",
-        "--example",
-        name,
-    ]);
+    cargo.args(["build", "--quiet", "-p", package, "--features", features, "--example", name]);
     process::run(&mut cargo)?;
     let mut command = Command::new(xtask::target_dir().join("debug/examples").join(name));
     command.arg(kafka.bootstrap());
@@ -58,6 +52,17 @@ pub fn lag(cx: &Context<'_>) -> Result<()> {
         cx.fill(&topic, 6)?;
         let idle = compare_lag(&kafka, &group)?;
         ensure!(idle.iter().all(|row| row[4] == "2" && row[5] == "-"), "{idle:?}");
+
+        // Of at most so many lines, the first show a lag of 2, and later ones of 3.
+        let mut command = example("lag", &kafka)?;
+        let mut watcher =
+            Child::spawn(command.args([&group, "--every", "0.2"]).stdout(Stdio::piped()))?;
+        let lines = BufReader::new(watcher.take_stdout().context("no output")?).lines();
+        let mut lines = lines.map_while(Result::ok).take(3000);
+        let mut shows = |lag| lines.any(|line| line.split_whitespace().nth(4) == Some(lag));
+        ensure!(shows("2"), "lag shows no table");
+        cx.fill(&topic, 3)?;
+        ensure!(shows("3"), "lag does not refresh its table");
     }
     let unknown = example("lag", &kafka)?.arg("never-seen").output()?;
     ensure!(!unknown.status.success() && unknown.stdout.is_empty(), "{unknown:?}");

@@ -6,16 +6,18 @@
 //!
 //! Like Kafka's formatters, it also prints the commits of transactions that were aborted.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod tail;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use common::printable;
-use common::tail::Tail;
 use kafka_offsets::log::{self, Format};
 use kafka_offsets::wire::log::read_record;
+use tail::Tail;
 
 const USAGE: &str = "usage: offsets_log HOST:PORT [--json | --legacy-text] [--exit-at-end]";
 

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use kafka_wire::List;
-use kafka_wire::messages::FetchRequest;
+use kafka_cluster::admin::{Destination, TopicPartition};
+use kafka_cluster::{Admin, Config};
 use kafka_wire::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_wire::messages::{FetchRequest, FetchResponse};
 use kafka_wire::records::{BatchHeader, Batches, Decompressor, Record};
-
-use super::cluster::{Cluster, END, START, check, retry};
+use kafka_wire::{ErrorCode, List};
 
 const MAX_WAIT_MS: i32 = 200;
 const MAX_BYTES: i32 = 8 << 20;
 
 pub struct Tail<'a> {
-    cluster: Cluster,
+    admin: Admin,
     topic: &'a str,
     positions: BTreeMap<i32, i64>,
     ends: BTreeMap<i32, i64>,
@@ -22,10 +22,13 @@ pub struct Tail<'a> {
 
 impl<'a> Tail<'a> {
     pub fn new(bootstrap: &str, topic: &'a str) -> Result<Self> {
-        let mut cluster = Cluster::new(bootstrap);
-        let positions = retry(|| cluster.offsets(topic, START))?;
-        let ends = retry(|| cluster.offsets(topic, END))?;
-        Ok(Self { cluster, topic, positions, ends })
+        let admin = Admin::new(&Config::new(bootstrap))?;
+        let by_number = |offsets: BTreeMap<TopicPartition, i64>| {
+            offsets.into_iter().map(|((_, partition), offset)| (partition, offset)).collect()
+        };
+        let positions = by_number(admin.first_offsets([topic]).wait()?);
+        let ends = by_number(admin.end_offsets([topic]).wait()?);
+        Ok(Self { admin, topic, positions, ends })
     }
 
     /// Whether all that was there at the start has been read.
@@ -39,15 +42,17 @@ impl<'a> Tail<'a> {
         &mut self,
         mut visit: impl FnMut(i32, &BatchHeader, Record<'_>) -> Result<()>,
     ) -> Result<()> {
-        retry(|| {
-            let leaders = self.cluster.leaders(self.topic)?;
-            leaders.iter().try_for_each(|(leader, led)| self.fetch(leader, led, &mut visit))
-        })
+        let mut by_leader = BTreeMap::<_, Vec<_>>::new();
+        for topic in self.admin.describe_topics([self.topic]).wait()?.into_values() {
+            for partition in topic.partitions {
+                by_leader.entry(partition.leader).or_default().push(partition.partition);
+            }
+        }
+        by_leader.values().try_for_each(|partitions| self.fetch(partitions, &mut visit))
     }
 
     fn fetch(
         &mut self,
-        leader: &str,
         partitions: &[i32],
         visit: &mut impl FnMut(i32, &BatchHeader, Record<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -60,15 +65,24 @@ impl<'a> Tail<'a> {
         let topics = [asked.with_partitions(List::from_iterator(&rows))];
         let request = FetchRequest::new().with_max_wait_ms(MAX_WAIT_MS).with_min_bytes(1);
         let request = request.with_max_bytes(MAX_BYTES).with_topics(List::of(&topics));
-        let broker = self.cluster.broker(leader)?;
-        let response = broker.call(&request, broker.version::<FetchRequest>(2..=12)?)?;
-        check(response.error_code())?;
+        let reply = self
+            .admin
+            .send(Destination::Leader(self.topic, partitions[0]), &request, 2..=12)
+            .wait()?;
+        let response: FetchResponse<'_> = reply.decode()?;
+        let code = ErrorCode::new(response.error_code());
+        anyhow::ensure!(code == ErrorCode::NONE, "the broker answered a fetch with {code}");
 
         let (mut decompressor, mut scratch) = (Decompressor::new(), Vec::new());
         for data in response.responses().iter().flat_map(|topic| topic.partitions()) {
             let partition = data.partition_index();
             let place = || format!("in {}-{partition}", self.topic);
-            check(data.error_code()).with_context(place)?;
+            match ErrorCode::new(data.error_code()) {
+                ErrorCode::NONE => {}
+                // Its leader has changed, and the next poll asks the new one.
+                ErrorCode::NOT_LEADER_OR_FOLLOWER => continue,
+                code => return Err(code).with_context(place),
+            }
             let position = self.positions.entry(partition).or_default();
             for batch in Batches::new(data.records().unwrap_or_default()) {
                 let batch = batch.with_context(place)?;

@@ -1,0 +1,142 @@
+//! Any request of `kafka-wire`, routed and retried.
+
+use std::{fmt, format, ops::RangeInclusive, string::String};
+
+use bytes::Bytes;
+use kafka_wire::{
+    ApiKey, ErrorCode, Request, Response, connection,
+    inspect::{Inspect, Value},
+};
+
+use super::{
+    Admin, Call, Destination, Error, ErrorKind,
+    setback::{Cause, Effect},
+};
+
+/// A broker's reply. It owns its bytes, and the decoded response borrows them.
+#[derive(Clone)]
+pub struct Reply {
+    pub(super) api: ApiKey,
+    pub(super) version: i16,
+    pub(super) body: Bytes,
+    /// Who gave it, in words.
+    pub(super) peer: String,
+}
+
+impl Reply {
+    /// The version at which the request was sent, which is also the reply's.
+    pub fn version(&self) -> i16 {
+        self.version
+    }
+
+    /// The response. It fails only if `R` does not answer the request that was sent.
+    pub fn decode<'a, R: Response<'a>>(&'a self) -> Result<R, Error> {
+        if R::KEY != self.api {
+            let message = format!("a reply to {} is no {}", self.api, R::NAME);
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        self.read().map_err(|error| Error::new(ErrorKind::Protocol(error), format!("{error}")))
+    }
+
+    pub(super) fn read<'a, R: Response<'a>>(&'a self) -> Result<R, connection::Error> {
+        Ok(R::decode_prefix(&self.body, self.version)?.0)
+    }
+}
+
+/// The body may hold credentials or megabytes of records.
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply")
+            .field("api", &self.api)
+            .field("version", &self.version)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Admin {
+    /// Sends any request, at the highest of `versions` that the broker has.
+    ///
+    /// It is sent again if the whole reply says that it reached the wrong leader, coordinator or
+    /// controller. Any other error code is yours to read. After a lost reply it is sent again only
+    /// if its API changes nothing, and otherwise the error is [`ErrorKind::OutcomeUnknown`].
+    ///
+    /// The reply must come within `request.timeout.ms`, so this is not for a Produce with `acks=0`.
+    /// As with any producer, a Produce that is sent again to a new leader may be written twice.
+    pub fn send<'a, R: Request<'a> + 'a>(
+        &self,
+        destination: Destination<'a>,
+        request: &R,
+        versions: RangeInclusive<i16>,
+    ) -> Call<'a, Reply> {
+        let request = *request;
+        let effect = if only_reads(R::KEY) { Effect::Read } else { Effect::Once };
+        let read = move |reply: &Reply| {
+            let response: R::Response<'_> = reply.read()?;
+            Ok(match verdict(&response, destination) {
+                Verdict::Missed(code) => Err(Cause::Code(code, None)),
+                Verdict::Reached | Verdict::Silent => Ok(reply.clone()),
+            })
+        };
+        self.call(move |cx| async move {
+            let action = format!("have {} answered", R::KEY);
+            cx.run_one(
+                (&action, effect),
+                destination,
+                &|out| out.send(&request, versions.clone()),
+                &read,
+            )
+            .await
+        })
+    }
+}
+
+fn only_reads(api: ApiKey) -> bool {
+    const READS: [ApiKey; 6] = [
+        ApiKey::API_VERSIONS,
+        ApiKey::FETCH,
+        ApiKey::FIND_COORDINATOR,
+        ApiKey::METADATA,
+        ApiKey::OFFSET_FETCH,
+        ApiKey::OFFSET_FOR_LEADER_EPOCH,
+    ];
+    READS.contains(&api)
+        || api.name().is_some_and(|it| it.starts_with("List") || it.contains("Describe"))
+}
+
+/// What the error codes in a part of a response say of where the request went.
+#[derive(Clone, Copy)]
+enum Verdict {
+    /// It has none.
+    Silent,
+    Missed(ErrorCode),
+    Reached,
+}
+
+impl Verdict {
+    /// If one part was served, sending the request again would repeat it.
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Reached, _) | (_, Self::Silent) => self,
+            _ => other,
+        }
+    }
+}
+
+/// A struct's own error code counts if it is set, or if nothing inside the struct has one.
+fn verdict(part: &dyn Inspect, destination: Destination<'_>) -> Verdict {
+    let (mut own, mut inner) = (None, Verdict::Silent);
+    part.for_each_field(&mut |field, value| match value {
+        Value::Int(code) if field.name() == "error_code" => own = Some(ErrorCode::new(code as i16)),
+        Value::List(list) => list.for_each_value(&mut |element| {
+            if let Value::Struct(element) = element {
+                inner = inner.and(verdict(element, destination));
+            }
+        }),
+        _ => {}
+    });
+    match (own, inner) {
+        (Some(code), _) if destination.is_missed(code) => Verdict::Missed(code),
+        (None, _) | (Some(ErrorCode::NONE), Verdict::Missed(_)) => inner,
+        (Some(_), _) => Verdict::Reached,
+    }
+}
