@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use kafka_wire::messages::create_topics_request::CreatableTopic;
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
+use kafka_wire::messages::offset_commit_request::{
+    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
 use kafka_wire::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_wire::messages::{
-    CreateTopicsRequest, FindCoordinatorRequest, MetadataRequest, OffsetFetchRequest,
-    ProduceRequest,
+    CreateTopicsRequest, FindCoordinatorRequest, MetadataRequest, OffsetCommitRequest,
+    OffsetFetchRequest, ProduceRequest,
 };
 use kafka_wire::records::{BatchBuilder, NewRecord};
 use kafka_wire::{ErrorCode, List};
@@ -104,6 +107,22 @@ pub fn committed(topic: &Topic, group: &str) -> Result<BTreeMap<i32, i64>> {
         let offsets = rows().map(|row| (row.partition_index(), row.committed_offset()));
         let offsets = offsets.filter(|&(_, offset)| offset >= 0).collect();
         Ok(outcome(code.unwrap_or(reply.error_code()), offsets))
+    })
+}
+
+/// Commits an offset of partition 0 for a group that has no members.
+pub fn commit(topic: &Topic, group: &str, offset: i64, leader_epoch: Option<i32>) -> Result<()> {
+    let partition = OffsetCommitRequestPartition::new().with_committed_offset(offset);
+    let partitions = [partition.with_committed_leader_epoch(leader_epoch.unwrap_or(-1))];
+    let wanted = OffsetCommitRequestTopic::new().with_name(&topic.name);
+    let wanted = [wanted.with_partitions(List::of(&partitions))];
+    let request = OffsetCommitRequest::new().with_group_id(group).with_topics(List::of(&wanted));
+    let version = if leader_epoch.is_some() { 6 } else { 2 };
+    retry_until_ok("the offset to be committed", || {
+        let mut coordinator = coordinator(&topic.bootstrap, group)?;
+        let topic = coordinator.call(&request, version)?.topics().first();
+        let row = topic.and_then(|topic| topic.partitions().first());
+        Ok(row.context("an empty reply")?.error_code())
     })
 }
 

@@ -12,7 +12,6 @@ use super::{Jvm, Listener, Port, SASL_PASSWORD, SASL_USER, Spec, Tool, Version, 
 use crate::TempDir;
 use crate::process::{self, Child, Signal};
 
-const CLUSTER_ID: &str = "eHRhc2stdGVzdC1rYWZrYQ";
 const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Running brokers, numbered from 0. They are stopped and their data removed on drop, and on
@@ -215,7 +214,7 @@ impl Cluster {
 
     fn format_storage(&self, id: usize) -> Result<()> {
         let mut java = self.jvm.command("kafka.tools.StorageTool")?;
-        java.args(["format", "-t", CLUSTER_ID, "-c"]).arg(self.file(id, "properties"));
+        java.args(["format", "-t", self.spec.cluster_id, "-c"]).arg(self.file(id, "properties"));
         if self.spec.listeners.iter().any(|listener| listener.has_sasl()) {
             for bits in [256, 512] {
                 let user = format!("SCRAM-SHA-{bits}=[name={SASL_USER},password={SASL_PASSWORD}]");

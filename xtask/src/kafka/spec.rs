@@ -53,6 +53,15 @@ pub struct Spec {
     pub(super) first_port: u16,
     properties: Vec<String>,
     pub(super) full_speed: bool,
+    pub(super) cluster_id: &'static str,
+    relayed_controller: Option<RelayedController>,
+}
+
+/// See [`Spec::with_relayed_controller`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct RelayedController {
+    address: String,
+    relay: String,
 }
 
 impl Default for Spec {
@@ -64,6 +73,8 @@ impl Default for Spec {
             first_port: Port::FIRST,
             properties: Vec::new(),
             full_speed: false,
+            cluster_id: "eHRhc2stdGVzdC1rYWZrYQ",
+            relayed_controller: None,
         }
     }
 }
@@ -139,6 +150,23 @@ impl Spec {
         self
     }
 
+    /// The id of a cluster on KRaft.
+    pub fn cluster_id(&self) -> &'static str {
+        self.cluster_id
+    }
+
+    /// Sets that id: 16 bytes in URL-safe base64.
+    pub fn with_cluster_id(self, cluster_id: &'static str) -> Self {
+        Self { cluster_id, ..self }
+    }
+
+    /// Makes the last broker the only controller, which listens at `address`. The others reach it
+    /// through the caller's `relay`, which can therefore cut them off (4.4 only).
+    pub fn with_relayed_controller(self, address: &str, relay: &str) -> Self {
+        let controller = RelayedController { address: address.into(), relay: relay.into() };
+        Self { relayed_controller: Some(controller), ..self }
+    }
+
     /// Looks for free ports from `first_port` up.
     pub fn with_first_port(self, first_port: u16) -> Self {
         Self { first_port, ..self }
@@ -187,6 +215,21 @@ impl Spec {
                 format!("zookeeper.connect={port}"),
                 "zookeeper.connection.timeout.ms=60000".into(),
             ]),
+        }
+        // Of two lines with one key, the later counts.
+        if let Some(RelayedController { address, relay }) = &self.relayed_controller {
+            let last = self.brokers - 1;
+            lines.push(if id == last {
+                format!(
+                    "listeners={listeners},CONTROLLER://{address}\n\
+                     controller.quorum.voters={last}@{address}"
+                )
+            } else {
+                format!(
+                    "process.roles=broker\nlisteners={listeners}\n\
+                     controller.quorum.voters={last}@{relay}"
+                )
+            });
         }
         for &listener in &self.listeners {
             if listener.has_sasl() {

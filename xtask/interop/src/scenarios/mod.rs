@@ -8,6 +8,7 @@ mod coordinator;
 mod defaults;
 mod embedded;
 mod entropy;
+mod faults;
 mod firmware;
 mod member;
 mod messages;
@@ -16,6 +17,7 @@ mod package;
 mod peers;
 mod records;
 mod slice;
+mod stage;
 mod wire_connection;
 mod wire_examples;
 
@@ -45,6 +47,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(admin::scenarios());
     all.extend(consumer::scenarios());
     all.extend(defaults::scenarios());
+    all.extend(faults::scenarios());
     all.extend(entropy::scenarios());
     all.extend(firmware::scenarios());
     all.extend(package::scenarios());

@@ -7,18 +7,26 @@
 //! | Line | Does |
 //! |---|---|
 //! | `subscribe TOPIC`, `pattern REGEX` | subscribes |
+//! | `assign TOPIC` | reads partition 0 with no membership |
 //! | `recv` | runs the README's loop, and on an error dies with no close |
 //! | `poll [N]` | takes events until it has had N more records, or for ever |
 //! | `seek TOPIC OFFSET` | moves partition 0 |
 //! | `identify` | prints `group_metadata()` |
 //! | `freeze`, `sleep` | stops until SIGCONT; in a sleep the monotonic clock stops too |
+//! | `commit` | commits, with the record in hand |
+//! | `close [MILLISECONDS]` | closes, within that limit or the default, and prints the time taken |
+//! | `host NAME MILLISECONDS ADDRESS...` | has lookups of a name take so long, and give these |
+//! | `limit-memory BYTES` | makes the process abort if it asks for more |
 
+mod hosts;
 mod sleep;
 
+use std::time::{Duration, Instant};
 use std::{env, io};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use kafka_consumer::driver::{Error, Event, Handle, Partition, Record};
+use kafka_consumer::member::CloseMode;
 use kafka_consumer::properties::Properties;
 use kafka_consumer::tracker::Target;
 use serde_json::{Value, json};
@@ -50,6 +58,7 @@ async fn obey(mut driver: Driver) -> Result<()> {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["subscribe", topic] => handle.subscribe([topic])?,
             ["pattern", pattern] => handle.subscribe_pattern(pattern)?,
+            ["assign", topic] => handle.assign(topic, 0)?,
             ["recv"] => {
                 let error = loop {
                     match driver.recv().await {
@@ -72,10 +81,43 @@ async fn obey(mut driver: Driver) -> Result<()> {
             }
             ["freeze"] => sleep::freeze(),
             ["sleep"] => sleep::sleep(),
+            ["commit"] => driver.commit().await?,
+            ["close"] => return close(driver, None).await,
+            ["close", limit] => return close(driver, Some(milliseconds(limit)?)).await,
+            ["host", name, delay, ref addresses @ ..] => {
+                hosts::add(name, milliseconds(delay)?, addresses)?;
+            }
+            ["limit-memory", bytes] => limit_memory(bytes.parse()?)?,
             _ => bail!("cannot {line:?}"),
         }
         line.clear();
     }
+    Ok(())
+}
+
+fn milliseconds(text: &str) -> Result<Duration> {
+    Ok(Duration::from_millis(text.parse()?))
+}
+
+fn limit_memory(bytes: libc::rlim_t) -> Result<()> {
+    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+    // SAFETY: the pointer is to an `rlimit` that outlives the call.
+    let result = unsafe { libc::setrlimit(libc::RLIMIT_DATA, &raw const limit) };
+    ensure!(result == 0, "cannot limit memory: {}", io::Error::last_os_error());
+    Ok(())
+}
+
+async fn close(driver: Driver, limit: Option<Duration>) -> Result<()> {
+    let start = Instant::now();
+    if let Some(limit) = limit {
+        driver.handle().start_close(CloseMode::Default, limit);
+    }
+    let outcome = match driver {
+        Driver::Blocking(consumer) => consumer.close(),
+        Driver::Tokio(consumer) => consumer.close().await,
+    };
+    let error = outcome.err().map(|error| error.to_string());
+    print("closed", json!({"elapsed_ms": start.elapsed().as_millis(), "error": error}));
     Ok(())
 }
 
@@ -105,7 +147,10 @@ async fn poll(driver: &mut Driver, mut records: usize) -> Result<()> {
                 print("partitions_revoked", json!({"partitions": list(&partitions), "lost": true}));
             }
             Some(Event::Problem(problem)) => {
-                print("problem", json!({"text": problem.to_string()}));
+                print(
+                    "problem",
+                    json!({"text": problem.to_string(), "needs_attention": problem.needs_attention()}),
+                );
             }
             _ => {}
         }
@@ -113,13 +158,13 @@ async fn poll(driver: &mut Driver, mut records: usize) -> Result<()> {
     Ok(())
 }
 
-/// The harness keeps no topic with a record, so the key stands for it.
+/// The harness keeps no topic with a record, so the key stands for it. A long value is cut.
 fn print_record(record: &Record<'_>) {
     let fields = json!({
         "key": record.topic(),
         "partition": record.partition(),
         "offset": record.offset(),
-        "value": record.value().map(String::from_utf8_lossy),
+        "value": record.value().map(|value| String::from_utf8_lossy(&value[..value.len().min(64)])),
     });
     print("record_data", fields);
 }
@@ -146,6 +191,13 @@ impl Driver {
         match self {
             Self::Blocking(consumer) => consumer.recv(),
             Self::Tokio(consumer) => consumer.recv().await,
+        }
+    }
+
+    async fn commit(&mut self) -> Result<(), Error> {
+        match self {
+            Self::Blocking(consumer) => consumer.commit().map(drop),
+            Self::Tokio(consumer) => consumer.commit().await.map(drop),
         }
     }
 

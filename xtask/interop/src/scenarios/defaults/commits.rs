@@ -10,10 +10,10 @@ use kafka_consumer::driver::Problem;
 use kafka_consumer::tracker::{CommitError, Target};
 use kafka_wire::{ApiKey, ErrorCode};
 
-use super::brokers::Resource;
 use super::each;
-use super::stage::Stage;
-use super::stage::Variant::{Assign, Classic, Kip848, Old, OldAssign};
+use crate::scenarios::stage::Stage;
+use crate::scenarios::stage::Variant::{Assign, Classic, Kip848, Old, OldAssign};
+use crate::scenarios::stage::brokers::Resource;
 
 pub fn scenarios() -> Vec<Scenario> {
     let all = [

@@ -7,9 +7,9 @@ use serde_json::Value;
 use xtask::process::Signal;
 
 use super::each;
-use super::reader::Reader;
-use super::stage::Variant::{Classic, Kip848, Old};
-use super::stage::{Driver, SESSION, Settings, Stage};
+use crate::scenarios::stage::Variant::{Classic, Kip848, Old};
+use crate::scenarios::stage::reader::Reader;
+use crate::scenarios::stage::{Driver, SESSION, Settings, Stage};
 
 const RECORDS: i64 = 1000;
 

@@ -10,8 +10,8 @@ use kafka_consumer::driver::Problem;
 use kafka_wire::ErrorCode;
 
 use super::each;
-use super::stage::Variant::{Assign, Classic, Kip848, Old, OldAssign};
-use super::stage::{REQUEST_TIMEOUT, Stage};
+use crate::scenarios::stage::Variant::{Assign, Classic, Kip848, Old, OldAssign};
+use crate::scenarios::stage::{REQUEST_TIMEOUT, Stage};
 
 pub fn scenarios() -> Vec<Scenario> {
     let (short, long) = (&[Classic, Kip848, Old], &[Assign, OldAssign]);

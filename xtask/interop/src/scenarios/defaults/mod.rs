@@ -3,15 +3,12 @@
 //!
 //! A scenario changes only the settings that it is about, and timeouts that it would wait for.
 
-mod brokers;
 mod commits;
 mod fencing;
 mod missing_topics;
 mod new_records;
-mod reader;
 mod retention;
 mod runtimes;
-mod stage;
 mod start;
 mod static_members;
 mod transactions;
@@ -19,7 +16,7 @@ mod transactions;
 use anyhow::Result;
 use interop::Scenario;
 
-use self::stage::{Stage, Variant};
+use super::stage::{Stage, Variant};
 
 /// Those that take longest come first, so that the others run beside them.
 pub fn scenarios() -> Vec<Scenario> {

@@ -9,8 +9,8 @@ use interop::{Consumer, Scenario, Topic};
 use xtask::process::Signal;
 
 use super::each;
-use super::stage::Variant::{Classic, Kip848, Old};
-use super::stage::{Driver, Settings, Stage};
+use crate::scenarios::stage::Variant::{Classic, Kip848, Old};
+use crate::scenarios::stage::{Driver, Settings, Stage};
 
 const OLD_RECORDS: usize = 100;
 

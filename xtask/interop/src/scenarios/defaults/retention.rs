@@ -8,11 +8,11 @@ use interop::{PATIENCE, Scenario, Topic};
 use kafka_consumer::tracker::Notice;
 use xtask::process::wait_for;
 
-use super::brokers::VALUE;
 use super::each;
-use super::reader::{Reader, notice};
-use super::stage::Variant::{Assign, Classic, Kip848, Old};
-use super::stage::{Driver, Stage};
+use crate::scenarios::stage::Variant::{Assign, Classic, Kip848, Old};
+use crate::scenarios::stage::brokers::VALUE;
+use crate::scenarios::stage::reader::{Reader, notice};
+use crate::scenarios::stage::{Driver, Stage};
 
 const COMMITTED: i64 = 99;
 const LOG_START: i64 = 100;

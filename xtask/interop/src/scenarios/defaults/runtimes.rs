@@ -21,9 +21,9 @@ use tokio::runtime::{Builder, Runtime};
 use xtask::process::wait_for;
 
 use super::each;
-use super::reader::close_at_deadline;
-use super::stage::Variant::{Classic, Kip848, Old};
-use super::stage::{SESSION, Stage};
+use crate::scenarios::stage::Variant::{Classic, Kip848, Old};
+use crate::scenarios::stage::reader::close_at_deadline;
+use crate::scenarios::stage::{SESSION, Stage};
 
 pub fn scenarios() -> Vec<Scenario> {
     let busy = |runtime, ms| {

@@ -8,9 +8,9 @@ use interop::{Scenario, Topic};
 use kafka_consumer::tracker::{Notice, Position, Target};
 
 use super::each;
-use super::reader::Reader;
-use super::stage::Stage;
-use super::stage::Variant::{Assign, Classic, Kip848, Old};
+use crate::scenarios::stage::Stage;
+use crate::scenarios::stage::Variant::{Assign, Classic, Kip848, Old};
+use crate::scenarios::stage::reader::Reader;
 
 pub fn scenarios() -> Vec<Scenario> {
     let all = [

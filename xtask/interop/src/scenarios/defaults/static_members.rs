@@ -9,9 +9,9 @@ use kafka_consumer::driver::Error;
 use kafka_consumer::member::ErrorKind;
 
 use super::each;
-use super::reader::Reader;
-use super::stage::Variant::{Classic, Kip848};
-use super::stage::{Driver, SESSION, Stage};
+use crate::scenarios::stage::Variant::{Classic, Kip848};
+use crate::scenarios::stage::reader::Reader;
+use crate::scenarios::stage::{Driver, SESSION, Stage};
 
 const INSTANCE_ID: &str = "group.instance.id";
 

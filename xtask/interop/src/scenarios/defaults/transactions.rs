@@ -4,10 +4,10 @@ use anyhow::{Context as _, Result, ensure};
 use interop::{Scenario, TransactionalProducer, admin};
 use kafka_consumer::tracker::{Notice, Target};
 
-use super::brokers::VALUE;
 use super::each;
-use super::stage::Stage;
-use super::stage::Variant::{Classic, Kip848, Old};
+use crate::scenarios::stage::Stage;
+use crate::scenarios::stage::Variant::{Classic, Kip848, Old};
+use crate::scenarios::stage::brokers::VALUE;
 
 pub fn scenarios() -> Vec<Scenario> {
     let all = [

@@ -1,4 +1,8 @@
-//! What every scenario of the family starts from: a cluster, a new group, and a way to read.
+//! What each scenario of `defaults` and `faults` starts from: a cluster, a new group, and a way to
+//! read.
+
+pub mod brokers;
+pub mod reader;
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -12,8 +16,8 @@ use kafka_consumer::properties::Properties;
 use xtask::kafka::Version;
 use xtask::process;
 
-use super::brokers::Brokers;
-use super::reader::Reader;
+use self::brokers::Brokers;
+use self::reader::Reader;
 
 /// The session timeout of scenarios that wait for a session to end.
 pub const SESSION: Duration = Duration::from_secs(6);
@@ -24,6 +28,8 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(6);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Variant {
     Classic,
+    /// Classic, with the cooperative sticky assignor.
+    Cooperative,
     Kip848,
     /// By hand, with offsets stored in the group.
     Assign,
@@ -37,6 +43,7 @@ impl Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Classic => "classic",
+            Self::Cooperative => "cooperative",
             Self::Kip848 => "kip-848",
             Self::Assign => "assign",
             Self::Old => "0.10.0.1",
@@ -46,7 +53,7 @@ impl Display for Variant {
 }
 
 /// The driver of a child process.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
     Blocking,
     Tokio,
@@ -84,17 +91,24 @@ impl<'a> Stage<'a> {
         let settings = settings.set("group.id", &self.group);
         match self.variant {
             Variant::Kip848 => settings.set("group.protocol", "consumer"),
+            Variant::Cooperative => {
+                settings.set("partition.assignment.strategy", "cooperative-sticky")
+            }
             _ => settings,
         }
     }
 
     /// The same, with a session of [`SESSION`].
     pub fn consumer_with_short_session(&self) -> Result<Settings<'_>> {
+        self.consumer_with_session(SESSION)
+    }
+
+    pub fn consumer_with_session(&self, session: Duration) -> Result<Settings<'_>> {
         if self.variant != Variant::Kip848 {
-            return Ok(self.consumer().set("session.timeout.ms", SESSION.as_millis()));
+            return Ok(self.consumer().set("session.timeout.ms", session.as_millis()));
         }
-        self.brokers.set_session(&self.group, SESSION)?;
-        Ok(self.consumer().set("group.consumer.session.timeout.ms", SESSION.as_millis()))
+        self.brokers.set_session(&self.group, session)?;
+        Ok(self.consumer().set("group.consumer.session.timeout.ms", session.as_millis()))
     }
 
     /// The group's offset for partition 0.
@@ -125,6 +139,11 @@ impl Settings<'_> {
         self
     }
 
+    /// Replaces `bootstrap.servers`.
+    pub fn at(self, bootstrap: impl Display) -> Self {
+        self.set("bootstrap.servers", bootstrap)
+    }
+
     pub fn latest(self) -> Self {
         self.set("auto.offset.reset", "latest")
     }
@@ -150,10 +169,15 @@ impl Settings<'_> {
         Ok(reader)
     }
 
-    /// Starts the program `application`, subscribes it to `topic`, and gives it more `lines`.
+    /// Starts the program `application`, has it read `topic` as [`read`](Self::read) does, and gives
+    /// it more `lines`.
     pub fn spawn(&self, driver: Driver, topic: &Topic, lines: &[&str]) -> Result<Consumer> {
         let child = self.spawn_idle(driver)?;
-        child.send_line(&format!("subscribe {}", topic.name))?;
+        let verb = match self.stage.variant {
+            Variant::Assign | Variant::OldAssign => "assign",
+            _ => "subscribe",
+        };
+        child.send_line(&format!("{verb} {}", topic.name))?;
         lines.iter().try_for_each(|line| child.send_line(line))?;
         Ok(child)
     }

@@ -1,4 +1,4 @@
-//! The two clusters that the family shares, and what an operator does to them.
+//! The clusters that the families share, and what an operator does to them.
 //!
 //! Kafka 0.10.0.1 has no requests for most of it, and takes its own tools.
 
@@ -12,24 +12,25 @@ use interop::{Client, Compression, Connection, Context, PATIENCE, Record, Topic,
 use kafka_wire::List;
 use kafka_wire::messages::create_acls_request::AclCreation;
 use kafka_wire::messages::create_partitions_request::CreatePartitionsTopic;
+use kafka_wire::messages::delete_acls_request::DeleteAclsFilter;
 use kafka_wire::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
 use kafka_wire::messages::incremental_alter_configs_request::{
     AlterConfigsResource, AlterableConfig,
 };
 use kafka_wire::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
-use kafka_wire::messages::offset_commit_request::{
-    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
-};
 use kafka_wire::messages::{
-    CreateAclsRequest, CreatePartitionsRequest, DeleteRecordsRequest, DeleteTopicsRequest,
-    IncrementalAlterConfigsRequest, ListOffsetsRequest, MetadataRequest, OffsetCommitRequest,
+    CreateAclsRequest, CreatePartitionsRequest, DeleteAclsRequest, DeleteRecordsRequest,
+    DeleteTopicsRequest, IncrementalAlterConfigsRequest, ListOffsetsRequest, MetadataRequest,
 };
 use xtask::kafka::{Cluster, Spec, Version};
 use xtask::process::{self, wait_for};
 
 /// The value of every record.
 pub const VALUE: &str = "a value";
+
+/// The id of [`Brokers::stranger`].
+pub const STRANGER_ID: &str = "YW5vdGhlci1jbHVzdGVyIQ";
 
 /// What an ACL is about, with Kafka's number for it.
 #[derive(Clone, Copy)]
@@ -38,7 +39,8 @@ pub enum Resource {
     Group = 3,
 }
 
-/// A cluster of one broker.
+/// A cluster. The shared ones have one broker.
+#[derive(Clone)]
 pub struct Brokers<'a> {
     cx: &'a Context<'a>,
     pub cluster: Arc<Cluster>,
@@ -46,6 +48,21 @@ pub struct Brokers<'a> {
 
 impl<'a> Brokers<'a> {
     pub fn get(cx: &'a Context<'a>, version: Version) -> Result<Self> {
+        Ok(Self { cx, cluster: cx.cluster(Self::spec(version))? })
+    }
+
+    /// Another shared cluster, which has an id of its own.
+    pub fn stranger(cx: &'a Context<'a>) -> Result<Self> {
+        let spec = Self::spec(Version::V4_4).with_cluster_id(STRANGER_ID);
+        Ok(Self { cx, cluster: cx.cluster(spec)? })
+    }
+
+    /// Starts a cluster that no other scenario uses.
+    pub fn start(cx: &'a Context<'a>, spec: Spec) -> Result<Self> {
+        Ok(Self { cx, cluster: Arc::new(Cluster::start(spec)?) })
+    }
+
+    fn spec(version: Version) -> Spec {
         let common = [
             ("auto.create.topics.enable", "true"),
             ("offsets.retention.minutes", "1"),
@@ -63,14 +80,12 @@ impl<'a> Brokers<'a> {
                     "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
                 ),
                 ("allow.everyone.if.no.acl.found", "true"),
+                // So that only the consumer's settings limit the size of a reply.
+                ("fetch.max.bytes", "1073741824"),
             ],
         };
         let spec = Spec::default().with_version(version);
-        let spec = common
-            .iter()
-            .chain(own)
-            .fold(spec, |spec, (key, value)| spec.with_property(key, value));
-        Ok(Self { cx, cluster: cx.cluster(spec)? })
+        common.iter().chain(own).fold(spec, |spec, (key, value)| spec.with_property(key, value))
     }
 
     pub fn is_old(&self) -> bool {
@@ -205,17 +220,7 @@ impl<'a> Brokers<'a> {
 
     /// Commits an offset of partition 0 for a group that has no members.
     pub fn commit(&self, topic: &Topic, group: &str, offset: i64) -> Result<()> {
-        let partitions = [OffsetCommitRequestPartition::new().with_committed_offset(offset)];
-        let wanted = OffsetCommitRequestTopic::new().with_name(&topic.name);
-        let wanted = [wanted.with_partitions(List::of(&partitions))];
-        let request =
-            OffsetCommitRequest::new().with_group_id(group).with_topics(List::of(&wanted));
-        retry_until_ok("the offset to be committed", || {
-            let mut coordinator = admin::coordinator(&topic.bootstrap, group)?;
-            let topic = coordinator.call(&request, 2)?.topics().first();
-            let row = topic.and_then(|topic| topic.partitions().first());
-            Ok(row.context("an empty reply")?.error_code())
-        })
+        admin::commit(topic, group, offset, None)
     }
 
     /// Sets the session timeout of one KIP-848 group.
@@ -255,6 +260,21 @@ impl<'a> Brokers<'a> {
         })
     }
 
+    /// Undoes [`forbid_reading`](Self::forbid_reading).
+    pub fn allow_reading(&self, resource: Resource, name: &str) -> Result<()> {
+        const ANY: i8 = 1;
+        let filter = DeleteAclsFilter::new().with_resource_type_filter(resource as i8);
+        let filter = filter.with_resource_name_filter(Some(name));
+        let filter = filter.with_principal_filter(None).with_host_filter(None);
+        let filters = [filter.with_operation(ANY).with_permission_type(ANY)];
+        let request = DeleteAclsRequest::new().with_filters(List::of(&filters));
+        retry_until_ok("the ACL to be deleted", || {
+            let mut broker = self.connect()?;
+            let reply = broker.call(&request, 1)?;
+            Ok(reply.filter_results().first().context("an empty reply")?.error_code())
+        })
+    }
+
     fn await_partitions(&self, topic: &Topic, count: u32) -> Result<()> {
         let what = format!("{} to have {count} partitions", topic.name);
         wait_for(&what, PATIENCE, || Ok((self.partitions(topic)? == count).then_some(())))
@@ -266,7 +286,7 @@ impl<'a> Brokers<'a> {
         process::output(tool.args(args)).map(drop)
     }
 
-    fn connect(&self) -> Result<Connection> {
+    pub fn connect(&self) -> Result<Connection> {
         Connection::open(&self.cluster.bootstrap())
     }
 }
