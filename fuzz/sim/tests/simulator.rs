@@ -33,7 +33,6 @@ fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
         ("event", "log truncated"),
         ("event", "topic made again"),
         ("event", "a stored position outlived its topic"),
-        ("event", "seek on a partition just lost"),
         ("run", "commits expired"),
         ("error", "a long wait"),
         ("event", "a join is parked"),
@@ -66,7 +65,7 @@ fn bytes_choose_the_run() {
 
 #[test]
 fn every_script_reaches_its_coincidence_and_keeps_every_promise() {
-    assert_eq!(Script::all().count(), 20);
+    assert_eq!(Script::all().count(), 22);
     for script in Script::all() {
         let tally = script.run().unwrap_or_else(|it| panic!("{}\n{it:#}", script.name()));
         assert!(tally.count("run", "records delivered") > 0, "{}", script.name());

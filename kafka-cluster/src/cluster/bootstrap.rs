@@ -1,12 +1,15 @@
 //! Which broker [`Route::ANY_BROKER`] leads to.
 
+use core::time::Duration;
+
 use super::{Cluster, Route, connection::Role};
 use crate::{Storage, storage::Text};
 
 /// A broker that is cut off from its cluster goes on giving what it last knew. So another is asked
-/// once it has had to answer this often between two periodic refreshes. Without such a sign the
-/// route stays where it is, since the next broker could be the one that is behind.
+/// once it has had to answer this often between two periodic refreshes.
 const ANSWERS_FROM_ONE_BROKER: u8 = 16;
+/// Periodic refreshes move on to another broker no more often than this, as that takes a login.
+const SHORTEST_STAY: Duration = Duration::from_secs(30);
 
 /// Goes round the bootstrap list and then the known brokers, so that either can be all gone.
 #[derive(Debug)]
@@ -16,12 +19,20 @@ pub(super) struct Bootstrap {
     /// The next connection is for a second opinion.
     wants_another_broker: bool,
     answers: u8,
+    /// Before this time a periodic refresh stays with the same broker.
+    stay_until: Duration,
     /// How many attempts have failed since any connection was last answered.
     failures: u32,
 }
 
 impl Bootstrap {
-    pub const START: Self = Self { turn: 0, wants_another_broker: false, answers: 0, failures: 0 };
+    pub const START: Self = Self {
+        turn: 0,
+        wants_another_broker: false,
+        answers: 0,
+        stay_until: Duration::ZERO,
+        failures: 0,
+    };
 
     pub fn fail(&mut self) {
         self.turn = self.turn.wrapping_add(1);
@@ -36,10 +47,6 @@ impl Bootstrap {
     pub fn count_answer(&mut self) -> bool {
         self.answers = self.answers.saturating_add(1);
         self.answers >= ANSWERS_FROM_ONE_BROKER
-    }
-
-    pub fn forget_answers(&mut self) {
-        self.answers = 0;
     }
 }
 
@@ -65,6 +72,19 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         self.bootstrap.forget_failures();
         for connection in self.connections.iter_mut() {
             connection.backoff = crate::backoff::Backoff::NONE;
+        }
+    }
+
+    /// A leader that is cut off from its cluster looks like one with no new records, and its own
+    /// metadata never says otherwise. So periodic refreshes go to the brokers in turn.
+    pub(super) fn start_periodic_refresh(&mut self, now: Duration) {
+        self.bootstrap.answers = 0;
+        if now >= self.bootstrap.stay_until
+            && self.brokers().nth(1).is_some()
+            && self.connections[Route::ANY_BROKER.index()].is_idle(now)
+        {
+            self.bootstrap.stay_until = now.saturating_add(SHORTEST_STAY);
+            self.leave_broker();
         }
     }
 

@@ -178,7 +178,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         }
         self.coordinators.iter_mut().for_each(|coordinator| coordinator.handle_timeout(now));
         if self.refresh.handle_timeout(now) {
-            self.bootstrap.forget_answers();
+            self.start_periodic_refresh(now);
         }
     }
 

@@ -94,3 +94,11 @@ fn a_second_opinion_comes_from_each_other_broker_in_turn() {
     }
     assert_eq!(rig.metadata_sources, [0, 1, 2, 0].map(Some));
 }
+
+#[test]
+fn periodic_refreshes_go_to_the_brokers_in_turn() {
+    let mut rig: Rig = Rig::new(CONFIG);
+    rig.node(0);
+    rig.run(secs(16 * 60));
+    assert_eq!(rig.metadata_sources, [0, 1, 2, 0].map(Some));
+}

@@ -86,6 +86,12 @@ pub const EPOCHS: &[Fault] = &[
         wrong: "_ if (PLANTED || !is_older) &&",
     },
     Fault {
+        name: "metadata always comes from the same broker",
+        file: "kafka-cluster/src/cluster/bootstrap.rs",
+        right: "if now >= self.bootstrap.stay_until",
+        wrong: "if !PLANTED && now >= self.bootstrap.stay_until",
+    },
+    Fault {
         name: "one leader's word moves a position back",
         file: "kafka-offsets/src/tracker/position.rs",
         right: "if self.must_confirm_reset(",

@@ -136,6 +136,20 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         reaches: &["m0 seeks a-0", "m0 sends a commit of a-0 at 15", "RejoinNode"],
     },
     Script {
+        name: "nor does it pass for a leader with no new records",
+        setup: setup(Style::Range),
+        steps: &[
+            (0, Step::MoveCoordinator(2)),
+            (0, Step::MoveLeader(A0, 0)),
+            (0, FIVE_RECORDS),
+            (0, Step::Start(0, Profile { subscription: ONLY_A, ..EAGER })),
+            (2000, Step::IsolateNode(0, LONG)),
+            (2000, Step::MoveLeader(A0, 1)),
+            (2000, FIVE_RECORDS),
+        ],
+        reaches: &["m0 sends a commit of a-0 at 10", "RejoinNode"],
+    },
+    Script {
         name: "an epoch that metadata takes back is dropped",
         setup: setup(Style::Range),
         steps: &[(0, Step::FalseEpochs(millis(2000))), (0, FIVE_RECORDS), (0, START)],

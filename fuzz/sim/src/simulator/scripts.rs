@@ -172,6 +172,17 @@ const SCRIPTS: &[Script] = &[
         ],
     },
     Script {
+        name: "a seek on a partition that was lost while the handler ran does nothing",
+        setup: setup(Style::Range),
+        steps: &[
+            (0, Step::Start(0, EAGER)),
+            (1600, Step::Produce(A0, Batch::Slow)),
+            (1700, Step::Cut(0, None, Way::ToNode, millis(5000))),
+            (6500, Step::Command(0, Command::Seek(A0, Seek::Offset(0)))),
+        ],
+        reaches: &["m0 seeks a-0, which it has just lost", "m0 has lost [a-0, b-0]"],
+    },
+    Script {
         name: "a slow record after a truncation does not loop",
         setup: setup(Style::Range),
         steps: &[

@@ -31,25 +31,25 @@ const TOPIC: Omission = Omission {
             Some(call.answer(AnyResponse::Metadata(metadata.with_topics(List::of(&[])))))
         })
     },
-    waits_for: "",
+    waits_for: "an answer to Metadata",
 };
 
 const COORDINATOR: Omission = Omission {
     api: ApiKey::FIND_COORDINATOR,
     answer: |call| call.answer(AnyResponse::FindCoordinator(FindCoordinatorResponse::new())),
-    waits_for: "",
+    waits_for: "an answer to FindCoordinator",
 };
 
 const FIRST_OFFSET: Omission = Omission {
     api: ApiKey::LIST_OFFSETS,
     answer: |call| call.answer(AnyResponse::ListOffsets(ListOffsetsResponse::new())),
-    waits_for: "",
+    waits_for: "an answer to ListOffsets from broker 0",
 };
 
 const RECORDS: Omission = Omission {
     api: ApiKey::FETCH,
     answer: |call| call.answer(AnyResponse::Fetch(FetchResponse::new())),
-    waits_for: "",
+    waits_for: "an answer to Fetch from broker 0",
 };
 
 pub fn scenarios() -> Vec<Scenario> {
@@ -91,7 +91,7 @@ fn is_reported(stage: &Stage<'_>, driver: Driver, omission: Omission) -> Result<
 
     proxy.stop_intercepting();
     expect(&child, &topic, 0..10)?;
-    await_report(&child, &["wait", waits_for]).map(drop)
+    await_report(&child, &["no longer waits"]).map(drop)
 }
 
 /// Some hosted brokers list only the partitions that have a commit. Java's client reads on.
