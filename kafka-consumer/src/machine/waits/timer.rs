@@ -9,6 +9,9 @@ use crate::{
     problem::Subject,
 };
 
+/// The brokers' check of a leader ends by itself within 30 s, unless no second broker answers.
+const LEADER_CHECK_TIME: Duration = Duration::from_secs(40);
+
 /// What a look at something that waits has found.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Finding {
@@ -31,11 +34,12 @@ pub(in crate::machine) struct WaitTimer {
     /// What the last report said was awaited, and from whom.
     reported: Option<(Awaited, Option<i32>)>,
     has_ended: bool,
+    awaits_leader_check: bool,
 }
 
 impl WaitTimer {
     pub const STOPPED: Self =
-        Self { timer: TroubleTimer::STOPPED, reported: None, has_ended: false };
+        Self { timer: TroubleTimer::STOPPED, reported: None, has_ended: false, awaits_leader_check: false };
 
     pub(super) fn is_stopped(&self) -> bool {
         !self.timer.is_running()
@@ -55,7 +59,9 @@ impl WaitTimer {
         subject: Subject<&str>,
         finding: Option<Finding>,
     ) -> bool {
-        self.has_ended |= finding.is_none();
+        let awaits_leader_check = finding.is_some_and(|it| it.awaited == Awaited::LeaderConfirmed);
+        let is_leader_settled = self.awaits_leader_check && !awaits_leader_check;
+        self.has_ended |= finding.is_none() || is_leader_settled;
         if self.has_ended && !self.report_end(reports, subject) {
             return false;
         }
@@ -63,12 +69,15 @@ impl WaitTimer {
         else {
             return false;
         };
+        self.awaits_leader_check = awaits_leader_check;
         if is_paused {
             self.timer.pause(now);
         }
         if !self.timer.see(now, limit) {
             return false;
         }
+        let is_event_only =
+            is_event_only || (awaits_leader_check && self.timer.age() < LEADER_CHECK_TIME);
         let kind =
             ProblemKind::Waiting(Wait { awaited, from, last_answer, waited: self.timer.age() });
         if !reports.add(Problem { subject, kind, needs_attention: !is_event_only }) {

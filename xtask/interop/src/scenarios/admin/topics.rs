@@ -13,7 +13,6 @@ use xtask::kafka::Tool;
 
 use super::{Stage, agree, call};
 
-const CONFIGS: &str = "kafka.admin.ConfigCommand";
 const GET_OFFSETS: &str = "org.apache.kafka.tools.GetOffsetShell";
 
 pub fn run(cx: &Context<'_>, stage: &Stage) -> Result<()> {
@@ -70,7 +69,11 @@ fn compare_settings(stage: &Stage, name: &str) -> Result<()> {
     let ours = settings
         .iter()
         .map(|(name, it)| format!("{name}={}", it.value.as_deref().unwrap_or("null")));
-    let lines = stage.tool(CONFIGS, &["--describe", "--all", "--topic", name])?;
+    let tool = match stage.is_on_zookeeper() {
+        true => "kafka.admin.ConfigCommand",
+        false => "org.apache.kafka.tools.ConfigCommand",
+    };
+    let lines = stage.tool(tool, &["--describe", "--all", "--topic", name])?;
     let theirs =
         lines.iter().filter(|line| line.get(1).is_some_and(|it| it.starts_with("sensitive=")));
     agree("settings", ours, theirs.map(|line| line[0].clone()))
