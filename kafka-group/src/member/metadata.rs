@@ -169,7 +169,11 @@ impl<S: Storage> Member<S> {
         partitions: u32,
         racks: &mut dyn Iterator<Item = (i32, &str)>,
     ) {
-        if !self.topics.rows[index].watched {
+        let topic = &mut self.topics.rows[index];
+        let before = topic.known_partitions.unwrap_or(partitions);
+        let is_joining = self.state.stage == Stage::Joining && !topic.watched;
+        topic.known_partitions = Some(if is_joining { before } else { partitions });
+        if !topic.watched {
             return;
         }
         let assigning = matches!(self.state.stage, Stage::Assigning { .. });
@@ -190,9 +194,15 @@ impl<S: Storage> Member<S> {
         if assigning || is_first || topic.placement == 0 {
             topic.placement = placement;
         }
-        if assigning || (is_first && self.state.duty.takes_sizes) {
+        if assigning {
             topic.partitions = partitions;
-        } else if topic.partitions != partitions || ![0, topic.placement].contains(&placement) {
+            return;
+        }
+        if is_first && self.state.duty.takes_sizes {
+            // The broker may have assigned before a change that came during the join.
+            topic.partitions = before;
+        }
+        if topic.partitions != partitions || ![0, topic.placement].contains(&placement) {
             self.state.rejoin.get_or_insert(Reason::TopicsChanged);
         }
     }

@@ -22,6 +22,8 @@ pub(super) struct Topic {
     /// Scratch for passes over the table.
     pub(super) marked: bool,
     pub(super) partitions: u32,
+    /// How many partitions metadata last showed, but for changes during a join.
+    pub(super) known_partitions: Option<u32>,
     /// The fewest partitions that metadata has shown since the member took an interest: none if the
     /// topic has been missing, or was made again.
     pub(super) fewest_partitions: Option<u32>,

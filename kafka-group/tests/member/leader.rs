@@ -162,6 +162,20 @@ stories! {
         assert_eq!(rig.reason, Some(Reason::TopicsChanged));
     }
 
+    fn with_no_leader_a_topic_that_appears_during_the_join_causes_one_more<S>() {
+        let mut rig = Rig::<S>::new(EAGER);
+        rig.send();
+        rig.topic("t", 0);
+        rig.topic("t", 2);
+        for rejoins in [true, false] {
+            rig.member.handle_join(rig.now, rig.ticket(), JoinReply::new("m", 7, "", "range"), []);
+            rig.sends("sync 7");
+            rig.synced("");
+            rig.topic("t", 2);
+            assert_eq!(rig.try_send().is_some(), rejoins);
+        }
+    }
+
     fn partitions_go_to_members_in_their_racks_and_follow_their_replicas<S>() {
         for (config, follows) in [(EAGER.with_rack("east"), true), (EAGER, false)] {
             let mut rig = in_racks::<S>(config);

@@ -150,6 +150,18 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         reaches: &["m0 sends a commit of a-0 at 10", "RejoinNode"],
     },
     Script {
+        name: "a quiet partition does not wait after its leader has been elected again",
+        setup: setup(Style::Range),
+        steps: &[
+            (0, Step::MoveLeader(A0, 1)),
+            (0, FIVE_RECORDS),
+            (0, START),
+            (2000, Step::MoveLeader(A0, 1)),
+            (20_000, FIVE_RECORDS),
+        ],
+        reaches: &["MoveLeader", "m0 sends a commit of a-0 at 10"],
+    },
+    Script {
         name: "an epoch that metadata takes back is dropped",
         setup: setup(Style::Range),
         steps: &[(0, Step::FalseEpochs(millis(2000))), (0, FIVE_RECORDS), (0, START)],

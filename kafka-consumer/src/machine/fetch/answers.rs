@@ -16,8 +16,9 @@ pub(super) struct HandledReply {
     /// It answers a full fetch. A session's reply leaves out what has neither records nor an error.
     pub is_full: bool,
     pub names_partitions: bool,
-    /// It has records for some partition, or a quota kept them out.
-    pub explains_lack_of_records: bool,
+    pub has_records: bool,
+    /// A quota has emptied it.
+    pub is_throttled: bool,
 }
 
 impl<S: Storage> Consumer<S> {
@@ -29,11 +30,18 @@ impl<S: Storage> Consumer<S> {
             }
             let is_in_reply = core::mem::take(&mut feed.is_in_reply);
             let (reading, topic, partition) = (feed.reading, feed.topic, feed.partition);
+            let is_left_out =
+                !is_in_reply && self.awaiting(reply.route, Some(topic), partition).is_some();
             if reply.is_full && !is_in_reply {
-                if self.awaiting(reply.route, Some(topic), partition).is_some() {
+                if is_left_out {
                     self.note_left_out(now, index, reply);
                 }
                 continue;
+            }
+            let feed = &mut self.fetcher.feeds[index];
+            if is_left_out && !reply.is_throttled {
+                // A session's reply names every partition that still has an error.
+                feed.end_refusal();
             }
             let has_error = is_in_reply && matches!(feed.last_answer, FetchAnswer::Error(_));
             if has_error || feed.refusal.is_some() {
@@ -42,7 +50,7 @@ impl<S: Storage> Consumer<S> {
             let is_behind = self.tracker.partition_at(reading).is_some_and(|view| {
                 view.log_end() > view.fetched().map(Position::offset) && view.held_up_by().is_none()
             });
-            if is_behind && !reply.explains_lack_of_records {
+            if is_behind && !reply.has_records && !reply.is_throttled {
                 feed.last_answer = FetchAnswer::NoRecords;
             } else {
                 feed.last_answer = FetchAnswer::Good;

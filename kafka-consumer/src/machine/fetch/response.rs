@@ -73,7 +73,8 @@ impl<S: Storage> Consumer<S> {
                 .responses()
                 .into_iter()
                 .any(|it| !it.partitions().is_empty()),
-            explains_lack_of_records: is_throttled || self.fetcher.frames.is_pinned(id),
+            has_records: self.fetcher.frames.is_pinned(id),
+            is_throttled,
         };
         self.note_answers(now, handled);
         for broker in response.node_endpoints() {

@@ -38,8 +38,12 @@ pub(in crate::machine) struct WaitTimer {
 }
 
 impl WaitTimer {
-    pub const STOPPED: Self =
-        Self { timer: TroubleTimer::STOPPED, reported: None, has_ended: false, awaits_leader_check: false };
+    pub const STOPPED: Self = Self {
+        timer: TroubleTimer::STOPPED,
+        reported: None,
+        has_ended: false,
+        awaits_leader_check: false,
+    };
 
     pub(super) fn is_stopped(&self) -> bool {
         !self.timer.is_running()
