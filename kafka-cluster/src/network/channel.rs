@@ -5,7 +5,7 @@ use std::{
     io::{self, ErrorKind, IoSlice, Read, Write},
 };
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, Bytes, BytesMut};
 
 use super::{
     Machine, Shared,
@@ -30,6 +30,8 @@ pub(super) struct Channel {
     is_open: bool,
     /// No chunk is empty.
     unsent: VecDeque<Bytes>,
+    /// Where requests are copied to. It takes its memory back once they are written.
+    copies: BytesMut,
     received: Received,
     #[cfg(feature = "rustls")]
     tls: Option<crate::tls::Session>,
@@ -41,6 +43,7 @@ impl Channel {
             link,
             is_open: false,
             unsent: VecDeque::new(),
+            copies: BytesMut::new(),
             received: Received::new(pool),
             #[cfg(feature = "rustls")]
             tls: None,
@@ -58,6 +61,12 @@ impl Channel {
 
     pub fn enqueue(&mut self, chunks: &[Bytes]) {
         self.unsent.extend(chunks.iter().filter(|chunk| !chunk.is_empty()).cloned());
+    }
+
+    pub fn enqueue_copy(&mut self, request: &[u8]) {
+        self.copies.extend_from_slice(request);
+        let copy = self.copies.split().freeze();
+        self.enqueue(&[copy]);
     }
 
     /// Writes as much as the stream takes.

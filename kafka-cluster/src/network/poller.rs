@@ -134,7 +134,9 @@ impl Poller {
                     }
                 }
                 Ok(Some(Transmit::Send { link, len })) => {
-                    self.enqueue(link, &[Bytes::copy_from_slice(&self.request[..len])]);
+                    if let Some(Some(connection)) = self.connections.get_mut(link.index()) {
+                        connection.channel.enqueue_copy(&self.request[..len]);
+                    }
                 }
                 Ok(Some(Transmit::SendShared { link, chunks })) => self.enqueue(link, chunks),
                 Ok(Some(Transmit::Close { link })) => *self.slot(link) = None,
