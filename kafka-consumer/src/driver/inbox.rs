@@ -69,13 +69,17 @@ impl Inbox {
             return false;
         }
         let buffer: &[u8] = if taken.is_decompressed { &self.scratch } else { &self.frame };
-        let stepped = lease.next(buffer, |record, receipt| {
-            let span = RecordSpan::new(buffer, &record).ok()?;
-            let step = (record.offset() - taken.receipt.offset()) as u32;
-            shared.take_leased(step).then(|| {
-                (taken.span, taken.receipt) = (span, receipt);
-            })
-        });
+        let stepped = lease.next(
+            buffer,
+            #[inline(always)]
+            |record, receipt| {
+                let span = RecordSpan::assume_in(buffer, &record);
+                let step = (record.offset() - taken.receipt.offset()) as u32;
+                shared.take_leased(step).then(|| {
+                    (taken.span, taken.receipt) = (span, receipt);
+                })
+            },
+        );
         stepped.is_some()
     }
 

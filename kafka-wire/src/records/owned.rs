@@ -42,13 +42,13 @@ impl OwnedRecord {
     /// The key. Null and empty differ.
     #[inline]
     pub fn key(&self) -> Option<&[u8]> {
-        self.span.key.clone().map(|key| &self.source[key])
+        self.source.get(self.span.key.clone())
     }
 
     /// The value. Null, a tombstone, and empty differ.
     #[inline]
     pub fn value(&self) -> Option<&[u8]> {
-        self.span.value.clone().map(|value| &self.source[value])
+        self.source.get(self.span.value.clone())
     }
 
     /// The headers in the order written. A key may repeat.
@@ -58,12 +58,12 @@ impl OwnedRecord {
 
     /// The key, as a handle of its own on the same memory.
     pub fn key_bytes(&self) -> Option<Bytes> {
-        self.span.key.clone().map(|key| self.source.slice(key))
+        self.key().map(|_| self.source.slice(self.span.key.clone()))
     }
 
     /// The value, as a handle of its own on the same memory.
     pub fn value_bytes(&self) -> Option<Bytes> {
-        self.span.value.clone().map(|value| self.source.slice(value))
+        self.value().map(|_| self.source.slice(self.span.value.clone()))
     }
 }
 

@@ -5,45 +5,69 @@ use core::ops::Range;
 use super::{BatchError, Record};
 
 /// Where a record's parts lie in the bytes that it was read from.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecordSpan {
     pub(super) offset: i64,
     pub(super) timestamp: i64,
-    pub(super) key: Option<Range<usize>>,
-    pub(super) value: Option<Range<usize>>,
+    pub(super) key: Range<usize>,
+    pub(super) value: Range<usize>,
     headers: Range<usize>,
 }
+
+/// The place of a null key or value. No slice has it, so one check of bounds also finds a null.
+const NULL: Range<usize> = usize::MAX..usize::MAX;
 
 impl RecordSpan {
     /// The place of a record that was read from `source`; any other is [`BatchError::WrongBytes`].
     #[inline]
     pub fn new(source: &[u8], record: &Record<'_>) -> Result<Self, BatchError> {
-        Ok(Self {
-            offset: record.offset,
-            timestamp: record.timestamp,
-            key: record.key.map(|key| locate(source, key)).transpose()?,
-            value: record.value.map(|value| locate(source, value)).transpose()?,
-            headers: locate(source, record.headers)?,
-        })
+        let parts = [record.key, record.value, Some(record.headers)];
+        parts.into_iter().flatten().try_for_each(|part| locate(source, part).map(drop))?;
+        Ok(Self::assume_in(source, record))
     }
 
-    /// The record again, given the same bytes. A part that lies beyond `source` is empty.
-    #[inline]
+    /// As [`new`](Self::new), for a caller who has just read the record from `source`. Nothing is
+    /// checked: the parts of any other record come back wrong or null.
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    pub fn assume_in(source: &[u8], record: &Record<'_>) -> Self {
+        Self {
+            offset: record.offset,
+            timestamp: record.timestamp,
+            key: record.key.map_or(NULL, |key| place(source, key)),
+            value: record.value.map_or(NULL, |value| place(source, value)),
+            headers: place(source, record.headers),
+        }
+    }
+
+    /// The record again, given the same bytes. A part that lies beyond `source` is null.
+    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
     pub fn record<'a>(&self, source: &'a [u8]) -> Record<'a> {
-        let part = |range: &Range<usize>| source.get(range.clone()).unwrap_or_default();
-        let (key, value) = (self.key.as_ref().map(part), self.value.as_ref().map(part));
-        let Self { offset, timestamp, .. } = *self;
-        Record { offset, timestamp, key, value, headers: part(&self.headers) }
+        Record {
+            offset: self.offset,
+            timestamp: self.timestamp,
+            key: source.get(self.key.clone()),
+            value: source.get(self.value.clone()),
+            headers: source.get(self.headers.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+impl Default for RecordSpan {
+    fn default() -> Self {
+        Self { offset: 0, timestamp: 0, key: NULL, value: NULL, headers: 0..0 }
     }
 }
 
 /// Where `part` lies in `source`.
 #[inline]
 pub(super) fn locate(source: &[u8], part: &[u8]) -> Result<Range<usize>, BatchError> {
-    let (whole, inner) = (source.as_ptr_range(), part.as_ptr_range());
-    if inner.start < whole.start || inner.end > whole.end {
-        return Err(BatchError::WrongBytes);
-    }
-    let start = inner.start.addr() - whole.start.addr();
-    Ok(start..start + part.len())
+    let range = place(source, part);
+    source.get(range.clone()).map(|_| range).ok_or(BatchError::WrongBytes)
+}
+
+/// For a part that starts before `source`, this wraps round to beyond any slice.
+#[inline]
+fn place(source: &[u8], part: &[u8]) -> Range<usize> {
+    let start = part.as_ptr().addr().wrapping_sub(source.as_ptr().addr());
+    start..start.wrapping_add(part.len())
 }

@@ -3,6 +3,8 @@
 //! In in-order mode each record acks the one before, so the last one taken says all that the
 //! machine needs to know. It must be [told](Consumer::catch_up) that before any other call.
 
+use core::hint;
+
 use kafka_offsets::tracker::{Position, Reading, Receipt, Receipts};
 use kafka_wire::records::{BatchHeader, Cursor, Record};
 
@@ -35,10 +37,16 @@ impl Lease {
         buffer: &[u8],
         take: impl FnOnce(Record<'_>, Receipt) -> Option<R>,
     ) -> Option<R> {
-        let bytes = buffer.get(self.start..).filter(|_| self.cursor.remaining() > 1)?;
+        if self.cursor.remaining() <= 1 || self.start > buffer.len() {
+            hint::cold_path();
+            return None;
+        }
+        let bytes = &buffer[self.start..];
         let record = self.cursor.next(bytes).ok()??;
-        let receipt = self.receipts.next(record.offset()).filter(|it| it.offset() < self.end);
-        let taken = receipt.and_then(|receipt| take(record, receipt));
+        let taken = match self.receipts.next(record.offset()) {
+            Some(receipt) if receipt.offset() < self.end => take(record, receipt),
+            _ => None,
+        };
         if taken.is_none() {
             self.cursor = step_back(self.origin, self.cursor.remaining() + 1, bytes);
         }
