@@ -81,12 +81,13 @@ impl<T: Text> KeptLogin<T> {
     pub fn set(&mut self, login: &Login<'_>) -> Result<(), ConfigError> {
         login.check()?;
         let parts = [login.user, login.secret, login.extensions];
+        let setting = "the SASL user, secret and extensions together";
+        let too_long = ConfigError::TooLong { setting, capacity: T::CAPACITY };
         if parts.iter().map(|part| part.len()).sum::<usize>() > T::CAPACITY {
-            let setting = "the SASL user, secret and extensions together";
-            return Err(ConfigError::TooLong { setting, capacity: T::CAPACITY });
+            return Err(too_long);
         }
-        self.text.set("");
-        parts.into_iter().for_each(|part| self.text.add(part));
+        self.text.set_clipped("");
+        parts.into_iter().try_for_each(|part| self.text.add(part)).map_err(|_| too_long)?;
         self.mechanism = Some(login.mechanism);
         (self.user_len, self.secret_len) = (login.user.len(), login.secret.len());
         Ok(())

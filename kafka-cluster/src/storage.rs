@@ -1,7 +1,13 @@
 //! Where a [`Cluster`](crate::Cluster) keeps its tables: inline or on the heap. A client keeps its
 //! own in the same [`List`]s and [`Text`]s.
+//!
+//! Whatever adds to a table checks for room first. If there is none, it returns [`Full`] and
+//! changes nothing. Text is cut short only by the methods that have `clipped` in their name.
 
-use core::ops::{Deref, DerefMut};
+use core::{
+    fmt,
+    ops::{Deref, DerefMut},
+};
 
 /// A choice of storage. It is implemented by [`Fixed`] and, with the `alloc` feature, `Heap`.
 pub trait Storage: sealed::Tables + 'static {}
@@ -15,6 +21,9 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `TEXT_BYTES` | the length of the bootstrap list, and of the SASL user and secret together |
 /// | `COORDINATORS` | groups and transactional ids whose coordinators are wanted |
 /// | `KEY_BYTES` | the length of such an id |
+///
+/// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
+/// `PARTITIONS`, `LINKS`, and then the rest.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Fixed<
@@ -41,6 +50,26 @@ impl<const L: usize, const N: usize, const T: usize, const C: usize, const K: us
     type Key = InlineText<K>;
 }
 
+/// A [`List`] or a [`Text`] had no room, and was left as it was.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Full {
+    /// How many elements or bytes it can hold.
+    pub capacity: usize,
+}
+
+impl fmt::Display for Full {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a table's capacity of {} is used up", self.capacity)
+    }
+}
+
+impl core::error::Error for Full {}
+
+fn check_room(needed: usize, capacity: usize) -> Result<(), Full> {
+    if needed <= capacity { Ok(()) } else { Err(Full { capacity }) }
+}
+
 /// What a fixed and a growable vector can both do.
 pub trait List<E>: DerefMut<Target = [E]> {
     /// A list with nothing in it.
@@ -48,8 +77,8 @@ pub trait List<E>: DerefMut<Target = [E]> {
     /// The most that it can hold.
     const CAPACITY: usize;
 
-    /// Adds an element at the end, and says whether there was room.
-    fn append(&mut self, element: E) -> bool;
+    /// Adds an element at the end.
+    fn append(&mut self, element: E) -> Result<(), Full>;
 
     /// Drops the elements from `length` on.
     fn shorten(&mut self, length: usize);
@@ -70,16 +99,23 @@ pub trait Text: Deref<Target = str> + Send + Sync + Sized {
     /// The most bytes that it can hold.
     const CAPACITY: usize;
 
-    /// Keeps as much as fits, and says whether that was all.
-    fn set(&mut self, text: &str) -> bool;
+    /// Replaces the text with as much of `text` as fits.
+    fn set_clipped(&mut self, text: &str);
 
-    /// Appends text for which there is room.
-    fn add(&mut self, text: &str);
+    /// Adds text at the end.
+    fn add(&mut self, text: &str) -> Result<(), Full>;
+
+    /// Replaces the text.
+    fn set(&mut self, text: &str) -> Result<(), Full> {
+        check_room(text.len(), Self::CAPACITY)?;
+        self.set_clipped(text);
+        Ok(())
+    }
 
     /// As much of `text` as fits.
     fn clipped(text: &str) -> Self {
         let mut clipped = Self::EMPTY;
-        clipped.set(text);
+        clipped.set_clipped(text);
         clipped
     }
 }
@@ -92,8 +128,8 @@ impl<E, const N: usize> List<E> for InlineList<E, N> {
     const EMPTY: Self = Self(heapless::Vec::new());
     const CAPACITY: usize = N;
 
-    fn append(&mut self, element: E) -> bool {
-        self.0.push(element).is_ok()
+    fn append(&mut self, element: E) -> Result<(), Full> {
+        self.0.push(element).map_err(|_| Full { capacity: N })
     }
 
     fn shorten(&mut self, length: usize) {
@@ -123,13 +159,14 @@ impl<const N: usize> Text for InlineText<N> {
     const EMPTY: Self = Self(heapless::String::new());
     const CAPACITY: usize = N;
 
-    fn set(&mut self, text: &str) -> bool {
+    fn set_clipped(&mut self, text: &str) {
         self.0.clear();
-        self.0.push_str(&text[..text.floor_char_boundary(N)]).is_ok() && text.len() <= N
+        // What is left of the text fits.
+        _ = self.add(&text[..text.floor_char_boundary(N)]);
     }
 
-    fn add(&mut self, text: &str) {
-        _ = self.0.push_str(text);
+    fn add(&mut self, text: &str) -> Result<(), Full> {
+        self.0.push_str(text).map_err(|_| Full { capacity: N })
     }
 }
 
@@ -151,7 +188,7 @@ pub struct Heap;
 mod heap {
     use alloc::{borrow::ToOwned, string::String, vec::Vec};
 
-    use super::{Heap, List, Storage, Text, sealed};
+    use super::{Full, Heap, List, Storage, Text, check_room, sealed};
 
     impl Storage for Heap {}
 
@@ -168,13 +205,14 @@ mod heap {
         const EMPTY: Self = Self::new();
         const CAPACITY: usize = u32::MAX as usize;
 
-        fn append(&mut self, element: E) -> bool {
+        fn append(&mut self, element: E) -> Result<(), Full> {
+            check_room(self.len().saturating_add(1), Self::CAPACITY)?;
             // Tables last as long as the machine, so doubling would waste up to half for good.
             if self.len() == self.capacity() {
                 self.reserve_exact(self.len() / 4 + 4);
             }
             self.push(element);
-            true
+            Ok(())
         }
 
         fn shorten(&mut self, length: usize) {
@@ -187,13 +225,14 @@ mod heap {
         /// The longest string that the protocol carries.
         const CAPACITY: usize = i16::MAX as usize;
 
-        fn set(&mut self, text: &str) -> bool {
+        fn set_clipped(&mut self, text: &str) {
             text[..text.floor_char_boundary(Self::CAPACITY)].clone_into(self);
-            text.len() <= Self::CAPACITY
         }
 
-        fn add(&mut self, text: &str) {
+        fn add(&mut self, text: &str) -> Result<(), Full> {
+            check_room(self.len() + text.len(), Self::CAPACITY)?;
             self.push_str(text);
+            Ok(())
         }
     }
 }
@@ -208,5 +247,22 @@ mod sealed {
         type Name: Text;
         type Text: Text;
         type Key: Text;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Full, InlineList, InlineText, List, Text};
+
+    #[test]
+    fn what_does_not_fit_is_refused_and_changes_nothing() {
+        let mut list = InlineList::<u8, 1>::EMPTY;
+        assert_eq!((list.append(1), list.append(2)), (Ok(()), Err(Full { capacity: 1 })));
+        assert_eq!(*list, [1]);
+
+        let mut text = InlineText::<3>::clipped("abé");
+        assert_eq!(text.set("wxyz"), Err(Full { capacity: 3 }));
+        assert_eq!(text.add("cd"), Err(Full { capacity: 3 }));
+        assert_eq!(&*text, "ab");
     }
 }

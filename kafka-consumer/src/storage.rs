@@ -1,4 +1,7 @@
 //! Where a [`Consumer`](crate::Consumer) keeps its tables: inline or on the heap.
+//!
+//! The lists and texts are `kafka-cluster`'s. Whatever adds to one checks for room first. If there is
+//! none, it returns an error and changes nothing.
 
 use core::marker::PhantomData;
 
@@ -21,6 +24,9 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `Offsets` | the offset tracker's tables |
 ///
 /// By default the last two hold eight topics.
+///
+/// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
+/// `PARTITIONS`, `LINKS`, and then the rest.
 #[derive(Debug, Clone, Copy)]
 pub struct Fixed<
     const PARTITIONS: usize = 8,
@@ -29,7 +35,7 @@ pub struct Fixed<
     const NAME_BYTES: usize = 64,
     const TEXT_BYTES: usize = 128,
     Group = kafka_group::Fixed<8, PARTITIONS>,
-    Offsets = kafka_offsets::Fixed<PARTITIONS, 8>,
+    Offsets = kafka_offsets::Fixed<8, PARTITIONS>,
 >(PhantomData<(Group, Offsets)>);
 
 impl<const P: usize, const L: usize, const F: usize, const N: usize, const T: usize, G, O> Storage

@@ -1,4 +1,7 @@
 //! Where a member keeps its tables: inline with fixed capacities, or on the heap.
+//!
+//! Whatever adds to a table checks for room first. If there is none, it returns [`Full`] and
+//! changes nothing.
 
 use core::fmt;
 use core::ops::{Deref, DerefMut, Range};
@@ -10,6 +13,9 @@ pub trait Storage: sealed::Tables {}
 ///
 /// Each parameter is described by the [`Table`] of the same name. The defaults take about 5 KiB,
 /// and lead a group of eight members. `SCRATCH` is taken from the stack, and only while assigning.
+///
+/// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
+/// `PARTITIONS`, `LINKS`, and then the rest.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Fixed<
@@ -87,6 +93,7 @@ mod sealed {
         const CAPACITY: usize;
 
         /// Returns false, and changes nothing, if there is no room.
+        #[must_use]
         fn grow(&mut self, len: usize, fill: T) -> bool;
         fn shrink(&mut self, len: usize);
     }

@@ -9,30 +9,33 @@ pub trait Storage: sealed::Tables + 'static {}
 ///
 /// | Parameter | Bounds |
 /// |---|---|
-/// | `PARTITIONS` | partitions owned at one time |
 /// | `TOPICS` | topics that are owned or paused |
+/// | `PARTITIONS` | partitions owned at one time |
 /// | `NAME_BYTES` | the length of a topic name |
 /// | `PAUSES` | partitions that are paused or resumed one by one |
 /// | `ACK_BLOCKS` | per partition, stretches of 64 offsets that hold an unfinished record |
 /// | `METADATA_BYTES` | the length of a partition's commit metadata |
+///
+/// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
+/// `PARTITIONS`, `LINKS`, and then the rest.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Fixed<
-    const PARTITIONS: usize = 8,
     const TOPICS: usize = 4,
+    const PARTITIONS: usize = 8,
     const NAME_BYTES: usize = 64,
     const PAUSES: usize = 16,
     const ACK_BLOCKS: usize = 4,
     const METADATA_BYTES: usize = 16,
 >;
 
-impl<const P: usize, const T: usize, const N: usize, const W: usize, const A: usize, const M: usize>
-    Storage for Fixed<P, T, N, W, A, M>
+impl<const T: usize, const P: usize, const N: usize, const W: usize, const A: usize, const M: usize>
+    Storage for Fixed<T, P, N, W, A, M>
 {
 }
 
-impl<const P: usize, const T: usize, const N: usize, const W: usize, const A: usize, const M: usize>
-    sealed::Tables for Fixed<P, T, N, W, A, M>
+impl<const T: usize, const P: usize, const N: usize, const W: usize, const A: usize, const M: usize>
+    sealed::Tables for Fixed<T, P, N, W, A, M>
 {
     type Partitions<E: Sync> = heapless::Vec<E, P>;
     type Topics<E: Sync> = heapless::Vec<E, T>;

@@ -41,12 +41,12 @@ const CHANGES: &[Change] = &[
         edits: &[
             ("METADATA_BYTES: usize = 16,", "METADATA_BYTES: usize = 16, const ADDED: usize = 4,"),
             (
-                ">\n    Storage for Fixed<P, T, N, W, A, M>",
-                ", const X: usize> Storage for Fixed<P, T, N, W, A, M, X>",
+                ">\n    Storage for Fixed<T, P, N, W, A, M>",
+                ", const X: usize> Storage for Fixed<T, P, N, W, A, M, X>",
             ),
             (
-                ">\n    sealed::Tables for Fixed<P, T, N, W, A, M>\n{",
-                ", const X: usize> sealed::Tables for Fixed<P, T, N, W, A, M, X> {
+                ">\n    sealed::Tables for Fixed<T, P, N, W, A, M>\n{",
+                ", const X: usize> sealed::Tables for Fixed<T, P, N, W, A, M, X> {
                     type Added = heapless::Vec<u8, X>;",
             ),
             ("sealed::Tables for Heap {", "sealed::Tables for Heap { type Added = Vec<u8>;"),

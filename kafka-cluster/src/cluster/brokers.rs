@@ -144,7 +144,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         let next = self.connections.len();
         // Every coordinator may be about to get a route too, and an index must fit 16 bits.
         let most = usize::from(self.settings.tuning.max_brokers) + self.coordinators.len() + 2;
-        if next < most.min(u16::MAX.into()) && self.connections.append(Connection::UNUSED) {
+        if next < most.min(u16::MAX.into()) && self.connections.append(Connection::UNUSED).is_ok() {
             return Ok(Route(next as u16));
         }
         Err(Error::Full { table: "LINKS", capacity: next })

@@ -110,7 +110,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
 
     /// The host name must fit.
     pub fn set_address(&mut self, (host, port): (&str, u16)) {
-        self.host.set(host);
+        self.host.set_clipped(host);
         self.port = port;
     }
 

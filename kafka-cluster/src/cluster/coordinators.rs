@@ -76,8 +76,8 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             backoff: Backoff::NONE,
             answers: 0,
         };
-        if !self.coordinators.append(coordinator) {
-            return Err(Error::Full { table: "COORDINATORS", capacity: self.coordinators.len() });
+        if let Err(full) = self.coordinators.append(coordinator) {
+            return Err(Error::Full { table: "COORDINATORS", capacity: full.capacity });
         }
         self.connections[route.index()].set_role(Role::Coordinator);
         Ok(route)

@@ -47,7 +47,7 @@ impl<S: Storage> Identity<S> {
         let is_ours = match self.source {
             Source::Unknown if id.is_empty() => true,
             Source::Unknown => {
-                self.id.set(id);
+                self.id.set_clipped(id);
                 self.source = Source::FirstBroker;
                 true
             }
@@ -89,7 +89,8 @@ impl<S: Storage> NewTopicIds<S> {
     pub fn see(&mut self, now: Duration, id: [u8; 16], source: Option<i32>) -> bool {
         let Some(index) = self.0.iter().position(|new| new.id == id) else {
             if self.0.len() < MOST_NEW_TOPIC_IDS {
-                self.0.append(NewTopicId {
+                // An id that finds no room is noted when a later reply repeats it.
+                _ = self.0.append(NewTopicId {
                     id,
                     witness: source,
                     since: now,

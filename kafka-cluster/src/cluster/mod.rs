@@ -150,7 +150,8 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         self.settings.set(config)?;
         self.identity.expect(config.cluster_id)?;
         self.random.seed(seed);
-        self.connections.append(Connection::UNUSED);
+        // The list is empty, and its capacity was checked above.
+        _ = self.connections.append(Connection::UNUSED);
         self.connections[0].set_role(Role::AnyBroker);
         Ok(())
     }

@@ -71,5 +71,5 @@ pub(super) fn copy<T: Text>(
     text: &str,
     setting: &'static str,
 ) -> Result<(), ConfigError> {
-    if to.set(text) { Ok(()) } else { Err(ConfigError::TooLong { setting, capacity: T::CAPACITY }) }
+    to.set(text).map_err(|full| ConfigError::TooLong { setting, capacity: full.capacity })
 }

@@ -48,7 +48,7 @@ pub(super) struct ShownIdentity<T> {
 
 impl<T: Text> ShownIdentity<T> {
     pub fn set(&mut self, identity: Option<Identity<'_>>) {
-        let fits = identity.is_some_and(|it| self.member_id.set(it.member_id));
+        let fits = identity.is_some_and(|it| self.member_id.set(it.member_id).is_ok());
         self.generation = identity.filter(|_| fits).map(|it| it.generation);
     }
 }

@@ -136,7 +136,7 @@ impl<S: Storage> Consumer<S> {
         self.cluster.configure(&config.cluster_for_fetching(), random.u64(..))?;
         config.check()?;
         let settings = &mut self.settings;
-        if !settings.rack.set(config.rack) {
+        if settings.rack.set(config.rack).is_err() {
             return Err(ConfigError::TooLong {
                 setting: "client.rack",
                 capacity: S::Name::CAPACITY,

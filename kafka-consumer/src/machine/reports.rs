@@ -65,7 +65,7 @@ impl<S: Storage> Reports<S> {
         trace!(WARN, "{problem}");
         let is_same = |other: &Problem<S::Name>| other.map_name(|name| name) == problem;
         self.queue[self.told..].iter().any(is_same)
-            || self.queue.append(problem.map_name(Text::clipped))
+            || self.queue.append(problem.map_name(Text::clipped)).is_ok()
     }
 
     /// Trouble that needs a person, if it lasts, has been seen once more.

@@ -80,7 +80,7 @@ impl<S: Storage> Troubles<S> {
         let index = self.topics.iter().position(|topic| *topic.name == *name);
         let index = index.unwrap_or(self.topics.len());
         if index == self.topics.len() && index < Reports::<S>::CAPACITY {
-            self.topics.append(RefusedTopic {
+            _ = self.topics.append(RefusedTopic {
                 name,
                 timer: TroubleTimer::STOPPED,
                 refusals: 0,

@@ -58,7 +58,7 @@ fn rows_are_reused<S: Storage>() {
 
 #[test]
 fn each_fixed_capacity_is_named() {
-    let mut rig = Rig::<Fixed<2, 1, 3, 1, 2, 2>>::reading_from(explicit(), 0);
+    let mut rig = Rig::<Fixed<1, 2, 3, 1, 2, 2>>::reading_from(explicit(), 0);
     assert_eq!(full(rig.assign("long", 0)), ("NAME_BYTES", 3));
     assert_eq!(full(rig.assign("u", 0)), ("TOPICS", 1));
     rig.set_commit_metadata("t", 0, "ab").unwrap();

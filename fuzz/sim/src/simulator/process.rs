@@ -25,7 +25,7 @@ type Small<const FRAMES: usize> = Fixed<
     64,
     128,
     kafka_group::Fixed<8, 16, 16, 256, 2048, 1024>,
-    kafka_offsets::Fixed<PARTS>,
+    kafka_offsets::Fixed<4, PARTS>,
 >;
 
 /// What the application decides to do.

@@ -190,7 +190,7 @@ impl<S: Storage> Feed<S> {
             self.spans.shorten(left);
             self.spent = 0;
         }
-        self.spans.append(batch).then_some(true)
+        self.spans.append(batch).is_ok().then_some(true)
     }
 
     /// Moves past the first batch, and gives its span if that is now used up.

@@ -89,7 +89,7 @@ impl<S: Storage> Fetcher<S> {
         tracker.assign(topic, partition)?;
         let Some(view) = tracker.partition(topic, partition) else { return Ok(()) };
         while self.feeds.len() <= view.reading().index() {
-            if !self.feeds.append(Feed::new(&view)) {
+            if self.feeds.append(Feed::new(&view)).is_err() {
                 tracker.lose(Duration::ZERO, [(topic, partition)]);
                 return Err(Error::Full { table: "PARTITIONS", capacity: self.feeds.len() });
             }
@@ -160,7 +160,7 @@ impl<S: Storage> Fetcher<S> {
 
     pub fn session(&mut self, route: Route) -> &mut FetchSession {
         // Both tables have the same capacity.
-        while self.sessions.len() <= route.index() && self.sessions.append(FetchSession::NONE) {}
+        while self.sessions.len() <= route.index() && self.sessions.append(FetchSession::NONE).is_ok() {}
         &mut self.sessions[route.index()]
     }
 

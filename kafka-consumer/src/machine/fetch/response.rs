@@ -238,7 +238,7 @@ impl<S: Storage> Consumer<S> {
         if next.offset() > from {
             self.tracker.handle_fetched(feed.reading, next);
             if !feed.listed {
-                feed.listed = fetcher.stocked.append(index as u32);
+                feed.listed = fetcher.stocked.append(index as u32).is_ok();
             }
             fetcher.session(arrival.route).first_feed = index + 1;
         } else if corruption.is_some() {
