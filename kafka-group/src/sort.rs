@@ -5,7 +5,7 @@ use core::cmp::Ordering;
 /// `core`'s sort takes about 2 KiB of code for each comparison that it is used with.
 #[inline]
 pub(crate) fn by<T>(items: &mut [T], order: impl Fn(&T, &T) -> Ordering) {
-    if cfg!(target_os = "none") { heapsort(items, &order) } else { items.sort_unstable_by(order) }
+    if cfg!(kafka_terse) { heapsort(items, &order) } else { items.sort_unstable_by(order) }
 }
 
 #[inline]

@@ -73,7 +73,7 @@ impl<'b> Encoder<'b> {
         self.refusal.get_or_insert((kind, field));
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn put(&mut self, bytes: &[u8]) {
         self.writer.put(bytes);
     }
@@ -91,7 +91,7 @@ impl<'b> Encoder<'b> {
     }
 
     /// Puts the length of bytes or a list. One that overflows fails the whole message's size check.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn length(&mut self, length: usize, layout: Layout) {
         if layout.flexible {
             self.writer.uvarint((length as u32).wrapping_add(1));

@@ -54,18 +54,18 @@ impl Field {
         Self { ignorable: true, ..self }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) const fn is_in(&self, layout: Layout) -> bool {
         has(self.versions, layout)
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) const fn is_nullable_in(&self, layout: Layout) -> bool {
         has(self.nullable, layout)
     }
 
     /// Reads the field into `slot`, which keeps its default if the version lacks the field.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn read<'a, T: Slot<'a>>(
         &'static self,
         input: &mut &'a [u8],
@@ -81,7 +81,7 @@ impl Field {
         Ok(())
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn skip<'a, T: Slot<'a>>(
         &'static self,
         input: &mut &'a [u8],
@@ -115,7 +115,7 @@ impl Field {
         }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn blame(&'static self, error: nom::Err<Fault>) -> nom::Err<Fault> {
         error.map(|mut fault| {
             fault.field = fault.field.or(Some(self));
@@ -123,7 +123,7 @@ impl Field {
         })
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn write<'a, T: Slot<'a>>(
         &'static self,
         encoder: &mut Encoder<'_>,
@@ -163,7 +163,7 @@ impl Field {
     }
 
     /// Reads the mark of a null. If there is none, what it returns starts with the value.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read_null<'a>(&self, prefix: Prefix, input: &'a [u8], layout: Layout) -> Parsed<'a, bool> {
         if !self.is_nullable_in(layout) {
             return Ok((input, false));
@@ -179,7 +179,7 @@ impl Field {
     }
 
     /// The bytes that stand for null.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn write_null(&self, prefix: Prefix, encoder: &mut Encoder<'_>, layout: Layout) {
         match prefix {
             Prefix::None if self.tag.is_none() => encoder.put(&[0xff]),
@@ -191,7 +191,7 @@ impl Field {
 }
 
 /// [`Versions::contains`], written so that a range that starts at 0 costs no comparison.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 const fn has(versions: Versions, layout: Layout) -> bool {
     (versions.min() == 0 || versions.min() <= layout.version) && layout.version <= versions.max()
 }
@@ -218,17 +218,17 @@ pub trait Slot<'a>: Sized {
 impl<'a, T: Item<'a>> Slot<'a> for T {
     const DEFAULT: Self = T::EMPTY;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read_as(_: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         T::read(input, layout)
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn skip_as(_: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         T::skip(input, layout)
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout) {
         self.write(encoder, layout, field);
     }
@@ -246,7 +246,7 @@ impl<'a, T: Item<'a>> Slot<'a> for T {
 impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
     const DEFAULT: Self = Some(T::EMPTY);
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         match field.read_null(T::PREFIX, input, layout)? {
             (rest, true) => Ok((rest, None)),
@@ -254,7 +254,7 @@ impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
         }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn skip_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         match field.read_null(T::PREFIX, input, layout)? {
             (rest, true) => Ok((rest, ())),
@@ -262,7 +262,7 @@ impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
         }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout) {
         let nullable = field.is_nullable_in(layout);
         match self {

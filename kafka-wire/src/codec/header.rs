@@ -107,7 +107,7 @@ impl<'a> RequestHeader<'a> {
         Self { unknown_tags, ..self }
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(not(kafka_terse), inline(always))]
     fn layout(&self) -> Layout {
         match (self.api_key, self.api_version) {
             (ApiKey::CONTROLLED_SHUTDOWN, 0) => Layout::new(0, false),
@@ -130,7 +130,7 @@ impl<'a> RequestHeader<'a> {
         Ok((input, ()))
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(not(kafka_terse), inline(always))]
     pub(crate) fn write(&self, encoder: &mut Encoder<'_>) {
         let layout = self.layout();
         encoder.put(&self.api_key.code().to_be_bytes());
@@ -195,14 +195,14 @@ impl<'a> ResponseHeader<'a> {
         Self { unknown_tags, ..self }
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(not(kafka_terse), inline(always))]
     fn layout(key: ApiKey, version: i16) -> Layout {
         // A client must be able to read an ApiVersions response before it knows any version.
         let flexible = key != ApiKey::API_VERSIONS && key.is_flexible(version);
         Layout::new(flexible.into(), flexible)
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(not(kafka_terse), inline(always))]
     fn read(mut input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let mut header = Self::new(0);
         RESPONSE_ID.read(&mut input, layout, &mut header.correlation_id)?;
@@ -210,7 +210,7 @@ impl<'a> ResponseHeader<'a> {
         Ok((input, header))
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(not(kafka_terse), inline(always))]
     pub(crate) fn write(&self, encoder: &mut Encoder<'_>, key: ApiKey, version: i16) {
         encoder.put(&self.correlation_id.to_be_bytes());
         self.unknown_tags.write(encoder, Self::layout(key, version));

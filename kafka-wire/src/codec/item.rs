@@ -50,7 +50,7 @@ pub enum Prefix {
 
 impl Prefix {
     /// Reads a length, or `None` for null.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn read(self, input: &[u8], layout: Layout) -> Parsed<'_, Option<usize>> {
         if layout.flexible {
             let (rest, length) = read::uvarint(input)?;
@@ -64,7 +64,7 @@ impl Prefix {
         }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn length(self, input: &[u8], layout: Layout) -> Parsed<'_, usize> {
         match self.read(input, layout)? {
             (rest, Some(length)) => Ok((rest, length)),
@@ -89,7 +89,7 @@ pub trait Item<'a>: Copy + Debug + PartialEq {
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self>;
 
     /// Checks it as `read` would, without making the value.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         Ok((Self::read(input, layout)?.0, ()))
     }
@@ -116,13 +116,13 @@ macro_rules! numbers {
             #[cfg(feature = "arbitrary")]
             const SHAPE: Shape = Shape::Fixed(size_of::<Self>());
 
-            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
             fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
                 let (rest, bytes) = read::array(input)?;
                 Ok((rest, Self::from_be_bytes(bytes)))
             }
 
-            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
             fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
                 encoder.put(&self.to_be_bytes());
             }
@@ -142,13 +142,13 @@ impl<'a> Item<'a> for bool {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::Bool;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
         let (rest, byte) = read::i8(input)?;
         Ok((rest, byte != 0))
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
         encoder.put(&[u8::from(*self)]);
     }
@@ -164,12 +164,12 @@ impl<'a> Item<'a> for [u8; 16] {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::Fixed(16);
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read(input: &'a [u8], _: Layout) -> Parsed<'a, Self> {
         read::array(input)
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
         encoder.put(self);
     }
@@ -185,7 +185,7 @@ impl<'a> Item<'a> for &'a str {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::String;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let (rest, bytes) = string_bytes(input, layout)?;
         if bytes.is_empty() {
@@ -197,7 +197,7 @@ impl<'a> Item<'a> for &'a str {
         }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         let (rest, bytes) = string_bytes(input, layout)?;
         if layout.validated || is_utf8(bytes) {
@@ -207,7 +207,7 @@ impl<'a> Item<'a> for &'a str {
         }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {
         if self.len() > MAX_STRING {
             return encoder.refuse(EncodeErrorKind::StringTooLong, Some(field));
@@ -227,7 +227,7 @@ impl<'a> Item<'a> for &'a str {
     }
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn string_bytes(input: &[u8], layout: Layout) -> Parsed<'_, &[u8]> {
     let (rest, length) = Prefix::Short.length(input, layout)?;
     if length > MAX_STRING {
@@ -246,7 +246,7 @@ impl<'a> Item<'a> for &'a [u8] {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::Bytes;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let (rest, length) = Prefix::Int.length(input, layout)?;
         read::take(rest, length)

@@ -213,7 +213,7 @@ pub(crate) enum Envelope<'h> {
 }
 
 impl Envelope<'_> {
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(not(kafka_terse), inline(always))]
     pub(crate) fn encode(
         self,
         body: &(impl Body + ?Sized),

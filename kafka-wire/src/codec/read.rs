@@ -44,7 +44,7 @@ impl Fault {
 }
 
 /// The next `count` bytes.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(crate) fn take(input: &[u8], count: usize) -> Parsed<'_, &[u8]> {
     match input.split_at_checked(count) {
         Some((taken, rest)) => Ok((rest, taken)),
@@ -53,7 +53,7 @@ pub(crate) fn take(input: &[u8], count: usize) -> Parsed<'_, &[u8]> {
 }
 
 /// The next `N` bytes.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(crate) fn array<const N: usize>(input: &[u8]) -> Parsed<'_, [u8; N]> {
     match input.split_first_chunk() {
         Some((taken, rest)) => Ok((rest, *taken)),
@@ -63,7 +63,7 @@ pub(crate) fn array<const N: usize>(input: &[u8]) -> Parsed<'_, [u8; N]> {
 
 macro_rules! big_endian {
     ($($number:ident)*) => {$(
-        #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+        #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
         pub(crate) fn $number(input: &[u8]) -> Parsed<'_, $number> {
             let (rest, bytes) = array(input)?;
             Ok((rest, $number::from_be_bytes(bytes)))
@@ -74,7 +74,7 @@ macro_rules! big_endian {
 big_endian!(i8 i16 i32);
 
 /// An unsigned variable-length integer.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(crate) fn uvarint(input: &[u8]) -> Parsed<'_, u32> {
     if let [byte @ 0..0x80, rest @ ..] = input {
         return Ok((rest, u32::from(*byte)));

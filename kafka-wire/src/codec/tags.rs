@@ -46,7 +46,7 @@ impl<'a> UnknownTags<'a> {
     }
 
     /// Reads all of a struct's tagged fields, if the version has them.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         match input {
             _ if !layout.flexible => Ok((input, Self::NONE)),
@@ -69,7 +69,7 @@ impl<'a> UnknownTags<'a> {
     }
 
     /// Writes the tagged fields of a struct that knows none.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn write(&self, encoder: &mut Encoder<'_>, layout: Layout) {
         if !self.is_empty() {
             let count = Self::begin(encoder, layout);

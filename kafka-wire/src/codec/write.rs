@@ -37,7 +37,7 @@ impl<'b> Writer<'b> {
         self.position <= self.buffer.len()
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn put(&mut self, bytes: &[u8]) {
         let at = self.position;
         self.position = at.saturating_add(bytes.len());
@@ -45,14 +45,14 @@ impl<'b> Writer<'b> {
     }
 
     /// Overwrites bytes that were put earlier.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn patch(&mut self, at: usize, bytes: &[u8]) {
         if let Some(room) = self.buffer.get_mut(at..at.wrapping_add(bytes.len())) {
             room.copy_from_slice(bytes);
         }
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn uvarint(&mut self, value: u32) {
         if value < 0x80 {
             self.put(&[value as u8]);

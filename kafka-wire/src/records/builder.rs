@@ -134,7 +134,7 @@ impl<'a> BatchBuilder<'a> {
     }
 
     /// Appends a record. After an error the batch is as it was, and can still be finished.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub fn push<'h, H>(&mut self, record: NewRecord<'_, H>) -> Result<(), BatchError>
     where
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
@@ -247,20 +247,20 @@ impl fmt::Debug for BatchBuilder<'_> {
     }
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn copy_ends<const N: usize>(target: &mut [u8], field: &[u8]) {
     let last = field.len() - N;
     target[..N].copy_from_slice(&field[..N]);
     target[last..].copy_from_slice(&field[last..]);
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn field_size(field: Option<&[u8]>) -> u64 {
     let length = field.map_or(0, |field| field.len() as u64);
     varint::size(length << 1) as u64 + length
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn put_field<'a>(out: &'a mut [u8], field: Option<&[u8]>) -> &'a mut [u8] {
     let Some(field) = field else { return varint::put(out, varint::zigzag(-1)) };
     let (target, rest) = varint::put(out, (field.len() as u64) << 1).split_at_mut(field.len());

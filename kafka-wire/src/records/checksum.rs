@@ -11,7 +11,7 @@ mod tables {
     use crc::{CRC_32_ISCSI, CRC_32_ISO_HDLC, Crc, Table};
 
     /// Each is 1 KiB, which counts where it is flash.
-    const SLICES: usize = if cfg!(target_os = "none") { 1 } else { 16 };
+    const SLICES: usize = if cfg!(kafka_terse) { 1 } else { 16 };
 
     pub fn crc32c(bytes: &[u8]) -> u32 {
         static CRC: Crc<u32, Table<SLICES>> = Crc::<u32, Table<SLICES>>::new(&CRC_32_ISCSI);
@@ -20,7 +20,7 @@ mod tables {
 
     /// Rarely needed, so it gets the small table, and where that would be flash none.
     pub fn crc32(bytes: &[u8]) -> u32 {
-        const SLICES: usize = if cfg!(target_os = "none") { 0 } else { 1 };
+        const SLICES: usize = if cfg!(kafka_terse) { 0 } else { 1 };
         static CRC: Crc<u32, Table<SLICES>> = Crc::<u32, Table<SLICES>>::new(&CRC_32_ISO_HDLC);
         CRC.checksum(bytes)
     }

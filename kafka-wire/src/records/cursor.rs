@@ -51,7 +51,7 @@ impl Cursor {
     }
 
     /// The next record, or `None` after the last. An error leaves the cursor where it was.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub fn next<'a>(&mut self, bytes: &'a [u8]) -> Result<Option<Record<'a>>, BatchError> {
         if self.remaining == 0 {
             return match self.position == self.end {
@@ -80,7 +80,7 @@ impl Cursor {
     }
 
     /// [`Self::next`] for iterators, which must end after an error.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(super) fn next_or_stop<'a>(
         &mut self,
         bytes: &'a [u8],
@@ -124,7 +124,7 @@ pub struct Records<'a> {
 impl<'a> Iterator for Records<'a> {
     type Item = Result<Record<'a>, BatchError>;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn next(&mut self) -> Option<Self::Item> {
         self.cursor.next_or_stop(self.bytes)
     }

@@ -262,7 +262,7 @@ pub(super) fn prefix(bytes: &[u8]) -> Option<(i64, i32)> {
     Some((i64::from_be_bytes(field(bytes, 0)?), i32::from_be_bytes(field(bytes, 8)?)))
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) fn field<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
     bytes.get(at..)?.first_chunk().copied()
 }

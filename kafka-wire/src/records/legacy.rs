@@ -5,7 +5,7 @@ use super::{Batch, BatchError, BatchHeader, Batches, Cursor, Fault, Record};
 
 /// Splits off one message, with the offset and timestamp that it stores.
 // Inlined, or records of magic 2 would go through memory to meet these.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) fn split(bytes: &[u8]) -> Option<(Record<'_>, &[u8])> {
     let (offset, length) = prefix(bytes)?;
     let size = usize::try_from(length).ok()? + super::header::PREFIX;

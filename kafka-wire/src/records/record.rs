@@ -17,7 +17,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// Splits off a magic 2 record, with deltas for its offset and timestamp.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(super) fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (body, after) = varint::nullable(bytes)?;
         let (_attributes, body) = body?.split_first()?;

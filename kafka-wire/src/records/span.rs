@@ -28,7 +28,7 @@ impl RecordSpan {
 
     /// As [`new`](Self::new), for a caller who has just read the record from `source`. Nothing is
     /// checked: the parts of any other record come back wrong or null.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub fn assume_in(source: &[u8], record: &Record<'_>) -> Self {
         Self {
             offset: record.offset,
@@ -40,7 +40,7 @@ impl RecordSpan {
     }
 
     /// The record again, given the same bytes. A part that lies beyond `source` is null.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub fn record<'a>(&self, source: &'a [u8]) -> Record<'a> {
         Record {
             offset: self.offset,

@@ -4,7 +4,7 @@
 //! two-byte forms. Readers return `None` on any fault; the caller knows which record it is in.
 
 /// Reads a varint of at most `BITS` bits without undoing the zigzag.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) fn unsigned<const BITS: u32>(bytes: &[u8]) -> Option<(u64, &[u8])> {
     match *bytes {
         [low @ ..0x80, ref rest @ ..] => Some((low.into(), rest)),
@@ -32,14 +32,14 @@ fn long(bytes: &[u8], bits: u32) -> (u64, usize) {
     (0, usize::MAX)
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) fn signed<const BITS: u32>(bytes: &[u8]) -> Option<(i64, &[u8])> {
     let (raw, rest) = unsigned::<BITS>(bytes)?;
     Some(((raw >> 1) as i64 ^ -((raw & 1) as i64), rest))
 }
 
 /// Reads a length and that many bytes. A negative length is null.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) fn nullable(bytes: &[u8]) -> Option<(Option<&[u8]>, &[u8])> {
     let (raw, rest) = unsigned::<32>(bytes)?;
     if raw & 1 == 1 {
@@ -49,12 +49,12 @@ pub(super) fn nullable(bytes: &[u8]) -> Option<(Option<&[u8]>, &[u8])> {
     Some((Some(field), rest))
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) const fn zigzag(value: i64) -> u64 {
     ((value << 1) ^ (value >> 63)) as u64
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) const fn size(raw: u64) -> usize {
     // The same branches as in `put`, where they are then known.
     match raw {
@@ -65,7 +65,7 @@ pub(super) const fn size(raw: u64) -> usize {
 }
 
 /// Writes `raw` and returns what follows it. The caller has made room for [`size`] bytes.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 pub(super) fn put(out: &mut [u8], raw: u64) -> &mut [u8] {
     if raw < 0x80 {
         out[0] = raw as u8;

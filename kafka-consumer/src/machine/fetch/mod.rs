@@ -160,7 +160,9 @@ impl<S: Storage> Fetcher<S> {
 
     pub fn session(&mut self, route: Route) -> &mut FetchSession {
         // Both tables have the same capacity.
-        while self.sessions.len() <= route.index() && self.sessions.append(FetchSession::NONE).is_ok() {}
+        while self.sessions.len() <= route.index()
+            && self.sessions.append(FetchSession::NONE).is_ok()
+        {}
         &mut self.sessions[route.index()]
     }
 

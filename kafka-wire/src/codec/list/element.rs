@@ -44,7 +44,7 @@ macro_rules! element {
         }
 
         impl<'a> $crate::list::Element<'a> for $member {
-            #[cfg_attr(not(target_os = "none"), inline(always))]
+            #[cfg_attr(not(kafka_terse), inline(always))]
             fn restore(member: Self) -> Self {
                 member
             }
@@ -53,7 +53,7 @@ macro_rules! element {
         impl<'a> $crate::codec::list::Member for $member {
             type Family = $family;
 
-            #[cfg_attr(not(target_os = "none"), inline(always))]
+            #[cfg_attr(not(kafka_terse), inline(always))]
             fn shorten<'s>(self) -> <$family as $crate::codec::list::Family>::Of<'s>
             where
                 Self: 's,

@@ -15,7 +15,7 @@ pub struct Iter<'a, T, F: Family = <T as Member>::Family> {
 }
 
 impl<'a, T: Element<'a>> Iter<'a, T> {
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(super) fn new(list: &List<'a, T>) -> Self {
         let len = match list.source {
             Source::Wire { len, .. } => len as usize,
@@ -30,7 +30,7 @@ impl<'a, T: Element<'a>> Iter<'a, T> {
 impl<'a, T: Element<'a>> Iterator for Iter<'a, T> {
     type Item = T;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn next(&mut self) -> Option<T> {
         let index = self.index;
         if index == self.len {

@@ -130,7 +130,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
     ///
     /// In every build, if the list was [made from a function](Self::from_fn). That has no elements
     /// to lend: use [`for_each`](Self::for_each).
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub fn iter(&self) -> Iter<'a, T> {
         Iter::new(self)
     }
@@ -180,7 +180,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
 }
 
 /// Checks `count` elements and returns what follows them.
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn skip_elements<'a, T: Item<'a>>(input: &'a [u8], count: usize, layout: Layout) -> Parsed<'a, ()> {
     match T::WIDTH {
         Some(width) => Ok((read::take(input, count.saturating_mul(width))?.0, ())),
@@ -208,7 +208,7 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
     #[cfg(feature = "arbitrary")]
     const SHAPE: Shape = Shape::List(&T::SHAPE);
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
         let (input, count) = Prefix::Int.length(input, layout)?;
         let (rest, ()) = skip_elements::<T>(input, count, layout)?;
@@ -217,7 +217,7 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
         Ok((rest, Self { source: Source::Wire { bytes, len: count as u32, layout } }))
     }
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         let (input, count) = Prefix::Int.length(input, layout)?;
         skip_elements::<T>(input, count, layout)
@@ -311,7 +311,7 @@ impl<'a, T: Element<'a>> IntoIterator for List<'a, T> {
     type Item = T;
     type IntoIter = Iter<'a, T>;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn into_iter(self) -> Iter<'a, T> {
         self.iter()
     }
@@ -321,7 +321,7 @@ impl<'a, T: Element<'a>> IntoIterator for &List<'a, T> {
     type Item = T;
     type IntoIter = Iter<'a, T>;
 
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn into_iter(self) -> Iter<'a, T> {
         self.iter()
     }

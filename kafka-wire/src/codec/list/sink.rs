@@ -20,7 +20,7 @@ enum Target<'s, F: Family> {
 
 impl<T: Member> Sink<'_, T> {
     /// Adds an element. It need only live for this call.
-    #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub fn push(&mut self, element: <T::Family as Family>::Of<'_>) {
         self.count += 1;
         match &mut self.target {

@@ -178,7 +178,7 @@ macro_rules! coding {
             ]);
 
             #[cfg_attr(debug_assertions, inline)]
-            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
             fn read(mut input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {
                 let mut this = DEFAULT;
                 $($setter.read(&mut input, layout, &mut this.$field)?;)*
@@ -190,9 +190,9 @@ macro_rules! coding {
             }
 
             #[cfg_attr(debug_assertions, inline)]
-            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
             fn skip(mut input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
-                if cfg!(target_os = "none") {
+                if cfg!(kafka_terse) {
                     // Slower, and one parser fewer in flash.
                     return Ok((Self::read(input, layout)?.0, ()));
                 }
@@ -206,7 +206,7 @@ macro_rules! coding {
             }
 
             #[cfg_attr(debug_assertions, inline)]
-            #[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+            #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
             fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
                 $($setter.write(encoder, layout, &self.$field, &DEFAULT.$field);)*
                 $crate::codec::macros::first! {

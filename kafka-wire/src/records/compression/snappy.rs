@@ -80,7 +80,7 @@ fn expand(mut input: &[u8], out: &mut [u8]) -> Option<()> {
     (at == out.len()).then_some(())
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn literal<'a>(
     upper: usize,
     mut input: &'a [u8],
@@ -105,7 +105,7 @@ fn literal<'a>(
     Some((rest, at + length))
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn copy(out: &mut [u8], at: usize, distance: usize, length: usize) -> Option<()> {
     let from = at.checked_sub(distance)?;
     if distance >= STRIDE && at + MAX_COPY <= out.len() {
@@ -188,7 +188,7 @@ fn put_copy(mut out: &mut [u8], distance: usize, mut length: usize) -> &mut [u8]
     out
 }
 
-#[cfg_attr(not(any(debug_assertions, target_os = "none")), inline(always))]
+#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
 fn put<'a>(out: &'a mut [u8], bytes: &[u8]) -> &'a mut [u8] {
     let (target, rest) = out.split_at_mut(bytes.len());
     target.copy_from_slice(bytes);
