@@ -310,13 +310,13 @@ impl<'a> Config<'a> {
 
 const BROKER_SESSION: &str = "group.consumer.session.timeout.ms";
 
-/// What a member keeps of its [`Config`], apart from text.
+/// What a member keeps of its [`Config`], apart from text. None of it changes.
 pub(super) struct Settings {
     pub(super) protocol: Protocol,
+    /// The protocol type is not `consumer`, so only the host can read metadata and assignments.
     pub(super) opaque: bool,
     assignors: [Option<&'static dyn Assignor>; MAX_ASSIGNORS],
     pub(super) session_timeout: Duration,
-    /// Under KIP-848, the latest that the broker has asked for.
     pub(super) heartbeat_interval: Duration,
     pub(super) max_poll_interval: Duration,
     pub(super) overrun_grace: Duration,
@@ -331,10 +331,8 @@ impl Settings {
         self.assignors.iter().flatten().copied()
     }
 
-    pub(super) fn is_classic(&self) -> bool {
-        self.protocol == Protocol::Classic
-    }
-
+    /// Whether the member gives up all its partitions before each join. The group may elect any of
+    /// the assignors, so one that is not cooperative decides this (KIP-429).
     pub(super) fn is_eager(&self) -> bool {
         self.opaque || !self.assignors().all(|assignor| assignor.is_cooperative())
     }

@@ -2,7 +2,8 @@
 
 use core::fmt::{self, Write as _};
 
-use super::request::Api;
+use super::text::utf8;
+use super::ticket::Api;
 use crate::code;
 use crate::storage::{Full, Table};
 
@@ -84,6 +85,10 @@ impl Error {
 
     pub(super) fn misuse(detail: &str) -> Self {
         Self::new(ErrorKind::Misuse, detail)
+    }
+
+    pub(super) fn refused(api: Api, code: i16, message: &str) -> Self {
+        Self::new(ErrorKind::Refused { api, code }, message)
     }
 
     /// What went wrong.
@@ -192,7 +197,7 @@ impl Excerpt {
     const CAPACITY: usize = 94;
 
     fn as_str(&self) -> &str {
-        super::text::utf8(&self.bytes[..self.len.into()])
+        utf8(&self.bytes[..self.len.into()])
     }
 }
 

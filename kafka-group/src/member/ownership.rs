@@ -1,222 +1,226 @@
 //! The partitions that a member holds, those that it should hold, and the steps between the two.
+//!
+//! Partitions are given up before new ones are taken, and the host hears of each step in an event.
+//! Events are derived from the rows' states, so none can be dropped for want of room.
 
+use core::mem;
 use core::time::Duration;
 
-use super::event::Reason;
-use super::topics::NO_ID;
+use super::partition_row::{Key, OPAQUE, PartitionRow, PartitionState, UNNAMED};
+use super::reason::Reason;
 use crate::storage::{Full, Limits, Rows, Storage, Table};
 
-/// In place of a topic's index: a topic id with no name yet.
-pub(super) const UNRESOLVED: u32 = u32::MAX;
-/// In place of a topic's index: an opaque assignment, which is handed over like one partition.
-pub(super) const OPAQUE: u32 = u32::MAX - 1;
-
-/// Each change is made first and told to the host later, so most states come in pairs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Hold {
-    #[default]
-    Granted,
-    Owned,
-    ToRevoke,
-    Revoking,
-    Lost,
-    /// Kept only while the event that lists it is being read.
-    Gone,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Slot {
-    pub(super) id: [u8; 16],
-    /// An index into the topic table.
-    pub(super) topic: u32,
-    pub(super) index: i32,
-    pub(super) hold: Hold,
-    /// Listed by the latest event.
-    pub(super) shown: bool,
-}
-
-type Key = ([u8; 16], u32, i32);
-
-impl Slot {
-    pub(super) fn new(id: [u8; 16], topic: u32, index: i32) -> Self {
-        Self { id, topic, index, ..Self::default() }
-    }
-
-    /// Ours, as far as the group is concerned.
-    pub(super) fn is_held(&self) -> bool {
-        !matches!(self.hold, Hold::Lost | Hold::Gone)
-    }
-
-    /// Ours, as far as the host has been told and is still true.
-    pub(super) fn is_announced(&self) -> bool {
-        self.is_held() && self.hold != Hold::Granted
-    }
-
-    /// The partition as the coordinator names it: by topic id if it has one.
-    fn by_id(&self) -> Key {
-        (self.id, if self.id == NO_ID { self.topic } else { 0 }, self.index)
-    }
-
-    fn by_name(&self) -> Key {
-        (NO_ID, self.topic, self.index)
-    }
-}
-
-fn contains(slots: &[Slot], slot: &Slot, key: fn(&Slot) -> Key) -> bool {
-    slots.binary_search_by_key(&key(slot), key).is_ok()
-}
-
+/// A hand-over that the host has yet to finish.
 #[derive(Clone, Copy)]
 pub(super) struct Revocation {
     pub(super) reason: Reason,
     pub(super) deadline: Duration,
-    pub(super) told: bool,
+    pub(super) is_reported: bool,
 }
 
 pub(super) struct Ownership<S: Storage> {
     /// In order of topic name and partition.
-    pub(super) slots: Rows<S::Partitions<Slot>>,
-    /// The latest assignment, in the order of [`Slot::by_id`]. It outlives an eager revocation,
-    /// for the sticky assignor's sake.
-    pub(super) target: Rows<S::Partitions<Slot>>,
-    /// Set while any slot is `ToRevoke` or `Revoking`.
-    pub(super) revocation: Option<Revocation>,
-    /// A `Lost` event is owed.
-    pub(super) lost: Option<Reason>,
-    /// An `Assigned` event is owed.
-    pub(super) assigned: Option<Reason>,
-    /// The target may lack something that is held.
-    pub(super) review_due: bool,
-    /// The target may have something that is not held.
-    pub(super) grant_due: bool,
-    /// The target has a topic id with no name.
-    pub(super) unresolved: bool,
-    any_shown: bool,
+    rows: Rows<S::Partitions<PartitionRow>>,
+    /// The latest assignment, in the order of [`PartitionRow::key_by_id`]. It outlives an eager
+    /// revocation, because the sticky assignor is told what the member had.
+    target: Rows<S::Partitions<PartitionRow>>,
+    /// Set while any row is `ToRevoke` or `Revoking`.
+    revocation: Option<Revocation>,
+    unreported_loss: Option<Reason>,
+    unreported_assignment: Option<Reason>,
+    // Each of these saves a pass over the tables on every input.
+    target_may_lack_some: bool,
+    target_may_add_some: bool,
+    has_unnamed_topics: bool,
+    has_rows_in_event: bool,
 }
 
+/// The target.
 impl<S: Storage> Ownership<S> {
     pub(super) const fn new() -> Self {
         Self {
-            slots: Rows::new(Table::Partitions),
+            rows: Rows::new(Table::Partitions),
             target: Rows::new(Table::Partitions),
             revocation: None,
-            lost: None,
-            assigned: None,
-            review_due: false,
-            grant_due: false,
-            unresolved: false,
-            any_shown: false,
+            unreported_loss: None,
+            unreported_assignment: None,
+            target_may_lack_some: false,
+            target_may_add_some: false,
+            has_unnamed_topics: false,
+            has_rows_in_event: false,
         }
     }
 
     pub(super) fn reset(&mut self, limits: &Limits) {
-        self.slots.reset(limits);
+        self.rows.reset(limits);
         self.target.reset(limits);
         self.lose_all(Reason::Closing);
-        self.lost = None;
+        self.unreported_loss = None;
     }
 
-    pub(super) fn set_target(&mut self, mut slots: impl Iterator<Item = Slot>) -> Result<(), Full> {
+    pub(super) fn target(&self) -> &[PartitionRow] {
+        &self.target
+    }
+
+    pub(super) fn set_target(
+        &mut self,
+        mut rows: impl Iterator<Item = PartitionRow>,
+    ) -> Result<(), Full> {
         self.target.clear();
-        while let Some(slot) = slots.next() {
-            if let Err(full) = self.target.push(slot) {
-                return Err(Full { needed: full.needed.saturating_add(slots.count()), ..full });
+        while let Some(row) = rows.next() {
+            if let Err(full) = self.target.push(row) {
+                return Err(Full { needed: full.needed.saturating_add(rows.count()), ..full });
             }
         }
-        crate::sort::by_key(&mut self.target, Slot::by_id);
-        let mut previous = None;
-        self.target.retain(|slot| previous.replace(slot.by_id()) != Some(slot.by_id()));
-        self.review_due = true;
-        self.grant_due = true;
+        Self::sort_and_deduplicate(&mut self.target, PartitionRow::key_by_id);
+        (self.target_may_lack_some, self.target_may_add_some) = (true, true);
         Ok(())
     }
 
-    /// The slots of the target that have this topic id and no name.
-    pub(super) fn unnamed(&mut self, id: [u8; 16]) -> impl Iterator<Item = &mut Slot> {
-        let start = self.target.partition_point(|slot| slot.id < id);
+    /// Keeps only the partitions of the topics whose indexes pass `keep`.
+    pub(super) fn narrow_target(&mut self, keep: impl Fn(u32) -> bool) {
+        self.target.retain(|row| keep(row.topic));
+        self.target_may_lack_some = true;
+    }
+
+    pub(super) fn target_may_lack_some(&self) -> bool {
+        self.target_may_lack_some
+    }
+
+    pub(super) fn target_may_add_some(&self) -> bool {
+        self.target_may_add_some
+    }
+
+    /// Has the next [`grant`](Self::grant) look at the target again, though that has not changed.
+    pub(super) fn recheck_target(&mut self) {
+        self.target_may_add_some = true;
+    }
+
+    pub(super) fn has_unnamed_topics(&self) -> bool {
+        self.has_unnamed_topics
+    }
+
+    /// Brings [`has_unnamed_topics`](Self::has_unnamed_topics) up to date, after a run of names.
+    pub(super) fn recheck_names(&mut self) {
+        self.has_unnamed_topics = self.target.iter().any(|row| row.topic == UNNAMED);
+    }
+
+    pub(super) fn is_unnamed(&mut self, topic_id: [u8; 16]) -> bool {
+        self.unnamed_rows(topic_id).next().is_some()
+    }
+
+    /// Gives the topic id the name at this index of the topic table, unless it has one.
+    pub(super) fn name_topic(&mut self, topic_id: [u8; 16], topic: u32) {
+        self.unnamed_rows(topic_id).for_each(|row| row.topic = topic);
+    }
+
+    fn unnamed_rows(&mut self, topic_id: [u8; 16]) -> impl Iterator<Item = &mut PartitionRow> {
+        let start = self.target.partition_point(|row| row.topic_id < topic_id);
         let rest = self.target[start..].iter_mut();
-        rest.take_while(move |slot| slot.id == id && slot.topic == UNRESOLVED)
+        rest.take_while(move |row| row.topic_id == topic_id && row.topic == UNNAMED)
     }
 
-    pub(super) fn name(&mut self, id: [u8; 16], topic: u32) {
-        self.unnamed(id).for_each(|slot| slot.topic = topic);
+    /// Every reference to a row of the topic table, for when those rows move.
+    pub(super) fn topic_indexes(&mut self) -> impl Iterator<Item = &mut u32> {
+        let rows = self.rows.iter_mut().chain(self.target.iter_mut());
+        rows.map(|row| &mut row.topic).filter(|topic| **topic < OPAQUE)
     }
 
-    /// Brings `unresolved` up to date.
-    pub(super) fn check_names(&mut self) {
-        self.unresolved = self.target.iter().any(|slot| slot.topic == UNRESOLVED);
+    fn sort_and_deduplicate(
+        rows: &mut Rows<S::Partitions<PartitionRow>>,
+        key: fn(&PartitionRow) -> Key,
+    ) {
+        crate::sort::by_key(rows, key);
+        let mut previous = None;
+        rows.retain(|row| previous.replace(key(row)) != Some(key(row)));
+    }
+}
+
+/// Taking partitions, and giving them up.
+impl<S: Storage> Ownership<S> {
+    pub(super) fn rows(&self) -> &[PartitionRow] {
+        &self.rows
     }
 
-    /// Starts to revoke what the target lacks. Returns whether anything is given up.
+    pub(super) fn revocation(&self) -> Option<&Revocation> {
+        self.revocation.as_ref()
+    }
+
+    pub(super) fn is_revoking(&self) -> bool {
+        self.revocation.is_some()
+    }
+
+    /// Whether the target may have new partitions, and nothing old is in their way.
+    pub(super) fn can_grant(&self) -> bool {
+        self.target_may_add_some && !self.is_revoking() && !self.has_unreported_loss()
+    }
+
+    /// Takes up what the target adds, and says whether there was anything.
+    pub(super) fn grant(&mut self) -> Result<bool, Full> {
+        self.target_may_add_some = false;
+        self.forget_latest_event();
+        let before = self.rows.len();
+        for row in self.target.iter().filter(|row| row.topic != UNNAMED) {
+            if !contains(&self.rows[..before], row, PartitionRow::key_by_name) {
+                self.rows.push(*row)?;
+            }
+        }
+        // A topic that was made again can be in the target under both of its ids.
+        Self::sort_and_deduplicate(&mut self.rows, PartitionRow::key_by_name);
+        Ok(self.rows.len() > before)
+    }
+
+    /// Starts to revoke what the target lacks, and says whether there was anything.
     pub(super) fn revoke_unwanted(&mut self, reason: Reason, deadline: Duration) -> bool {
-        self.review_due = false;
-        self.revoke(reason, deadline, false)
+        self.target_may_lack_some = false;
+        self.revoke(reason, deadline, |row, target| !contains(target, row, PartitionRow::key_by_id))
     }
 
     pub(super) fn revoke_all(&mut self, reason: Reason, deadline: Duration) {
-        self.review_due = false;
-        self.grant_due = false;
-        self.assigned = None;
-        self.revoke(reason, deadline, true);
+        (self.target_may_lack_some, self.target_may_add_some) = (false, false);
+        self.unreported_assignment = None;
+        self.revoke(reason, deadline, |_, _| true);
     }
 
-    fn revoke(&mut self, reason: Reason, deadline: Duration, all: bool) -> bool {
-        let (mut any, mut to_tell) = (false, false);
-        self.slots.retain(|slot| {
-            let active = matches!(slot.hold, Hold::Granted | Hold::Owned);
-            if !active || (!all && contains(&self.target, slot, Slot::by_id)) {
+    fn revoke(
+        &mut self,
+        reason: Reason,
+        deadline: Duration,
+        must_go: fn(&PartitionRow, &[PartitionRow]) -> bool,
+    ) -> bool {
+        let (mut any_goes, mut needs_event) = (false, false);
+        self.rows.retain(|row| {
+            let is_active = matches!(row.state, PartitionState::Granted | PartitionState::Owned);
+            if !is_active || !must_go(row, &self.target) {
                 return true;
             }
-            any = true;
-            // What the host never heard of needs no hand-over.
-            let known = slot.hold == Hold::Owned;
-            to_tell |= known;
-            slot.hold = Hold::ToRevoke;
-            known
+            // What the host never heard of needs no hand-over, and is dropped at once.
+            let is_announced = row.is_announced();
+            (any_goes, needs_event) = (true, needs_event || is_announced);
+            row.state = PartitionState::ToRevoke;
+            is_announced
         });
-        if to_tell {
-            self.announce_revocation(reason, deadline);
+        if needs_event {
+            self.report_revocation(reason, deadline);
         }
-        any
-    }
-
-    /// Owes the host a `Revoke` event. A deadline never moves back.
-    pub(super) fn announce_revocation(&mut self, reason: Reason, deadline: Duration) {
-        let deadline = self.revocation.map_or(deadline, |earlier| earlier.deadline.min(deadline));
-        self.revocation = Some(Revocation { reason, deadline, told: false });
-    }
-
-    /// Takes up what the target adds. Returns whether there was anything.
-    pub(super) fn grant(&mut self) -> Result<bool, Full> {
-        self.grant_due = false;
-        self.sweep();
-        let before = self.slots.len();
-        for slot in self.target.iter().filter(|slot| slot.topic != UNRESOLVED) {
-            if !contains(&self.slots[..before], slot, Slot::by_name) {
-                self.slots.push(*slot)?;
-            }
-        }
-        crate::sort::by_key(&mut self.slots, Slot::by_name);
-        // A topic that was made again can be in the target under both of its ids.
-        let mut previous = None;
-        self.slots.retain(|slot| previous.replace(slot.by_name()) != Some(slot.by_name()));
-        Ok(self.slots.len() > before)
+        any_goes
     }
 
     /// Drops what the host was told to revoke.
     pub(super) fn release(&mut self) {
-        self.slots.retain(|slot| slot.hold != Hold::Revoking);
-        if !self.slots.iter().any(|slot| slot.hold == Hold::ToRevoke) {
+        self.rows.retain(|row| row.state != PartitionState::Revoking);
+        if !self.rows.iter().any(|row| row.state == PartitionState::ToRevoke) {
             self.revocation = None;
         }
     }
 
+    /// It is too late to hand over what is being revoked.
     pub(super) fn lose_revoking(&mut self, reason: Reason) {
         self.revocation = None;
-        for slot in self.slots.iter_mut() {
-            if matches!(slot.hold, Hold::ToRevoke | Hold::Revoking) {
-                slot.hold = Hold::Lost;
-                self.lost.get_or_insert(reason);
+        for row in self.rows.iter_mut() {
+            if matches!(row.state, PartitionState::ToRevoke | PartitionState::Revoking) {
+                row.state = PartitionState::Lost;
+                self.unreported_loss.get_or_insert(reason);
             }
         }
     }
@@ -225,32 +229,70 @@ impl<S: Storage> Ownership<S> {
         self.revoke_all(reason, Duration::ZERO);
         self.lose_revoking(reason);
         self.target.clear();
-        self.unresolved = false;
+        self.has_unnamed_topics = false;
+    }
+}
+
+/// Events. Each `take_*` marks the rows that its event lists.
+impl<S: Storage> Ownership<S> {
+    pub(super) fn has_unreported_loss(&self) -> bool {
+        self.unreported_loss.is_some()
     }
 
-    /// Moves the slots in state `from` to `to`, and marks them as those of the next event.
-    pub(super) fn show(&mut self, from: Hold, to: Hold) {
-        self.sweep();
-        for slot in self.slots.iter_mut().filter(|slot| slot.hold == from) {
-            slot.hold = to;
-            slot.shown = true;
+    /// Makes a `Lost` event due, even if it will list nothing.
+    pub(super) fn report_loss(&mut self, reason: Reason) {
+        self.unreported_loss.get_or_insert(reason);
+    }
+
+    /// Makes a `Revoke` event due. The deadline of a hand-over under way is never put off.
+    pub(super) fn report_revocation(&mut self, reason: Reason, deadline: Duration) {
+        let deadline = self.revocation.map_or(deadline, |earlier| earlier.deadline.min(deadline));
+        self.revocation = Some(Revocation { reason, deadline, is_reported: false });
+    }
+
+    /// Makes an `Assigned` event due, even if it will list nothing.
+    pub(super) fn report_assignment(&mut self, reason: Reason) {
+        self.unreported_assignment.get_or_insert(reason);
+    }
+
+    pub(super) fn take_loss(&mut self) -> Option<Reason> {
+        let reason = self.unreported_loss.take()?;
+        self.start_event(PartitionState::Lost, PartitionState::Gone);
+        Some(reason)
+    }
+
+    pub(super) fn take_revocation(&mut self) -> Option<Revocation> {
+        self.revocation.as_mut().filter(|revocation| !revocation.is_reported)?.is_reported = true;
+        self.start_event(PartitionState::ToRevoke, PartitionState::Revoking);
+        self.revocation
+    }
+
+    pub(super) fn take_assignment(&mut self) -> Option<Reason> {
+        let reason = self.unreported_assignment.take()?;
+        self.start_event(PartitionState::Granted, PartitionState::Owned);
+        Some(reason)
+    }
+
+    fn start_event(&mut self, from: PartitionState, to: PartitionState) {
+        self.forget_latest_event();
+        for row in self.rows.iter_mut().filter(|row| row.state == from) {
+            (row.state, row.is_in_latest_event) = (to, true);
         }
-        self.any_shown = true;
+        self.has_rows_in_event = true;
     }
 
-    /// Clears away what the latest event left.
-    pub(super) fn sweep(&mut self) {
-        if core::mem::take(&mut self.any_shown) {
-            self.slots.retain(|slot| {
-                slot.shown = false;
-                slot.hold != Hold::Gone
+    /// Unmarks the rows of the latest event, and drops those that were kept only for it.
+    pub(super) fn forget_latest_event(&mut self) {
+        if mem::take(&mut self.has_rows_in_event) {
+            self.rows.retain(|row| {
+                row.is_in_latest_event = false;
+                row.state != PartitionState::Gone
             });
         }
     }
+}
 
-    /// Every reference to a row of the topic table.
-    pub(super) fn topic_indexes(&mut self) -> impl Iterator<Item = &mut u32> {
-        let slots = self.slots.iter_mut().chain(self.target.iter_mut());
-        slots.map(|slot| &mut slot.topic).filter(|topic| **topic < OPAQUE)
-    }
+/// `rows` must be sorted by `key`.
+fn contains(rows: &[PartitionRow], row: &PartitionRow, key: fn(&PartitionRow) -> Key) -> bool {
+    rows.binary_search_by_key(&key(row), key).is_ok()
 }

@@ -1,65 +1,13 @@
 //! What a member asks of its coordinator, free of request versions.
 
-use core::fmt;
 use core::time::Duration;
 
-use super::event::Reason;
-use super::leader::PeerRow;
-use super::ownership::Slot;
+use super::config::Protocol;
+use super::partitions::OwnedTopics;
+use super::peers::Assignments;
+use super::reason::Reason;
 use super::text::{Chunks, utf8};
 use super::topics::TopicNames;
-
-/// A Kafka API whose replies concern a member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Api {
-    /// Sent by the host.
-    FindCoordinator,
-    /// [`Request::Join`].
-    JoinGroup,
-    /// [`Request::Sync`].
-    SyncGroup,
-    /// [`Request::Heartbeat`].
-    Heartbeat,
-    /// [`Request::Leave`].
-    LeaveGroup,
-    /// [`Request::ConsumerHeartbeat`].
-    ConsumerGroupHeartbeat,
-    /// [`Request::Describe`].
-    DescribeGroups,
-}
-
-impl fmt::Display for Api {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-/// Pairs a reply with its request. The member ignores a ticket that it no longer waits for, so a
-/// late reply cannot harm newer state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket {
-    pub(super) serial: u32,
-    pub(super) timeout_ms: u32,
-    pub(super) api: Api,
-}
-
-impl Ticket {
-    /// The API of the request.
-    pub fn api(&self) -> Api {
-        self.api
-    }
-
-    /// How long to wait for the reply. The member keeps this deadline too.
-    pub fn timeout(&self) -> Duration {
-        Duration::from_millis(self.timeout_ms.into())
-    }
-
-    /// Whether the coordinator may hold the reply back for a whole rebalance.
-    pub(super) fn parks(&self) -> bool {
-        matches!(self.api, Api::JoinGroup | Api::SyncGroup)
-    }
-}
 
 /// Who a request or a commit comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +22,7 @@ pub struct Identity<'a> {
     /// The instance id of a static member.
     pub instance_id: Option<&'a str>,
     /// The group protocol. A KIP-848 member needs OffsetCommit and OffsetFetch v9.
-    pub protocol: super::Protocol,
+    pub protocol: Protocol,
 }
 
 /// A request for the coordinator.
@@ -171,51 +119,9 @@ impl<'a> Iterator for Offers<'a> {
     }
 }
 
-/// The member id and assignment of each member in a leader's SyncGroup request.
-#[derive(Clone)]
-pub struct Assignments<'a> {
-    pub(super) peers: &'a [PeerRow],
-    pub(super) received: &'a [u8],
-    pub(super) outbox: &'a [u8],
+debug_as_list!(Offers);
+
+/// A timeout as a request carries it.
+pub(super) fn millis(time: Duration) -> i32 {
+    i32::try_from(time.as_millis()).unwrap_or(i32::MAX)
 }
-
-impl<'a> Iterator for Assignments<'a> {
-    type Item = (&'a str, &'a [u8]);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let peer = self.peers.split_off_first()?;
-        Some((utf8(peer.member_id.of(self.received)), peer.assignment.of(self.outbox)))
-    }
-}
-
-/// The id and partitions of each topic in a ConsumerGroupHeartbeat request.
-#[derive(Clone)]
-pub struct OwnedTopics<'a>(pub(super) &'a [Slot]);
-
-impl<'a> Iterator for OwnedTopics<'a> {
-    type Item = ([u8; 16], OwnedPartitions<'a>);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let rest = &self.0[self.0.iter().position(Slot::is_held)?..];
-        let id = rest.first()?.id;
-        let (run, rest) = rest.split_at(rest.iter().take_while(|slot| slot.id == id).count());
-        self.0 = rest;
-        Some((id, OwnedPartitions(run)))
-    }
-}
-
-/// The partition numbers of one of the [`OwnedTopics`].
-#[derive(Clone)]
-pub struct OwnedPartitions<'a>(&'a [Slot]);
-
-impl Iterator for OwnedPartitions<'_> {
-    type Item = i32;
-
-    fn next(&mut self) -> Option<i32> {
-        core::iter::from_fn(|| self.0.split_off_first())
-            .find(|slot| slot.is_held())
-            .map(|slot| slot.index)
-    }
-}
-
-debug_as_list!(Offers, Assignments, OwnedTopics, OwnedPartitions);

@@ -2,9 +2,8 @@
 
 use core::time::Duration;
 
-use super::event::Reason;
-use super::{Member, Stage};
-use crate::storage::Storage;
+use super::reason::Reason;
+use super::ticket::Api;
 
 /// What a member is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,7 +45,7 @@ pub struct Status {
     pub coordinator: Option<i32>,
     /// Whether it leads a classic group.
     pub leader: bool,
-    /// How many partitions it owns; [`Member::assignment`] lists them.
+    /// How many partitions it owns; [`Member::assignment`](super::Member::assignment) lists them.
     pub partitions: usize,
     /// When the coordinator last showed that the session is alive.
     pub last_heartbeat: Option<Duration>,
@@ -60,99 +59,19 @@ pub struct Status {
     pub reason: Option<Reason>,
 }
 
-pub(super) struct History {
-    pub(super) last_heartbeat: Option<Duration>,
-    pub(super) failed: bool,
-    reason: Option<Reason>,
-    /// The start of the rebalance under way.
-    started: Option<Duration>,
-    rebalances: u64,
-    last_rebalance: Option<Duration>,
-    rebalance_time: Duration,
-}
-
-impl History {
-    pub(super) const fn new() -> Self {
-        Self {
-            last_heartbeat: None,
-            failed: false,
-            reason: None,
-            started: None,
-            rebalances: 0,
-            last_rebalance: None,
-            rebalance_time: Duration::ZERO,
-        }
-    }
-
-    pub(super) fn reason(&self) -> Reason {
-        self.reason.unwrap_or(Reason::Subscribed)
-    }
-
-    /// The reason for the rebalance under way, if there is one.
-    pub(super) fn ongoing(&self) -> Option<Reason> {
-        self.started.and(self.reason)
-    }
-
-    /// Starts a rebalance, unless one is under way.
-    pub(super) fn begin(&mut self, now: Duration, reason: Reason) {
-        if self.started.is_none() {
-            self.restart(now, reason);
-        }
-    }
-
-    /// Starts a rebalance, or gives the one under way a weightier reason.
-    pub(super) fn restart(&mut self, now: Duration, reason: Reason) {
-        self.started.get_or_insert(now);
-        self.reason = Some(reason);
-    }
-
-    pub(super) fn complete(&mut self, now: Duration) {
-        if let Some(started) = self.started.take() {
-            let took = now.saturating_sub(started);
-            self.rebalances += 1;
-            self.last_rebalance = Some(took);
-            self.rebalance_time = self.rebalance_time.saturating_add(took);
-        }
-    }
-
-    pub(super) fn abort(&mut self) {
-        self.started = None;
-    }
-}
-
-impl<S: Storage> Member<S> {
-    /// The member's state, for logs and metrics.
-    pub fn status(&self) -> Status {
-        let history = &self.state.history;
-        Status {
-            phase: self.phase(),
-            generation: self.state.membership,
-            coordinator: self.coordinator(),
-            leader: self.state.duty.leads,
-            partitions: self.assignment().count(),
-            last_heartbeat: history.last_heartbeat,
-            rebalances: history.rebalances,
-            last_rebalance: history.last_rebalance,
-            rebalance_time: history.rebalance_time,
-            reason: history.reason,
-        }
-    }
-
-    /// What the member is doing. Unlike [`status`](Self::status), it reads no table.
-    pub fn phase(&self) -> Phase {
-        match self.state.stage {
-            Stage::Out if self.state.stalled => Phase::Stalled,
-            Stage::Out => Phase::Unsubscribed,
-            Stage::Joining => Phase::Joining,
-            Stage::Assigning { .. } => Phase::Assigning,
-            Stage::Syncing => Phase::Syncing,
-            Stage::Stable if self.owned.revocation.is_some() => Phase::Revoking,
-            Stage::Stable if self.is_ready_to_rejoin() => Phase::Joining,
-            Stage::Stable if self.owned.grant_due || self.owned.unresolved => Phase::Reconciling,
-            Stage::Stable => Phase::Stable,
-            Stage::Leaving { .. } => Phase::Leaving,
-            Stage::Ended if self.state.history.failed => Phase::Failed,
-            Stage::Ended => Phase::Closed,
-        }
-    }
+/// What a member needs before it can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Need {
+    /// The host is to find the coordinator.
+    Coordinator,
+    /// The coordinator is to accept this request.
+    Answer(Api),
+    /// The coordinator holds its JoinGroup or SyncGroup until the other members are ready, which may
+    /// rightly take as long as the rebalance timeout.
+    OtherMembers,
+    /// The session of the member that has its instance id is to end.
+    InstanceId,
+    /// Metadata: a leader needs the topics' sizes, and a KIP-848 member their names.
+    Metadata,
 }

@@ -2,13 +2,14 @@
 
 use core::ops::Range;
 
-use crate::storage::{Full, Rows, Storage, Table};
+use crate::storage::{Full, Limits, Rows, Storage, Table};
 
 /// Reads back bytes that were stored from a `&str`.
 pub(super) fn utf8(bytes: &[u8]) -> &str {
     core::str::from_utf8(bytes).unwrap_or_default()
 }
 
+/// Names one of the values. An empty value stands for none.
 #[derive(Clone, Copy)]
 pub(super) enum Field {
     GroupId,
@@ -28,8 +29,9 @@ pub(super) enum Field {
 
 const FIELDS: usize = Field::RackNames as usize + 1;
 
+/// The values lie end to end in the order of [`Field`], so that they share one capacity.
 pub(super) struct Fields<S: Storage> {
-    pub(super) bytes: Rows<S::Text>,
+    bytes: Rows<S::Text>,
     ends: [u32; FIELDS],
 }
 
@@ -38,9 +40,14 @@ impl<S: Storage> Fields<S> {
         Self { bytes: Rows::new(Table::Text), ends: [0; FIELDS] }
     }
 
-    pub(super) fn reset(&mut self, limits: &crate::storage::Limits) {
+    pub(super) fn reset(&mut self, limits: &Limits) {
         self.bytes.reset(limits);
         self.ends = [0; FIELDS];
+    }
+
+    /// Whether values of `len` bytes in all would fit after a [`reset`](Self::reset) to `limits`.
+    pub(super) fn check_room(&self, limits: &Limits, len: usize) -> Result<(), Full> {
+        self.bytes.check(limits, len)
     }
 
     fn range(&self, field: Field) -> Range<usize> {

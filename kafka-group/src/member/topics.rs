@@ -1,46 +1,78 @@
 //! The topics that a member knows by name, in order of name.
+//!
+//! Partitions refer to their topic by its index here, so whatever adds or removes a topic also
+//! renumbers the partitions. A topic stays while it is subscribed to, watched or referred to.
 
-use core::ops::Range;
+use core::mem;
+use core::ops::{Deref, DerefMut, Range};
 
 use super::ownership::Ownership;
+use super::partition_row::NO_ID;
 use super::text::utf8;
 use crate::storage::{Full, Limits, Rows, Storage, Table};
-
-/// The id of a topic whose id is not known, and of every partition under the classic protocol.
-pub(super) const NO_ID: [u8; 16] = [0; 16];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Topic {
     name_start: u32,
     name_len: u16,
-    pub(super) id: [u8; 16],
-    pub(super) subscribed: bool,
-    /// Some member of the group that we lead subscribes to it.
-    pub(super) watched: bool,
-    /// Watched, with no metadata since the election.
-    pub(super) stale: bool,
+    id: [u8; 16],
+    is_subscribed: bool,
     /// Scratch for passes over the table.
-    pub(super) marked: bool,
-    pub(super) partitions: u32,
-    /// How many partitions metadata last showed, but for changes during a join.
-    pub(super) known_partitions: Option<u32>,
-    /// The fewest partitions that metadata has shown since the member took an interest: none if the
+    is_marked: bool,
+    /// The fewest partitions that metadata has shown since the member took an interest: zero if the
     /// topic has been missing, or was made again.
-    pub(super) fewest_partitions: Option<u32>,
-    /// A digest of its replicas' racks, to notice a change.
-    pub(super) placement: u32,
-    /// Where its entries start in the leader's rack table.
-    pub(super) racks_at: Option<u32>,
+    fewest_partitions: Option<u32>,
+    pub(super) watch: Watch,
+    pub(super) layout: Layout,
+}
+
+/// Whether this member watches the topic for its classic group, which must rebalance if it changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Watch {
+    #[default]
+    No,
+    /// Yes, but no metadata has come since the watch began.
+    AwaitsMetadata,
+    Yes,
+}
+
+/// What a classic member knows of a topic's partitions.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Layout {
+    /// How many the group's assignment is based on.
+    pub(super) assigned_partitions: u32,
+    /// How many metadata last showed, leaving out what it showed during a join.
+    pub(super) partitions_before_join: Option<u32>,
+    /// A digest of the replicas' racks, or zero if they are not known.
+    pub(super) racks_digest: u32,
+    /// Where the partitions start in the leader's table of racks.
+    pub(super) racks_start: Option<u32>,
 }
 
 impl Topic {
+    pub(super) fn id(&self) -> [u8; 16] {
+        self.id
+    }
+
+    pub(super) fn set_id(&mut self, id: [u8; 16]) {
+        self.id = id;
+    }
+
+    pub(super) fn is_subscribed(&self) -> bool {
+        self.is_subscribed
+    }
+
+    pub(super) fn fewest_partitions(&self) -> Option<u32> {
+        self.fewest_partitions
+    }
+
     /// Takes what metadata says of it, and says whether it has been made again.
-    pub(super) fn see(&mut self, id: [u8; 16], partitions: u32) -> bool {
-        let earlier = if id == NO_ID { id } else { core::mem::replace(&mut self.id, id) };
-        let is_another = earlier != NO_ID && earlier != id;
-        let seen = if is_another { 0 } else { partitions };
+    pub(super) fn note_metadata(&mut self, id: [u8; 16], partitions: u32) -> bool {
+        let earlier = if id == NO_ID { id } else { mem::replace(&mut self.id, id) };
+        let is_made_again = earlier != NO_ID && earlier != id;
+        let seen = if is_made_again { 0 } else { partitions };
         self.fewest_partitions = Some(self.fewest_partitions.unwrap_or(seen).min(seen));
-        is_another
+        is_made_again
     }
 
     fn name_range(&self) -> Range<usize> {
@@ -51,11 +83,15 @@ impl Topic {
 /// A view of [`Topics`] that does not depend on the storage.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Names<'a> {
-    pub(super) rows: &'a [Topic],
+    rows: &'a [Topic],
     text: &'a [u8],
 }
 
 impl<'a> Names<'a> {
+    pub(super) fn rows(self) -> &'a [Topic] {
+        self.rows
+    }
+
     pub(super) fn of(self, topic: &Topic) -> &'a str {
         utf8(&self.text[topic.name_range()])
     }
@@ -64,8 +100,12 @@ impl<'a> Names<'a> {
         self.rows.get(index as usize).map(|topic| self.of(topic))
     }
 
+    pub(super) fn find(self, name: &str) -> Option<usize> {
+        self.search(name).ok()
+    }
+
     /// The topic's index, or the one that it would have.
-    pub(super) fn find(self, name: &str) -> Result<usize, usize> {
+    fn search(self, name: &str) -> Result<usize, usize> {
         self.rows.binary_search_by(|topic| self.text[topic.name_range()].cmp(name.as_bytes()))
     }
 
@@ -88,11 +128,11 @@ pub struct TopicNames<'a> {
 impl TopicNames<'_> {
     /// Whether a name is among those still to come. It is a binary search.
     pub fn contains(&self, name: &str) -> bool {
-        self.names.find(name).is_ok_and(|index| self.lists(&self.names.rows[index]))
+        self.names.find(name).is_some_and(|index| self.lists(&self.names.rows[index]))
     }
 
     fn lists(&self, topic: &Topic) -> bool {
-        topic.subscribed || (self.watched_too && topic.watched)
+        topic.is_subscribed || (self.watched_too && topic.watch != Watch::No)
     }
 }
 
@@ -112,7 +152,7 @@ impl<'a> Iterator for TopicNames<'a> {
 debug_as_list!(TopicNames);
 
 pub(super) struct Topics<S: Storage> {
-    pub(super) rows: Rows<S::Topics<Topic>>,
+    rows: Rows<S::Topics<Topic>>,
     text: Rows<S::Text>,
 }
 
@@ -132,7 +172,7 @@ impl<S: Storage> Topics<S> {
 
     /// The index of a name that has passed [`is_topic_name`], which is added if it is new.
     pub(super) fn intern(&mut self, name: &str, owned: &mut Ownership<S>) -> Result<usize, Full> {
-        let index = match self.names().find(name) {
+        let index = match self.names().search(name) {
             Ok(index) => return Ok(index),
             Err(index) => index,
         };
@@ -150,8 +190,49 @@ impl<S: Storage> Topics<S> {
         Ok(index)
     }
 
+    /// Makes room in the table. It leaves every row unmarked, so it is also the first step in
+    /// replacing the subscription.
+    pub(super) fn remove_unused(&mut self, owned: &mut Ownership<S>) {
+        owned.forget_latest_event();
+        for topic in self.rows.iter_mut() {
+            topic.is_marked = topic.is_subscribed || topic.watch != Watch::No;
+        }
+        for topic in owned.topic_indexes() {
+            self.rows[*topic as usize].is_marked = true;
+        }
+        for index in (0..self.rows.len()).rev() {
+            if !mem::take(&mut self.rows[index].is_marked) {
+                self.remove(index, owned);
+            }
+        }
+    }
+
+    /// Adds a topic to the next subscription. Nothing changes until that is whole, since a later name
+    /// may be refused.
+    pub(super) fn mark(&mut self, name: &str, owned: &mut Ownership<S>) -> Result<(), Full> {
+        let index = self.intern(name, owned)?;
+        self.rows[index].is_marked = true;
+        Ok(())
+    }
+
+    pub(super) fn any_is_marked(&self) -> bool {
+        self.rows.iter().any(|topic| topic.is_marked)
+    }
+
+    /// Makes the marked topics the subscription, and says whether that is a change.
+    pub(super) fn subscribe_to_marked(&mut self) -> bool {
+        self.rows.iter_mut().fold(false, |has_changed, topic| {
+            has_changed
+                | (mem::replace(&mut topic.is_subscribed, topic.is_marked) != topic.is_marked)
+        })
+    }
+
+    pub(super) fn unsubscribe_all(&mut self) {
+        self.rows.iter_mut().for_each(|topic| topic.is_subscribed = false);
+    }
+
     /// Removes a topic that `owned` does not refer to.
-    pub(super) fn remove(&mut self, index: usize, owned: &mut Ownership<S>) {
+    fn remove(&mut self, index: usize, owned: &mut Ownership<S>) {
         for topic in owned.topic_indexes().filter(|topic| **topic as usize > index) {
             *topic -= 1;
         }
@@ -164,6 +245,21 @@ impl<S: Storage> Topics<S> {
     }
 }
 
+impl<S: Storage> Deref for Topics<S> {
+    type Target = [Topic];
+
+    fn deref(&self) -> &[Topic] {
+        &self.rows
+    }
+}
+
+impl<S: Storage> DerefMut for Topics<S> {
+    fn deref_mut(&mut self) -> &mut [Topic] {
+        &mut self.rows
+    }
+}
+
+/// Whether Kafka allows the name for a topic.
 pub(super) fn is_topic_name(name: &str) -> bool {
     (1..=249).contains(&name.len())
         && !matches!(name, "." | "..")

@@ -193,7 +193,7 @@ impl<S: Storage> Member<S> {
 
     /// Gives any Metadata response, whether or not the member asked for it.
     pub fn handle_metadata_response(&mut self, now: Duration, response: &MetadataResponse<'_>) {
-        self.handle_metadata_attempt(now);
+        self.begin_metadata(now);
         // A broker that knows no others is starting up, and what it says of topics means nothing.
         if response.brokers().is_empty() {
             return;

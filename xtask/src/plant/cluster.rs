@@ -54,9 +54,9 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "a lost ACL ends the consumer",
-        file: "kafka-group/src/member/refusal.rs",
-        right: "        if is_final(code) {",
-        wrong: "        if is_final(code) || (PLANTED && code == 30) {",
+        file: "kafka-group/src/member/protocol.rs",
+        right: "} else if is_final(code) {",
+        wrong: "} else if is_final(code) || (PLANTED && code == 30) {",
     },
     Fault {
         name: "a pattern makes its deleted topic again",
@@ -150,9 +150,9 @@ pub const WAITS: &[Fault] = &[
     },
     Fault {
         name: "a topic that metadata leaves out holds up the whole group",
-        file: "kafka-group/src/member/metadata.rs",
-        right: "if self.state.metadata_retry.failures <",
-        wrong: "if PLANTED || self.state.metadata_retry.failures <",
+        file: "kafka-group/src/member/api/metadata.rs",
+        right: "if self.common.metadata_backoff.failures() <",
+        wrong: "if PLANTED || self.common.metadata_backoff.failures() <",
     },
     Fault {
         name: "a commit that is left out holds up the first record",

@@ -129,9 +129,9 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "a SyncGroup reply that lay unread is believed",
-        file: "kafka-group/src/member/handover.rs",
-        right: "&& !self.state.session_in_doubt",
-        wrong: "&& (PLANTED || !self.state.session_in_doubt)",
+        file: "kafka-group/src/member/classic/machine.rs",
+        right: "&& !*is_session_in_doubt",
+        wrong: "&& (PLANTED || !*is_session_in_doubt)",
     },
     Fault {
         name: "passing trouble is an error",
@@ -165,16 +165,15 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "a static follower's new topic is never read",
-        file: "kafka-group/src/member/watch.rs",
-        right: "} else if may_have_returned &&",
-        wrong: "} else if may_have_returned && !PLANTED &&",
+        file: "kafka-group/src/member/classic/watch.rs",
+        right: "} else if is_first_join &&",
+        wrong: "} else if is_first_join && !PLANTED &&",
     },
     Fault {
         name: "a static member that was killed fails on its restart",
-        file: "kafka-group/src/member/exchange.rs",
-        right: "code::UNRELEASED_INSTANCE_ID =>",
-        wrong: "code::UNRELEASED_INSTANCE_ID if PLANTED => self.fence(ErrorKind::InstanceIdInUse),
-                code::UNRELEASED_INSTANCE_ID =>",
+        file: "kafka-group/src/member/consumer/machine.rs",
+        right: "if sent_at > end =>",
+        wrong: "if PLANTED || sent_at > end =>",
     },
     Fault {
         name: "a join goes before a commit that is due",

@@ -2,11 +2,10 @@
 
 use core::time::Duration;
 
-use super::error::ErrorKind;
-use super::event::Reason;
-use super::request::Identity;
-use super::{Member, Stage};
 use crate::code;
+use crate::member::machine::Member;
+use crate::member::request::Identity;
+use crate::member::status::Phase;
 use crate::storage::Storage;
 
 /// Whether offsets can be committed now.
@@ -23,8 +22,9 @@ pub enum CommitGate<'a> {
 impl<S: Storage> Member<S> {
     /// Whether, and as whom, to send OffsetCommit and OffsetFetch.
     pub fn commit_gate(&self) -> CommitGate<'_> {
-        match self.state.membership {
-            Some(_) if self.state.stage == Stage::Stable => CommitGate::Open(self.identity()),
+        let protocol = self.protocol.get();
+        match protocol.generation() {
+            Some(_) if protocol.phase() == Phase::Stable => CommitGate::Open(self.identity()),
             Some(_) => CommitGate::Wait,
             None => CommitGate::Shut,
         }
@@ -37,23 +37,22 @@ impl<S: Storage> Member<S> {
     /// first. No more do, and none goes before a heartbeat: an application that commits without
     /// pause would otherwise keep the member from its group.
     pub fn let_commit_go_first(&mut self) -> bool {
-        self.state.stage == Stage::Stable
-            && self.is_ready_to_rejoin()
-            && !core::mem::replace(&mut self.state.has_let_commit_go_first, true)
+        self.protocol.classic_mut().is_some_and(|classic| classic.let_commit_go_first(&self.common))
     }
 
     /// What a transactional producer needs to commit this member's offsets (KIP-447).
     ///
     /// It is `None` for a non-member, whose commit would bypass the group's fencing. It is also
-    /// `None` until an [`Event::Lost`](super::Event) has been polled, as a new generation would let
+    /// `None` until an [`Event::Lost`](crate::member::Event) has been polled, as a new generation would let
     /// work on the lost partitions be committed.
     pub fn group_metadata(&self) -> Option<Identity<'_>> {
-        (self.state.membership.is_some() && self.owned.lost.is_none()).then(|| self.identity())
+        let is_member = self.protocol.get().generation().is_some();
+        (is_member && !self.common.owned.has_unreported_loss()).then(|| self.identity())
     }
 
     /// Who the member is now. Its generation is -1 while it is not in the group.
     pub fn identity(&self) -> Identity<'_> {
-        self.identity_in(self.state.membership.unwrap_or(-1))
+        self.common.identity(self.protocol.get().generation())
     }
 
     /// An OffsetCommit or OffsetFetch sent under `generation` failed with `code`.
@@ -62,28 +61,15 @@ impl<S: Storage> Member<S> {
     /// has overtaken.
     pub fn handle_commit_error(&mut self, now: Duration, generation: i32, code: i16) {
         self.handle_timeout(now);
-        let current =
-            self.state.stage == Stage::Stable && self.state.membership == Some(generation);
-        let classic = self.settings.is_classic();
-        match code {
-            code::COORDINATOR_NOT_AVAILABLE | code::NOT_COORDINATOR | code::REQUEST_TIMED_OUT => {
-                self.lose_coordinator();
-            }
-            _ if !current => {}
-            // Under KIP-848 only a heartbeat's reply changes the membership, so ask for one.
-            code::UNKNOWN_MEMBER_ID | code::FENCED_INSTANCE_ID | code::STALE_MEMBER_EPOCH
-                if !classic =>
-            {
-                self.state.clocks.heartbeat_at = Duration::ZERO;
-            }
-            _ if !classic => {}
-            code::ILLEGAL_GENERATION | code::UNKNOWN_MEMBER_ID => self.handle_eviction(code),
-            code::REBALANCE_IN_PROGRESS => {
-                self.state.rejoin.get_or_insert(Reason::GroupRebalancing);
-            }
-            code::FENCED_INSTANCE_ID => self.fence(ErrorKind::Fenced),
-            _ => {}
+        let (common, protocol) = (&mut self.common, self.protocol.get_mut());
+        if let code::COORDINATOR_NOT_AVAILABLE | code::NOT_COORDINATOR | code::REQUEST_TIMED_OUT =
+            code
+        {
+            protocol.lose_coordinator(common);
+        } else if protocol.phase() == Phase::Stable && protocol.generation() == Some(generation) {
+            let result = protocol.handle_commit_error(common, code);
+            self.fail_on_error(result);
         }
-        self.settle();
+        self.advance();
     }
 }

@@ -2,11 +2,11 @@
 
 use core::time::Duration;
 
-use super::error::Error;
-use super::ownership::Slot;
-use super::reply::Peer;
-use super::text::{Chunks, Field};
-use super::{Member, Stage};
+use crate::member::error::Error;
+use crate::member::machine::Member;
+use crate::member::partition_row::PartitionRow;
+use crate::member::reply::Peer;
+use crate::member::text::{Chunks, Field};
 use crate::storage::Storage;
 
 impl<S: Storage> Member<S> {
@@ -14,12 +14,12 @@ impl<S: Storage> Member<S> {
     /// offer, best first. If they differ from the last, it rejoins. An error changes nothing.
     ///
     /// The events are those of an eager consumer, with no partitions in them: after
-    /// [`Assigned`](super::Event::Assigned) read [`opaque_assignment`](Self::opaque_assignment),
-    /// and after [`Revoke`](super::Event::Revoke) offer new metadata, if any, and release.
+    /// [`Assigned`](crate::member::Event::Assigned) read [`opaque_assignment`](Self::opaque_assignment),
+    /// and after [`Revoke`](crate::member::Event::Revoke) offer new metadata, if any, and release.
     pub fn offer(&mut self, now: Duration, protocols: &[(&str, &[u8])]) -> Result<(), Error> {
         self.handle_timeout(now);
         self.check_open()?;
-        if !self.settings.opaque {
+        if !self.common.settings.opaque {
             return Err(Error::misuse(
                 "the consumer protocol type has its own metadata; call `subscribe`",
             ));
@@ -31,35 +31,32 @@ impl<S: Storage> Member<S> {
             ));
         }
         let chunks = protocols.iter().flat_map(|(name, metadata)| [name.as_bytes(), metadata]);
-        if chunks.clone().eq(Chunks(self.fields.raw(Field::Offers))) {
+        if chunks.clone().eq(Chunks(self.common.fields.raw(Field::Offers))) {
             return Ok(());
         }
         let framed = |chunk: &[u8]| Chunks::HEADER + chunk.len();
         let len = chunks.clone().map(framed).fold(0, usize::saturating_add);
-        let mut room = self.fields.resize(Field::Offers, len)?;
+        let mut room = self.common.fields.resize(Field::Offers, len)?;
         for chunk in chunks {
             let (this, rest) = room.split_at_mut(framed(chunk));
             Chunks::frame(this).copy_from_slice(chunk);
             room = rest;
         }
-        self.subscription_changed();
+        self.handle_subscription_change();
         Ok(())
     }
 
     /// The name of the protocol, or assignor, that the classic group last elected.
     pub fn elected_protocol(&self) -> Option<&str> {
-        self.fields.optional(Field::Elected)
+        self.common.fields.optional(Field::Elected)
     }
 
     /// The group's members, for as long as this member leads it and has yet to assign.
     pub fn peers(&self) -> impl Iterator<Item = Peer<'_>> + Clone {
-        let assigning = matches!(self.state.stage, Stage::Assigning { .. });
-        let peers = if assigning { &self.leader.peers[..] } else { &[] };
-        let received = &self.leader.received[..];
-        peers.iter().map(move |peer| peer.read(received))
+        self.protocol.classic().and_then(|classic| classic.peers()).unwrap_or_default().iter()
     }
 
-    /// Answers [`Event::Lead`](super::Event::Lead) with each member's id and assignment. A member
+    /// Answers [`Event::Lead`](crate::member::Event::Lead) with each member's id and assignment. A member
     /// that is left out gets an empty one. After an error it can be called again.
     pub fn assign<'a>(
         &mut self,
@@ -67,28 +64,16 @@ impl<S: Storage> Member<S> {
         assignments: impl IntoIterator<Item = (&'a str, &'a [u8])>,
     ) -> Result<(), Error> {
         self.handle_timeout(now);
-        if !self.state.duty.awaits_host || !matches!(self.state.stage, Stage::Assigning { .. }) {
-            return Err(Error::misuse("no assignment is awaited; the group may have moved on"));
-        }
-        self.outbox.clear();
-        self.leader.peers.iter_mut().for_each(|peer| peer.assignment = Default::default());
-        for (member_id, assignment) in assignments {
-            let mut peers = self.leader.peers.iter_mut();
-            let peer =
-                peers.find(|peer| peer.member_id.of(&self.leader.received) == member_id.as_bytes());
-            let peer = peer.ok_or_else(|| {
-                Error::misuse("an assignment names a member that is not in the group")
-            })?;
-            peer.assignment = self.outbox.append(assignment)?.into();
-        }
-        self.state.duty.awaits_host = false;
-        self.state.duty.lead_untold = false;
-        Ok(())
+        let classic = self.protocol.classic_mut();
+        let taken = classic.and_then(|it| it.take_host_assignments(&mut assignments.into_iter()));
+        taken
+            .ok_or_else(|| Error::misuse("no assignment is awaited; the group may have moved on"))?
     }
 
     /// What the leader assigned to this member, until it is released or lost.
     pub fn opaque_assignment(&self) -> Option<&[u8]> {
-        let held = self.settings.opaque && self.owned.slots.iter().any(Slot::is_announced);
-        held.then_some(&self.leader.received)
+        let is_held = self.common.settings.opaque
+            && self.common.owned.rows().iter().any(PartitionRow::is_announced);
+        Some(self.protocol.classic().filter(|_| is_held)?.opaque_assignment())
     }
 }
