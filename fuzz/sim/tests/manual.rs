@@ -8,7 +8,7 @@ fn every_page_with_a_code_sample_is_on_the_list() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut unlisted = Vec::new();
     let mut with_samples = 0;
-    for folder in ["", "docs/"] {
+    for folder in ["", "docs/", "docs/contributing/", "docs/guide/"] {
         for entry in fs::read_dir(root.join(folder)).unwrap().map(Result::unwrap) {
             let page = format!("{folder}{}", entry.file_name().display());
             if page.ends_with(".md")
