@@ -141,8 +141,11 @@ fn a_coordinator_that_cannot_be_reached_needs_attention() {
 }
 
 #[test]
-fn metadata_is_asked_of_the_next_broker_only_when_one_does_not_help() {
-    for (topic, time, turns) in [("t", 6000, 0), ("missing", 2, 1), ("missing", 45, 2)] {
+fn metadata_is_asked_of_the_next_broker_only_when_it_is_old_or_does_not_help() {
+    // Of the 20 periodic refreshes in 6,000 s, every other one tries the unreachable broker first.
+    let periodic = [("t", 290, 0), ("t", 6000, 10)];
+    for (topic, time, turns) in periodic.into_iter().chain([("missing", 2, 1), ("missing", 45, 2)])
+    {
         let mut rig = Rig::<Heap>::new(ALONE, 1);
         rig.client.set_unreachable_host("node-1");
         rig.cluster.move_leader(rig.now, "t", 0, 0).unwrap();
