@@ -22,6 +22,7 @@ pub(super) enum Cause {
     Unusable(String),
     Missing,
     BadEscape,
+    NotUnicode,
 }
 
 impl PropertyError {
@@ -76,6 +77,9 @@ impl fmt::Display for PropertyError {
             }
             Cause::Unusable(reason) => write!(f, "{key}: {reason}"),
             Cause::Missing => write!(f, "{key} must be set"),
+            Cause::NotUnicode => f.write_str(
+                "the text is not UTF-8; save the file as UTF-8, or write characters as \\uXXXX",
+            ),
             Cause::BadEscape => {
                 f.write_str("\\u needs four hexadecimal digits; write a backslash as \\\\")
             }

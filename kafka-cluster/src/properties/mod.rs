@@ -36,8 +36,13 @@ pub fn for_each_entry(
     file: &[u8],
     mut set: impl FnMut(&str, &str) -> Result<(), PropertyError>,
 ) -> Result<(), PropertyError> {
-    syntax::entries(&syntax::decode(file)).try_for_each(|entry| {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(file);
+    syntax::entries(&text).try_for_each(|entry| {
         let entry = entry?;
+        // Such bytes do no harm in a comment. In a name or a password they would be read wrongly.
+        if is_malformed && [&entry.key, &entry.value].iter().any(|it| it.contains('\u{fffd}')) {
+            return Err(PropertyError::new(&entry.key, Cause::NotUnicode).on_line(entry.line));
+        }
         set(&entry.key, &entry.value).map_err(|error| error.on_line(entry.line))
     })
 }
@@ -71,8 +76,8 @@ impl Properties {
         Self::parse_bytes(text.as_bytes())
     }
 
-    /// Reads a properties file as it was saved: in UTF-8, in UTF-16 with its byte order mark, or
-    /// else in Java's ISO 8859-1.
+    /// Reads a properties file as it was saved: in UTF-8, or in UTF-16 with its byte order mark. A
+    /// key or value in any other encoding is refused, unless it is plain ASCII.
     pub fn parse_bytes(bytes: &[u8]) -> Result<Self, PropertyError> {
         let mut properties = Self::new();
         for_each_entry(bytes, |key, value| properties.set(key, value).map(drop))?;

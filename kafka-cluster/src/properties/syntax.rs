@@ -1,6 +1,6 @@
 //! The syntax of Java's properties files, of which librdkafka's is a part.
 
-use std::{borrow::Cow, iter, string::String, vec::Vec};
+use std::{iter, string::String, vec::Vec};
 
 use super::{PropertyError, error::Cause};
 
@@ -8,19 +8,6 @@ pub(super) struct Entry {
     pub line: usize,
     pub key: String,
     pub value: String,
-}
-
-pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = units.as_chunks().0.iter().copied().map(read).collect();
-        String::from_utf16_lossy(&units).into()
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => str::from_utf8(bytes)
-            .map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Cow::from),
-    }
 }
 
 pub(super) fn entries(text: &str) -> impl Iterator<Item = Result<Entry, PropertyError>> {

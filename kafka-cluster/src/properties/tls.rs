@@ -100,9 +100,10 @@ impl Properties {
     /// The PEM that one key holds or the other names.
     fn pem(&self, inline: &str, location: &str) -> Result<Option<String>, PropertyError> {
         if let Some(text) = self.get(inline) {
-            // Continued lines in a properties file have lost their breaks.
-            let text = text.replace("-----BEGIN", "\n\0BEGIN").replace("-----END", "\n\0END");
-            return Ok(Some(text.replace("-----", "-----\n").replace('\0', "-----")));
+            // Continued lines in a properties file have lost their breaks, which rustls needs.
+            let blocks = pem::parse_many(text)
+                .map_err(|_| PropertyError::unusable(inline, "it is not valid PEM"))?;
+            return Ok(Some(pem::encode_many(&blocks)));
         }
         let read = |path: &str| {
             // A key that was put here by mistake must not reach a log.

@@ -46,8 +46,8 @@ impl Properties {
         Self::parse_bytes(text.as_bytes())
     }
 
-    /// Reads a properties file as it was saved: in UTF-8, in UTF-16 with its byte order mark, or
-    /// else in Java's ISO 8859-1.
+    /// Reads a properties file as it was saved: in UTF-8, or in UTF-16 with its byte order mark. A
+    /// key or value in any other encoding is refused, unless it is plain ASCII.
     pub fn parse_bytes(bytes: &[u8]) -> Result<Self, PropertyError> {
         let mut properties = Self::new();
         properties::for_each_entry(bytes, |key, value| properties.set(key, value).map(drop))?;

@@ -2,6 +2,7 @@
 
 use std::{time::Duration, vec::Vec};
 
+use jiff::{SpanRelativeTo, fmt::temporal::SpanParser};
 use kafka_cluster::properties::values::Parsed;
 use kafka_group::assignor::{self, Assignor};
 use kafka_offsets::tracker::ResetPolicy;
@@ -20,26 +21,10 @@ pub(super) fn reset_policy(value: &str) -> Parsed<ResetPolicy> {
     })
 }
 
-/// Reads the ISO 8601 form `PnDTnHnMn.nS`, in lower case.
+/// As in Java, a day has 24 hours, and months and years are refused.
 fn iso_duration(text: &str) -> Option<Duration> {
-    let text = text.strip_prefix('p').filter(|text| !text.is_empty() && !text.ends_with('t'))?;
-    let (days, time) = text.split_once('t').unwrap_or((text, ""));
-    let mut total = Duration::ZERO;
-    for (mut rest, units) in
-        [(days, &[('d', 86_400)][..]), (time, &[('h', 3600), ('m', 60), ('s', 1)])]
-    {
-        for &(unit, seconds) in units {
-            if let Some((number, after)) = rest.split_once(unit) {
-                let number = number.parse::<f64>().ok()? * f64::from(seconds);
-                (total, rest) =
-                    (total.checked_add(Duration::try_from_secs_f64(number).ok()?)?, after);
-            }
-        }
-        if !rest.is_empty() {
-            return None;
-        }
-    }
-    Some(total)
+    let span = SpanParser::new().parse_span(text).ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
 /// Reads librdkafka's names and Java's class names.

@@ -18,7 +18,8 @@ fn every_way_of_saving_a_file_gives_the_same_settings() {
     let text = "\u{feff}# brokers\r\n! more\r\nbootstrap.servers = a:1,\\\r\n    b:2\r\n\r\n\
                 group.id: bill\\u00e9\r\n  auto.offset.reset   EARLIEST  \r\n";
     let utf16 = |unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
-    let latin1 = b"bootstrap.servers=a:1,b:2\rgroup.id=bill\xe9\rauto.offset.reset=Earliest";
+    let latin1 =
+        b"# caf\xe9\rbootstrap.servers=a:1,b:2\rgroup.id=bill\\u00e9\rauto.offset.reset=Earliest";
     for bytes in [text.as_bytes(), &utf16(u16::to_le_bytes), &utf16(u16::to_be_bytes), latin1] {
         let properties = Properties::parse_bytes(bytes).unwrap();
         assert_eq!(properties.get("metadata.broker.list"), Some("a:1,b:2"));
@@ -26,6 +27,29 @@ fn every_way_of_saving_a_file_gives_the_same_settings() {
         let config = properties.config().unwrap();
         assert_eq!(config.offsets().reset_policy(), ResetPolicy::Earliest);
         Consumer::<Heap>::new(&config, 0).unwrap();
+    }
+}
+
+#[test]
+fn a_value_in_another_encoding_is_refused_and_not_shown() {
+    let error = Properties::parse_bytes(b"\nsasl.password=s\xe9same").unwrap_err();
+    assert_eq!((error.line(), error.key()), (Some(2), "sasl.password"));
+    let message = error.to_string();
+    assert!(message.contains("save the file as UTF-8") && !message.contains("same"), "{message}");
+}
+
+#[test]
+fn a_duration_is_read_as_java_reads_it() {
+    let policy = |duration| {
+        let text = format!("bootstrap.servers=a:1\nauto.offset.reset=by_duration:{duration}");
+        Properties::parse(&text).ok().map(|it| it.config().unwrap().offsets().reset_policy())
+    };
+    for (text, millis) in [("P1DT2H30M", 95_400_000), ("pt1.5s", 1500), ("PT90M", 5_400_000)] {
+        let expected = ResetPolicy::ByDuration(std::time::Duration::from_millis(millis));
+        assert_eq!(policy(text), Some(expected), "{text}");
+    }
+    for text in ["P", "PT", "P1M", "P1Y", "-PT1S", "PT1S1H", "PT1Sx", "1h"] {
+        assert_eq!(policy(text), None, "{text}");
     }
 }
 
@@ -98,6 +122,16 @@ fn a_line_that_has_strayed_from_its_secret_is_not_shown() {
         let shown = format!("{error} {error:?}");
         assert!(shown.starts_with("line 2: ") && !shown.contains(&rest[..6]), "{shown}");
     }
+}
+
+#[test]
+#[cfg(feature = "rustls")]
+fn a_certificate_may_be_written_on_continued_lines() {
+    let start = "bootstrap.servers=a\nsecurity.protocol=SSL\nssl.truststore.certificates=";
+    let authority = include_str!("../authority.pem").trim().replace('\n', " \\\n  ");
+    Properties::parse(&format!("{start}{authority}")).unwrap().config().unwrap();
+    let message = error(&format!("{start}{}", authority.replacen("MII", "M!I", 1)));
+    assert!(message.contains("not valid PEM"), "{message}");
 }
 
 #[test]
