@@ -7,8 +7,8 @@ use core::time::Duration;
 use bytes::Bytes;
 use heapless::Deque;
 
+use super::client_state::ClientState;
 use super::frame::{self, Payload};
-use super::link::Link;
 use super::{BrokerVersions, Config, Error, Reply, throttle};
 use crate::{ApiKey, Request, ResponseHeader};
 
@@ -24,7 +24,7 @@ use crate::{ApiKey, Request, ResponseHeader};
 /// [`poll_abandoned`](Self::poll_abandoned).
 #[derive(Clone, Debug)]
 pub struct Client<T = (), const N: usize = 8> {
-    link: Link,
+    state: ClientState,
     in_flight: Deque<Pending<T>, N>,
     /// From when the oldest request's timeout runs: since it became the oldest, its reply last
     /// grew, or a throttle ended.
@@ -49,7 +49,11 @@ impl<T> Pending<T> {
 impl<T: Copy, const N: usize> Client<T, N> {
     /// A closed connection.
     pub const fn new() -> Self {
-        Self { link: Link::closed(), in_flight: Deque::new(), waiting_since: Duration::ZERO }
+        Self {
+            state: ClientState::closed(),
+            in_flight: Deque::new(),
+            waiting_since: Duration::ZERO,
+        }
     }
 
     /// Starts afresh on a socket that has just connected, and forgets any earlier requests.
@@ -57,32 +61,32 @@ impl<T: Copy, const N: usize> Client<T, N> {
     /// SCRAM derives its nonces from `entropy`, which must then be unpredictable and new for each
     /// connection. Nothing else reads it.
     pub fn open(&mut self, now: Duration, entropy: [u8; 16]) {
-        self.link.open(entropy);
+        self.state.open(entropy);
         self.in_flight.clear();
         self.waiting_since = now;
     }
 
     /// Takes note that the host has closed the socket.
     pub fn close(&mut self) {
-        self.link.close();
+        self.state.close();
     }
 
     /// Takes note that the peer has closed the socket, and says what that may mean.
     pub fn handle_eof(&mut self) -> Error {
-        let phase = self.link.phase(self.in_flight.is_empty());
+        let phase = self.state.phase(self.in_flight.is_empty());
         self.close();
         Error::ClosedByPeer { phase }
     }
 
     /// Whether the machine is new, was closed, or has failed.
     pub fn is_closed(&self) -> bool {
-        self.link.is_closed()
+        self.state.is_closed()
     }
 
     /// Whether [`send`](Self::send) takes a request now: the handshake is done, the login is not
     /// about to expire, and fewer than `N` requests are in flight.
     pub fn is_ready(&self, now: Duration) -> bool {
-        self.link.takes_requests(now) && !self.in_flight.is_full()
+        self.state.takes_requests(now) && !self.in_flight.is_full()
     }
 
     /// How many of the caller's requests await a reply.
@@ -97,7 +101,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
 
     /// What the broker offers. It is empty from [`open`](Self::open) until negotiation ends.
     pub fn versions(&self) -> &BrokerVersions {
-        &self.link.versions
+        &self.state.versions
     }
 
     /// The highest version of `R` that is among `ours`, the versions that the caller's code
@@ -128,7 +132,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
         if !self.in_flight.is_empty() {
             return Ok(None);
         }
-        match self.link.poll_transmit(now, config, buf) {
+        match self.state.poll_transmit(now, config, buf) {
             result @ Err(Error::BufferTooSmall { .. }) => result,
             result => result.inspect_err(|_| self.close()),
         }
@@ -203,7 +207,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
     ) -> Result<usize, Error> {
         let correlation_id = self.check_send(now, R::KEY, version, false)?;
         let len = request.encode_frame(version, correlation_id, Some(config.client_id), buf)?;
-        self.link.ids.take();
+        self.state.ids.take();
         Ok(len)
     }
 
@@ -218,11 +222,11 @@ impl<T: Copy, const N: usize> Client<T, N> {
         if has_reply && self.in_flight.is_full() && !self.is_closed() {
             return Err(Error::Full { capacity: N });
         }
-        if !self.link.takes_requests(now) {
+        if !self.state.takes_requests(now) {
             return Err(Error::NotReady);
         }
         self.versions().pick(api, version..=version)?;
-        Ok(self.link.ids.peek())
+        Ok(self.state.ids.peek())
     }
 
     fn await_reply(&mut self, now: Duration, api: ApiKey, version: i16, timeout: Duration, tag: T) {
@@ -230,7 +234,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
             self.waiting_since = self.waiting_since.max(now);
         }
         let timeout_ms = timeout.as_millis().try_into().unwrap_or(u32::MAX);
-        let correlation_id = self.link.ids.take();
+        let correlation_id = self.state.ids.take();
         // There is room, as `check_send` has seen.
         _ = self.in_flight.push_back(Pending { tag, api, version, correlation_id, timeout_ms });
     }
@@ -242,7 +246,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
     /// As for [`frame::len`]. The stream cannot be followed any further: call
     /// [`close`](Self::close).
     pub fn needed(&self, config: &Config<'_>, received: &[u8]) -> Result<usize, Error> {
-        frame::needed(received, self.link.max_frame_len(config))
+        frame::needed(received, self.state.max_frame_len(config))
     }
 
     /// Takes one frame, with its length prefix. Returns `None` if the machine itself had asked.
@@ -271,12 +275,12 @@ impl<T: Copy, const N: usize> Client<T, N> {
         if self.is_closed() {
             return Err(Error::NotReady);
         }
-        let payload = Payload::of(frame, self.link.max_frame_len(config))?;
+        let payload = Payload::of(frame, self.state.max_frame_len(config))?;
         let Some(&Pending { tag, api, version, correlation_id, .. }) = self.in_flight.front()
         else {
-            return self.link.handle_frame(now, config, payload).map(|()| None);
+            return self.state.handle_frame(now, config, payload).map(|()| None);
         };
-        if !self.link.ids.answers(payload, Some(correlation_id))? {
+        if !self.state.ids.answers(payload, Some(correlation_id))? {
             return Ok(None);
         }
         let (_, body) = ResponseHeader::decode(payload.bytes, api, version)
@@ -284,7 +288,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
         self.in_flight.pop_front();
         let throttle_time = throttle::time_in(body, api, version);
         self.waiting_since = now.saturating_add(throttle_time);
-        self.link.note_answer();
+        self.state.note_answer();
         let Payload { frame_len, missing, .. } = payload;
         Ok(Some(Reply { tag, api, version, body, frame_len, missing, throttle_time }))
     }
@@ -299,7 +303,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
     pub fn poll_timeout(&self) -> Option<Duration> {
         match self.oldest() {
             Some(oldest) => Some(self.waiting_since.saturating_add(oldest.timeout())),
-            None => self.link.deadline(),
+            None => self.state.deadline(),
         }
     }
 
@@ -314,7 +318,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
                 Err(Error::TimedOut { api: oldest.api, after: oldest.timeout() })
             }
             Some(_) => Ok(()),
-            None => self.link.handle_timeout(now),
+            None => self.state.handle_timeout(now),
         };
         result.inspect_err(|_| self.close())
     }
@@ -326,7 +330,7 @@ impl<T: Copy, const N: usize> Client<T, N> {
     }
 
     fn oldest(&self) -> Option<&Pending<T>> {
-        self.in_flight.front().filter(|_| self.link.is_open())
+        self.in_flight.front().filter(|_| self.state.is_open())
     }
 }
 

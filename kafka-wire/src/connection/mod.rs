@@ -59,12 +59,12 @@
 #![allow(clippy::large_enum_variant, reason = "without an allocator SCRAM's state cannot be boxed")]
 
 mod client;
+mod client_state;
 mod config;
 mod error;
 pub mod frame;
 mod handshake;
 mod incoming;
-mod link;
 mod reply;
 // Each mechanism uses its own share of the helpers there.
 #[cfg_attr(

@@ -12,7 +12,7 @@ const MAX_HANDSHAKE_FRAME_LEN: usize = 1 << 20;
 const MIN_LOGIN_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
-pub(super) struct Link {
+pub(super) struct ClientState {
     state: State,
     pub(super) versions: BrokerVersions,
     pub(super) ids: CorrelationIds,
@@ -69,7 +69,7 @@ impl core::fmt::Debug for Entropy {
     }
 }
 
-impl Link {
+impl ClientState {
     pub(super) const fn closed() -> Self {
         Self {
             state: State::Closed,
