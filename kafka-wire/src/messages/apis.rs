@@ -99,8 +99,3 @@ crate::codec::macros::apis! {
     93 STREAMS_GROUP_TOPOLOGY_DESCRIPTION_UPDATE StreamsGroupTopologyDescriptionUpdate(StreamsGroupTopologyDescriptionUpdateRequest, StreamsGroupTopologyDescriptionUpdateResponse) [0-0] flexible [0+] if "streams";
     94 UNREGISTER_CONTROLLER UnregisterController(UnregisterControllerRequest, UnregisterControllerResponse) [0-0] flexible [0+] if "admin";
 }
-
-impl crate::ApiKey {
-    /// Now [`Self::LIST_CONFIG_RESOURCES`].
-    pub const LIST_CLIENT_METRICS_RESOURCES: Self = Self::LIST_CONFIG_RESOURCES;
-}

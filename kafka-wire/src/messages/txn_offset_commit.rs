@@ -27,10 +27,6 @@ pub mod txn_offset_commit_request {
             committed_metadata, with_committed_metadata: str [0+] null [0+];
         }
     }
-
-    crate::codec::macros::former! {
-        TxnOffsetCommitRequest.generation_id, with_generation_id: plain i32 = generation_id_or_member_epoch
-    }
 }
 
 pub use txn_offset_commit_response::TxnOffsetCommitResponse;

@@ -25,18 +25,6 @@ pub mod vote_request {
             pre_vote, with_pre_vote: bool [2+];
         }
     }
-
-    crate::codec::macros::former! {
-        PartitionData.candidate_epoch, with_candidate_epoch: plain i32 = replica_epoch
-    }
-
-    crate::codec::macros::former! {
-        PartitionData.candidate_id, with_candidate_id: plain i32 = replica_id
-    }
-
-    crate::codec::macros::former! {
-        PartitionData.candidate_directory_id, with_candidate_directory_id: plain uuid = replica_directory_id
-    }
 }
 
 pub use vote_response::VoteResponse;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::{Context, Result, ensure};
 
 use super::merge::Protocol;
-use super::schema::{Base, Field, Message, Struct, snake_case};
+use super::schema::{Base, Field, Message, snake_case};
 use super::version_set::VersionSet;
 use super::{Files, family};
 
@@ -30,7 +30,6 @@ pub fn files(protocol: &Protocol) -> Result<Files> {
     let mut index = format!("{NOTICE}\n{MESSAGES_DOC}\nmod apis;\nmod error_codes;\n");
     index += "pub use apis::{AnyRequest, AnyResponse};\n";
     let mut apis = format!("{NOTICE}\nuse super::*;\n\ncrate::codec::macros::apis! {{\n");
-    let mut former_keys = String::new();
     for (key, request) in &protocol.requests {
         let response = protocol.responses.get(key).context("a request has no response")?;
         ensure!(request.versions == response.versions, "{} has other versions", response.name());
@@ -48,11 +47,8 @@ pub fn files(protocol: &Protocol) -> Result<Files> {
             response.name()
         )?;
         apis += &feature.map_or(";\n".into(), |feature| format!(" if {feature:?};\n"));
-        for former in &request.structs[0].former_names {
-            former_keys += &former_constant(&snake_case(stem(former)).to_uppercase(), &constant);
-        }
     }
-    files.insert("apis.rs".into(), apis + "}\n" + &impl_block("crate::ApiKey", &former_keys));
+    files.insert("apis.rs".into(), apis + "}\n");
     files.insert("error_codes.rs".into(), error_codes(protocol)?);
 
     let mut records = format!("{NOTICE}\n{RECORDS_DOC}");
@@ -84,17 +80,11 @@ fn declaration(file: &str, feature: Option<&str>) -> String {
 
 fn error_codes(protocol: &Protocol) -> Result<String> {
     let mut table = format!("{NOTICE}\ncrate::codec::macros::error_codes! {{\n");
-    let mut former = String::new();
     for (code, error) in &protocol.errors {
         let retriable = if error.retriable { ", retriable" } else { "" };
         writeln!(table, "    {code} {}{retriable};", error.name)?;
-        former.extend(error.former_names.iter().map(|name| former_constant(name, &error.name)));
     }
-    Ok(table + "}\n" + &impl_block("crate::ErrorCode", &former))
-}
-
-fn former_constant(former: &str, current: &str) -> String {
-    format!("    /// Now [`Self::{current}`].\n    pub const {former}: Self = Self::{current};\n")
+    Ok(table + "}\n")
 }
 
 fn impl_block(name: &str, items: &str) -> String {
@@ -108,10 +98,6 @@ fn pair(first: &Message, second: &Message, constants: &str) -> Result<String> {
         let name = message.name();
         let module = snake_case(name);
         writeln!(out, "\npub use {module}::{name};")?;
-        for former in &message.structs[0].former_names {
-            writeln!(out, "pub use {module} as {};", snake_case(former))?;
-            writeln!(out, "pub use {module}::{former};")?;
-        }
         writeln!(out, "\n/// [`{name}`] and the structs inside it.\npub mod {module} {{")?;
         out += &module_body(message).with_context(|| format!("in {name}"))?;
         writeln!(out, "}}")?;
@@ -140,47 +126,17 @@ fn module_body(message: &Message) -> Result<String> {
         }
         writeln!(out, "        }}")?;
     }
-    out += "    }\n";
-    for item in &message.structs {
-        out += &former_names(item)?;
-    }
-    Ok(out)
-}
-
-fn former_names(item: &Struct) -> Result<String> {
-    let (mut out, name) = (String::new(), &item.name);
-    for former in &item.former_names {
-        writeln!(out, "\n    pub use {name} as {former};")?;
-    }
-    for field in &item.fields {
-        let current = field.accessor();
-        for former in &field.former {
-            let form = match (former.optional, current.optional) {
-                (false, true) => "some ",
-                (true, _) => "option ",
-                (false, false) => "plain ",
-            };
-            writeln!(out, "\n    crate::codec::macros::former! {{")?;
-            let (former, current) = (accessors(&former.name), getter(&current.name));
-            writeln!(
-                out,
-                "        {name}.{former}: {form}{} = {current}\n    }}",
-                type_name(field)
-            )?;
-        }
-    }
-    Ok(out)
+    Ok(out + "    }\n")
 }
 
 fn field_line(field: &Field, all: VersionSet) -> Result<String> {
-    let accessor = field.accessor();
-    let mut line = format!("{}: {}", accessors(&accessor.name), type_name(field));
+    let mut line = format!("{}: {}", accessors(&field.name), type_name(field));
     write!(line, " {}", range(field.versions, all).with_context(|| field.name.clone())?)?;
-    if accessor.optional {
+    if field.is_nullable() {
         write!(line, " null {}", range(field.nullable, all)?)?;
     }
     match field.default.as_deref() {
-        Some("None") if !accessor.optional => {}
+        Some("None") if !field.is_nullable() => {}
         Some(default) => write!(line, " = {default}")?,
         None => {}
     }

@@ -1,5 +1,4 @@
-//! The union of several releases: every version that any of them has, under the newest names,
-//! with all the older names remembered.
+//! The union of several releases: every version that any of them has, under the newest names.
 
 use std::collections::BTreeMap;
 
@@ -34,22 +33,12 @@ impl Protocol {
             }
             table.insert(message.key, message);
         }
-        for mut error in release.errors {
-            if let Some(old) = self.errors.remove(&error.code) {
-                error.former_names = former_names(&old.former_names, &old.name, &error.name);
-            }
-            self.errors.insert(error.code, error);
-        }
+        self.errors.extend(release.errors.into_iter().map(|error| (error.code, error)));
         Ok(())
     }
 }
 
-fn former_names(earlier: &[String], previous: &str, current: &str) -> Vec<String> {
-    let names = earlier.iter().map(String::as_str).chain([previous]);
-    names.filter(|name| *name != current).map(String::from).collect()
-}
-
-/// Gives `new` the versions and names that only `old` has.
+/// Gives `new` the versions and fields that only `old` has.
 fn inherit(new: &mut Message, old: &Message) -> Result<()> {
     let shared = old.versions & new.versions;
     ensure!(old.flexible == new.flexible || old.flexible.is_empty(), "flexible versions changed");
@@ -64,7 +53,6 @@ fn inherit(new: &mut Message, old: &Message) -> Result<()> {
     while let Some(&(old_index, new_index)) = pairs.get(next) {
         next += 1;
         let (from, into) = (&old.structs[old_index], &mut new.structs[new_index]);
-        into.former_names = former_names(&from.former_names, &from.name, &into.name);
         let nested = inherit_fields(&mut into.fields, &from.fields, shared)
             .with_context(|| format!("in struct {}", from.name))?;
         for (old_name, new_name) in nested {
@@ -146,8 +134,5 @@ fn inherit_field(new: &mut Field, old: &Field, shared: VersionSet) -> Result<()>
     ensure!(old.versions & shared == new.versions & shared, "its versions changed");
     new.versions = new.versions | old.versions;
     new.nullable = new.nullable | old.nullable;
-    new.former = old.former.iter().cloned().chain([old.accessor()]).collect();
-    let current = new.accessor();
-    new.former.retain(|accessor| *accessor != current);
     Ok(())
 }

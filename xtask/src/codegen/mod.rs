@@ -19,8 +19,7 @@ use xtask::Arguments;
 
 use merge::Protocol;
 
-/// Oldest first. Append to this and never remove: the old ones supply dropped versions and the
-/// names and types that users' code relies on.
+/// Oldest first. Append to this and never remove: the old ones supply dropped versions.
 const RELEASES: &[&str] = &["3.9.2", "4.4.0"];
 
 const OUTPUT: &str = "kafka-wire/src/messages";

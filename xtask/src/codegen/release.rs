@@ -20,7 +20,6 @@ pub struct Release {
 pub struct ErrorCode {
     pub code: i16,
     pub name: String,
-    pub former_names: Vec<String>,
     pub retriable: bool,
 }
 
@@ -78,5 +77,5 @@ fn error_code(line: &str) -> Result<ErrorCode> {
         bail!("{line:?} is not an error's code, name and retriable flag");
     };
     let (code, retriable) = (code.parse()?, retriable.parse()?);
-    Ok(ErrorCode { code, name: name.into(), former_names: Vec::new(), retriable })
+    Ok(ErrorCode { code, name: name.into(), retriable })
 }

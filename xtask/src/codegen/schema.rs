@@ -29,7 +29,6 @@ pub struct Message {
 #[derive(Clone, Debug)]
 pub struct Struct {
     pub name: String,
-    pub former_names: Vec<String>,
     pub fields: Vec<Field>,
 }
 
@@ -37,8 +36,6 @@ pub struct Struct {
 pub struct Field {
     /// In Rust's case.
     pub name: String,
-    /// Earlier releases' accessors, which must go on working.
-    pub former: Vec<Accessor>,
     pub base: Base,
     pub is_list: bool,
     pub versions: VersionSet,
@@ -47,14 +44,6 @@ pub struct Field {
     /// A Rust expression, unless the default is zero, false or empty.
     pub default: Option<String>,
     pub ignorable: bool,
-}
-
-/// A getter and its setter.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Accessor {
-    pub name: String,
-    /// Whether they deal in `Option`.
-    pub optional: bool,
 }
 
 /// A field's type, or that of its elements.
@@ -77,14 +66,9 @@ impl Message {
 }
 
 impl Field {
-    /// The accessor that shows the whole field. One that became nullable needs a new name for it.
-    pub fn accessor(&self) -> Accessor {
-        let optional = !self.nullable.is_empty();
-        let taken = self.former.iter().any(|old| old.name == self.name && old.optional != optional);
-        Accessor {
-            name: format!("{}{}", self.name, if taken { "_nullable" } else { "" }),
-            optional,
-        }
+    /// Whether it may be null in some version, so that its accessors deal in `Option`.
+    pub fn is_nullable(&self) -> bool {
+        !self.nullable.is_empty()
     }
 }
 
@@ -145,7 +129,7 @@ impl Message {
 fn add_struct(structs: &mut Vec<Struct>, name: &str, json: &Value) -> Result<()> {
     ensure!(structs.iter().all(|item| item.name != name), "{name} is defined twice");
     let index = structs.len();
-    structs.push(Struct { name: name.into(), former_names: Vec::new(), fields: Vec::new() });
+    structs.push(Struct { name: name.into(), fields: Vec::new() });
     for json in array(json, "fields") {
         let field = field(json).with_context(|| format!("in {name}.{}", json["name"]))?;
         if let (Base::Struct(name), true) = (&field.base, json["fields"].is_array()) {
@@ -179,7 +163,6 @@ fn field(json: &Value) -> Result<Field> {
     };
     Ok(Field {
         name: snake_case(string(json, "name")?),
-        former: Vec::new(),
         base,
         is_list: element.is_some(),
         versions,

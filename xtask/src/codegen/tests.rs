@@ -53,13 +53,12 @@ fn a_dropped_field_keeps_its_place_and_no_prose_is_copied() {
 }
 
 #[test]
-fn a_field_that_became_nullable_keeps_its_accessors_in_every_later_release() {
-    let mut nullable = field("Name", "string", "0+");
+fn a_field_that_was_renamed_and_made_nullable_has_only_its_new_accessors() {
+    let mut nullable = field("Title", "string", "0+");
     nullable["nullableVersions"] = "1+".into();
-    let first = ("0", json!([field("Name", "string", "0+")]));
-    let text = text(&[first, ("0-1", json!([nullable])), ("0-2", json!([nullable]))]);
-    assert!(text.contains("name_nullable, with_name_nullable: str [0+] null [1+];"), "{text}");
-    assert!(text.contains("PingRequest.name, with_name: some str = name_nullable"), "{text}");
+    let text = text(&[("0", json!([field("Name", "string", "0+")])), ("0-1", json!([nullable]))]);
+    assert!(text.contains("title, with_title: str [0+] null [1+];"), "{text}");
+    assert!(!text.contains("with_name"), "{text}");
 }
 
 #[test]

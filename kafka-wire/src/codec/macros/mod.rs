@@ -3,7 +3,5 @@
 mod structs;
 mod tables;
 
-#[allow(unused_imports, reason = "only some features use it")]
-pub(crate) use structs::former;
 pub(crate) use structs::{coding, data, field_type, first, leading_throttle, message, structs};
 pub(crate) use tables::{any, apis, error_codes};

@@ -249,42 +249,6 @@ macro_rules! message {
     };
 }
 
-/// Keeps the accessors that a field had before Kafka renamed it or made it nullable. `some` is
-/// for the latter: the old getter reads a null as empty.
-#[allow(unused_macros, reason = "only some features have such fields")]
-macro_rules! former {
-    ($name:ident.$getter:ident, $setter:ident: $form:ident $type:tt = $field:ident) => {
-        impl<'a> $name<'a> {
-            #[doc = concat!("[`", stringify!($field), "`](Self::", stringify!($field), ") as it was in an older Kafka.")]
-            #[inline]
-            pub const fn $getter(&self) -> $crate::codec::macros::former!(@type $form $type) {
-                $crate::codec::macros::former!(@get $form self.$field)
-            }
-
-            #[doc = concat!("Sets `", stringify!($field), "`.")]
-            #[inline]
-            pub const fn $setter(
-                mut self,
-                value: $crate::codec::macros::former!(@type $form $type),
-            ) -> Self {
-                self.$field = $crate::codec::macros::former!(@set $form value);
-                self
-            }
-        }
-    };
-    (@type option $type:tt) => { Option<$crate::codec::macros::field_type!($type)> };
-    (@type $form:ident $type:tt) => { $crate::codec::macros::field_type!($type) };
-    (@get some $value:expr) => {
-        match $value {
-            Some(value) => value,
-            None => $crate::codec::item::Item::EMPTY,
-        }
-    };
-    (@get $form:ident $value:expr) => { $value };
-    (@set some $value:expr) => { Some($value) };
-    (@set $form:ident $value:expr) => { $value };
-}
-
 /// The Rust type of a schema's type. A second argument makes it nullable.
 #[rustfmt::skip]
 macro_rules! field_type {
@@ -335,4 +299,4 @@ macro_rules! first {
     };
 }
 
-pub(crate) use {coding, data, field_type, first, former, leading_throttle, message, structs};
+pub(crate) use {coding, data, field_type, first, leading_throttle, message, structs};

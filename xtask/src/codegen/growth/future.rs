@@ -1,4 +1,5 @@
-//! A release that does to the consumer's APIs all that Kafka is known to do to a schema.
+//! A release that does to the consumer's APIs all that Kafka can do to a schema without
+//! breaking a program.
 
 use anyhow::Result;
 
@@ -15,17 +16,11 @@ pub fn release(today: &Protocol) -> Result<Release> {
             messages.push(next_version(message.clone())?);
         }
     }
-    let renamed = ErrorCode {
-        code: 16,
-        name: "WRONG_COORDINATOR".into(),
-        former_names: Vec::new(),
-        retriable: true,
-    };
-    Ok(Release { messages, errors: vec![renamed] })
+    let added = ErrorCode { code: i16::MAX, name: "MADE_UP".into(), retriable: true };
+    Ok(Release { messages, errors: vec![added] })
 }
 
-/// Adds a version in which all that can be null may be, and each struct has a new first field.
-/// Renames every struct's last field. Drops the oldest version.
+/// Adds a version in which each struct has a new first field, and drops the oldest version.
 fn next_version(mut message: Message) -> Result<Message> {
     let (oldest, newest) = message.versions.bounds()?;
     let next = VersionSet::only(newest + 1);
@@ -35,14 +30,8 @@ fn next_version(mut message: Message) -> Result<Message> {
         for field in item.fields.iter_mut().filter(|field| field.versions.contains(newest)) {
             survives = true;
             field.versions = field.versions | next;
-            let is_number =
-                !matches!(field.base, Base::Struct(_) | Base::Primitive("str" | "bytes"));
-            if field.is_list || !is_number {
-                field.nullable = field.nullable | next;
-            }
         }
-        if let (true, Some(last)) = (survives, item.fields.last_mut()) {
-            last.name += "_renamed";
+        if survives {
             item.fields.insert(0, added_field(next));
         }
     }
@@ -53,7 +42,6 @@ fn next_version(mut message: Message) -> Result<Message> {
 fn added_field(versions: VersionSet) -> Field {
     Field {
         name: "added".into(),
-        former: Vec::new(),
         base: Base::Primitive("i32"),
         is_list: false,
         versions,

@@ -1,5 +1,6 @@
-//! `cargo xtask codegen --growth`: a program written for the oldest release's messages must
-//! compile and run unchanged on today's, and on those of a made-up future release.
+//! `cargo xtask codegen --growth`: what Kafka adds or drops breaks no program. One that was written for
+//! the oldest release's messages must print the same on today's, and on those of a made-up future
+//! release, in which every one of today's names must also keep its type.
 
 mod future;
 mod names;
@@ -43,16 +44,16 @@ incremental = false
 "#;
 
 pub fn check() -> Result<()> {
-    let oldest = load(&RELEASES[..1])?;
-    let names = names::uses_of_all(&oldest)?;
+    let today = load(RELEASES)?;
+    let names = names::uses_of_all(&today)?;
     let mut future = load(RELEASES)?;
     future.add(future::release(&future)?)?;
 
     let dir = xtask::target_dir().join("growth");
-    let expected = run_program(&dir, &oldest, &names)?;
+    let expected = run_program(&dir, &load(&RELEASES[..1])?, "")?;
     ensure!(!expected.is_empty(), "the program printed nothing");
-    println!("Kafka {}: the program uses {} names", RELEASES[0], names.matches("let _").count());
-    for (name, protocol) in [("today's messages", load(RELEASES)?), ("a future release", future)] {
+    println!("today's messages have {} names", names.matches("let _").count());
+    for (name, protocol) in [("today's messages", today), ("a future release", future)] {
         let output = run_program(&dir, &protocol, &names)?;
         ensure!(output == expected, "on {name} it prints\n{output}instead of\n{expected}");
         println!("{name}: it compiles and prints the same {} lines", output.lines().count());

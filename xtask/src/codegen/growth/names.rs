@@ -17,8 +17,8 @@ pub fn uses_of_all(protocol: &Protocol) -> Result<String> {
         for item in &message.structs {
             let this = format!("{}<'a>", item.name);
             for field in &item.fields {
-                let (name, value) = (field.accessor().name, rust_type(field));
-                writeln!(out, "let _: fn(&{this}) -> {value} = <{this}>::{};", getter(&name))?;
+                let (name, value) = (&field.name, rust_type(field));
+                writeln!(out, "let _: fn(&{this}) -> {value} = <{this}>::{};", getter(name))?;
                 writeln!(out, "let _: fn({this}, {value}) -> {this} = <{this}>::with_{name};")?;
             }
         }
@@ -43,5 +43,5 @@ fn rust_type(field: &Field) -> String {
         Base::Struct(name) => format!("{name}<'a>"),
     };
     let value = if field.is_list { format!("List<'a, {base}>") } else { base };
-    if field.accessor().optional { format!("Option<{value}>") } else { value }
+    if field.is_nullable() { format!("Option<{value}>") } else { value }
 }
