@@ -7,7 +7,7 @@ mod partitioner;
 #[path = "../../../../kafka-wire/examples/produce/producer.rs"]
 mod producer;
 #[path = "../../../../kafka-wire/examples/proxy/rewrite.rs"]
-mod rewrite;
+pub(super) mod rewrite;
 #[path = "../../../../kafka-wire/examples/produce/tcp.rs"]
 mod tcp;
 

@@ -8,8 +8,7 @@ use kafka_wire::connection::{Incoming, frame};
 use kafka_wire::messages::{AnyRequest, AnyResponse};
 use kafka_wire::{ApiKey, ErrorCode, ResponseHeader};
 
-#[path = "../../../../../../kafka-wire/examples/proxy/rewrite.rs"]
-mod addresses;
+use crate::scenarios::wire_examples::rewrite as addresses;
 
 /// A request that the proxy has read.
 #[derive(Clone)]
