@@ -121,8 +121,8 @@ pub const WAITS: &[Fault] = &[
     Fault {
         name: "a fetch that leaves a partition out counts as an answer",
         file: "kafka-consumer/src/machine/fetch/answers.rs",
-        right: "if reply.is_full &&",
-        wrong: "if !PLANTED && reply.is_full &&",
+        right: "if !is_in_reply &&",
+        wrong: "if !PLANTED && !is_in_reply &&",
     },
     Fault {
         name: "a wait is reported only once",

@@ -30,21 +30,16 @@ impl<S: Storage> Consumer<S> {
             }
             let is_in_reply = core::mem::take(&mut feed.is_in_reply);
             let (reading, topic, partition) = (feed.reading, feed.topic, feed.partition);
-            let is_left_out =
-                !is_in_reply && self.awaiting(reply.route, Some(topic), partition).is_some();
-            if reply.is_full && !is_in_reply {
-                if is_left_out {
+            // A session's reply names a partition for as long as it has an error, and once more.
+            let has_failed =
+                feed.refusal.is_some() || matches!(feed.last_answer, FetchAnswer::Error(_));
+            if !is_in_reply && !reply.is_throttled && (reply.is_full || has_failed) {
+                if self.awaiting(reply.route, Some(topic), partition).is_some() {
                     self.note_left_out(now, index, reply);
                 }
                 continue;
             }
-            let feed = &mut self.fetcher.feeds[index];
-            if is_left_out && !reply.is_throttled {
-                // A session's reply names every partition that still has an error.
-                feed.end_refusal();
-            }
-            let has_error = is_in_reply && matches!(feed.last_answer, FetchAnswer::Error(_));
-            if has_error || feed.refusal.is_some() {
+            if has_failed {
                 continue;
             }
             let is_behind = self.tracker.partition_at(reading).is_some_and(|view| {

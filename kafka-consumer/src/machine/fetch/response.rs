@@ -68,7 +68,7 @@ impl<S: Storage> Consumer<S> {
         let handled = HandledReply {
             route,
             version: reply.version(),
-            is_full: is_full && !is_throttled,
+            is_full,
             names_partitions: response
                 .responses()
                 .into_iter()

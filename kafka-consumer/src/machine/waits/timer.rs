@@ -9,7 +9,8 @@ use crate::{
     problem::Subject,
 };
 
-/// The brokers' check of a leader ends by itself within 30 s, unless no second broker answers.
+/// The brokers' check of a leader ends by itself within 30 s, unless no second broker answers. So a wait
+/// that is partly for such a check needs nobody until it is older than this.
 const LEADER_CHECK_TIME: Duration = Duration::from_secs(40);
 
 /// What a look at something that waits has found.
@@ -34,7 +35,7 @@ pub(in crate::machine) struct WaitTimer {
     /// What the last report said was awaited, and from whom.
     reported: Option<(Awaited, Option<i32>)>,
     has_ended: bool,
-    awaits_leader_check: bool,
+    includes_leader_check: bool,
 }
 
 impl WaitTimer {
@@ -42,7 +43,7 @@ impl WaitTimer {
         timer: TroubleTimer::STOPPED,
         reported: None,
         has_ended: false,
-        awaits_leader_check: false,
+        includes_leader_check: false,
     };
 
     pub(super) fn is_stopped(&self) -> bool {
@@ -63,9 +64,7 @@ impl WaitTimer {
         subject: Subject<&str>,
         finding: Option<Finding>,
     ) -> bool {
-        let awaits_leader_check = finding.is_some_and(|it| it.awaited == Awaited::LeaderConfirmed);
-        let is_leader_settled = self.awaits_leader_check && !awaits_leader_check;
-        self.has_ended |= finding.is_none() || is_leader_settled;
+        self.has_ended |= finding.is_none();
         if self.has_ended && !self.report_end(reports, subject) {
             return false;
         }
@@ -73,7 +72,7 @@ impl WaitTimer {
         else {
             return false;
         };
-        self.awaits_leader_check = awaits_leader_check;
+        self.includes_leader_check |= awaited == Awaited::LeaderConfirmed;
         if is_paused {
             self.timer.pause(now);
         }
@@ -81,7 +80,7 @@ impl WaitTimer {
             return false;
         }
         let is_event_only =
-            is_event_only || (awaits_leader_check && self.timer.age() < LEADER_CHECK_TIME);
+            is_event_only || (self.includes_leader_check && self.timer.age() < LEADER_CHECK_TIME);
         let kind =
             ProblemKind::Waiting(Wait { awaited, from, last_answer, waited: self.timer.age() });
         if !reports.add(Problem { subject, kind, needs_attention: !is_event_only }) {

@@ -99,7 +99,17 @@ impl Application {
         let refused_with = |code| since(&|it| it == Trouble::Refusal(ErrorCode::new(code)));
         let (name, attention) = match kind {
             ProblemKind::Disconnected(Disconnect::OtherCluster(_)) => {
-                ("another cluster", since(&|it| it == Trouble::Stranger(self.member)))
+                // A connection's time runs from its first failure in a row, whatever that one was for.
+                let is_failure = |it: &&Report| {
+                    it.member == self.member
+                        && it.name == "disconnected"
+                        && it.at >= self.started_at
+                };
+                let failed_at = stage.reports.iter().find(is_failure).map(|it| it.at);
+                let stranger =
+                    stage.troubles.iter().find(|it| it.0 == Trouble::Stranger(self.member));
+                let start = stranger.map(|&(_, at)| failed_at.map_or(at, |failed| failed.min(at)));
+                ("another cluster", start.map(Attention::Since))
             }
             ProblemKind::Disconnected(_) => ("disconnected", Some(Attention::Never)),
             ProblemKind::ClusterUnreachable(_) => ("cluster unreachable", in_storm),
