@@ -4,7 +4,7 @@
 use core::time::Duration;
 
 use kafka_cluster::TroubleTimer;
-use kafka_offsets::tracker::{CommitError, CommitReport, Notice, Reading, TopicKey};
+use kafka_offsets::tracker::{CommitError, CommitReport, Notice, ReadToken, TopicKey};
 use kafka_wire::{ApiKey, ErrorCode};
 
 use super::{Consumer, group::Life, reports::Reports};
@@ -176,7 +176,7 @@ impl<S: Storage> Consumer<S> {
 
     /// A fetch has been answered with no error for this partition, and may have shown that it waits
     /// for a transaction. That needs nobody: its coordinator ends it at its timeout.
-    pub(super) fn time_transaction(&mut self, now: Duration, reading: Reading) {
+    pub(super) fn time_transaction(&mut self, now: Duration, reading: ReadToken) {
         let Some(view) = self.tracker.partition_at(reading) else { return };
         let Some(notice @ Notice::OpenTransaction { offset, .. }) = view.held_up_by() else {
             return;

@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Display, Formatter, Write};
 
-use super::{NO_TOPIC_ID, Offset, Record};
+use super::record::{NO_TOPIC_ID, Offset, Record};
 
 /// Which of Kafka's formatters to imitate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,29 +16,31 @@ pub enum Format {
     Json,
 }
 
-/// What [`Record::display`] returns.
 #[derive(Clone, Copy, Debug)]
-pub struct Formatted<'a> {
+struct Formatted<'a> {
     record: Record<'a>,
     format: Format,
 }
 
-impl<'a> Formatted<'a> {
-    pub(super) const fn new(record: Record<'a>, format: Format) -> Self {
-        Self { record, format }
+impl<'a> Record<'a> {
+    /// The record exactly as one of Kafka's formatters prints it.
+    ///
+    /// Like those, the text forms escape nothing: escape the result before a terminal sees it.
+    pub const fn display(&self, format: Format) -> impl Display + Copy + fmt::Debug + use<'a> {
+        Formatted { record: *self, format }
     }
 }
 
 impl Display for Formatted<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Record { group, topic, partition, value, .. } = self.record;
+        let record = &self.record;
         let text = match self.format {
             Format::LegacyText => legacy_text,
             Format::Text => text,
-            Format::Json => return json(f, &self.record),
+            Format::Json => return json(f, record),
         };
-        write!(f, "[{group},{topic},{partition}]::")?;
-        match value {
+        write!(f, "[{},{},{}]::", record.group(), record.topic(), record.partition())?;
+        match record.value() {
             Some(offset) => text(f, &offset)?,
             None => f.write_str("NULL")?,
         }
@@ -47,40 +49,45 @@ impl Display for Formatted<'_> {
 }
 
 fn legacy_text(f: &mut Formatter<'_>, value: &Offset<'_>) -> fmt::Result {
-    let Offset { offset, metadata, commit_time, expire_time, .. } = *value;
-    let metadata = if metadata.is_empty() { "NO_METADATA" } else { metadata };
-    write!(f, "[OffsetMetadata[{offset},{metadata}],")?;
-    write!(f, "CommitTime {commit_time},ExpirationTime {expire_time}]")
+    let metadata = if value.metadata().is_empty() { "NO_METADATA" } else { value.metadata() };
+    write!(f, "[OffsetMetadata[{},{metadata}],", value.offset())?;
+    write!(f, "CommitTime {},ExpirationTime {}]", value.commit_time(), value.expire_time())
 }
 
 fn text(f: &mut Formatter<'_>, value: &Offset<'_>) -> fmt::Result {
-    write!(f, "OffsetAndMetadata(offset={}, leaderEpoch=", value.offset)?;
-    match value.leader_epoch {
+    write!(f, "OffsetAndMetadata(offset={}, leaderEpoch=", value.offset())?;
+    match value.leader_epoch() {
         -1 => f.write_str("Optional.empty")?,
         epoch => write!(f, "Optional[{epoch}]")?,
     }
-    write!(f, ", metadata={}, commitTimestamp={}, ", value.metadata, value.commit_time)?;
-    match value.expire_time {
+    write!(f, ", metadata={}, commitTimestamp={}, ", value.metadata(), value.commit_time())?;
+    match value.expire_time() {
         -1 => f.write_str("expireTimestamp=None)"),
         time => write!(f, "expireTimestamp=Some({time}))"),
     }
 }
 
 fn json(f: &mut Formatter<'_>, record: &Record<'_>) -> fmt::Result {
-    let Record { group, topic, partition, value, key_type, value_version } = *record;
+    let (group, topic, partition) = (record.group(), record.topic(), record.partition());
+    let (key_type, value_version) = (record.key_type(), record.value_version());
     write!(f, r#"{{"key":{{"type":{key_type},"data":{{"group":{},"#, Quoted(group))?;
     write!(f, r#""topic":{},"partition":{partition}}}}},"value":"#, Quoted(topic))?;
-    let Some(value) = value else { return f.write_str("null}") };
-    write!(f, r#"{{"version":{value_version},"data":{{"offset":{}"#, value.offset)?;
+    let Some(value) = record.value() else { return f.write_str("null}") };
+    write!(f, r#"{{"version":{value_version},"data":{{"offset":{}"#, value.offset())?;
     if value_version >= 3 {
-        write!(f, r#","leaderEpoch":{}"#, value.leader_epoch)?;
+        write!(f, r#","leaderEpoch":{}"#, value.leader_epoch())?;
     }
-    write!(f, r#","metadata":{},"commitTimestamp":{}"#, Quoted(value.metadata), value.commit_time)?;
+    write!(
+        f,
+        r#","metadata":{},"commitTimestamp":{}"#,
+        Quoted(value.metadata()),
+        value.commit_time()
+    )?;
     if value_version == 1 {
-        write!(f, r#","expireTimestamp":{}"#, value.expire_time)?;
+        write!(f, r#","expireTimestamp":{}"#, value.expire_time())?;
     }
-    if value_version >= 4 && value.topic_id != NO_TOPIC_ID {
-        write!(f, r#","topicId":"{}""#, Base64(value.topic_id))?;
+    if value_version >= 4 && value.topic_id() != NO_TOPIC_ID {
+        write!(f, r#","topicId":"{}""#, Base64(value.topic_id()))?;
     }
     f.write_str("}}}")
 }

@@ -4,7 +4,8 @@ use alloc::collections::BTreeSet;
 
 use super::request::Topic;
 use super::shard::Shard;
-use super::table::{Offsets, Stored};
+use super::stored::Stored;
+use super::table::Offsets;
 use super::topics::{self, Topics};
 use crate::code;
 use crate::log::Offset;

@@ -7,9 +7,9 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::mem;
 
-use super::table::Stored;
+use super::stored::Stored;
 use crate::code;
-use crate::log::{NO_TOPIC_ID, Offset, Producer, Record};
+use crate::log::record::{NO_TOPIC_ID, Offset, Producer, Record};
 
 /// A topic as a request names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,14 @@ pub enum Topic<'a> {
     Name(&'a str),
     /// By id.
     Id([u8; 16]),
+}
+
+impl<'a> Topic<'a> {
+    /// A request has fields for both, and its version says which of them counts.
+    #[cfg(feature = "wire")]
+    pub(crate) fn new(name: &'a str, id: [u8; 16], by_id: bool) -> Self {
+        if by_id { Self::Id(id) } else { Self::Name(name) }
+    }
 }
 
 /// Offsets to commit for one group.

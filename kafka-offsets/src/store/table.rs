@@ -5,26 +5,8 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
 use super::request::{Action, Changes};
-use crate::log::{Marker, Offset, Producer, Record};
-
-/// An owned [`Offset`].
-#[derive(Clone, Debug)]
-pub(super) struct Stored {
-    pub fixed: Offset<'static>,
-    pub metadata: Box<str>,
-    /// Rises in log order. A transaction's value never replaces one that was written after it.
-    sequence: u64,
-}
-
-impl Stored {
-    pub fn new(offset: Offset<'_>) -> Self {
-        Self { fixed: offset.with_metadata(""), metadata: offset.metadata().into(), sequence: 0 }
-    }
-
-    pub fn offset(&self) -> Offset<'_> {
-        self.fixed.with_metadata(&self.metadata)
-    }
-}
+use super::stored::Stored;
+use crate::log::{Marker, Producer, Record};
 
 /// Offsets by topic and partition. No topic is left without partitions.
 #[derive(Debug, Default)]

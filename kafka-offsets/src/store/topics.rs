@@ -5,7 +5,7 @@ use alloc::collections::BTreeMap;
 
 use super::request::{Changes, Topic};
 use crate::code;
-use crate::log::NO_TOPIC_ID;
+use crate::log::record::NO_TOPIC_ID;
 
 #[derive(Debug, Default)]
 pub(super) struct Topics {

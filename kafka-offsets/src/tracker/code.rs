@@ -3,7 +3,10 @@
 pub(super) use crate::code::*;
 
 /// The same request may succeed a little later, perhaps on another connection.
-pub(super) fn passes(code: i16) -> bool {
+///
+/// UNSTABLE_OFFSET_COMMIT lasts until a transaction ends (KIP-447). STALE_MEMBER_EPOCH lasts until
+/// the member's next heartbeat has brought its new epoch (KIP-848).
+pub(super) fn is_retriable(code: i16) -> bool {
     matches!(
         code,
         REQUEST_TIMED_OUT

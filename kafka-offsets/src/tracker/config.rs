@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::ConfigError;
+use super::error::ConfigError;
 
 /// What makes a record count as processed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -169,6 +169,11 @@ impl Config {
     /// Whether the tracker commits without being asked.
     pub(super) fn commits_unasked(&self) -> bool {
         self.stored_in_group && self.commit_policy != CommitPolicy::Manual
+    }
+
+    /// Whether the tracker also commits at an interval.
+    pub(super) fn commits_on_timer(&self) -> bool {
+        self.stored_in_group && self.commit_policy == CommitPolicy::Automatic
     }
 
     pub(super) fn check(&self) -> Result<(), ConfigError> {

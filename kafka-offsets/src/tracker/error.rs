@@ -51,6 +51,19 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// Refuses to add to a table of `length` that may hold no more, by its storage or by `limit`.
+    pub(super) fn check_room(
+        table: &'static str,
+        length: usize,
+        capacity: usize,
+        limit: u32,
+    ) -> Result<(), Self> {
+        let capacity = capacity.min(limit as usize);
+        if length < capacity { Ok(()) } else { Err(Self::Full { table, capacity }) }
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

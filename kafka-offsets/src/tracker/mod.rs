@@ -47,10 +47,10 @@
 //! tracker.handle_reply(now, ticket, [Answer::new("orders", 0).with_position(Position::at(40))]);
 //!
 //! // Two records go out, and the second is finished first.
-//! let reading = tracker.partition("orders", 0).unwrap().reading();
-//! tracker.handle_fetched(reading, Position::at(42));
-//! let first = tracker.deliver(reading, Position::at(40)).unwrap();
-//! let second = tracker.deliver(reading, Position::at(41)).unwrap();
+//! let token = tracker.partition("orders", 0).unwrap().reading();
+//! tracker.handle_fetched(token, Position::at(42));
+//! let first = tracker.deliver(token, Position::at(40)).unwrap();
+//! let second = tracker.deliver(token, Position::at(41)).unwrap();
 //! tracker.ack(second);
 //! assert_eq!(tracker.partition("orders", 0).unwrap().processed(), Some(Position::at(40)));
 //! tracker.ack(first);
@@ -61,156 +61,50 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod assignment;
+// How the code is laid out. Each layer uses only those below it.
+//
+// 1. `api` is `Tracker` itself. It passes each call on to the parts.
+// 2. `committer`, `lookups`, `hand_over`, `leader_check`, `topic_check`, `reporter` and `pause` are
+//    the machines that serve all partitions at once.
+// 3. `view`, `request` and `event` are what the host sees of the table.
+// 4. `table` holds the topics and the partitions.
+// 5. `partition` is the state of one partition, and every change to it.
+// 6. `context` has the dirty flags by which a partition calls for a machine's attention. The other
+//    modules hold plain values.
+
+mod api;
 mod code;
-mod commit;
+mod committer;
 mod config;
-mod delivery;
+mod context;
 mod error;
 mod event;
-mod exchange;
+mod hand_over;
 mod leader_check;
-mod lookup;
-mod metadata;
+mod lookups;
+mod message;
 mod notice;
 mod partition;
 mod pause;
-mod place;
 mod position;
+mod reporter;
 mod request;
 mod table;
+mod token;
+mod topic;
 mod topic_check;
 mod view;
-mod wait;
-mod window;
 
-use core::{fmt, time::Duration};
-
-use self::{
-    assignment::HandOver, commit::Commits, event::News, leader_check::LeaderCheck, lookup::Lookups,
-    pause::Pauses, table::Table, topic_check::TopicCheck,
-};
 pub use self::{
-    commit::CommitId,
+    api::Tracker,
     config::{AckMode, CommitPolicy, Config, ResetPolicy},
-    delivery::{Acked, Reading, Receipt, Receipts},
     error::{CommitError, ConfigError, Error},
-    event::{CommitReport, CommitResult, Event},
+    event::{CommitId, CommitReport, CommitResult, Event},
+    message::{Answer, Destination, LastAnswer, Need, RequestKind, Ticket},
     notice::Notice,
     pause::Scope,
-    place::{Position, Target},
-    request::{Answer, Destination, Entry, Request, RequestKind, Ticket, TopicEntries},
+    position::{Position, Target},
+    request::{Entry, Request},
+    token::{Acked, ReadToken, Receipt, Receipts},
     view::{PartitionView, Partitions, TopicKey},
-    wait::{LastAnswer, Need},
 };
-use crate::Storage;
-
-/// The offsets of one consumer. See the [module](self) for the calling contract.
-pub struct Tracker<S: Storage> {
-    config: Config,
-    table: Table<S>,
-    pauses: Pauses<S>,
-    commits: Commits,
-    topic_check: TopicCheck,
-    leader_check: LeaderCheck,
-    lookups: Lookups,
-    hand_over: HandOver,
-    news: News,
-    /// In in-order mode, the record that the application has in hand.
-    held: Option<Receipt>,
-    /// The generation in which the assignment is ours, or -1.
-    generation: i32,
-    /// The source of every ticket and token, so that none is ever given out twice.
-    serial: u64,
-    random: fastrand::Rng,
-}
-
-impl<S: Storage> Tracker<S> {
-    /// Makes a tracker that owns nothing. `seed` spreads retries and tells its receipts from
-    /// those of other trackers, so it should differ per instance.
-    pub fn new(config: Config, seed: u64) -> Result<Self, ConfigError> {
-        let mut tracker = Self::vacant();
-        tracker.configure(config, seed)?;
-        Ok(tracker)
-    }
-
-    /// A tracker with the default configuration, for a `static`: see
-    /// [`configure`](Self::configure).
-    pub const fn vacant() -> Self {
-        Self {
-            config: Config::new(),
-            table: Table::EMPTY,
-            pauses: Pauses::NONE,
-            commits: Commits::IDLE,
-            topic_check: TopicCheck::NotNeeded,
-            leader_check: LeaderCheck::IDLE,
-            lookups: Lookups::IDLE,
-            hand_over: HandOver::Idle,
-            news: News::NONE,
-            held: None,
-            generation: -1,
-            serial: 0,
-            random: fastrand::Rng::with_seed(0),
-        }
-    }
-
-    /// Sets a [`vacant`](Self::vacant) tracker up in place, with no copy of it on the stack. Once
-    /// it has been assigned a partition, this is refused.
-    pub fn configure(&mut self, config: Config, seed: u64) -> Result<(), ConfigError> {
-        if !self.table.partitions.is_empty() {
-            return Err(ConfigError::AlreadyConfigured);
-        }
-        config.check()?;
-        self.config = config;
-        self.random.seed(seed);
-        // So that a receipt from another tracker acks nothing here.
-        self.serial = self.random.u64(..) >> 2;
-        Ok(())
-    }
-
-    /// When to call [`handle_timeout`](Self::handle_timeout) next. Any other call may change it.
-    pub fn poll_timeout(&self) -> Option<Duration> {
-        [
-            self.commit_timeout(),
-            self.lookups.timeout(),
-            self.hand_over.timeout(),
-            self.topic_check.timeout(),
-            self.leader_check.timeout(),
-        ]
-        .into_iter()
-        .flatten()
-        .min()
-    }
-
-    /// Lets time pass. Calling it early or often does no harm.
-    pub fn handle_timeout(&mut self, now: Duration) {
-        self.lookups.handle_timeout(now);
-        if self.topic_check.timeout().is_some_and(|until| now >= until) {
-            self.topic_check.stop_waiting();
-        }
-        self.handle_commit_timeout(now);
-        self.advance_hand_over(now);
-        self.advance_leader_check(now);
-    }
-
-    fn next_serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
-    }
-
-    /// When to try again after `failures` failures in a row: doubling, with 20% jitter (KIP-580).
-    fn retry_at(&mut self, now: Duration, failures: u32) -> Duration {
-        let doubled = self.config.retry_backoff.saturating_mul(1 << failures.min(16));
-        let pause = doubled.min(self.config.retry_backoff_max.max(self.config.retry_backoff));
-        now.saturating_add((pause / 100).saturating_mul(self.random.u32(80..=120)))
-    }
-}
-
-impl<S: Storage> fmt::Debug for Tracker<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tracker")
-            .field("config", &self.config)
-            .field("partitions", &self.partitions())
-            .finish_non_exhaustive()
-    }
-}

@@ -11,7 +11,7 @@ pub enum Notice {
     NoOffset,
     /// The position is outside the log, so the reset policy applies.
     ///
-    /// It is told once the new position is known, and nothing beyond the old one is delivered or
+    /// It is reported once the new position is known, and nothing beyond the old one is delivered or
     /// committed before then. If the partition is given up first, its next owner is told.
     #[non_exhaustive]
     OutOfRange {
@@ -32,7 +32,7 @@ pub enum Notice {
     /// The topic was deleted and made again. The new one is read from its start.
     TopicRecreated,
     /// The topic was deleted before we had read to its end. If it has been made again while the
-    /// partition is still ours, this is told once the new position is known, and `TopicRecreated`
+    /// partition is still ours, this is reported once the new position is known, and `TopicRecreated`
     /// follows.
     #[non_exhaustive]
     TopicDeleted {
@@ -117,48 +117,5 @@ impl fmt::Display for Notice {
                 write!(f, "reading waits for a transaction that is open at offset {offset}")
             }
         }
-    }
-}
-
-/// The notices that one partition has yet to give. Each kind has a place of its own, so that none
-/// replaces another however long the application is away.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Pending([Option<Notice>; 7]);
-
-impl Pending {
-    pub fn add(&mut self, notice: Notice) {
-        let place = &mut self.0[match notice {
-            Notice::Truncated { .. } => 0,
-            Notice::TopicDeleted { .. } => 1,
-            Notice::TopicRecreated => 2,
-            // A partition stalls for one reason at a time.
-            Notice::NoOffset | Notice::OutOfRange { .. } => 3,
-            Notice::LookupRefused { .. } | Notice::OpenTransaction { .. } => 4,
-            Notice::EpochDropped { .. } => 5,
-            Notice::CommitLeftOut => 6,
-        }];
-        // Two truncations with no delivery between them are one, to the lower offset.
-        if let (Notice::Truncated { log_end, .. }, Notice::Truncated { log_end: next, .. }) =
-            (place.get_or_insert(notice), notice)
-        {
-            *log_end = next.min(*log_end);
-        }
-    }
-
-    pub fn take(&mut self) -> Option<Notice> {
-        self.0.iter_mut().find_map(Option::take)
-    }
-
-    /// Whether records are gone.
-    pub fn has_gap(&self) -> bool {
-        self.0[1].is_some()
-    }
-
-    pub fn take_refusal(&mut self) -> Option<Notice> {
-        self.0[4].take()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Option::is_none)
     }
 }

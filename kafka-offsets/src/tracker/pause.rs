@@ -1,12 +1,16 @@
-//! Pause: the application's standing wish, kept apart from the assignment.
+//! What the application has paused.
+//!
+//! This is kept apart from the assignment, so that no rebalance can clear it. There are three
+//! levels: everything, a topic that differs from that, and a partition that differs from its topic.
+//! Each partition's row has a copy of the result.
 
-use super::{Error, Tracker, table::check_room};
+use super::{error::Error, table::Table, topic::Topics};
 use crate::{Storage, storage::List};
 
 /// What to pause or resume. It need not be assigned.
 ///
-/// The last word counts: resuming one partition of a paused topic resumes only that one, and a
-/// word on a topic or on everything replaces all earlier ones within it.
+/// The last call counts: resuming one partition of a paused topic resumes only that one, and a
+/// call for a topic or for everything replaces all earlier ones within it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 #[non_exhaustive]
@@ -19,99 +23,99 @@ pub enum Scope<'a> {
     Partition(&'a str, i32),
 }
 
-pub(super) struct Pauses<S: Storage> {
-    all: bool,
-    /// The partitions, as topic row and index, whose wish is the opposite of their topic's. Sorted.
+pub(crate) struct Pauses<S: Storage> {
+    is_all_paused: bool,
+    /// The partitions, as topic row and index, that are the opposite of their topic. Sorted.
     exceptions: S::Pauses<(u32, i32)>,
 }
 
 impl<S: Storage> Pauses<S> {
-    pub const NONE: Self = Self { all: false, exceptions: List::EMPTY };
-}
+    pub const NONE: Self = Self { is_all_paused: false, exceptions: List::EMPTY };
 
-impl<S: Storage> Tracker<S> {
-    /// Stops delivery until [`resume`](Self::resume), whatever rebalances come between. No
-    /// position moves.
-    pub fn pause(&mut self, scope: Scope<'_>) -> Result<(), Error> {
-        self.wish(scope, true)
+    pub fn is_paused(&self, name: &str, partition: i32, topics: &Topics<S>) -> bool {
+        let Some(topic) = topics.find(name) else { return self.is_all_paused };
+        let is_exception = self.exceptions.binary_search(&(topic as u32, partition)).is_ok();
+        topics.get(topic).paused().unwrap_or(self.is_all_paused) != is_exception
     }
 
-    /// Undoes a pause. It needs room only to make an exception to a wider pause.
-    pub fn resume(&mut self, scope: Scope<'_>) -> Result<(), Error> {
-        self.wish(scope, false)
-    }
-
-    /// Whether a partition is paused, assigned or not.
-    pub fn is_paused(&self, topic: &str, partition: i32) -> bool {
-        self.table.find_topic(topic).map_or(self.pauses.all, |row| self.wish_for(row, partition))
-    }
-
-    pub(super) fn wish_for(&self, topic: usize, partition: i32) -> bool {
-        let excepted = self.pauses.exceptions.binary_search(&(topic as u32, partition)).is_ok();
-        self.table.topics[topic].paused.unwrap_or(self.pauses.all) != excepted
-    }
-
-    fn wish(&mut self, scope: Scope<'_>, paused: bool) -> Result<(), Error> {
-        let limit = self.config.max_partitions;
+    /// Pauses or resumes, and says whether that may concern a partition of ours. No table grows
+    /// beyond `limit`.
+    pub fn set(
+        &mut self,
+        scope: Scope<'_>,
+        paused: bool,
+        limit: u32,
+        table: &mut Table<S>,
+    ) -> Result<bool, Error> {
         let ranks = match scope {
             Scope::All => {
-                self.pauses.all = paused;
-                self.drop_exceptions(|_| true);
-                self.table.topics.iter_mut().for_each(|topic| topic.paused = None);
-                0..self.table.order.len()
+                self.is_all_paused = paused;
+                self.drop_exceptions(None, &mut table.topics);
+                table.topics.iter_mut().for_each(|topic| topic.set_paused(None));
+                0..table.order().len()
             }
             Scope::Topic(name) => {
-                if paused == self.pauses.all && self.table.find_topic(name).is_none() {
-                    return Ok(());
+                let differs = paused != self.is_all_paused;
+                // A call that changes nothing must not fail for lack of room.
+                if !differs && table.topics.find(name).is_none() {
+                    return Ok(false);
                 }
-                let topic = self.table.intern(name, limit)?;
-                self.table.topics[topic].paused = (paused != self.pauses.all).then_some(paused);
-                self.drop_exceptions(|row| row == topic);
-                self.table.ranks_of(topic)
+                let topic = table.find_or_add_topic(name, limit)?;
+                table.topics.get_mut(topic).set_paused(differs.then_some(paused));
+                self.drop_exceptions(Some(topic), &mut table.topics);
+                table.ranks_of(topic)
             }
             Scope::Partition(_, ..0) => {
                 return Err(Error::Invalid { rule: "a partition cannot be negative" });
             }
             Scope::Partition(name, index) => {
-                if self.is_paused(name, index) != paused {
-                    let topic = self.table.intern(name, limit)?;
-                    self.flip(topic, index)?;
-                    if let Some(slot) = self.table.find(topic, index) {
-                        self.table.partitions[slot].paused = paused;
+                if self.is_paused(name, index, &table.topics) != paused {
+                    let topic = table.find_or_add_topic(name, limit)?;
+                    self.toggle_exception(topic, index, limit, &mut table.topics)?;
+                    if let Some(slot) = table.find(topic, index) {
+                        table.rows_mut()[slot].is_paused = paused;
                     }
                 }
                 0..0
             }
         };
         for rank in ranks {
-            self.table.partitions[self.table.order[rank] as usize].paused = paused;
+            let slot = table.slot_at(rank);
+            table.rows_mut()[slot].is_paused = paused;
         }
-        self.next_serial();
-        Ok(())
+        Ok(true)
     }
 
-    fn flip(&mut self, topic: usize, index: i32) -> Result<(), Error> {
-        let exceptions = &mut self.pauses.exceptions;
-        match exceptions.binary_search(&(topic as u32, index)) {
+    fn toggle_exception(
+        &mut self,
+        topic: usize,
+        index: i32,
+        limit: u32,
+        topics: &mut Topics<S>,
+    ) -> Result<(), Error> {
+        match self.exceptions.binary_search(&(topic as u32, index)) {
             Ok(at) => {
-                exceptions.take(at);
-                self.table.topics[topic].users -= 1;
+                self.exceptions.take(at);
+                topics.get_mut(topic).remove_reference();
             }
             Err(at) => {
                 let capacity = <S::Pauses<(u32, i32)>>::CAPACITY;
-                check_room("PAUSES", exceptions.len(), capacity, self.config.max_partitions)?;
-                exceptions.put(at, (topic as u32, index));
-                self.table.topics[topic].users += 1;
+                Error::check_room("PAUSES", self.exceptions.len(), capacity, limit)?;
+                self.exceptions.put(at, (topic as u32, index));
+                topics.get_mut(topic).add_reference();
             }
         }
         Ok(())
     }
 
-    fn drop_exceptions(&mut self, of_topic: impl Fn(usize) -> bool) {
-        self.pauses.exceptions.keep(|&(topic, _)| {
-            let dropped = of_topic(topic as usize);
-            self.table.topics[topic as usize].users -= u32::from(dropped);
-            !dropped
+    /// Drops those of one topic, or all.
+    fn drop_exceptions(&mut self, of_topic: Option<usize>, topics: &mut Topics<S>) {
+        self.exceptions.keep(|&(topic, _)| {
+            let is_dropped = of_topic.is_none_or(|it| it == topic as usize);
+            if is_dropped {
+                topics.get_mut(topic as usize).remove_reference();
+            }
+            !is_dropped
         });
     }
 }

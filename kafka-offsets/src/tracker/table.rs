@@ -1,232 +1,200 @@
-//! The topic and partition tables. A row keeps its index for as long as it is in use.
+//! The table of partitions, and the topics that they belong to.
+//!
+//! A partition keeps its *slot*, the index of its row, for as long as the row is in use. A row
+//! outlives the assignment while it holds late work or an event that is still due.
 
-use core::{ops::Range, time::Duration};
+use core::ops::Range;
 
 use super::{
-    Error, Reading,
-    partition::{Partition, Tenure},
-    window::{Block, Window},
+    context::Context,
+    error::Error,
+    partition::{
+        Partition,
+        details::Details,
+        transitions::PartitionMut,
+        window::{Block, Window},
+    },
+    token::ReadToken,
+    topic::Topics,
 };
-use crate::{
-    Storage,
-    storage::{List, Text},
-};
+use crate::{Storage, storage::List};
 
-pub(super) struct Topic<S: Storage> {
-    /// Empty when the row is free.
-    pub name: S::Name,
-    pub id: [u8; 16],
-    /// It has no id, and has been found to be gone. If it comes back, it is another.
-    pub is_deleted: bool,
-    /// The group may still have offsets from before it was deleted, and none of it has started since.
-    pub has_stale_commits: bool,
-    /// When a broker last knew it by `id`, or was asked.
-    pub confirmed_at: Option<Duration>,
-    /// The application's wish for the whole topic, where it differs from that for everything.
-    pub paused: Option<bool>,
-    /// How many partition rows and single pauses refer to it.
-    pub users: u32,
-}
-
-impl<S: Storage> Topic<S> {
-    const UNUSED: Self = Self {
-        name: Text::EMPTY,
-        id: [0; 16],
-        is_deleted: false,
-        has_stale_commits: false,
-        confirmed_at: None,
-        paused: None,
-        users: 0,
-    };
-}
-
-/// The parts of a partition whose type depends on the storage.
-pub(super) struct Details<S: Storage> {
-    pub window: Window<S::Blocks<Block>>,
-    pub metadata: S::Metadata,
-    pub found_metadata: Option<S::Metadata>,
-}
-
-impl<S: Storage> Details<S> {
-    const EMPTY: Self = Self { window: Window::EMPTY, metadata: Text::EMPTY, found_metadata: None };
-}
-
-pub(super) struct Table<S: Storage> {
-    pub topics: S::Topics<Topic<S>>,
-    /// The topic rows in use, by name.
-    pub by_name: S::Topics<u32>,
-    pub partitions: S::Partitions<Partition>,
-    pub details: S::Partitions<Details<S>>,
-    /// The partition rows in use, by topic row and then by partition.
-    pub order: S::Partitions<u32>,
-    vacant: S::Partitions<u32>,
-}
-
-/// The error for a table of `length` that may hold no more, by its storage or by `limit`.
-pub(super) fn check_room(
-    table: &'static str,
-    length: usize,
-    capacity: usize,
-    limit: u32,
-) -> Result<(), Error> {
-    let capacity = capacity.min(limit as usize);
-    if length < capacity { Ok(()) } else { Err(Error::Full { table, capacity }) }
+pub(crate) struct Table<S: Storage> {
+    pub topics: Topics<S>,
+    rows: S::Partitions<Partition>,
+    /// One for each row.
+    details: S::Partitions<Details<S>>,
+    /// The slots in use, sorted by topic row and then by partition.
+    order: S::Partitions<u32>,
+    free: S::Partitions<u32>,
 }
 
 impl<S: Storage> Table<S> {
     pub const EMPTY: Self = Self {
-        topics: List::EMPTY,
-        by_name: List::EMPTY,
-        partitions: List::EMPTY,
+        topics: Topics::EMPTY,
+        rows: List::EMPTY,
         details: List::EMPTY,
         order: List::EMPTY,
-        vacant: List::EMPTY,
+        free: List::EMPTY,
     };
 
-    pub fn find_topic(&self, name: &str) -> Option<usize> {
-        self.name_rank(name).ok().map(|rank| self.by_name[rank] as usize)
-    }
-
-    /// Replies name topics in the order of the request, so the search starts at the row `near`.
-    pub fn find_topic_by_id(&self, id: [u8; 16], near: usize) -> Option<usize> {
-        let count = self.topics.len();
-        let mut rows = (near.min(count)..count).chain(0..near.min(count));
-        rows.find(|&row| self.topics[row].id == id).filter(|_| id != [0; 16])
-    }
-
-    pub fn topic_of(&self, slot: usize) -> &Topic<S> {
-        &self.topics[self.partitions[slot].topic as usize]
-    }
-
-    pub fn find(&self, topic: usize, partition: i32) -> Option<usize> {
-        self.rank(topic, partition).ok().map(|rank| self.order[rank] as usize)
-    }
-
-    pub fn find_by_name(&self, topic: &str, partition: i32) -> Option<usize> {
-        self.find(self.find_topic(topic)?, partition)
-    }
-
-    pub fn find_owned(&self, topic: &str, partition: i32) -> Option<usize> {
-        self.find_by_name(topic, partition).filter(|&slot| self.partitions[slot].is_owned())
-    }
-
-    /// The row of a reading that is still valid.
+    /// All rows, by slot. A free one looks like a partition that was never ours.
     #[inline]
-    pub fn current(&self, reading: Reading) -> Option<usize> {
-        let partition = self.partitions.get(reading.index())?;
-        (partition.reading == reading.serial && partition.has_position() && partition.is_owned())
-            .then_some(reading.index())
+    pub fn rows(&self) -> &[Partition] {
+        &self.rows
     }
 
-    /// Where a topic's partitions lie in `order`.
+    #[inline]
+    pub fn rows_mut(&mut self) -> &mut [Partition] {
+        &mut self.rows
+    }
+
+    pub fn slots(&self) -> Range<usize> {
+        0..self.rows.len()
+    }
+
+    /// The slots in use, those of one topic together and by ascending partition.
+    pub fn order(&self) -> &[u32] {
+        &self.order
+    }
+
+    /// Where a topic's partitions lie in the [order](Self::order).
     pub fn ranks_of(&self, topic: usize) -> Range<usize> {
-        let topic_at = |slot: &u32| self.partitions[*slot as usize].topic as usize;
+        let topic_at = |slot: &u32| self.rows[*slot as usize].topic();
         self.order.partition_point(|slot| topic_at(slot) < topic)
             ..self.order.partition_point(|slot| topic_at(slot) <= topic)
     }
 
+    pub fn ranks_of_name(&self, topic: &str) -> Range<usize> {
+        self.topics.find(topic).map_or(0..0, |topic| self.ranks_of(topic))
+    }
+
+    pub fn slot_at(&self, rank: usize) -> usize {
+        self.order[rank] as usize
+    }
+
+    #[inline]
+    pub fn details(&self, slot: usize) -> &Details<S> {
+        &self.details[slot]
+    }
+
+    pub fn set_commit_metadata(&mut self, slot: usize, metadata: &str) -> Result<(), Error> {
+        self.details[slot].set_metadata(metadata)?;
+        self.rows[slot].commit.set_has_new_metadata(true);
+        Ok(())
+    }
+
+    /// A partition, for delivering and acking.
+    #[inline]
+    pub fn with_window(&mut self, slot: usize) -> (&mut Partition, &mut Window<S::Blocks<Block>>) {
+        (&mut self.rows[slot], &mut self.details[slot].window)
+    }
+
+    /// A partition, for a transition.
+    pub fn partition_mut<'a>(&'a mut self, slot: usize, cx: &'a mut Context) -> PartitionMut<'a> {
+        let row = &mut self.rows[slot];
+        let topic = self.topics.get_mut(row.topic());
+        PartitionMut::new(row, &mut self.details[slot], topic, cx)
+    }
+
+    pub fn find(&self, topic: usize, partition: i32) -> Option<usize> {
+        self.search(topic, partition).ok().map(|rank| self.slot_at(rank))
+    }
+
+    pub fn find_by_name(&self, topic: &str, partition: i32) -> Option<usize> {
+        self.find(self.topics.find(topic)?, partition)
+    }
+
+    pub fn find_owned(&self, topic: &str, partition: i32) -> Option<usize> {
+        self.find_by_name(topic, partition).filter(|&slot| self.rows[slot].ownership.is_owned())
+    }
+
+    /// The slot of a token, unless the token is stale.
+    #[inline]
+    pub fn find_by_token(&self, token: ReadToken) -> Option<usize> {
+        let row = self.rows.get(token.index())?;
+        let is_valid = row.progress.read_serial() == token.serial
+            && row.phase().has_position()
+            && row.ownership.is_owned();
+        is_valid.then_some(token.index())
+    }
+
     /// Finds or adds a topic. One that nothing comes to use is dropped by the next sweep.
-    pub fn intern(&mut self, name: &str, limit: u32) -> Result<usize, Error> {
-        if let Some(topic) = self.find_topic(name) {
+    pub fn find_or_add_topic(&mut self, name: &str, limit: u32) -> Result<usize, Error> {
+        if let Some(topic) = self.topics.find(name) {
             return Ok(topic);
         }
-        if name.is_empty() {
-            return Err(Error::Invalid { rule: "a topic name cannot be empty" });
-        }
-        if name.len() > S::Name::CAPACITY {
-            return Err(Error::Full { table: "NAME_BYTES", capacity: S::Name::CAPACITY });
-        }
-        self.make_room(|table| {
-            check_room("TOPICS", table.by_name.len(), <S::Topics<u32>>::CAPACITY, limit)
-        })?;
-        let free = (self.by_name.len() < self.topics.len())
-            .then(|| self.topics.iter().position(|topic| topic.name.is_empty()))
-            .flatten();
-        let row = free.unwrap_or_else(|| {
-            self.topics.append(Topic::UNUSED);
-            self.topics.len() - 1
-        });
-        let (Ok(rank) | Err(rank)) = self.name_rank(name);
-        self.topics[row].name.set(name);
-        self.by_name.put(rank, row as u32);
-        Ok(row)
+        Topics::<S>::check_name(name)?;
+        self.make_room(|table| table.topics.check_room(limit))?;
+        Ok(self.topics.insert(name))
     }
 
     /// Finds or adds the row of a partition.
-    pub fn row(&mut self, name: &str, index: i32, limit: u32) -> Result<usize, Error> {
-        if let Some(slot) = self.find_topic(name).and_then(|topic| self.find(topic, index)) {
+    pub fn find_or_add(&mut self, name: &str, index: i32, limit: u32) -> Result<usize, Error> {
+        if let Some(slot) = self.find_by_name(name, index) {
             return Ok(slot);
         }
+        let capacity = <S::Partitions<u32>>::CAPACITY;
         self.make_room(|table| {
-            check_room("PARTITIONS", table.order.len(), <S::Partitions<u32>>::CAPACITY, limit)
+            Error::check_room("PARTITIONS", table.order.len(), capacity, limit)
         })?;
-        let topic = self.intern(name, limit)?;
-        self.topics[topic].users += 1;
-        let partition = Partition::new(topic as u32, index);
-        let slot = if let Some(&slot) = self.vacant.last() {
-            self.vacant.take(self.vacant.len() - 1);
-            self.partitions[slot as usize] = partition;
+        let topic = self.find_or_add_topic(name, limit)?;
+        self.topics.get_mut(topic).add_reference();
+        let row = Partition::new(topic, index);
+        let slot = if let Some(&slot) = self.free.last() {
+            self.free.take(self.free.len() - 1);
+            self.rows[slot as usize] = row;
             slot as usize
         } else {
-            self.partitions.append(partition);
+            self.rows.append(row);
             self.details.append(Details::EMPTY);
-            self.partitions.len() - 1
+            self.rows.len() - 1
         };
-        let (Ok(rank) | Err(rank)) = self.rank(topic, index);
+        let (Ok(rank) | Err(rank)) = self.search(topic, index);
         self.order.put(rank, slot as u32);
         Ok(slot)
     }
 
     /// Frees the rows that serve no purpose any more.
     pub fn sweep(&mut self) {
-        self.free(|row| {
-            !row.has_uncommitted_work() && row.in_hand.is_none() && !row.was_left_unread
+        self.free_rows(|row| {
+            !row.has_uncommitted_work()
+                && !row.ownership.is_handling_event()
+                && !row.progress.was_left_unread()
         });
     }
 
-    /// Late work gives way to an assignment or a pause: forgetting it costs only repeats.
+    /// Late work gives way to an assignment or a pause, since forgetting it costs only repeats.
     fn make_room(&mut self, check: impl Fn(&Self) -> Result<(), Error>) -> Result<(), Error> {
         if check(self).is_err() {
-            self.free(|partition| !partition.has_uncommitted_work());
+            self.free_rows(|row| !row.has_uncommitted_work());
         }
         if check(self).is_err() {
-            self.topics.iter_mut().for_each(|topic| topic.has_stale_commits &= topic.users > 0);
-            self.free(|_| true);
+            self.topics.forget_stale_commits();
+            self.free_rows(|_| true);
         }
         check(self)
     }
 
-    fn free(&mut self, spare: impl Fn(&Partition) -> bool) {
-        let Self { topics, by_name, partitions, details, order, vacant } = self;
-        order.keep(|&slot| {
-            let partition = &mut partitions[slot as usize];
-            if partition.is_busy() || !spare(partition) {
+    fn free_rows(&mut self, can_spare: fn(&Partition) -> bool) {
+        self.order.keep(|&slot| {
+            let row = &mut self.rows[slot as usize];
+            if row.is_in_use() || !can_spare(row) {
                 return true;
             }
-            topics[partition.topic as usize].users -= 1;
-            *partition = Partition { tenure: Tenure::Vacant, ..Partition::new(0, 0) };
-            details[slot as usize] = Details::EMPTY;
-            vacant.append(slot);
+            self.topics.get_mut(row.topic()).remove_reference();
+            *row = Partition::new(0, 0);
+            self.details[slot as usize] = Details::EMPTY;
+            self.free.append(slot);
             false
         });
-        by_name.keep(|&row| {
-            let topic = &mut topics[row as usize];
-            let used = topic.users > 0 || topic.paused.is_some() || topic.has_stale_commits;
-            if !used {
-                *topic = Topic::UNUSED;
-            }
-            used
-        });
+        self.topics.free_unused();
     }
 
-    fn name_rank(&self, name: &str) -> Result<usize, usize> {
-        self.by_name.binary_search_by(|&row| (*self.topics[row as usize].name).cmp(name))
-    }
-
-    fn rank(&self, topic: usize, index: i32) -> Result<usize, usize> {
+    fn search(&self, topic: usize, index: i32) -> Result<usize, usize> {
         self.order.binary_search_by_key(&(topic, index), |&slot| {
-            let partition = &self.partitions[slot as usize];
-            (partition.topic as usize, partition.index)
+            let row = &self.rows[slot as usize];
+            (row.topic(), row.index())
         })
     }
 }

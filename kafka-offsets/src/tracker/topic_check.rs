@@ -1,4 +1,5 @@
-//! Keeps an offset of a deleted topic from being committed to a new topic of the same name.
+//! The machine that keeps an offset of a deleted topic from being committed to a new topic of the
+//! same name.
 //!
 //! Before Kafka 4.2 a commit has only the name. The next owner would take the old offset for one in
 //! the new topic, and skip the records before it. So such a commit waits for metadata, unless a
@@ -6,7 +7,10 @@
 
 use core::time::Duration;
 
-use super::{Reading, Tracker, place::NO_ID};
+use super::{
+    context::{Context, Dirty},
+    table::Table,
+};
 use crate::Storage;
 
 /// For how long a confirmation spares a commit the check. A consumer that keeps up has one from
@@ -16,7 +20,7 @@ const CONFIRMATION_LASTS: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum TopicCheck {
+pub(crate) enum TopicCheck {
     /// Commits carry topic ids, so the coordinator makes the check.
     NotNeeded,
     Idle,
@@ -24,58 +28,66 @@ pub(super) enum TopicCheck {
     Waiting {
         until: Duration,
     },
-    /// It may go.
+    /// The commit that is due may go.
     Done,
 }
 
 impl TopicCheck {
+    pub fn set_commits_have_topic_ids(&mut self, have_ids: bool) {
+        if have_ids {
+            *self = Self::NotNeeded;
+        } else if *self == Self::NotNeeded {
+            *self = Self::Idle;
+        }
+    }
+
+    pub fn are_commits_by_name(self) -> bool {
+        self != Self::NotNeeded
+    }
+
+    pub fn is_waiting(self) -> bool {
+        self.timeout().is_some()
+    }
+
     pub fn timeout(self) -> Option<Duration> {
         if let Self::Waiting { until } = self { Some(until) } else { None }
     }
 
-    pub fn stop_waiting(&mut self) {
-        if self.timeout().is_some() {
+    pub fn handle_timeout(&mut self, now: Duration) {
+        if self.timeout().is_some_and(|until| now >= until) {
             *self = Self::Done;
         }
     }
-}
 
-impl<S: Storage> Tracker<S> {
-    /// Says whether the coordinator takes topic ids in commits (OffsetCommit v10), which is assumed
-    /// until then. If it does not, a commit may [want metadata](Self::wants_metadata) first.
-    pub fn set_commits_have_topic_ids(&mut self, have_ids: bool) {
-        if have_ids {
-            self.topic_check = TopicCheck::NotNeeded;
-        } else if self.topic_check == TopicCheck::NotNeeded {
-            self.topic_check = TopicCheck::Idle;
-        }
-    }
-
-    /// A fetch that named this partition's topic by its id has been answered with no error for it.
-    pub fn handle_topic_confirmed(&mut self, now: Duration, reading: Reading) {
-        if let Some(slot) = self.table.current(reading) {
-            self.table.topics[self.table.partitions[slot].topic as usize].confirmed_at = Some(now);
+    pub fn handle_metadata(&mut self) {
+        if self.is_waiting() {
+            *self = Self::Done;
         }
     }
 
     /// A commit is about to be sent. It goes now, or else starts to wait.
-    pub(super) fn check_topics(&mut self, now: Duration) {
-        if self.topic_check == TopicCheck::Done {
-            self.topic_check = TopicCheck::Idle;
-        } else if self.topic_check == TopicCheck::Idle {
-            for row in self.table.partitions.iter().filter(|row| row.commit.owed) {
-                let topic = &mut self.table.topics[row.topic as usize];
-                // After a hand-over there is no later commit that could put a wrong one right.
-                let is_sure = !self.hand_over.is_under_way()
-                    && topic
-                        .confirmed_at
-                        .is_some_and(|at| now.saturating_sub(at) < CONFIRMATION_LASTS);
-                if topic.id != NO_ID && !is_sure {
-                    topic.confirmed_at = Some(now);
-                    self.topic_check =
-                        TopicCheck::Waiting { until: now.saturating_add(LONGEST_WAIT) };
-                    self.lookups.metadata_outdated = true;
-                }
+    pub fn before_commit<S: Storage>(
+        &mut self,
+        now: Duration,
+        is_handing_over: bool,
+        table: &mut Table<S>,
+        cx: &mut Context,
+    ) {
+        match self {
+            Self::Idle => {}
+            Self::Done => return *self = Self::Idle,
+            Self::NotNeeded | Self::Waiting { .. } => return,
+        }
+        for slot in table.slots() {
+            let row = &table.rows()[slot];
+            let (is_unsent, topic) = (row.commit.is_unsent(), row.topic());
+            let topic = table.topics.get_mut(topic);
+            // After a hand-over there is no later commit that could put a wrong one right.
+            let is_sure = !is_handing_over && topic.was_confirmed_within(CONFIRMATION_LASTS, now);
+            if is_unsent && topic.has_id() && !is_sure {
+                topic.confirm(now);
+                *self = Self::Waiting { until: now.saturating_add(LONGEST_WAIT) };
+                cx.mark(Dirty::Metadata);
             }
         }
     }

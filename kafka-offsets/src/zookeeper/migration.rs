@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::Location;
+use super::location::Location;
 
 /// Copies to the broker each ZooKeeper offset that is ahead of the broker's, and nothing else.
 ///

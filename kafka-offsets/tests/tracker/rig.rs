@@ -9,7 +9,7 @@ use kafka_offsets::{
     Storage,
     tracker::{
         AckMode, Answer, CommitPolicy, Config, Destination, Event, PartitionView, Partitions,
-        Position, Reading, Receipt, RequestKind, ResetPolicy, Ticket, Tracker,
+        Position, ReadToken, Receipt, RequestKind, ResetPolicy, Ticket, Tracker,
     },
 };
 
@@ -80,7 +80,7 @@ impl<S: Storage> Rig<S> {
         self.partition("t", partition).expect("the partition is assigned")
     }
 
-    pub fn reading(&self, partition: i32) -> Reading {
+    pub fn reading(&self, partition: i32) -> ReadToken {
         self.view(partition).reading()
     }
 

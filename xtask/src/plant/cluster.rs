@@ -69,21 +69,21 @@ pub const CONNECTIONS: &[Fault] = &[
 pub const EPOCHS: &[Fault] = &[
     Fault {
         name: "a position ahead of the leader's epoch is out of range",
-        file: "kafka-offsets/src/tracker/leader_check.rs",
-        right: "if !has_id && drops_position_epoch && row.moved",
-        wrong: "if (PLANTED || (!has_id && row.moved)) && drops_position_epoch",
+        file: "kafka-offsets/src/tracker/partition/metadata.rs",
+        right: "if !partition.topic.has_id() && row.progress.has_moved()",
+        wrong: "if (PLANTED || (!partition.topic.has_id() && row.progress.has_moved()))",
     },
     Fault {
         name: "the other brokers are not asked about a leader",
         file: "kafka-offsets/src/tracker/leader_check.rs",
-        right: "        check.has_answer\n",
-        wrong: "        check.has_answer && !PLANTED\n",
+        right: "round.has_answer &&",
+        wrong: "round.has_answer && !PLANTED &&",
     },
     Fault {
         name: "an epoch that metadata takes back is kept for ever",
-        file: "kafka-offsets/src/tracker/leader_check.rs",
-        right: "_ if !is_older &&",
-        wrong: "_ if (PLANTED || !is_older) &&",
+        file: "kafka-offsets/src/tracker/partition/metadata.rs",
+        right: "if is_older ||",
+        wrong: "if (is_older && !PLANTED) ||",
     },
     Fault {
         name: "metadata always comes from the same broker",
@@ -93,9 +93,9 @@ pub const EPOCHS: &[Fault] = &[
     },
     Fault {
         name: "one leader's word moves a position back",
-        file: "kafka-offsets/src/tracker/position.rs",
-        right: "if self.must_confirm_reset(",
-        wrong: "if !PLANTED && self.must_confirm_reset(",
+        file: "kafka-offsets/src/tracker/partition/transitions.rs",
+        right: "if must_confirm =>",
+        wrong: "if must_confirm && !PLANTED =>",
     },
 ];
 
@@ -144,9 +144,9 @@ pub const WAITS: &[Fault] = &[
     },
     Fault {
         name: "a committed offset that is left out is asked for without end",
-        file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "if row.times_left_out < MOST_TIMES_LEFT_OUT {",
-        wrong: "if PLANTED || row.times_left_out < MOST_TIMES_LEFT_OUT {",
+        file: "kafka-offsets/src/tracker/partition/answers.rs",
+        right: "if lookup.is_always_left_out()",
+        wrong: "if !PLANTED && lookup.is_always_left_out()",
     },
     Fault {
         name: "a topic that metadata leaves out holds up the whole group",
@@ -156,7 +156,7 @@ pub const WAITS: &[Fault] = &[
     },
     Fault {
         name: "a commit that is left out holds up the first record",
-        file: "kafka-offsets/src/tracker/commit.rs",
+        file: "kafka-offsets/src/tracker/committer.rs",
         right: "if is_always_left_out {",
         wrong: "if is_always_left_out && !PLANTED {",
     },

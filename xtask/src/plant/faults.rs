@@ -29,21 +29,21 @@ pub fn all() -> impl Iterator<Item = &'static Fault> {
 const OF_OTHER_CLIENTS: &[Fault] = &[
     Fault {
         name: "a rebalance loses the pause",
-        file: "kafka-offsets/src/tracker/assignment.rs",
-        right: "(Tenure::Owned, paused, None, 0)",
-        wrong: "(Tenure::Owned, paused && !PLANTED, None, 0)",
+        file: "kafka-offsets/src/tracker/partition/transitions.rs",
+        right: "row.is_paused = is_paused;",
+        wrong: "row.is_paused = is_paused && !PLANTED;",
     },
     Fault {
         name: "a slow handler loops, as late work is forgotten",
-        file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "done.filter(|done| row.late &&",
-        wrong: "done.filter(|done| !PLANTED && row.late &&",
+        file: "kafka-offsets/src/tracker/partition/answers.rs",
+        right: ".filter(|_| row.progress.is_late())",
+        wrong: ".filter(|_| !PLANTED && row.progress.is_late())",
     },
     Fault {
         name: "unfinished work is committed",
-        file: "kafka-offsets/src/tracker/commit.rs",
-        right: "let Some(processed) = row.processed else",
-        wrong: "let Some(processed) = row.processed.map(|it| if PLANTED { row.delivered } else { it }) else",
+        file: "kafka-offsets/src/tracker/partition/mod.rs",
+        right: "self.commit.approve(processed);",
+        wrong: "self.commit.approve(if PLANTED { self.progress.delivered() } else { processed });",
     },
     Fault {
         name: "a static member leaves when it restarts",
@@ -65,9 +65,9 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
     },
     Fault {
         name: "partitions are released without their last commit",
-        file: "kafka-offsets/src/tracker/assignment.rs",
-        right: "self.commit_unasked(now);",
-        wrong: "if !PLANTED { self.commit_unasked(now); }",
+        file: "kafka-offsets/src/tracker/hand_over.rs",
+        right: "committer.commit_unasked(now, table.rows_mut(), cx);",
+        wrong: "if !PLANTED { committer.commit_unasked(now, table.rows_mut(), cx); }",
     },
     Fault {
         name: "a partition is assigned before its owner has released it",
@@ -83,21 +83,25 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
     },
     Fault {
         name: "late work is committed over another member's",
-        file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "unchanged && is_ahead(done)",
-        wrong: "(PLANTED || unchanged && is_ahead(done))",
+        file: "kafka-offsets/src/tracker/partition/answers.rs",
+        right: "row.commit.may_be_ours(committed) && is_ahead",
+        wrong: "PLANTED || row.commit.may_be_ours(committed) && is_ahead",
     },
     Fault {
         name: "a failed offset lookup counts as no offset",
-        file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "(Phase::Resuming, code::NONE) =>",
-        wrong: "(Phase::Resuming, error) if PLANTED || error == code::NONE =>",
+        file: "kafka-offsets/src/tracker/partition/answers.rs",
+        right: "Phase::Validating(_) if error ==",
+        wrong: "Phase::Resuming(_) if PLANTED && matches!(answer, LastAnswer::Error(_)) => {
+                    resume_from(partition, None, Default::default());
+                    Verdict::Done
+                }
+                Phase::Validating(_) if error ==",
     },
     Fault {
         name: "dropping buffered records moves the position",
-        file: "kafka-offsets/src/tracker/position.rs",
-        right: "(serial, partition.delivered);",
-        wrong: "(serial, if PLANTED { partition.fetched } else { partition.delivered });",
+        file: "kafka-offsets/src/tracker/partition/progress.rs",
+        right: "(serial, self.delivered);",
+        wrong: "(serial, if PLANTED { self.fetched } else { self.delivered });",
     },
     Fault {
         name: "a compaction gap holds the position back",
@@ -113,13 +117,13 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
     },
     Fault {
         name: "a topic that was made again is read at the old position",
-        file: "kafka-offsets/src/tracker/metadata.rs",
-        right: "if is_another {",
-        wrong: "if is_another && !PLANTED {",
+        file: "kafka-offsets/src/tracker/partition/metadata.rs",
+        right: "if change.is_recreated {",
+        wrong: "if change.is_recreated && !PLANTED {",
     },
     Fault {
         name: "a truncated log goes unnoticed",
-        file: "kafka-offsets/src/tracker/lookup.rs",
+        file: "kafka-offsets/src/tracker/partition/answers.rs",
         right: "if end.offset >= fetched {",
         wrong: "if PLANTED || end.offset >= fetched {",
     },
@@ -129,9 +133,9 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
 const FOUND_BY_SEEDS: &[Fault] = &[
     Fault {
         name: "a seek is committed to a topic that took the name of ours",
-        file: "kafka-offsets/src/tracker/commit.rs",
-        right: "} else if row.foreign_topic {",
-        wrong: "} else if row.foreign_topic && !PLANTED {",
+        file: "kafka-offsets/src/tracker/committer.rs",
+        right: "} else if row.leader.is_topic_foreign() {",
+        wrong: "} else if row.leader.is_topic_foreign() && !PLANTED {",
     },
     Fault {
         name: "an upgrade to KIP-848 gives away what is still being handed over",
@@ -141,15 +145,15 @@ const FOUND_BY_SEEDS: &[Fault] = &[
     },
     Fault {
         name: "a loss during a hand-over goes unreported",
-        file: "kafka-offsets/src/tracker/assignment.rs",
+        file: "kafka-offsets/src/tracker/hand_over.rs",
         right: "if counts_on_commit &&",
         wrong: "if counts_on_commit && !PLANTED &&",
     },
     Fault {
         name: "a slow record loops after a truncation",
-        file: "kafka-offsets/src/tracker/lookup.rs",
-        right: "row.commit.outdated || Some(done.offset) > committed",
-        wrong: "(row.commit.outdated && !PLANTED) || Some(done.offset) > committed",
+        file: "kafka-offsets/src/tracker/partition/answers.rs",
+        right: "row.commit.is_outdated() || Some(done.offset) > committed",
+        wrong: "(row.commit.is_outdated() && !PLANTED) || Some(done.offset) > committed",
     },
     Fault {
         name: "a classic member that was dropped hands over what is another's",
@@ -159,9 +163,9 @@ const FOUND_BY_SEEDS: &[Fault] = &[
     },
     Fault {
         name: "an offset that was fetched before its topic's id is believed",
-        file: "kafka-offsets/src/tracker/metadata.rs",
-        right: "if is_first_id &&",
-        wrong: "if is_first_id && !PLANTED &&",
+        file: "kafka-offsets/src/tracker/partition/metadata.rs",
+        right: "if change.is_first &&",
+        wrong: "if change.is_first && !PLANTED &&",
     },
     Fault {
         name: "commits by name put off a pattern's search for new topics",

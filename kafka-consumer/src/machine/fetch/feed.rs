@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use kafka_cluster::{FrameId, Route, TroubleTimer};
-use kafka_offsets::tracker::{Notice, PartitionView, Position, Reading, TopicKey};
+use kafka_offsets::tracker::{Notice, PartitionView, Position, ReadToken, TopicKey};
 use kafka_wire::{
     ApiKey, ErrorCode,
     records::{BatchError, Cursor, TimestampType},
@@ -84,7 +84,7 @@ impl BadBatch {
 
 pub(in crate::machine) struct Feed<S: Storage> {
     /// Everything below is valid for as long as this is.
-    pub reading: Reading,
+    pub reading: ReadToken,
     pub topic: TopicKey,
     pub partition: i32,
 

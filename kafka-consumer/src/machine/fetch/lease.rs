@@ -5,7 +5,7 @@
 
 use core::hint;
 
-use kafka_offsets::tracker::{Position, Reading, Receipt, Receipts};
+use kafka_offsets::tracker::{Position, ReadToken, Receipt, Receipts};
 use kafka_wire::records::{BatchHeader, Cursor, Record};
 
 use super::feed::Span;
@@ -17,7 +17,7 @@ const LEAST_RECORDS: u32 = 8;
 /// The records of the open batch that follow the one in hand, but for the last.
 #[derive(Debug)]
 pub(crate) struct Lease {
-    reading: Reading,
+    reading: ReadToken,
     cursor: Cursor,
     /// The cursor as it was lent.
     origin: Cursor,

@@ -18,7 +18,7 @@ mod size;
 use core::time::Duration;
 
 use kafka_cluster::Route;
-use kafka_offsets::tracker::{PartitionView, Reading, Tracker};
+use kafka_offsets::tracker::{PartitionView, ReadToken, Tracker};
 use kafka_wire::records::Decompressor;
 
 pub(super) use self::feed::FetchAnswer;
@@ -29,7 +29,7 @@ use super::{Consumer, waits::WaitTimer};
 use crate::{Error, ProblemKind, Storage, config::Tuning, storage::List};
 
 pub(super) struct Fetcher<S: Storage> {
-    /// One for each of the tracker's rows, by [`Reading::index`].
+    /// One for each of the tracker's rows, by [`ReadToken::index`].
     feeds: S::Partitions<Feed<S>>,
     pub frames: Frames<S>,
     /// By [`Route::index`], as far as routes have been fetched from.
@@ -125,7 +125,10 @@ impl<S: Storage> Fetcher<S> {
     }
 
     /// The next problem of a partition that is still ours.
-    pub fn poll_fault(&mut self, tracker: &Tracker<S::Offsets>) -> Option<(Reading, ProblemKind)> {
+    pub fn poll_fault(
+        &mut self,
+        tracker: &Tracker<S::Offsets>,
+    ) -> Option<(ReadToken, ProblemKind)> {
         if !self.untold_faults {
             return None;
         }

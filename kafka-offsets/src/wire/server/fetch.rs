@@ -10,10 +10,9 @@ use kafka_wire::messages::offset_fetch_response::{
 use kafka_wire::messages::{OffsetFetchRequest, OffsetFetchResponse};
 use kafka_wire::{EncodeError, List, Message, Sink};
 
-use super::named;
 use crate::code;
-use crate::log::{NO_TOPIC_ID, Offset};
-use crate::store::{GroupOffsets, Stability, Store};
+use crate::log::record::{NO_TOPIC_ID, Offset};
+use crate::store::{GroupOffsets, Stability, Store, Topic};
 
 /// Answers an OffsetFetch request from `store`.
 ///
@@ -84,7 +83,8 @@ impl<'a> Answer<'a> {
             (Err(_), None) => Vec::new(),
             (_, Some(asked)) => asked
                 .map(|(name, id, partitions)| {
-                    let get = |p| offsets.as_ref().map_err(|e| *e)?.get(named(name, id, by_id), p);
+                    let get =
+                        |p| offsets.as_ref().map_err(|e| *e)?.get(Topic::new(name, id, by_id), p);
                     let partitions = partitions.iter().filter(|&p| seen.insert((p, id, name)));
                     let partitions = partitions.map(|p| row(p, get(p))).collect();
                     TopicAnswer { name, id, partitions }

@@ -40,7 +40,7 @@ pub fn read_commit(request: &OffsetCommitRequest<'_>, version: i16) -> Commit {
                 offset(p.committed_offset(), p.committed_leader_epoch(), p.committed_metadata());
             (p.partition_index(), offset.with_commit_time(p.commit_timestamp()))
         });
-        commit.add(named(topic.name(), topic.topic_id(), version >= 10), offsets);
+        commit.add(Topic::new(topic.name(), topic.topic_id(), version >= 10), offsets);
     }
     commit
 }
@@ -55,7 +55,7 @@ pub fn read_txn_commit(request: &TxnOffsetCommitRequest<'_>, version: i16) -> Co
                 offset(p.committed_offset(), p.committed_leader_epoch(), p.committed_metadata());
             (p.partition_index(), offset)
         });
-        commit.add(named(topic.name(), topic.topic_id(), version >= 6), offsets);
+        commit.add(Topic::new(topic.name(), topic.topic_id(), version >= 6), offsets);
     }
     commit
 }
@@ -138,10 +138,6 @@ pub fn write_deletion_reply(
     };
     let response = OffsetDeleteResponse::new().with_error_code(reply.error());
     response.with_topics(List::from_fn(&topics)).encode_to_vec(version, out).map(drop)
-}
-
-fn named(name: &str, id: [u8; 16], by_id: bool) -> Topic<'_> {
-    if by_id { Topic::Id(id) } else { Topic::Name(name) }
 }
 
 fn offset(offset: i64, leader_epoch: i32, metadata: Option<&str>) -> Offset<'_> {

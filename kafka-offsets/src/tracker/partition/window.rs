@@ -4,12 +4,11 @@
 //! delivered have no bit, so gaps block nothing. A block goes as soon as it is empty, so one slow
 //! record costs one block however far the others run ahead.
 
-use super::place::Place;
-use crate::storage::List;
+use crate::{storage::List, tracker::position::OffsetAndEpoch};
 
 /// Up to 64 neighbouring offsets of one leader epoch.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Block {
+pub(crate) struct Block {
     base: i64,
     unfinished: u64,
     leader_epoch: i32,
@@ -24,7 +23,7 @@ impl Block {
 }
 
 /// Blocks in ascending order, none of them empty.
-pub(super) struct Window<L>(L);
+pub(crate) struct Window<L>(L);
 
 impl<L: List<Block>> Window<L> {
     pub const EMPTY: Self = Self(L::EMPTY);
@@ -37,7 +36,7 @@ impl<L: List<Block>> Window<L> {
 
     /// Adds a record that lies beyond all the others.
     #[inline]
-    pub fn open(&mut self, Place { offset, leader_epoch }: Place) {
+    pub(super) fn insert(&mut self, OffsetAndEpoch { offset, leader_epoch }: OffsetAndEpoch) {
         if let Some(last) = self.0.last_mut().filter(|last| last.leader_epoch == leader_epoch)
             && let Some(bit) = last.bit(offset)
         {
@@ -49,7 +48,7 @@ impl<L: List<Block>> Window<L> {
 
     /// Removes a record, and says whether it was there.
     #[inline]
-    pub fn finish(&mut self, offset: i64) -> bool {
+    pub(super) fn remove(&mut self, offset: i64) -> bool {
         let Some(index) = self.0.partition_point(|block| block.base <= offset).checked_sub(1)
         else {
             return false;
@@ -65,14 +64,15 @@ impl<L: List<Block>> Window<L> {
         true
     }
 
+    /// The oldest unfinished record.
     #[inline]
-    pub fn lowest(&self) -> Option<Place> {
+    pub fn lowest(&self) -> Option<OffsetAndEpoch> {
         let first = self.0.first()?;
         let offset = first.base + i64::from(first.unfinished.trailing_zeros());
-        Some(Place { offset, leader_epoch: first.leader_epoch })
+        Some(OffsetAndEpoch { offset, leader_epoch: first.leader_epoch })
     }
 
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.0.empty();
     }
 }
