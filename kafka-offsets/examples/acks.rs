@@ -19,10 +19,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let lookup = tracker.poll_request(now, Destination::Coordinator).ok_or("no lookup")?.ticket();
     tracker.handle_reply(now, lookup, [Answer::new("orders", 0).with_position(Position::at(40))]);
 
-    let reading = tracker.partition("orders", 0).ok_or("not assigned")?.reading();
+    let token = tracker.partition("orders", 0).ok_or("not assigned")?.reading();
     let (done, finished) = mpsc::channel();
     for (offset, millis) in (40..).zip([30, 10, 50, 20, 40]) {
-        let receipt = tracker.deliver(reading, Position::at(offset)).ok_or("held back")?;
+        let receipt = tracker.deliver(token, Position::at(offset)).ok_or("held back")?;
         let done = done.clone();
         thread::spawn(move || {
             thread::sleep(Duration::from_millis(millis));

@@ -1,9 +1,9 @@
 //! The machine that asks other brokers who leads, when a leader epoch of ours is higher than the
 //! leader's.
 //!
-//! A broker that is cut off from its controller goes on leading with an old epoch and a shorter log.
-//! But an epoch can also be one that never existed, from another program's commit or a broker's
-//! mistake. One broker cannot tell us which it is, so the others are asked:
+//! A broker that is cut off from its controller goes on leading with an old epoch and a shorter
+//! log. But an epoch can also be one that never existed, from another program's commit or a
+//! broker's mistake. One broker cannot tell us which it is, so the others are asked:
 //!
 //! - While any of them knows the higher epoch, nothing moves.
 //! - If none does, the epoch is dropped, the offset is kept, and that is reported.
@@ -19,7 +19,8 @@ use super::{
 };
 use crate::Storage;
 
-/// An epoch is kept for this long even when every broker has answered, as news takes time to spread.
+/// An epoch is kept for this long even when every broker has answered, as news takes time to
+/// spread.
 const SHORTEST_CHECK: Duration = Duration::from_secs(5);
 /// How long brokers that do not answer are waited for.
 const LONGEST_CHECK: Duration = Duration::from_secs(30);

@@ -11,8 +11,8 @@ pub enum Notice {
     NoOffset,
     /// The position is outside the log, so the reset policy applies.
     ///
-    /// It is reported once the new position is known, and nothing beyond the old one is delivered or
-    /// committed before then. If the partition is given up first, its next owner is told.
+    /// It is reported once the new position is known, and nothing beyond the old one is delivered
+    /// or committed before then. If the partition is given up first, its next owner is told.
     #[non_exhaustive]
     OutOfRange {
         /// The position.
@@ -32,8 +32,8 @@ pub enum Notice {
     /// The topic was deleted and made again. The new one is read from its start.
     TopicRecreated,
     /// The topic was deleted before we had read to its end. If it has been made again while the
-    /// partition is still ours, this is reported once the new position is known, and `TopicRecreated`
-    /// follows.
+    /// partition is still ours, this is reported once the new position is known, and
+    /// `TopicRecreated` follows.
     #[non_exhaustive]
     TopicDeleted {
         /// The position that had been reached.
@@ -50,8 +50,8 @@ pub enum Notice {
         /// The highest that a broker knows.
         leader_epoch: i32,
     },
-    /// The coordinator's replies kept leaving the partition out, so it is taken to have no committed
-    /// offset, and the reset policy applies.
+    /// The coordinator's replies kept leaving the partition out, so it is taken to have no
+    /// committed offset, and the reset policy applies.
     CommitLeftOut,
     /// A broker refuses to say where to read. The tracker keeps asking.
     #[non_exhaustive]

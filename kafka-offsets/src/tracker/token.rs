@@ -22,8 +22,8 @@ impl ReadToken {
     }
 }
 
-/// Stands for one delivered record, so that a worker can [`ack`](super::Tracker::ack) it without holding
-/// it.
+/// Stands for one delivered record, so that a worker can [`ack`](super::Tracker::ack) it without
+/// holding it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Receipt {
     pub(super) slot: u32,
@@ -38,8 +38,8 @@ impl Receipt {
         self.offset
     }
 
-    /// The [generation](super::Tracker::set_generation) that granted the record's partition. A later owner
-    /// has a higher one, for as long as Kafka remembers the group.
+    /// The [generation](super::Tracker::set_generation) that granted the record's partition. A
+    /// later owner has a higher one, for as long as Kafka remembers the group.
     #[inline]
     pub const fn generation(self) -> Option<i32> {
         if self.generation < 0 { None } else { Some(self.generation) }

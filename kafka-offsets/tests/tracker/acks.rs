@@ -62,8 +62,8 @@ fn the_commit_point_is_the_lowest_unfinished_record<S: Storage>() {
 fn gaps_never_block_the_commit_point<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(explicit(), 0);
     let out = [rig.take(0, 0..1)[0], rig.take(0, 3..4)[0], rig.take(0, 1_000_000..1_000_001)[0]];
-    let reading = rig.reading(0);
-    rig.skip_to(reading, Position::at(2_000_000));
+    let token = rig.token(0);
+    rig.skip_to(token, Position::at(2_000_000));
     for (receipt, processed) in out.into_iter().zip([3, 1_000_000, 2_000_000]) {
         rig.ack(receipt);
         assert_eq!(rig.processed(0), Some(processed));
@@ -73,8 +73,8 @@ fn gaps_never_block_the_commit_point<S: Storage>() {
 fn a_full_window_holds_back_delivery_until_an_ack<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(explicit().with_max_unfinished(5), 0);
     let out = rig.take(0, 0..5);
-    let (reading, revision) = (rig.reading(0), rig.revision());
-    assert_eq!(rig.deliver(reading, Position::at(5)), None);
+    let (token, revision) = (rig.token(0), rig.revision());
+    assert_eq!(rig.deliver(token, Position::at(5)), None);
     assert_eq!(rig.ack(out[2]), Acked::Processed);
     assert_ne!(rig.revision(), revision);
     assert_eq!(rig.next(0), Some(5));
@@ -106,7 +106,7 @@ fn unfinished_work_is_not_committed_by_the_timer_or_by_closing<S: Storage>() {
     rig.take(0, 0..5);
     rig.close();
     assert!(!rig.released());
-    assert_eq!(rig.answer_commit(0), [(0, 4)], "the record in hand is not acked");
+    assert_eq!(rig.answer_commit(0), [(0, 4)], "the held record is not acked");
 }
 
 fn a_seek_makes_receipts_stale<S: Storage>() {
@@ -120,10 +120,10 @@ fn a_seek_makes_receipts_stale<S: Storage>() {
 
 fn lag_counts_from_the_processed_position<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 10);
-    let reading = rig.reading(0);
+    let token = rig.token(0);
     assert_eq!(rig.view(0).lag(), None);
-    rig.handle_fetched(reading, Position::at(50));
-    rig.handle_log_end(reading, 100);
+    rig.handle_fetched(token, Position::at(50));
+    rig.handle_log_end(token, 100);
     rig.take(0, 10..21);
     let view = rig.view(0);
     let offsets = [view.fetched(), view.delivered(), view.processed(), view.committed()];
@@ -133,8 +133,8 @@ fn lag_counts_from_the_processed_position<S: Storage>() {
 
 fn a_skip_that_goes_nowhere_keeps_the_epoch<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
-    let reading = rig.reading(0);
-    rig.skip_to(reading, Position::new(5, 0));
-    rig.skip_to(reading, Position::new(5, 3));
+    let token = rig.token(0);
+    rig.skip_to(token, Position::new(5, 0));
+    rig.skip_to(token, Position::new(5, 3));
     assert_eq!(rig.view(0).processed(), Some(Position::new(5, 0)));
 }

@@ -83,7 +83,7 @@ fn a_commit_overtaken_by_a_rebalance_fails_alone<S: Storage>() {
 fn each_partition_has_its_own_result<S: Storage>() {
     let mut rig = Rig::<S>::new(in_order());
     for partition in 0..3 {
-        rig.take_up(partition, 0);
+        rig.assign_from(partition, 0);
         rig.take(partition, 0..1);
     }
     let id = rig.commit();

@@ -17,7 +17,7 @@ stories!(
 fn in_generation<S: Storage>(generation: i32) -> Rig<S> {
     let mut rig = Rig::<S>::new(in_order());
     rig.set_generation(Some(generation));
-    rig.take_up(0, 0);
+    rig.assign_from(0, 0);
     rig
 }
 
@@ -26,7 +26,7 @@ fn a_receipt_carries_the_generation_that_its_partition_was_announced_in<S: Stora
     rig.set_generation(Some(4));
     rig.assign("t", 1).unwrap();
     rig.set_generation(Some(5));
-    rig.take_up(1, 0);
+    rig.assign_from(1, 0);
     assert_eq!([0, 1].map(|it| rig.take(it, 0..1)[0].generation()), [Some(3), Some(5)]);
     assert_eq!(rig.view(1).generation(), Some(5));
     assert_eq!(Rig::<S>::reading_from(in_order(), 0).take(0, 0..1)[0].generation(), None);
@@ -75,7 +75,7 @@ fn a_receipt_of_another_tracker_acks_nothing<S: Storage>() {
     let [mut one, mut other] = [1, 2].map(|seed| {
         let mut rig = Rig::<S>::new(explicit());
         *rig = Tracker::new(explicit(), seed).unwrap();
-        rig.take_up(0, 0);
+        rig.assign_from(0, 0);
         rig
     });
     let (own, foreign) = (one.take(0, 0..1)[0], other.take(0, 0..1)[0]);

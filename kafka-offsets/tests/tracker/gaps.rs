@@ -8,8 +8,8 @@ use kafka_offsets::{
 use crate::rig::{COORDINATOR, LEADER, Rig, Step, in_order};
 
 stories!(
-    a_gap_is_told_before_anything_beyond_it_is_delivered_or_committed,
-    a_gap_that_was_never_told_is_left_to_the_next_owner,
+    a_gap_is_reported_before_anything_beyond_it_is_delivered_or_committed,
+    a_gap_that_was_never_reported_is_left_to_the_next_owner,
     only_a_jump_forward_skips_records,
     no_notice_replaces_another,
     a_topic_that_turns_out_to_be_gone_after_a_hand_over_is_a_gap,
@@ -23,14 +23,14 @@ stories!(
 /// Stood at 100, found that out of range, and has been told that the log starts at `start`.
 fn out_of_range<S: Storage>(start: i64) -> Rig<S> {
     let mut rig = Rig::<S>::reading_from(Config::new(), 100);
-    let reading = rig.reading(0);
-    rig.handle_out_of_range(reading);
+    let token = rig.token(0);
+    rig.handle_out_of_range(token);
     assert_eq!(rig.event(), None);
     rig.list_offsets(start);
     rig
 }
 
-fn a_gap_is_told_before_anything_beyond_it_is_delivered_or_committed<S: Storage>() {
+fn a_gap_is_reported_before_anything_beyond_it_is_delivered_or_committed<S: Storage>() {
     let mut rig = out_of_range::<S>(101);
     rig.wait(5);
     assert_eq!((rig.answer_commit(0), rig.next(0)), (vec![(0, 100)], None));
@@ -40,7 +40,7 @@ fn a_gap_is_told_before_anything_beyond_it_is_delivered_or_committed<S: Storage>
     assert_eq!(rig.events(), ["committed 0@101 Ok(())"]);
 }
 
-fn a_gap_that_was_never_told_is_left_to_the_next_owner<S: Storage>() {
+fn a_gap_that_was_never_reported_is_left_to_the_next_owner<S: Storage>() {
     let mut rig = out_of_range::<S>(101);
     rig.close();
     assert_eq!(rig.events(), ["revoked 0"]);
@@ -64,28 +64,28 @@ fn only_a_jump_forward_skips_records<S: Storage>() {
 
 fn no_notice_replaces_another<S: Storage>() {
     let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 0);
-    let reading = rig.reading(0);
-    rig.skip_to(reading, Position::new(10, 0));
+    let token = rig.token(0);
+    rig.skip_to(token, Position::new(10, 0));
     for (epoch, end) in [(1, 8), (2, 6)] {
         rig.handle_leader("t", 0, 1, epoch);
         rig.answer(LEADER, RequestKind::Validate, Position::new(end, 0));
     }
-    let reading = rig.reading(0);
-    rig.handle_log_end(reading, 9);
+    let token = rig.token(0);
+    rig.handle_log_end(token, 9);
     rig.handle_topic("t", [2; 16]);
     let sent = rig.expect(LEADER, RequestKind::ListOffsets);
     rig.reply(&sent, 29, Position::at(-1));
     assert_eq!(rig.events(), ["0 LookupRefused { code: 29 }"]);
     rig.wait(2);
     rig.list_offsets(0);
-    let told = [
+    let expected = [
         "0 Truncated { offset: 10, log_end: 6 }",
         "0 TopicDeleted { offset: 6, log_end: 9 }",
         "0 TopicRecreated",
     ];
     assert_eq!(
         (rig.next(0), rig.events(), rig.next(0)),
-        (None, told.map(String::from).into(), Some(0))
+        (None, expected.map(String::from).into(), Some(0))
     );
 }
 
@@ -97,8 +97,8 @@ fn a_topic_that_turns_out_to_be_gone_after_a_hand_over_is_a_gap<S: Storage>() {
     ];
     for (metadata, is_gone) in answers {
         let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 6);
-        let reading = rig.reading(0);
-        rig.handle_log_end(reading, 9);
+        let token = rig.token(0);
+        rig.handle_log_end(token, 9);
         rig.revoke(0, 10);
         rig.events();
         assert!(rig.released() && rig.wants_metadata() && rig.metadata_topics().eq(["t"]));
@@ -118,8 +118,8 @@ fn a_commit_by_name_waits_for_the_topic_to_be_confirmed<S: Storage>() {
         let mut rig = Rig::<S>::reading_first_topic_from(in_order(), 0);
         rig.set_commits_have_topic_ids(false);
         rig.take(0, 0..3);
-        let (now, reading) = (rig.now, rig.reading(0));
-        rig.handle_topic_confirmed(now, reading);
+        let (now, token) = (rig.now, rig.token(0));
+        rig.handle_topic_confirmed(now, token);
         rig.wait(u64::from(!is_confirmed));
         if is_closing {
             rig.close()
@@ -137,15 +137,15 @@ fn a_commit_by_name_waits_for_the_topic_to_be_confirmed<S: Storage>() {
 
 fn an_open_transaction_is_named_and_lag_counts_beyond_it<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
-    let reading = rig.reading(0);
-    rig.handle_log_end(reading, 10);
-    rig.handle_stable_end(reading, 4);
+    let token = rig.token(0);
+    rig.handle_log_end(token, 10);
+    rig.handle_stable_end(token, 4);
     assert_eq!(rig.view(0).held_up_by(), None);
-    rig.skip_to(reading, Position::at(4));
+    rig.skip_to(token, Position::at(4));
     assert!(matches!(rig.view(0).held_up_by(), Some(Notice::OpenTransaction { offset: 4, .. })));
     assert_eq!(rig.view(0).lag(), Some(6));
-    rig.handle_stable_end(reading, 10);
-    rig.skip_to(reading, Position::at(10));
+    rig.handle_stable_end(token, 10);
+    rig.skip_to(token, Position::at(10));
     assert_eq!(rig.view(0).held_up_by(), None);
 }
 
@@ -190,8 +190,8 @@ fn nothing_is_committed_by_name_while_the_topic_is_missing<S: Storage>() {
 
     // The broker that said so was behind.
     rig.handle_leader("t", 0, 1, 0);
-    let (now, reading) = (rig.now, rig.reading(0));
-    rig.handle_topic_confirmed(now, reading);
+    let (now, token) = (rig.now, rig.token(0));
+    rig.handle_topic_confirmed(now, token);
     rig.commit();
     assert_eq!(rig.answer_commit(0), [(0, 3)]);
 }

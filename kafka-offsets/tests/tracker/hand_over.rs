@@ -11,10 +11,10 @@ stories!(
     the_last_commit_is_retried_before_the_release,
     the_release_waits_for_acks,
     the_release_waits_for_a_manual_commit,
-    an_application_that_does_not_come_back_is_told_of_a_loss,
+    an_application_that_does_not_come_back_is_reported_of_a_loss,
     partitions_that_stay_keep_delivering,
     a_partition_that_was_never_announced_goes_unannounced,
-    a_loss_is_told_before_the_partition_comes_back,
+    a_loss_is_reported_before_the_partition_comes_back,
     a_deleted_topic_does_not_hold_up_a_hand_over,
     a_loss_after_the_revocation_was_heard_fails_its_commit,
     nothing_is_committed_to_a_topic_that_took_the_name_of_ours,
@@ -22,8 +22,8 @@ stories!(
 
 fn the_last_commit_is_retried_before_the_release<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
-    let reading = rig.reading(0);
-    rig.handle_fetched(reading, Position::at(100));
+    let token = rig.token(0);
+    rig.handle_fetched(token, Position::at(100));
     rig.take(0, 0..50);
     rig.revoke(0, 30);
     assert_eq!(rig.next(0), None);
@@ -66,7 +66,7 @@ fn the_release_waits_for_a_manual_commit<S: Storage>() {
     assert!(rig.released());
 }
 
-fn an_application_that_does_not_come_back_is_told_of_a_loss<S: Storage>() {
+fn an_application_that_does_not_come_back_is_reported_of_a_loss<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
     rig.take(0, 0..5);
     rig.revoke(0, 30);
@@ -80,7 +80,7 @@ fn an_application_that_does_not_come_back_is_told_of_a_loss<S: Storage>() {
 
 fn partitions_that_stay_keep_delivering<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(explicit(), 0);
-    rig.take_up(1, 8);
+    rig.assign_from(1, 8);
     rig.take(1, 8..9);
     rig.revoke(0, 30);
     assert_eq!(rig.next(1), Some(9));
@@ -97,10 +97,10 @@ fn a_partition_that_was_never_announced_goes_unannounced<S: Storage>() {
     assert_eq!(rig.events(), ["assigned"]);
 }
 
-fn a_loss_is_told_before_the_partition_comes_back<S: Storage>() {
+fn a_loss_is_reported_before_the_partition_comes_back<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
     rig.lose(0);
-    assert_eq!(rig.take_up(0, 9), ["lost 0", "assigned 0"]);
+    assert_eq!(rig.assign_from(0, 9), ["lost 0", "assigned 0"]);
     assert_eq!(rig.next(0), Some(9));
 }
 

@@ -21,9 +21,9 @@ stories!(
     a_commit_fails_for_a_former_partition_only_if_the_application_moved_it,
 );
 
-/// Records 10 to 14 are taken. The deadline passes with the last in hand, and the rest is
+/// Records 10 to 14 are taken. The deadline passes with the last one held, and the rest is
 /// committed.
-fn overrun<S: Storage>(config: Config) -> Rig<S> {
+fn past_deadline<S: Storage>(config: Config) -> Rig<S> {
     let mut rig = Rig::<S>::reading_from(config, 10);
     rig.take(0, 10..15);
     let now = rig.now;
@@ -35,14 +35,14 @@ fn overrun<S: Storage>(config: Config) -> Rig<S> {
 }
 
 fn a_record_slower_than_the_deadline_is_not_repeated<S: Storage>() {
-    let mut rig = overrun::<S>(in_order());
+    let mut rig = past_deadline::<S>(in_order());
     rig.commit();
     assert_eq!(rig.events(), ["committed 0@15 Err(Lost)"]);
     rig.commit();
     assert_eq!(rig.events(), ["committed"], "the late commit fails once");
     assert!(rig.send(COORDINATOR).is_none());
 
-    rig.take_up(0, 14);
+    rig.assign_from(0, 14);
     assert_eq!(rig.next(0), Some(15));
     assert_eq!(rig.answer_commit(0), [(0, 15)]);
 }
@@ -53,7 +53,7 @@ fn late_work_gives_way_to_another_member_s_commit<S: Storage>() {
     rig.lose(0);
     assert_eq!(rig.ack(out[0]), Acked::Late);
     assert!(rig.send(COORDINATOR).is_none());
-    rig.take_up(0, 500);
+    rig.assign_from(0, 500);
     assert_eq!(rig.ack(out[1]), Acked::Stale);
     assert_eq!((rig.next(0), rig.processed(0)), (Some(500), Some(500)));
     rig.commit();
@@ -61,9 +61,9 @@ fn late_work_gives_way_to_another_member_s_commit<S: Storage>() {
 }
 
 fn late_work_does_not_undo_an_operator_s_reset<S: Storage>() {
-    let mut rig = overrun::<S>(in_order());
+    let mut rig = past_deadline::<S>(in_order());
     rig.ack_held();
-    rig.take_up(0, 11);
+    rig.assign_from(0, 11);
     assert_eq!(rig.next(0), Some(11));
 }
 
@@ -75,7 +75,7 @@ fn late_work_counts_when_our_own_unconfirmed_commit_landed<S: Storage>() {
     rig.take(0, 5..8);
     rig.lose(0);
     rig.ack_held();
-    rig.take_up(0, 5);
+    rig.assign_from(0, 5);
     assert_eq!(rig.next(0), Some(8));
 }
 
@@ -84,7 +84,7 @@ fn late_work_stops_at_an_unfinished_record<S: Storage>() {
     let out = rig.take(0, 0..4);
     rig.lose(0);
     [0, 1, 3].into_iter().for_each(|index| _ = rig.ack(out[index]));
-    rig.take_up(0, 0);
+    rig.assign_from(0, 0);
     assert_eq!(rig.next(0), Some(2));
     assert_eq!(rig.answer_commit(0), [(0, 2)]);
 }
@@ -99,7 +99,7 @@ fn a_manual_committer_keeps_only_what_it_asked_to_commit<S: Storage>() {
         if asks {
             rig.commit();
         }
-        rig.take_up(0, 0);
+        rig.assign_from(0, 0);
         assert_eq!(rig.next(0), Some(next));
     }
 }
@@ -125,7 +125,7 @@ fn late_work_is_forgotten_with_its_topic<S: Storage>() {
 fn a_commit_fails_for_a_former_partition_only_if_the_application_moved_it<S: Storage>() {
     for (seeks, report) in [(false, "committed"), (true, "committed 0@3 Err(Lost)")] {
         let mut rig = Rig::<S>::new(in_order().with_commit_policy(CommitPolicy::Manual));
-        rig.take_up(0, -1);
+        rig.assign_from(0, -1);
         rig.answer(LEADER, RequestKind::ListOffsets, Position::at(7));
         assert_eq!(rig.partition("t", 0).unwrap().processed(), Some(Position::at(7)));
         if seeks {
@@ -142,15 +142,15 @@ fn late_work_supersedes_an_offset_that_the_log_has_lost<S: Storage>() {
     for committed in [1, 17] {
         let config = in_order().with_commit_policy(CommitPolicy::Manual);
         let mut rig = Rig::<S>::reading_from(config, committed);
-        let reading = rig.reading(0);
-        rig.handle_out_of_range(reading);
+        let token = rig.token(0);
+        rig.handle_out_of_range(token);
         rig.answer(LEADER, RequestKind::ListOffsets, Position::at(0));
         rig.events();
         rig.take(0, 0..1);
         rig.lose(0);
         rig.commit();
         rig.events();
-        rig.take_up(0, committed);
+        rig.assign_from(0, committed);
         assert_eq!((rig.next(0), rig.answer_commit(0)), (Some(1), vec![(0, 1)]));
         rig.commit();
         assert!(rig.send(COORDINATOR).is_none());
@@ -167,7 +167,7 @@ fn a_partition_that_comes_back_shows_no_offset_from_before<S: Storage>() {
     let view = rig.view(0);
     assert_eq!([view.delivered(), view.processed(), view.committed()], [None; 3]);
     assert_eq!((view.lag(), view.committed_metadata()), (None, None));
-    rig.take_up(0, 500);
+    rig.assign_from(0, 500);
     assert_eq!(rig.processed(0), Some(500));
 }
 

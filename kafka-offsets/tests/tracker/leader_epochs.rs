@@ -18,7 +18,7 @@ stories!(
     a_reset_to_a_lower_offset_needs_the_other_brokers,
     a_newer_leader_calls_the_reset_off,
     a_reset_to_a_higher_offset_needs_nobody_else,
-    a_later_doubt_has_a_check_of_its_own,
+    a_partition_that_is_queued_later_has_a_check_of_its_own,
     without_topic_ids_records_of_an_unknown_epoch_mean_another_topic,
     a_seek_or_a_loss_ends_the_asking,
 );
@@ -29,7 +29,7 @@ impl<S: Storage> Rig<S> {
         let mut rig = Self::new(config);
         rig.assign("t", 0).unwrap();
         rig.handle_topic("t", [1; 16]);
-        rig.hear(1, (1, epoch));
+        rig.metadata_from(1, (1, epoch));
         rig.events();
         rig.answer(COORDINATOR, RequestKind::FetchCommitted, committed);
         rig.wait(0);
@@ -37,15 +37,15 @@ impl<S: Storage> Rig<S> {
     }
 
     /// Metadata from `broker` names this leader and epoch.
-    fn hear(&mut self, broker: i32, (node, epoch): (i32, i32)) {
+    fn metadata_from(&mut self, broker: i32, (node, epoch): (i32, i32)) {
         self.handle_leader("t", 0, node, epoch);
         self.handle_metadata_refreshed();
         self.handle_metadata_source(Some(broker), 3);
         self.wait(0);
     }
 
-    fn hear_from_all(&mut self, leader: (i32, i32)) {
-        (1..=3).for_each(|broker| self.hear(broker, leader));
+    fn metadata_from_all(&mut self, leader: (i32, i32)) {
+        (1..=3).for_each(|broker| self.metadata_from(broker, leader));
     }
 }
 
@@ -54,9 +54,9 @@ fn a_leader_that_is_cut_off_moves_nothing<S: Storage>() {
     assert!(rig.send(LEADER).is_none() && rig.view(0).fetchable().is_none());
     // Our metadata may merely be old, so the same broker is asked first.
     assert!(rig.wants_metadata() && !rig.wants_another_broker());
-    rig.hear(1, (1, 0));
+    rig.metadata_from(1, (1, 0));
     assert!(rig.wants_another_broker());
-    rig.hear(2, (2, 1));
+    rig.metadata_from(2, (2, 1));
     assert!(!rig.wants_metadata() && !rig.wants_another_broker());
     let view = rig.view(0);
     assert_eq!((view.leader(), view.fetchable()), (Some(2), Some(Position::new(200, 1))));
@@ -69,8 +69,8 @@ fn an_epoch_that_metadata_takes_back_is_dropped<S: Storage>() {
     // UNKNOWN_LEADER_EPOCH
     rig.reply(&sent, 75, Position::at(-1));
     assert!(rig.wants_metadata());
-    rig.hear(1, (1, 0));
-    rig.hear_from_all((1, 0));
+    rig.metadata_from(1, (1, 0));
+    rig.metadata_from_all((1, 0));
     rig.wait(4);
     assert_eq!((rig.view(0).leader_epoch(), rig.events()), (5, vec![]));
     rig.wait(1);
@@ -82,7 +82,7 @@ fn an_epoch_that_metadata_takes_back_is_dropped<S: Storage>() {
 
 fn a_committed_epoch_that_never_was_is_dropped_and_its_offset_kept<S: Storage>() {
     let mut rig = Rig::<S>::resuming(in_order(), Position::new(4, 50), 0);
-    rig.hear_from_all((1, 0));
+    rig.metadata_from_all((1, 0));
     assert_eq!(rig.poll_timeout().map(|at| at.as_secs()), Some(5));
     rig.wait(5);
     assert_eq!(rig.events(), ["0 EpochDropped { epoch: 50, leader_epoch: 0 }"]);
@@ -94,7 +94,7 @@ fn nothing_is_dropped_while_one_broker_knows_the_epoch<S: Storage>() {
     let mut rig = Rig::<S>::resuming(in_order(), Position::new(4, 5), 5);
     for _ in 0..50 {
         for (broker, epoch) in [(1, 0), (1, 0), (2, 0), (3, 5)] {
-            rig.hear(broker, (1, epoch));
+            rig.metadata_from(broker, (1, epoch));
             rig.wait(2);
         }
     }
@@ -104,7 +104,7 @@ fn nothing_is_dropped_while_one_broker_knows_the_epoch<S: Storage>() {
 fn brokers_that_do_not_answer_are_waited_for_longer<S: Storage>() {
     let mut rig = Rig::<S>::resuming(in_order(), Position::new(4, 50), 0);
     for _ in 0..29 {
-        rig.hear(1, (1, 0));
+        rig.metadata_from(1, (1, 0));
         rig.wait(1);
     }
     assert!(rig.wants_another_broker() && rig.events().is_empty());
@@ -120,7 +120,7 @@ fn brokers_that_do_not_answer_are_waited_for_longer<S: Storage>() {
 fn the_newest_leader_that_any_broker_names_is_taken<S: Storage>() {
     let mut rig = Rig::<S>::resuming(in_order(), Position::at(4), 9);
     for (broker, leader) in [(1, (1, 0)), (1, (1, 0)), (2, (2, 3)), (3, (1, 0))] {
-        rig.hear(broker, leader);
+        rig.metadata_from(broker, leader);
     }
     rig.wait(5);
     assert_eq!((rig.view(0).leader(), rig.view(0).leader_epoch()), (Some(2), 3));
@@ -130,7 +130,7 @@ fn a_leader_that_knows_no_epochs_is_read_on<S: Storage>() {
     let mut rig = Rig::<S>::resuming(in_order(), Position::new(4, 1), 2);
     rig.answer(LEADER, RequestKind::Validate, Position::at(-1));
     rig.wait(0);
-    rig.hear_from_all((1, 2));
+    rig.metadata_from_all((1, 2));
     rig.wait(5);
     assert_eq!(rig.events(), ["0 EpochDropped { epoch: 1, leader_epoch: 2 }"]);
     assert_eq!(rig.view(0).fetchable(), Some(Position::at(4)));
@@ -140,8 +140,8 @@ fn a_leader_that_knows_no_epochs_is_read_on<S: Storage>() {
 fn called_out_of_range<S: Storage>(end: i64) -> Rig<S> {
     let config = in_order().with_reset_policy(ResetPolicy::Latest);
     let mut rig = Rig::<S>::resuming(config, Position::at(200), 0);
-    let reading = rig.reading(0);
-    rig.handle_out_of_range(reading);
+    let token = rig.token(0);
+    rig.handle_out_of_range(token);
     rig.list_offsets(end);
     rig.wait(0);
     rig
@@ -150,26 +150,26 @@ fn called_out_of_range<S: Storage>(end: i64) -> Rig<S> {
 fn a_reset_to_a_lower_offset_needs_the_other_brokers<S: Storage>() {
     let mut rig = called_out_of_range::<S>(100);
     for _ in 0..10 {
-        rig.hear(1, (1, 0));
+        rig.metadata_from(1, (1, 0));
         rig.wait(60);
     }
     assert!(rig.events().is_empty() && rig.wants_another_broker());
     rig.commit();
     assert_eq!(rig.answer_commit(0), [(0, 200)]);
     rig.events();
-    rig.hear(2, (1, 0));
+    rig.metadata_from(2, (1, 0));
     assert_eq!(rig.events(), ["0 OutOfRange { offset: 200, resumed_at: Some(100) }"]);
 
     // When all answer, it takes no longer than that.
     let mut rig = called_out_of_range::<S>(100);
-    rig.hear_from_all((1, 0));
+    rig.metadata_from_all((1, 0));
     assert_eq!((rig.events().len(), rig.next(0)), (1, Some(100)));
 }
 
 fn a_newer_leader_calls_the_reset_off<S: Storage>() {
     let mut rig = called_out_of_range::<S>(100);
-    rig.hear(1, (1, 0));
-    rig.hear(2, (2, 1));
+    rig.metadata_from(1, (1, 0));
+    rig.metadata_from(2, (2, 1));
     assert_eq!((rig.view(0).fetchable(), rig.events()), (Some(Position::at(200)), vec![]));
     assert!(rig.send(Destination::Broker(2)).is_none() && !rig.wants_metadata());
 }
@@ -179,10 +179,10 @@ fn a_reset_to_a_higher_offset_needs_nobody_else<S: Storage>() {
     assert_eq!(rig.events(), ["0 OutOfRange { offset: 200, resumed_at: Some(300) }"]);
 }
 
-fn a_later_doubt_has_a_check_of_its_own<S: Storage>() {
+fn a_partition_that_is_queued_later_has_a_check_of_its_own<S: Storage>() {
     let mut rig = Rig::<S>::resuming(in_order(), Position::new(4, 50), 0);
-    rig.hear_from_all((1, 0));
-    rig.take_up(1, 0);
+    rig.metadata_from_all((1, 0));
+    rig.assign_from(1, 0);
     rig.seek("t", 1, Target::Position(Position::new(7, 1))).unwrap();
     rig.handle_leader("t", 1, 1, 0);
     rig.wait(5);
@@ -192,12 +192,12 @@ fn a_later_doubt_has_a_check_of_its_own<S: Storage>() {
 
 fn without_topic_ids_records_of_an_unknown_epoch_mean_another_topic<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
-    rig.hear(1, (1, 3));
-    let reading = rig.reading(0);
-    rig.deliver(reading, Position::new(8, 3)).unwrap();
+    rig.metadata_from(1, (1, 3));
+    let token = rig.token(0);
+    rig.deliver(token, Position::new(8, 3)).unwrap();
     rig.ack_held();
-    rig.hear(1, (1, 0));
-    rig.hear_from_all((1, 0));
+    rig.metadata_from(1, (1, 0));
+    rig.metadata_from_all((1, 0));
     rig.wait(5);
     rig.list_offsets(0);
     assert_eq!(rig.events(), ["0 OutOfRange { offset: 9, resumed_at: Some(0) }"]);
@@ -206,7 +206,7 @@ fn without_topic_ids_records_of_an_unknown_epoch_mean_another_topic<S: Storage>(
 fn a_seek_or_a_loss_ends_the_asking<S: Storage>() {
     for is_lost in [false, true] {
         let mut rig = Rig::<S>::resuming(in_order(), Position::new(4, 50), 0);
-        rig.hear(1, (1, 0));
+        rig.metadata_from(1, (1, 0));
         if is_lost {
             rig.lose(0)
         } else {

@@ -28,9 +28,9 @@ fn a_full_partition_table_refuses_and_recovers<S: Storage>() {
     assert_eq!(full(rig.assign("t", 1)), ("PARTITIONS", 1));
     assert_eq!((rig.next(0), rig.events()), (Some(4), vec![]));
     rig.lose(0);
-    assert_eq!(full(rig.assign("t", 1)), ("PARTITIONS", 1), "the loss is still to be told");
+    assert_eq!(full(rig.assign("t", 1)), ("PARTITIONS", 1), "the loss is still to be reported");
     assert_eq!(rig.events(), ["lost 0"]);
-    assert_eq!(rig.take_up(1, 0), ["assigned 1"]);
+    assert_eq!(rig.assign_from(1, 0), ["assigned 1"]);
 }
 
 fn late_work_gives_way_to_an_assignment<S: Storage>() {
@@ -38,7 +38,7 @@ fn late_work_gives_way_to_an_assignment<S: Storage>() {
     let late = rig.take(0, 0..1)[0];
     rig.lose(0);
     rig.events();
-    rig.take_up(1, 0);
+    rig.assign_from(1, 0);
     rig.take(1, 0..1);
     rig.ack(late);
     assert_eq!(rig.processed(1), Some(0), "the receipt is not for the row's new partition");
@@ -68,10 +68,10 @@ fn each_fixed_capacity_is_named() {
     assert!(!rig.is_paused("t", 0));
 
     let out = [rig.take(0, 0..1)[0], rig.take(0, 100..101)[0]];
-    let reading = rig.reading(0);
-    assert_eq!(rig.deliver(reading, Position::at(200)), None, "both ack blocks are in use");
+    let token = rig.token(0);
+    assert_eq!(rig.deliver(token, Position::at(200)), None, "both ack blocks are in use");
     rig.ack(out[1]);
-    assert!(rig.deliver(reading, Position::at(200)).is_some());
+    assert!(rig.deliver(token, Position::at(200)).is_some());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Finding the place to read, and finding it again when the log changes.
+//! Finding the position to read from, and finding it again when the log changes.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ stories!(
     an_answer_to_an_earlier_seek_is_ignored,
     a_reset_waits_for_unfinished_records,
     truncation_is_reported_and_reading_goes_on_where_the_logs_part,
-    truncation_of_unseen_records_is_no_news,
+    truncation_of_unseen_records_is_not_reported,
     a_sound_log_under_a_new_leader_changes_nothing,
     older_metadata_is_ignored,
     a_topic_that_was_made_again_starts_afresh,
@@ -123,8 +123,8 @@ fn an_answer_to_an_earlier_seek_is_ignored<S: Storage>() {
 
 fn a_reset_waits_for_unfinished_records<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(explicit(), 0);
-    let (out, reading) = (rig.take(0, 0..1), rig.reading(0));
-    rig.handle_out_of_range(reading);
+    let (out, token) = (rig.take(0, 0..1), rig.token(0));
+    rig.handle_out_of_range(token);
     assert!(rig.send(LEADER).is_none() && rig.events().is_empty());
     rig.ack(out[0]);
     rig.answer(LEADER, RequestKind::ListOffsets, Position::at(50));
@@ -135,9 +135,9 @@ fn a_reset_waits_for_unfinished_records<S: Storage>() {
 /// Has fetched to 20 and delivered to 10, in epoch 0, when the leader's epoch becomes 1.
 fn under_a_new_leader<S: Storage>(config: Config, end_of_epoch: i64) -> Rig<S> {
     let mut rig = Rig::<S>::reading_from(config, 0);
-    let reading = rig.reading(0);
-    rig.handle_fetched(reading, Position::new(20, 0));
-    (0..10).for_each(|offset| _ = rig.deliver(reading, Position::new(offset, 0)).unwrap());
+    let token = rig.token(0);
+    rig.handle_fetched(token, Position::new(20, 0));
+    (0..10).for_each(|offset| _ = rig.deliver(token, Position::new(offset, 0)).unwrap());
     rig.handle_leader("t", 0, 1, 1);
     assert_eq!(rig.view(0).fetchable(), None);
     while let Some(sent) = rig.send(LEADER) {
@@ -156,7 +156,7 @@ fn truncation_is_reported_and_reading_goes_on_where_the_logs_part<S: Storage>() 
     }
 }
 
-fn truncation_of_unseen_records_is_no_news<S: Storage>() {
+fn truncation_of_unseen_records_is_not_reported<S: Storage>() {
     let mut rig = under_a_new_leader::<S>(in_order(), 15);
     assert_eq!((rig.events(), rig.view(0).fetchable()), (vec![], Some(Position::new(10, 0))));
 }
@@ -171,10 +171,10 @@ fn older_metadata_is_ignored<S: Storage>() {
     rig.handle_leader("t", 0, 2, 5);
     rig.handle_leader("t", 0, 1, 4);
     assert_eq!(rig.view(0).leader(), Some(2));
-    let reading = rig.reading(0);
-    rig.handle_leader_lost(reading, Some((3, 6)));
+    let token = rig.token(0);
+    rig.handle_leader_lost(token, Some((3, 6)));
     assert_eq!((rig.view(0).leader(), rig.wants_metadata()), (Some(3), false));
-    rig.handle_leader_lost(reading, Some((2, 5)));
+    rig.handle_leader_lost(token, Some((2, 5)));
     assert_eq!((rig.view(0).leader(), rig.wants_metadata()), (None, true));
 }
 

@@ -1,4 +1,4 @@
-//! A tracker with a clock, and short words for what its host does. The topic is always `t`.
+//! A tracker with a clock, and short methods for what its host does. The topic is always `t`.
 
 use std::{
     ops::{Deref, DerefMut, Range},
@@ -49,7 +49,7 @@ impl<S: Storage> Rig<S> {
     /// One that reads partition 0 from a committed offset.
     pub fn reading_from(config: Config, committed: i64) -> Self {
         let mut rig = Self::new(config);
-        rig.take_up(0, committed);
+        rig.assign_from(0, committed);
         rig
     }
 
@@ -58,12 +58,12 @@ impl<S: Storage> Rig<S> {
         let mut rig = Self::new(config);
         rig.assign("t", 0).unwrap();
         rig.handle_topic("t", [1; 16]);
-        rig.take_up(0, committed);
+        rig.assign_from(0, committed);
         rig
     }
 
     /// Assigns a partition, tells the application, and answers the lookup of its committed offset.
-    pub fn take_up(&mut self, partition: i32, committed: i64) -> Vec<String> {
+    pub fn assign_from(&mut self, partition: i32, committed: i64) -> Vec<String> {
         self.assign("t", partition).unwrap();
         self.handle_leader("t", partition, 1, 0);
         let events = self.events();
@@ -80,13 +80,13 @@ impl<S: Storage> Rig<S> {
         self.partition("t", partition).expect("the partition is assigned")
     }
 
-    pub fn reading(&self, partition: i32) -> ReadToken {
+    pub fn token(&self, partition: i32) -> ReadToken {
         self.view(partition).reading()
     }
 
     /// The offset of the next record that the application could get.
     pub fn next(&self, partition: i32) -> Option<i64> {
-        self.deliverable(self.reading(partition))
+        self.deliverable(self.token(partition))
     }
 
     pub fn processed(&self, partition: i32) -> Option<i64> {
@@ -94,9 +94,9 @@ impl<S: Storage> Rig<S> {
     }
 
     pub fn take(&mut self, partition: i32, offsets: Range<i64>) -> Vec<Receipt> {
-        let reading = self.reading(partition);
+        let token = self.token(partition);
         offsets
-            .map(|offset| self.deliver(reading, Position::at(offset)).expect("deliverable"))
+            .map(|offset| self.deliver(token, Position::at(offset)).expect("deliverable"))
             .collect()
     }
 

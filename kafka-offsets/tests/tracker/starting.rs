@@ -1,4 +1,4 @@
-//! Where a partition starts, and when that place is committed.
+//! Where a partition starts, and when that position is committed.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ stories!(
     by_default_a_new_group_starts_at_the_start,
     the_start_is_committed_before_the_first_record,
     a_refused_start_holds_nothing_up,
-    nothing_is_committed_while_assigned_is_in_hand,
+    nothing_is_committed_while_assigned_is_being_handled,
     a_partition_that_appears_is_read_from_its_start,
     a_commit_waits_for_the_position_of_a_seek,
     a_position_that_comes_while_others_are_being_committed_is_waited_for,
@@ -51,7 +51,7 @@ fn a_refused_start_holds_nothing_up<S: Storage>() {
     assert_eq!(rig.next(0), Some(70));
 }
 
-fn nothing_is_committed_while_assigned_is_in_hand<S: Storage>() {
+fn nothing_is_committed_while_assigned_is_being_handled<S: Storage>() {
     for fails in [true, false] {
         let mut rig = Rig::<S>::new(LATEST);
         rig.assign("t", 0).unwrap();
@@ -109,7 +109,7 @@ fn a_commit_waits_for_the_position_of_a_seek<S: Storage>() {
 
 fn a_position_that_comes_while_others_are_being_committed_is_waited_for<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(MANUAL, 40);
-    rig.take_up(1, 0);
+    rig.assign_from(1, 0);
     rig.take(1, 0..2);
     rig.seek("t", 0, Target::Start).unwrap();
     let commit = rig.commit();
@@ -162,9 +162,9 @@ fn a_commit_that_outlived_its_topic_is_not_believed_the_next_time<S: Storage>() 
     rig.handle_deleted_topic("t", true);
     rig.announce_assignment();
     rig.events();
-    rig.take_up(0, 100);
+    rig.assign_from(0, 100);
     assert_eq!((rig.events(), rig.list_offsets(0)), (vec!["0 TopicRecreated".into()], START));
-    rig.take_up(1, 7);
+    rig.assign_from(1, 7);
     assert_eq!([rig.next(0), rig.next(1)], [Some(0), Some(7)]);
 }
 

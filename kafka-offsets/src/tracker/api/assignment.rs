@@ -13,7 +13,8 @@ impl<S: Storage> Tracker<S> {
     /// The partition is ours. It starts at the group's committed offset, unless the application
     /// seeks. Assigning one that is ours already does nothing, even while it is being revoked.
     ///
-    /// Rows of lost partitions are free only once [`Event::Lost`](crate::tracker::Event) has been taken.
+    /// Rows of lost partitions are free only once [`Event::Lost`](crate::tracker::Event) has been
+    /// taken.
     pub fn assign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
         if partition < 0 {
             return Err(Error::Invalid { rule: "a partition cannot be negative" });
@@ -34,17 +35,18 @@ impl<S: Storage> Tracker<S> {
     }
 
     /// Gives the generation, or under KIP-848 the member epoch, in which a group has granted the
-    /// assignment. Partitions and their [receipts](crate::tracker::Receipt::generation) carry the one in
-    /// which they were announced, for stores that fence former owners.
+    /// assignment. Partitions and their [receipts](crate::tracker::Receipt::generation) carry the
+    /// one in which they were announced, for stores that fence former owners.
     pub fn set_generation(&mut self, generation: Option<i32>) {
         self.reporter.set_generation(generation);
     }
 
     /// Starts to hand partitions over. Delivery from them stops at once.
     ///
-    /// The application has until `drain_until` to take the [`Event::Revoked`](crate::tracker::Event), poll
-    /// again and ack their records. Then what is processed is committed and they are released.
-    /// Those of which it has not heard by then are reported as lost.
+    /// The application has until `drain_until` to take the
+    /// [`Event::Revoked`](crate::tracker::Event), poll again and ack their records. Then what is
+    /// processed is committed and they are released. Those of which it has not heard by then are
+    /// reported as lost.
     pub fn revoke<'a>(
         &mut self,
         partitions: impl IntoIterator<Item = (&'a str, i32)>,
@@ -124,8 +126,8 @@ impl<S: Storage> Tracker<S> {
     /// may go backwards.
     ///
     /// To start from positions that are stored elsewhere, seek on
-    /// [`Event::Assigned`](crate::tracker::Event): nothing is delivered before then. A seek on a partition
-    /// that was [just lost](Self::was_just_lost) moves nothing.
+    /// [`Event::Assigned`](crate::tracker::Event): nothing is delivered before then. A seek on a
+    /// partition that was [just lost](Self::was_just_lost) moves nothing.
     pub fn seek(&mut self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
         match target {
             Target::Position(position) if position.offset() < 0 => {

@@ -12,8 +12,8 @@ impl<S: Storage> Tracker<S> {
     /// Commits what is processed. In in-order mode that includes the held record. After a seek
     /// to the start, the end or a time, it waits for that position and commits it.
     ///
-    /// Exactly one [`CommitReport`](crate::tracker::CommitReport) covers the id. To commit synchronously,
-    /// keep the tracker running until [`is_complete`](Self::is_complete).
+    /// Exactly one [`CommitReport`](crate::tracker::CommitReport) covers the id. To commit
+    /// synchronously, keep the tracker running until [`is_complete`](Self::is_complete).
     pub fn commit(&mut self, now: Duration) -> CommitId {
         self.ack_held();
         self.commit_acked(now)
@@ -51,7 +51,8 @@ impl<S: Storage> Tracker<S> {
     }
 
     /// A partition whose commit the coordinator has neither accepted nor refused for good, and the
-    /// last answer that it got. An automatic commit that has timed out counts, as it will be made again.
+    /// last answer that it got. An automatic commit that has timed out counts, as it will be made
+    /// again.
     pub fn unanswered_commit(&self) -> Option<(PartitionView<'_>, LastAnswer)> {
         let is_repeated = self.cx.config().commits_on_timer();
         let view = self.partitions().iter().find(|view| {
@@ -63,7 +64,7 @@ impl<S: Storage> Tracker<S> {
         Some((view, view.row().commit.last_answer()))
     }
 
-    /// A number that changes whenever the coordinator has given its final word on all of a commit.
+    /// A number that changes whenever the coordinator has accepted or refused all of a commit.
     /// While it changes, an [unanswered commit](Self::unanswered_commit) is a new one each time.
     pub fn answered_commits(&self) -> u32 {
         self.committer.answered_rounds()

@@ -7,7 +7,7 @@ use crate::{
 };
 
 impl<S: Storage> Tracker<S> {
-    /// Whether [`poll_event`](Self::poll_event) may have something to tell or to do.
+    /// Whether [`poll_event`](Self::poll_event) may have an event to give, or work to do.
     #[inline]
     pub fn has_news(&self) -> bool {
         self.reporter.has_work(&self.cx)

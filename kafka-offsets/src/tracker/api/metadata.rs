@@ -15,7 +15,8 @@ use crate::{
 
 impl<S: Storage> Tracker<S> {
     /// Whether a partition lacks its leader, or a reply showed that the metadata is out of date.
-    /// The host should refresh it for the [`metadata_topics`](Self::metadata_topics), with a back-off of its own.
+    /// The host should refresh it for the [`metadata_topics`](Self::metadata_topics), with a
+    /// back-off of its own.
     pub fn wants_metadata(&self) -> bool {
         self.cx.is_marked(Dirty::Metadata)
             || self.leader_check.is_under_way()
@@ -69,12 +70,12 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
-    /// The host is sure that a topic does not exist, which one broker's word is too little for.
+    /// The host is sure that a topic does not exist. One broker's reply is not enough for that.
     /// Brokers before Kafka 2.8 give no ids, so there this is the only sign that a topic is being
     /// made again.
     ///
-    /// Brokers before Kafka 0.11 also keep a deleted topic's offsets. With `commits_remain`, the next
-    /// assignment of the topic does not believe them.
+    /// Brokers before Kafka 0.11 also keep a deleted topic's offsets. With `commits_remain`, the
+    /// next assignment of the topic does not believe them.
     pub fn handle_deleted_topic(&mut self, name: &str, commits_remain: bool) {
         // With no room to remember it, there is none to be assigned it either.
         let limit = self.cx.config().max_partitions;
@@ -88,8 +89,8 @@ impl<S: Storage> Tracker<S> {
     }
 
     /// The host has seen a partition appear: its topic was created, or has grown, since the
-    /// application asked for it. Where the reset policy would go to the end of its log or to a time,
-    /// it is read from its start.
+    /// application asked for it. Where the reset policy would go to the end of its log or to a
+    /// time, it is read from its start.
     ///
     /// Say so before giving its [leader](Self::handle_leader).
     pub fn handle_new_partition(&mut self, topic: &str, partition: i32) {
@@ -143,8 +144,8 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
-    /// A broker said that it does not lead the partition or does not know its epoch, or could not be
-    /// reached. It may have named the new leader and its epoch (KIP-951).
+    /// A broker said that it does not lead the partition or does not know its epoch, or could not
+    /// be reached. It may have named the new leader and its epoch (KIP-951).
     pub fn handle_leader_lost(&mut self, token: ReadToken, successor: Option<(i32, i32)>) {
         if let Some(slot) = self.table.find_by_token(token) {
             let partition = &mut self.table.partition_mut(slot, &mut self.cx);

@@ -27,7 +27,8 @@ impl<S: Storage> Tracker<S> {
         }
     }
 
-    /// A fetch under `read_committed` showed the last stable offset, beyond which it brings nothing.
+    /// A fetch under `read_committed` showed the last stable offset, beyond which it brings
+    /// nothing.
     pub fn handle_stable_end(&mut self, token: ReadToken, offset: i64) {
         if let Some(slot) = self.table.find_by_token(token) {
             self.table.rows_mut()[slot].progress.set_stable_end((offset >= 0).then_some(offset));
@@ -53,8 +54,8 @@ impl<S: Storage> Tracker<S> {
 
     /// The offset from which records may be delivered now. There is none while the partition is
     /// paused, being revoked, has its window full or is
-    /// [committing its start](crate::tracker::PartitionView::is_committing_start), or when the token is
-    /// stale.
+    /// [committing its start](crate::tracker::PartitionView::is_committing_start), or when the
+    /// token is stale.
     #[inline]
     pub fn deliverable(&self, token: ReadToken) -> Option<i64> {
         let slot = self.table.find_by_token(token)?;

@@ -52,8 +52,9 @@ impl<S: Storage> Tracker<S> {
         Some(Request::new(ticket, Rows::of(&self.table)))
     }
 
-    /// Takes a reply. Partitions that it leaves out are asked again. One that three replies in a row
-    /// to OffsetFetch leave out has no committed offset, and a commit that three leave out has failed.
+    /// Takes a reply. Partitions that it leaves out are asked again. One that three replies in a
+    /// row to OffsetFetch leave out has no committed offset, and a commit that three leave out has
+    /// failed.
     ///
     /// Returns the error code, if any, that concerns the coordinator or the membership (such as
     /// NOT_COORDINATOR or ILLEGAL_GENERATION), for the host to pass to its group member.

@@ -8,7 +8,7 @@ use core::{mem, time::Duration};
 use crate::tracker::{
     message::{LastAnswer, Ticket},
     notice::Notice,
-    position::{OffsetAndEpoch, Position},
+    position::{OffsetAndEpoch, Position, Target},
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -43,6 +43,18 @@ impl Phase {
 
     pub(super) fn seeking(target: ListTarget, cause: Option<ResetCause>) -> Self {
         Self::Seeking { target, cause, lookup: Lookup::NEW }
+    }
+
+    /// The phase after a seek whose position is not known at once.
+    pub(super) fn after_seek(target: Target) -> Self {
+        let target = match target {
+            Target::Position(position) => return Self::CheckingTopicId(position),
+            Target::Start => ListTarget::Start,
+            Target::End => ListTarget::End,
+            Target::Time(millis) => ListTarget::Time(millis),
+            Target::Ago(age) => ListTarget::Ago(age),
+        };
+        Self::seeking(target, None)
     }
 
     /// Whether the fetched and delivered offsets are where reading goes on.

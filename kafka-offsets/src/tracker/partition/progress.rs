@@ -106,6 +106,7 @@ impl Progress {
         self.stable_end.filter(|&end| end <= self.delivered.offset && Some(end) < self.log_end)
     }
 
+    #[inline]
     pub fn fetch_to(&mut self, next: OffsetAndEpoch) {
         if next.offset > self.fetched.offset {
             (self.fetched, self.is_new_partition) = (next, false);
@@ -113,6 +114,7 @@ impl Progress {
     }
 
     /// There is nothing to deliver before `next`.
+    #[inline]
     pub fn skip_to(&mut self, next: OffsetAndEpoch) {
         self.fetch_to(next);
         if next.offset > self.delivered.offset {

@@ -86,15 +86,14 @@ impl<'a> PartitionMut<'a> {
             Target::Position(position) if self.has_our_topic_id(position) => {
                 self.start_at(position.into());
             }
-            Target::Position(position) => {
-                self.look_for_position(Phase::CheckingTopicId(position));
-                // Our id may be the older of the two. With no leader, metadata is asked for.
-                self.row.leader.forget_node();
+            _ => {
+                self.drop_delivered();
+                self.set_phase(Phase::after_seek(target));
+                if matches!(target, Target::Position(_)) {
+                    // Our id may be the older of the two. With no leader, metadata is asked for.
+                    self.row.leader.forget_node();
+                }
             }
-            Target::Start => self.look_for_position(Phase::seeking(ListTarget::Start, None)),
-            Target::End => self.look_for_position(Phase::seeking(ListTarget::End, None)),
-            Target::Time(ms) => self.look_for_position(Phase::seeking(ListTarget::Time(ms), None)),
-            Target::Ago(age) => self.look_for_position(Phase::seeking(ListTarget::Ago(age), None)),
         }
         self.row.progress.set_moved(true);
         if was_late {
@@ -297,11 +296,6 @@ impl<'a> PartitionMut<'a> {
 
     fn has_our_topic_id(&self, position: Position) -> bool {
         position.topic_id() == NO_ID || position.topic_id() == self.topic.id()
-    }
-
-    fn look_for_position(&mut self, phase: Phase) {
-        self.drop_delivered();
-        self.set_phase(phase);
     }
 
     /// The answer to a lookup in flight no longer applies, even if the phase stays the same.
