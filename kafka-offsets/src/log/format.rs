@@ -2,6 +2,8 @@
 
 use core::fmt::{self, Display, Formatter, Write};
 
+use base64ct::{Base64UrlUnpadded, Encoding};
+
 use super::record::{NO_TOPIC_ID, Offset, Record};
 
 /// Which of Kafka's formatters to imitate.
@@ -119,11 +121,7 @@ struct Base64([u8; 16]);
 
 impl Display for Base64 {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        const DIGITS: &[u8; 64] =
-            b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-        let bits = u128::from_be_bytes(self.0);
-        (0..128)
-            .step_by(6)
-            .try_for_each(|at| f.write_char(char::from(DIGITS[((bits << at) >> 122) as usize])))
+        let mut text = [0; 22];
+        f.write_str(Base64UrlUnpadded::encode(&self.0, &mut text).map_err(|_| fmt::Error)?)
     }
 }
