@@ -14,8 +14,8 @@ fn play(seeds: Range<u64>) -> Tally {
 
 #[test]
 fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
-    let second_half = std::thread::spawn(|| play(150..300));
-    let mut tally = play(0..150);
+    let second_half = std::thread::spawn(|| play(300..600));
+    let mut tally = play(0..300);
     tally.merge(&second_half.join().unwrap());
     for (heading, kinds) in [("fault", 35), ("protocol", 10), ("settings", 6), ("trial passed", 16)]
     {
@@ -24,7 +24,7 @@ fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
     for (name, least) in
         [("members", 3), ("rebalances", 3), ("faults", 5), ("records delivered", 200)]
     {
-        assert!(tally.count("run", name) >= least * 300, "{name}\n{tally}");
+        assert!(tally.count("run", name) >= least * 600, "{name}\n{tally}");
     }
     // A fault that is struck may still do nothing.
     for (heading, name) in [
