@@ -24,6 +24,8 @@ pub(super) struct Audit {
     pub state: Option<GroupState>,
     pub generation: i32,
     pub members: usize,
+    /// The assignor that a classic group had elected when it was last stable.
+    pub assignor: Option<String>,
     /// The member id of each partition's owner.
     pub owners: [Option<String>; Part::COUNT],
     /// What was last written for each partition, since the log last lost any writes.
@@ -146,6 +148,7 @@ impl Audit {
                     own(Part::of(topic, index), &member.identity.member_id)?;
                 }
             }
+            self.assignor = group.protocol.clone().or(self.assignor.take());
             (group.state, group.generation, group.members.len())
         } else if let Some(Ok(group)) = coordinator.map(|it| it.describe_consumer(GROUP)) {
             for member in &group.members {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kafka_consumer::tracker::Position;
+use kafka_wire::ApiKey;
 
 use super::ledger::Excuse;
 use super::network::Pipe;
@@ -30,6 +31,9 @@ impl World {
             }
             Step::GoodAnswers(apis) => {
                 apis.iter().for_each(|&api| stage.cluster.set_bad_answer(api, None));
+                if apis.contains(&ApiKey::METADATA) {
+                    stage.topics_listed_again_at = Some(stage.now);
+                }
             }
             Step::UnlistNode(node, time) => {
                 stage.cluster.set_unlisted_node(Some(node));

@@ -84,6 +84,8 @@ pub(super) struct Stage {
     pub topic_ids: [Vec<[u8; 16]>; TOPICS.len()],
     /// When each partition last came into being.
     pub appeared_at: [Option<Duration>; Part::COUNT],
+    /// When Metadata last stopped leaving topics out. To a pattern, they all appeared then.
+    pub topics_listed_again_at: Option<Duration>,
     /// The member that last heard that it has each partition, and in which generation.
     pub grants: [Option<(usize, i32)>; Part::COUNT],
     /// The incarnation that last had an offset of a deleted topic committed to it by name.
@@ -127,6 +129,7 @@ impl Stage {
             ledger: Ledger::default(),
             topic_ids: TOPICS.map(|topic| Vec::from_iter(cluster.topic_id(topic))),
             appeared_at: Default::default(),
+            topics_listed_again_at: None,
             grants: Default::default(),
             group_restarted_at: None,
             misplaced_commits: Default::default(),

@@ -195,6 +195,10 @@ impl World {
     fn restart(&mut self, member: usize, profile: Profile) -> Check {
         self.command(member, Command::Close { mode: CloseMode::Default, waits: true })?;
         self.run_for(self.stage.setup.timings().session / 2)?;
+        if self.process(member).is_some() {
+            // That is just how long it may wait for a parked fetch, to end the fetch's session.
+            self.run_for(SECOND / 10)?;
+        }
         check!(self.process(member).is_none(), "m{member} did not close in time");
         self.start_process(member, profile)
     }
@@ -202,13 +206,21 @@ impl World {
 
 fn restart_static_member(world: &mut World) -> Check {
     let ((member, profile), before) = (world.any_process(), world.audit.generation);
+    let assignor = world.audit.assignor.clone();
     world.restart(member, profile)?;
     world.settle(world.stage.setup.timings().session)?;
     // A member that doubts what it was given back would rejoin within a heartbeat or two.
     world.run_for(2 * SECOND)?;
     world.audit.describe(&mut world.stage)?;
     let after = world.audit.generation;
-    check!(after == before, "a static restart moved generation {before} on to {after}");
+    // After a failover the coordinator knows only the elected assignor of each member. The last one
+    // to join again shows it that all share a better one, and Kafka then rebalances.
+    let has_switched =
+        world.stage.setup.style == Style::EagerToCooperative && world.audit.assignor != assignor;
+    check!(
+        after == before || has_switched,
+        "a static restart moved generation {before} on to {after}"
+    );
     Ok(())
 }
 
@@ -350,6 +362,11 @@ fn commit_to_new_topic(world: &mut World) -> Check {
 /// Once the join has been sent, the coordinator may refuse the commit.
 fn commit_and_rejoin(world: &mut World) -> Check {
     let (part, member) = world.any_owned_part();
+    // A commit that outgrows the host's buffer backs off, and is then not due. So the largest, which
+    // renews every offset, is sent once beforehand.
+    world.run_for(RENEWAL)?;
+    world.command(member, Command::Commit)?;
+    world.run_for(SECOND)?;
     let start = world.stage.log(part).expect("it exists").start();
     world.command(member, Command::Pause(Scope::All))?;
     world.take_step(Step::Produce(part, Batch::Plain(1)));

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use kafka_cluster::{FrameId, Route};
-use kafka_offsets::tracker::{Position, TopicKey};
+use kafka_offsets::tracker::{Position, ReadToken, TopicKey};
 use kafka_wire::{
     ApiKey, ErrorCode,
     connection::{self, Reply},
@@ -61,6 +61,8 @@ impl<S: Storage> Consumer<S> {
             for data in topic.partitions() {
                 if let Some((index, from)) = self.awaiting(route, key, data.partition_index()) {
                     self.handle_partition(&arrival, index, from, &data);
+                } else {
+                    self.handle_unwanted_partition(route, key, &data);
                 }
             }
         }
@@ -154,10 +156,7 @@ impl<S: Storage> Consumer<S> {
                     feed.replica = Some((data.preferred_read_replica(), until));
                     self.cluster.route_to_node(data.preferred_read_replica());
                 }
-                self.tracker.handle_log_end(reading, data.high_watermark());
-                if self.settings.tuning.isolation == Isolation::ReadCommitted {
-                    self.tracker.handle_stable_end(reading, data.last_stable_offset());
-                }
+                self.note_log_ends(reading, data);
                 self.file_batches(arrival, index, from, data);
             }
             // Only the leader's word counts: a follower may merely be behind.
@@ -186,6 +185,30 @@ impl<S: Storage> Consumer<S> {
                 self.time_refused_partition(arrival.now, topic, partition, ApiKey::FETCH, code);
             }
             _ => self.refuse(arrival.now, index, code),
+        }
+    }
+
+    /// The partition has moved or been paused since the fetch was sent, so its records are of no use.
+    /// But a session says only once where the log ends.
+    fn handle_unwanted_partition(
+        &mut self,
+        route: Route,
+        topic: Option<TopicKey>,
+        data: &PartitionData<'_>,
+    ) {
+        let view = topic.and_then(|topic| self.tracker.partition_of(topic, data.partition_index()));
+        if let Some(reading) = view.map(|view| view.reading())
+            && self.fetcher.feeds[reading.index()].is_asked_on(route)
+            && data.error_code() == ErrorCode::NONE.code()
+        {
+            self.note_log_ends(reading, data);
+        }
+    }
+
+    fn note_log_ends(&mut self, reading: ReadToken, data: &PartitionData<'_>) {
+        self.tracker.handle_log_end(reading, data.high_watermark());
+        if self.settings.tuning.isolation == Isolation::ReadCommitted {
+            self.tracker.handle_stable_end(reading, data.last_stable_offset());
         }
     }
 

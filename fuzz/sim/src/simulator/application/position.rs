@@ -12,6 +12,7 @@ use super::{Application, Holding, view_of};
 use crate::simulator::Check;
 use crate::simulator::exchange::{Answer, Edge, Exchange, Lookup};
 use crate::simulator::ledger::{Excuse, Incarnation, RecordId};
+use crate::simulator::setup::Subscription;
 use crate::simulator::stage::{Part, Stage, check, note, verify};
 
 /// What the application is yet to hear. It outlasts a tenure, as the consumer's notices do.
@@ -22,6 +23,14 @@ pub(super) struct Notices {
     pub unread: Option<(i64, i64)>,
     /// The consumer has seen the topic's id change.
     pub is_topic_new: bool,
+    /// A seek into the old topic came before that was heard. It may have a notice of its own.
+    pub is_topic_new_twice: bool,
+}
+
+impl Notices {
+    fn expect_new_topic(&mut self) {
+        self.is_topic_new_twice = std::mem::replace(&mut self.is_topic_new, true);
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,7 +111,10 @@ impl Application {
             Next::AwaitsNewTopic => edge == Edge::Start,
             // Whether it saw the partition appear is for a trial to show.
             Next::AwaitsReset if edge == Edge::Start && stage.setup.latest => {
-                stage.log(part).is_none() || stage.appeared_at[part.0] >= Some(self.started_at)
+                let has_pattern = matches!(self.profile.subscription, Subscription::Pattern(_));
+                let listed_at = stage.topics_listed_again_at.filter(|_| has_pattern);
+                stage.log(part).is_none()
+                    || stage.appeared_at[part.0].max(listed_at) >= Some(self.started_at)
             }
             Next::AwaitsReset | Next::From(_) | Next::After(_) => edge == by_policy,
         };
@@ -280,7 +292,7 @@ impl Application {
 
     fn note_new_topic(&mut self, stage: &Stage, part: Part, before: Standing) -> Check {
         let (member, holding) = (self.member, &mut self.holdings[part.0]);
-        holding.notices.is_topic_new = true;
+        holding.notices.expect_new_topic();
         let unread = before.delivered.zip(before.log_end).filter(|(offset, end)| offset < end);
         if let Some((offset, log_end)) = unread {
             let is_right = holding.cursor.has_left_unread(stage, part, offset, log_end);
@@ -311,7 +323,7 @@ impl Application {
             self.restart(part, Next::AwaitsNewTopic, None);
             let Holding { cursor, notices, .. } = &mut self.holdings[part.0];
             (cursor.incarnation, cursor.owes_new_topic) = (Some(incarnation), true);
-            notices.is_topic_new = true;
+            notices.expect_new_topic();
         }
     }
 

@@ -93,7 +93,11 @@ impl Application {
         };
         let is_missing = |it| matches!(it, Trouble::MissingTopic(name) if Some(name) == topic);
         // A partition's time runs from the first refusal in a row, whatever that one was for.
-        let refusals = [part.map(Trouble::LeaderMoved), part.map(Trouble::FetchesRefused)];
+        let refusals = [
+            part.map(Trouble::LeaderMoved),
+            part.map(Trouble::FetchesRefused),
+            Some(Trouble::FalseEpoch),
+        ];
         let first_refusal = since(&|it| refusals.contains(&Some(it)) || is_missing(it));
         let in_storm = (!stage.is_calm()).then_some(Attention::Since(self.started_at));
         let refused_with = |code| since(&|it| it == Trouble::Refusal(ErrorCode::new(code)));
@@ -211,7 +215,8 @@ impl Application {
             }
             Notice::TopicRecreated => {
                 check!(holding.notices.unread.is_none(), "and not of the old one's unread records");
-                let is_new = std::mem::take(&mut holding.notices.is_topic_new);
+                let is_new = std::mem::take(&mut holding.notices.is_topic_new)
+                    || std::mem::take(&mut holding.notices.is_topic_new_twice);
                 verify!(stage, NewTopic, is_new, "which it was not");
                 holding.cursor.owes_new_topic = false;
                 Ok(("topic made again", Attention::Never))
