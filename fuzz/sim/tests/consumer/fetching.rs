@@ -1,7 +1,7 @@
 //! What is fetched, and what of it is delivered.
 
-use kafka_consumer::Isolation;
 use kafka_consumer::tracker::{Scope, Target};
+use kafka_consumer::{Heap, Isolation};
 use kafka_sim::Client;
 use kafka_wire::ApiKey;
 use kafka_wire::records::{Batch, Compression, Compressor, Marker};
@@ -202,4 +202,17 @@ fn a_paused_partition_does_not_keep_its_broker_s_frames_while_another_broker_is_
     rig.client.resume(Scope::All).unwrap();
     let rest = rig.take(usize::MAX);
     assert!(rest.contains(&(1, 0)) && rest.contains(&(0, 39)));
+}
+
+#[test]
+fn the_end_of_the_log_is_taken_from_a_reply_whose_records_are_not_wanted() {
+    let mut rig = Rig::<Heap>::assigned(ALONE, 1);
+    rig.append(0, 5);
+    assert_eq!(rig.take(5).len(), 5);
+    // A fetch is parked at the broker when the partition is paused.
+    rig.work(TICK);
+    rig.client.pause(Scope::All).unwrap();
+    rig.append(0, 3);
+    rig.work(TICK);
+    assert_eq!(rig.client.partitions().iter().next().unwrap().log_end(), Some(8));
 }
