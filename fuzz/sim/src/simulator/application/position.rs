@@ -21,6 +21,8 @@ pub(super) struct Notices {
     pub truncation: Option<Truncation>,
     /// The position in a deleted topic, and where its log was known to end.
     pub unread: Option<(i64, i64)>,
+    /// The partition was lost on the reply that showed its new topic, so that may go unreported.
+    pub went_with_topic: bool,
     /// The consumer has seen the topic's id change.
     pub is_topic_new: bool,
     /// A seek into the old topic came before that was heard. It may have a notice of its own.
@@ -116,6 +118,10 @@ impl Application {
                 stage.log(part).is_none()
                     || stage.appeared_at[part.0].max(listed_at) >= Some(self.started_at)
             }
+            // Its topic may have been deleted while an offset that was out of range was being reset.
+            Next::From(_) | Next::After(_) if edge == Edge::Start && stage.log(part).is_none() => {
+                true
+            }
             Next::AwaitsReset | Next::From(_) | Next::After(_) => edge == by_policy,
         };
         verify!(stage, ResetPolicy, is_right, "m{member} seeks the {edge:?} of {part:?}: {next:?}");
@@ -137,6 +143,7 @@ impl Application {
                 let id = view.map_or(topic_ids[part.topic_number()], |view| view.topic_id());
                 if before.0[part.0].topic_id.zip(id).is_some_and(|(old, new)| old != new) {
                     self.note_new_topic(stage, part, before.0[part.0])?;
+                    self.holdings[part.0].notices.went_with_topic = view.is_none();
                 }
             }
         }

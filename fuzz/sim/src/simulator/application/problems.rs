@@ -214,7 +214,9 @@ impl Application {
                 Ok(("topic deleted with records unread", Attention::Always))
             }
             Notice::TopicRecreated => {
-                check!(holding.notices.unread.is_none(), "and not of the old one's unread records");
+                let is_told =
+                    holding.notices.unread.take().is_none() || holding.notices.went_with_topic;
+                check!(is_told, "and not of the old one's unread records");
                 let is_new = std::mem::take(&mut holding.notices.is_topic_new)
                     || std::mem::take(&mut holding.notices.is_topic_new_twice);
                 verify!(stage, NewTopic, is_new, "which it was not");
