@@ -69,6 +69,8 @@ impl App {
     }
 
     /// `arguments` are `HOST:PORT TOPIC GROUP PROTOCOL UNIX_MS`, with the time at `now` = 0.
+    // Not inlined, or the stack that configuring needs would stay taken for good.
+    #[inline(never)]
     pub fn start(&mut self, now: Duration, arguments: &str) -> Option<()> {
         let mut words = arguments.split(' ');
         let [servers, topic, group, protocol, unix_ms] = [(); 5].map(|()| words.next());
