@@ -65,7 +65,7 @@ fn bytes_choose_the_run() {
 
 #[test]
 fn every_script_reaches_its_coincidence_and_keeps_every_promise() {
-    assert_eq!(Script::all().count(), 23);
+    assert_eq!(Script::all().count(), 25);
     for script in Script::all() {
         let tally = script.run().unwrap_or_else(|it| panic!("{}\n{it:#}", script.name()));
         assert!(tally.count("run", "records delivered") > 0, "{}", script.name());

@@ -14,7 +14,7 @@ use super::network::Way;
 use super::process::Command;
 use super::producer::Batch;
 use super::scripts::{A0, EAGER, MODERN, ONLY_A, Script, millis, setup};
-use super::setup::{Profile, Style, Subscription};
+use super::setup::{Broker, Profile, Setup, Style, Subscription};
 use super::step::Step;
 use crate::BadAnswer;
 
@@ -114,6 +114,23 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         reaches: &["RecreateTopic", "sends a commit of a-0 at 5", "CreateTopic"],
     },
     Script {
+        name: "a pattern finds a new topic though every commit asks for metadata",
+        setup: Setup { broker: Broker::CommitsByName, partitions: [1, 0], ..setup(Style::Range) },
+        steps: &[
+            (0, Step::Start(0, by_pattern(EAGER))),
+            (200, FIVE_RECORDS),
+            (1700, FIVE_RECORDS),
+            (2000, Step::CreateTopic("b", 1)),
+            (3200, FIVE_RECORDS),
+            (4700, FIVE_RECORDS),
+            (6200, FIVE_RECORDS),
+            (7700, FIVE_RECORDS),
+            (9200, FIVE_RECORDS),
+            (10_700, FIVE_RECORDS),
+        ],
+        reaches: &["m0 is assigned [a-0, b-0]", "m0 sends a commit of a-0 at 40"],
+    },
+    Script {
         name: "a leader that is cut off from the controller moves no commit back",
         setup: setup(Style::Range),
         steps: CUT_OFF_LEADER,
@@ -136,7 +153,23 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         reaches: &["m0 seeks a-0", "m0 sends a commit of a-0 at 15", "RejoinNode"],
     },
     Script {
-        name: "nor does it pass for a leader with no new records",
+        name: "the true leader is found before the next periodic refresh",
+        setup: setup(Style::Range),
+        steps: &[
+            (0, Step::MoveCoordinator(2)),
+            (0, Step::MoveLeader(A0, 0)),
+            (0, FIVE_RECORDS),
+            (0, Step::IsolateNode(0, millis(5500))),
+            (0, Step::MoveLeader(A0, 1)),
+            (0, FIVE_RECORDS),
+            (0, Step::Start(0, Profile { subscription: ONLY_A, ..EAGER })),
+            (1000, Step::Command(0, Command::Seek(A0, Seek::Offset(10)))),
+            (1000, FIVE_RECORDS),
+        ],
+        reaches: &["m0 seeks a-0", "m0 sends a commit of a-0 at 15", "RejoinNode"],
+    },
+    Script {
+        name: "a leader that is cut off does not pass for one with no new records",
         setup: setup(Style::Range),
         steps: &[
             (0, Step::MoveCoordinator(2)),
