@@ -43,12 +43,14 @@ fn broker_up(stage: &Stage<'_>, driver: Driver) -> Result<()> {
     Ok(())
 }
 
-/// All is committed, so only the group is still to be left.
+/// The last records are still to be committed, and the group to be left.
 fn broker_down(stage: &Stage<'_>, driver: Driver) -> Result<()> {
     let (topic, mut proxy, child) = read_100(stage, driver)?;
-    child.send_line("commit\nidentify")?;
-    child.wait_until("the commit", |it| it.named("identity").next().is_some())?;
-    stage.await_commit(&topic, 100)?;
+    // An automatic commit has just been made, so the next is seconds away.
+    stage.await_commit(&topic, 99)?;
+    stage.brokers.append(&topic, 0, 10)?;
+    child.send_line("poll 10")?;
+    expect(&child, &topic, 0..110)?;
     proxy.stop();
     close(&child, "close").map(drop)
 }
