@@ -14,6 +14,8 @@ pub const PLAYED: &str = "upgrades played";
 pub const SKIPPED: &str = "upgrades skipped";
 pub const STILL_READ: &str = "an upgrade while a claimed partition is in no assignment";
 pub const UNOWNED: &str = "an upgrade that changes no subscription while a partition has no owner";
+const UNWANTED: &str =
+    "an upgrade that changes no subscription while a member holds a dropped topic";
 
 /// The subscription in each member's last accepted join. A description shows it only while the
 /// group is stable.
@@ -65,7 +67,19 @@ impl<'a> Subscriptions<'a> {
             wanted.contains(name)
                 && (0..topic.partitions as i32).any(|index| !assigned.contains(&(name, index)))
         });
-        (changes_nothing && has_unowned).then_some(UNOWNED)
+        let has_unwanted = group.members.iter().any(|member| self.holds_dropped_topic(member));
+        has_unowned
+            .then_some(UNOWNED)
+            .or(has_unwanted.then_some(UNWANTED))
+            .filter(|_| changes_nothing)
+    }
+
+    fn holds_dropped_topic(&self, member: &ClassicMember) -> bool {
+        let mut held =
+            Assignment::parse(&member.assignment).into_iter().flat_map(|it| it.partitions());
+        held.any(|(topic, _)| {
+            self.of(member).is_some_and(|it| it.topics().all(|name| name != topic))
+        })
     }
 
     fn of(&self, member: &ClassicMember) -> Option<Subscription<'_>> {
