@@ -141,7 +141,8 @@ impl Story<'_> {
         ) {
             self.pair.count(format!("not sent: {reason}"));
             // The actor tries again at each of its turns, which is still the same upgrade.
-            let is_upgrade = [upgrades::STILL_READ, upgrades::UNOWNED].contains(&reason);
+            let is_upgrade =
+                [upgrades::STILL_READ, upgrades::UNOWNED, upgrades::UNWANTED].contains(&reason);
             if is_upgrade && self.held_back.insert(index) {
                 self.pair.count(upgrades::SKIPPED);
             }

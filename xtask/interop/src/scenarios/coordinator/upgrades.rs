@@ -14,7 +14,7 @@ pub const PLAYED: &str = "upgrades played";
 pub const SKIPPED: &str = "upgrades skipped";
 pub const STILL_READ: &str = "an upgrade while a claimed partition is in no assignment";
 pub const UNOWNED: &str = "an upgrade that changes no subscription while a partition has no owner";
-const UNWANTED: &str =
+pub const UNWANTED: &str =
     "an upgrade that changes no subscription while a member holds a dropped topic";
 
 /// The subscription in each member's last accepted join. A description shows it only while the
