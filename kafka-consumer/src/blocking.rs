@@ -18,7 +18,7 @@ use kafka_offsets::tracker::CommitId;
 use crate::{
     Config,
     driver::{
-        Asker, Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
+        Closing, CommitReport, Committer, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
         network,
     },
@@ -89,14 +89,14 @@ impl Consumer {
     /// includes the record in hand.
     pub fn commit(&mut self) -> Result<CommitReport, Error> {
         self.inbox.forget_record();
-        Asker::Reader.block(&self.handle.shared)
+        Committer::Reader.block(&self.handle.shared)
     }
 
     /// As [`commit`](Self::commit), without the wait. Exactly one [`Event::Committed`] covers the
     /// id.
     pub fn start_commit(&mut self) -> CommitId {
         self.inbox.forget_record();
-        Asker::Reader.start(&self.handle.shared)
+        Committer::Reader.start(&self.handle.shared)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.

@@ -4,7 +4,7 @@ use core::{fmt, ops::Deref, time::Duration};
 
 use kafka_cluster::{Disconnect, ProblemKind as Reach};
 use kafka_group::member;
-use kafka_offsets::tracker::{CommitError, Notice};
+use kafka_offsets::tracker::{CommitError, Notice, PartitionView};
 use kafka_wire::{ApiKey, ErrorCode, records::BatchError};
 
 use crate::Wait;
@@ -43,6 +43,12 @@ pub(crate) enum Subject<T> {
     Broker(T, u16),
     Topic(T),
     Partition(T, i32),
+}
+
+impl<'a> Subject<&'a str> {
+    pub(crate) fn of(view: &PartitionView<'a>) -> Self {
+        Self::Partition(view.topic(), view.partition())
+    }
 }
 
 /// What went wrong.

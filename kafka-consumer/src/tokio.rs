@@ -32,7 +32,7 @@ use tokio::{runtime, sync::oneshot, task::coop};
 use crate::{
     Config,
     driver::{
-        Asker, Closing, CommitReport, Error, Event, Handle, OwnedRecord, Record,
+        Closing, CommitReport, Committer, Error, Event, Handle, OwnedRecord, Record,
         inbox::{Form, Inbox},
         network,
     },
@@ -131,14 +131,14 @@ impl Consumer {
     /// includes the record in hand.
     pub async fn commit(&mut self) -> Result<CommitReport, Error> {
         self.inbox.forget_record();
-        Asker::Reader.wait(&self.handle.shared).await
+        Committer::Reader.wait(&self.handle.shared).await
     }
 
     /// As [`commit`](Self::commit), without the wait. Exactly one [`Event::Committed`] covers the
     /// id.
     pub fn start_commit(&mut self) -> CommitId {
         self.inbox.forget_record();
-        Asker::Reader.start(&self.handle.shared)
+        Committer::Reader.start(&self.handle.shared)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.

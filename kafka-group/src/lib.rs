@@ -6,6 +6,7 @@
 //! | [`assignor`] | range, roundrobin, the sticky assignors, and a trait for your own | nothing |
 //! | `coordinator` | the broker's side of both protocols | feature `alloc` |
 //! | `pattern` | matching topic names against a pattern | feature `patterns`, and a target with atomics |
+//! | `rebalancer` | the rules that join a member and the tracker of `kafka-offsets` | feature `offsets` |
 //! | `wire` | both machines on `kafka-wire`, with all knowledge of request versions | feature `wire` |
 //!
 //! Nothing here opens a socket, reads a clock or starts a thread. Requests and replies are the
@@ -107,6 +108,8 @@ pub mod coordinator;
 pub mod member;
 #[cfg(feature = "patterns")]
 pub mod pattern;
+#[cfg(feature = "offsets")]
+pub mod rebalancer;
 mod sort;
 mod storage;
 #[cfg(feature = "wire")]

@@ -1,28 +1,8 @@
 //! An [`Admin`] with a consumer's settings.
 
-use std::time::Duration;
-
 use kafka_cluster::{Admin, admin::Error};
 
 use super::Handle;
-use crate::Config;
-
-/// The settings that an `Admin` takes over, and that the machine does not keep.
-pub(super) struct HostSettings {
-    api_timeout: Duration,
-    #[cfg(feature = "rustls")]
-    tls: Option<crate::Tls>,
-}
-
-impl HostSettings {
-    pub fn new(config: &Config<'_>) -> Self {
-        Self {
-            api_timeout: config.cluster.api_timeout(),
-            #[cfg(feature = "rustls")]
-            tls: config.tls().cloned(),
-        }
-    }
-}
 
 impl Handle {
     /// Makes an [`Admin`] with the consumer's addresses, TLS and present login. If the consumer has

@@ -81,12 +81,12 @@ impl Machine for State {
 
     fn collect_wakers(&mut self, now: Duration, wakers: &mut Vec<Waker>) -> bool {
         let revision = self.machine.revision();
-        if self.stand_in(now) {
+        if self.poll_for_application(now) {
             // A task may have given up waiting. One that has not asks again.
             self.awaits_records = false;
             wakers.append(&mut self.wakers);
         }
-        // Standing in for the application may itself free a frame or start a rejoin.
+        // Asking on behalf of the application may itself free a frame or start a rejoin.
         self.machine.revision() != revision
     }
 

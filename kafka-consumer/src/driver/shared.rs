@@ -21,7 +21,7 @@ use kafka_offsets::tracker::CommitId;
 use super::{
     CommitReport, Error, Event, Partition, Problem,
     clock::wall_clock,
-    commit::{Asker, Waiting},
+    pending::{Committer, PendingCommit},
 };
 use crate::{Config, Consumer, Heap};
 
@@ -37,7 +37,7 @@ pub(crate) struct Shared {
     notifier: Notifier,
     clock: Clock,
     #[cfg(feature = "admin")]
-    pub(super) host_settings: super::admin::HostSettings,
+    pub(super) host_settings: super::admin_settings::HostSettings,
 }
 
 pub(crate) struct State {
@@ -49,7 +49,7 @@ pub(crate) struct State {
     /// Those who wait for a record, an event or a commit.
     pub wakers: Vec<Waker>,
     /// The commits that someone waits for.
-    pub sync_commits: Vec<Waiting>,
+    pub sync_commits: Vec<PendingCommit>,
     /// Those that are to be reported as events.
     pub async_commits: Vec<CommitId>,
     /// Reports for the application that a synchronous commit came across.
@@ -88,7 +88,7 @@ impl Shared {
             notifier,
             clock: Clock::start(),
             #[cfg(feature = "admin")]
-            host_settings: super::admin::HostSettings::new(config),
+            host_settings: super::admin_settings::HostSettings::new(config),
         })
     }
 
@@ -133,9 +133,9 @@ impl Shared {
 
 impl State {
     /// An application that waits for us is not stalled. Says whether a waiting thread should look.
-    pub fn stand_in(&mut self, now: Duration) -> bool {
+    pub fn poll_for_application(&mut self, now: Duration) -> bool {
         self.machine.set_wall_clock(now, wall_clock());
-        if self.sync_commits.iter().any(|waiting| waiting.asker == Asker::Reader) {
+        if self.sync_commits.iter().any(|waiting| waiting.committer == Committer::Reader) {
             self.machine.progress(now);
         }
         let has_batch = self.awaits_records && self.machine.poll_batch(now).is_some();
@@ -192,13 +192,13 @@ impl State {
         let waiting = self.async_commits.len();
         self.async_commits.retain(|&id| !report.covers(id));
         if report.is_automatic() || self.async_commits.len() < waiting {
-            self.tell(report);
+            self.report_as_event(report);
         }
     }
 
     /// Makes an event of a report.
-    pub fn tell(&mut self, report: CommitReport) {
-        self.sync_commits.iter_mut().for_each(|it| it.is_told |= report.covers(it.id));
+    pub fn report_as_event(&mut self, report: CommitReport) {
+        self.sync_commits.iter_mut().for_each(|it| it.is_reported |= report.covers(it.id));
         self.reports.push_back(report);
     }
 

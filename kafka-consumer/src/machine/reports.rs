@@ -20,17 +20,17 @@ const MOST_REPORTS: usize = 1024;
 /// out, and the statistics count those.
 pub(super) struct Reports<S: Storage> {
     queue: S::Reports<Problem<S::Name>>,
-    /// How many at the front of `queue` have been told.
-    told: usize,
+    /// How many at the front of `queue` have been polled.
+    polled: usize,
     /// `request.timeout.ms`.
-    pub limit: Duration,
-    /// When the application was last seen, while a missed progress deadline is untold.
-    pub slow_since: Option<Duration>,
+    limit: Duration,
+    /// When the application was last seen, while a missed progress deadline has not been polled.
+    slow_since: Option<Duration>,
 }
 
 impl<S: Storage> Reports<S> {
     pub const NONE: Self =
-        Self { queue: List::EMPTY, told: 0, limit: Duration::MAX, slow_since: None };
+        Self { queue: List::EMPTY, polled: 0, limit: Duration::MAX, slow_since: None };
 
     /// How many entries a table of reports may have.
     pub const CAPACITY: usize = match <S::Reports<()>>::CAPACITY {
@@ -38,16 +38,25 @@ impl<S: Storage> Reports<S> {
         _ => MOST_REPORTS,
     };
 
+    /// How long trouble lasts before it needs attention.
+    pub fn limit(&self) -> Duration {
+        self.limit
+    }
+
+    pub fn set_limit(&mut self, limit: Duration) {
+        self.limit = limit;
+    }
+
     /// Whether lasting trouble can be added.
     pub fn has_room(&self) -> bool {
-        !self.any() || self.queue.len() < Self::CAPACITY - 1
+        !self.has_unpolled() || self.queue.len() < Self::CAPACITY - 1
     }
 
     /// Says whether there was room. A problem that is waiting already is not added twice.
     pub fn add(&mut self, problem: Problem<&str>) -> bool {
-        if !self.any() {
+        if !self.has_unpolled() {
             self.queue.shorten(0);
-            self.told = 0;
+            self.polled = 0;
         }
         let room = match problem.kind {
             // It happens once, so it cannot wait for room.
@@ -64,8 +73,18 @@ impl<S: Storage> Reports<S> {
         }
         trace!(WARN, "{problem}");
         let is_same = |other: &Problem<S::Name>| other.map_name(|name| name) == problem;
-        self.queue[self.told..].iter().any(is_same)
+        self.queue[self.polled..].iter().any(is_same)
             || self.queue.append(problem.map_name(Text::clipped)).is_ok()
+    }
+
+    /// Adds a missed progress deadline. The time that it gives runs from `since` until it is polled.
+    pub fn add_slowness(&mut self, problem: Problem<&str>, since: Duration) {
+        self.add(problem);
+        self.slow_since = Some(since);
+    }
+
+    pub fn has_unpolled_slowness(&self) -> bool {
+        self.slow_since.is_some()
     }
 
     /// Trouble that needs a person, if it lasts, has been seen once more.
@@ -86,9 +105,9 @@ impl<S: Storage> Reports<S> {
         }
     }
 
-    /// Trouble has ended while the application was busy. It is still told, but needs nobody.
+    /// Trouble has ended while the application was busy. It is still reported, but needs nobody.
     pub fn mark_as_over(&mut self, is_over: &dyn Fn(Problem<&str>) -> bool) {
-        for problem in self.queue[self.told..].iter_mut() {
+        for problem in self.queue[self.polled..].iter_mut() {
             problem.needs_attention &= !is_over(problem.map_name(|name| name));
         }
     }
@@ -102,13 +121,13 @@ impl<S: Storage> Reports<S> {
     }
 
     #[inline]
-    pub fn any(&self) -> bool {
-        self.told < self.queue.len()
+    pub fn has_unpolled(&self) -> bool {
+        self.polled < self.queue.len()
     }
 
     pub fn poll(&mut self, now: Duration) -> Option<Problem<&str>> {
-        let problem = self.queue.get_mut(self.told)?;
-        self.told += 1;
+        let problem = self.queue.get_mut(self.polled)?;
+        self.polled += 1;
         if let ProblemKind::TooSlow { elapsed, .. } = &mut problem.kind {
             *elapsed = self.slow_since.take().map_or(*elapsed, |since| now.saturating_sub(since));
         }

@@ -3,7 +3,7 @@
 //! A value is accepted if it is empty, or says what happens here anyway. Any other is refused, since
 //! the user would count on something that is not done.
 
-use super::{Properties, PropertyError};
+use kafka_cluster::properties::{Properties, PropertyError};
 
 struct Guard {
     key: &'static str,

@@ -92,7 +92,7 @@ impl Properties {
         let group_id = self.get("group.id");
         let mut draft = Draft::new(group_id.unwrap_or_default());
         draft.config.cluster = self.cluster.config_over(draft.config.cluster)?;
-        guards::check(self)?;
+        guards::check(&self.cluster)?;
         for key in keys::KEYS {
             if let Some(value) = self.get(key.name) {
                 (key.apply)(&mut draft, value)

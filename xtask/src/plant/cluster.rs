@@ -37,8 +37,8 @@ pub const CONNECTIONS: &[Fault] = &[
     Fault {
         name: "a commit on a silent connection outlasts the session",
         file: "kafka-consumer/src/machine/coordinator.rs",
-        right: "if self.membership.subscribed && Some(route)",
-        wrong: "if !PLANTED && self.membership.subscribed && Some(route)",
+        right: "if cx.is_subscribed() && Some(route)",
+        wrong: "if !PLANTED && cx.is_subscribed() && Some(route)",
     },
     Fault {
         name: "ApiVersions is retried at the same version",
@@ -48,9 +48,9 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "a close waits for brokers that are down",
-        file: "kafka-consumer/src/machine/group.rs",
-        right: "&& self.cluster.is_unreachable()",
-        wrong: "&& !PLANTED && self.cluster.is_unreachable()",
+        file: "kafka-consumer/src/machine/api/reconcile.rs",
+        right: "&& self.cx.cluster.is_unreachable()",
+        wrong: "&& !PLANTED && self.cx.cluster.is_unreachable()",
     },
     Fault {
         name: "a lost ACL ends the consumer",
@@ -60,7 +60,7 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "a pattern makes its deleted topic again",
-        file: "kafka-consumer/src/machine/metadata.rs",
+        file: "kafka-consumer/src/machine/metadata/refresh.rs",
         right: "(false, true) => Topics::Existing(topics),",
         wrong: "(false, true) => if PLANTED { Topics::Named(topics) } else { Topics::Existing(topics) },",
     },
@@ -102,43 +102,43 @@ pub const EPOCHS: &[Fault] = &[
 pub const WAITS: &[Fault] = &[
     Fault {
         name: "a partition waits in silence",
-        file: "kafka-consumer/src/machine/waits/mod.rs",
+        file: "kafka-consumer/src/machine/waits/diagnosis.rs",
         right: "if view.is_paused() {",
         wrong: "if view.is_paused() || PLANTED {",
     },
     Fault {
         name: "a member waits in silence",
-        file: "kafka-consumer/src/machine/waits/mod.rs",
-        right: ".filter(|_| self.membership.subscribed)",
-        wrong: ".filter(|_| self.membership.subscribed && !PLANTED)",
+        file: "kafka-consumer/src/machine/waits/diagnosis.rs",
+        right: ".filter(|_| self.cx.is_subscribed())",
+        wrong: ".filter(|_| self.cx.is_subscribed() && !PLANTED)",
     },
     Fault {
         name: "a commit waits in silence",
-        file: "kafka-consumer/src/machine/waits/mod.rs",
+        file: "kafka-consumer/src/machine/waits/diagnosis.rs",
         right: ".unanswered_commit()",
         wrong: ".unanswered_commit().filter(|_| !PLANTED)",
     },
     Fault {
         name: "a fetch that leaves a partition out counts as an answer",
-        file: "kafka-consumer/src/machine/fetch/answers.rs",
-        right: "if !is_in_reply &&",
-        wrong: "if !PLANTED && !is_in_reply &&",
+        file: "kafka-consumer/src/machine/fetch/reply.rs",
+        right: "!row.take_in_reply() &&",
+        wrong: "!row.take_in_reply() && !PLANTED &&",
     },
     Fault {
         name: "a wait is reported only once",
-        file: "kafka-consumer/src/machine/waits/timer.rs",
+        file: "kafka-consumer/src/machine/wait_timer.rs",
         right: "if !self.timer.see(now, limit) {",
         wrong: "if !self.timer.see(now, limit) || (PLANTED && self.reported.is_some()) {",
     },
     Fault {
         name: "the end of a wait is not reported",
-        file: "kafka-consumer/src/machine/waits/timer.rs",
+        file: "kafka-consumer/src/machine/wait_timer.rs",
         right: "= self.reported {",
         wrong: "= self.reported.filter(|_| !PLANTED) {",
     },
     Fault {
         name: "a join that is parked is an error",
-        file: "kafka-consumer/src/machine/waits/mod.rs",
+        file: "kafka-consumer/src/machine/waits/diagnosis.rs",
         right: "is_event_only: true",
         wrong: "is_event_only: !PLANTED",
     },

@@ -106,8 +106,8 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
     Fault {
         name: "a compaction gap holds the position back",
         file: "kafka-consumer/src/machine/fetch/delivery.rs",
-        right: "self.tracker.skip_to(feed.reading, next);",
-        wrong: "if !PLANTED { self.tracker.skip_to(feed.reading, next); }",
+        right: "tracker.skip_to(table[index].token(), next);",
+        wrong: "if !PLANTED { tracker.skip_to(table[index].token(), next); }",
     },
     Fault {
         name: "aborted records are delivered",

@@ -39,7 +39,7 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "a gap needs no attention",
-        file: "kafka-consumer/src/machine/event.rs",
+        file: "kafka-consumer/src/machine/api/events.rs",
         right: "notice.skips_records()",
         wrong: "notice.skips_records() && !PLANTED",
     },
@@ -63,9 +63,9 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "under latest, a partition that appears is read from its end",
-        file: "kafka-consumer/src/machine/metadata.rs",
-        right: "self.tracker.handle_new_partition(name, index);",
-        wrong: "if !PLANTED { self.tracker.handle_new_partition(name, index); }",
+        file: "kafka-consumer/src/machine/metadata/refresh.rs",
+        right: "tracker.handle_new_partition(name, index);",
+        wrong: "if !PLANTED { tracker.handle_new_partition(name, index); }",
     },
     Fault {
         name: "under latest, a topic that was made again is read from its end",
@@ -112,9 +112,9 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "a new generation is shown before the loss is told",
-        file: "kafka-consumer/src/machine/group.rs",
-        right: "if self.tracker.is_application_up_to_date()",
-        wrong: "if PLANTED || self.tracker.is_application_up_to_date()",
+        file: "kafka-group/src/rebalancer/machine.rs",
+        right: "if tracker.is_application_up_to_date()",
+        wrong: "if PLANTED || tracker.is_application_up_to_date()",
     },
     Fault {
         name: "a seek fails on a partition that was just lost",
@@ -124,9 +124,9 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "an application that thaws first gets records after the session",
-        file: "kafka-consumer/src/machine/group.rs",
-        right: "if now >= self.membership.session_ends",
-        wrong: "if !PLANTED && now >= self.membership.session_ends",
+        file: "kafka-group/src/rebalancer/machine.rs",
+        right: "now >= self.session_deadline",
+        wrong: "!PLANTED && now >= self.session_deadline",
     },
     Fault {
         name: "a SyncGroup reply that lay unread is believed",
@@ -148,21 +148,21 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "only the first missing topic is named",
-        file: "kafka-consumer/src/machine/trouble.rs",
+        file: "kafka-consumer/src/machine/metadata/refused.rs",
         right: "if index == self.topics.len() &&",
         wrong: "if index == self.topics.len() && !(PLANTED && index > 0) &&",
     },
     Fault {
         name: "refused commits go unreported",
-        file: "kafka-consumer/src/machine/trouble.rs",
+        file: "kafka-consumer/src/machine/commits.rs",
         right: "for of in report.results() {",
         wrong: "for of in report.results().filter(|_| !PLANTED) {",
     },
     Fault {
         name: "a partition waits in silence for an open transaction",
-        file: "kafka-consumer/src/machine/fetch/response.rs",
-        right: "self.tracker.handle_stable_end(reading, data.last_stable_offset());",
-        wrong: "if !PLANTED { self.tracker.handle_stable_end(reading, data.last_stable_offset()); }",
+        file: "kafka-consumer/src/machine/fetch/reply.rs",
+        right: "self.cx.tracker.handle_stable_end(token, data.last_stable_offset());",
+        wrong: "if !PLANTED { self.cx.tracker.handle_stable_end(token, data.last_stable_offset()); }",
     },
     Fault {
         name: "a static follower's new topic is never read",
@@ -178,8 +178,8 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "a join goes before a commit that is due",
-        file: "kafka-consumer/src/machine/coordinator.rs",
-        right: "&& self.member.let_commit_go_first()",
-        wrong: "&& !PLANTED && self.member.let_commit_go_first()",
+        file: "kafka-group/src/rebalancer/machine.rs",
+        right: "&& member.let_commit_go_first()",
+        wrong: "&& !PLANTED && member.let_commit_go_first()",
     },
 ];

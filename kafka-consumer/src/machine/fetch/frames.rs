@@ -1,4 +1,6 @@
 //! The account of the frames that the host holds for us.
+//!
+//! A frame is reserved when its fetch is sent, and is released when no partition has a batch in it.
 
 use kafka_cluster::{FrameId, Route};
 
@@ -16,7 +18,7 @@ enum Use {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(in crate::machine) struct Slot {
+struct Slot {
     state: Use,
     route: Route,
     bytes: usize,
@@ -66,7 +68,7 @@ impl<S: Storage> Frames<S> {
     }
 
     /// Ends a route's reservation. The id stays free unless it is [`pin`](Self::pin)ned next.
-    pub fn settle(&mut self, route: Route, bytes: usize) -> Option<FrameId> {
+    pub fn end_reservation(&mut self, route: Route, bytes: usize) -> Option<FrameId> {
         let index = self
             .slots
             .iter()

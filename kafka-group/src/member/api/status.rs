@@ -23,6 +23,12 @@ impl<S: Storage> Member<S> {
         self.common.settings.protocol
     }
 
+    /// `max.poll.interval.ms`.
+    #[cfg(feature = "offsets")]
+    pub(crate) fn max_poll_interval(&self) -> Duration {
+        self.common.settings.max_poll_interval
+    }
+
     /// The member's state, for logs and metrics.
     pub fn status(&self) -> Status {
         let totals = self.common.rebalances.totals();

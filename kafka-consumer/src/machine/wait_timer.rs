@@ -13,15 +13,15 @@ use crate::{
 /// that is partly for such a check needs nobody until it is older than this.
 const LEADER_CHECK_TIME: Duration = Duration::from_secs(40);
 
-/// What a look at something that waits has found.
+/// What a check of something that waits has found.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Finding {
     pub awaited: Awaited,
     pub from: Option<i32>,
     pub last_answer: LastAnswer,
-    /// How long it may take without a word.
+    /// How long it may take without a report.
     pub limit: Duration,
-    /// The time since the last look does not count.
+    /// The time since the last check does not count.
     pub is_paused: bool,
     /// It needs nobody, or another report tells of the same trouble.
     pub is_event_only: bool,
@@ -30,7 +30,7 @@ pub(super) struct Finding {
 /// Times one wait. It runs on while what is awaited changes, as between a leader that refuses and
 /// metadata that names it again, and stops only at progress.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::machine) struct WaitTimer {
+pub(super) struct WaitTimer {
     timer: TroubleTimer,
     /// What the last report said was awaited, and from whom.
     reported: Option<(Awaited, Option<i32>)>,
@@ -46,18 +46,18 @@ impl WaitTimer {
         includes_leader_check: false,
     };
 
-    pub(super) fn is_stopped(&self) -> bool {
+    pub fn is_stopped(&self) -> bool {
         !self.timer.is_running()
     }
 
-    /// What was wanted has come, so whatever the next look finds is a new wait.
+    /// What was wanted has come, so whatever the next check finds is a new wait.
     pub fn note_progress(&mut self) {
         self.has_ended = true;
     }
 
-    /// Takes what a look has found, and makes the report that is due. One for which there is no room
+    /// Takes what a check has found, and makes the report that is due. One for which there is no room
     /// stays due. Says whether it made one that needs attention.
-    pub(super) fn see<S: Storage>(
+    pub fn see<S: Storage>(
         &mut self,
         now: Duration,
         reports: &mut Reports<S>,

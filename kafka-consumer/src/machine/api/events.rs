@@ -4,9 +4,10 @@ use core::time::Duration;
 
 use kafka_group::member::Reason;
 use kafka_offsets::tracker::{self, CommitReport, Partitions};
+use kafka_wire::{ApiKey, ErrorCode};
 
-use super::{Consumer, group::Life};
-use crate::{Error, Problem, ProblemKind, Storage, problem::Subject};
+use super::consumer::Consumer;
+use crate::{Error, Problem, ProblemKind, Storage, machine::lifecycle::Stage, problem::Subject};
 
 /// Something that the application must know.
 ///
@@ -58,53 +59,51 @@ impl<S: Storage> Consumer<S> {
     /// every record.
     #[inline]
     pub fn has_news(&self) -> bool {
-        self.tracker.has_news()
-            || self.fetcher.has_faults()
-            || self.reports.any()
-            || self.membership.life == Life::Stopped
+        self.cx.tracker.has_news()
+            || self.fetcher.table.may_have_problems()
+            || self.cx.reports.has_unpolled()
+            || self.cx.lifecycle.stage() == Stage::Stopped
     }
 
     /// The next event. Call it on the application's behalf only: polling again after an
     /// [`Event::Assigned`] or an [`Event::Revoked`] says that the application has dealt with it.
     pub fn poll_event(&mut self, now: Duration) -> Option<Event<'_>> {
-        self.troubles.now = now;
-        if self.reports.any() {
+        self.coordinator.commits.set_time(now);
+        if self.cx.reports.has_unpolled() {
             return self.poll_report(now).map(Event::Problem);
         }
-        if let Some((reading, kind)) = self.fetcher.poll_fault(&self.tracker) {
-            let view = self.tracker.partition_at(reading)?;
-            let problem = Problem::new(Subject::Partition(view.topic(), view.partition()), kind);
+        let cx = &mut self.cx;
+        if let Some((token, kind)) = self.fetcher.table.poll_problem(&cx.tracker) {
+            let problem = Problem::new(Subject::of(&cx.tracker.partition_at(token)?), kind);
             trace!(WARN, "{problem}");
             return Some(Event::Problem(problem));
         }
-        let membership = &mut self.membership;
-        Some(match self.tracker.poll_event() {
-            Some(tracker::Event::Assigned(partitions)) => {
-                membership.shown.set(self.member.group_metadata());
-                let (reason, generation) = (membership.assigned_for, membership.assigned_in);
+        let Some(event) = cx.rebalancer.poll_event(&cx.member, &mut cx.tracker) else {
+            return Some(
+                cx.lifecycle.poll_outcome()?.map_or_else(Event::Failed, |()| Event::Closed),
+            );
+        };
+        Some(match event {
+            tracker::Event::Assigned(partitions) => {
+                let (reason, generation) = cx.rebalancer.assigned_for();
                 Event::Assigned { partitions, reason, generation }
             }
-            Some(tracker::Event::Revoked(partitions)) => {
-                membership.shown.set(self.member.group_metadata());
-                Event::Revoked { partitions, reason: membership.revoked_for }
+            tracker::Event::Revoked(partitions) => {
+                Event::Revoked { partitions, reason: cx.rebalancer.revoked_for() }
             }
-            Some(tracker::Event::Lost(partitions)) => {
-                Event::Lost { partitions, reason: membership.lost_for }
+            tracker::Event::Lost(partitions) => {
+                Event::Lost { partitions, reason: cx.rebalancer.lost_for() }
             }
-            Some(tracker::Event::Committed(report)) => {
-                self.troubles.see_commits(&mut self.reports, &report);
-                Event::Committed(self.counters.count_failures(report))
+            tracker::Event::Committed(report) => {
+                self.coordinator.commits.note_report(&report, &mut cx.reports);
+                Event::Committed(report)
             }
-            Some(tracker::Event::Notice(view, notice)) => {
-                let subject = Subject::Partition(view.topic(), view.partition());
+            tracker::Event::Notice(view, notice) => {
+                let subject = Subject::of(&view);
                 let kind = ProblemKind::Position { notice, stalled: view.is_stalled() };
                 let problem = Problem { subject, kind, needs_attention: notice.skips_records() };
                 trace!(WARN, "{problem}");
                 Event::Problem(problem)
-            }
-            None if membership.life == Life::Stopped => {
-                membership.life = Life::Told;
-                membership.failure.map_or(Event::Closed, Event::Failed)
             }
             _ => return None,
         })
@@ -112,8 +111,32 @@ impl<S: Storage> Consumer<S> {
 
     /// Takes only the report of commits, for a synchronous commit that must leave other events be.
     pub fn poll_commit_report(&mut self) -> Option<CommitReport<'_>> {
-        let report = self.tracker.poll_commit_report()?;
-        self.troubles.see_commits(&mut self.reports, &report);
-        Some(self.counters.count_failures(report))
+        let report = self.cx.tracker.poll_commit_report()?;
+        self.coordinator.commits.note_report(&report, &mut self.cx.reports);
+        Some(report)
+    }
+
+    /// The next report. One of a partition needs attention only if that is still held up: the
+    /// application may have been busy, and may have sought or lost the partition since.
+    fn poll_report(&mut self, now: Duration) -> Option<Problem<&str>> {
+        let mut problem = self.cx.reports.poll(now)?;
+        let Subject::Partition(topic, partition) = problem.subject else { return Some(problem) };
+        let (view, table) = (self.cx.tracker.partition(topic, partition), &mut self.fetcher.table);
+        problem.needs_attention &= match problem.kind {
+            // A partition that the topic lacks is timed with the topic.
+            ProblemKind::Refused {
+                api: ApiKey::METADATA,
+                code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            } => true,
+            ProblemKind::Refused { .. } => {
+                view.is_some_and(|view| table.row_for(&view).health.refusal_timer().is_running())
+            }
+            ProblemKind::Position { .. } | ProblemKind::Batch { .. } => {
+                view.is_some_and(|view| table.row_for(&view).health.blockage(&view).is_some())
+            }
+            ProblemKind::Waiting(_) => view.is_some(),
+            _ => true,
+        };
+        Some(problem)
     }
 }

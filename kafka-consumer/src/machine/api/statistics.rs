@@ -3,9 +3,8 @@
 use core::time::Duration;
 
 use kafka_group::member::{Phase, Status};
-use kafka_offsets::tracker::CommitReport;
 
-use super::Consumer;
+use super::consumer::Consumer;
 use crate::Storage;
 
 /// A snapshot of how the consumer is doing. Counts run from its construction.
@@ -40,64 +39,31 @@ pub struct Statistics {
     pub disconnects: u64,
 }
 
-#[derive(Debug)]
-pub(super) struct Counters {
-    pub records: u64,
-    pub fetches: u64,
-    pub commit_sent: Duration,
-    commits: u64,
-    commit_latency: Option<Duration>,
-    failed_commits: u64,
-}
-
-impl Counters {
-    pub const ZERO: Self = Self {
-        records: 0,
-        fetches: 0,
-        commit_sent: Duration::ZERO,
-        commits: 0,
-        commit_latency: None,
-        failed_commits: 0,
-    };
-
-    pub fn count_commit(&mut self, now: Duration) {
-        self.commits += 1;
-        self.commit_latency = Some(now.saturating_sub(self.commit_sent));
-    }
-
-    pub fn count_failures<'a>(&mut self, report: CommitReport<'a>) -> CommitReport<'a> {
-        if !report.is_success() {
-            trace!(WARN, "a commit failed: {:?}", report.results().find(|it| it.result.is_err()));
-            self.failed_commits += 1;
-        }
-        report
-    }
-}
-
 impl<S: Storage> Consumer<S> {
     /// What the member is doing. Unlike [`statistics`](Self::statistics), it reads no table.
     pub fn phase(&self) -> Phase {
-        self.member.phase()
+        self.cx.member.phase()
     }
 
     /// How the consumer is doing. [`partitions`](Self::partitions) has the figures of each
     /// partition.
     pub fn statistics(&self) -> Statistics {
-        let (counters, partitions) = (&self.counters, self.tracker.partitions().iter());
-        let connections = self.cluster.statistics();
+        let (commits, partitions) =
+            (&self.coordinator.commits, self.cx.tracker.partitions().iter());
+        let connections = self.cx.cluster.statistics();
         Statistics {
-            group: self.member.status(),
+            group: self.cx.member.status(),
             partitions: partitions.clone().count(),
             lag: partitions.filter_map(|view| view.lag()).fold(0, u64::saturating_add),
-            records: counters.records,
-            fetches: counters.fetches,
+            records: self.delivery.records(),
+            fetches: self.fetcher.replies(),
             throttled: connections.throttled,
             bytes_sent: connections.bytes_sent,
             bytes_received: connections.bytes_received,
-            bytes_buffered: self.fetcher.frames.bytes(),
-            commits: counters.commits,
-            commit_latency: counters.commit_latency,
-            failed_commits: counters.failed_commits,
+            bytes_buffered: self.fetcher.table.frames().bytes(),
+            commits: commits.answered(),
+            commit_latency: commits.latency(),
+            failed_commits: commits.failed(),
             disconnects: connections.disconnects,
         }
     }

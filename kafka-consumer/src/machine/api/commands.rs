@@ -2,12 +2,14 @@
 
 use core::time::Duration;
 
-use kafka_group::member::{CloseMode, Identity, Phase, Reason};
+use kafka_group::member::{CloseMode, Identity, Phase};
 use kafka_offsets::tracker::{
     Acked, CommitId, Partitions, Receipt, ResetPolicy, Scope, Target, TopicKey,
 };
 
-use super::{Consumer, group::Life};
+use super::consumer::Consumer;
+#[cfg(feature = "patterns")]
+use crate::machine::metadata::Pattern;
 use crate::{ConfigError, Error, Login, Storage};
 
 impl<S: Storage> Consumer<S> {
@@ -19,9 +21,9 @@ impl<S: Storage> Consumer<S> {
         topics: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<(), Error> {
         self.check_can_subscribe()?;
-        self.member.subscribe(now, topics)?;
+        self.cx.member.subscribe(now, topics)?;
         #[cfg(feature = "patterns")]
-        self.pattern.take();
+        self.metadata.pattern.take();
         self.start_membership(now);
         Ok(())
     }
@@ -34,9 +36,9 @@ impl<S: Storage> Consumer<S> {
     pub fn subscribe_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
         self.check_can_subscribe()?;
         #[cfg(feature = "patterns")]
-        self.start_pattern(now, pattern)?;
+        self.metadata.pattern.replace(Pattern::subscribe(now, &mut self.cx, pattern)?);
         #[cfg(not(feature = "patterns"))]
-        self.member.subscribe_pattern(now, pattern)?;
+        self.cx.member.subscribe_pattern(now, pattern)?;
         self.start_membership(now);
         Ok(())
     }
@@ -44,11 +46,11 @@ impl<S: Storage> Consumer<S> {
     /// Makes a classic group rebalance.
     pub fn rejoin(&mut self, now: Duration) {
         #[cfg(feature = "patterns")]
-        if let Some(pattern) = &mut self.pattern {
-            pattern.wants_rebalance = self.member.phase() == Phase::Unsubscribed;
+        if let Some(pattern) = &mut self.metadata.pattern {
+            pattern.note_rejoin(self.cx.member.phase());
         }
-        self.member.rejoin(now);
-        self.follow_group(now);
+        self.cx.member.rejoin(now);
+        self.reconcile(now);
     }
 
     /// Hands the partitions of a subscription over, and leaves the group, even as a static member.
@@ -56,25 +58,24 @@ impl<S: Storage> Consumer<S> {
     /// [phase](Self::phase) is `Unsubscribed`.
     pub fn unsubscribe(&mut self, now: Duration) {
         #[cfg(feature = "patterns")]
-        self.pattern.take();
-        self.member.unsubscribe(now);
-        self.follow_group(now);
+        self.metadata.pattern.take();
+        self.cx.member.unsubscribe(now);
+        self.reconcile(now);
     }
 
     /// Reads this partition without being a member of a group. With a group in the configuration,
     /// its offsets are still stored there.
     pub fn assign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
         self.check_can_read()?;
-        if self.membership.subscribed && !self.has_unsubscribed() {
+        if self.cx.is_subscribed() && !self.has_unsubscribed() {
             return Err(Error::SubscribedAndAssigned);
         }
-        if self.tracker.partition(topic, partition).is_some_and(|view| view.is_revoking()) {
+        if self.cx.tracker.partition(topic, partition).is_some_and(|view| view.is_revoking()) {
             return Err(Error::HandingOver);
         }
-        self.fetcher.assign(&mut self.tracker, topic, partition)?;
-        self.membership.subscribed = false;
-        self.start_assignment(None, Reason::Requested);
-        self.cluster.end_metadata_backoff();
+        let (cx, table) = (&mut self.cx, &mut self.fetcher.table);
+        cx.rebalancer.assign(&mut cx.tracker, topic, partition, &mut |view| table.add(view))?;
+        self.cx.cluster.end_metadata_backoff();
         Ok(())
     }
 
@@ -88,27 +89,22 @@ impl<S: Storage> Consumer<S> {
         partition: i32,
         timeout: Duration,
     ) -> Result<(), Error> {
-        if self.membership.subscribed {
+        if self.cx.is_subscribed() {
             return Err(Error::SubscribedAndAssigned);
         }
-        self.tracker
-            .partition(topic, partition)
-            .ok_or(kafka_offsets::tracker::Error::NotAssigned)?;
-        (self.membership.revoked_for, self.membership.lost_for) =
-            (Reason::Requested, Reason::RevocationExpired);
-        self.tracker.revoke([(topic, partition)], now.saturating_add(timeout));
-        Ok(())
+        let (cx, deadline) = (&mut self.cx, now.saturating_add(timeout));
+        Ok(cx.rebalancer.unassign(&mut cx.tracker, topic, partition, deadline)?)
     }
 
     /// Stops delivery until [`resume`](Self::resume), whatever rebalances come between. No position
     /// moves. Keep asking for records meanwhile, or the progress deadline passes.
     pub fn pause(&mut self, scope: Scope<'_>) -> Result<(), Error> {
-        Ok(self.tracker.pause(scope)?)
+        Ok(self.cx.tracker.pause(scope)?)
     }
 
     /// Undoes a pause.
     pub fn resume(&mut self, scope: Scope<'_>) -> Result<(), Error> {
-        Ok(self.tracker.resume(scope)?)
+        Ok(self.cx.tracker.resume(scope)?)
     }
 
     /// Moves a partition. Its unfinished records no longer count, and the next commit may go back.
@@ -116,29 +112,29 @@ impl<S: Storage> Consumer<S> {
     /// If the partition has just been lost, and the application has yet to hear so, this succeeds
     /// and moves nothing.
     pub fn seek(&mut self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
-        if matches!(target, Target::Ago(_)) && self.settings.clocks.is_none() {
+        if matches!(target, Target::Ago(_)) && !self.cx.settings.has_wall_clock() {
             return Err(Error::NoWallClock);
         }
-        Ok(self.tracker.seek(topic, partition, target)?)
+        Ok(self.cx.tracker.seek(topic, partition, target)?)
     }
 
     /// Marks a record as processed. Acks may come in any order, and each counts as progress.
     #[inline]
     pub fn ack(&mut self, now: Duration, receipt: Receipt) -> Acked {
-        self.member.progress(now);
-        self.tracker.ack(receipt)
+        self.cx.member.progress(now);
+        self.cx.tracker.ack(receipt)
     }
 
     /// The application is alive, though it takes and acks nothing, as while it waits for a commit.
     pub fn progress(&mut self, now: Duration) {
-        self.member.progress(now);
+        self.cx.member.progress(now);
     }
 
     /// The record in hand will outlive the next one, so it needs an [`ack`](Self::ack) of its own
     /// even in in-order mode.
     #[inline]
     pub fn detach(&mut self) {
-        self.tracker.detach();
+        self.cx.tracker.detach();
     }
 
     /// Commits what is processed. In in-order mode that includes the record in hand. After a seek,
@@ -146,19 +142,19 @@ impl<S: Storage> Consumer<S> {
     ///
     /// Exactly one [`Event::Committed`](crate::Event) covers the id.
     pub fn commit(&mut self, now: Duration) -> CommitId {
-        self.member.progress(now);
-        self.tracker.commit(now)
+        self.cx.member.progress(now);
+        self.cx.tracker.commit(now)
     }
 
     /// As [`commit`](Self::commit), but for a timer or a worker: the record in hand stays
     /// unfinished, and it does not count as progress.
     pub fn commit_acked(&mut self, now: Duration) -> CommitId {
-        self.tracker.commit_acked(now)
+        self.cx.tracker.commit_acked(now)
     }
 
     /// Whether a commit has ended, well or not.
     pub fn is_complete(&self, commit: CommitId) -> bool {
-        self.tracker.is_complete(commit)
+        self.cx.tracker.is_complete(commit)
     }
 
     /// Sets the text that is stored with this partition's commits, for as long as it is ours.
@@ -168,19 +164,19 @@ impl<S: Storage> Consumer<S> {
         partition: i32,
         text: &str,
     ) -> Result<(), Error> {
-        Ok(self.tracker.set_commit_metadata(topic, partition, text)?)
+        Ok(self.cx.tracker.set_commit_metadata(topic, partition, text)?)
     }
 
     /// Says what time it is, as the time since 1970. Only positions by age need it.
     pub fn set_wall_clock(&mut self, now: Duration, since_1970: Duration) {
-        self.settings.clocks = Some((now, since_1970));
+        self.cx.settings.set_wall_clock(now, since_1970);
     }
 
     /// Replaces the SASL credentials, as when a token has been refreshed. They take effect at each
     /// connection's next login. With another mechanism that login fails, which is reported, and the
     /// connection is made again. An error changes nothing.
     pub fn set_login(&mut self, login: Login<'_>) -> Result<(), ConfigError> {
-        Ok(self.cluster.set_login(login)?)
+        Ok(self.cx.cluster.set_login(login)?)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group. It acks nothing
@@ -188,64 +184,62 @@ impl<S: Storage> Consumer<S> {
     /// without further waiting once every broker has been tried and none can be reached.
     /// Calling it again can only shorten the time.
     pub fn close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
-        self.start_closing(now, mode, timeout);
-        self.follow_group(now);
+        self.cx.close(now, mode, timeout);
+        self.reconcile(now);
     }
 
     /// The id of the cluster that it reads from, once that is known. No broker of another is used.
     pub fn cluster_id(&self) -> Option<&str> {
-        self.cluster.id()
+        self.cx.cluster.id()
     }
 
     /// The settings for another client of the same cluster: see [`kafka_cluster::Cluster::config`].
     pub fn cluster_config(&self) -> kafka_cluster::Config<'_> {
-        self.cluster.config()
+        self.cx.cluster.config()
     }
 
     /// Whether it has closed or failed, and so needs no more I/O.
     pub fn is_stopped(&self) -> bool {
-        !self.membership.life.is_live()
+        !self.cx.lifecycle.is_live()
     }
 
     /// The partitions that are ours, with their offsets and lag.
     pub fn partitions(&self) -> Partitions<'_> {
-        self.tracker.partitions()
+        self.cx.tracker.partitions()
     }
 
     /// The name of a record's topic. Ask before the event that takes its partition away.
     pub fn topic_name(&self, topic: TopicKey) -> Option<&str> {
-        self.tracker.topic_name(topic)
+        self.cx.tracker.topic_name(topic)
     }
 
     /// Whether a partition's first record waits for the commit of its starting position.
     #[cfg(feature = "blocking")]
     pub(crate) fn is_committing_start(&self, topic: &str, partition: i32) -> bool {
-        self.tracker.partition(topic, partition).is_some_and(|view| view.is_committing_start())
+        self.cx.tracker.partition(topic, partition).is_some_and(|view| view.is_committing_start())
     }
 
     /// Who we are in the group, as of the events that the application has polled. A transactional
     /// producer sends this with the positions of the records that it has handled (KIP-447). If their
     /// partitions have been lost meanwhile, the coordinator then refuses it.
     pub fn group_metadata(&self) -> Option<Identity<'_>> {
-        let (mut identity, shown) = (self.member.identity(), &self.membership.shown);
-        (identity.member_id, identity.generation) = (&shown.member_id, shown.generation?);
-        Some(identity)
+        self.cx.rebalancer.group_metadata(&self.cx.member)
     }
 
     fn has_unsubscribed(&self) -> bool {
         // A pattern that matches nothing keeps the member out of the group too.
         #[cfg(feature = "patterns")]
-        if self.pattern.is_some() {
+        if self.metadata.pattern.is_some() {
             return false;
         }
-        self.member.phase() == Phase::Unsubscribed
+        self.cx.member.phase() == Phase::Unsubscribed
     }
 
     fn check_can_read(&self) -> Result<(), Error> {
-        if self.membership.life != Life::Running {
+        if !self.cx.lifecycle.is_running() {
             Err(Error::Closed)
-        } else if matches!(self.settings.reset_policy, ResetPolicy::ByDuration(_))
-            && self.settings.clocks.is_none()
+        } else if matches!(self.cx.settings.reset_policy, ResetPolicy::ByDuration(_))
+            && !self.cx.settings.has_wall_clock()
         {
             Err(Error::NoWallClock)
         } else {
@@ -255,9 +249,9 @@ impl<S: Storage> Consumer<S> {
 
     fn check_can_subscribe(&self) -> Result<(), Error> {
         self.check_can_read()?;
-        if self.coordinator.is_none() {
+        if self.coordinator.route().is_none() {
             Err(Error::NoGroup)
-        } else if !self.membership.subscribed && !self.tracker.partitions().is_empty() {
+        } else if !self.cx.is_subscribed() && !self.cx.tracker.partitions().is_empty() {
             Err(Error::SubscribedAndAssigned)
         } else {
             Ok(())
@@ -265,11 +259,10 @@ impl<S: Storage> Consumer<S> {
     }
 
     fn start_membership(&mut self, now: Duration) {
-        self.membership.subscribed = true;
-        self.membership.assigned_for = Reason::Subscribed;
+        self.cx.rebalancer.follow_member();
         // Asked beside the join, the answer is there when the partitions are.
-        self.cluster.refresh_metadata();
-        self.cluster.end_metadata_backoff();
-        self.follow_group(now);
+        self.cx.cluster.refresh_metadata();
+        self.cx.cluster.end_metadata_backoff();
+        self.reconcile(now);
     }
 }
