@@ -31,7 +31,7 @@ pub enum Awaited {
     Leader,
     /// Metadata that lists this broker, from which the partition is to be read.
     Address(i32),
-    /// The word of other brokers, since the partition's leader may be out of date.
+    /// Confirmation by other brokers, since the partition's leader may be out of date.
     LeaderConfirmed,
     /// The rest of the group, while the coordinator holds the member's JoinGroup or SyncGroup.
     OtherMembers,

@@ -281,7 +281,7 @@ impl Run {
     }
 }
 
-/// A problem that nobody here can mend. A topic or a cluster that is missing may yet come.
+/// A problem that nobody here can fix. A topic or a cluster that is missing may yet come.
 fn is_fatal(problem: &Problem) -> bool {
     let lasts = matches!(
         problem.kind(),

@@ -130,7 +130,7 @@ pub(super) trait GroupProtocol<S: Storage> {
     }
 
     /// Only fencing, and settings that can never work, are final. Anything else, such as a missing
-    /// ACL, may be mended while the member keeps trying.
+    /// ACL, may be fixed while the member keeps trying.
     fn handle_refusal(
         &mut self,
         common: &mut Common<S>,

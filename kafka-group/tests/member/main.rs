@@ -27,6 +27,8 @@ mod groups;
 mod leader;
 mod limits;
 mod opaque;
+#[cfg(feature = "offsets")]
+mod rebalancer;
 mod rebalances;
 mod restarts;
 mod rig;

@@ -50,7 +50,7 @@ impl<S: Storage> Member<S> {
         of_topic.find(|row| row.is_announced()).map(|row| row.topic_id).filter(|id| *id != NO_ID)
     }
 
-    /// When the partitions being revoked will count as lost; `None` if no release is owed.
+    /// When the partitions being revoked will count as lost; `None` if none are being revoked.
     pub fn revocation_deadline(&self) -> Option<Duration> {
         self.common.owned.revocation().map(|revocation| revocation.deadline)
     }

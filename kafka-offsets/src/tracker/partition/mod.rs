@@ -191,7 +191,7 @@ impl Partition {
         }
     }
 
-    /// Whether it is being reset on the word of a leader that may be out of date. A position with
+    /// Whether it is being reset by the answer of a leader that may be out of date. A position with
     /// no epoch cannot expose such a leader.
     fn has_unproven_reset(&self) -> bool {
         let was_out_of_range = matches!(
