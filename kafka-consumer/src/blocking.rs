@@ -18,8 +18,8 @@ use kafka_offsets::tracker::CommitId;
 use crate::{
     Config,
     driver::{
-        Closing, CommitReport, Committer, Error, Event, Handle, OwnedRecord, Record,
-        inbox::{Form, Inbox},
+        Closing, CommitCaller, CommitReport, Error, Event, Handle, OwnedRecord, Record,
+        inbox::{Form, Found, Inbox},
         network,
     },
 };
@@ -53,7 +53,7 @@ impl Consumer {
     /// called again.
     #[inline]
     pub fn recv(&mut self) -> Result<Record<'_>, Error> {
-        if !self.inbox.step(&self.handle.shared) {
+        if !self.inbox.next_from_lease(&self.handle.shared) {
             self.wait_for_record(Form::Borrowed)?;
         }
         self.inbox.record()
@@ -69,10 +69,10 @@ impl Consumer {
     /// before. An error means that the consumer has stopped.
     #[inline]
     pub fn poll(&mut self, timeout: Duration) -> Result<Option<Event<'_>>, Error> {
-        if !self.inbox.step(&self.handle.shared) {
+        if !self.inbox.next_from_lease(&self.handle.shared) {
             match self.wait_for_event(timeout)? {
-                Poll::Ready(None) => {}
-                Poll::Ready(event) => return Ok(event),
+                Poll::Ready(Found::Record) => {}
+                Poll::Ready(Found::Event(event)) => return Ok(Some(event)),
                 Poll::Pending => return Ok(None),
             }
         }
@@ -89,14 +89,14 @@ impl Consumer {
     /// includes the record in hand.
     pub fn commit(&mut self) -> Result<CommitReport, Error> {
         self.inbox.forget_record();
-        Committer::Reader.block(&self.handle.shared)
+        CommitCaller::Reader.block(&self.handle.shared)
     }
 
     /// As [`commit`](Self::commit), without the wait. Exactly one [`Event::Committed`] covers the
     /// id.
     pub fn start_commit(&mut self) -> CommitId {
         self.inbox.forget_record();
-        Committer::Reader.start(&self.handle.shared)
+        CommitCaller::Reader.start(&self.handle.shared)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.
@@ -126,7 +126,7 @@ impl Consumer {
         Ok(())
     }
 
-    fn wait_for_event(&mut self, timeout: Duration) -> Result<Poll<Option<Event<'static>>>, Error> {
+    fn wait_for_event(&mut self, timeout: Duration) -> Result<Poll<Found>, Error> {
         let (shared, waker, mut start) = (&*self.handle.shared, thread_waker(), None);
         loop {
             let found = self.inbox.poll_event(shared, Form::Borrowed, &waker)?;

@@ -194,7 +194,9 @@ impl<'a> Config<'a> {
         /// `socket.connection.setup.timeout.max.ms`, up to which that time doubles after it has run
         /// out. The default is 30 s.
         with_connect_timeout_max(connect_timeout_max: Duration);
-        /// `retry.backoff.ms`, for metadata, the coordinator and fetches. The default is 100 ms.
+        /// `retry.backoff.ms`, for metadata, finding the coordinator and fetches. The default is
+        /// 100 ms. [`member::Config`] and [`tracker::Config`] have their own, and the property sets
+        /// all three.
         with_retry_backoff(retry_backoff: Duration);
         /// `retry.backoff.max.ms`, up to which that wait doubles. The default is 1 s.
         with_retry_backoff_max(retry_backoff_max: Duration);
@@ -224,6 +226,7 @@ impl<'a> Config<'a> {
             ("max.partition.fetch.bytes", tuning.partition_fetch_bytes, size),
             ("fetch.max.wait.ms", millis(tuning.fetch_max_wait), field),
             ("max.buffered.bytes", tuning.max_buffered_bytes, positive),
+            ("max.decompressed.bytes", tuning.max_decompressed_bytes, positive),
             ("with_receive_capacity", tuning.receive_capacity, &(1024..=u32::MAX, "at least 1024")),
         ];
         match ranges.into_iter().find(|(_, value, (range, _))| !range.contains(value)) {

@@ -32,8 +32,8 @@ use tokio::{runtime, sync::oneshot, task::coop};
 use crate::{
     Config,
     driver::{
-        Closing, CommitReport, Committer, Error, Event, Handle, OwnedRecord, Record,
-        inbox::{Form, Inbox},
+        Closing, CommitCaller, CommitReport, Error, Event, Handle, OwnedRecord, Record,
+        inbox::{Form, Found, Inbox},
         network,
     },
 };
@@ -94,7 +94,7 @@ impl Consumer {
     #[inline]
     pub async fn recv(&mut self) -> Result<Record<'_>, Error> {
         let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
-        if !inbox.step(shared) {
+        if !inbox.next_from_lease(shared) {
             poll_fn(|cx| in_turn(cx, |waker| inbox.poll_record(shared, Form::Borrowed, waker)))
                 .await?;
         }
@@ -111,10 +111,10 @@ impl Consumer {
     #[inline]
     pub async fn recv_event(&mut self) -> Result<Event<'_>, Error> {
         let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
-        if !inbox.step(shared) {
+        if !inbox.next_from_lease(shared) {
             let event =
                 poll_fn(|cx| in_turn(cx, |waker| inbox.poll_event(shared, Form::Borrowed, waker)));
-            if let Some(event) = event.await? {
+            if let Found::Event(event) = event.await? {
                 return Ok(event);
             }
         }
@@ -131,14 +131,14 @@ impl Consumer {
     /// includes the record in hand.
     pub async fn commit(&mut self) -> Result<CommitReport, Error> {
         self.inbox.forget_record();
-        Committer::Reader.wait(&self.handle.shared).await
+        CommitCaller::Reader.wait(&self.handle.shared).await
     }
 
     /// As [`commit`](Self::commit), without the wait. Exactly one [`Event::Committed`] covers the
     /// id.
     pub fn start_commit(&mut self) -> CommitId {
         self.inbox.forget_record();
-        Committer::Reader.start(&self.handle.shared)
+        CommitCaller::Reader.start(&self.handle.shared)
     }
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.

@@ -1,4 +1,6 @@
-//! Starting a commit, and waiting for its report.
+//! Starting a commit that the application asks for, and waiting for its report.
+//!
+//! Automatic commits do not come this way: see `kafka-offsets/src/tracker/committer.rs`.
 
 use std::{
     future,
@@ -12,11 +14,11 @@ use kafka_offsets::tracker::CommitId;
 
 use super::{
     CommitReport, Error,
-    pending::{Committer, PendingCommit},
+    pending::{CommitCaller, PendingCommit},
     shared::{NetworkState, Shared, State},
 };
 
-impl Committer {
+impl CommitCaller {
     fn commit(self, state: &mut State, now: Duration) -> CommitId {
         match self {
             Self::Reader => state.machine.commit(now),
@@ -35,7 +37,7 @@ impl Committer {
     }
 
     pub fn block(self, shared: &Shared) -> Result<CommitReport, Error> {
-        let (commit, waker) = (Awaited::start(shared, self), thread_waker());
+        let (commit, waker) = (AwaitedCommit::start(shared, self), thread_waker());
         loop {
             match commit.poll(&waker) {
                 Poll::Ready(outcome) => return outcome,
@@ -45,22 +47,22 @@ impl Committer {
     }
 
     pub async fn wait(self, shared: &Shared) -> Result<CommitReport, Error> {
-        let commit = Awaited::start(shared, self);
+        let commit = AwaitedCommit::start(shared, self);
         future::poll_fn(|cx| commit.poll(cx.waker())).await
     }
 }
 
 /// A commit that someone waits for.
-struct Awaited<'a> {
+struct AwaitedCommit<'a> {
     shared: &'a Shared,
     id: CommitId,
 }
 
-impl<'a> Awaited<'a> {
-    fn start(shared: &'a Shared, committer: Committer) -> Self {
+impl<'a> AwaitedCommit<'a> {
+    fn start(shared: &'a Shared, caller: CommitCaller) -> Self {
         let (mut state, now) = shared.lock();
-        let id = committer.commit(&mut state, now);
-        state.sync_commits.push(PendingCommit { id, committer, report: None, is_reported: false });
+        let id = caller.commit(&mut state, now);
+        state.sync_commits.push(PendingCommit { id, caller, report: None, is_reported: false });
         drop(state);
         shared.wake_network();
         Self { shared, id }
@@ -88,7 +90,7 @@ impl<'a> Awaited<'a> {
     }
 }
 
-impl Drop for Awaited<'_> {
+impl Drop for AwaitedCommit<'_> {
     /// One that is given up goes on, and is reported as an event.
     fn drop(&mut self) {
         let (mut state, _) = self.shared.lock();

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration, vec::Vec};
 use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{Acked, CommitId, Receipt, Scope, Target};
 
-use super::{CommitReport, Committer, Error, GroupMetadata, Partition, shared::Shared};
+use super::{CommitCaller, CommitReport, Error, GroupMetadata, Partition, shared::Shared};
 use crate::{Consumer, Heap, Login, Statistics};
 
 /// Commands a driver's consumer. It is cheap to clone, and works from any thread and while a
@@ -98,19 +98,19 @@ impl Handle {
     ///
     /// In a task use [`commit_async`](Self::commit_async).
     pub fn commit_blocking(&self) -> Result<CommitReport, Error> {
-        Committer::Other.block(&self.shared)
+        CommitCaller::Other.block(&self.shared)
     }
 
     /// As [`commit_blocking`](Self::commit_blocking), for a task in any runtime. If the future is
     /// dropped, the commit goes on, and is reported as an event.
     pub async fn commit_async(&self) -> Result<CommitReport, Error> {
-        Committer::Other.wait(&self.shared).await
+        CommitCaller::Other.wait(&self.shared).await
     }
 
     /// Starts to commit what is acked. Exactly one [`Event::Committed`](super::Event) covers the
     /// id.
     pub fn start_commit(&self) -> CommitId {
-        Committer::Other.start(&self.shared)
+        CommitCaller::Other.start(&self.shared)
     }
 
     /// Replaces the SASL credentials, as when a token has been refreshed.

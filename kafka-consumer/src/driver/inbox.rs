@@ -59,12 +59,20 @@ pub(crate) enum Form {
     Owned,
 }
 
+/// What comes next for the application.
+pub(crate) enum Found {
+    /// It stays in the inbox, whose buffers it borrows.
+    Record,
+    Event(Event<'static>),
+}
+
 impl Inbox {
     /// Finds the next record without the lock, if a lease allows.
     #[inline(always)]
-    pub fn step(&mut self, shared: &Shared) -> bool {
+    pub fn next_from_lease(&mut self, shared: &Shared) -> bool {
         let (Some(lease), Some(taken)) = (&mut self.lease, &mut self.taken) else { return false };
-        // Taking checks this too, but a refusal there has the lease read its batch again.
+        // `take_leased` checks this too, but failing there makes the lease parse its batch again from
+        // where it began.
         if !shared.is_leased() || Tick::now() != self.leased_at {
             return false;
         }
@@ -83,17 +91,17 @@ impl Inbox {
         stepped.is_some()
     }
 
-    /// Finds the next event, or else with `None` the next record.
+    /// Finds the next event, or else the next record.
     pub fn poll_event(
         &mut self,
         shared: &Shared,
         form: Form,
         waker: &Waker,
-    ) -> Poll<Result<Option<Event<'static>>, Error>> {
+    ) -> Poll<Result<Found, Error>> {
         if let Some(problem) = self.withheld.take() {
-            return Poll::Ready(Ok(Some(Event::Problem(problem))));
+            return Poll::Ready(Ok(Found::Event(Event::Problem(problem))));
         }
-        // Read first, so that the time which the machine is given is no older.
+        // The tick is read before the time, so that a freeze between the two ends the lease.
         let tick = if form == Form::Borrowed { Tick::now() } else { Tick::default() };
         let (mut state, now) = shared.lock();
         self.lease.take().inspect(|lease| state.machine.end_lease(lease));
@@ -102,8 +110,8 @@ impl Inbox {
         let mut wake = false;
         let found = self.advance(&mut state, now, &mut wake);
         match found {
-            Poll::Ready(Ok(None)) if form == Form::Owned => state.machine.detach(),
-            Poll::Ready(Ok(None)) if self.frozen.is_none() => {
+            Poll::Ready(Ok(Found::Record)) if form == Form::Owned => state.machine.detach(),
+            Poll::Ready(Ok(Found::Record)) if self.frozen.is_none() => {
                 (self.lease, self.leased_at) = (state.machine.lease(), tick);
                 if self.lease.is_some() {
                     shared.start_lease(&mut state);
@@ -133,15 +141,15 @@ impl Inbox {
     ) -> Poll<Result<(), Error>> {
         loop {
             return Poll::Ready(match ready!(self.poll_event(shared, form, waker))? {
-                Some(Event::Problem(problem)) if problem.needs_attention() => {
+                Found::Event(Event::Problem(problem)) if problem.needs_attention() => {
                     if must_wait_for_commit(shared, &problem, waker) {
                         self.withheld = Some(problem);
                         return Poll::Pending;
                     }
                     Err(Error::Problem(problem))
                 }
-                Some(_) => continue,
-                None => Ok(()),
+                Found::Event(_) => continue,
+                Found::Record => Ok(()),
             });
         }
     }
@@ -203,13 +211,13 @@ impl Inbox {
         state: &mut State,
         now: Duration,
         wake: &mut bool,
-    ) -> Poll<Result<Option<Event<'static>>, Error>> {
+    ) -> Poll<Result<Found, Error>> {
         loop {
             let batch = state.machine.poll_batch(now);
             if state.has_news() {
                 *wake = true;
                 match state.poll_event(now)? {
-                    Some(event) => return Poll::Ready(Ok(Some(event))),
+                    Some(event) => return Poll::Ready(Ok(Found::Event(event))),
                     None => continue,
                 }
             }
@@ -227,7 +235,7 @@ impl Inbox {
             if state.machine.open_batch(&self.frame, &mut self.scratch)
                 && self.take(state, now).is_some()
             {
-                return Poll::Ready(Ok(None));
+                return Poll::Ready(Ok(Found::Record));
             }
         }
     }

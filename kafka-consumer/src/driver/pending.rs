@@ -6,7 +6,7 @@ use super::CommitReport;
 
 /// Who asks for a commit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Committer {
+pub(crate) enum CommitCaller {
     /// The one who takes the records. It has finished the one in hand, and while it waits it counts
     /// as making progress.
     Reader,
@@ -16,7 +16,7 @@ pub(crate) enum Committer {
 
 pub(crate) struct PendingCommit {
     pub id: CommitId,
-    pub committer: Committer,
+    pub caller: CommitCaller,
     pub report: Option<CommitReport>,
     /// The report has gone out as an event too.
     pub is_reported: bool,

@@ -21,7 +21,7 @@ use kafka_offsets::tracker::CommitId;
 use super::{
     CommitReport, Error, Event, Partition, Problem,
     clock::wall_clock,
-    pending::{Committer, PendingCommit},
+    pending::{CommitCaller, PendingCommit},
 };
 use crate::{Config, Consumer, Heap};
 
@@ -92,7 +92,10 @@ impl Shared {
         })
     }
 
-    /// Locks the machine. The time is read inside the lock, so the machine never sees it go back.
+    /// Locks the machine and ends any lease. The tracker hears of the records that were taken under
+    /// it, which acks all but the last.
+    ///
+    /// The time is read inside the lock, so the machine never sees it go back.
     #[inline]
     pub fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
@@ -135,7 +138,7 @@ impl State {
     /// An application that waits for us is not stalled. Says whether a waiting thread should look.
     pub fn poll_for_application(&mut self, now: Duration) -> bool {
         self.machine.set_wall_clock(now, wall_clock());
-        if self.sync_commits.iter().any(|waiting| waiting.committer == Committer::Reader) {
+        if self.sync_commits.iter().any(|waiting| waiting.caller == CommitCaller::Reader) {
             self.machine.progress(now);
         }
         let has_batch = self.awaits_records && self.machine.poll_batch(now).is_some();

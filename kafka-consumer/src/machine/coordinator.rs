@@ -17,7 +17,7 @@ use kafka_wire::{
 };
 
 use super::{
-    commits::CommitMonitor,
+    commit_monitor::CommitMonitor,
     context::{Context, Purpose, Sent},
 };
 use crate::{ConfigError, Isolation, Problem, ProblemKind, Storage, problem::Subject};
@@ -120,7 +120,7 @@ impl Coordinator {
         }
         if cx.rebalancer.commit_goes_first(&mut cx.member, &cx.tracker)
             && let sent @ Some(_) =
-                self.send_offsets(now, cx, route, Destination::Coordinator, buffer)?
+                self.send_tracker_request(now, cx, route, Destination::Coordinator, buffer)?
         {
             return Ok(sent);
         }
@@ -132,7 +132,7 @@ impl Coordinator {
         if sent.is_some() || !cx.rebalancer.has_offsets_request(&cx.member, &cx.tracker) {
             return Ok(sent);
         }
-        self.send_offsets(now, cx, route, Destination::Coordinator, buffer)
+        self.send_tracker_request(now, cx, route, Destination::Coordinator, buffer)
     }
 
     /// Whether a commit should go to the coordinator, `node`, over the connection that fetches from it.
@@ -146,8 +146,9 @@ impl Coordinator {
             && cx.tracker.due_request(Destination::Coordinator) == Some(RequestKind::Commit)
     }
 
-    /// Sends the tracker's request for `destination`, if it has one.
-    pub fn send_offsets<S: Storage>(
+    /// Sends the tracker's request for `destination`, if it has one. Commits and OffsetFetch are for
+    /// the coordinator, and ListOffsets and OffsetForLeaderEpoch for a partition's leader.
+    pub fn send_tracker_request<S: Storage>(
         &mut self,
         now: Duration,
         cx: &mut Context<S>,
@@ -193,7 +194,7 @@ impl Coordinator {
         })?)
     }
 
-    pub fn handle_offsets_reply<S: Storage>(
+    pub fn handle_tracker_reply<S: Storage>(
         &mut self,
         now: Duration,
         cx: &mut Context<S>,

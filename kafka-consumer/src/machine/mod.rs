@@ -4,14 +4,15 @@
 //!
 //! 1. `api` is `Consumer` itself. It passes each call on to the parts.
 //! 2. `waits` looks at the other parts from time to time, and reports what makes no progress.
-//! 3. `metadata`, `coordinator` and `fetch` each send one kind of request and take its replies.
+//! 3. `metadata`, `coordinator` and `fetch` send requests and take their replies. `coordinator` sends
+//!    all of the tracker's, even those for a partition's leader, and keeps the `commit_monitor`.
 //! 4. `context` has the machines that all those work on, with `settings`, `lifecycle` and `reports`.
 
 #[macro_use]
 mod trace;
 
 mod api;
-mod commits;
+mod commit_monitor;
 mod context;
 mod coordinator;
 mod fetch;

@@ -43,7 +43,8 @@ macro_rules! sets {
     };
 }
 
-/// `kafka-cluster` lists these names too, so that its other clients accept a consumer's file.
+/// Each name must also be in `CONSUMER` in `kafka-cluster/src/properties/keys.rs`, or it is refused as
+/// unknown. That list lets the other clients accept a consumer's file.
 pub(super) const KEYS: &[Key] = &[
     // These two are read by name when the configuration is made.
     Key { name: "group.id", apply: |_, _| Ok(()) },

@@ -129,4 +129,13 @@ mod tests {
             assert_eq!(canonical_name(key.name), Some(key.name));
         }
     }
+
+    #[test]
+    fn the_manual_names_every_key() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/guide/configuration.md");
+        let manual = std::fs::read_to_string(path).unwrap();
+        let names = keys::KEYS.iter().map(|key| key.name);
+        let missing = names.filter(|name| !manual.contains(&std::format!("`{name}`")));
+        assert_eq!(Vec::from_iter(missing), [""; 0]);
+    }
 }

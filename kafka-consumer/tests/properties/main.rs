@@ -220,3 +220,12 @@ fn a_file_for_a_consumer_gives_other_clients_the_same_connections() {
     assert_eq!(consumer.ignored().count(), 0);
     assert_eq!(Vec::from_iter(other.ignored()), ["enable.auto.commit", "group.id"]);
 }
+
+#[test]
+fn a_size_of_zero_is_refused_by_name() {
+    for key in ["max.buffered.bytes", "max.decompressed.bytes"] {
+        let properties = Properties::parse(&format!("bootstrap.servers=a:1\n{key}=0")).unwrap();
+        let error = Consumer::<Heap>::new(&properties.config().unwrap(), 0).unwrap_err();
+        assert_eq!(error.to_string(), format!("{key} must be at least 1"));
+    }
+}

@@ -10,7 +10,7 @@ use kafka_offsets::Storage as OffsetStorage;
 use kafka_offsets::tracker::{self, Destination, PartitionView, RequestKind, Tracker};
 
 use super::known::KnownIdentity;
-use super::step::Step;
+use super::step::{Session, Step};
 use crate::Storage;
 use crate::member::{self, CloseMode, CommitGate, Identity, Member, Reason};
 
@@ -33,6 +33,8 @@ pub struct Rebalancer<S: Storage> {
     assigned_for: Reason,
     revoked_for: Reason,
     lost_for: Reason,
+    /// The application has yet to poll a loss, whose reason a later hand-over must not replace.
+    is_loss_unpolled: bool,
     /// While the application waits for records: when it should ask again, to show that it is there.
     ask_again_at: Option<Duration>,
     slow_hand_over_at: Option<Duration>,
@@ -58,6 +60,7 @@ impl<S: Storage> Rebalancer<S> {
             assigned_for: Reason::Requested,
             revoked_for: Reason::Requested,
             lost_for: Reason::Requested,
+            is_loss_unpolled: false,
             ask_again_at: None,
             slow_hand_over_at: None,
         }
@@ -101,7 +104,7 @@ impl<S: Storage> Rebalancer<S> {
         deadline: Duration,
     ) -> Result<(), tracker::Error> {
         tracker.partition(topic, partition).ok_or(tracker::Error::NotAssigned)?;
-        (self.revoked_for, self.lost_for) = (Reason::Requested, Reason::RevocationExpired);
+        self.start_hand_over(Reason::Requested, Reason::RevocationExpired);
         tracker.revoke([(topic, partition)], deadline);
         Ok(())
     }
@@ -125,7 +128,7 @@ impl<S: Storage> Rebalancer<S> {
             Source::Application { close_deadline } => {
                 let deadline = now.saturating_add(timeout);
                 *close_deadline = Some(close_deadline.map_or(deadline, |it| it.min(deadline)));
-                (self.revoked_for, self.lost_for) = (Reason::Closing, Reason::Closing);
+                self.start_hand_over(Reason::Closing, Reason::Closing);
                 tracker.close();
             }
         }
@@ -133,20 +136,16 @@ impl<S: Storage> Rebalancer<S> {
 
     /// The application asks for a record. That acks the one in hand in in-order mode, counts as
     /// progress, and rejoins the group after a missed progress deadline.
-    ///
-    /// Says whether the session may have run out, as after a freeze. The host must then let time
-    /// pass and [`poll`](Self::poll) before it delivers anything.
     #[inline]
-    #[must_use = "a record must not be delivered after the session has run out"]
     pub fn want_more<O: OffsetStorage>(
         &self,
         now: Duration,
         member: &mut Member<S>,
         tracker: &mut Tracker<O>,
-    ) -> bool {
+    ) -> Session {
         tracker.ack_held();
         member.want_more(now);
-        now >= self.session_deadline
+        if now >= self.session_deadline { Session::MayHaveExpired } else { Session::Valid }
     }
 
     /// There was no record for the application. [`poll_timeout`](Self::poll_timeout) then comes in
@@ -216,11 +215,13 @@ impl<S: Storage> Rebalancer<S> {
         member: &Member<S>,
         tracker: &'t mut Tracker<O>,
     ) -> Option<tracker::Event<'t>> {
-        let event = tracker.poll_event()?;
-        if matches!(event, tracker::Event::Assigned(_) | tracker::Event::Revoked(_)) {
+        let event = tracker.poll_event();
+        // Only the report of a commit comes before a loss.
+        self.is_loss_unpolled &= matches!(event, Some(tracker::Event::Committed(_)));
+        if matches!(event, Some(tracker::Event::Assigned(_) | tracker::Event::Revoked(_))) {
             self.identity.set(member.group_metadata());
         }
-        Some(event)
+        event
     }
 
     /// Why partitions were last assigned, and the generation that granted them. There is no
@@ -308,7 +309,7 @@ impl<S: Storage> Rebalancer<S> {
     ) -> Option<Step> {
         match event {
             member::Event::Revoke { partitions, reason, deadline, .. } => {
-                (self.revoked_for, self.lost_for) = (reason, reason);
+                self.start_hand_over(reason, reason);
                 match reason {
                     Reason::Closing => tracker.close(),
                     // The application is away, so there is no point in waiting for it.
@@ -328,6 +329,7 @@ impl<S: Storage> Rebalancer<S> {
                     tracker.close();
                 }
                 tracker.lose(now, partitions.map(|it| (it.topic, it.partition)));
+                self.is_loss_unpolled = !tracker.is_application_up_to_date();
                 Some(Step::Lost(reason))
             }
             member::Event::Problem(error) => Some(Step::Problem(error)),
@@ -345,6 +347,15 @@ impl<S: Storage> Rebalancer<S> {
     ) {
         (self.generation, self.assigned_for) = (generation, reason);
         tracker.set_generation(generation);
+    }
+
+    /// Partitions of whose hand-over the application hears too late are reported as lost, for
+    /// `if_too_late`.
+    fn start_hand_over(&mut self, reason: Reason, if_too_late: Reason) {
+        self.revoked_for = reason;
+        if !self.is_loss_unpolled {
+            self.lost_for = if_too_late;
+        }
     }
 
     /// Gives the tracker each of the member's partitions that it lacks.

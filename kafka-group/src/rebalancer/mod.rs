@@ -1,5 +1,5 @@
-//! The rules that join a [`Member`](crate::member::Member) and the tracker of `kafka-offsets`, for
-//! a consumer that is built on those two alone.
+//! The rules that join a [`Member`](crate::member::Member) and the tracker of `kafka-offsets`.
+//! `kafka-consumer` runs them, and so can a consumer of your own.
 //!
 //! A [`Rebalancer`] gives the tracker the member's partitions. In a hand-over it keeps part of the
 //! rebalance's time back for the last commit, and releases the partitions only after that commit. It
@@ -27,7 +27,7 @@
 //! ```
 //! use core::time::Duration;
 //! use kafka_group::member::{self, CloseMode, JoinReply, Member, Peer, Request};
-//! use kafka_group::rebalancer::{Rebalancer, Step};
+//! use kafka_group::rebalancer::{Rebalancer, Session, Step};
 //! use kafka_offsets::tracker::{self, Answer, Destination, Position, RequestKind, Tracker};
 //!
 //! let now = Duration::ZERO;
@@ -52,7 +52,7 @@
 //!     // The application takes its events, finishes one record, and closes.
 //!     while rebalancer.poll_event(&member, &mut tracker).is_some() {}
 //!     if let Some(token) = tracker.partition("orders", 0).map(|it| it.reading())
-//!         && !rebalancer.want_more(now, &mut member, &mut tracker)
+//!         && rebalancer.want_more(now, &mut member, &mut tracker) == Session::Valid
 //!         && tracker.deliverable(token) == Some(40)
 //!     {
 //!         tracker.handle_fetched(token, Position::at(41));
@@ -104,6 +104,6 @@ mod step;
 mod wire;
 
 pub use self::machine::{Rebalancer, blocking_record};
-pub use self::step::Step;
+pub use self::step::{Session, Step};
 #[cfg(feature = "wire")]
 pub use self::wire::{handle_offsets_response, requester};

@@ -26,3 +26,14 @@ pub enum Step {
     /// A [close](super::Rebalancer::close) has ended.
     Closed,
 }
+
+/// Whether a record may be delivered, as far as the member's session goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use = "a record must not be delivered after the session has run out"]
+pub enum Session {
+    /// It may.
+    Valid,
+    /// The session's time is up, as after a freeze. Call the member's `handle_timeout` and then
+    /// [`poll`](super::Rebalancer::poll) before you deliver anything.
+    MayHaveExpired,
+}

@@ -125,6 +125,22 @@ fn the_application_keeps_its_generation_and_its_room_until_it_hears_of_a_loss() 
 }
 
 #[test]
+fn a_loss_keeps_its_reason_through_a_later_rebalance() {
+    let (mut pair, _) = Pair::working();
+    pair.heartbeat_fails(UNKNOWN_MEMBER_ID);
+    pair.steps();
+    pair.rig.send();
+    pair.rig.admit(2, "t0");
+    pair.steps();
+    pair.heartbeat_fails(REBALANCE_IN_PROGRESS);
+    assert!(matches!(pair.steps()[..], [Step::Revoking(Reason::GroupRebalancing)]));
+
+    let event = pair.rebalancer.poll_event(&pair.rig.member, &mut pair.tracker);
+    assert!(matches!(event, Some(Event::Lost(_))));
+    assert!(matches!(pair.rebalancer.lost_for(), Reason::Evicted { .. }));
+}
+
+#[test]
 fn an_assignment_that_can_never_fit_is_an_error() {
     let mut pair = Pair::granted("t0 t1");
     pair.steps();

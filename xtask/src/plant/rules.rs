@@ -125,8 +125,8 @@ pub const RULES: &[Fault] = &[
     Fault {
         name: "an application that thaws first gets records after the session",
         file: "kafka-group/src/rebalancer/machine.rs",
-        right: "now >= self.session_deadline",
-        wrong: "!PLANTED && now >= self.session_deadline",
+        right: "if now >= self.session_deadline",
+        wrong: "if !PLANTED && now >= self.session_deadline",
     },
     Fault {
         name: "a SyncGroup reply that lay unread is believed",
@@ -154,7 +154,7 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "refused commits go unreported",
-        file: "kafka-consumer/src/machine/commits.rs",
+        file: "kafka-consumer/src/machine/commit_monitor.rs",
         right: "for of in report.results() {",
         wrong: "for of in report.results().filter(|_| !PLANTED) {",
     },

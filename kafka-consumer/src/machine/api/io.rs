@@ -136,7 +136,7 @@ impl<S: Storage> Consumer<S> {
             Purpose::EndFetchSession => self.fetcher.handle_session_ended(route),
             Purpose::Member(ticket) => self.coordinator.handle_member_reply(now, cx, ticket, reply),
             Purpose::Offsets { ticket, generation } => {
-                self.coordinator.handle_offsets_reply(now, cx, ticket, generation, reply)?;
+                self.coordinator.handle_tracker_reply(now, cx, ticket, generation, reply)?;
             }
         }
         Ok(None)
@@ -183,9 +183,15 @@ impl<S: Storage> Consumer<S> {
     ) -> Sent {
         let Self { cx, coordinator, fetcher, .. } = self;
         if coordinator.commits_beside_join(cx, node) {
-            return coordinator.send_offsets(now, cx, route, Destination::Coordinator, buffer);
+            return coordinator.send_tracker_request(
+                now,
+                cx,
+                route,
+                Destination::Coordinator,
+                buffer,
+            );
         }
-        match coordinator.send_offsets(now, cx, route, Destination::Broker(node), buffer)? {
+        match coordinator.send_tracker_request(now, cx, route, Destination::Broker(node), buffer)? {
             None => fetcher.send(now, cx, route, buffer),
             sent => Ok(sent),
         }

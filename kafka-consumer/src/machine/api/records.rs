@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use kafka_group::rebalancer::Session;
 use kafka_wire::records::Buffer;
 
 use super::consumer::Consumer;
@@ -70,7 +71,8 @@ impl<S: Storage> Consumer<S> {
     #[inline]
     fn want_more(&mut self, now: Duration) {
         let cx = &mut self.cx;
-        if cx.rebalancer.want_more(now, &mut cx.member, &mut cx.tracker) {
+        if cx.rebalancer.want_more(now, &mut cx.member, &mut cx.tracker) == Session::MayHaveExpired
+        {
             self.handle_timeout(now);
         }
     }

@@ -14,6 +14,7 @@ pub enum CommitGate<'a> {
     /// Commit, or fetch offsets, under this identity.
     Open(Identity<'a>),
     /// A join has been sent and the sync is not done. What is still owned can be committed later.
+    /// While the JoinGroup is unanswered, a commit on another connection is still accepted.
     Wait,
     /// This is not a member of the group, and it owns nothing.
     Shut,

@@ -154,7 +154,7 @@ impl<S: Storage> ClassicProtocol<S> {
 
 /// Joining again.
 impl<S: Storage> ClassicProtocol<S> {
-    /// No commit is accepted during a join, so it waits until every revoked partition is released.
+    /// The join tells the group that revoked partitions are free, so it waits for their release.
     pub(in crate::member) fn is_ready_to_rejoin(&self, common: &Common<S>) -> bool {
         common.rebalances.requested().is_some()
             && common.lifecycle.is_inside()
@@ -363,7 +363,7 @@ impl<S: Storage> GroupProtocol<S> for ClassicProtocol<S> {
                     common.rebalances.request(Reason::GroupRebalancing);
                 }
             }
-            (_, code::REBALANCE_IN_PROGRESS) => self.state.rejoin_on_demand(),
+            (_, code::REBALANCE_IN_PROGRESS) => self.state.rejoin_after_rebalance_error(),
             // The settings were accepted with the join, so no refusal of them is final here.
             (Purpose::Heartbeat, _) if code != code::FENCED_INSTANCE_ID && !is_eviction(code) => {
                 common.note_refusal(Api::Heartbeat, code, "");

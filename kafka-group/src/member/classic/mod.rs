@@ -8,8 +8,11 @@
 //! 3. `next_request` sends JoinGroup, which the coordinator parks until all members have joined.
 //! 4. `handle_join` makes the member a follower, or the leader, which runs the assignor.
 //! 5. SyncGroup brings the assignment, and `handle_sync` makes it the target.
-//! 6. `reconcile` revokes what the target lacks, and grants what it adds: the host gets `Assigned`.
-//!    A cooperative member that revoked something joins once more, so that others can have it.
+//! 6. `reconcile` revokes what the target lacks. Once that is released, it grants what the target
+//!    adds, and the host gets `Assigned`. A cooperative member that revoked something joins once
+//!    more, so that others can have it.
+//! 7. The rebalancer gives the new partitions to the tracker. Once the application has polled its own
+//!    `Assigned`, the tracker looks their positions up, and fetching starts.
 
 mod assign;
 mod blobs;

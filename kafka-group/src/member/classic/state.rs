@@ -78,9 +78,9 @@ impl State {
         *self = Self::Joining { joined: self.joined(), synced: self.synced() };
     }
 
-    /// The coordinator answered a join or a sync with REBALANCE_IN_PROGRESS. That shows that it
-    /// does expect something back.
-    pub(super) fn rejoin_on_demand(&mut self) {
+    /// The coordinator answered a join or a sync with REBALANCE_IN_PROGRESS. So the member was not
+    /// dropped, and what its next assignment lacks is revoked, not lost.
+    pub(super) fn rejoin_after_rebalance_error(&mut self) {
         let joined = self.joined().map(|joined| Joined { is_new_epoch: false, ..joined });
         *self = Self::Joining { joined, synced: self.synced() };
     }

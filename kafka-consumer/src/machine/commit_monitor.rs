@@ -1,4 +1,6 @@
 //! How commits have gone: figures for the statistics, and a report if they keep failing.
+//!
+//! When and what to commit is decided in `kafka-offsets/src/tracker/committer.rs`.
 
 use core::time::Duration;
 
