@@ -1,5 +1,6 @@
 //! `cargo xtask ci`: every check but `cargo test --workspace`.
 
+mod circles;
 mod peers;
 mod released;
 mod rust;
@@ -16,6 +17,7 @@ type Step = (&'static str, fn() -> Result<()>);
 const STEPS: &[Step] = &[
     ("format", rust::format),
     ("dependencies", rust::dependencies),
+    ("circles", circles::check),
     ("deny", rust::deny),
     ("clippy", rust::clippy),
     ("docs", rust::docs),
