@@ -151,14 +151,14 @@ records! {
 impl Record<'_> {
     /// Appends the key to `buffer`. An error leaves `buffer` as it was.
     pub fn encode_key_to_vec(&self, buffer: &mut Vec<u8>) -> Result<(), EncodeError> {
-        crate::codec::message::append(buffer, |room| self.encode_key(room)).map(drop)
+        crate::codec::envelope::append(buffer, |room| self.encode_key(room)).map(drop)
     }
 
     /// Appends the value to `buffer`, and returns whether there is one: a tombstone has none. An
     /// error leaves `buffer` as it was.
     pub fn encode_value_to_vec(&self, buffer: &mut Vec<u8>) -> Result<bool, EncodeError> {
         let encode = |room: &mut [u8]| Ok(self.encode_value(room)?.unwrap_or(0));
-        Ok(crate::codec::message::append(buffer, encode)? > 0)
+        Ok(crate::codec::envelope::append(buffer, encode)? > 0)
     }
 }
 

@@ -7,11 +7,11 @@ use alloc::vec::Vec;
 use bytes::Bytes;
 
 use super::encoder::Encoder;
+use super::envelope::Envelope;
+#[cfg(feature = "alloc")]
+use super::envelope::append;
 use super::error::EncodeError;
 use super::header::{RequestHeader, ResponseHeader};
-use super::message::Envelope;
-#[cfg(feature = "alloc")]
-use super::message::append;
 #[cfg(feature = "bytes")]
 use super::shared;
 use crate::messages::{AnyRequest, AnyResponse};

@@ -2,9 +2,9 @@
 
 use super::error::{EncodeError, EncodeErrorKind};
 use super::field::Field;
-use super::item::Layout;
 #[cfg(feature = "bytes")]
-use super::shared::Gaps;
+use super::gaps::Gaps;
+use super::layout::Layout;
 use super::write::Writer;
 
 /// A [`Writer`] that remembers the first refusal and goes on, so that the code for a field has

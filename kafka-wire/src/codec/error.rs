@@ -3,7 +3,6 @@
 use core::fmt;
 
 use super::field::Field;
-use super::read::Fault;
 
 /// What is wrong with the bytes of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,17 +43,8 @@ impl DecodeError {
         Self { kind, place: Place { message, version, field: None }, position: 0 }
     }
 
-    /// The error of a parser that was given `whole`.
-    #[cold]
-    pub(crate) fn parsing(
-        error: nom::Err<Fault>,
-        whole: &[u8],
-        message: &'static str,
-        version: i16,
-    ) -> Self {
-        let fault = Fault::of(error, whole);
-        let place = Place { message, version, field: fault.field };
-        Self { kind: fault.kind, place, position: fault.position(whole) }
+    pub(crate) const fn at(self, field: Option<&'static Field>, position: usize) -> Self {
+        Self { place: Place { field, ..self.place }, position, ..self }
     }
 
     /// What is wrong.

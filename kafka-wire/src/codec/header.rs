@@ -4,8 +4,8 @@ use super::api_key::ApiKey;
 use super::encoder::Encoder;
 use super::error::DecodeError;
 use super::field::Field;
-use super::item::Layout;
-use super::read::Parsed;
+use super::layout::Layout;
+use super::read::{self, Parsed};
 use super::tags::UnknownTags;
 
 const API_KEY: &Field = &Field::new("RequestHeader.api_key", 0, i16::MAX);
@@ -43,7 +43,7 @@ impl<'a> RequestHeader<'a> {
         match header.read(frame) {
             Ok((body, ())) => Ok((header, body)),
             Err(error) => {
-                Err(DecodeError::parsing(error, frame, "RequestHeader", header.layout().version))
+                Err(read::decode_error(error, frame, "RequestHeader", header.layout().version))
             }
         }
     }
@@ -167,7 +167,7 @@ impl<'a> ResponseHeader<'a> {
         let layout = Self::layout(key, version);
         match Self::read(frame, layout) {
             Ok((body, header)) => Ok((header, body)),
-            Err(error) => Err(DecodeError::parsing(error, frame, "ResponseHeader", layout.version)),
+            Err(error) => Err(read::decode_error(error, frame, "ResponseHeader", layout.version)),
         }
     }
 

@@ -16,7 +16,6 @@
 use core::fmt;
 
 pub use super::field::Field;
-use super::tags::UnknownTags;
 
 /// A message, or a struct inside one.
 pub trait Inspect: Sealed {
@@ -79,21 +78,4 @@ impl fmt::Debug for Value<'_> {
             Self::Struct(value) => value.fmt(f),
         }
     }
-}
-
-/// The `Debug` of every generated struct.
-pub(crate) fn debug_struct(
-    f: &mut fmt::Formatter<'_>,
-    name: &str,
-    fields: &dyn Inspect,
-    unknown_tags: UnknownTags<'_>,
-) -> fmt::Result {
-    let mut out = f.debug_struct(name);
-    fields.for_each_field(&mut |field, value| {
-        out.field(field.name(), &value);
-    });
-    if !unknown_tags.is_empty() {
-        out.field("unknown_tags", &unknown_tags);
-    }
-    out.finish()
 }

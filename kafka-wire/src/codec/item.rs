@@ -9,69 +9,11 @@ use super::field::Field;
 #[cfg(feature = "arbitrary")]
 use super::fuzzing::shape::Shape;
 use super::inspect::Value;
+use super::layout::Layout;
+use super::prefix::Prefix;
 use super::read::{self, Fault, Parsed};
 
 const MAX_STRING: usize = i16::MAX as usize;
-
-/// How a message is laid out.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    pub(crate) version: i16,
-    /// Lengths are varints, and structs end in tagged fields (KIP-482).
-    pub(crate) flexible: bool,
-    /// The bytes have been checked before, so skipping them need only find their end.
-    pub(crate) validated: bool,
-}
-
-impl Layout {
-    #[inline]
-    pub(crate) const fn new(version: i16, flexible: bool) -> Self {
-        Self { version, flexible, validated: false }
-    }
-
-    /// Whether both give the same bytes. A list of strings may come from another API, where the
-    /// same version number is flexible or not.
-    #[inline]
-    pub(crate) const fn is_like(self, other: Self) -> bool {
-        self.version == other.version && self.flexible == other.flexible
-    }
-}
-
-/// What a type starts with, which is also where it marks a null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prefix {
-    /// Nothing. A nullable struct gets a presence byte.
-    None,
-    /// A length of 16 bits, or a varint.
-    Short,
-    /// A length of 32 bits, or a varint.
-    Int,
-}
-
-impl Prefix {
-    /// Reads a length, or `None` for null.
-    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
-    pub(crate) fn read(self, input: &[u8], layout: Layout) -> Parsed<'_, Option<usize>> {
-        if layout.flexible {
-            let (rest, length) = read::uvarint(input)?;
-            Ok((rest, (length as usize).checked_sub(1)))
-        } else if self == Self::Short {
-            let (rest, length) = read::i16(input)?;
-            Ok((rest, usize::try_from(length).ok()))
-        } else {
-            let (rest, length) = read::i32(input)?;
-            Ok((rest, usize::try_from(length).ok()))
-        }
-    }
-
-    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
-    pub(crate) fn length(self, input: &[u8], layout: Layout) -> Parsed<'_, usize> {
-        match self.read(input, layout)? {
-            (rest, Some(length)) => Ok((rest, length)),
-            (_, None) => Err(Fault::at(input, DecodeErrorKind::UnexpectedNull)),
-        }
-    }
-}
 
 /// A value that is not null.
 pub trait Item<'a>: Copy + Debug + PartialEq {

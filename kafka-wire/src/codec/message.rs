@@ -8,12 +8,16 @@ use bytes::Bytes;
 
 use super::api_key::ApiKey;
 use super::encoder::Encoder;
+#[cfg(feature = "alloc")]
+use super::envelope::append;
+use super::envelope::{Body, Envelope};
 use super::error::{DecodeError, DecodeErrorKind, EncodeError, EncodeErrorKind};
 use super::field::Field;
 use super::header::{RequestHeader, ResponseHeader};
 use super::inspect::Inspect;
-use super::item::{Item, Layout};
-use super::read::Fault;
+use super::item::Item;
+use super::layout::Layout;
+use super::read::{self, Fault};
 #[cfg(feature = "bytes")]
 use super::shared;
 use super::versions::Versions;
@@ -43,7 +47,7 @@ pub trait Message<'a>: Item<'a> + Inspect + Default + Send + Sync {
             (message, []) => Ok(message),
             (_, rest) => {
                 let fault = Fault::at(rest, DecodeErrorKind::TrailingBytes);
-                Err(DecodeError::parsing(fault, body, Self::NAME, version))
+                Err(read::decode_error(fault, body, Self::NAME, version))
             }
         }
     }
@@ -56,7 +60,7 @@ pub trait Message<'a>: Item<'a> + Inspect + Default + Send + Sync {
         }
         match Self::read(bytes, Layout::new(version, Self::is_flexible(version))) {
             Ok((rest, message)) => Ok((message, rest)),
-            Err(error) => Err(DecodeError::parsing(error, bytes, Self::NAME, version)),
+            Err(error) => Err(read::decode_error(error, bytes, Self::NAME, version)),
         }
     }
 
@@ -181,12 +185,6 @@ pub trait Response<'a>: Message<'a> {
     }
 }
 
-/// The part of [`Message`] that works through `dyn`.
-pub trait Body: Inspect {
-    fn name(&self) -> &'static str;
-    fn write_body(&self, encoder: &mut Encoder<'_>, version: i16);
-}
-
 impl<'a, M: Message<'a>> Body for M {
     #[inline]
     fn name(&self) -> &'static str {
@@ -202,55 +200,4 @@ impl<'a, M: Message<'a>> Body for M {
             encoder.refuse(EncodeErrorKind::UnsupportedVersion, None);
         }
     }
-}
-
-/// What goes before a body.
-#[derive(Clone, Copy)]
-pub(crate) enum Envelope<'h> {
-    None,
-    Request(&'h RequestHeader<'h>),
-    Response(&'h ResponseHeader<'h>, ApiKey),
-}
-
-impl Envelope<'_> {
-    #[cfg_attr(not(kafka_terse), inline(always))]
-    pub(crate) fn encode(
-        self,
-        body: &(impl Body + ?Sized),
-        version: i16,
-        mut encoder: Encoder<'_>,
-    ) -> Result<usize, EncodeError> {
-        let size = (!matches!(self, Self::None)).then(|| encoder.blank(false));
-        match self {
-            Self::None => {}
-            Self::Request(header) => header.write(&mut encoder),
-            Self::Response(header, key) => header.write(&mut encoder, key, version),
-        }
-        body.write_body(&mut encoder, version);
-        if let Some(size) = size {
-            encoder.fill_int(size, encoder.size() - size_of::<i32>());
-        }
-        encoder.finish(body.name(), version)
-    }
-}
-
-/// Appends what `encode` writes.
-#[cfg(feature = "alloc")]
-#[inline]
-pub(crate) fn append(
-    buffer: &mut Vec<u8>,
-    mut encode: impl FnMut(&mut [u8]) -> Result<usize, EncodeError>,
-) -> Result<usize, EncodeError> {
-    // Room must be zeroed before it is lent. A little is cheap and spares most messages a second
-    // pass; the others learn their size from the first.
-    const FIRST_TRY: usize = 256;
-
-    let start = buffer.len();
-    let mut attempt = |room: usize| {
-        buffer.resize(start + room, 0);
-        let result = encode(&mut buffer[start..]);
-        buffer.truncate(start + result.unwrap_or(0));
-        result
-    };
-    attempt(FIRST_TRY).or_else(|error| error.needed().map_or(Err(error), attempt))
 }

@@ -3,7 +3,7 @@
 //! They have nom's signature but are written on slices and sequenced with `?`: without link-time
 //! optimisation, which a library cannot choose, the stock ones cost three to five times as much.
 
-pub(crate) use super::error::DecodeErrorKind;
+use super::error::{DecodeError, DecodeErrorKind};
 use super::field::Field;
 
 /// The rest of the input and a value, or a [`Fault`].
@@ -41,6 +41,18 @@ impl Fault {
     pub(crate) fn position(&self, whole: &[u8]) -> usize {
         self.address.saturating_sub(whole.as_ptr().addr())
     }
+}
+
+/// The public error for the failure of a parser that was given `whole`.
+#[cold]
+pub(crate) fn decode_error(
+    error: nom::Err<Fault>,
+    whole: &[u8],
+    message: &'static str,
+    version: i16,
+) -> DecodeError {
+    let fault = Fault::of(error, whole);
+    DecodeError::new(fault.kind, message, version).at(fault.field, fault.position(whole))
 }
 
 /// The next `count` bytes.

@@ -5,7 +5,7 @@ use core::{fmt, iter};
 use super::encoder::{Blank, Encoder};
 use super::error::{DecodeError, DecodeErrorKind, EncodeErrorKind};
 use super::inspect::Value;
-use super::item::Layout;
+use super::layout::Layout;
 use super::read::{self, Fault, Parsed};
 
 /// The tagged fields of a struct that this build does not know. They are written back as they came.
@@ -26,7 +26,7 @@ impl<'a> UnknownTags<'a> {
             [] => Ok(tags),
             _ => Err(Fault::at(rest, DecodeErrorKind::TrailingBytes)),
         });
-        tags.map_err(|error| DecodeError::parsing(error, section, "UnknownTags", 0))
+        tags.map_err(|error| read::decode_error(error, section, "UnknownTags", 0))
     }
 
     /// Whether there are none.

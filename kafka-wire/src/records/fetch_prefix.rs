@@ -2,7 +2,7 @@
 
 use super::BatchHeader;
 use crate::Message;
-use crate::codec::item::Layout;
+use crate::codec::layout::Layout;
 use crate::codec::read::{self, Parsed};
 use crate::codec::tags::UnknownTags;
 use crate::messages::FetchResponse;

@@ -51,6 +51,7 @@ mod owned;
 mod record;
 mod span;
 mod varint;
+mod wrapper;
 
 #[cfg(feature = "alloc")]
 pub use aborted::AbortedIndex;

@@ -20,8 +20,8 @@ use alloc::vec::Vec;
 use arbitrary::{Arbitrary, Error, Result, Unstructured};
 
 use super::encoder::Encoder;
-use super::item::Layout;
-use super::message::{Body, Envelope, append};
+use super::envelope::{Body, Envelope, append};
+use super::layout::Layout;
 use crate::messages::{AnyRequest, AnyResponse};
 use crate::{ApiKey, EncodeError, Message, RequestHeader, ResponseHeader};
 use shape::{Generator, Shape};

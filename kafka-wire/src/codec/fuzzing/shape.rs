@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 use arbitrary::{Result, Unstructured};
 
 use crate::codec::field::Field;
-use crate::codec::item::{Layout, Prefix};
+use crate::codec::layout::Layout;
+use crate::codec::prefix::Prefix;
 
 /// Above any tag that Kafka has, so that Java finds it unknown too.
 const FIRST_UNKNOWN_TAG: usize = 100;

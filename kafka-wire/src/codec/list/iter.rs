@@ -3,9 +3,10 @@
 use core::fmt;
 use core::iter::FusedIterator;
 
-use super::{Element, Family, List, Member, Source};
+use super::source::Source;
+use super::{Element, Family, Member};
 
-/// The elements of a [`List`], by value.
+/// The elements of a [`List`](super::List), by value.
 #[derive(Clone)]
 pub struct Iter<'a, T, F: Family = <T as Member>::Family> {
     /// Wire bytes and slices shrink from the front; an iterator is indexed.
@@ -16,14 +17,14 @@ pub struct Iter<'a, T, F: Family = <T as Member>::Family> {
 
 impl<'a, T: Element<'a>> Iter<'a, T> {
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
-    pub(super) fn new(list: &List<'a, T>) -> Self {
-        let len = match list.source {
+    pub(super) fn new(source: Source<'a, T, T::Family>) -> Self {
+        let len = match source {
             Source::Wire { len, .. } => len as usize,
             Source::Slice(elements) => elements.len(),
             Source::Iterator(iterator) => iterator.count(),
             Source::Function(_) => refuse_to_iterate(),
         };
-        Self { source: list.source, index: 0, len }
+        Self { source, index: 0, len }
     }
 }
 

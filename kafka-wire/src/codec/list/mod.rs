@@ -3,6 +3,7 @@
 mod element;
 mod iter;
 mod sink;
+mod source;
 
 use core::fmt;
 
@@ -11,13 +12,16 @@ pub(crate) use element::{Family, Member, element};
 pub use iter::Iter;
 pub use sink::Sink;
 
+use self::source::Source;
 use super::encoder::Encoder;
 use super::error::DecodeErrorKind;
 use super::field::Field;
 #[cfg(feature = "arbitrary")]
 use super::fuzzing::shape::Shape;
 use super::inspect::{Elements, Sealed, Value};
-use super::item::{Item, Layout, Prefix};
+use super::item::Item;
+use super::layout::Layout;
+use super::prefix::Prefix;
 use super::read::{self, Fault, Parsed};
 
 /// A list in a message: a cheap view of checked wire bytes, a slice, an iterator or a function.
@@ -36,14 +40,6 @@ use super::read::{self, Fault, Parsed};
 #[derive(Clone, Copy)]
 pub struct List<'a, T, F: Family = <T as Member>::Family> {
     source: Source<'a, T, F>,
-}
-
-#[derive(Clone, Copy)]
-enum Source<'a, T, F: Family> {
-    Wire { bytes: &'a [u8], len: u32, layout: Layout },
-    Slice(&'a [T]),
-    Iterator(&'a dyn Replay<F>),
-    Function(&'a (dyn Fn(&mut Sink<'_, F>) + Sync)),
 }
 
 impl<'a, T: Element<'a>> List<'a, T> {
@@ -132,7 +128,7 @@ impl<'a, T: Element<'a>> List<'a, T> {
     /// to lend: use [`for_each`](Self::for_each).
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub fn iter(&self) -> Iter<'a, T> {
-        Iter::new(self)
+        Iter::new(self.source)
     }
 
     /// Calls `visit` with each element, however the list was made.
@@ -251,27 +247,6 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
 
     fn value(&self) -> Value<'_> {
         Value::List(self)
-    }
-}
-
-/// An iterator with its type and its elements' lifetime erased.
-trait Replay<F: Family>: Sync {
-    fn replay(&self, sink: &mut Sink<'_, F>);
-    fn count(&self) -> usize;
-    fn get(&self, index: usize) -> Option<F::Of<'_>>;
-}
-
-impl<F: Family, I: Iterator<Item: Member<Family = F>> + Clone + Sync> Replay<F> for I {
-    fn replay(&self, sink: &mut Sink<'_, F>) {
-        self.clone().for_each(|element| sink.push(element.shorten()));
-    }
-
-    fn count(&self) -> usize {
-        Iterator::count(self.clone())
-    }
-
-    fn get(&self, index: usize) -> Option<F::Of<'_>> {
-        self.clone().nth(index).map(Member::shorten)
     }
 }
 

@@ -5,7 +5,8 @@ use core::fmt;
 use super::{Family, Member};
 use crate::codec::encoder::Encoder;
 use crate::codec::field::Field;
-use crate::codec::item::{Item, Layout};
+use crate::codec::item::Item;
+use crate::codec::layout::Layout;
 
 /// Takes the elements of a list made with [`List::from_fn`](super::List::from_fn).
 pub struct Sink<'s, T: Member> {

@@ -69,11 +69,14 @@ macro_rules! data {
 
         #[allow(non_upper_case_globals)]
         const _: () = {
+            use $crate::codec::debug::debug_struct;
             use $crate::codec::encoder::Encoder;
-            use $crate::codec::field::{Field, Slot};
+            use $crate::codec::field::Field;
             use $crate::codec::inspect::{self, Inspect, Value};
-            use $crate::codec::item::{Item, Layout};
+            use $crate::codec::item::Item;
+            use $crate::codec::layout::Layout;
             use $crate::codec::read::Parsed;
+            use $crate::codec::slot::Slot;
             use $crate::UnknownTags;
 
             $(const $setter: &Field = &Field::new(
@@ -141,7 +144,7 @@ macro_rules! data {
             impl core::fmt::Debug for $name<'_> {
                 #[inline]
                 fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-                    inspect::debug_struct(f, stringify!($name), self, self.unknown_tags)
+                    debug_struct(f, stringify!($name), self, self.unknown_tags)
                 }
             }
 

@@ -9,7 +9,7 @@ macro_rules! apis {
     )*) => {
         use $crate::{ApiKey, DecodeError, Message, Request, Response, Versions};
         use $crate::codec::inspect::{Field, Inspect, Sealed, Value};
-        use $crate::codec::{encoder::Encoder, message::Body};
+        use $crate::codec::{encoder::Encoder, envelope::Body};
 
         impl ApiKey {
             $(

@@ -1,3 +1,5 @@
+//! Why a login failed, in words that hold no secret.
+
 use core::fmt;
 
 use super::Mechanism;

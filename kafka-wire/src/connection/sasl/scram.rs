@@ -6,7 +6,8 @@ use hmac::{EagerHash, Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
-use super::{Mechanism, Sasl, SaslError, Sink, Step, write_all};
+use super::message::{Sink, Step, write_all};
+use super::{Mechanism, Sasl, SaslError};
 
 const MIN_ITERATIONS: u32 = 4096;
 const CLIENT_NONCE_LEN: usize = 32;
@@ -15,11 +16,6 @@ const MAX_NONCE_LEN: usize = 224;
 const MAX_SALT_LEN: usize = 192;
 const MAX_HASH_LEN: usize = 64;
 const MAX_ENCODED_HASH_LEN: usize = MAX_HASH_LEN.div_ceil(3) * 4;
-
-pub(super) fn validate(sasl: &Sasl<'_>) -> Result<(), SaslError> {
-    sasl.validate_password()?;
-    sasl.validate_extensions(',')
-}
 
 #[derive(Clone)]
 pub(in crate::connection) struct Exchange {
@@ -77,7 +73,7 @@ impl Exchange {
         }
         let nonce = heapless::Vec::from_slice(challenge.nonce)
             .map_err(|_| malformed("a SCRAM nonce of more than 224 bytes"))?;
-        let (min, max) = (MIN_ITERATIONS, sasl.max_iterations);
+        let (min, max) = (MIN_ITERATIONS, sasl.max_iterations());
         if !(min..=max).contains(&challenge.iterations) {
             return Err(SaslError::Iterations { asked: challenge.iterations, min, max });
         }
@@ -87,8 +83,8 @@ impl Exchange {
             write_all(out, &[b",", message, b","]);
             write_final_without_proof(challenge.nonce, out);
         };
-        let password = sasl.secret.as_bytes();
-        let proofs = match sasl.mechanism {
+        let password = sasl.secret().as_bytes();
+        let proofs = match sasl.mechanism() {
             Mechanism::ScramSha512 => prove::<Sha512>(password, &challenge, &transcript),
             _ => prove::<Sha256>(password, &challenge, &transcript),
         };
@@ -122,7 +118,7 @@ impl<'a> Challenge<'a> {
 
 fn write_first_bare(sasl: &Sasl<'_>, nonce: &[u8], out: Sink<'_>) {
     out(b"n=");
-    for byte in sasl.user.bytes() {
+    for byte in sasl.user().bytes() {
         match byte {
             b'=' => out(b"=3D"),
             b',' => out(b"=2C"),

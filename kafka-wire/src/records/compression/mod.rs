@@ -2,6 +2,7 @@
 
 #[cfg(feature = "gzip")]
 mod gzip;
+mod kind;
 #[cfg(feature = "lz4")]
 mod lz4;
 #[cfg(feature = "snappy")]
@@ -13,61 +14,10 @@ mod zstd;
 
 use core::fmt;
 
+pub use self::kind::Compression;
 use super::buffer::Sink;
 use super::builder::MAX_SIZE;
-use super::{Batch, BatchError, BatchHeader, Buffer, Cursor, Records, legacy};
-
-/// How a batch's records are compressed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
-#[non_exhaustive]
-pub enum Compression {
-    /// Not at all.
-    #[default]
-    None = 0,
-    /// gzip.
-    Gzip = 1,
-    /// Snappy, bare or in the framing of Java's client.
-    Snappy = 2,
-    /// LZ4 frames.
-    Lz4 = 3,
-    /// Zstandard, from magic 2 on.
-    Zstd = 4,
-}
-
-impl Compression {
-    /// Its name in Kafka's `compression.type` setting.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Gzip => "gzip",
-            Self::Snappy => "snappy",
-            Self::Lz4 => "lz4",
-            Self::Zstd => "zstd",
-        }
-    }
-
-    /// The Cargo feature that it needs.
-    pub const fn feature(self) -> Option<&'static str> {
-        if matches!(self, Self::None) { None } else { Some(self.name()) }
-    }
-
-    /// Whether this build can read and write it.
-    pub const fn is_available(self) -> bool {
-        match self {
-            Self::None => true,
-            Self::Gzip => cfg!(feature = "gzip"),
-            Self::Snappy => cfg!(feature = "snappy"),
-            Self::Lz4 => cfg!(feature = "lz4"),
-            Self::Zstd => cfg!(feature = "zstd"),
-        }
-    }
-}
-
-impl fmt::Display for Compression {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
+use super::{Batch, BatchError, BatchHeader, Buffer, Cursor, Records, wrapper};
 
 /// Opens batches of any format and compression. Keep one: codecs reuse their state.
 pub struct Decompressor {
@@ -136,8 +86,8 @@ impl Decompressor {
         batch.verify()?;
         let header = &batch.header;
         if header.magic < 2 {
-            self.run(header, legacy::payload(batch)?, &mut sink)?;
-            return legacy::open(header, sink.written());
+            self.run(header, wrapper::payload(batch)?, &mut sink)?;
+            return wrapper::open(header, sink.written());
         }
         // Compaction leaves the codec named in a batch that it has emptied, but no stream.
         if header.count > 0 {
