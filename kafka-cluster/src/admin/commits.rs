@@ -16,7 +16,8 @@ use super::{
     Admin, BatchCall, Call, Destination, Error, Partitions, Reply, TopicPartition,
     call::{Outcomes, all},
     offsets::{Mark, by_topic, check_offsets, collect, offset_table},
-    retry::{Answer, Context, Operation, To},
+    reply::Answer,
+    retry::{Context, Operation, To},
     setback::{Cause, Effect},
 };
 

@@ -17,6 +17,7 @@ use kafka_wire::{
 
 use super::{
     Destination, Reply,
+    routing::describe,
     setback::{Cause, Setback},
     state::{Shared, Stage, State, Waiter},
 };
@@ -177,7 +178,7 @@ impl Entry<'_> {
                 (peer, Cause::Unanswered(api))
             }
             (Stage::Routing { route, .. }, _) if is_late => {
-                let (wanted, asked) = (destination.describe(), state.describe(route));
+                let (wanted, asked) = (destination.describe(), describe(&state.cluster, route));
                 match asked.starts_with(&wanted) {
                     true => (asked, Cause::NotReady),
                     false => (std::format!("{wanted}, through {asked}"), Cause::NotReady),
@@ -213,7 +214,7 @@ impl Entry<'_> {
         if !state.cluster.poll_ready(now, route) {
             return Ok(Stage::Routing { route, has_seen_metadata });
         }
-        let peer = state.describe(route);
+        let peer = describe(&state.cluster, route);
         let mut writer = Writer {
             cluster: &mut state.cluster,
             route,

@@ -17,7 +17,8 @@ use super::{
     call::all,
     exchange::Writer,
     metadata::owned,
-    retry::{Answer, Context, Operation, To},
+    reply::Answer,
+    retry::{Context, Operation, To},
     setback::{Cause, Effect},
 };
 

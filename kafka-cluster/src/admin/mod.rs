@@ -18,17 +18,21 @@
 
 mod call;
 mod commits;
+mod destination;
 mod error;
 mod exchange;
 mod groups;
+mod leaders;
 mod metadata;
 mod offsets;
 mod raw;
+mod reply;
 mod retry;
 mod routing;
 mod setback;
 mod settings;
 mod state;
+mod topic_metadata;
 mod topics;
 
 use std::{fmt, string::String, sync::Arc, time::Duration};
@@ -36,20 +40,18 @@ use std::{fmt, string::String, sync::Arc, time::Duration};
 pub use self::{
     call::{BatchCall, Call},
     commits::{Commit, Lag, Reset},
+    destination::Destination,
     error::{Error, ErrorKind},
     groups::{Group, GroupListing, GroupProtocol, Member},
-    metadata::{Broker, ClusterDescription, Partition, Topic},
+    metadata::{Broker, ClusterDescription},
     offsets::{Partitions, TimedOffset},
-    raw::Reply,
-    routing::Destination,
+    reply::Reply,
     settings::Setting,
+    topic_metadata::{Partition, Topic},
     topics::NewTopic,
 };
-use self::{retry::Context, state::Shared};
-use crate::{
-    Config, Login,
-    network::{Network, Shared as _},
-};
+use self::{retry::Context, state::Running};
+use crate::{Config, Login, network::Shared as _};
 
 /// A topic's name and a partition's number.
 pub type TopicPartition = (String, i32);
@@ -64,24 +66,11 @@ pub struct Admin {
     timeout: Duration,
 }
 
-/// Stops the network when it is dropped.
-struct Running(Arc<Shared>);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.lock().0.stop();
-        self.0.notify();
-    }
-}
-
 impl Admin {
     /// Makes a client, which connects at its first call. Whatever the settings say, asking about a
     /// topic never creates it.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
-        let network = Network::new(config)?;
-        let shared = Arc::new(Shared::new(config, network.notifier())?);
-        network.start("kafka-admin", Arc::clone(&shared), ())?;
-        Ok(Self { running: Arc::new(Running(shared)), timeout: config.api_timeout() })
+        Ok(Self { running: Arc::new(Running::start(config)?), timeout: config.api_timeout() })
     }
 
     /// A clone whose calls may take this long, in place of `default.api.timeout.ms`.
@@ -92,11 +81,7 @@ impl Admin {
 
     /// Replaces the SASL credentials, as when a token has been refreshed.
     pub fn set_login(&self, login: Login<'_>) -> Result<(), Error> {
-        Ok(self.shared().lock().0.cluster.set_login(login)?)
-    }
-
-    fn shared(&self) -> &Shared {
-        &self.running.0
+        Ok(self.running.shared().lock().0.cluster.set_login(login)?)
     }
 
     /// A call whose time runs from when it is first waited for.
@@ -104,8 +89,8 @@ impl Admin {
     where
         F: Future<Output = Result<T, Error>> + Send + 'a,
     {
-        let admin = self.clone();
-        Call::new(async move { body(Context::start(admin)).await })
+        let (running, timeout) = (Arc::clone(&self.running), self.timeout);
+        Call::new(async move { body(Context::start(running, timeout)).await })
     }
 }
 

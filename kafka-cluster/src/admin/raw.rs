@@ -1,57 +1,16 @@
 //! Any request of `kafka-wire`, routed and retried.
 
-use std::{fmt, format, ops::RangeInclusive, string::String};
+use std::{format, ops::RangeInclusive};
 
-use bytes::Bytes;
 use kafka_wire::{
-    ApiKey, ErrorCode, Request, Response, connection,
+    ApiKey, ErrorCode, Request,
     inspect::{Inspect, Value},
 };
 
 use super::{
-    Admin, Call, Destination, Error, ErrorKind,
+    Admin, Call, Destination, Reply,
     setback::{Cause, Effect},
 };
-
-/// A broker's reply. It owns its bytes, and the decoded response borrows them.
-#[derive(Clone)]
-pub struct Reply {
-    pub(super) api: ApiKey,
-    pub(super) version: i16,
-    pub(super) body: Bytes,
-    /// Who gave it, in words.
-    pub(super) peer: String,
-}
-
-impl Reply {
-    /// The version at which the request was sent, which is also the reply's.
-    pub fn version(&self) -> i16 {
-        self.version
-    }
-
-    /// The response. It fails only if `R` does not answer the request that was sent.
-    pub fn decode<'a, R: Response<'a>>(&'a self) -> Result<R, Error> {
-        if R::KEY != self.api {
-            let message = format!("a reply to {} is no {}", self.api, R::NAME);
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
-        self.read().map_err(|error| Error::new(ErrorKind::Protocol(error), format!("{error}")))
-    }
-
-    pub(super) fn read<'a, R: Response<'a>>(&'a self) -> Result<R, connection::Error> {
-        Ok(R::decode_prefix(&self.body, self.version)?.0)
-    }
-}
-
-/// The body may hold credentials or megabytes of records.
-impl fmt::Debug for Reply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reply")
-            .field("api", &self.api)
-            .field("version", &self.version)
-            .finish_non_exhaustive()
-    }
-}
 
 impl Admin {
     /// Sends any request, at the highest of `versions` that the broker has.
@@ -62,6 +21,8 @@ impl Admin {
     ///
     /// The reply must come within `request.timeout.ms`, so this is not for a Produce with `acks=0`.
     /// As with any producer, a Produce that is sent again to a new leader may be written twice.
+    ///
+    /// [`ErrorKind::OutcomeUnknown`]: super::ErrorKind::OutcomeUnknown
     pub fn send<'a, R: Request<'a> + 'a>(
         &self,
         destination: Destination<'a>,

@@ -2,29 +2,25 @@
 //! that met passing trouble, until the deadline.
 
 use std::{
-    boxed::Box, collections::BTreeMap, future::poll_fn, string::String, task::Poll, time::Duration,
-    vec::Vec,
+    boxed::Box, collections::BTreeMap, future::poll_fn, string::String, sync::Arc, task::Poll,
+    time::Duration, vec::Vec,
 };
 
 use kafka_wire::{ErrorCode, connection};
 
 use super::{
-    Admin, Destination, Error, Reply,
+    Destination, Error, Reply,
     call::Outcomes,
     exchange::{Write, Writer, Written},
-    metadata::Leaders,
+    leaders::Leaders,
+    reply::{Answer, Answers},
     setback::{Cause, Effect, History, Setback},
-    state::Shared,
+    state::{Running, Shared},
 };
 use crate::network::Shared as _;
 
 /// How long a change waits for all brokers to have heard of it.
-const SPREADING: Duration = Duration::from_secs(2);
-
-/// What a reply says of the one item that was asked about.
-pub(super) type Answer<V> = Result<Result<V, Cause>, connection::Error>;
-/// What a reply says of each item that it mentions.
-pub(super) type Answers<K, V> = Result<Vec<(K, Result<V, Cause>)>, connection::Error>;
+const PROPAGATION_WAIT: Duration = Duration::from_secs(2);
 
 type Read<'a, K, V> = dyn Fn(&[K], &Reply) -> Answers<K, V> + Sync + 'a;
 
@@ -55,13 +51,14 @@ impl<K> To<'_, K> {
 
 /// One call, which may take several operations.
 pub(super) struct Context {
-    admin: Admin,
+    running: Arc<Running>,
+    timeout: Duration,
     deadline: Duration,
 }
 
 impl Context {
-    pub fn start(admin: Admin) -> Self {
-        Self { deadline: admin.shared().clock.now().saturating_add(admin.timeout), admin }
+    pub fn start(running: Arc<Running>, timeout: Duration) -> Self {
+        Self { deadline: running.shared().clock.now().saturating_add(timeout), running, timeout }
     }
 
     pub async fn run<K: Ord + Clone + Sync, V>(
@@ -91,7 +88,7 @@ impl Context {
             }
         }
         for (key, history) in pending {
-            let error = history.time_out(&(operation.action)(&key), self.admin.timeout);
+            let error = history.time_out(&(operation.action)(&key), self.timeout);
             outcomes.insert(key, Err(error));
         }
         outcomes
@@ -113,7 +110,7 @@ impl Context {
             read: &|_, reply| Ok(Vec::from([((), read(reply)?)])),
         };
         let outcome = self.run(Vec::from([()]), operation).await.remove(&());
-        outcome.unwrap_or_else(|| Err(History::default().time_out(action, self.admin.timeout)))
+        outcome.unwrap_or_else(|| Err(History::default().time_out(action, self.timeout)))
     }
 
     /// Asks every broker until its reply shows a change that the controller has made, so that the
@@ -125,7 +122,7 @@ impl Context {
         shows_change: &(dyn Fn(&Reply) -> Result<bool, connection::Error> + Sync),
     ) {
         let nodes = Vec::from_iter(self.shared().lock().0.cluster.brokers().map(|(_, node)| node));
-        let deadline = self.deadline.min(self.shared().clock.now() + SPREADING);
+        let deadline = self.deadline.min(self.shared().clock.now() + PROPAGATION_WAIT);
         let operation = Operation {
             action: &|_| String::new(),
             effect: Effect::Read,
@@ -136,7 +133,8 @@ impl Context {
                 Ok(nodes.iter().map(|&node| (node, answer.clone())).collect())
             },
         };
-        Self { admin: self.admin.clone(), deadline }.run(nodes, operation).await;
+        let brief = Self { running: Arc::clone(&self.running), timeout: self.timeout, deadline };
+        brief.run(nodes, operation).await;
     }
 
     /// Gives each key its result, and whether a partition's leader was asked for it.
@@ -146,7 +144,7 @@ impl Context {
         operation: &Operation<'_, K, V>,
     ) -> Vec<(K, Result<V, Setback>, bool)> {
         let destinations = Vec::from_iter(keys.iter().map(|key| operation.to.destination(key)));
-        let leaders = Leaders::look_up(self, &destinations).await;
+        let leaders = Leaders::look_up(self.shared(), self.deadline, &destinations).await;
         let (mut results, mut batches) = (Vec::new(), BTreeMap::<_, Vec<K>>::new());
         for (key, &destination) in keys.iter().zip(&destinations) {
             match leaders.resolve(destination) {
@@ -193,7 +191,7 @@ impl Context {
     }
 
     fn shared(&self) -> &Shared {
-        self.admin.shared()
+        self.running.shared()
     }
 }
 

@@ -16,7 +16,8 @@ use super::{
     Admin, BatchCall, Call, Destination, Reply,
     exchange::{Writer, Written},
     metadata::owned,
-    retry::{Answers, Operation, To},
+    reply::Answers,
+    retry::{Operation, To},
     setback::{Cause, Effect},
 };
 

@@ -7,7 +7,7 @@ use std::{
     collections::{BTreeMap, VecDeque},
     mem,
     string::String,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     task::Waker,
     time::Duration,
     vec::Vec,
@@ -17,15 +17,38 @@ use bytes::Bytes;
 use kafka_wire::{ApiKey, List, Message};
 
 use super::{
-    Error, Reply,
-    routing::Coordinators,
+    Destination, Error, Reply,
+    routing::{Router, describe},
     setback::{Cause, Setback},
 };
 use crate::{
     Action, Cluster, Config, Disconnect, Event, Heap, Link, Received, Route, Topics, Transmit,
     backoff::Doubling,
-    network::{self, Clock, Failure, Failures, Frame, Machine, Notifier},
+    network::{self, Clock, Failure, Failures, Frame, Machine, Network, Notifier, Shared as _},
 };
+
+/// The network's thread, which stops when this is dropped. Every client and every call holds it.
+pub(super) struct Running(Arc<Shared>);
+
+impl Running {
+    pub fn start(config: &Config<'_>) -> Result<Self, Error> {
+        let network = Network::new(config)?;
+        let shared = Arc::new(Shared::new(config, network.notifier())?);
+        network.start("kafka-admin", Arc::clone(&shared), ())?;
+        Ok(Self(shared))
+    }
+
+    pub fn shared(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.lock().0.is_stopped = true;
+        self.0.notify();
+    }
+}
 
 pub(super) struct Shared {
     state: Mutex<State>,
@@ -39,7 +62,7 @@ pub(super) struct State {
     /// One request is in flight on a route, so the route tells whose reply comes. A change that
     /// waits its turn here, and not in a socket, is known to be unmade if the connection ends.
     pub cluster: Cluster<Heap>,
-    pub coordinators: Coordinators,
+    router: Router,
     pub waiters: BTreeMap<u64, Waiter>,
     pub next_waiter: u64,
     /// Requests that callers have written, for the network to take before anything else.
@@ -76,10 +99,10 @@ pub(super) enum Stage {
 }
 
 impl Shared {
-    pub fn new(config: &Config<'_>, notifier: Notifier) -> Result<Self, Error> {
+    fn new(config: &Config<'_>, notifier: Notifier) -> Result<Self, Error> {
         let state = State {
             cluster: Cluster::new(&config.with_auto_create_topics(false), network::seed()?)?,
-            coordinators: Coordinators::default(),
+            router: Router::default(),
             waiters: BTreeMap::new(),
             next_waiter: 0,
             outbox: VecDeque::new(),
@@ -111,8 +134,20 @@ impl network::Shared for Shared {
 }
 
 impl State {
-    pub fn stop(&mut self) {
-        self.is_stopped = true;
+    /// See [`Router::route`].
+    pub fn route(
+        &mut self,
+        now: Duration,
+        destination: Destination<'_>,
+        since: Duration,
+        has_seen_metadata: bool,
+    ) -> Result<Option<Route>, Setback> {
+        self.router.route(&mut self.cluster, now, destination, since, has_seen_metadata)
+    }
+
+    /// A broker has said that it is not this destination.
+    pub fn forget(&mut self, now: Duration, destination: Destination<'_>) {
+        self.router.forget(&mut self.cluster, now, destination);
     }
 
     /// Ends the attempts that depended on a connection which has closed. Says whether any had.
@@ -146,7 +181,7 @@ impl State {
             }
         }
         if failure.is_some() && closed != Route::ANY_BROKER {
-            self.forget_coordinators_behind(closed);
+            self.router.forget_coordinators_behind(&mut self.cluster, closed);
         }
     }
 
@@ -158,7 +193,7 @@ impl State {
         let is_final = cause.is_refusal() && (is_login || self.cluster.is_unreachable());
         let detail = self.cluster.address(route).and_then(|it| self.failures.detail(it, cause));
         let cause = Cause::Unreachable { cause, detail: detail.map(String::from), is_final };
-        Setback { peer: self.describe(route), cause }
+        Setback { peer: describe(&self.cluster, route), cause }
     }
 
     /// Gives a reply to its caller, unless that has gone.
@@ -252,7 +287,7 @@ impl Machine for State {
                 });
             }
             Some(Received::Coordinator { route, found }) => {
-                self.coordinators.note(now, route, found)
+                self.router.handle_lookup(now, route, found)
             }
             _ => {}
         }

@@ -1,8 +1,10 @@
 //! Which broker [`Route::ANY_BROKER`] leads to.
+//!
+//! Every address gets its turn, and no one broker stays the only source of metadata for long.
 
 use core::time::Duration;
 
-use super::{Cluster, Route, connection::Role};
+use super::{Route, connection::Role, settings::Settings, table::Connections};
 use crate::{Storage, storage::Text};
 
 /// A broker that is cut off from its cluster goes on giving what it last knew. So another is asked
@@ -16,7 +18,7 @@ const SHORTEST_STAY: Duration = Duration::from_secs(30);
 pub(super) struct Bootstrap {
     /// The place in that round. It counts on from one round to the next.
     turn: u32,
-    /// The next connection is for a second opinion.
+    /// The next connection is to check what the last broker said.
     wants_another_broker: bool,
     answers: u8,
     /// Before this time a periodic refresh stays with the same broker.
@@ -48,98 +50,103 @@ impl Bootstrap {
         self.answers = self.answers.saturating_add(1);
         self.answers >= ANSWERS_FROM_ONE_BROKER
     }
-}
 
-impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
-    /// Refreshes metadata, and from another broker than the last time if there is one. This is for
-    /// an answer that may be out of date. [`Metadata::source`](crate::Metadata::source) says who
-    /// gave the next.
-    pub fn ask_another_broker(&mut self) {
-        self.refresh_metadata();
-        self.leave_broker();
-    }
-
-    /// Whether no connection is open, and every known address has failed since the last answer or
-    /// [`retry_now`](Self::retry_now).
-    pub fn is_unreachable(&self) -> bool {
-        self.bootstrap.failures > 0
-            && self.bootstrap.failures >= self.round(Route::ANY_BROKER)
-            && !self.connections.iter().any(|connection| connection.is_open())
-    }
-
-    /// Ends every wait between attempts to connect, as for the last requests before a close.
-    pub fn retry_now(&mut self) {
-        self.bootstrap.forget_failures();
-        for connection in self.connections.iter_mut() {
-            connection.backoff = crate::backoff::Backoff::NONE;
-        }
+    /// Whether each of `round` addresses has failed.
+    pub fn have_all_failed(&self, round: u32) -> bool {
+        self.failures > 0 && self.failures >= round
     }
 
     /// A leader that is cut off from its cluster looks like one with no new records, and its own
-    /// metadata never says otherwise. So periodic refreshes go to the brokers in turn.
-    pub(super) fn start_periodic_refresh(&mut self, now: Duration) {
-        self.bootstrap.answers = 0;
-        if now >= self.bootstrap.stay_until
-            && self.brokers().nth(1).is_some()
-            && self.connections[Route::ANY_BROKER.index()].is_idle(now)
-        {
-            self.bootstrap.stay_until = now.saturating_add(SHORTEST_STAY);
-            self.leave_broker();
+    /// metadata never says otherwise. So periodic refreshes go to the brokers in turn. Says whether
+    /// this one is to move on.
+    pub fn start_periodic_refresh(&mut self, now: Duration, can_move: bool) -> bool {
+        self.answers = 0;
+        let moves_on = now >= self.stay_until && can_move;
+        if moves_on {
+            self.stay_until = now.saturating_add(SHORTEST_STAY);
         }
+        moves_on
     }
 
-    pub(super) fn leave_broker(&mut self) {
-        self.bootstrap.answers = 0;
-        let current = self.address(Route::ANY_BROKER);
-        if self.candidates().any(|(_, address)| Some(address) != current) {
-            self.bootstrap.wants_another_broker = true;
-            self.close(Route::ANY_BROKER);
-        }
-    }
-
-    /// How many addresses a route goes round.
-    pub(super) fn round(&self, route: Route) -> u32 {
-        if route == Route::ANY_BROKER { self.candidates().count() as u32 } else { 1 }
+    /// Has the next connection go to another broker. Says whether there is one.
+    pub fn leave_broker<S: Storage, T: Copy, const N: usize>(
+        &mut self,
+        settings: &Settings<S>,
+        connections: &Connections<S, T, N>,
+    ) -> bool {
+        self.answers = 0;
+        let current = connections.address(Route::ANY_BROKER);
+        let has_another = candidates(settings, connections).any(|(_, it)| Some(it) != current);
+        self.wants_another_broker |= has_another;
+        has_another
     }
 
     /// Points the route at the address whose turn it is, and gives how many rounds there have been.
-    pub(super) fn choose_any_broker(&mut self) -> u32 {
-        let round = self.round(Route::ANY_BROKER).max(1);
-        if core::mem::take(&mut self.bootstrap.wants_another_broker) {
-            self.bootstrap.turn = self.turn_of_another_broker(round);
+    pub fn choose_broker<S: Storage, T: Copy, const N: usize>(
+        &mut self,
+        settings: &Settings<S>,
+        connections: &mut Connections<S, T, N>,
+    ) -> u32 {
+        let round = round(settings, connections, Route::ANY_BROKER).max(1);
+        let current = connections.address(Route::ANY_BROKER);
+        if core::mem::take(&mut self.wants_another_broker) {
+            self.turn =
+                self.turn_of_another_broker(candidates(settings, connections), current, round);
         }
-        let turn = self.bootstrap.turn;
-        let Some((_, address)) = self.candidates().nth((turn % round) as usize) else { return 0 };
-        if Some(address) != self.address(Route::ANY_BROKER) {
+        let chosen = candidates(settings, connections).nth((self.turn % round) as usize);
+        let Some((_, address)) = chosen else { return 0 };
+        if Some(address) != current {
             let (host, port) = (S::Name::clipped(address.0), address.1);
-            let connection = &mut self.connections[Route::ANY_BROKER.index()];
-            connection.set_address((&host, port));
-            connection.attempts.change_address();
+            connections[Route::ANY_BROKER].try_next((&host, port));
         }
-        self.name_any_broker();
-        turn / round
-    }
-
-    /// An address of the bootstrap list gives no node id, unless the cluster has the same address.
-    pub(super) fn name_any_broker(&mut self) {
-        let current = self.address(Route::ANY_BROKER);
-        let node = self.candidates().find_map(|(node, it)| node.filter(|_| Some(it) == current));
-        self.connections[Route::ANY_BROKER.index()].set_node(node);
+        name_any_broker(settings, connections);
+        self.turn / round
     }
 
     /// Known brokers come first, as an entry of the bootstrap list may be another name for the
     /// broker that was just asked.
-    fn turn_of_another_broker(&self, round: u32) -> u32 {
-        let (turn, current) = (self.bootstrap.turn, self.address(Route::ANY_BROKER));
-        let steps = (0..).zip(self.candidates()).filter(|&(_, (_, it))| Some(it) != current);
+    fn turn_of_another_broker<'a>(
+        &self,
+        candidates: impl Iterator<Item = Candidate<'a>>,
+        current: Option<(&str, u16)>,
+        round: u32,
+    ) -> u32 {
+        let turn = self.turn;
+        let steps = (0..).zip(candidates).filter(|&(_, (_, it))| Some(it) != current);
         let steps =
             steps.map(|(at, (node, _))| (node.is_none(), (at + round - turn % round) % round));
         turn.wrapping_add(steps.min().map_or(0, |(_, steps)| steps))
     }
+}
 
-    fn candidates(&self) -> impl Iterator<Item = (Option<i32>, (&str, u16))> {
-        let known = self.connections.iter().filter(|connection| connection.role() == Role::Broker);
-        let listed = self.settings.bootstrap().map(|address| (None, address));
-        listed.chain(known.map(|connection| (connection.node(), connection.address())))
-    }
+/// How many addresses a route goes round.
+pub(super) fn round<S: Storage, T: Copy, const N: usize>(
+    settings: &Settings<S>,
+    connections: &Connections<S, T, N>,
+    route: Route,
+) -> u32 {
+    if route == Route::ANY_BROKER { candidates(settings, connections).count() as u32 } else { 1 }
+}
+
+/// An address of the bootstrap list gives no node id, unless the cluster has the same address.
+pub(super) fn name_any_broker<S: Storage, T: Copy, const N: usize>(
+    settings: &Settings<S>,
+    connections: &mut Connections<S, T, N>,
+) {
+    let current = connections.address(Route::ANY_BROKER);
+    let node = candidates(settings, connections)
+        .find_map(|(node, it)| node.filter(|_| Some(it) == current));
+    connections[Route::ANY_BROKER].set_node(node);
+}
+
+/// A host and port, after its node id if it is a known broker's.
+type Candidate<'a> = (Option<i32>, (&'a str, u16));
+
+fn candidates<'a, S: Storage, T: Copy, const N: usize>(
+    settings: &'a Settings<S>,
+    connections: &'a Connections<S, T, N>,
+) -> impl Iterator<Item = Candidate<'a>> {
+    let known = connections.iter().filter(|connection| connection.role() == Role::Broker);
+    let listed = settings.bootstrap().map(|address| (None, address));
+    listed.chain(known.map(|connection| (connection.node(), connection.address())))
 }

@@ -5,13 +5,21 @@
 //!  ^                    |              |              |
 //!  +------ Closing <----+--------------+--------------+
 //! ```
+//!
+//! It does not leave `Down` before the owner has heard of every request that the last one lost.
 
 use core::time::Duration;
 
-use kafka_wire::connection::{self, Client};
+use kafka_wire::{
+    Request,
+    connection::{self, Client},
+};
 
-use super::{Route, dialing::Attempts, events::Unreported, failures::RECENTLY};
-use crate::{Disconnect, Link, Storage, TroubleTimer, backoff::Backoff, storage::Text};
+use super::{Event, Route, dialing::Attempts, health::Health, metadata::Asked, settings::Settings};
+use crate::{Disconnect, Link, Problem, Storage, storage::Text};
+
+/// A connection that has brought bytes this recently is taken to be alive.
+const RECENTLY: Duration = Duration::from_secs(1);
 
 /// What a place in the table is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +50,7 @@ pub(super) enum State {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum OwnRequest {
     ClusterId,
-    Metadata(super::metadata::Asked),
+    Metadata(Asked),
     /// For this route, unless it has been given up since.
     FindCoordinator(Option<Route>),
 }
@@ -59,14 +67,12 @@ pub(super) struct Connection<S: Storage, T, const N: usize> {
     last_heard: Duration,
     /// How much of a frame has come, and when its first bytes did.
     partial_frame: Option<(usize, Duration)>,
-    last_failure: Option<Disconnect>,
+    /// It has ended, and the owner is yet to hear.
+    is_close_unreported: bool,
 
     pub client: Client<T, N>,
-    pub backoff: Backoff,
     pub attempts: Attempts,
-    /// How long it has been failing while other connections were open.
-    pub trouble: TroubleTimer,
-    pub unreported: Unreported,
+    pub health: Health,
 }
 
 impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
@@ -80,12 +86,10 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         own_request: None,
         last_heard: Duration::ZERO,
         partial_frame: None,
-        last_failure: None,
+        is_close_unreported: false,
         client: Client::new(),
-        backoff: Backoff::NONE,
         attempts: Attempts::NONE,
-        trouble: TroubleTimer::STOPPED,
-        unreported: Unreported::NONE,
+        health: Health::NEW,
     };
 
     pub fn role(&self) -> Role {
@@ -108,10 +112,18 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         (&self.host, self.port)
     }
 
-    /// The host name must fit.
-    pub fn set_address(&mut self, (host, port): (&str, u16)) {
+    /// Points it at another broker, and starts afresh. The host name must fit.
+    pub fn move_to(&mut self, (host, port): (&str, u16)) {
+        self.host.set_clipped(host);
+        (self.port, self.attempts) = (port, Attempts::NONE);
+        self.health.forget_failures();
+    }
+
+    /// Points it at the next of several addresses, whose failures count together.
+    pub fn try_next(&mut self, (host, port): (&str, u16)) {
         self.host.set_clipped(host);
         self.port = port;
+        self.attempts.change_address();
     }
 
     pub fn state(&self) -> State {
@@ -119,7 +131,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
     }
 
     pub fn link(&self, route: Route) -> Link {
-        Link { index: route.0, generation: self.generation }
+        Link { index: route.index() as u16, generation: self.generation }
     }
 
     /// Whether the host has a socket for it, and may still speak of `link`.
@@ -147,7 +159,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
 
     /// A new connection would forget the lost requests, so the owner must have heard of them.
     pub fn can_connect(&self) -> bool {
-        self.state == State::Down && self.backoff.is_over() && !self.unreported.is_closed
+        self.state == State::Down && self.health.backoff().is_over() && !self.is_close_unreported
     }
 
     pub fn want(&mut self) {
@@ -178,8 +190,23 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         self.state = State::Established;
     }
 
-    pub fn start_own_request(&mut self, request: OwnRequest) {
-        self.own_request = Some(request);
+    /// Writes a request of the cluster's own, and gives the length of its frame.
+    pub fn send_own<'r>(
+        &mut self,
+        now: Duration,
+        settings: &Settings<S>,
+        own: OwnRequest,
+        (request, version): (&impl Request<'r>, i16),
+        buffer: &mut [u8],
+    ) -> Result<usize, connection::Error>
+    where
+        T: Default,
+    {
+        let (config, timeout) = (settings.connection(), settings.tuning.request_timeout);
+        let len =
+            self.client.send(now, &config, request, version, timeout, T::default(), buffer)?;
+        self.own_request = Some(own);
+        Ok(len)
     }
 
     /// The route may serve another key by the time that the reply comes.
@@ -213,16 +240,58 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         self.is_open() && (is_arriving || self.client.is_throttled(now))
     }
 
-    pub fn is_silent_for(&self, now: Duration, time: Duration) -> bool {
+    /// Whether it may have died without a word, now that another has failed for `cause`.
+    pub fn is_suspect(&self, now: Duration, cause: Disconnect) -> bool {
+        match (self.role, cause) {
+            // A coordinator may rightly hold a join for minutes.
+            (Role::Coordinator, _) if self.client.in_flight() > 0 => false,
+            // It is about to be asked who takes the lost broker's place.
+            (Role::AnyBroker, _) if self.is_idle(now) => self.is_silent_for(now, RECENTLY),
+            (_, Disconnect::Protocol(connection::Error::TimedOut { after, .. })) => {
+                self.is_silent_for(now, after / 2)
+            }
+            _ => false,
+        }
+    }
+
+    fn is_silent_for(&self, now: Duration, time: Duration) -> bool {
         self.is_open() && now.saturating_sub(self.last_heard) >= time
     }
 
-    pub fn last_failure(&self) -> Option<Disconnect> {
-        self.last_failure
+    /// Notes why the connection, or the attempt to make it, has failed. It must have a socket.
+    pub fn record_failure(&mut self, cause: Disconnect) {
+        if self.state != State::Established {
+            let has_no_versions = self.client.versions().iter().next().is_none();
+            self.attempts.fail(self.state == State::Handshaking && has_no_versions);
+        }
+        if cause == Disconnect::TimedOut {
+            self.attempts.time_out();
+        }
+        self.health.record_failure(cause);
     }
 
-    pub fn set_last_failure(&mut self, cause: Option<Disconnect>) {
-        self.last_failure = cause;
+    pub fn is_close_unreported(&self) -> bool {
+        self.is_close_unreported
+    }
+
+    /// After a close, each lost request comes first, and then the close itself.
+    pub fn poll_event(&mut self, route: Route) -> Option<Event<T>> {
+        if !self.is_close_unreported {
+            return self.health.take_has_recovered().then_some(Event::Recovered(route));
+        }
+        Some(self.client.poll_abandoned().map(Event::Lost).unwrap_or_else(|| {
+            self.is_close_unreported = false;
+            Event::Closed { route, has_failed: self.health.take_has_failed() }
+        }))
+    }
+
+    pub fn poll_problem(&mut self) -> Option<Problem<'_>> {
+        // An attempt that is under way may go to another address than the one that failed.
+        if self.has_socket() {
+            return None;
+        }
+        let (kind, cause) = self.health.take_problem()?;
+        Some(Problem { host: &self.host, port: self.port, kind, cause })
     }
 
     /// Ends the connection, if there is one, and gives the cluster's own request that is lost.
@@ -230,7 +299,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         match self.state {
             State::Wanted => self.state = State::Down,
             State::Down | State::Closing => {}
-            _ => (self.state, self.unreported.is_closed) = (State::Closing, true),
+            _ => (self.state, self.is_close_unreported) = (State::Closing, true),
         }
         self.client.close();
         // Its tag is not the owner's.
@@ -248,14 +317,14 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
 
     pub fn timeout(&self) -> Option<Duration> {
         match self.state {
-            State::Down | State::Wanted | State::Closing => self.backoff.timeout(),
+            State::Down | State::Wanted | State::Closing => self.health.backoff().timeout(),
             State::Connecting { deadline, .. } => Some(deadline),
             State::Handshaking | State::Established => self.client.poll_timeout(),
         }
     }
 
     pub fn handle_timeout(&mut self, now: Duration) -> Result<(), Disconnect> {
-        self.backoff.handle_timeout(now);
+        self.health.handle_timeout(now);
         match self.state {
             State::Connecting { deadline, .. } if now >= deadline => Err(Disconnect::TimedOut),
             _ if self.is_open() => self.client.handle_timeout(now).map_err(Disconnect::Protocol),

@@ -1,9 +1,11 @@
-//! What the owner has yet to hear. It is kept with each route, so no queue can overflow.
+//! What the cluster tells its owner.
 
-use core::mem::take;
+use core::time::Duration;
 
-use super::{Cluster, Route};
-use crate::{Problem, ProblemKind, Storage};
+use kafka_wire::{ErrorCode, connection::Reply};
+
+use super::{Metadata, Route};
+use crate::Error;
 
 /// Something that the owner must know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,64 +27,38 @@ pub enum Event<T> {
     Recovered(Route),
 }
 
+/// What a frame brings for the owner.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Unreported {
-    pub is_closed: bool,
-    pub has_failed: bool,
-    pub has_recovered: bool,
-    /// The last failure is to be reported by itself.
-    pub is_attempt_due: bool,
-    pub lasting: Option<ProblemKind>,
-}
-
-impl Unreported {
-    pub const NONE: Self = Self {
-        is_closed: false,
-        has_failed: false,
-        has_recovered: false,
-        is_attempt_due: false,
-        lasting: None,
-    };
-}
-
-impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
-    /// The next event. Take them all after any call that may have closed a connection: a route does
-    /// not connect again before its owner has heard.
-    pub fn poll_event(&mut self) -> Option<Event<T>> {
-        if !self.may_have_events {
-            return None;
-        }
-        let event = self.routes().find_map(|route| {
-            let connection = &mut self.connections[route.index()];
-            let unreported = &mut connection.unreported;
-            if !unreported.is_closed {
-                return take(&mut unreported.has_recovered).then_some(Event::Recovered(route));
-            }
-            Some(connection.client.poll_abandoned().map(Event::Lost).unwrap_or_else(|| {
-                unreported.is_closed = false;
-                Event::Closed { route, has_failed: take(&mut unreported.has_failed) }
-            }))
-        });
-        self.may_have_events = event.is_some();
-        event
-    }
-
-    /// The next problem, for the application. An owner with no room for one can leave it here, where
-    /// the route's next failure brings it up to date, and an answer on the route ends it.
-    pub fn poll_problem(&mut self) -> Option<Problem<'_>> {
-        if !self.may_have_problems {
-            return None;
-        }
-        let problem = self.connections.iter_mut().find_map(|connection| {
-            // An attempt that is under way may go to another address than the one that failed.
-            let cause = connection.last_failure().filter(|_| !connection.has_socket())?;
-            let unreported = &mut connection.unreported;
-            let kind = take(&mut unreported.is_attempt_due).then_some(ProblemKind::Disconnected);
-            let kind = kind.or_else(|| unreported.lasting.take())?;
-            let (host, port) = connection.address();
-            Some(Problem { host, port, kind, cause })
-        });
-        self.may_have_problems = problem.is_some();
-        problem
-    }
+#[non_exhaustive]
+pub enum Received<'f, T> {
+    /// The reply to one of its requests. If it cannot be read, [`reject`](crate::Cluster::reject) it.
+    #[non_exhaustive]
+    Reply {
+        /// Where the request went.
+        route: Route,
+        /// The reply, with the request's tag.
+        reply: Reply<'f, T>,
+        /// How long it took from its first bytes to its last, as far as
+        /// [`frame_len`](crate::Cluster::frame_len) saw.
+        transfer_time: Duration,
+    },
+    /// The reply to [`request_metadata`](crate::Cluster::request_metadata).
+    Metadata(Metadata<'f>),
+    /// A broker has said who a coordinator is. After a refusal, the search goes on for as long as the
+    /// route is wanted.
+    #[non_exhaustive]
+    Coordinator {
+        /// The coordinator's route.
+        route: Route,
+        /// Its node id, or the broker's error.
+        found: Result<i32, ErrorCode>,
+    },
+    /// The storage cannot hold a coordinator's address.
+    Full(Error),
+    /// A reply that the cluster needs whole does not fit the host's receive buffer.
+    #[non_exhaustive]
+    TooLarge {
+        /// The size that would do.
+        needed: usize,
+    },
 }

@@ -1,43 +1,59 @@
 //! The cluster as one machine.
 //!
-//! It keeps a table of [`connection`]s, each with a fixed purpose. A broker serves one request of a
+//! It keeps a table of connections, each with a fixed purpose. A broker serves one request of a
 //! connection at a time, and parks both fetches and joins. So metadata, each coordinator and each
 //! broker have a connection of their own.
+//!
+//! [`Cluster`] is made of parts that own their state and know nothing of it:
+//!
+//! | Part | Owns |
+//! |---|---|
+//! | `table` | each route's `connection`, with its `health` and its `dialing`; so also the brokers |
+//! | `bootstrap` | whose turn it is to be "any broker" |
+//! | `coordinators` | the keys whose coordinators are wanted, and their lookups |
+//! | `refresh` | when metadata is due |
+//! | `identity` | the cluster's id, and topic ids that are yet to be believed |
+//! | `settings` | the configuration and the login |
+//!
+//! The rules that involve several parts are in `api`.
 
+mod action;
+mod api;
 mod bootstrap;
-mod brokers;
 mod connection;
 mod coordinators;
 mod dialing;
 mod events;
-mod failures;
+mod health;
 mod identity;
 mod metadata;
-mod receiving;
-mod sending;
+mod refresh;
+mod route;
 mod settings;
+mod table;
 
 use core::{fmt, time::Duration};
 
 #[cfg(feature = "admin")]
 pub(crate) use self::metadata::FIRST_THAT_CAN_FORBID_CREATION;
+pub use self::{
+    action::Action,
+    coordinators::KeyType,
+    events::{Event, Received},
+    metadata::{Metadata, Topics},
+    route::Route,
+};
 use self::{
     bootstrap::Bootstrap,
-    connection::{Connection, Role},
-    coordinators::Coordinator,
+    connection::Connection,
+    coordinators::Coordinators,
     dialing::Experience,
     identity::{Identity, NewTopicIds},
-    metadata::Refresh,
+    refresh::Refresh,
     settings::Settings,
+    table::Connections,
 };
-pub use self::{
-    coordinators::KeyType,
-    events::Event,
-    metadata::{Metadata, Topics},
-    receiving::Received,
-    sending::Action,
-};
-use crate::{Config, ConfigError, Disconnect, Login, Storage, TroubleTimer, storage::List};
+use crate::{Config, ConfigError, Disconnect, Login, Problem, Storage, storage::List};
 
 /// The connections to one Kafka cluster, for one owner. See the [crate](crate) for the calling
 /// contract.
@@ -47,45 +63,19 @@ use crate::{Config, ConfigError, Disconnect, Login, Storage, TroubleTimer, stora
 /// wait on a connection at one time.
 pub struct Cluster<S: Storage, T = (), const IN_FLIGHT: usize = 1> {
     settings: Settings<S>,
-    /// By [`Route::index`].
-    connections: S::Links<Connection<S, T, IN_FLIGHT>>,
-    coordinators: S::Coordinators<Coordinator<S>>,
+    connections: Connections<S, T, IN_FLIGHT>,
+    coordinators: Coordinators<S>,
     controller: Option<i32>,
     bootstrap: Bootstrap,
     experience: Experience,
     identity: Identity<S>,
     new_topic_ids: NewTopicIds<S>,
     refresh: Refresh,
-    /// How long no connection has been answered.
-    outage: TroubleTimer,
-    /// Some connection may have an event or a problem for the owner.
-    may_have_events: bool,
-    may_have_problems: bool,
     /// The frame of the last [`Cluster::send_shared`].
     #[cfg(feature = "bytes")]
     chunks: alloc::vec::Vec<bytes::Bytes>,
     statistics: Statistics,
     random: fastrand::Rng,
-}
-
-/// Where a request goes: to any broker, a node, the controller or a coordinator. Each route has a
-/// connection of its own.
-///
-/// A route to a node or the controller holds until the next metadata arrives, so get it anew for
-/// each request. The others last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Route(u16);
-
-impl Route {
-    /// To whichever broker answers. It also carries Metadata and FindCoordinator, so it must not be
-    /// given a request that a broker parks.
-    pub const ANY_BROKER: Self = Self(0);
-
-    /// A small number, so that the owner can keep its own facts of each route in an array. It is
-    /// also the [`Link::index`](crate::Link::index) of the route's connections.
-    pub const fn index(self) -> usize {
-        self.0 as usize
-    }
 }
 
 /// Counts since the cluster was made.
@@ -115,17 +105,14 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     pub const fn vacant() -> Self {
         Self {
             settings: Settings::VACANT,
-            connections: List::EMPTY,
-            coordinators: List::EMPTY,
+            connections: Connections::EMPTY,
+            coordinators: Coordinators::NONE,
             controller: None,
             bootstrap: Bootstrap::START,
             experience: Experience::NONE,
             identity: Identity::UNKNOWN,
             new_topic_ids: NewTopicIds::NONE,
             refresh: Refresh::NEW,
-            outage: TroubleTimer::STOPPED,
-            may_have_events: false,
-            may_have_problems: false,
             #[cfg(feature = "bytes")]
             chunks: alloc::vec::Vec::new(),
             statistics: Statistics {
@@ -145,14 +132,12 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             assert!(<S::Links<u8>>::CAPACITY > 1, "LINKS must be at least 2");
             assert!(N > 0, "IN_FLIGHT must be at least 1");
         }
-        self.connections.shorten(0);
-        self.coordinators.shorten(0);
+        self.connections.clear();
+        self.coordinators.clear();
         self.settings.set(config)?;
         self.identity.expect(config.cluster_id)?;
         self.random.seed(seed);
-        // The list is empty, and its capacity was checked above.
-        _ = self.connections.append(Connection::UNUSED);
-        self.connections[0].set_role(Role::AnyBroker);
+        self.connections.add_any_broker();
         Ok(())
     }
 
@@ -166,49 +151,45 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// When to call [`handle_timeout`](Self::handle_timeout) next. Any other call may change it.
     pub fn poll_timeout(&self) -> Option<Duration> {
         let connections = self.connections.iter().map(Connection::timeout);
-        let lookups = self.coordinators.iter().map(Coordinator::timeout);
-        connections.chain(lookups).chain([self.refresh.timeout()]).flatten().min()
+        connections.chain([self.coordinators.timeout(), self.refresh.timeout()]).flatten().min()
     }
 
-    /// Lets time pass. Calling it early or often does no harm.
-    pub fn handle_timeout(&mut self, now: Duration) {
-        for route in self.routes() {
-            if let Err(cause) = self.connections[route.index()].handle_timeout(now) {
-                self.fail(now, route, cause);
-            }
-        }
-        self.coordinators.iter_mut().for_each(|coordinator| coordinator.handle_timeout(now));
-        if self.refresh.handle_timeout(now) {
-            self.start_periodic_refresh(now);
-        }
+    /// The next event. Take them all after any call that may have closed a connection: a route does
+    /// not connect again before its owner has heard.
+    pub fn poll_event(&mut self) -> Option<Event<T>> {
+        self.connections.poll_event()
+    }
+
+    /// The next problem, for the application. An owner with no room for one can leave it here, where
+    /// the route's next failure brings it up to date, and an answer on the route ends it.
+    pub fn poll_problem(&mut self) -> Option<Problem<'_>> {
+        self.connections.poll_problem()
     }
 
     /// The node that a route leads to, if that is known.
     pub fn node(&self, route: Route) -> Option<i32> {
-        self.connections.get(route.index())?.node()
+        self.connections.get(route)?.node()
     }
 
     /// The host and port that a route leads to, or last led to.
     pub fn address(&self, route: Route) -> Option<(&str, u16)> {
-        Some(self.connections.get(route.index())?.address()).filter(|(host, _)| !host.is_empty())
+        self.connections.address(route)
     }
 
     /// Why a route's last connection failed, unless one has been answered since.
     pub fn last_failure(&self, route: Route) -> Option<Disconnect> {
-        self.connections.get(route.index())?.last_failure()
+        self.connections.get(route)?.health.last_failure()
     }
 
     /// Whether a route is failing, in a way that the cluster reports as needing a person if it lasts.
     pub fn is_trouble_timed(&self, route: Route) -> bool {
-        self.connections.get(route.index()).is_some_and(|it| {
-            it.last_failure().is_some() && (it.trouble.is_running() || self.outage.is_running())
-        })
+        self.connections.is_trouble_timed(route)
     }
 
     /// Whether a reply is arriving on a route, or its broker holds requests back for a quota. Neither
     /// counts towards a request's timeout.
     pub fn is_slowed(&self, now: Duration, route: Route) -> bool {
-        self.connections.get(route.index()).is_some_and(|it| it.is_slowed(now))
+        self.connections.get(route).is_some_and(|it| it.is_slowed(now))
     }
 
     /// The cluster's id, once it is known. Brokers before Kafka 0.10.1 have none.
@@ -225,10 +206,6 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// Counts since the cluster was made.
     pub fn statistics(&self) -> Statistics {
         self.statistics
-    }
-
-    fn routes(&self) -> impl Iterator<Item = Route> + Clone + use<S, T, N> {
-        (0..self.connections.len() as u16).map(Route)
     }
 }
 

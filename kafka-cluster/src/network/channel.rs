@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    io::{self, ErrorKind, IoSlice, Read, Write},
+    io::{self, ErrorKind, IoSlice},
 };
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -10,7 +10,8 @@ use bytes::{Buf, Bytes, BytesMut};
 use super::{
     Machine, Shared,
     buffer::{Pool, Received},
-    entropy,
+    stream::Stream,
+    system::entropy,
 };
 use crate::Link;
 
@@ -18,11 +19,6 @@ use crate::Link;
 const MOST_CHUNKS: usize = 64;
 /// More bytes than this tell any machine how long their frame is.
 const LONGEST_PREFIX: usize = 64;
-
-/// A socket that never blocks.
-pub(crate) trait Stream: Read + Write {}
-
-impl<T: Read + Write> Stream for T {}
 
 pub(super) struct Channel {
     link: Link,

@@ -4,7 +4,6 @@ use std::{
     io::{self, ErrorKind},
     net::{IpAddr, SocketAddr},
     string::{String, ToString},
-    sync::Arc,
     task::Waker,
     time::Duration,
     vec,
@@ -62,7 +61,7 @@ impl<S: Shared> Drop for Ending<'_, S> {
 impl Poller {
     pub fn new(_config: &Config<'_>, lookup: Lookup) -> io::Result<Self> {
         let poll = Poll::new()?;
-        let notifier = Notifier(Arc::new(mio::Waker::new(poll.registry(), NOTIFIER)?));
+        let notifier = Notifier::new(mio::Waker::new(poll.registry(), NOTIFIER)?);
         Ok(Self {
             poll,
             resolver: Resolver::new(lookup, notifier.clone()),

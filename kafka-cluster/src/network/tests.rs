@@ -7,19 +7,22 @@ use std::{
     net::{SocketAddr, TcpListener},
     string::String,
     sync::{
-        Mutex, RwLock,
+        Mutex, MutexGuard, RwLock,
         mpsc::{self, Receiver, Sender},
     },
+    task::Waker,
+    time::Duration,
     vec,
+    vec::Vec,
 };
 
 use bytes::Bytes;
 
 use super::{resolver::MOST_LOOKUPS, *};
-use crate::Disconnect;
+use crate::{Disconnect, Error, Link, Transmit};
 
 /// It only bounds a failure.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const LINK: Link = Link { index: 0, generation: 1 };
 
 enum Step {
@@ -133,7 +136,7 @@ impl Rig {
     }
 
     fn next(&self) -> Seen {
-        self.seen.recv_timeout(PATIENCE).unwrap()
+        self.seen.recv_timeout(TIMEOUT).unwrap()
     }
 
     fn open(&self) -> std::net::TcpStream {

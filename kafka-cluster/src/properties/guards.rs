@@ -5,16 +5,21 @@
 
 use kafka_wire::connection::frame::DEFAULT_MAX_LEN;
 
-use super::{Properties, PropertyError, error::Cause};
+use super::{
+    PropertyError,
+    error::Cause,
+    map::PropertyMap,
+    security::{chosen_mechanism, has_sasl, has_tls},
+};
 use crate::Mechanism;
 
 struct Guard {
     /// With spaces between them.
     keys: &'static str,
     /// Other clients do not read a key either unless this is so.
-    applies: fn(&Properties) -> bool,
+    applies: fn(&PropertyMap) -> bool,
     /// It is not asked about an empty value, which is as good as none.
-    accepts: fn(&Properties, &str) -> bool,
+    accepts: fn(&PropertyMap, &str) -> bool,
     advice: &'static str,
 }
 
@@ -28,7 +33,7 @@ const GUARDS: &[Guard] = &[
     },
     Guard {
         keys: "security.providers",
-        applies: |it| it.has_sasl() || it.has_tls(),
+        applies: |it| has_sasl(it) || has_tls(it),
         accepts: never,
         advice: "Java's providers cannot run here; install a rustls CryptoProvider as the \
                  process's default, and remove this key",
@@ -49,7 +54,7 @@ const GUARDS: &[Guard] = &[
     },
     Guard {
         keys: "sasl.client.callback.handler.class sasl.login.callback.handler.class",
-        applies: Properties::has_sasl,
+        applies: has_sasl,
         accepts: |_, value| {
             let class = value.strip_prefix("org.apache.kafka.common.security.");
             class.is_some_and(|class| DEFAULT_HANDLERS.contains(&class))
@@ -73,33 +78,33 @@ const GUARDS: &[Guard] = &[
     },
     Guard {
         keys: "ssl.endpoint.identification.algorithm",
-        applies: Properties::has_tls,
+        applies: has_tls,
         accepts: |_, value| is_one_of(value, &["https", "none"]),
         advice: "host names are always checked by the rules of https; set it to that, or make a \
                  Tls from your own rustls::ClientConfig",
     },
     Guard {
         keys: "ssl.keystore.type",
-        applies: Properties::has_tls,
+        applies: has_tls,
         accepts: |it, value| is_usable_store(value, it.get("ssl.keystore.location")),
         advice: ONLY_PEM,
     },
     Guard {
         keys: "ssl.truststore.type",
-        applies: Properties::has_tls,
+        applies: has_tls,
         accepts: |it, value| is_usable_store(value, it.get("ssl.truststore.location")),
         advice: ONLY_PEM,
     },
     Guard {
         keys: "ssl.keystore.password ssl.truststore.password",
-        applies: Properties::has_tls,
+        applies: has_tls,
         accepts: never,
         advice: "only PEM is read, which no password protects; convert the store with keytool or \
                  openssl pkcs12, limit who can read and write the file, and remove this key",
     },
     Guard {
         keys: "ssl.key.password",
-        applies: Properties::has_tls,
+        applies: has_tls,
         accepts: never,
         advice: "an encrypted key cannot be read; decrypt it with openssl pkey, give it as \
                  ssl.key.pem or in a file that only this program can read, and remove this key",
@@ -123,7 +128,7 @@ pub(super) fn keys() -> impl Iterator<Item = &'static str> {
     GUARDS.iter().flat_map(|guard| guard.keys.split_whitespace())
 }
 
-pub(super) fn check(properties: &Properties) -> Result<(), PropertyError> {
+pub(super) fn check(properties: &PropertyMap) -> Result<(), PropertyError> {
     for guard in GUARDS.iter().filter(|guard| (guard.applies)(properties)) {
         for key in guard.keys.split_whitespace() {
             let value = properties.get(key).filter(|value| !value.is_empty());
@@ -135,16 +140,16 @@ pub(super) fn check(properties: &Properties) -> Result<(), PropertyError> {
     Ok(())
 }
 
-fn always(_: &Properties) -> bool {
+fn always(_: &PropertyMap) -> bool {
     true
 }
 
-fn never(_: &Properties, _: &str) -> bool {
+fn never(_: &PropertyMap, _: &str) -> bool {
     false
 }
 
-fn has_oauth(properties: &Properties) -> bool {
-    properties.has_sasl() && properties.mechanism() == Some(Mechanism::OAuthBearer)
+fn has_oauth(properties: &PropertyMap) -> bool {
+    has_sasl(properties) && chosen_mechanism(properties) == Some(Mechanism::OAuthBearer)
 }
 
 fn is_one_of(value: &str, names: &[&str]) -> bool {

@@ -1,9 +1,42 @@
 //! Java's `sasl.jaas.config`: a login module, a flag, options, and a semicolon.
 
-use std::{string::String, vec::Vec};
+use std::{format, string::String, vec::Vec};
 
-/// The options, unless the text has another form.
-pub(super) fn options(text: &str) -> Option<Vec<(String, String)>> {
+/// What `sasl.jaas.config` says. It is empty while that is not set.
+#[derive(Default, Clone)]
+pub(super) struct Jaas {
+    options: Vec<(String, String)>,
+    /// Kept as text, since a `Login` borrows it.
+    extensions: String,
+}
+
+impl Jaas {
+    /// `None` if the text has another form.
+    pub fn parse(text: &str) -> Option<Self> {
+        options(text).map(|options| Self { extensions: extensions(&options), options })
+    }
+
+    /// Of an option that is repeated, the last value counts.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.iter().rfind(|(key, _)| key == name).map(|(_, value)| &**value)
+    }
+
+    pub fn extensions(&self) -> &str {
+        &self.extensions
+    }
+}
+
+/// The SASL extensions among the options of `sasl.jaas.config`, as `sasl.extensions` lists them.
+fn extensions(options: &[(String, String)]) -> String {
+    let extension = |(key, value): &(String, String)| match key.strip_prefix("extension_") {
+        Some(key) => Some(format!("{key}={value}")),
+        None => (key == "tokenauth" && value.eq_ignore_ascii_case("true"))
+            .then(|| "tokenauth=true".into()),
+    };
+    Vec::from_iter(options.iter().filter_map(extension)).join(",")
+}
+
+fn options(text: &str) -> Option<Vec<(String, String)>> {
     let (_module, rest) = text.trim().split_once(char::is_whitespace)?;
     let (flag, mut rest) = word(rest.trim_start());
     ["required", "requisite", "sufficient", "optional"]

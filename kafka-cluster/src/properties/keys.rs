@@ -1,7 +1,9 @@
 //! Every key that is known, and what it does to the connections.
 
 use super::{
-    guards, security,
+    guards,
+    map::{ALIASES, resolve_alias},
+    security,
     values::{Parsed, millis, text},
 };
 use crate::Config;
@@ -10,7 +12,7 @@ use crate::Config;
 pub(super) enum Effect {
     Sets(for<'a> fn(Config<'a>, &'a str) -> Parsed<Config<'a>>),
     /// Any text, which is read by name when the configuration is made.
-    Names,
+    ReadByName,
     Jaas,
     None,
 }
@@ -35,7 +37,7 @@ macro_rules! sets {
 }
 
 const ACTIVE: &[Key] = &[
-    Key { name: "bootstrap.servers", effect: Effect::Names },
+    Key { name: "bootstrap.servers", effect: Effect::ReadByName },
     Key { name: "sasl.jaas.config", effect: Effect::Jaas },
     sets!("security.protocol", security::protocol),
     sets!("sasl.mechanism", security::mechanism),
@@ -50,21 +52,6 @@ const ACTIVE: &[Key] = &[
     sets!("retry.backoff.max.ms", millis => with_retry_backoff_max),
     sets!("reconnect.backoff.ms", millis => with_reconnect_backoff),
     sets!("reconnect.backoff.max.ms", millis => with_reconnect_backoff_max),
-];
-
-/// Java's or librdkafka's other names for the same things.
-const ALIASES: &[(&str, &str)] = &[
-    ("metadata.broker.list", "bootstrap.servers"),
-    ("fetch.wait.max.ms", "fetch.max.wait.ms"),
-    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
-    ("auto.commit.enable", "enable.auto.commit"),
-    ("sasl.mechanisms", "sasl.mechanism"),
-    ("sasl.oauthbearer.extensions", "sasl.extensions"),
-    ("ssl.truststore.location", "ssl.ca.location"),
-    ("ssl.truststore.certificates", "ssl.ca.pem"),
-    ("ssl.keystore.location", "ssl.certificate.location"),
-    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
-    ("ssl.keystore.key", "ssl.key.pem"),
 ];
 
 /// Read by name, and only when `security.protocol` calls for them.
@@ -115,12 +102,12 @@ fn all() -> impl Iterator<Item = Key> {
     let ignored =
         IGNORED.split_whitespace().chain(CONSUMER.split_whitespace()).chain(guards::keys());
     let ignored = ignored.map(|name| Key { name, effect: Effect::None });
-    let texts = SECURITY.split_whitespace().map(|name| Key { name, effect: Effect::Names });
+    let texts = SECURITY.split_whitespace().map(|name| Key { name, effect: Effect::ReadByName });
     ACTIVE.iter().copied().chain(texts).chain(ignored)
 }
 
 pub(super) fn find(name: &str) -> Option<Key> {
-    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real);
+    let name = resolve_alias(name);
     all().find(|key| key.name == name)
 }
 

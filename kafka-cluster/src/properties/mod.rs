@@ -16,6 +16,7 @@ mod error;
 mod guards;
 mod jaas;
 mod keys;
+mod map;
 mod security;
 mod syntax;
 #[cfg(feature = "rustls")]
@@ -24,10 +25,10 @@ mod tls;
 mod tls_limits;
 pub mod values;
 
-use std::{collections::BTreeMap, fmt, string::String, vec::Vec};
+use std::fmt;
 
 pub use self::error::PropertyError;
-use self::{error::Cause, keys::Effect};
+use self::{error::Cause, jaas::Jaas, keys::Effect, map::PropertyMap};
 use crate::Config;
 
 /// Gives `set` each key and value of a file, which is read as by [`Properties::parse_bytes`]. An
@@ -56,13 +57,10 @@ pub fn canonical_name(key: &str) -> Option<&'static str> {
 /// A set of properties, each checked as it is set. A later value replaces an earlier one.
 #[derive(Default, Clone)]
 pub struct Properties {
-    /// By the key's own name, never an alias.
-    values: BTreeMap<&'static str, String>,
-    /// The options of `sasl.jaas.config`.
-    jaas: Vec<(String, String)>,
-    jaas_extensions: String,
+    values: PropertyMap,
+    jaas: Jaas,
     #[cfg(feature = "rustls")]
-    tls: tls::KeptTls,
+    tls: tls::TlsCache,
 }
 
 impl Properties {
@@ -96,13 +94,11 @@ impl Properties {
             }
             Effect::Jaas => {
                 let form = "write it as: LoginModule required username=\"...\" password=\"...\";";
-                self.jaas =
-                    jaas::options(value).ok_or_else(|| PropertyError::unusable(key, form))?;
-                self.jaas_extensions = security::extensions(&self.jaas);
+                self.jaas = Jaas::parse(value).ok_or_else(|| PropertyError::unusable(key, form))?;
             }
-            Effect::Names | Effect::None => {}
+            Effect::ReadByName | Effect::None => {}
         }
-        self.values.insert(known.name, value.into());
+        self.values.insert(known.name, value);
         Ok(self)
     }
 
@@ -111,14 +107,14 @@ impl Properties {
         if let Some(key) = keys::find(key) {
             self.values.remove(key.name);
             if let Effect::Jaas = key.effect {
-                (self.jaas, self.jaas_extensions) = Default::default();
+                self.jaas = Jaas::default();
             }
         }
     }
 
     /// The value of a property.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.values.get(canonical_name(key)?).map(String::as_str)
+        self.values.get(key)
     }
 
     /// The properties that are set and have no effect on [`config`](Self::config): those of a
@@ -126,7 +122,8 @@ impl Properties {
     pub fn ignored(&self) -> impl Iterator<Item = &'static str> {
         let is_foreign =
             |key| keys::find(key).is_some_and(|key| matches!(key.effect, Effect::None));
-        self.values.keys().copied().filter(move |key| is_foreign(key) || self.is_switched_off(key))
+        let names = self.values.iter().map(|(name, _)| name);
+        names.filter(move |key| is_foreign(key) || security::is_switched_off(&self.values, key))
     }
 
     /// The configuration that the properties describe, with any certificates read anew. How they
@@ -143,21 +140,35 @@ impl Properties {
         let bootstrap = self.get("bootstrap.servers");
         let bootstrap =
             bootstrap.ok_or_else(|| PropertyError::new("bootstrap.servers", Cause::Missing))?;
-        guards::check(self)?;
+        guards::check(&self.values)?;
         let mut config = Config { bootstrap, ..defaults };
-        for (key, value) in &self.values {
+        for (key, value) in self.values.iter() {
             if let Some(Effect::Sets(apply)) = keys::find(key).map(|key| key.effect) {
                 config =
                     apply(config, value).map_err(|it| PropertyError::invalid(key, value, it))?;
             }
         }
-        self.secure(config)
+        security::check_plaintext_is_meant(&self.values)?;
+        if security::has_sasl(&self.values) {
+            config = config.with_login(security::login(&self.values, &self.jaas)?);
+        }
+        if security::has_tls(&self.values) { self.with_tls(config) } else { Ok(config) }
+    }
+
+    #[cfg(feature = "rustls")]
+    fn with_tls<'a>(&'a self, config: Config<'a>) -> Result<Config<'a>, PropertyError> {
+        self.tls.configure(&self.values, config)
+    }
+
+    #[cfg(not(feature = "rustls"))]
+    fn with_tls<'a>(&self, _: Config<'a>) -> Result<Config<'a>, PropertyError> {
+        Err(PropertyError::unusable("security.protocol", "TLS needs the Cargo feature rustls"))
     }
 }
 
 /// Shows the keys alone, since values may be secrets.
 impl fmt::Debug for Properties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.values.keys()).finish()
+        f.debug_set().entries(self.values.iter().map(|(name, _)| name)).finish()
     }
 }

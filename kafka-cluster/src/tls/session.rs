@@ -13,7 +13,7 @@ use std::{
 use rustls::{CertificateError, ClientConnection, pki_types::ServerName};
 
 use super::Tls;
-use crate::network::channel::Stream;
+use crate::network::stream::Stream;
 
 pub(crate) struct Session(ClientConnection);
 

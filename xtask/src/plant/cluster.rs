@@ -30,9 +30,9 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "a silent connection is asked who the coordinator is",
-        file: "kafka-cluster/src/cluster/failures.rs",
-        right: "if is_suspect {",
-        wrong: "if is_suspect && !PLANTED {",
+        file: "kafka-cluster/src/cluster/api/failures.rs",
+        right: ".is_suspect(now, cause) {",
+        wrong: ".is_suspect(now, cause) && !PLANTED {",
     },
     Fault {
         name: "a commit on a silent connection outlasts the session",
@@ -88,8 +88,8 @@ pub const EPOCHS: &[Fault] = &[
     Fault {
         name: "metadata always comes from the same broker",
         file: "kafka-cluster/src/cluster/bootstrap.rs",
-        right: "if now >= self.bootstrap.stay_until",
-        wrong: "if !PLANTED && now >= self.bootstrap.stay_until",
+        right: "now >= self.stay_until",
+        wrong: "!PLANTED && now >= self.stay_until",
     },
     Fault {
         name: "one leader's word moves a position back",

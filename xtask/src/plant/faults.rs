@@ -169,9 +169,9 @@ const FOUND_BY_SEEDS: &[Fault] = &[
     },
     Fault {
         name: "commits by name put off a pattern's search for new topics",
-        file: "kafka-cluster/src/cluster/metadata.rs",
-        right: "self.refresh.expires.get_or_insert(expires);",
-        wrong: "self.refresh.expires.take_if(|_| PLANTED);
-                self.refresh.expires.get_or_insert(expires);",
+        file: "kafka-cluster/src/cluster/refresh.rs",
+        right: "self.expires.get_or_insert(now.saturating_add(max_age));",
+        wrong: "self.expires.take_if(|_| PLANTED);
+                self.expires.get_or_insert(now.saturating_add(max_age));",
     },
 ];

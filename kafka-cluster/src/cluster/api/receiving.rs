@@ -1,56 +1,20 @@
-//! What the host passes on from the network.
+//! What the host passes on: connections that open and close, frames, and time. News of a link that
+//! has closed is ignored.
 
 use core::time::Duration;
 
-use kafka_wire::{
-    ErrorCode,
-    connection::{self, Reply, frame},
+use kafka_wire::connection::{self, frame};
+
+use crate::{
+    Disconnect, Link, Storage,
+    cluster::{Cluster, Received, Route, connection::OwnRequest},
 };
-
-use super::{Cluster, Metadata, Route, connection::OwnRequest};
-use crate::{Disconnect, Error, Link, Storage};
-
-/// What a frame brings for the owner.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Received<'f, T> {
-    /// The reply to one of its requests. If it cannot be read, [`reject`](Cluster::reject) it.
-    #[non_exhaustive]
-    Reply {
-        /// Where the request went.
-        route: Route,
-        /// The reply, with the request's tag.
-        reply: Reply<'f, T>,
-        /// How long it took from its first bytes to its last, as far as
-        /// [`frame_len`](Cluster::frame_len) saw.
-        transfer_time: Duration,
-    },
-    /// The reply to [`request_metadata`](Cluster::request_metadata).
-    Metadata(Metadata<'f>),
-    /// A broker has said who a coordinator is. After a refusal, the search goes on for as long as the
-    /// route is wanted.
-    #[non_exhaustive]
-    Coordinator {
-        /// The coordinator's route.
-        route: Route,
-        /// Its node id, or the broker's error.
-        found: Result<i32, ErrorCode>,
-    },
-    /// The storage cannot hold a coordinator's address.
-    Full(Error),
-    /// A reply that the cluster needs whole does not fit the host's receive buffer.
-    #[non_exhaustive]
-    TooLarge {
-        /// The size that would do.
-        needed: usize,
-    },
-}
 
 impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// The connection is made. `entropy` is 16 fresh random bytes, and only a SCRAM login reads it.
     pub fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
-        let Some(route) = self.route_of(link) else { return };
-        let connection = &mut self.connections[route.index()];
+        let Some(route) = self.connections.route_of(link) else { return };
+        let connection = &mut self.connections[route];
         if let Some(time_taken) = connection.open(now, entropy) {
             connection.attempts.connect(&mut self.experience, time_taken);
         }
@@ -58,11 +22,13 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
 
     /// The connection could not be made, or has ended, and the host has closed its side.
     pub fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
-        let Some(route) = self.route_of(link) else { return };
-        let connection = &mut self.connections[route.index()];
+        let Some(route) = self.connections.route_of(link) else { return };
+        let connection = &mut self.connections[route];
         match cause {
             // Brokers close connections that have been idle for long.
-            Disconnect::Closed if connection.is_idle(now) && connection.backoff.attempts() == 0 => {
+            Disconnect::Closed
+                if connection.is_idle(now) && connection.health.backoff().attempts() == 0 =>
+            {
                 self.close(route);
                 self.back_off(now, route);
             }
@@ -72,7 +38,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             }
             _ => self.fail(now, route, cause),
         }
-        self.connections[route.index()].finish_closing();
+        self.connections[route].finish_closing();
     }
 
     /// The length of the frame that `received` starts with, its four-byte prefix included.
@@ -83,8 +49,8 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// It is `None` while too few bytes have come. It is also `None` when they are not a frame, and
     /// then a [`Transmit::Close`](crate::Transmit) follows.
     pub fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
-        let route = self.route_of(link)?;
-        let connection = &mut self.connections[route.index()];
+        let route = self.connections.route_of(link)?;
+        let connection = &mut self.connections[route];
         connection.see_partial_frame(now, received.len());
         // The connection knows how long a frame may be at this point of the handshake.
         let checked = connection.client.needed(&self.settings.connection(), received);
@@ -102,7 +68,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         link: Link,
         frame: &'f [u8],
     ) -> Option<Received<'f, T>> {
-        let route = self.route_of(link)?;
+        let route = self.connections.route_of(link)?;
         self.statistics.bytes_received += frame.len() as u64;
         self.read_frame(now, route, frame).unwrap_or_else(|cause| {
             self.fail(now, route, cause);
@@ -115,13 +81,30 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         })
     }
 
+    /// Lets time pass. Calling it early or often does no harm.
+    pub fn handle_timeout(&mut self, now: Duration) {
+        for route in self.connections.routes() {
+            if let Err(cause) = self.connections[route].handle_timeout(now) {
+                self.fail(now, route, cause);
+            }
+        }
+        self.coordinators.handle_timeout(now);
+        if self.refresh.handle_timeout(now) {
+            let can_move =
+                self.brokers().nth(1).is_some() && self.connections[Route::ANY_BROKER].is_idle(now);
+            if self.bootstrap.start_periodic_refresh(now, can_move) {
+                self.leave_broker();
+            }
+        }
+    }
+
     fn read_frame<'f>(
         &mut self,
         now: Duration,
         route: Route,
         frame: &'f [u8],
     ) -> Result<Option<Received<'f, T>>, Disconnect> {
-        let connection = &mut self.connections[route.index()];
+        let connection = &mut self.connections[route];
         let transfer_time = connection.end_frame(now);
         let reply =
             self.settings.with_login(|config| connection.client.handle_frame(now, config, frame));
@@ -132,8 +115,8 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         self.statistics.throttled = self.statistics.throttled.saturating_add(reply.throttle_time());
         let received = match connection.take_own_request() {
             None => {
-                self.count_coordinator_answer(route);
-                self.note_answer(route);
+                self.coordinators.count_answer(route);
+                self.record_answer(route);
                 return Ok(Some(Received::Reply { route, reply, transfer_time }));
             }
             // This is no sign of health yet: the broker may close on every request after it.
@@ -152,14 +135,10 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
                 })
             }
         };
-        self.note_answer(route);
+        self.record_answer(route);
         if self.bootstrap.count_answer() {
             self.leave_broker();
         }
         Ok(received)
-    }
-
-    fn route_of(&self, link: Link) -> Option<Route> {
-        self.connections.get(link.index())?.is_link(link).then_some(Route(link.index))
     }
 }

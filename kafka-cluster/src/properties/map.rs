@@ -1,0 +1,45 @@
+//! The values that are set. Each is kept under one name, by whichever alias it was set or is read.
+
+use std::{collections::BTreeMap, string::String};
+
+/// Java's or librdkafka's other names for the same things.
+pub(super) const ALIASES: &[(&str, &str)] = &[
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("fetch.wait.max.ms", "fetch.max.wait.ms"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("auto.commit.enable", "enable.auto.commit"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("sasl.oauthbearer.extensions", "sasl.extensions"),
+    ("ssl.truststore.location", "ssl.ca.location"),
+    ("ssl.truststore.certificates", "ssl.ca.pem"),
+    ("ssl.keystore.location", "ssl.certificate.location"),
+    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
+    ("ssl.keystore.key", "ssl.key.pem"),
+];
+
+pub(super) fn resolve_alias(name: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real)
+}
+
+#[derive(Default, Clone)]
+pub(super) struct PropertyMap(BTreeMap<&'static str, String>);
+
+impl PropertyMap {
+    /// `name` is the key's own, never an alias.
+    pub fn insert(&mut self, name: &'static str, value: &str) {
+        self.0.insert(name, value.into());
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.0.remove(resolve_alias(key));
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(resolve_alias(key)).map(String::as_str)
+    }
+
+    /// In the order of the names.
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.0.iter().map(|(name, value)| (*name, value.as_str()))
+    }
+}
