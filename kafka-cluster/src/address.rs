@@ -1,4 +1,4 @@
-//! The bootstrap list.
+//! Parsing the bootstrap list into hosts and ports.
 
 use crate::ConfigError;
 

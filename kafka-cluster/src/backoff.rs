@@ -1,4 +1,4 @@
-//! Waiting between attempts.
+//! Waiting between attempts. A wait is over only once `handle_timeout` has seen its time pass.
 
 use core::time::Duration;
 

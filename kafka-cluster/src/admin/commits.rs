@@ -15,10 +15,10 @@ use kafka_wire::{
 use super::{
     Admin, BatchCall, Call, Destination, Error, Partitions, Reply, TopicPartition,
     call::{Outcomes, all},
-    offsets::{Mark, by_topic, check_offsets, collect, offset_table},
+    failure::{Cause, Effect},
+    offsets::{OffsetSpec, by_topic, check_offsets, collect, offset_table},
     reply::Answer,
     retry::{Context, Operation, To},
-    setback::{Cause, Effect},
 };
 
 /// What a group has committed for a partition.
@@ -97,11 +97,12 @@ impl Admin {
                 owners.extend(member.partitions.into_iter().map(|key| (key, member.id.clone())));
             }
             let keys = commits.keys().chain(owners.keys()).cloned().collect();
-            let rows = cx.marks(keys, Mark::End).await.into_iter().map(|(key, end)| {
-                let committed = commits.get(&key).map(|commit| commit.offset);
-                let owner = owners.remove(&key);
-                (key, Lag { committed, end, owner })
-            });
+            let rows =
+                cx.offsets_by_spec(keys, OffsetSpec::End).await.into_iter().map(|(key, end)| {
+                    let committed = commits.get(&key).map(|commit| commit.offset);
+                    let owner = owners.remove(&key);
+                    (key, Lag { committed, end, owner })
+                });
             Ok(rows.collect())
         })
     }
@@ -133,8 +134,8 @@ impl Admin {
             let keys = cx.expand(partitions).await?;
             // The ends are read before the search, so that a record which comes between the two is
             // not skipped.
-            let mark = if to == Reset::First { Mark::First } else { Mark::End };
-            let mut offsets = all(cx.marks(keys.clone(), mark).await)?;
+            let spec = if to == Reset::First { OffsetSpec::First } else { OffsetSpec::End };
+            let mut offsets = all(cx.offsets_by_spec(keys.clone(), spec).await)?;
             if let Reset::Time(unix_ms) = to {
                 let found = all(cx.offsets_at(keys, unix_ms).await?)?;
                 offsets.extend(found.into_iter().filter_map(|(key, it)| Some((key, it?.offset))));

@@ -31,7 +31,7 @@ impl<'a> Destination<'a> {
 
     /// Whether an error code says that the request has reached another broker than this one, or
     /// this one too early.
-    pub(super) fn is_missed(self, code: ErrorCode) -> bool {
+    pub(super) fn is_misrouted(self, code: ErrorCode) -> bool {
         match self {
             Self::AnyBroker | Self::Node(_) => false,
             Self::Controller => code == ErrorCode::NOT_CONTROLLER,

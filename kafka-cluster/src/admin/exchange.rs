@@ -1,4 +1,5 @@
-//! One attempt: waiting for a route, writing a request, and waiting for its reply.
+//! One attempt: waiting for a route, writing a request, and waiting for its reply. It sends at
+//! most one request, and ends by its deadline.
 
 use std::{
     future::poll_fn,
@@ -17,8 +18,8 @@ use kafka_wire::{
 
 use super::{
     Destination, Reply,
+    failure::{Cause, Failure},
     routing::describe,
-    setback::{Cause, Setback},
     state::{Shared, Stage, State, Waiter},
 };
 use crate::{Action, Cluster, Error, Heap, Route, Topics, network::Shared as _};
@@ -106,7 +107,7 @@ impl Shared {
         destination: Destination<'_>,
         deadline: Duration,
         write: Write<'_>,
-    ) -> Result<Reply, Setback> {
+    ) -> Result<Reply, Failure> {
         let entry = self
             .enter(Stage::Routing { route: Route::ANY_BROKER, has_seen_metadata: false }, deadline);
         poll_fn(|cx| {
@@ -161,7 +162,7 @@ impl Entry<'_> {
         stage: &mut Stage,
         destination: Destination<'_>,
         write: Write<'_>,
-    ) -> Option<Result<Reply, Setback>> {
+    ) -> Option<Result<Reply, Failure>> {
         let is_late = now >= self.deadline;
         let (peer, cause) = match (mem::replace(stage, Stage::Sleeping), &state.end) {
             (Stage::Done(outcome), _) => return Some(outcome),
@@ -187,7 +188,7 @@ impl Entry<'_> {
             (Stage::Routing { has_seen_metadata, .. }, _) => {
                 *stage = match self.send(state, now, destination, has_seen_metadata, write) {
                     Ok(next) => next,
-                    Err(setback) => return Some(Err(setback)),
+                    Err(failure) => return Some(Err(failure)),
                 };
                 return None;
             }
@@ -196,7 +197,7 @@ impl Entry<'_> {
                 return None;
             }
         };
-        Some(Err(Setback { peer, cause }))
+        Some(Err(Failure { peer, cause }))
     }
 
     /// Sends the request if its route is ready, and gives the next stage.
@@ -207,7 +208,7 @@ impl Entry<'_> {
         destination: Destination<'_>,
         has_seen_metadata: bool,
         write: Write<'_>,
-    ) -> Result<Stage, Setback> {
+    ) -> Result<Stage, Failure> {
         let Some(route) = state.route(now, destination, self.since, has_seen_metadata)? else {
             return Ok(Stage::Routing { route: Route::ANY_BROKER, has_seen_metadata });
         };
@@ -224,7 +225,7 @@ impl Entry<'_> {
             written: None,
         };
         if let Err(error) = write(&mut writer) {
-            return Err(Setback { peer, cause: Cause::Unwritable(error) });
+            return Err(Failure { peer, cause: Cause::Unwritable(error) });
         }
         // With nothing written, the cluster has failed the connection, and that ends the attempt.
         let Some((api, action, request)) = writer.written else {

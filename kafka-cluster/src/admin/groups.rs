@@ -16,10 +16,10 @@ use super::{
     Admin, BatchCall, Call, Destination, Error, ErrorKind, Reply, TopicPartition,
     call::all,
     exchange::Writer,
+    failure::{Cause, Effect},
     metadata::owned,
     reply::Answer,
     retry::{Context, Operation, To},
-    setback::{Cause, Effect},
 };
 
 /// A group in the list of all.

@@ -11,7 +11,7 @@ use kafka_wire::ErrorCode;
 
 use super::{
     Destination, Topic,
-    setback::{Cause, Setback},
+    failure::{Cause, Failure},
     state::Shared,
     topic_metadata::read_topics,
 };
@@ -20,7 +20,7 @@ use super::{
 pub(super) struct Leaders {
     topics: BTreeMap<String, Result<Topic, Cause>>,
     /// Its cause holds for the topics that are missing above.
-    source: Setback,
+    source: Failure,
 }
 
 impl Leaders {
@@ -38,7 +38,7 @@ impl Leaders {
         let names = Vec::from_iter(names.into_iter().map(String::from));
         let none = |source| Self { topics: BTreeMap::new(), source };
         if names.is_empty() {
-            return none(Setback { peer: String::new(), cause: Cause::NotListed });
+            return none(Failure { peer: String::new(), cause: Cause::NotListed });
         }
         let reply = match shared
             .exchange(Destination::AnyBroker, deadline, &|out| out.request_metadata(Some(&names)))
@@ -46,22 +46,22 @@ impl Leaders {
         {
             Ok(reply) => reply,
             // The request that this prepares has not been sent, so nothing is in doubt.
-            Err(setback) => return none(setback.while_routing()),
+            Err(failure) => return none(failure.while_routing()),
         };
         let topics = read_topics(&names, &reply).unwrap_or_default().into_iter().collect();
-        Self { topics, source: Setback { peer: reply.peer, cause: Cause::LeftOut }.while_routing() }
+        Self { topics, source: Failure { peer: reply.peer, cause: Cause::LeftOut }.while_routing() }
     }
 
     /// A leader as a node. Any other destination stays as it is.
-    pub fn resolve<'a>(&self, destination: Destination<'a>) -> Result<Destination<'a>, Setback> {
+    pub fn resolve<'a>(&self, destination: Destination<'a>) -> Result<Destination<'a>, Failure> {
         let Destination::Leader(topic, partition) = destination else { return Ok(destination) };
-        let setback = |cause| Setback { peer: self.source.peer.clone(), cause };
+        let failure = |cause| Failure { peer: self.source.peer.clone(), cause };
         let topic = self.topics.get(topic).ok_or_else(|| self.source.clone())?;
-        let partitions = &topic.as_ref().map_err(|cause| setback(cause.clone()))?.partitions;
+        let partitions = &topic.as_ref().map_err(|cause| failure(cause.clone()))?.partitions;
         let index = partitions.binary_search_by_key(&partition, |it| it.partition);
         let leader = index.map_err(|_| ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         let leader =
             leader.and_then(|at| partitions[at].leader.ok_or(ErrorCode::LEADER_NOT_AVAILABLE));
-        leader.map(Destination::Node).map_err(|code| setback(Cause::Code(code, None)))
+        leader.map(Destination::Node).map_err(|code| failure(Cause::Code(code, None)))
     }
 }

@@ -7,8 +7,8 @@ use kafka_wire::messages::MetadataResponse;
 use super::{
     Admin, BatchCall, Call, Destination, Error, Reply, Topic,
     call::Outcomes,
+    failure::Effect,
     retry::{Context, Operation, To},
-    setback::Effect,
     topic_metadata::{check_started, read_topics},
 };
 

@@ -14,8 +14,8 @@ use kafka_wire::{
 use super::{
     Admin, BatchCall, Destination, Error, ErrorKind, TopicPartition,
     call::{Outcomes, all},
+    failure::{Cause, Effect},
     retry::{Context, Operation, To},
-    setback::{Cause, Effect},
 };
 
 /// All partitions of a topic, from its name; or one of them, from a name and a number.
@@ -59,9 +59,9 @@ pub struct TimedOffset {
     pub timestamp: i64,
 }
 
-/// A place that every log has.
+/// Which of a log's offsets to ask for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mark {
+pub(super) enum OffsetSpec {
     First,
     End,
     Stable,
@@ -76,7 +76,7 @@ impl Admin {
         &self,
         partitions: impl IntoIterator<Item: Into<Partitions>>,
     ) -> BatchCall<TopicPartition, i64> {
-        self.marks(collect(partitions), Mark::First)
+        self.offsets_by_spec(collect(partitions), OffsetSpec::First)
     }
 
     /// The offset after each partition's last record: its high watermark.
@@ -84,7 +84,7 @@ impl Admin {
         &self,
         partitions: impl IntoIterator<Item: Into<Partitions>>,
     ) -> BatchCall<TopicPartition, i64> {
-        self.marks(collect(partitions), Mark::End)
+        self.offsets_by_spec(collect(partitions), OffsetSpec::End)
     }
 
     /// The end of each partition for a `read_committed` consumer, which is before any open
@@ -93,7 +93,7 @@ impl Admin {
         &self,
         partitions: impl IntoIterator<Item: Into<Partitions>>,
     ) -> BatchCall<TopicPartition, i64> {
-        self.marks(collect(partitions), Mark::Stable)
+        self.offsets_by_spec(collect(partitions), OffsetSpec::Stable)
     }
 
     /// The first record of each partition whose timestamp is at least `unix_ms`, if there is one.
@@ -149,12 +149,14 @@ impl Admin {
         }))
     }
 
-    fn marks(&self, partitions: Vec<Partitions>, mark: Mark) -> BatchCall<TopicPartition, i64> {
-        BatchCall(
-            self.call(
-                move |cx| async move { Ok(cx.marks(cx.expand(partitions).await?, mark).await) },
-            ),
-        )
+    fn offsets_by_spec(
+        &self,
+        partitions: Vec<Partitions>,
+        spec: OffsetSpec,
+    ) -> BatchCall<TopicPartition, i64> {
+        BatchCall(self.call(move |cx| async move {
+            Ok(cx.offsets_by_spec(cx.expand(partitions).await?, spec).await)
+        }))
     }
 }
 
@@ -174,13 +176,13 @@ impl Context {
         Ok(keys)
     }
 
-    pub async fn marks(
+    pub async fn offsets_by_spec(
         &self,
         keys: Vec<TopicPartition>,
-        mark: Mark,
+        spec: OffsetSpec,
     ) -> Outcomes<TopicPartition, i64> {
-        let timestamp = if mark == Mark::First { EARLIEST } else { LATEST };
-        self.list_offsets(keys, timestamp, mark == Mark::Stable, |found| {
+        let timestamp = if spec == OffsetSpec::First { EARLIEST } else { LATEST };
+        self.list_offsets(keys, timestamp, spec == OffsetSpec::Stable, |found| {
             found.map(|it| it.offset).ok_or(Cause::LeftOut)
         })
         .await

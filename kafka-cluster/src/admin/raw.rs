@@ -9,7 +9,7 @@ use kafka_wire::{
 
 use super::{
     Admin, Call, Destination, Reply,
-    setback::{Cause, Effect},
+    failure::{Cause, Effect},
 };
 
 impl Admin {
@@ -33,9 +33,9 @@ impl Admin {
         let effect = if only_reads(R::KEY) { Effect::Read } else { Effect::Once };
         let read = move |reply: &Reply| {
             let response: R::Response<'_> = reply.read()?;
-            Ok(match verdict(&response, destination) {
-                Verdict::Missed(code) => Err(Cause::Code(code, None)),
-                Verdict::Reached | Verdict::Silent => Ok(reply.clone()),
+            Ok(match delivery(&response, destination) {
+                Delivery::Misrouted(code) => Err(Cause::Code(code, None)),
+                Delivery::Reached | Delivery::Unknown => Ok(reply.clone()),
             })
         };
         self.call(move |cx| async move {
@@ -66,38 +66,38 @@ fn only_reads(api: ApiKey) -> bool {
 
 /// What the error codes in a part of a response say of where the request went.
 #[derive(Clone, Copy)]
-enum Verdict {
+enum Delivery {
     /// It has none.
-    Silent,
-    Missed(ErrorCode),
+    Unknown,
+    Misrouted(ErrorCode),
     Reached,
 }
 
-impl Verdict {
+impl Delivery {
     /// If one part was served, sending the request again would repeat it.
     fn and(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Reached, _) | (_, Self::Silent) => self,
+            (Self::Reached, _) | (_, Self::Unknown) => self,
             _ => other,
         }
     }
 }
 
 /// A struct's own error code counts if it is set, or if nothing inside the struct has one.
-fn verdict(part: &dyn Inspect, destination: Destination<'_>) -> Verdict {
-    let (mut own, mut inner) = (None, Verdict::Silent);
+fn delivery(part: &dyn Inspect, destination: Destination<'_>) -> Delivery {
+    let (mut own, mut inner) = (None, Delivery::Unknown);
     part.for_each_field(&mut |field, value| match value {
         Value::Int(code) if field.name() == "error_code" => own = Some(ErrorCode::new(code as i16)),
         Value::List(list) => list.for_each_value(&mut |element| {
             if let Value::Struct(element) = element {
-                inner = inner.and(verdict(element, destination));
+                inner = inner.and(delivery(element, destination));
             }
         }),
         _ => {}
     });
     match (own, inner) {
-        (Some(code), _) if destination.is_missed(code) => Verdict::Missed(code),
-        (None, _) | (Some(ErrorCode::NONE), Verdict::Missed(_)) => inner,
-        (Some(_), _) => Verdict::Reached,
+        (Some(code), _) if destination.is_misrouted(code) => Delivery::Misrouted(code),
+        (None, _) | (Some(ErrorCode::NONE), Delivery::Misrouted(_)) => inner,
+        (Some(_), _) => Delivery::Reached,
     }
 }

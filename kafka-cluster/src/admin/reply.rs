@@ -5,7 +5,7 @@ use std::{fmt, format, string::String, vec::Vec};
 use bytes::Bytes;
 use kafka_wire::{ApiKey, Response, connection};
 
-use super::{Error, ErrorKind, setback::Cause};
+use super::{Error, ErrorKind, failure::Cause};
 
 /// What a reply says of the one item that was asked about.
 pub(super) type Answer<V> = Result<Result<V, Cause>, connection::Error>;

@@ -12,9 +12,9 @@ use super::{
     Destination, Error, Reply,
     call::Outcomes,
     exchange::{Write, Writer, Written},
+    failure::{Cause, Effect, Failure, History},
     leaders::Leaders,
     reply::{Answer, Answers},
-    setback::{Cause, Effect, History, Setback},
     state::{Running, Shared},
 };
 use crate::network::Shared as _;
@@ -75,7 +75,7 @@ impl Context {
                 let Some(history) = pending.get_mut(&key) else { continue };
                 let outcome = match result {
                     Ok(value) => Ok(value),
-                    Err(setback) => match history.add(setback, operation.effect, is_from_leader) {
+                    Err(failure) => match history.add(failure, operation.effect, is_from_leader) {
                         Some(kind) => Err(history.error(kind, &(operation.action)(&key), "")),
                         None => continue,
                     },
@@ -142,14 +142,14 @@ impl Context {
         &self,
         keys: &[K],
         operation: &Operation<'_, K, V>,
-    ) -> Vec<(K, Result<V, Setback>, bool)> {
+    ) -> Vec<(K, Result<V, Failure>, bool)> {
         let destinations = Vec::from_iter(keys.iter().map(|key| operation.to.destination(key)));
         let leaders = Leaders::look_up(self.shared(), self.deadline, &destinations).await;
         let (mut results, mut batches) = (Vec::new(), BTreeMap::<_, Vec<K>>::new());
         for (key, &destination) in keys.iter().zip(&destinations) {
             match leaders.resolve(destination) {
                 Ok(resolved) => batches.entry(resolved).or_default().push(key.clone()),
-                Err(setback) => results.push((key.clone(), Err(setback), false)),
+                Err(failure) => results.push((key.clone(), Err(failure), false)),
             }
         }
         let mut exchanges = Vec::new();
@@ -161,8 +161,8 @@ impl Context {
         for (keys, reply) in batches.values().zip(replies) {
             for (key, result) in keys.iter().zip(read_answers(keys, reply, operation)) {
                 let destination = operation.to.destination(key);
-                if let Err(Setback { cause: Cause::Code(code, _), .. }) = result
-                    && destination.is_missed(code)
+                if let Err(Failure { cause: Cause::Code(code, _), .. }) = result
+                    && destination.is_misrouted(code)
                     && code != ErrorCode::COORDINATOR_LOAD_IN_PROGRESS
                 {
                     let (mut state, now) = self.shared().lock();
@@ -178,7 +178,7 @@ impl Context {
         &self,
         destination: Destination<'_>,
         write: Write<'_>,
-    ) -> Result<Reply, Setback> {
+    ) -> Result<Reply, Failure> {
         self.shared().exchange(destination, self.deadline, write).await
     }
 
@@ -198,19 +198,19 @@ impl Context {
 /// A result for each of `keys`. What a reply says of anything else is passed over.
 fn read_answers<K: Ord, V>(
     keys: &[K],
-    reply: Result<Reply, Setback>,
+    reply: Result<Reply, Failure>,
     operation: &Operation<'_, K, V>,
-) -> Vec<Result<V, Setback>> {
+) -> Vec<Result<V, Failure>> {
     let answers = reply.and_then(|reply| match (operation.read)(keys, &reply) {
         Ok(answers) => Ok((BTreeMap::from_iter(answers), reply.peer)),
-        Err(error) => Err(Setback { peer: reply.peer, cause: Cause::Unreadable(error) }),
+        Err(error) => Err(Failure { peer: reply.peer, cause: Cause::Unreadable(error) }),
     });
     match answers {
         Ok((mut answers, peer)) => {
             let answers = keys.iter().map(|key| answers.remove(key).unwrap_or(Err(Cause::LeftOut)));
-            answers.map(|it| it.map_err(|cause| Setback { peer: peer.clone(), cause })).collect()
+            answers.map(|it| it.map_err(|cause| Failure { peer: peer.clone(), cause })).collect()
         }
-        Err(setback) => keys.iter().map(|_| Err(setback.clone())).collect(),
+        Err(failure) => keys.iter().map(|_| Err(failure.clone())).collect(),
     }
 }
 

@@ -6,13 +6,13 @@ use kafka_wire::ErrorCode;
 
 use super::{
     Destination,
-    setback::{Cause, Setback},
+    failure::{Cause, Failure},
 };
 use crate::{Cluster, Heap, KeyType, Route};
 
 /// Beyond this many, the coordinators that no call has asked for lately are forgotten.
 const KEPT_COORDINATORS: usize = 64;
-const LATELY: Duration = Duration::from_secs(2);
+const UNUSED_AFTER: Duration = Duration::from_secs(2);
 
 /// Finds routes, and keeps those to coordinators. They serve only for the lookup: requests take the
 /// route to the node, or a call about many groups would open a connection for each.
@@ -39,7 +39,7 @@ impl Router {
         destination: Destination<'_>,
         since: Duration,
         has_seen_metadata: bool,
-    ) -> Result<Option<Route>, Setback> {
+    ) -> Result<Option<Route>, Failure> {
         let route = match destination {
             Destination::AnyBroker => Some(Route::ANY_BROKER),
             Destination::Node(node) => cluster.route_to_node(node),
@@ -52,7 +52,7 @@ impl Router {
         };
         match route {
             None if has_seen_metadata => {
-                Err(Setback { peer: destination.describe(), cause: Cause::NotListed })
+                Err(Failure { peer: destination.describe(), cause: Cause::NotListed })
             }
             route => Ok(route),
         }
@@ -101,13 +101,13 @@ impl Router {
         key_type: KeyType,
         key: &str,
         since: Duration,
-    ) -> Result<Option<Route>, Setback> {
+    ) -> Result<Option<Route>, Failure> {
         let lookup = self.lookup(cluster, now, key_type, key).map(|it| (it.route, it.refusal));
         let (route, refusal) =
-            lookup.map_err(|_| Setback { peer: String::new(), cause: Cause::KeyTooLong })?;
+            lookup.map_err(|_| Failure { peer: String::new(), cause: Cause::KeyTooLong })?;
         if let Some((code, _)) = refusal.filter(|&(_, at)| at > since) {
             let peer = describe(cluster, Route::ANY_BROKER);
-            return Err(Setback { peer, cause: Cause::Code(code, None) }.while_routing());
+            return Err(Failure { peer, cause: Cause::Code(code, None) }.while_routing());
         }
         let Some(node) = cluster.find_coordinator(route) else { return Ok(None) };
         if let Some((host, port)) = cluster.address(route) {
@@ -128,7 +128,7 @@ impl Router {
         let route = cluster.route_to_coordinator(key_type, key)?;
         if lookups.len() >= KEPT_COORDINATORS && !lookups.contains_key(&route.index()) {
             let unused =
-                Vec::from_iter(lookups.extract_if(.., |_, it| it.last_used + LATELY < now));
+                Vec::from_iter(lookups.extract_if(.., |_, it| it.last_used + UNUSED_AFTER < now));
             unused.into_iter().for_each(|(_, it)| cluster.remove_coordinator(it.route));
         }
         let lookup =

@@ -15,10 +15,10 @@ use kafka_wire::{
 use super::{
     Admin, BatchCall, Call, Destination, Reply,
     exchange::{Writer, Written},
+    failure::{Cause, Effect},
     metadata::owned,
     reply::Answers,
     retry::{Operation, To},
-    setback::{Cause, Effect},
 };
 
 /// Kafka's numbers for a kind of resource, a source of a value, and two operations.

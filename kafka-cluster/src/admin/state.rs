@@ -18,13 +18,13 @@ use kafka_wire::{ApiKey, List, Message};
 
 use super::{
     Destination, Error, Reply,
+    failure::{Cause, Failure},
     routing::{Router, describe},
-    setback::{Cause, Setback},
 };
 use crate::{
     Action, Cluster, Config, Disconnect, Event, Heap, Link, Received, Route, Topics, Transmit,
     backoff::Doubling,
-    network::{self, Clock, Failure, Failures, Frame, Machine, Network, Notifier, Shared as _},
+    network::{self, Clock, Failures, Frame, Machine, Network, Notifier, Shared as _},
 };
 
 /// The network's thread, which stops when this is dropped. Every client and every call holds it.
@@ -95,7 +95,7 @@ pub(super) enum Stage {
         api: ApiKey,
         peer: String,
     },
-    Done(Result<Reply, Setback>),
+    Done(Result<Reply, Failure>),
 }
 
 impl Shared {
@@ -141,7 +141,7 @@ impl State {
         destination: Destination<'_>,
         since: Duration,
         has_seen_metadata: bool,
-    ) -> Result<Option<Route>, Setback> {
+    ) -> Result<Option<Route>, Failure> {
         self.router.route(&mut self.cluster, now, destination, since, has_seen_metadata)
     }
 
@@ -169,15 +169,15 @@ impl State {
     fn handle_closed_route(&mut self, closed: Route, failure: Option<Disconnect>) {
         let unreachable = failure.map(|cause| self.unreachable(closed, cause));
         for Waiter { stage, .. } in self.waiters.values_mut() {
-            let setback = match stage {
+            let failure = match stage {
                 Stage::Routing { route, .. } if *route == closed => unreachable.clone(),
                 Stage::Sent { route, peer, .. } if *route == closed => {
-                    Some(Setback { peer: mem::take(peer), cause: Cause::Lost(failure) })
+                    Some(Failure { peer: mem::take(peer), cause: Cause::Lost(failure) })
                 }
                 _ => None,
             };
-            if let Some(setback) = setback {
-                *stage = Stage::Done(Err(setback));
+            if let Some(failure) = failure {
+                *stage = Stage::Done(Err(failure));
             }
         }
         if failure.is_some() && closed != Route::ANY_BROKER {
@@ -185,7 +185,7 @@ impl State {
         }
     }
 
-    fn unreachable(&self, route: Route, cause: Disconnect) -> Setback {
+    fn unreachable(&self, route: Route, cause: Disconnect) -> Failure {
         // A login that one broker refuses, all do. But one address may have another's certificate,
         // or lead to another cluster, while the next will do.
         let is_login =
@@ -193,7 +193,7 @@ impl State {
         let is_final = cause.is_refusal() && (is_login || self.cluster.is_unreachable());
         let detail = self.cluster.address(route).and_then(|it| self.failures.detail(it, cause));
         let cause = Cause::Unreachable { cause, detail: detail.map(String::from), is_final };
-        Setback { peer: describe(&self.cluster, route), cause }
+        Failure { peer: describe(&self.cluster, route), cause }
     }
 
     /// Gives a reply to its caller, unless that has gone.
@@ -255,7 +255,7 @@ impl Machine for State {
         self.cluster.handle_connected(now, link, entropy);
     }
 
-    fn handle_closed(&mut self, now: Duration, link: Link, failure: &Failure<'_>) {
+    fn handle_closed(&mut self, now: Duration, link: Link, failure: &network::Failure<'_>) {
         self.failures.insert(failure);
         self.cluster.handle_closed(now, link, failure.cause());
         self.take_events();
@@ -298,12 +298,12 @@ impl Machine for State {
         let has_closed = self.take_events();
         let has_changed = mem::take(&mut self.has_changed);
         for waiter in self.waiters.values_mut() {
-            let has_news = match waiter.stage {
+            let is_due = match waiter.stage {
                 Stage::Done(_) => true,
                 Stage::Routing { .. } => has_changed,
                 Stage::Sleeping | Stage::Sent { .. } => false,
             };
-            wakers.extend(waiter.waker.take_if(|_| has_news || waiter.deadline <= now));
+            wakers.extend(waiter.waker.take_if(|_| is_due || waiter.deadline <= now));
         }
         has_closed
     }

@@ -7,7 +7,7 @@ use kafka_wire::{
     messages::{MetadataResponse, metadata_response::MetadataResponseTopic},
 };
 
-use super::{Reply, reply::Answers, setback::Cause};
+use super::{Reply, failure::Cause, reply::Answers};
 use crate::cluster::FIRST_THAT_CAN_FORBID_CREATION;
 
 /// A topic and its partitions.

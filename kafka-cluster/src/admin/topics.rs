@@ -18,9 +18,9 @@ use super::{
     Admin, BatchCall, Destination, Reply,
     call::Outcomes,
     exchange::{Writer, Written},
+    failure::{Cause, Effect},
     metadata::owned,
     retry::{Context, Operation, To},
-    setback::{Cause, Effect},
 };
 use crate::cluster::FIRST_THAT_CAN_FORBID_CREATION;
 

@@ -6,7 +6,7 @@
 //!  +------ Closing <----+--------------+--------------+
 //! ```
 //!
-//! It does not leave `Down` before the owner has heard of every request that the last one lost.
+//! It does not leave `Down` before the owner has been told of every request that the last one lost.
 
 use core::time::Duration;
 
@@ -15,7 +15,9 @@ use kafka_wire::{
     connection::{self, Client},
 };
 
-use super::{Event, Route, dialing::Attempts, health::Health, metadata::Asked, settings::Settings};
+use super::{
+    Event, Route, attempts::Attempts, health::Health, metadata::Asked, settings::Settings,
+};
 use crate::{Disconnect, Link, Problem, Storage, storage::Text};
 
 /// A connection that has brought bytes this recently is taken to be alive.
@@ -33,7 +35,7 @@ pub(super) enum Role {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
     Down,
-    /// The owner has a request for it, and the host is yet to hear.
+    /// The owner has a request for it, and the host has not been told.
     Wanted,
     Connecting {
         since: Duration,
@@ -42,7 +44,7 @@ pub(super) enum State {
     /// Agreeing on versions, logging in, and asking which cluster the broker belongs to.
     Handshaking,
     Established,
-    /// We have given it up, and the host is yet to hear.
+    /// We have given it up, and the host has not been told.
     Closing,
 }
 
@@ -64,10 +66,10 @@ pub(super) struct Connection<S: Storage, T, const N: usize> {
     generation: u32,
     own_request: Option<OwnRequest>,
     /// When the last bytes came, or the connection was made.
-    last_heard: Duration,
+    last_received: Duration,
     /// How much of a frame has come, and when its first bytes did.
     partial_frame: Option<(usize, Duration)>,
-    /// It has ended, and the owner is yet to hear.
+    /// It has ended, and the owner has not been told.
     is_close_unreported: bool,
 
     pub client: Client<T, N>,
@@ -84,7 +86,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         state: State::Down,
         generation: 0,
         own_request: None,
-        last_heard: Duration::ZERO,
+        last_received: Duration::ZERO,
         partial_frame: None,
         is_close_unreported: false,
         client: Client::new(),
@@ -157,7 +159,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         self.is_ready(now) && self.client.in_flight() == 0
     }
 
-    /// A new connection would forget the lost requests, so the owner must have heard of them.
+    /// A new connection would forget the lost requests, so the owner must have been told of them.
     pub fn can_connect(&self) -> bool {
         self.state == State::Down && self.health.backoff().is_over() && !self.is_close_unreported
     }
@@ -177,7 +179,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
     pub fn open(&mut self, now: Duration, entropy: [u8; 16]) -> Option<Duration> {
         let State::Connecting { since, .. } = self.state else { return None };
         self.client.open(now, entropy);
-        (self.state, self.last_heard, self.partial_frame) = (State::Handshaking, now, None);
+        (self.state, self.last_received, self.partial_frame) = (State::Handshaking, now, None);
         Some(now.saturating_sub(since))
     }
 
@@ -210,7 +212,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
     }
 
     /// The route may serve another key by the time that the reply comes.
-    pub fn disown_lookup(&mut self, route: Route) {
+    pub fn cancel_lookup(&mut self, route: Route) {
         if self.own_request == Some(OwnRequest::FindCoordinator(Some(route))) {
             self.own_request = Some(OwnRequest::FindCoordinator(None));
         }
@@ -224,14 +226,14 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
     pub fn see_partial_frame(&mut self, now: Duration, bytes: usize) {
         let (before, since) = self.partial_frame.unwrap_or((0, now));
         if bytes > before {
-            (self.partial_frame, self.last_heard) = (Some((bytes, since)), now);
+            (self.partial_frame, self.last_received) = (Some((bytes, since)), now);
             self.client.handle_progress(now);
         }
     }
 
     /// A frame is whole. Gives how long it took from its first bytes.
     pub fn end_frame(&mut self, now: Duration) -> Duration {
-        self.last_heard = now;
+        self.last_received = now;
         self.partial_frame.take().map_or(Duration::ZERO, |(_, since)| now.saturating_sub(since))
     }
 
@@ -240,7 +242,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
         self.is_open() && (is_arriving || self.client.is_throttled(now))
     }
 
-    /// Whether it may have died without a word, now that another has failed for `cause`.
+    /// Whether it may have died silently, now that another has failed for `cause`.
     pub fn is_suspect(&self, now: Duration, cause: Disconnect) -> bool {
         match (self.role, cause) {
             // A coordinator may rightly hold a join for minutes.
@@ -255,7 +257,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
     }
 
     fn is_silent_for(&self, now: Duration, time: Duration) -> bool {
-        self.is_open() && now.saturating_sub(self.last_heard) >= time
+        self.is_open() && now.saturating_sub(self.last_received) >= time
     }
 
     /// Notes why the connection, or the attempt to make it, has failed. It must have a socket.

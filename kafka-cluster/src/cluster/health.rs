@@ -1,5 +1,5 @@
 //! How a route's connections have fared: the last failure, the wait before the next attempt, and
-//! what the owner has yet to hear of them.
+//! what the owner has not yet been told of them.
 //!
 //! Reports are flags on the route, so no queue can overflow.
 
@@ -80,7 +80,7 @@ impl Health {
         (self.last_failure, self.unreported.has_failed) = (Some(cause), true);
     }
 
-    /// A request has been answered, so the route works. Says whether the owner is to hear that: it
+    /// A request has been answered, so the route works. Says whether the owner is to be told: it
     /// is if lasting trouble had been reported, of the route or of the whole cluster.
     pub fn record_answer(&mut self, outage: &mut TroubleTimer) -> bool {
         (self.last_failure, self.backoff) = (None, Backoff::NONE);

@@ -11,7 +11,7 @@ use crate::{
 
 /// From this version Metadata gives the cluster's id.
 pub(super) const FIRST_WITH_CLUSTER_ID: i16 = 2;
-/// How long one broker's word for a topic's new id waits for another's.
+/// How long to wait for a second broker to confirm a topic's new id.
 const WAIT_FOR_SECOND_BROKER: Duration = Duration::from_secs(3);
 /// More new ids than this at one time take their turn.
 const MOST_NEW_TOPIC_IDS: usize = 1024;
@@ -68,7 +68,7 @@ pub(super) struct NewTopicIds<S: Storage>(S::NewTopicIds<NewTopicId>);
 struct NewTopicId {
     id: [u8; 16],
     /// The first broker that gave it, of those whose node id we know.
-    witness: Option<i32>,
+    first_source: Option<i32>,
     since: Duration,
     is_in_latest_reply: bool,
 }
@@ -85,14 +85,14 @@ impl<S: Storage> NewTopicIds<S> {
         }
     }
 
-    /// Says whether the id is to be believed, now that `source` has given it.
+    /// Says whether the id is confirmed, now that `source` has given it.
     pub fn see(&mut self, now: Duration, id: [u8; 16], source: Option<i32>) -> bool {
         let Some(index) = self.0.iter().position(|new| new.id == id) else {
             if self.0.len() < MOST_NEW_TOPIC_IDS {
                 // An id that finds no room is noted when a later reply repeats it.
                 _ = self.0.append(NewTopicId {
                     id,
-                    witness: source,
+                    first_source: source,
                     since: now,
                     is_in_latest_reply: true,
                 });
@@ -100,8 +100,8 @@ impl<S: Storage> NewTopicIds<S> {
             return false;
         };
         let new = &mut self.0[index];
-        (new.witness, new.is_in_latest_reply) = (new.witness.or(source), true);
-        let is_confirmed = source.is_some_and(|node| Some(node) != new.witness)
+        (new.first_source, new.is_in_latest_reply) = (new.first_source.or(source), true);
+        let is_confirmed = source.is_some_and(|node| Some(node) != new.first_source)
             || now.saturating_sub(new.since) >= WAIT_FOR_SECOND_BROKER;
         if is_confirmed {
             self.0.remove_unordered(index);

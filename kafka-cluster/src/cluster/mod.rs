@@ -8,21 +8,21 @@
 //!
 //! | Part | Owns |
 //! |---|---|
-//! | `table` | each route's `connection`, with its `health` and its `dialing`; so also the brokers |
+//! | `table` | the brokers, and each route's `connection` with its `health` and `attempts` |
 //! | `bootstrap` | whose turn it is to be "any broker" |
 //! | `coordinators` | the keys whose coordinators are wanted, and their lookups |
 //! | `refresh` | when metadata is due |
-//! | `identity` | the cluster's id, and topic ids that are yet to be believed |
+//! | `identity` | the cluster's id, and topic ids that are yet to be confirmed |
 //! | `settings` | the configuration and the login |
 //!
 //! The rules that involve several parts are in `api`.
 
 mod action;
 mod api;
+mod attempts;
 mod bootstrap;
 mod connection;
 mod coordinators;
-mod dialing;
 mod events;
 mod health;
 mod identity;
@@ -44,10 +44,10 @@ pub use self::{
     route::Route,
 };
 use self::{
+    attempts::LastSuccess,
     bootstrap::Bootstrap,
     connection::Connection,
     coordinators::Coordinators,
-    dialing::Experience,
     identity::{Identity, NewTopicIds},
     refresh::Refresh,
     settings::Settings,
@@ -67,7 +67,7 @@ pub struct Cluster<S: Storage, T = (), const IN_FLIGHT: usize = 1> {
     coordinators: Coordinators<S>,
     controller: Option<i32>,
     bootstrap: Bootstrap,
-    experience: Experience,
+    last_success: LastSuccess,
     identity: Identity<S>,
     new_topic_ids: NewTopicIds<S>,
     refresh: Refresh,
@@ -109,7 +109,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             coordinators: Coordinators::NONE,
             controller: None,
             bootstrap: Bootstrap::START,
-            experience: Experience::NONE,
+            last_success: LastSuccess::NONE,
             identity: Identity::UNKNOWN,
             new_topic_ids: NewTopicIds::NONE,
             refresh: Refresh::NEW,
@@ -155,7 +155,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     }
 
     /// The next event. Take them all after any call that may have closed a connection: a route does
-    /// not connect again before its owner has heard.
+    /// not connect again before its owner has been told.
     pub fn poll_event(&mut self) -> Option<Event<T>> {
         self.connections.poll_event()
     }

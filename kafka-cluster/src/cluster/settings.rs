@@ -1,4 +1,4 @@
-//! The cluster's own copy of its configuration.
+//! The cluster's own copy of its configuration. A text that does not fit is refused, never cut.
 
 use kafka_wire::connection;
 

@@ -22,18 +22,18 @@ impl Pool {
     }
 }
 
-struct Lent {
+struct PooledBytes {
     bytes: Vec<u8>,
     pool: Pool,
 }
 
-impl AsRef<[u8]> for Lent {
+impl AsRef<[u8]> for PooledBytes {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-impl Drop for Lent {
+impl Drop for PooledBytes {
     fn drop(&mut self) {
         let mut spares = self.pool.0.lock().unwrap_or_else(PoisonError::into_inner);
         if spares.len() < MOST_SPARES {
@@ -82,7 +82,7 @@ impl Received {
     }
 
     /// Whether the machine has something to learn: a length, or a whole frame.
-    pub fn has_news(&self) -> bool {
+    pub fn has_length_or_frame(&self) -> bool {
         self.filled >= self.expected.unwrap_or(1)
     }
 
@@ -103,7 +103,7 @@ impl Received {
         let rest = self.bytes[len..self.filled].to_vec();
         (self.filled, self.expected, self.lent) = (rest.len(), None, rest.is_empty());
         let bytes = mem::replace(&mut self.bytes, rest);
-        Bytes::from_owner(Lent { bytes, pool: self.pool.clone() }).slice(..len)
+        Bytes::from_owner(PooledBytes { bytes, pool: self.pool.clone() }).slice(..len)
     }
 }
 

@@ -76,7 +76,7 @@ impl Channel {
         if !self.is_open {
             #[cfg(feature = "rustls")]
             if let Some(tls) = &mut self.tls
-                && unless_blocked(|| tls.shake_hands(stream))?.is_none()
+                && unless_blocked(|| tls.handshake(stream))?.is_none()
             {
                 return Ok(());
             }
@@ -87,7 +87,7 @@ impl Channel {
         // The lock is not taken for each read of a long frame, as the application needs it too.
         let mut has_unseen_bytes = false;
         while self.read(stream)? {
-            has_unseen_bytes = !self.received.has_news();
+            has_unseen_bytes = !self.received.has_length_or_frame();
             if !has_unseen_bytes && !self.pass_on(shared) {
                 break;
             }

@@ -7,8 +7,8 @@
 //!
 //! A driver keeps its machine behind a lock, which it shares with the network through [`Shared`].
 //! After each command that may give the machine something to send, it calls [`Notifier::notify`].
-//! A caller that waits leaves a [`Waker`](std::task::Waker) with the machine, which gives it back in
-//! [`Machine::collect_wakers`].
+//! A caller that waits leaves a [`Waker`](std::task::Waker) with the machine, which gives it back
+//! in [`Machine::collect_wakers`].
 
 mod buffer;
 mod channel;

@@ -1,4 +1,5 @@
-//! The network's loop.
+//! The network's loop, which owns the sockets. It holds the machine's lock to exchange bytes with
+//! it, and never while it waits.
 
 use std::{
     io::{self, ErrorKind},
@@ -44,13 +45,13 @@ struct Connection {
     channel: Channel,
 }
 
-/// Lets all who wait go, however the thread ends.
-struct Ending<'a, S: Shared> {
+/// Wakes every waiting caller when the thread ends, even by a panic.
+struct EndGuard<'a, S: Shared> {
     shared: &'a S,
     reason: String,
 }
 
-impl<S: Shared> Drop for Ending<'_, S> {
+impl<S: Shared> Drop for EndGuard<'_, S> {
     fn drop(&mut self) {
         let mut wakers = Vec::new();
         self.shared.lock().0.handle_end(&self.reason, &mut wakers);
@@ -80,8 +81,8 @@ impl Poller {
     }
 
     pub fn run(mut self, shared: &impl Shared) {
-        let mut ending = Ending { shared, reason: "its thread has panicked".into() };
-        ending.reason = match self.run_until_stopped(shared) {
+        let mut guard = EndGuard { shared, reason: "its thread has panicked".into() };
+        guard.reason = match self.run_until_stopped(shared) {
             Ok(()) => "it has been closed".into(),
             Err(error) => error.to_string(),
         };
@@ -91,7 +92,7 @@ impl Poller {
         let mut events = Events::with_capacity(64);
         loop {
             let (mut machine, now) = shared.lock();
-            self.obey(&mut *machine, now);
+            self.handle_transmits(&mut *machine, now);
             let timeout = machine.poll_timeout().map(|at| at.saturating_sub(now));
             let is_stopped = machine.is_stopped();
             drop(machine);
@@ -100,7 +101,7 @@ impl Poller {
                 return Ok(());
             }
             for index in 0..self.connections.len() {
-                self.with_connection(shared, index, Connection::proceed);
+                self.with_connection(shared, index, Connection::advance);
             }
             match self.poll.poll(&mut events, timeout) {
                 Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
@@ -118,7 +119,7 @@ impl Poller {
     }
 
     /// Does all that the machine asks. Sockets are left for later, when the lock is free.
-    fn obey(&mut self, machine: &mut impl Machine, now: Duration) {
+    fn handle_transmits(&mut self, machine: &mut impl Machine, now: Duration) {
         machine.collect_wakers(now, &mut self.wakers);
         loop {
             match machine.poll_transmit(now, &mut self.request) {
@@ -213,7 +214,7 @@ impl Connection {
     }
 
     /// Takes the steps that wait for no event: finding the host, and writing.
-    fn proceed(&mut self, place: (&Registry, Token), resolver: &mut Resolver) -> io::Result<()> {
+    fn advance(&mut self, place: (&Registry, Token), resolver: &mut Resolver) -> io::Result<()> {
         if !self.is_resolving() {
             return self.socket.stream().map_or(Ok(()), |stream| self.channel.flush(stream));
         }

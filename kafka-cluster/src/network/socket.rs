@@ -38,7 +38,7 @@ impl Socket {
         Ok(())
     }
 
-    /// The poller has news of it. An address that refuses gives way to the next.
+    /// The poller has reported an event for it. An address that refuses gives way to the next.
     pub fn handle_event(&mut self, place: (&Registry, Token)) -> io::Result<()> {
         *self = match std::mem::replace(self, Self::Failed) {
             Self::Connecting { stream, untried } => match stream.take_error()? {

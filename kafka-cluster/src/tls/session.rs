@@ -26,7 +26,7 @@ impl Tls {
 }
 
 impl Session {
-    pub fn shake_hands(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
+    pub fn handshake(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
         while self.0.is_handshaking() {
             self.flush(socket).and_then(|()| self.fill(socket)).map_err(|error| {
                 match error.kind() {
@@ -133,7 +133,7 @@ mod tests {
     fn a_broker_that_shuts_down_during_the_handshake_has_refused_nothing() {
         let tls = Tls::new(Some(include_bytes!("../../tests/authority.pem"))).unwrap();
         let failure = |answer: &[u8]| {
-            tls.connect("localhost").unwrap().shake_hands(&mut Peer(answer)).unwrap_err().kind()
+            tls.connect("localhost").unwrap().handshake(&mut Peer(answer)).unwrap_err().kind()
         };
         let alert = |level, description| [21, 3, 3, 0, 2, level, description];
         let (warning, fatal, close_notify, bad_certificate) = (1, 2, 0, 42);

@@ -1,4 +1,4 @@
-//! The state of writing one message.
+//! The state of writing one message. The first error is kept, and is returned at the end.
 
 use super::error::{EncodeError, EncodeErrorKind};
 use super::field::Field;
@@ -21,7 +21,7 @@ pub struct Encoder<'b> {
 
 /// The place of a count or size that is known only once what follows it is written.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Blank {
+pub(crate) struct Placeholder {
     at: usize,
 }
 
@@ -101,30 +101,30 @@ impl<'b> Encoder<'b> {
     }
 
     #[inline]
-    pub(crate) fn blank(&mut self, varint: bool) -> Blank {
+    pub(crate) fn placeholder(&mut self, varint: bool) -> Placeholder {
         let at = self.writer.position();
         if varint {
             self.put(&[0]);
         } else {
             self.put(&[0; 4]);
         }
-        Blank { at }
+        Placeholder { at }
     }
 
     #[inline]
-    pub(crate) fn fill_varint(&mut self, blank: Blank, value: usize) {
-        let _moved = self.writer.patch_uvarint(blank.at, value as u32);
+    pub(crate) fn fill_varint(&mut self, placeholder: Placeholder, value: usize) {
+        let _moved = self.writer.patch_uvarint(placeholder.at, value as u32);
         #[cfg(feature = "bytes")]
         if _moved > 0
             && let Some(gaps) = &mut self.gaps
         {
-            gaps.shift(blank.at, _moved);
+            gaps.shift(placeholder.at, _moved);
         }
     }
 
     #[inline]
-    pub(crate) fn fill_int(&mut self, blank: Blank, value: usize) {
-        self.writer.patch(blank.at, &(value as u32).to_be_bytes());
+    pub(crate) fn fill_int(&mut self, placeholder: Placeholder, value: usize) {
+        self.writer.patch(placeholder.at, &(value as u32).to_be_bytes());
     }
 
     /// The size of the message so far.

@@ -31,7 +31,7 @@ impl Envelope<'_> {
         version: i16,
         mut encoder: Encoder<'_>,
     ) -> Result<usize, EncodeError> {
-        let size = (!matches!(self, Self::None)).then(|| encoder.blank(false));
+        let size = (!matches!(self, Self::None)).then(|| encoder.placeholder(false));
         match self {
             Self::None => {}
             Self::Request(header) => header.write(&mut encoder),

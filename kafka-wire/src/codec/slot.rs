@@ -101,7 +101,7 @@ impl Field {
         match self.tag() {
             Some(tag) if self.is_in(layout) && !value.is_default(default) => {
                 encoder.writer.uvarint(tag);
-                let size = encoder.blank(true);
+                let size = encoder.placeholder(true);
                 let start = encoder.size();
                 value.write_as(self, encoder, layout);
                 encoder.fill_varint(size, encoder.size() - start);

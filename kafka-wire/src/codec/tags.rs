@@ -2,7 +2,7 @@
 
 use core::{fmt, iter};
 
-use super::encoder::{Blank, Encoder};
+use super::encoder::{Encoder, Placeholder};
 use super::error::{DecodeError, DecodeErrorKind, EncodeErrorKind};
 use super::inspect::Value;
 use super::layout::Layout;
@@ -81,15 +81,15 @@ impl<'a> UnknownTags<'a> {
 
     /// Leaves room for the count, before the known tagged fields are written.
     #[inline]
-    pub(crate) fn begin(encoder: &mut Encoder<'_>, layout: Layout) -> Option<Blank> {
-        layout.flexible.then(|| encoder.blank(true))
+    pub(crate) fn begin(encoder: &mut Encoder<'_>, layout: Layout) -> Option<Placeholder> {
+        layout.flexible.then(|| encoder.placeholder(true))
     }
 
     /// Writes these tags after `written` of the struct's `known` ones.
     pub(crate) fn end(
         self,
         encoder: &mut Encoder<'_>,
-        count: Option<Blank>,
+        count: Option<Placeholder>,
         written: usize,
         known: u32,
     ) {

@@ -1,4 +1,4 @@
-//! The leaf writer.
+//! Writing bytes and varints into a slice. What does not fit is counted, never written.
 
 /// Writes into a caller's buffer and goes on counting past its end, so that one pass either
 /// writes a message or finds its size. Over an empty buffer it only counts.

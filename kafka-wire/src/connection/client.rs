@@ -1,3 +1,6 @@
+//! The client's side of a connection, with its requests in flight. Replies come in the order of
+//! the requests, and each request ends once: with its reply, or as abandoned.
+
 #[cfg(feature = "bytes")]
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;

@@ -26,10 +26,10 @@ enum State {
         step: Handshake,
         sent: Option<Sent>,
     },
-    /// `proven`: the broker has accepted a login or answered a request, so it demands no login.
+    /// `has_answered`: the broker has accepted a login or answered a request, so it demands no login.
     Open {
         session: Option<Session>,
-        proven: bool,
+        has_answered: bool,
     },
 }
 
@@ -103,8 +103,8 @@ impl ClientState {
     }
 
     pub(super) fn note_answer(&mut self) {
-        if let State::Open { proven, .. } = &mut self.state {
-            *proven = true;
+        if let State::Open { has_answered, .. } = &mut self.state {
+            *has_answered = true;
         }
     }
 
@@ -112,7 +112,7 @@ impl ClientState {
         match &self.state {
             State::Handshake { step: Handshake::Negotiate { .. }, .. } => Phase::Negotiating,
             State::Handshake { .. } => Phase::LoggingIn,
-            State::Open { proven: false, .. } if !idle => Phase::FirstRequest,
+            State::Open { has_answered: false, .. } if !idle => Phase::FirstRequest,
             State::Open { .. } | State::Closed => Phase::Established,
         }
     }
@@ -191,7 +191,7 @@ impl ClientState {
             let session = mechanism.zip(session_lifetime);
             let session =
                 session.map(|(mechanism, lifetime)| Session::new(start, mechanism, lifetime));
-            self.state = State::Open { session, proven: mechanism.is_some() };
+            self.state = State::Open { session, has_answered: mechanism.is_some() };
         }
         Ok(())
     }

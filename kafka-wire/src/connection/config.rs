@@ -1,3 +1,5 @@
+//! The settings of a connection. They are borrowed for each call, and never copied.
+
 use core::time::Duration;
 
 use super::{Sasl, frame};

@@ -1,3 +1,5 @@
+//! What can go wrong on a connection, and whose fault each error is.
+
 use core::fmt;
 use core::time::Duration;
 

@@ -40,7 +40,7 @@ pub fn len(bytes: &[u8], max_len: usize) -> Result<Option<usize>, Error> {
     if len <= max_len {
         return Ok(Some(len));
     }
-    Err(match recognise(prefix) {
+    Err(match foreign_protocol(prefix) {
         Some(protocol) => Error::NotKafka { protocol },
         None => Error::FrameTooLarge { len, max_len },
     })
@@ -58,10 +58,10 @@ pub fn needed(bytes: &[u8], max_len: usize) -> Result<usize, Error> {
     Ok(len(bytes, max_len)?.unwrap_or(PREFIX_LEN).saturating_sub(bytes.len()))
 }
 
-/// A whole frame, and the bytes that follow it.
-pub type Split<'a> = (&'a [u8], &'a [u8]);
+type Split<'a> = (&'a [u8], &'a [u8]);
 
-/// Splits the first frame off `bytes`, or returns `None` until it is whole.
+/// Splits `bytes` into the first frame and what follows it, or returns `None` until that frame is
+/// whole.
 ///
 /// # Errors
 ///
@@ -70,7 +70,7 @@ pub fn split(bytes: &[u8], max_len: usize) -> Result<Option<Split<'_>>, Error> {
     Ok(len(bytes, max_len)?.and_then(|len| bytes.split_at_checked(len)))
 }
 
-fn recognise(prefix: [u8; PREFIX_LEN]) -> Option<ForeignProtocol> {
+fn foreign_protocol(prefix: [u8; PREFIX_LEN]) -> Option<ForeignProtocol> {
     match &prefix {
         // A TLS record: a content type from ChangeCipherSpec to ApplicationData, then version 3.x.
         [0x14..=0x17, 3, 0..=4, _] => Some(ForeignProtocol::Tls),

@@ -99,7 +99,7 @@ impl<'f> Incoming<'f> {
         if !(min..=max).contains(&self.version()) {
             return answer(0, ErrorCode::UNSUPPORTED_VERSION, &[(api, min, max)]);
         }
-        match offer.judge(&self.decode()?, self.version()) {
+        match offer.check_request(&self.decode()?, self.version()) {
             ErrorCode::NONE => answer(self.version(), ErrorCode::NONE, offer.apis),
             code => answer(self.version(), code, &[]),
         }
@@ -143,7 +143,7 @@ impl<'a> Offer<'a> {
         self.apis.iter().find(|offered| offered.0 == api).map(|&(_, min, max)| (min, max))
     }
 
-    fn judge(&self, request: &ApiVersionsRequest<'_>, version: i16) -> ErrorCode {
+    fn check_request(&self, request: &ApiVersionsRequest<'_>, version: i16) -> ErrorCode {
         let software = [request.client_software_name(), request.client_software_version()];
         if version >= 3 && !software.into_iter().all(is_valid_software_text) {
             return ErrorCode::INVALID_REQUEST;

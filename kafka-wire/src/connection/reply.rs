@@ -1,3 +1,5 @@
+//! A reply that has been paired with its request. Its body is decoded only on demand.
+
 use core::fmt;
 use core::time::Duration;
 

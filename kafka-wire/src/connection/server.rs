@@ -1,3 +1,6 @@
+//! The server's side of a connection. Replies leave in the order of their requests, whatever the
+//! order in which they were finished.
+
 #[cfg(feature = "alloc")]
 use alloc::vec::Vec;
 

@@ -1,3 +1,5 @@
+//! The versions that a broker has offered in ApiVersions, in a table of fixed size.
+
 use core::fmt;
 use core::ops::RangeInclusive;
 

@@ -1,4 +1,5 @@
-//! Splitting a partition's bytes into batches.
+//! Splitting a partition's bytes into batches. No record is given out before its batch's CRC has
+//! been checked.
 
 use core::{fmt, iter::FusedIterator};
 

@@ -1,4 +1,4 @@
-//! Reading the records of one opened batch.
+//! Reading the records of one opened batch. The position moves only past a record that was whole.
 
 use core::{fmt, hint, iter::FusedIterator, ops::Range};
 

@@ -48,31 +48,31 @@ pub fn first_batch_in_fetch_prefix(body_prefix: &[u8], version: i16) -> Option<F
         return None;
     }
     let layout = Layout::new(version, FetchResponse::is_flexible(version));
-    let mut walk = Walk { rest: body_prefix, layout };
+    let mut reader = Reader { rest: body_prefix, layout };
     // The throttle time; the error code and the session id.
-    walk.skip(&[(1, 4), (7, 6)])?;
-    for _ in 0..walk.length()? {
-        let (topic, topic_id) = walk.topic()?;
-        for _ in 0..walk.length()? {
-            let (partition, size) = walk.partition_up_to_records()?;
+    reader.skip(&[(1, 4), (7, 6)])?;
+    for _ in 0..reader.length()? {
+        let (topic, topic_id) = reader.topic()?;
+        for _ in 0..reader.length()? {
+            let (partition, size) = reader.partition_up_to_records()?;
             if size > 0 {
                 let header =
-                    BatchHeader::parse(walk.rest.get(..size).unwrap_or(walk.rest)).ok()??;
+                    BatchHeader::parse(reader.rest.get(..size).unwrap_or(reader.rest)).ok()??;
                 return Some(FirstBatch { topic, topic_id, partition, header });
             }
-            walk.tags()?;
+            reader.tags()?;
         }
-        walk.tags()?;
+        reader.tags()?;
     }
     None
 }
 
-struct Walk<'a> {
+struct Reader<'a> {
     rest: &'a [u8],
     layout: Layout,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Reader<'a> {
     fn topic(&mut self) -> Option<(&'a str, [u8; 16])> {
         let size = match self.layout.version {
             13.. => return Some(("", self.read(read::array)?)),

@@ -12,13 +12,13 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "a name's second address is never tried",
-        file: "kafka-cluster/src/cluster/dialing.rs",
+        file: "kafka-cluster/src/cluster/attempts.rs",
         right: "self.first_address.wrapping_add(1)",
         wrong: "if PLANTED { 0 } else { self.first_address.wrapping_add(1) }",
     },
     Fault {
         name: "the time to connect never grows",
-        file: "kafka-cluster/src/cluster/dialing.rs",
+        file: "kafka-cluster/src/cluster/attempts.rs",
         right: "self.timeouts = self.timeouts.saturating_add(1);",
         wrong: "if !PLANTED { self.timeouts = self.timeouts.saturating_add(1); }",
     },
@@ -42,7 +42,7 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "ApiVersions is retried at the same version",
-        file: "kafka-cluster/src/cluster/dialing.rs",
+        file: "kafka-cluster/src/cluster/attempts.rs",
         right: "if was_negotiating {",
         wrong: "if was_negotiating && !PLANTED {",
     },

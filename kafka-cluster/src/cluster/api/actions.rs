@@ -98,7 +98,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         let round = round(&self.settings, &self.connections, route);
         let timeout = self.settings.tuning.connect_timeout;
         let connection = &mut self.connections[route];
-        let timeout = connection.attempts.start(&self.experience, first_address, timeout, round);
+        let timeout = connection.attempts.start(&self.last_success, first_address, timeout, round);
         connection.start_connecting(now, timeout);
         Action { link: connection.link(route), kind: ActionKind::Connect }
     }

@@ -77,7 +77,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     }
 
     /// What ends one connection, such as a firewall that has lost its state, often ends the others
-    /// without a word. Finding that out from each in turn would outlast a member's session, and a
+    /// silently. Finding that out from each in turn would outlast a member's session, and a
     /// new connection costs little.
     fn close_silent_connections(&mut self, now: Duration, cause: Disconnect) {
         for route in self.connections.routes() {

@@ -1,5 +1,5 @@
-//! Asking for metadata, and what the cluster itself takes from it. Only what a broker of our cluster
-//! says reaches the owner.
+//! Asking for metadata, and what the cluster itself takes from it. Only what a broker of our
+//! cluster says reaches the owner.
 
 use core::time::Duration;
 
@@ -170,7 +170,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         }
         let connection = &mut self.connections[route];
         connection.establish();
-        connection.attempts.succeed(&mut self.experience);
+        connection.attempts.succeed(&mut self.last_success);
     }
 
     fn metadata_version(&self, route: Route) -> Result<i16, connection::Error> {

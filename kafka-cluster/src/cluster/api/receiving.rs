@@ -1,5 +1,5 @@
-//! What the host passes on: connections that open and close, frames, and time. News of a link that
-//! has closed is ignored.
+//! What the host passes on: connections that open and close, frames, and time. Input for a link
+//! that has closed is ignored.
 
 use core::time::Duration;
 
@@ -16,7 +16,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         let Some(route) = self.connections.route_of(link) else { return };
         let connection = &mut self.connections[route];
         if let Some(time_taken) = connection.open(now, entropy) {
-            connection.attempts.connect(&mut self.experience, time_taken);
+            connection.attempts.connect(&mut self.last_success, time_taken);
         }
     }
 

@@ -1,5 +1,5 @@
-//! Where each route leads: to a broker, the controller, a coordinator or any broker. A route that is
-//! pointed elsewhere loses its connection first.
+//! Where each route leads: to a broker, the controller, a coordinator or any broker. A route that
+//! is pointed elsewhere loses its connection first.
 
 use kafka_wire::messages::{FindCoordinatorResponse, MetadataResponse};
 
@@ -115,7 +115,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     pub fn remove_coordinator(&mut self, route: Route) {
         if self.coordinators.remove(route) {
             self.connections.free(route);
-            self.connections[Route::ANY_BROKER].disown_lookup(route);
+            self.connections[Route::ANY_BROKER].cancel_lookup(route);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Reading a list.
+//! Iterating over a list. An element is decoded when it is reached, from bytes that were checked.
 
 use core::fmt;
 use core::iter::FusedIterator;
@@ -22,7 +22,7 @@ impl<'a, T: Element<'a>> Iter<'a, T> {
             Source::Wire { len, .. } => len as usize,
             Source::Slice(elements) => elements.len(),
             Source::Iterator(iterator) => iterator.count(),
-            Source::Function(_) => refuse_to_iterate(),
+            Source::Function(_) => panic_on_function_list(),
         };
         Self { source, index: 0, len }
     }
@@ -71,6 +71,6 @@ impl<'a, T: Element<'a>> fmt::Debug for Iter<'a, T> {
 #[cold]
 #[inline(never)]
 #[expect(clippy::panic, reason = "the only alternative is a wrong result")]
-fn refuse_to_iterate() -> ! {
+fn panic_on_function_list() -> ! {
     panic!("use `for_each` on a list made with `from_fn`")
 }

@@ -55,7 +55,7 @@ impl<F: Family> Sink<'_, F> {
         layout: Layout,
         field: &'static Field,
     ) {
-        let blank = encoder.blank(layout.flexible);
+        let placeholder = encoder.placeholder(layout.flexible);
         let count = encoder.lend(|encoder| {
             let mut sink = Sink { target: Target::Wire(encoder, layout, field), count: 0 };
             source(&mut sink);
@@ -65,9 +65,9 @@ impl<F: Family> Sink<'_, F> {
             }
         });
         if layout.flexible {
-            encoder.fill_varint(blank, count + 1);
+            encoder.fill_varint(placeholder, count + 1);
         } else {
-            encoder.fill_int(blank, count);
+            encoder.fill_int(placeholder, count);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! SASL mechanisms, apart from the Kafka requests that carry their messages.
+//! The exchange of SASL messages in one login, apart from the Kafka requests that carry them.
 
 mod credentials;
 mod error;

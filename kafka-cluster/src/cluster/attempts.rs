@@ -23,12 +23,12 @@ pub(super) struct Attempts {
 
 /// What the attempts that succeeded have shown, so that each route need not find it out again.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Experience {
+pub(super) struct LastSuccess {
     connect_time: Duration,
     negotiation: u8,
 }
 
-impl Experience {
+impl LastSuccess {
     pub const NONE: Self = Self { connect_time: Duration::ZERO, negotiation: 0 };
 }
 
@@ -47,14 +47,14 @@ impl Attempts {
     /// attempts in a row, one to each address that the route goes round, have run out of it.
     pub fn start(
         &mut self,
-        experience: &Experience,
+        last_success: &LastSuccess,
         first_address: u32,
         timeout: Doubling,
         round: u32,
     ) -> Duration {
         self.first_address = self.first_address.max(first_address);
-        self.negotiation.get_or_insert(experience.negotiation);
-        let known_to_work = experience.connect_time.saturating_mul(2).min(timeout.most);
+        self.negotiation.get_or_insert(last_success.negotiation);
+        let known_to_work = last_success.connect_time.saturating_mul(2).min(timeout.most);
         timeout.after(self.timeouts / round.max(1)).max(known_to_work)
     }
 
@@ -67,8 +67,8 @@ impl Attempts {
         self.timeouts = self.timeouts.saturating_add(1);
     }
 
-    pub fn connect(&mut self, experience: &mut Experience, time_taken: Duration) {
-        (self.timeouts, experience.connect_time) = (0, time_taken);
+    pub fn connect(&mut self, last_success: &mut LastSuccess, time_taken: Duration) {
+        (self.timeouts, last_success.connect_time) = (0, time_taken);
     }
 
     /// The attempt ended before a broker of our cluster had answered.
@@ -79,10 +79,10 @@ impl Attempts {
         }
     }
 
-    pub fn succeed(&mut self, experience: &mut Experience) {
+    pub fn succeed(&mut self, last_success: &mut LastSuccess) {
         // A broker that is shutting down also ends negotiations, so version 0, which does not tell
         // the cluster's features, is never where the next connection starts.
-        experience.negotiation = u8::from(self.api_versions() != API_VERSIONS[0]);
+        last_success.negotiation = u8::from(self.api_versions() != API_VERSIONS[0]);
         self.negotiation = None;
     }
 }
@@ -99,27 +99,27 @@ mod tests {
 
     #[test]
     fn the_time_to_connect_doubles_after_each_round_and_other_routes_learn_what_it_took() {
-        let (mut attempts, mut experience) = (Attempts::NONE, Experience::NONE);
+        let (mut attempts, mut last_success) = (Attempts::NONE, LastSuccess::NONE);
         for seconds in [10, 10, 20, 20, 30, 30, 30] {
-            assert_eq!(attempts.start(&experience, 0, TIMEOUT, 2), secs(seconds));
+            assert_eq!(attempts.start(&last_success, 0, TIMEOUT, 2), secs(seconds));
             attempts.time_out();
         }
-        attempts.connect(&mut experience, secs(11));
-        assert_eq!({ Attempts::NONE }.start(&experience, 0, TIMEOUT, 1), secs(22));
-        attempts.connect(&mut experience, secs(1));
-        assert_eq!(attempts.start(&experience, 0, TIMEOUT, 1), secs(10));
+        attempts.connect(&mut last_success, secs(11));
+        assert_eq!({ Attempts::NONE }.start(&last_success, 0, TIMEOUT, 1), secs(22));
+        attempts.connect(&mut last_success, secs(1));
+        assert_eq!(attempts.start(&last_success, 0, TIMEOUT, 1), secs(10));
     }
 
     #[test]
     fn api_versions_falls_back_and_version_0_is_not_remembered() {
-        let (mut attempts, mut experience) = (Attempts::NONE, Experience::NONE);
+        let (mut attempts, mut last_success) = (Attempts::NONE, LastSuccess::NONE);
         for version in [4, 3, 0, 3] {
-            attempts.start(&experience, 0, TIMEOUT, 1);
+            attempts.start(&last_success, 0, TIMEOUT, 1);
             assert_eq!(attempts.api_versions(), version);
             attempts.fail(true);
         }
-        attempts.succeed(&mut experience);
-        attempts.start(&experience, 0, TIMEOUT, 1);
+        attempts.succeed(&mut last_success);
+        attempts.start(&last_success, 0, TIMEOUT, 1);
         assert_eq!(attempts.api_versions(), 3);
     }
 }

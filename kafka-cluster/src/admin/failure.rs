@@ -1,4 +1,5 @@
-//! Why one attempt gave no result, and whether to make another.
+//! Why one attempt gave no result, and whether to make another. If a change may have been made,
+//! the error says so, whatever happened afterwards.
 
 use std::{boxed::Box, fmt, format, string::String, time::Duration};
 
@@ -19,7 +20,7 @@ pub(super) enum Effect {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Setback {
+pub(super) struct Failure {
     /// Whom it concerns, in words.
     pub peer: String,
     pub cause: Cause,
@@ -65,7 +66,7 @@ impl Cause {
     }
 
     /// Whether the broker may have acted on the request.
-    fn leaves_doubt(&self) -> bool {
+    fn may_have_taken_effect(&self) -> bool {
         match *self {
             Self::Code(code, _) => matches!(
                 code,
@@ -97,7 +98,7 @@ impl Cause {
     /// How the call fails, if another attempt would do no better.
     fn final_kind(&self, is_from_leader: bool) -> Option<ErrorKind> {
         match *self {
-            // Metadata has just said that the partition exists, so its leader is yet to hear.
+            // Metadata has just said that the partition exists, so its leader has not learnt that yet.
             Self::Code(code @ ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, _) => {
                 (!is_from_leader).then_some(ErrorKind::Refused(code))
             }
@@ -118,13 +119,13 @@ impl Cause {
     }
 }
 
-impl Setback {
+impl Failure {
     pub fn while_routing(self) -> Self {
         Self { peer: self.peer, cause: Cause::Lookup(self.cause.into()) }
     }
 }
 
-impl fmt::Display for Setback {
+impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let peer = &self.peer;
         match &self.cause {
@@ -158,51 +159,52 @@ impl fmt::Display for Setback {
 /// What the attempts for one item have met so far.
 #[derive(Debug, Default)]
 pub(super) struct History {
-    last: Option<Setback>,
-    /// The last one that was more than the deadline's coming.
-    telling: Option<Setback>,
+    last: Option<Failure>,
+    /// The last one that was not merely the deadline, and so says more about the cause.
+    last_before_deadline: Option<Failure>,
     /// The one after which a change may have been made.
-    doubt: Option<Setback>,
+    doubt: Option<Failure>,
 }
 
 impl History {
-    /// Adds a setback, and says how the item fails if it is not to be tried again.
+    /// Adds a failure, and says how the item fails if it is not to be tried again.
     pub fn add(
         &mut self,
-        setback: Setback,
+        failure: Failure,
         effect: Effect,
         is_from_leader: bool,
     ) -> Option<ErrorKind> {
-        let mut kind = setback.cause.final_kind(is_from_leader);
-        if effect != Effect::Read && setback.cause.leaves_doubt() {
-            self.doubt = Some(setback.clone());
+        let mut kind = failure.cause.final_kind(is_from_leader);
+        if effect != Effect::Read && failure.cause.may_have_taken_effect() {
+            self.doubt = Some(failure.clone());
             kind = kind.or((effect == Effect::Once).then_some(ErrorKind::OutcomeUnknown));
         }
         // A coordinator also answers so when its write has timed out. But it is the usual answer of
         // one that is moving, so it is retried in any case.
         let may_be_written =
-            matches!(setback.cause, Cause::Code(ErrorCode::COORDINATOR_NOT_AVAILABLE, _));
+            matches!(failure.cause, Cause::Code(ErrorCode::COORDINATOR_NOT_AVAILABLE, _));
         if effect != Effect::Read && may_be_written {
-            self.doubt = Some(setback.clone());
+            self.doubt = Some(failure.clone());
         }
-        if !setback.cause.is_deadline() {
-            self.telling = Some(setback.clone());
+        if !failure.cause.is_deadline() {
+            self.last_before_deadline = Some(failure.clone());
         }
-        self.last = Some(setback);
+        self.last = Some(failure);
         kind
     }
 
     /// The error once the deadline has passed.
     pub fn time_out(&self, action: &str, timeout: Duration) -> Error {
-        let last_answer = self.telling.as_ref().and_then(|it| it.cause.code());
+        let last_answer = self.last_before_deadline.as_ref().and_then(|it| it.cause.code());
         let prefix = format!("timed out after {timeout:?}: ");
         self.error(ErrorKind::TimedOut { last_answer }, action, &prefix)
     }
 
     pub fn error(&self, kind: ErrorKind, action: &str, prefix: &str) -> Error {
-        let words = |setback: &Option<Setback>| setback.as_ref().map(|it| format!("{it}"));
+        let words = |failure: &Option<Failure>| failure.as_ref().map(|it| format!("{it}"));
         let last = words(&self.last).unwrap_or_default();
-        let earlier = words(&self.doubt).or(words(&self.telling)).filter(|it| *it != last);
+        let earlier =
+            words(&self.doubt).or(words(&self.last_before_deadline)).filter(|it| *it != last);
         let earlier = earlier.map(|it| format!("; before that, {it}")).unwrap_or_default();
         let reason = format!("{prefix}{last}{earlier}");
         match self.doubt {
