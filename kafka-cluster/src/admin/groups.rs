@@ -16,9 +16,10 @@ use super::{
     Admin, BatchCall, Call, Destination, Error, ErrorKind, Reply, TopicPartition,
     call::all,
     exchange::Writer,
+    failure::{Cause, Effect},
     metadata::owned,
-    retry::{Answer, Context, Operation, To},
-    setback::{Cause, Effect},
+    reply::Answer,
+    retry::{Context, Operation, To},
 };
 
 /// A group in the list of all.

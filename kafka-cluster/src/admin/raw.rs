@@ -1,57 +1,16 @@
 //! Any request of `kafka-wire`, routed and retried.
 
-use std::{fmt, format, ops::RangeInclusive, string::String};
+use std::{format, ops::RangeInclusive};
 
-use bytes::Bytes;
 use kafka_wire::{
-    ApiKey, ErrorCode, Request, Response, connection,
+    ApiKey, ErrorCode, Request,
     inspect::{Inspect, Value},
 };
 
 use super::{
-    Admin, Call, Destination, Error, ErrorKind,
-    setback::{Cause, Effect},
+    Admin, Call, Destination, Reply,
+    failure::{Cause, Effect},
 };
-
-/// A broker's reply. It owns its bytes, and the decoded response borrows them.
-#[derive(Clone)]
-pub struct Reply {
-    pub(super) api: ApiKey,
-    pub(super) version: i16,
-    pub(super) body: Bytes,
-    /// Who gave it, in words.
-    pub(super) peer: String,
-}
-
-impl Reply {
-    /// The version at which the request was sent, which is also the reply's.
-    pub fn version(&self) -> i16 {
-        self.version
-    }
-
-    /// The response. It fails only if `R` does not answer the request that was sent.
-    pub fn decode<'a, R: Response<'a>>(&'a self) -> Result<R, Error> {
-        if R::KEY != self.api {
-            let message = format!("a reply to {} is no {}", self.api, R::NAME);
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
-        self.read().map_err(|error| Error::new(ErrorKind::Protocol(error), format!("{error}")))
-    }
-
-    pub(super) fn read<'a, R: Response<'a>>(&'a self) -> Result<R, connection::Error> {
-        Ok(R::decode_prefix(&self.body, self.version)?.0)
-    }
-}
-
-/// The body may hold credentials or megabytes of records.
-impl fmt::Debug for Reply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reply")
-            .field("api", &self.api)
-            .field("version", &self.version)
-            .finish_non_exhaustive()
-    }
-}
 
 impl Admin {
     /// Sends any request, at the highest of `versions` that the broker has.
@@ -62,6 +21,8 @@ impl Admin {
     ///
     /// The reply must come within `request.timeout.ms`, so this is not for a Produce with `acks=0`.
     /// As with any producer, a Produce that is sent again to a new leader may be written twice.
+    ///
+    /// [`ErrorKind::OutcomeUnknown`]: super::ErrorKind::OutcomeUnknown
     pub fn send<'a, R: Request<'a> + 'a>(
         &self,
         destination: Destination<'a>,
@@ -72,9 +33,9 @@ impl Admin {
         let effect = if only_reads(R::KEY) { Effect::Read } else { Effect::Once };
         let read = move |reply: &Reply| {
             let response: R::Response<'_> = reply.read()?;
-            Ok(match verdict(&response, destination) {
-                Verdict::Missed(code) => Err(Cause::Code(code, None)),
-                Verdict::Reached | Verdict::Silent => Ok(reply.clone()),
+            Ok(match delivery(&response, destination) {
+                Delivery::Misrouted(code) => Err(Cause::Code(code, None)),
+                Delivery::Reached | Delivery::Unknown => Ok(reply.clone()),
             })
         };
         self.call(move |cx| async move {
@@ -105,38 +66,38 @@ fn only_reads(api: ApiKey) -> bool {
 
 /// What the error codes in a part of a response say of where the request went.
 #[derive(Clone, Copy)]
-enum Verdict {
+enum Delivery {
     /// It has none.
-    Silent,
-    Missed(ErrorCode),
+    Unknown,
+    Misrouted(ErrorCode),
     Reached,
 }
 
-impl Verdict {
+impl Delivery {
     /// If one part was served, sending the request again would repeat it.
     fn and(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Reached, _) | (_, Self::Silent) => self,
+            (Self::Reached, _) | (_, Self::Unknown) => self,
             _ => other,
         }
     }
 }
 
 /// A struct's own error code counts if it is set, or if nothing inside the struct has one.
-fn verdict(part: &dyn Inspect, destination: Destination<'_>) -> Verdict {
-    let (mut own, mut inner) = (None, Verdict::Silent);
+fn delivery(part: &dyn Inspect, destination: Destination<'_>) -> Delivery {
+    let (mut own, mut inner) = (None, Delivery::Unknown);
     part.for_each_field(&mut |field, value| match value {
         Value::Int(code) if field.name() == "error_code" => own = Some(ErrorCode::new(code as i16)),
         Value::List(list) => list.for_each_value(&mut |element| {
             if let Value::Struct(element) = element {
-                inner = inner.and(verdict(element, destination));
+                inner = inner.and(delivery(element, destination));
             }
         }),
         _ => {}
     });
     match (own, inner) {
-        (Some(code), _) if destination.is_missed(code) => Verdict::Missed(code),
-        (None, _) | (Some(ErrorCode::NONE), Verdict::Missed(_)) => inner,
-        (Some(_), _) => Verdict::Reached,
+        (Some(code), _) if destination.is_misrouted(code) => Delivery::Misrouted(code),
+        (None, _) | (Some(ErrorCode::NONE), Delivery::Misrouted(_)) => inner,
+        (Some(_), _) => Delivery::Reached,
     }
 }

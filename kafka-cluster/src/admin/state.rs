@@ -7,7 +7,7 @@ use std::{
     collections::{BTreeMap, VecDeque},
     mem,
     string::String,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     task::Waker,
     time::Duration,
     vec::Vec,
@@ -17,15 +17,38 @@ use bytes::Bytes;
 use kafka_wire::{ApiKey, List, Message};
 
 use super::{
-    Error, Reply,
-    routing::Coordinators,
-    setback::{Cause, Setback},
+    Destination, Error, Reply,
+    failure::{Cause, Failure},
+    routing::{Router, describe},
 };
 use crate::{
     Action, Cluster, Config, Disconnect, Event, Heap, Link, Received, Route, Topics, Transmit,
     backoff::Doubling,
-    network::{self, Clock, Failure, Failures, Frame, Machine, Notifier},
+    network::{self, Clock, Failures, Frame, Machine, Network, Notifier, Shared as _},
 };
+
+/// The network's thread, which stops when this is dropped. Every client and every call holds it.
+pub(super) struct Running(Arc<Shared>);
+
+impl Running {
+    pub fn start(config: &Config<'_>) -> Result<Self, Error> {
+        let network = Network::new(config)?;
+        let shared = Arc::new(Shared::new(config, network.notifier())?);
+        network.start("kafka-admin", Arc::clone(&shared), ())?;
+        Ok(Self(shared))
+    }
+
+    pub fn shared(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.lock().0.is_stopped = true;
+        self.0.notify();
+    }
+}
 
 pub(super) struct Shared {
     state: Mutex<State>,
@@ -39,7 +62,7 @@ pub(super) struct State {
     /// One request is in flight on a route, so the route tells whose reply comes. A change that
     /// waits its turn here, and not in a socket, is known to be unmade if the connection ends.
     pub cluster: Cluster<Heap>,
-    pub coordinators: Coordinators,
+    router: Router,
     pub waiters: BTreeMap<u64, Waiter>,
     pub next_waiter: u64,
     /// Requests that callers have written, for the network to take before anything else.
@@ -72,14 +95,14 @@ pub(super) enum Stage {
         api: ApiKey,
         peer: String,
     },
-    Done(Result<Reply, Setback>),
+    Done(Result<Reply, Failure>),
 }
 
 impl Shared {
-    pub fn new(config: &Config<'_>, notifier: Notifier) -> Result<Self, Error> {
+    fn new(config: &Config<'_>, notifier: Notifier) -> Result<Self, Error> {
         let state = State {
             cluster: Cluster::new(&config.with_auto_create_topics(false), network::seed()?)?,
-            coordinators: Coordinators::default(),
+            router: Router::default(),
             waiters: BTreeMap::new(),
             next_waiter: 0,
             outbox: VecDeque::new(),
@@ -111,8 +134,20 @@ impl network::Shared for Shared {
 }
 
 impl State {
-    pub fn stop(&mut self) {
-        self.is_stopped = true;
+    /// See [`Router::route`].
+    pub fn route(
+        &mut self,
+        now: Duration,
+        destination: Destination<'_>,
+        since: Duration,
+        has_seen_metadata: bool,
+    ) -> Result<Option<Route>, Failure> {
+        self.router.route(&mut self.cluster, now, destination, since, has_seen_metadata)
+    }
+
+    /// A broker has said that it is not this destination.
+    pub fn forget(&mut self, now: Duration, destination: Destination<'_>) {
+        self.router.forget(&mut self.cluster, now, destination);
     }
 
     /// Ends the attempts that depended on a connection which has closed. Says whether any had.
@@ -134,23 +169,23 @@ impl State {
     fn handle_closed_route(&mut self, closed: Route, failure: Option<Disconnect>) {
         let unreachable = failure.map(|cause| self.unreachable(closed, cause));
         for Waiter { stage, .. } in self.waiters.values_mut() {
-            let setback = match stage {
+            let failure = match stage {
                 Stage::Routing { route, .. } if *route == closed => unreachable.clone(),
                 Stage::Sent { route, peer, .. } if *route == closed => {
-                    Some(Setback { peer: mem::take(peer), cause: Cause::Lost(failure) })
+                    Some(Failure { peer: mem::take(peer), cause: Cause::Lost(failure) })
                 }
                 _ => None,
             };
-            if let Some(setback) = setback {
-                *stage = Stage::Done(Err(setback));
+            if let Some(failure) = failure {
+                *stage = Stage::Done(Err(failure));
             }
         }
         if failure.is_some() && closed != Route::ANY_BROKER {
-            self.forget_coordinators_behind(closed);
+            self.router.forget_coordinators_behind(&mut self.cluster, closed);
         }
     }
 
-    fn unreachable(&self, route: Route, cause: Disconnect) -> Setback {
+    fn unreachable(&self, route: Route, cause: Disconnect) -> Failure {
         // A login that one broker refuses, all do. But one address may have another's certificate,
         // or lead to another cluster, while the next will do.
         let is_login =
@@ -158,7 +193,7 @@ impl State {
         let is_final = cause.is_refusal() && (is_login || self.cluster.is_unreachable());
         let detail = self.cluster.address(route).and_then(|it| self.failures.detail(it, cause));
         let cause = Cause::Unreachable { cause, detail: detail.map(String::from), is_final };
-        Setback { peer: self.describe(route), cause }
+        Failure { peer: describe(&self.cluster, route), cause }
     }
 
     /// Gives a reply to its caller, unless that has gone.
@@ -220,7 +255,7 @@ impl Machine for State {
         self.cluster.handle_connected(now, link, entropy);
     }
 
-    fn handle_closed(&mut self, now: Duration, link: Link, failure: &Failure<'_>) {
+    fn handle_closed(&mut self, now: Duration, link: Link, failure: &network::Failure<'_>) {
         self.failures.insert(failure);
         self.cluster.handle_closed(now, link, failure.cause());
         self.take_events();
@@ -252,7 +287,7 @@ impl Machine for State {
                 });
             }
             Some(Received::Coordinator { route, found }) => {
-                self.coordinators.note(now, route, found)
+                self.router.handle_lookup(now, route, found)
             }
             _ => {}
         }
@@ -263,12 +298,12 @@ impl Machine for State {
         let has_closed = self.take_events();
         let has_changed = mem::take(&mut self.has_changed);
         for waiter in self.waiters.values_mut() {
-            let has_news = match waiter.stage {
+            let is_due = match waiter.stage {
                 Stage::Done(_) => true,
                 Stage::Routing { .. } => has_changed,
                 Stage::Sleeping | Stage::Sent { .. } => false,
             };
-            wakers.extend(waiter.waker.take_if(|_| has_news || waiter.deadline <= now));
+            wakers.extend(waiter.waker.take_if(|_| is_due || waiter.deadline <= now));
         }
         has_closed
     }

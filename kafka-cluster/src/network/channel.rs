@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    io::{self, ErrorKind, IoSlice, Read, Write},
+    io::{self, ErrorKind, IoSlice},
 };
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -10,7 +10,8 @@ use bytes::{Buf, Bytes, BytesMut};
 use super::{
     Machine, Shared,
     buffer::{Pool, Received},
-    entropy,
+    stream::Stream,
+    system::entropy,
 };
 use crate::Link;
 
@@ -18,11 +19,6 @@ use crate::Link;
 const MOST_CHUNKS: usize = 64;
 /// More bytes than this tell any machine how long their frame is.
 const LONGEST_PREFIX: usize = 64;
-
-/// A socket that never blocks.
-pub(crate) trait Stream: Read + Write {}
-
-impl<T: Read + Write> Stream for T {}
 
 pub(super) struct Channel {
     link: Link,
@@ -80,7 +76,7 @@ impl Channel {
         if !self.is_open {
             #[cfg(feature = "rustls")]
             if let Some(tls) = &mut self.tls
-                && unless_blocked(|| tls.shake_hands(stream))?.is_none()
+                && unless_blocked(|| tls.handshake(stream))?.is_none()
             {
                 return Ok(());
             }
@@ -91,7 +87,7 @@ impl Channel {
         // The lock is not taken for each read of a long frame, as the application needs it too.
         let mut has_unseen_bytes = false;
         while self.read(stream)? {
-            has_unseen_bytes = !self.received.has_news();
+            has_unseen_bytes = !self.received.has_length_or_frame();
             if !has_unseen_bytes && !self.pass_on(shared) {
                 break;
             }

@@ -2,10 +2,10 @@
 
 use core::{fmt, iter};
 
-use super::encoder::{Blank, Encoder};
+use super::encoder::{Encoder, Placeholder};
 use super::error::{DecodeError, DecodeErrorKind, EncodeErrorKind};
 use super::inspect::Value;
-use super::item::Layout;
+use super::layout::Layout;
 use super::read::{self, Fault, Parsed};
 
 /// The tagged fields of a struct that this build does not know. They are written back as they came.
@@ -26,7 +26,7 @@ impl<'a> UnknownTags<'a> {
             [] => Ok(tags),
             _ => Err(Fault::at(rest, DecodeErrorKind::TrailingBytes)),
         });
-        tags.map_err(|error| DecodeError::parsing(error, section, "UnknownTags", 0))
+        tags.map_err(|error| read::decode_error(error, section, "UnknownTags", 0))
     }
 
     /// Whether there are none.
@@ -81,15 +81,15 @@ impl<'a> UnknownTags<'a> {
 
     /// Leaves room for the count, before the known tagged fields are written.
     #[inline]
-    pub(crate) fn begin(encoder: &mut Encoder<'_>, layout: Layout) -> Option<Blank> {
-        layout.flexible.then(|| encoder.blank(true))
+    pub(crate) fn begin(encoder: &mut Encoder<'_>, layout: Layout) -> Option<Placeholder> {
+        layout.flexible.then(|| encoder.placeholder(true))
     }
 
     /// Writes these tags after `written` of the struct's `known` ones.
     pub(crate) fn end(
         self,
         encoder: &mut Encoder<'_>,
-        count: Option<Blank>,
+        count: Option<Placeholder>,
         written: usize,
         known: u32,
     ) {

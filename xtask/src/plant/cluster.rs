@@ -12,13 +12,13 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "a name's second address is never tried",
-        file: "kafka-cluster/src/cluster/dialing.rs",
+        file: "kafka-cluster/src/cluster/attempts.rs",
         right: "self.first_address.wrapping_add(1)",
         wrong: "if PLANTED { 0 } else { self.first_address.wrapping_add(1) }",
     },
     Fault {
         name: "the time to connect never grows",
-        file: "kafka-cluster/src/cluster/dialing.rs",
+        file: "kafka-cluster/src/cluster/attempts.rs",
         right: "self.timeouts = self.timeouts.saturating_add(1);",
         wrong: "if !PLANTED { self.timeouts = self.timeouts.saturating_add(1); }",
     },
@@ -30,9 +30,9 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "a silent connection is asked who the coordinator is",
-        file: "kafka-cluster/src/cluster/failures.rs",
-        right: "if is_suspect {",
-        wrong: "if is_suspect && !PLANTED {",
+        file: "kafka-cluster/src/cluster/api/failures.rs",
+        right: ".is_suspect(now, cause) {",
+        wrong: ".is_suspect(now, cause) && !PLANTED {",
     },
     Fault {
         name: "a commit on a silent connection outlasts the session",
@@ -42,7 +42,7 @@ pub const CONNECTIONS: &[Fault] = &[
     },
     Fault {
         name: "ApiVersions is retried at the same version",
-        file: "kafka-cluster/src/cluster/dialing.rs",
+        file: "kafka-cluster/src/cluster/attempts.rs",
         right: "if was_negotiating {",
         wrong: "if was_negotiating && !PLANTED {",
     },
@@ -88,8 +88,8 @@ pub const EPOCHS: &[Fault] = &[
     Fault {
         name: "metadata always comes from the same broker",
         file: "kafka-cluster/src/cluster/bootstrap.rs",
-        right: "if now >= self.bootstrap.stay_until",
-        wrong: "if !PLANTED && now >= self.bootstrap.stay_until",
+        right: "now >= self.stay_until",
+        wrong: "!PLANTED && now >= self.stay_until",
     },
     Fault {
         name: "one leader's word moves a position back",
