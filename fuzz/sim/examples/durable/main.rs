@@ -6,6 +6,8 @@
 //! ```
 
 mod journal;
+#[cfg(test)]
+mod released;
 mod requests;
 mod server;
 
