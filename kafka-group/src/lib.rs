@@ -5,6 +5,7 @@
 //! | [`member`] | a member for eager, cooperative and KIP-848 groups, static or dynamic | nothing |
 //! | [`assignor`] | range, roundrobin, the sticky assignors, and a trait for your own | nothing |
 //! | `coordinator` | the broker's side of both protocols | feature `alloc` |
+//! | `service` | the coordinator and the store of `kafka-offsets` on one log | features `alloc` and `offsets` |
 //! | `pattern` | matching topic names against a pattern | feature `patterns`, and a target with atomics |
 //! | `wire` | both machines on `kafka-wire`, with all knowledge of request versions | feature `wire` |
 //!
@@ -107,6 +108,8 @@ pub mod coordinator;
 pub mod member;
 #[cfg(feature = "patterns")]
 pub mod pattern;
+#[cfg(all(feature = "alloc", feature = "offsets"))]
+pub mod service;
 mod sort;
 mod storage;
 #[cfg(feature = "wire")]

@@ -94,7 +94,7 @@ impl Cluster {
 
     /// When to call [`Cluster::handle_timeout`].
     pub fn poll_timeout(&self) -> Option<Duration> {
-        let groups = self.nodes.iter().filter_map(|node| node.coordinator.poll_timeout());
+        let groups = self.nodes.iter().filter_map(|node| node.groups.poll_timeout());
         let loads = self.shards.iter().filter_map(|shard| shard.loaded_at);
         let fetches = self.connections.values().filter_map(Connection::deadline);
         groups.chain(loads).chain(fetches).min()
@@ -104,7 +104,7 @@ impl Cluster {
     pub fn handle_timeout(&mut self, now: Duration) {
         self.now = self.now.max(now);
         self.finish_loads();
-        self.nodes.iter_mut().for_each(|node| node.coordinator.handle_timeout(self.now));
+        self.nodes.iter_mut().for_each(|node| node.groups.handle_timeout(self.now));
         self.settle();
         self.expire_offsets();
     }

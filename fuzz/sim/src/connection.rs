@@ -79,7 +79,7 @@ impl Cluster {
         let Some(connection) = self.open_connection(id) else { return };
         let (node, output) = (connection.node, mem::take(&mut connection.output));
         *connection = Connection { node, output, closed: Some(reason), ..Connection::default() };
-        self.nodes[node as usize].coordinator.cancel(id.0);
+        self.nodes[node as usize].groups.cancel(id.0);
     }
 
     /// Starts the connection's next request, if it is idle and has a whole one.

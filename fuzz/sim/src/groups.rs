@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use kafka_group::coordinator::{self, Committer, Coordinator, GroupState};
-use kafka_group::wire::coordinator as group_wire;
+use kafka_group::coordinator::{Committer, Coordinator, GroupState};
+use kafka_group::service::Write;
+use kafka_group::wire::service as service_wire;
 use kafka_offsets::log::Offset;
 use kafka_offsets::store::{self, Commit, Stability};
 use kafka_offsets::tracker::Position;
-use kafka_offsets::wire::{log as offset_wire, server as store_wire};
-use kafka_wire::{ApiKey, EncodeError, ErrorCode};
+use kafka_wire::{EncodeError, ErrorCode};
 
 use crate::batch::{self, Entry};
 use crate::error::quoted;
@@ -62,7 +62,7 @@ impl Cluster {
 
     /// The machine that has the group, to ask for details.
     pub fn coordinator(&self, group: &str) -> Option<&Coordinator> {
-        self.host_of(group).map(|node| &node.coordinator)
+        self.host_of(group).map(|node| node.groups.coordinator())
     }
 
     /// A group of either protocol; none if it does not exist or is not loaded.
@@ -80,7 +80,7 @@ impl Cluster {
 
     /// A group's durable offset for a partition; none also while the group is not loaded.
     pub fn committed(&self, group: &str, topic: &str, partition: i32) -> Option<i64> {
-        let offsets = self.host_of(group)?.store.fetch(group, Stability::Any).ok()?;
+        let offsets = self.host_of(group)?.groups.store().fetch(group, Stability::Any).ok()?;
         offsets.get(store::Topic::Name(topic), partition).ok()?.map(|offset| offset.offset())
     }
 
@@ -113,7 +113,7 @@ impl Cluster {
             let committer = Committer::new(group, -1, "", None);
             let node = cluster.coordinator_node(group);
             node.ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE.code())
-                .and_then(|node| cluster.commit(node, NO_CONNECTION, group, &committer, commit))
+                .and_then(|node| cluster.commit(node, NO_CONNECTION, &committer, commit))
                 .map_err(ErrorCode::new)
                 .map_err(|code| {
                     Error::new(code, format!("group {} refused: {code}", quoted(group)))
@@ -145,22 +145,17 @@ impl Cluster {
         &mut self,
         node: i32,
         token: u64,
-        group: &str,
         committer: &Committer<'_>,
-        mut commit: Commit,
+        commit: Commit,
     ) -> Result<(), i16> {
         let (now, wall) = (self.now, self.wall());
-        let refusal = self.shards[self.shard_of(group) as usize].commit_refusal;
-        let Node { coordinator, store, .. } = &mut self.nodes[node as usize];
-        store.resolve(&mut commit);
-        let verdict = match (refusal, commit.partitions().next()) {
-            (Some(code), _) => Err(code),
-            (None, Some(_)) => coordinator.validate_commit(now, committer, commit.partitions()),
-            (None, None) => Ok(()),
-        };
-        self.append_group_writes(node as usize);
-        self.nodes[node as usize].store.handle_commit(wall, token, commit, verdict);
-        verdict
+        let refusal = self.shards[self.shard_of(commit.group()) as usize].commit_refusal;
+        let groups = &mut self.nodes[node as usize].groups;
+        if let Some(code) = refusal {
+            groups.refuse_commit(token, commit, code);
+            return Err(code);
+        }
+        groups.handle_commit(now, wall, token, committer, commit)
     }
 
     /// Takes a shard from whoever had it, and has its leader start to load it.
@@ -169,11 +164,9 @@ impl Cluster {
         let (leader, end) = (log.leader(), log.end());
         for node in &mut self.nodes {
             if leader == Some(node.id) {
-                node.coordinator.load(shard);
-                node.store.load(shard);
+                node.groups.load(shard);
             } else {
-                node.coordinator.unload(shard);
-                node.store.unload(shard);
+                node.groups.unload(shard);
             }
         }
         let shard = &mut self.shards[shard as usize];
@@ -188,20 +181,17 @@ impl Cluster {
             }
             let log = &self.topics[OFFSETS_TOPIC].logs[index as usize];
             let Some(leader) = log.leader() else { continue };
-            let Node { coordinator, store, .. } = &mut self.nodes[leader as usize];
+            let groups = &mut self.nodes[leader as usize].groups;
             const OURS: &str = "the log holds only what our coordinators wrote";
             for record in log.batches().flat_map(|batch| batch.records().expect(OURS)) {
                 let record = record.expect(OURS);
                 let (key, value) = (record.key().expect(OURS), record.value());
-                if let Some(offset) = offset_wire::read_record(key, value).expect(OURS) {
-                    assert!(store.replay(index, None, &offset), "{OURS}");
-                } else if let Some(group) = group_wire::read_record(key, value).expect(OURS) {
-                    assert!(coordinator.replay(index, group), "{OURS}");
-                }
+                assert!(
+                    service_wire::replay(groups, index, None, key, value).expect(OURS),
+                    "{OURS}"
+                );
             }
-            store.finish_load(index);
-            assert!(store.groups(index).all(|group| coordinator.replay_offsets(group)));
-            coordinator.finish_load(self.now, index);
+            groups.finish_load(self.now, index);
         }
     }
 
@@ -209,8 +199,7 @@ impl Cluster {
     pub(crate) fn flush_groups(&mut self) {
         loop {
             for node in 0..self.nodes.len() {
-                self.append_store_writes(node);
-                self.append_group_writes(node);
+                self.append_writes(node);
             }
             // The fate of one write can cause another.
             let shards = 0..self.shards.len() as i32;
@@ -219,15 +208,9 @@ impl Cluster {
             }
         }
         for node in 0..self.nodes.len() {
-            while let Some((token, reply)) = self.nodes[node].coordinator.poll_reply() {
-                self.reply_with(ConnectionId(token), |_, version, out| {
-                    group_wire::write_reply(&reply, version, out)
-                });
-            }
-            while let Some((token, reply)) = self.nodes[node].store.poll_reply() {
-                self.reply_with(ConnectionId(token), |api, version, out| match api {
-                    ApiKey::OFFSET_DELETE => store_wire::write_deletion_reply(&reply, version, out),
-                    _ => store_wire::write_commit_reply(&reply, version, out),
+            while let Some((token, reply)) = self.nodes[node].groups.poll_reply() {
+                self.reply_with(ConnectionId(token), |api, version, out| {
+                    service_wire::write_reply(&reply, api, version, out)
                 });
             }
         }
@@ -243,43 +226,16 @@ impl Cluster {
         let wall = self.wall();
         for shard in 0..self.shards.len() as i32 {
             let Some(leader) = self.offsets_log(shard).leader() else { continue };
-            let Node { coordinator, store, .. } = &mut self.nodes[leader as usize];
-            for group in coordinator.groups(shard).map(String::from).collect::<Vec<_>>() {
-                let retention = match coordinator.retention(&group) {
-                    coordinator::Retention::SinceCommit => store::Retention::SinceCommit,
-                    coordinator::Retention::SinceEmpty(time) => store::Retention::SinceEmpty(time),
-                    _ => store::Retention::Never,
-                };
-                let is_subscribed = |topic: &str| coordinator.is_subscribed(&group, topic);
-                if store.expire(wall, &group, retention, is_subscribed) {
-                    coordinator.expire_group(&group);
-                }
-            }
+            self.nodes[leader as usize].groups.expire(wall, shard);
         }
         self.flush_groups();
     }
 
-    fn append_group_writes(&mut self, node: usize) {
-        while let Some(write) = self.nodes[node].coordinator.poll_write() {
-            if let Some(group) = write.deleted_group() {
-                self.nodes[node].store.delete_group(group);
-                self.append_store_writes(node);
-            }
-            let entries = entries(write.records(), group_wire::write_record);
-            if let Some(end) = self.append_entries(write.partition(), entries) {
-                self.nodes[node].coordinator.handle_appended(write.id(), end);
-            }
-        }
-    }
-
-    fn append_store_writes(&mut self, node: usize) {
-        while let Some(write) = self.nodes[node].store.poll_write() {
-            let (id, shard) = (write.id(), write.partition());
-            let encode =
-                |record, key: &mut _, value: &mut _| offset_wire::write_record(&record, key, value);
-            let entries = entries(write.records(), encode);
+    fn append_writes(&mut self, node: usize) {
+        while let Some(write) = self.nodes[node].groups.poll_write() {
+            let (id, shard, entries) = (write.id(), write.partition(), entries(&write));
             if let Some(end) = self.append_entries(shard, entries) {
-                self.nodes[node].store.handle_appended(id, end);
+                self.nodes[node].groups.handle_appended(id, end);
             }
         }
     }
@@ -311,8 +267,7 @@ impl Cluster {
             Writes::Failing(code) => self.fail_writes(shard, code),
             Writes::Durable => {
                 self.shards[shard as usize].durable_end = end;
-                self.nodes[leader as usize].coordinator.handle_durable(shard, end);
-                self.nodes[leader as usize].store.handle_durable(shard, end);
+                self.nodes[leader as usize].groups.handle_durable(shard, end);
             }
         }
         true
@@ -323,13 +278,12 @@ impl Cluster {
         let Ok(log) = self.log_mut(OFFSETS_TOPIC, shard) else { return };
         log.truncate(durable_end);
         if let Some(leader) = log.leader() {
-            self.nodes[leader as usize].coordinator.handle_write_failed(self.now, shard, code);
-            self.nodes[leader as usize].store.handle_write_failed(shard, code);
+            self.nodes[leader as usize].groups.handle_write_failed(self.now, shard, code);
         }
     }
 
     fn shard_of(&self, group: &str) -> i32 {
-        self.nodes[0].coordinator.partition_of(group)
+        self.nodes[0].groups.coordinator().partition_of(group)
     }
 
     pub(crate) fn offsets_log(&self, shard: i32) -> &Log {
@@ -341,15 +295,13 @@ impl Cluster {
     }
 }
 
-/// The keys and values of `records`, unless one cannot be written.
-fn entries<R>(
-    records: impl IntoIterator<Item = R>,
-    encode: impl Fn(R, &mut Vec<u8>, &mut Vec<u8>) -> Result<bool, EncodeError>,
-) -> Option<Vec<Entry>> {
-    let entry = |record| {
-        let (mut key, mut value) = (Vec::new(), Vec::new());
-        let has_value = encode(record, &mut key, &mut value).ok()?;
-        Some((Some(key), has_value.then_some(value)))
+/// The keys and values of a write, unless one cannot be encoded.
+fn entries(write: &Write<'_>) -> Option<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let push = |key: &[u8], value: Option<&[u8]>| {
+        entries.push((Some(key.into()), value.map(Vec::from)));
+        Ok::<_, EncodeError>(())
     };
-    records.into_iter().map(entry).collect()
+    service_wire::write_records(write, &mut Vec::new(), &mut Vec::new(), push).ok()?;
+    Some(entries)
 }

@@ -2,13 +2,14 @@ use std::time::Duration;
 
 use kafka_group::coordinator::Coordinator;
 use kafka_group::pattern::Re2Matcher;
+use kafka_group::service::GroupService;
 use kafka_offsets::store::{self, Store};
 use kafka_wire::ErrorCode;
 
 use crate::session::Sessions;
 use crate::{Config, Error};
 
-/// A broker. Its coordinator and store hold the groups of the offsets partitions that it leads.
+/// A broker. It holds the groups of the offsets partitions that it leads.
 #[derive(Debug)]
 pub(crate) struct Node {
     pub(crate) id: i32,
@@ -16,8 +17,7 @@ pub(crate) struct Node {
     pub(crate) port: u16,
     pub(crate) rack: Option<String>,
     pub(crate) is_running: bool,
-    pub(crate) coordinator: Coordinator,
-    pub(crate) store: Store,
+    pub(crate) groups: GroupService,
     pub(crate) sessions: Sessions,
 }
 
@@ -32,14 +32,15 @@ impl Node {
         let store = store::Config::new().with_partitions(partitions.into());
         let store = Store::new(store.with_retention(config.offsets_retention))
             .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
+        let groups = GroupService::new(coordinator, store)
+            .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
         Ok(Self {
             id: id.into(),
             host: format!("node-{id}"),
             port: id.wrapping_add(9092),
             rack: config.racks.iter().cycle().nth(id.into()).map(|&rack| rack.into()),
             is_running: true,
-            coordinator,
-            store,
+            groups,
             sessions: Sessions::default(),
         })
     }

@@ -255,8 +255,7 @@ impl Cluster {
             self.partition_count += 1;
         }
         for node in &mut self.nodes {
-            node.coordinator.set_topic(name, topic.id, partitions);
-            node.store.set_topic(name, topic.id, partitions);
+            node.groups.set_topic(name, topic.id, partitions);
         }
     }
 
@@ -267,8 +266,7 @@ impl Cluster {
         self.topic_names.remove(&id);
         self.logs_changed = true;
         for node in &mut self.nodes {
-            node.coordinator.delete_topic(name);
-            node.store.delete_topic(name);
+            node.groups.delete_topic(name);
         }
         Ok(())
     }

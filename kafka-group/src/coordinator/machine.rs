@@ -126,6 +126,11 @@ impl Coordinator {
             % self.shared.config.partitions
     }
 
+    #[cfg(feature = "offsets")]
+    pub(crate) fn partition_count(&self) -> u32 {
+        self.shared.config.partitions.unsigned_abs()
+    }
+
     /// Takes a request. Its reply comes from [`poll_reply`](Self::poll_reply) with the same
     /// `token`, which means nothing to the coordinator.
     pub fn handle_request(&mut self, now: Duration, token: u64, request: Request) {

@@ -2,7 +2,8 @@
 //!
 //! A [`Coordinator`] is a pure machine. The host brings the sockets, the clock and an ordered,
 //! partitioned log. Every change is handed out as a [`Write`], replies wait until the host says
-//! that the write is durable, and replaying the records rebuilds the groups.
+//! that the write is durable, and replaying the records rebuilds the groups. Committed offsets are
+//! the job of a store: with the `offsets` feature, `service` joins the two.
 //!
 //! # The calling contract
 //!

@@ -8,3 +8,5 @@ mod member;
 
 #[cfg(feature = "alloc")]
 pub mod coordinator;
+#[cfg(all(feature = "alloc", feature = "offsets"))]
+pub mod service;

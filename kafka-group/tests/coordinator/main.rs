@@ -10,6 +10,8 @@ mod model;
 mod offsets;
 #[cfg(feature = "wire")]
 mod released;
+#[cfg(feature = "offsets")]
+mod service;
 mod static_members;
 #[cfg(feature = "wire")]
 mod wire;

@@ -56,6 +56,11 @@ impl Store {
         })
     }
 
+    /// The [number of partitions](Config::with_partitions) of the log.
+    pub fn partition_count(&self) -> u32 {
+        self.partitions.get()
+    }
+
     /// The log partition that holds `group`.
     pub fn partition_of(&self, group: &str) -> i32 {
         log::partition_for(group, self.partitions)
@@ -268,6 +273,19 @@ impl Store {
             }
             self.dirty.pop_first();
         }
+    }
+
+    /// How many writes the store has made so far, in all partitions, handed out or not.
+    pub fn write_count(&self) -> u64 {
+        self.writes
+    }
+
+    /// The next batch to append to `partition`, if it was made by the time that
+    /// [`write_count`](Self::write_count) was `count`. This lets a host put other writes to the same
+    /// log in their place between the store's.
+    pub fn poll_write_up_to(&mut self, partition: i32, count: u64) -> Option<Write<'_>> {
+        let shard = self.shards.get_mut(&partition)?;
+        if shard.next_serial()? <= count { shard.poll_write(partition) } else { None }
     }
 
     /// A write is in the log, and `end` is the position just after it: an offset, a byte count, or

@@ -9,7 +9,8 @@
 //! - **Writing.** After each request, append every [`Store::poll_write`] and say where it ended
 //!   with [`Store::handle_appended`]. [`Store::handle_durable`] makes writes visible and releases
 //!   their replies; [`Store::handle_write_failed`] drops them. To share the log with a group
-//!   coordinator, drain one machine's writes before calling the other.
+//!   coordinator, drain one machine's writes before calling the other, or let
+//!   `kafka-group`'s `service` join the two.
 //! - **Replying.** Each request that takes a token gets exactly one [`Store::poll_reply`].
 //! - **Groups.** The store knows nothing of members. Whether a commit is allowed, which topics are
 //!   subscribed and when retention began are arguments.

@@ -94,6 +94,11 @@ impl Shard {
         self.polled < self.queue.len()
     }
 
+    /// The serial number of the write that `poll_write` would give.
+    pub fn next_serial(&self) -> Option<u64> {
+        self.queue.get(self.polled).map(|queued| queued.serial)
+    }
+
     pub fn poll_write(&mut self, partition: i32) -> Option<Write<'_>> {
         let queued = self.queue.get(self.polled)?;
         self.polled += 1;

@@ -20,7 +20,7 @@ fn the_log_of_release_0_2_opens_whole() {
     let path = env::temp_dir().join(format!("durable-{}.log", process::id()));
     fs::write(&path, LOG).unwrap();
     let server = Server::open(&path, 0, [("orders".into(), 4)].into()).unwrap();
-    let (coordinator, store) = (&server.coordinator, &server.store);
+    let (coordinator, store) = (server.service.coordinator(), server.service.store());
 
     // The group `deleted` had an offset, and stays gone.
     assert_eq!(BTreeSet::from_iter(coordinator.groups(0)), ["classic", "modern", "simple"].into());

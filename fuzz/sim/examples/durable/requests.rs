@@ -1,7 +1,6 @@
-//! Routing a request: to the coordinator, to the store, or to a few lines that describe this
-//! server.
+//! Routing a request: to the service, or to a few lines that describe this server.
 
-use kafka_group::wire::coordinator as group_wire;
+use kafka_group::wire::{coordinator as group_wire, service as service_wire};
 use kafka_offsets::wire::server as store_wire;
 use kafka_wire::connection::{Incoming, Offer, Ticket};
 use kafka_wire::messages::metadata_response::{
@@ -49,41 +48,32 @@ impl Server {
                 ticket.to_vec(&here.with_port(self.port.into()))?
             }
             ApiKey::OFFSET_FETCH => {
-                let verdict = |group: &str, member: Option<&str>, epoch| {
-                    self.coordinator.validate_fetch(group, member, epoch)
-                };
                 let fetch = request.decode()?;
                 ticket.frame_with(|out| {
-                    store_wire::write_fetch_reply(&self.store, &fetch, version, verdict, out)
+                    service_wire::write_fetch_reply(&self.service, &fetch, version, out)
                 })?
             }
             ApiKey::OFFSET_COMMIT => {
                 let request = request.decode()?;
-                let mut commit = store_wire::read_commit(&request, version);
-                self.store.resolve(&mut commit);
+                let commit = store_wire::read_commit(&request, version);
                 let committer = group_wire::committer(&request, version);
-                let verdict =
-                    self.coordinator.validate_commit(now, &committer, commit.partitions());
-                self.append_writes()?;
                 let token = self.park(ticket, reply_to);
-                self.store.handle_commit(wall_clock(), token, commit, verdict);
-                return self.append_writes();
+                // The reply tells of a refusal too.
+                _ = self.service.handle_commit(now, wall_clock(), token, &committer, commit);
+                return Ok(());
             }
             ApiKey::OFFSET_DELETE => {
-                let request = request.decode()?;
-                let (deletion, group) = (store_wire::read_deletion(&request), request.group_id());
+                let deletion = store_wire::read_deletion(&request.decode()?);
                 let token = self.park(ticket, reply_to);
-                let verdict = self.coordinator.validate_offset_delete(group);
-                let is_subscribed = |topic: &str| self.coordinator.is_subscribed(group, topic);
-                self.store.handle_delete(token, deletion, verdict, is_subscribed);
-                return self.append_writes();
+                self.service.handle_delete(token, deletion);
+                return Ok(());
             }
             _ => {
                 let (body, client) = (request.body(), request.client_id());
                 let request = group_wire::read_request(api, version, body, client, "/127.0.0.1")?;
                 let token = self.park(ticket, reply_to);
-                self.coordinator.handle_request(now, token, request);
-                return self.append_writes();
+                self.service.handle_request(now, token, request);
+                return Ok(());
             }
         };
         Ok(reply_to.send(reply)?)

@@ -15,13 +15,13 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
     let (api, body) = (call.request.api_key(), call.request.body());
     let mut request =
         read_request(api, call.version(), body, call.request.client_id(), "/127.0.0.1")?;
-    let coordinator = &mut cluster.nodes[call.node as usize].coordinator;
+    let groups = &mut cluster.nodes[call.node as usize].groups;
     if cluster.hides_returning_topics
         && let Request::Join(join) = &mut request
     {
-        keep_former_subscription(coordinator, join);
+        keep_former_subscription(groups.coordinator(), join);
     }
-    coordinator.handle_request(cluster.now, call.connection.0, request);
+    groups.handle_request(cluster.now, call.connection.0, request);
     Ok(Answer::Later)
 }
 
