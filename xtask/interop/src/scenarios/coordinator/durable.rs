@@ -20,8 +20,8 @@ use xtask::process::{self, Child, Signal};
 const COMMITTER: &str = "committer";
 
 pub fn run(cx: &Context<'_>) -> Result<()> {
-    let build = ["build", "--quiet", "-p", "kafka-sim", "--example", "durable"];
-    process::run(process::cargo().args(build))?;
+    let build = ["build", "--quiet", "-p", "kafka-group", "--example", "durable"];
+    process::run(process::cargo().args(build).args(["--features", "offsets,wire"]))?;
     let (port, file) = (Port::reserve()?, cx.dir().join("groups.log"));
     let bootstrap = format!("127.0.0.1:{}", port.number());
     let topic = Topic { bootstrap, name: "orders".into(), partitions: 4 };

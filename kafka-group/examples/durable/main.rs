@@ -2,7 +2,7 @@
 //! store, and one file. It serves groups and offsets on 127.0.0.1, and holds no records.
 //!
 //! ```sh
-//! cargo run -p kafka-sim --example durable -- groups.log 9092 orders:6
+//! cargo run -p kafka-group --features offsets,wire --example durable -- groups.log 9092 orders:6
 //! ```
 
 mod journal;

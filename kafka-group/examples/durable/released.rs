@@ -10,8 +10,7 @@ use kafka_offsets::store::{Stability, Store};
 
 use crate::server::{Server, topic_id};
 
-const LOG: &[u8] =
-    include_bytes!("../../../../kafka-group/tests/coordinator/released/0.2/durable.log");
+const LOG: &[u8] = include_bytes!("../../tests/coordinator/released/0.2/durable.log");
 const X: &str = "x-0b2ed9f3-027f-acaf-8570-7ed03b45e5a0";
 const Y: &str = "y-1658487e-8a76-685f-e724-5e595be798d5";
 
