@@ -1,8 +1,8 @@
 use core::{fmt, ops};
 
-use super::scratch::words;
-use super::view::Roster;
-use super::{AssignError, BlobError, NONE, Scratch, Size, WriteError};
+use super::roster::Roster;
+use super::scratch::{NONE, words};
+use super::{AssignError, BlobError, Scratch, Size, WriteError};
 
 /// The version and the topic count.
 const HEAD_LEN: usize = 6;

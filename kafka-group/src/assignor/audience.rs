@@ -4,8 +4,8 @@
 //! stretch of neighbouring members with the same subscription. Most groups have one of each,
 //! however many members and topics there are, and then no table here grows with their product.
 
-use super::scratch::{Growing, counts_to_starts, words};
-use super::{AssignError, NONE, Scratch, Size};
+use super::scratch::{Growing, NONE, counts_to_starts, words};
+use super::{AssignError, Scratch, Size};
 
 #[derive(Clone, Copy)]
 pub(super) struct Audiences<'a> {

@@ -1,8 +1,8 @@
 //! Who holds each partition, going by what the members say.
 
-use super::scratch::words;
-use super::view::Roster;
-use super::{AssignError, NONE, Partitions, Scratch, Size};
+use super::roster::Roster;
+use super::scratch::{NONE, words};
+use super::{AssignError, Partitions, Scratch, Size};
 
 /// Set beside a claimant when another has a claim of the same generation. [`NONE`] has it too.
 const CONTESTED: u32 = 1 << 31;

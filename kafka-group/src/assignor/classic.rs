@@ -5,10 +5,10 @@ use core::iter;
 use super::audience::Audiences;
 use super::blob::LATEST_VERSION;
 use super::claims::{Claims, Owners};
+use super::roster::{RACKLESS, Roster};
 use super::scratch::{name_capacity, words};
-use super::view::{RACKLESS, Roster};
 use super::{
-    AssignError, Assignments, Assignor, Group, Plan, Scratch, Size, Subscription, Topics, View,
+    AssignError, Assignments, Assignor, Group, Scratch, Size, Subscription, Topics, View, strategy,
 };
 
 /// A number of words of scratch with which [`assign`] cannot run out. Often far fewer are touched.
@@ -91,7 +91,7 @@ fn run<'a>(
     })?;
 
     let owners = claims.map_or_else(Owners::default, Claims::finish);
-    let plan = Plan::make(assignor, &View { roster, audiences, owners, racks }, scratch)?;
+    let plan = strategy::run(assignor, &View { roster, audiences, owners, racks }, scratch)?;
     let withholds = owners.withhold_moves(plan, member_count as u32);
     Assignments::new(roster, plan, versions, unreadable, withholds, scratch)
 }

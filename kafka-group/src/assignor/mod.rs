@@ -47,14 +47,14 @@ mod error;
 mod group;
 mod plan;
 mod range;
+mod roster;
 mod round_robin;
 mod scratch;
 #[cfg(feature = "alloc")]
 pub mod server;
 mod sticky;
+mod strategy;
 mod view;
-
-use core::fmt::Debug;
 
 pub use assignments::Assignments;
 pub use blob::{
@@ -68,48 +68,8 @@ pub use range::Range;
 pub use round_robin::RoundRobin;
 pub use scratch::Scratch;
 pub use sticky::{CooperativeSticky, Sticky};
+pub use strategy::Assignor;
 pub use view::View;
-
-/// An empty slot in a table of indexes.
-const NONE: u32 = u32::MAX;
-
-/// A strategy that shares partitions among members, on a classic leader or a KIP-848 coordinator.
-pub trait Assignor: Debug + Send + Sync {
-    /// The name by which members ask for it.
-    fn name(&self) -> &str;
-
-    /// Whether classic members may keep their partitions while they rejoin (KIP-429).
-    ///
-    /// If so, [`View::owner`] knows who holds what, and [`assign`] holds back for one round each
-    /// partition that the plan takes from its owner.
-    fn is_cooperative(&self) -> bool {
-        false
-    }
-
-    /// The most words that [`Assignor::assign`] takes from its [`Scratch`] for a group of `size`.
-    fn scratch_len(&self, _size: &Size) -> usize {
-        0
-    }
-
-    /// Gives out, or explicitly withholds, every partition that has a subscriber.
-    fn assign(
-        &self,
-        view: &View<'_>,
-        plan: &mut Plan<'_>,
-        scratch: &mut Scratch<'_>,
-    ) -> Result<(), AssignError>;
-
-    /// Writes the user data of a classic member's subscription; writing nothing makes it null.
-    ///
-    /// `previous` is the member's last assignment, sorted, and `generation` is when it came.
-    fn write_user_data(
-        &self,
-        _previous: &mut dyn Iterator<Item = (&str, i32)>,
-        _generation: i32,
-        _out: &mut UserData<'_, '_>,
-    ) {
-    }
-}
 
 /// The built-in classic assignor of that name: `range`, `roundrobin`, `sticky` or
 /// `cooperative-sticky`.

@@ -1,37 +1,38 @@
+//! The result of an assignor: no partition goes to two members, or to one that does not want it.
+
 use core::fmt;
 
-use super::{AssignError, Assignor, Flaw, NONE, Scratch, View};
+use super::scratch::NONE;
+use super::{AssignError, Flaw, View};
 
 /// In a plan: left without an owner on purpose.
 const WITHHELD: u32 = NONE - 1;
 
-/// The assignment that an [`Assignor`] is making. It refuses whatever would make it invalid.
+/// The assignment that an [`Assignor`](super::Assignor) is making. It refuses whatever would make it invalid.
 pub struct Plan<'a> {
     view: &'a View<'a>,
     /// The member for each slot.
     members: &'a mut [u32],
 }
 
-impl Plan<'_> {
-    /// Runs `assignor`, and returns the member for each slot. A slot without one holds a number
-    /// above all members'.
-    pub(super) fn make<'s>(
-        assignor: &dyn Assignor,
-        view: &View<'_>,
-        scratch: &mut Scratch<'s>,
-    ) -> Result<&'s mut [u32], AssignError> {
-        let members = scratch.take(view.roster.slot_count(), NONE)?;
-        let mut plan = Plan { view, members };
-        assignor.assign(view, &mut plan, &mut scratch.lend())?;
+impl<'a> Plan<'a> {
+    /// `members` holds [`NONE`] for each slot.
+    pub(super) fn new(view: &'a View<'a>, members: &'a mut [u32]) -> Self {
+        Self { view, members }
+    }
+
+    /// Checks that every partition with a subscriber has been given out or withheld.
+    pub(super) fn check_complete(&mut self) -> Result<(), AssignError> {
+        let view = self.view;
         for topic in (0..view.topic_count()).filter(|&topic| !view.subscribers(topic).is_empty()) {
-            let planned = plan.topic_mut(topic);
+            let planned = self.topic_mut(topic);
             // `contains` is vectorised, and `position` is not.
             if planned.contains(&NONE) {
                 let partition = planned.iter().take_while(|&&member| member != NONE).count();
-                return Err(plan.error(topic, partition as u32, Flaw::Forgotten));
+                return Err(self.error(topic, partition as u32, Flaw::Forgotten));
             }
         }
-        Ok(members)
+        Ok(())
     }
 
     /// Gives a partition to one of its topic's subscribers.

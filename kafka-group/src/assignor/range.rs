@@ -1,8 +1,9 @@
 use core::iter;
 
-use super::scratch::words;
-use super::view::{RACKLESS, REMOTE, racks_in, suits};
-use super::{AssignError, Assignor, NONE, Plan, Scratch, Size, View};
+use super::roster::{RACKLESS, REMOTE};
+use super::scratch::{NONE, words};
+use super::view::{racks_in, suits};
+use super::{AssignError, Assignor, Plan, Scratch, Size, View};
 
 /// `range`: cuts each topic into one stretch per subscriber, the first ones longer by one.
 ///

@@ -2,6 +2,9 @@ use core::mem;
 
 use super::AssignError;
 
+/// An empty slot in a table of indexes.
+pub(super) const NONE: u32 = u32::MAX;
+
 /// Working memory, cut into tables front to back.
 #[derive(Debug)]
 pub struct Scratch<'s> {

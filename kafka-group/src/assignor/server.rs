@@ -9,9 +9,9 @@ use alloc::vec::Vec;
 
 use super::audience::Audiences;
 use super::claims::Claims;
+use super::roster::Roster;
 use super::scratch::{counts_to_starts, name_capacity, words};
-use super::view::Roster;
-use super::{AssignError, Assignor, Group, Plan, Scratch, Size, Topic, View, sticky};
+use super::{AssignError, Assignor, Group, Plan, Scratch, Size, Topic, View, sticky, strategy};
 
 /// `uniform`: as even a share as the subscriptions allow, reached with the fewest moves.
 #[derive(Clone, Copy, Debug, Default)]
@@ -168,7 +168,7 @@ fn run<'a>(
     })?;
 
     let view = View { roster, audiences, owners: claims.finish(), racks: &[] };
-    Ok(Target::new(&roster, Plan::make(assignor, &view, scratch)?))
+    Ok(Target::new(&roster, strategy::run(assignor, &view, scratch)?))
 }
 
 struct Tables<'a> {

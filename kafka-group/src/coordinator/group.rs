@@ -1,6 +1,7 @@
-//! A group of either kind, and which kind serves each request.
+//! A group of either kind, which kind serves each request, and when it changes its kind.
 
 use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::vec;
 use alloc::vec::Vec;
@@ -10,11 +11,13 @@ use super::classic::ClassicGroup;
 use super::consumer::ConsumerGroup;
 use super::outbox::Ticket;
 use super::reply::Refusal;
+use super::request::AWAY;
 use super::step::Step;
 use super::table::Secret;
+use super::validation::check_regex;
 use super::{
-    ClassicState, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, Entry, HeartbeatRequest,
-    Identity, JoinRequest, Reply, SyncRequest,
+    ClassicState, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, Entry, GroupState,
+    HeartbeatRequest, Identity, JoinReply, JoinRequest, Reply, SyncRequest, migration,
 };
 use crate::code;
 
@@ -80,6 +83,17 @@ impl Group {
                 step.write(Entry::Classic(None), Entry::Classic(Some(group.stored)));
             }
             Self::Consumer(group) => group.erase(step),
+        }
+    }
+
+    pub fn delete(&mut self, step: &mut Step<'_>) -> Result<(), i16> {
+        match self {
+            Self::Dead => Err(code::GROUP_ID_NOT_FOUND),
+            _ if !self.is_empty() => Err(code::NON_EMPTY_GROUP),
+            _ => {
+                self.erase(step);
+                Ok(())
+            }
         }
     }
 
@@ -191,7 +205,7 @@ impl Group {
         request: ConsumerHeartbeatRequest,
     ) -> Result<ConsumerHeartbeatReply, Refusal> {
         if request.epoch == 0 && !matches!(self, Self::Consumer(_)) {
-            super::consumer::check_regex(&request, step.shared)?;
+            check_regex(&request, step.shared)?;
             self.become_consumer_group(step, &request.member)?;
         }
         let Self::Consumer(group) = self else {
@@ -202,12 +216,89 @@ impl Group {
         }
         group.identify(&request.member)?;
         let member_id = request.member.member_id;
-        if request.epoch == super::consumer::AWAY {
+        if request.epoch == AWAY {
             group.step_away(step, &member_id);
         } else {
             self.remove_consumers(step, &[member_id.clone()].into());
         }
         let member_id = Some(member_id);
         Ok(ConsumerHeartbeatReply { member_id, epoch: request.epoch, ..Default::default() })
+    }
+
+    /// Creates a KIP-848 group, or upgrades the classic one, for a member about to join.
+    fn become_consumer_group(
+        &mut self,
+        step: &mut Step<'_>,
+        joiner: &Identity,
+    ) -> Result<(), Refusal> {
+        let mut group = ConsumerGroup::new(step.shared.secret);
+        match self {
+            Self::Dead => step.check_room_for_group().map_err(|error| {
+                Refusal::new(error, "The coordinator holds as many groups as it may.")
+            })?,
+            Self::Classic(classic) if !classic.is_empty() => {
+                migration::upgrade(classic, step.shared, joiner.instance_id.as_deref(), &mut group)
+                    .map_err(|reason| Refusal::new(code::GROUP_ID_NOT_FOUND, reason))?;
+                // Asked now, while a refusal still leaves the classic group as it was.
+                group.find_predecessor(joiner, false)?;
+            }
+            _ => {}
+        }
+        self.refuse_parked(step, code::REBALANCE_IN_PROGRESS);
+        self.erase(step);
+        for entry in group.entries() {
+            // The tombstone of the epoch undoes the whole group.
+            step.write(entry, Entry::Epoch(None));
+        }
+        group.resume(step);
+        *self = Self::Consumer(Box::new(group));
+        Ok(())
+    }
+
+    /// Removes members of a KIP-848 group, and downgrades it if only classic ones remain.
+    fn remove_consumers(&mut self, step: &mut Step<'_>, ids: &BTreeSet<String>) {
+        let Self::Consumer(group) = self else { return };
+        if ids.is_empty() {
+            return;
+        }
+        let leaving = ids.iter().filter_map(|id| group.members.get(id));
+        let classic_leaving = leaving.filter(|member| member.metadata.classic.is_some()).count();
+        let remaining = group.members.len().saturating_sub(ids.len());
+        let all_classic = group.classic_member_count() - classic_leaving == remaining;
+        if remaining > 0 && all_classic && step.shared.config.downgrade {
+            self.downgrade(step, ids, true);
+        } else {
+            group.remove(step, ids);
+        }
+    }
+
+    /// A classic member joins a KIP-848 group. If it is static and takes the place of the last
+    /// member that spoke KIP-848, the group is downgraded.
+    fn join_consumers(
+        &mut self,
+        step: &mut Step<'_>,
+        request: JoinRequest,
+    ) -> Result<JoinReply, i16> {
+        let Self::Consumer(group) = self else { return Err(code::UNKNOWN_MEMBER_ID) };
+        let all_classic =
+            |group: &ConsumerGroup| group.classic_member_count() == group.members.len();
+        let may_downgrade = step.shared.config.downgrade
+            && request.member.instance_id.is_some()
+            && !all_classic(group);
+        let reply = group.classic_join(step, request)?;
+        if may_downgrade && all_classic(group) {
+            let outdated = group.state() != GroupState::Stable;
+            self.downgrade(step, &BTreeSet::new(), outdated);
+        }
+        Ok(reply)
+    }
+
+    fn downgrade(&mut self, step: &mut Step<'_>, leaving: &BTreeSet<String>, outdated: bool) {
+        let Self::Consumer(group) = self else { return };
+        let members = migration::classic_members(group, step.shared, leaving);
+        let generation = group.epoch.epoch;
+        self.erase(step);
+        let group = ClassicGroup::adopt(step, generation, members.into_iter(), outdated);
+        *self = Self::Classic(Box::new(group));
     }
 }

@@ -1,25 +1,26 @@
 //! The coordinator itself: routes each input to its group and collects what comes of it.
 
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
-use alloc::string::String;
+use alloc::collections::BTreeSet;
 use alloc::vec;
 use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
-use super::admin::describe_each;
+use super::admin::{self, describe_each};
 use super::group::Group;
-use super::journal::Journal;
 use super::outbox::{Outbox, Ticket};
 use super::reply::Refusal;
-use super::step::{Effects, Shared, Step};
-use super::table::{Map, Secret, millis};
+use super::shards::Shards;
+use super::step::{Shared, Step};
+use super::table::{Secret, millis};
 use super::topics::{Topic, Topics};
+use super::validation::{require_id, validate_heartbeat};
 use super::{
-    Config, ConfigError, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, HeartbeatReply,
-    HeartbeatRequest, JoinReply, JoinRequest, LeaveReply, LeaveRequest, Matcher, Record, Reply,
-    Request, SyncReply, SyncRequest, Write, WriteId, consumer,
+    ClassicDescription, Config, ConfigError, ConsumerDescription, ConsumerHeartbeatReply,
+    ConsumerHeartbeatRequest, DeleteReply, GroupsRequest, HeartbeatReply, HeartbeatRequest,
+    JoinReply, JoinRequest, LeaveReply, LeaveRequest, ListReply, ListRequest, Matcher, Reply,
+    Request, SyncReply, SyncRequest,
 };
 use crate::assignor::{self, Assignor};
 use crate::code;
@@ -30,27 +31,8 @@ use crate::code;
 #[derive(Debug)]
 pub struct Coordinator {
     pub(super) shared: Shared,
-    pub(super) shards: BTreeMap<i32, Shard>,
-    /// Each group that has a timer, by its earliest.
-    pub(super) wakeups: BTreeSet<(Duration, String)>,
-    pub(super) writes: VecDeque<Write>,
-    writes_issued: u64,
+    pub(super) shards: Shards,
     pub(super) outbox: Outbox,
-}
-
-/// The groups stored in one partition of the log.
-#[derive(Debug)]
-pub(super) struct Shard {
-    pub loading: bool,
-    pub groups: Map<String, Slot>,
-    pub journal: Journal,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Slot {
-    pub group: Group,
-    /// The group's place in `wakeups`.
-    pub wakeup: Option<Duration>,
 }
 
 impl Coordinator {
@@ -70,10 +52,7 @@ impl Coordinator {
                 group_count: 0,
                 ids_issued: 0,
             },
-            shards: BTreeMap::new(),
-            wakeups: BTreeSet::new(),
-            writes: VecDeque::new(),
-            writes_issued: 0,
+            shards: Shards::new(config.partitions),
             outbox: Outbox::default(),
         })
     }
@@ -121,9 +100,7 @@ impl Coordinator {
 
     /// The partition of the log that stores a group, as Kafka computes it.
     pub fn partition_of(&self, group: &str) -> i32 {
-        let step = |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(i32::from(unit));
-        group.encode_utf16().fold(0, step).checked_abs().unwrap_or(0)
-            % self.shared.config.partitions
+        self.shards.partition_of(group)
     }
 
     #[cfg(feature = "offsets")]
@@ -187,17 +164,35 @@ impl Coordinator {
 
     /// When to call [`handle_timeout`](Self::handle_timeout). Any input may change it.
     pub fn poll_timeout(&self) -> Option<Duration> {
-        self.wakeups.first().map(|(time, _)| *time)
+        self.shards.next_deadline()
     }
 
     /// Ends the sessions and rebalances whose time is up. It may be called at any time.
     pub fn handle_timeout(&mut self, now: Duration) {
-        let due = self.wakeups.iter().take_while(|(time, _)| *time <= now);
-        let due: Vec<String> = due.map(|(_, group)| group.clone()).collect();
-        for group in due {
+        for group in self.shards.due(now) {
             // Only groups of loaded partitions have timers.
             _ = self.run(now, &group, Group::handle_timeout);
         }
+    }
+
+    /// A classic group as it stands, which may not be durable yet. A KIP-848 group gives
+    /// `GROUP_ID_NOT_FOUND`, as a missing one does.
+    pub fn describe(&self, group: &str) -> Result<ClassicDescription, i16> {
+        admin::describe(self.shards.group(group)?)
+    }
+
+    /// A KIP-848 group as it stands, which may not be durable yet. A classic group gives
+    /// `GROUP_ID_NOT_FOUND`, as a missing one does.
+    pub fn describe_consumer(&self, group: &str) -> Result<ConsumerDescription, i16> {
+        require_id(group)?;
+        admin::describe_consumer(self.shards.group(group)?, &self.shared)
+    }
+
+    fn list(&self, request: &ListRequest) -> ListReply {
+        if self.shards.is_any_loading() {
+            return ListReply { error: code::COORDINATOR_LOAD_IN_PROGRESS, groups: Vec::new() };
+        }
+        admin::list(self.shards.groups(), request)
     }
 
     fn join(&mut self, now: Duration, ticket: Ticket, mut request: JoinRequest) -> Result<(), i16> {
@@ -268,7 +263,7 @@ impl Coordinator {
         ticket: Ticket,
         mut request: ConsumerHeartbeatRequest,
     ) -> Result<(), Refusal> {
-        consumer::validate_heartbeat(&request, &self.shared)?;
+        validate_heartbeat(&request, &self.shared)?;
         let group = mem::take(&mut request.group);
         Ok(self.run(now, &group, |group, step| {
             let reply = group.consumer_heartbeat(step, request);
@@ -277,69 +272,30 @@ impl Coordinator {
         })?)
     }
 
-    /// The group as it stands; `Dead` if there is none.
-    pub(super) fn group(&self, id: &str) -> Result<&Group, i16> {
-        let shard = self.shards.get(&self.partition_of(id)).ok_or(code::NOT_COORDINATOR)?;
-        if shard.loading {
-            return Err(code::COORDINATOR_LOAD_IN_PROGRESS);
+    fn delete(&mut self, now: Duration, ticket: Ticket, request: GroupsRequest) {
+        let groups = BTreeSet::from_iter(request.groups);
+        self.outbox.expect_deletions(ticket, groups.len());
+        for id in groups {
+            let reply = |error| Reply::Delete(DeleteReply { groups: vec![(id.clone(), error)] });
+            let outcome = self.run(now, &id, |group, step| {
+                let error = group.delete(step).err().unwrap_or(0);
+                step.reply(ticket, reply(error));
+            });
+            if let Err(error) = outcome {
+                self.outbox.push(ticket, reply(error));
+            }
         }
-        Ok(shard.groups.get(id).map_or(&Group::Dead, |slot| &slot.group))
     }
 
-    /// Lets `action` change a group, then queues its records, its replies and its next timer.
-    /// A group that does not exist is presented as `Dead`, and one that is left so is removed.
+    /// Lets `action` change a group: see [`Shards::run`].
     pub(super) fn run<T>(
         &mut self,
         now: Duration,
         id: &str,
         action: impl FnOnce(&mut Group, &mut Step<'_>) -> T,
     ) -> Result<T, i16> {
-        let partition = self.partition_of(id);
-        let shard = self.shards.get_mut(&partition).ok_or(code::NOT_COORDINATOR)?;
-        if shard.loading {
-            return Err(code::COORDINATOR_LOAD_IN_PROGRESS);
-        }
-        let mut absent = Slot::default();
-        let present = shard.groups.get_mut(id);
-        let existed = present.is_some();
-        let slot = present.unwrap_or(&mut absent);
-
-        let mut step = Step { now, shared: &mut self.shared, effects: Effects::default() };
-        let outcome = action(&mut slot.group, &mut step);
-        let Effects { entries, undo, replies } = step.effects;
-
-        let wakeup = slot.group.next_deadline();
-        if wakeup != slot.wakeup {
-            if let Some(former) = mem::replace(&mut slot.wakeup, wakeup) {
-                self.wakeups.remove(&(former, id.into()));
-            }
-            self.wakeups.extend(wakeup.map(|time| (time, id.into())));
-        }
-        let dead = matches!(slot.group, Group::Dead);
-        if existed && dead {
-            shard.groups.swap_remove(id);
-            self.shared.group_count -= 1;
-        } else if !existed && !dead {
-            shard.groups.insert(id.into(), absent);
-            self.shared.group_count += 1;
-        }
-
-        if !entries.is_empty() {
-            self.writes_issued += 1;
-            shard.journal.begin(self.writes_issued, id, undo);
-            self.writes.push_back(Write {
-                id: WriteId { partition, serial: self.writes_issued },
-                records: entries.into_iter().map(|entry| Record::new(id, entry)).collect(),
-                deletes_group: dead,
-            });
-        }
-        shard.journal.send(id, replies, &mut self.outbox);
-        Ok(outcome)
+        self.shards.run(now, id, &mut self.shared, &mut self.outbox, action)
     }
-}
-
-pub(super) fn require_id(group: &str) -> Result<(), i16> {
-    if group.is_empty() { Err(code::INVALID_GROUP_ID) } else { Ok(()) }
 }
 
 fn while_loading(error: i16, instead: i16) -> i16 {

@@ -1,123 +1,20 @@
-//! Turns a group of one kind into the other while its members carry on.
+//! Translates the members of one kind of group for the other, so that they can carry on.
 
-use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::classic::{self, ClassicGroup};
 use super::consumer::{ConsumerGroup, FIRST_EPOCH};
-use super::group::Group;
-use super::reply::Refusal;
-use super::step::{Shared, Step};
+use super::step::Shared;
 use super::{
-    CONSUMER, ClassicMetadata, CurrentAssignment, Entry, GroupEpoch, GroupState, Identity,
-    JoinReply, JoinRequest, MemberMetadata, MemberState, Partition, TargetEpoch, blobs,
+    CONSUMER, ClassicMetadata, CurrentAssignment, Entry, GroupEpoch, MemberMetadata, MemberState,
+    Partition, TargetEpoch, blobs,
 };
 use crate::assignor::{Assignment, Subscription};
-use crate::code;
-
-impl Group {
-    /// Creates a KIP-848 group, or upgrades the classic one, for a member about to join.
-    pub fn become_consumer_group(
-        &mut self,
-        step: &mut Step<'_>,
-        joiner: &Identity,
-    ) -> Result<(), Refusal> {
-        let mut group = ConsumerGroup::new(step.shared.secret);
-        match self {
-            Self::Dead => step.check_room_for_group().map_err(|error| {
-                Refusal::new(error, "The coordinator holds as many groups as it may.")
-            })?,
-            Self::Classic(classic) if !classic.is_empty() => {
-                upgrade(classic, step.shared, joiner.instance_id.as_deref(), &mut group)
-                    .map_err(|reason| Refusal::new(code::GROUP_ID_NOT_FOUND, reason))?;
-                // Asked now, while a refusal still leaves the classic group as it was.
-                group.find_predecessor(joiner, false)?;
-            }
-            _ => {}
-        }
-        self.refuse_parked(step, code::REBALANCE_IN_PROGRESS);
-        self.erase(step);
-        for entry in group.entries() {
-            // The tombstone of the epoch undoes the whole group.
-            step.write(entry, Entry::Epoch(None));
-        }
-        group.resume(step);
-        *self = Self::Consumer(Box::new(group));
-        Ok(())
-    }
-
-    /// Removes members of a KIP-848 group, and downgrades it if only classic ones remain.
-    pub fn remove_consumers(&mut self, step: &mut Step<'_>, ids: &BTreeSet<String>) {
-        let Self::Consumer(group) = self else { return };
-        if ids.is_empty() {
-            return;
-        }
-        let leaving = ids.iter().filter_map(|id| group.members.get(id));
-        let classic_leaving = leaving.filter(|member| member.metadata.classic.is_some()).count();
-        let remaining = group.members.len().saturating_sub(ids.len());
-        let all_classic = group.classic_member_count() - classic_leaving == remaining;
-        if remaining > 0 && all_classic && step.shared.config.downgrade {
-            self.downgrade(step, ids, true);
-        } else {
-            group.remove(step, ids);
-        }
-    }
-
-    /// A classic member joins a KIP-848 group. If it is static and takes the place of the last
-    /// member that spoke KIP-848, the group is downgraded.
-    pub fn join_consumers(
-        &mut self,
-        step: &mut Step<'_>,
-        request: JoinRequest,
-    ) -> Result<JoinReply, i16> {
-        let Self::Consumer(group) = self else { return Err(code::UNKNOWN_MEMBER_ID) };
-        let all_classic =
-            |group: &ConsumerGroup| group.classic_member_count() == group.members.len();
-        let may_downgrade = step.shared.config.downgrade
-            && request.member.instance_id.is_some()
-            && !all_classic(group);
-        let reply = group.classic_join(step, request)?;
-        if may_downgrade && all_classic(group) {
-            let outdated = group.state() != GroupState::Stable;
-            self.downgrade(step, &BTreeSet::new(), outdated);
-        }
-        Ok(reply)
-    }
-
-    fn downgrade(&mut self, step: &mut Step<'_>, leaving: &BTreeSet<String>, outdated: bool) {
-        let Self::Consumer(group) = self else { return };
-        let staying = group.members.iter().filter(|(id, _)| !leaving.contains(*id));
-        let members = staying.filter_map(|(id, member)| {
-            let metadata = &member.metadata;
-            let classic = metadata.classic.as_ref()?;
-            let held = member.current.assigned.keys();
-            let member = classic::Member {
-                instance_id: metadata.instance_id.clone(),
-                client: metadata.client.clone(),
-                session_timeout_ms: classic.session_timeout_ms,
-                rebalance_timeout_ms: metadata.rebalance_timeout_ms,
-                protocols: classic.protocols.clone(),
-                assignment: blobs::write_assignment(
-                    &step.shared.topics,
-                    classic.protocols.first(),
-                    held,
-                ),
-                is_new: false,
-            };
-            Some((id.clone(), member))
-        });
-        let members: Vec<_> = members.collect();
-        let generation = group.epoch.epoch;
-        self.erase(step);
-        let group = ClassicGroup::adopt(step, generation, members.into_iter(), outdated);
-        *self = Self::Classic(Box::new(group));
-    }
-}
 
 /// Fills `group` with the members of `classic`, or says why that cannot be done.
-fn upgrade(
+pub(super) fn upgrade(
     classic: &ClassicGroup,
     shared: &Shared,
     instance_id: Option<&str>,
@@ -194,4 +91,29 @@ fn keep_revoking(group: &mut ConsumerGroup, id: &str, mut owned: Vec<Partition>)
     current.state = MemberState::Unrevoked;
     current.revoking = owned.into_iter().map(|partition| (partition, current.epoch)).collect();
     group.apply(Entry::Current(id.into(), Some(current)));
+}
+
+/// The members of a KIP-848 group that are not `leaving`, as a classic group keeps them.
+pub(super) fn classic_members(
+    group: &ConsumerGroup,
+    shared: &Shared,
+    leaving: &BTreeSet<String>,
+) -> Vec<(String, classic::Member)> {
+    let staying = group.members.iter().filter(|(id, _)| !leaving.contains(*id));
+    let members = staying.filter_map(|(id, member)| {
+        let metadata = &member.metadata;
+        let classic = metadata.classic.as_ref()?;
+        let held = member.current.assigned.keys();
+        let member = classic::Member {
+            instance_id: metadata.instance_id.clone(),
+            client: metadata.client.clone(),
+            session_timeout_ms: classic.session_timeout_ms,
+            rebalance_timeout_ms: metadata.rebalance_timeout_ms,
+            protocols: classic.protocols.clone(),
+            assignment: blobs::write_assignment(&shared.topics, classic.protocols.first(), held),
+            is_new: false,
+        };
+        Some((id.clone(), member))
+    });
+    members.collect()
 }

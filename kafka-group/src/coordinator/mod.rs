@@ -59,6 +59,7 @@ mod blobs;
 mod classic;
 mod config;
 mod consumer;
+mod description;
 mod group;
 mod journal;
 mod machine;
@@ -68,15 +69,17 @@ mod outbox;
 mod record;
 mod reply;
 mod request;
+mod shards;
 mod step;
 mod storage;
 mod table;
 mod topics;
+mod validation;
 
-pub use admin::{
+pub use config::{Config, ConfigError};
+pub use description::{
     ClassicDescription, ConsumerDescription, ConsumerMember, GroupState, GroupType, Listing,
 };
-pub use config::{Config, ConfigError};
 pub use journal::{Write, WriteId};
 pub use machine::Coordinator;
 pub use offsets::{Committer, Retention};

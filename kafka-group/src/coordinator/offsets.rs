@@ -5,8 +5,8 @@ use core::time::Duration;
 use super::classic::ClassicGroup;
 use super::consumer::{ConsumerGroup, Member};
 use super::group::Group;
-use super::machine::require_id;
 use super::step::Step;
+use super::validation::require_id;
 use super::{CONSUMER, Coordinator, GroupState};
 use crate::code;
 
@@ -115,7 +115,7 @@ impl Coordinator {
         member_id: Option<&str>,
         epoch: i32,
     ) -> Result<(), i16> {
-        let Group::Consumer(group) = self.group(group)? else { return Ok(()) };
+        let Group::Consumer(group) = self.shards.group(group)? else { return Ok(()) };
         if member_id.is_none() && epoch < 0 {
             return Ok(());
         }
@@ -128,7 +128,7 @@ impl Coordinator {
     /// [subscribed](Self::is_subscribed) topics must still be refused.
     pub fn validate_offset_delete(&self, group: &str) -> Result<(), i16> {
         require_id(group)?;
-        match self.group(group)? {
+        match self.shards.group(group)? {
             Group::Dead => Err(code::GROUP_ID_NOT_FOUND),
             Group::Classic(group) if !group.is_empty() && group.protocol_type != CONSUMER => {
                 Err(code::NON_EMPTY_GROUP)
@@ -139,7 +139,7 @@ impl Coordinator {
 
     /// Whether a member of the group reads this topic, or might for all that we can tell.
     pub fn is_subscribed(&self, group: &str, topic: &str) -> bool {
-        match self.group(group) {
+        match self.shards.group(group) {
             Ok(Group::Classic(group)) if !group.is_empty() => match &group.topics {
                 Some(topics) => topics.contains(topic),
                 None => group.protocol_type == CONSUMER,
@@ -151,7 +151,7 @@ impl Coordinator {
 
     /// When the retention time of a group's offsets starts to run.
     pub fn retention(&self, group: &str) -> Retention {
-        match self.group(group) {
+        match self.shards.group(group) {
             Err(_) => Retention::Never,
             Ok(Group::Classic(group)) if !group.protocol_type.is_empty() => match group.state() {
                 GroupState::Empty => {

@@ -180,6 +180,13 @@ pub struct CurrentAssignment {
     pub revoking: BTreeMap<Partition, i32>,
 }
 
+impl CurrentAssignment {
+    /// The partitions that nobody else may have.
+    pub(crate) fn held(&self) -> impl Iterator<Item = &Partition> {
+        self.assigned.keys().chain(self.revoking.keys())
+    }
+}
+
 /// What a member of a KIP-848 group is waiting for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]

@@ -7,6 +7,9 @@ use alloc::vec::Vec;
 
 use super::Partition;
 
+/// The epoch of a static member that has left and means to return.
+pub(super) const AWAY: i32 = -2;
+
 /// A request for [`Coordinator::handle_request`](super::Coordinator::handle_request).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]

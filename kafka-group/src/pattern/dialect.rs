@@ -10,7 +10,7 @@ use core::fmt::Write as _;
 use regex_syntax::ast::ClassAsciiKind;
 use regex_syntax::hir::{Class, HirKind};
 
-use super::PatternError;
+use super::error::PatternError;
 
 /// RE2's limit on a counted repetition.
 const MOST_REPEATS: u32 = 1000;

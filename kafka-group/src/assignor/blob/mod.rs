@@ -4,10 +4,12 @@
 //! because later versions may only append.
 
 mod read;
+mod subscription_writer;
 mod write;
 
 pub use read::{Assignment, Partitions, StickyUserData, Subscription, Topics};
-pub use write::{SubscriptionWriter, UserData};
+pub use subscription_writer::SubscriptionWriter;
+pub use write::UserData;
 
 pub(super) const LATEST_VERSION: i16 = 3;
 pub(super) const NO_GENERATION: i32 = -1;

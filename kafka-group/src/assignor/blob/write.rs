@@ -1,107 +1,7 @@
-use super::{Assignment, LATEST_VERSION, NO_GENERATION};
-use crate::assignor::{Assignor, WriteError};
+//! Writes assignments, user data, and the fields that all blobs are made of.
 
-/// Writes a subscription blob.
-///
-/// Give topics and partitions sorted: the coordinator compares raw bytes to decide whether a
-/// rejoin changed anything. An empty buffer makes the error tell the size.
-#[derive(Clone, Copy, Debug)]
-#[must_use]
-pub struct SubscriptionWriter<'a> {
-    version: i16,
-    generation: i32,
-    rack: Option<&'a str>,
-    user_data: Option<&'a [u8]>,
-}
-
-impl Default for SubscriptionWriter<'_> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<'a> SubscriptionWriter<'a> {
-    /// Version 3, with no generation, rack or user data.
-    pub const fn new() -> Self {
-        Self { version: LATEST_VERSION, generation: NO_GENERATION, rack: None, user_data: None }
-    }
-
-    /// Sets the version, 0 to 3. Fields that it lacks are left out.
-    pub const fn with_version(mut self, version: i16) -> Self {
-        self.version = version;
-        self
-    }
-
-    /// Sets the generation of the member's last assignment.
-    pub const fn with_generation(mut self, generation: i32) -> Self {
-        self.generation = generation;
-        self
-    }
-
-    /// Sets `client.rack`.
-    pub const fn with_rack(mut self, rack: Option<&'a str>) -> Self {
-        self.rack = rack;
-        self
-    }
-
-    /// Sets the user data that [`SubscriptionWriter::write`] sends.
-    pub const fn with_user_data(mut self, user_data: Option<&'a [u8]>) -> Self {
-        self.user_data = user_data;
-        self
-    }
-
-    /// Writes the blob at the start of `out`, and returns its length.
-    pub fn write<'t>(
-        &self,
-        topics: impl IntoIterator<Item = &'t str>,
-        owned: impl IntoIterator<Item = (&'t str, i32)>,
-        out: &mut [u8],
-    ) -> Result<usize, WriteError> {
-        self.write_with(topics, owned, out, |data| data.write_all(self.user_data))
-    }
-
-    /// As [`SubscriptionWriter::write`], with the user data that `assignor` makes from the
-    /// member's `previous` assignment. That counts even if it has since been revoked.
-    pub fn write_for<'t>(
-        &self,
-        assignor: &dyn Assignor,
-        topics: impl IntoIterator<Item = &'t str>,
-        owned: impl IntoIterator<Item = (&'t str, i32)>,
-        previous: impl IntoIterator<Item = (&'t str, i32)>,
-        out: &mut [u8],
-    ) -> Result<usize, WriteError> {
-        self.write_with(topics, owned, out, |data| {
-            assignor.write_user_data(&mut previous.into_iter(), self.generation, data);
-        })
-    }
-
-    fn write_with<'t>(
-        &self,
-        topics: impl IntoIterator<Item = &'t str>,
-        owned: impl IntoIterator<Item = (&'t str, i32)>,
-        out: &mut [u8],
-        user_data: impl FnOnce(&mut UserData<'_, '_>),
-    ) -> Result<usize, WriteError> {
-        let mut writer = Writer::start(self.version, out)?;
-        let count_at = writer.reserve_count();
-        let count = topics.into_iter().map(|topic| writer.name(topic)).fold(0, |n, ()| n + 1);
-        writer.set_count(count_at, count);
-        writer.user_data(user_data);
-        if self.version >= 1 {
-            writer.partitions(&mut owned.into_iter());
-        }
-        if self.version >= 2 {
-            writer.put(&self.generation.to_be_bytes());
-        }
-        if self.version >= 3 {
-            match self.rack {
-                Some(rack) => writer.name(rack),
-                None => writer.put(&(-1i16).to_be_bytes()),
-            }
-        }
-        writer.finish()
-    }
-}
+use super::{Assignment, LATEST_VERSION};
+use crate::assignor::WriteError;
 
 impl Assignment<'_> {
     /// Writes an assignment blob of `version` 0 to 3 at the start of `out`, and returns its
@@ -119,7 +19,7 @@ impl Assignment<'_> {
     }
 }
 
-/// Where an [`Assignor`] writes the user data of a subscription.
+/// Where an [`Assignor`](crate::assignor::Assignor) writes the user data of a subscription.
 #[derive(Debug)]
 pub struct UserData<'w, 'out> {
     writer: &'w mut Writer<'out>,
@@ -139,7 +39,7 @@ impl UserData<'_, '_> {
         self.writer.partitions(partitions);
     }
 
-    fn write_all(&mut self, data: Option<&[u8]>) {
+    pub(super) fn write_all(&mut self, data: Option<&[u8]>) {
         if let Some(data) = data {
             self.write(data);
         }
@@ -148,14 +48,14 @@ impl UserData<'_, '_> {
 
 /// Goes on counting past the end of the buffer, so that the error can state the size needed.
 #[derive(Debug)]
-struct Writer<'out> {
+pub(super) struct Writer<'out> {
     out: &'out mut [u8],
     len: usize,
     too_long: bool,
 }
 
 impl<'out> Writer<'out> {
-    fn start(version: i16, out: &'out mut [u8]) -> Result<Self, WriteError> {
+    pub(super) fn start(version: i16, out: &'out mut [u8]) -> Result<Self, WriteError> {
         if !(0..=LATEST_VERSION).contains(&version) {
             return Err(WriteError::UnsupportedVersion(version));
         }
@@ -164,7 +64,7 @@ impl<'out> Writer<'out> {
         Ok(writer)
     }
 
-    fn put(&mut self, bytes: &[u8]) {
+    pub(super) fn put(&mut self, bytes: &[u8]) {
         self.put_at(self.len, bytes);
         self.len = self.len.saturating_add(bytes.len());
     }
@@ -176,24 +76,24 @@ impl<'out> Writer<'out> {
     }
 
     /// Writes a null length, and returns its place for `set_count`.
-    fn reserve_count(&mut self) -> usize {
+    pub(super) fn reserve_count(&mut self) -> usize {
         let position = self.len;
         self.put(&(-1i32).to_be_bytes());
         position
     }
 
-    fn set_count(&mut self, position: usize, count: usize) {
+    pub(super) fn set_count(&mut self, position: usize, count: usize) {
         self.too_long |= count > i32::MAX as usize;
         self.put_at(position, &(count as i32).to_be_bytes());
     }
 
-    fn name(&mut self, name: &str) {
+    pub(super) fn name(&mut self, name: &str) {
         self.too_long |= name.len() > i16::MAX as usize;
         self.put(&(name.len() as i16).to_be_bytes());
         self.put(name.as_bytes());
     }
 
-    fn partitions(&mut self, partitions: &mut dyn Iterator<Item = (&str, i32)>) {
+    pub(super) fn partitions(&mut self, partitions: &mut dyn Iterator<Item = (&str, i32)>) {
         let mut partitions = partitions.peekable();
         let (topics_at, mut topics) = (self.reserve_count(), 0);
         while let Some(&(topic, _)) = partitions.peek() {
@@ -209,7 +109,7 @@ impl<'out> Writer<'out> {
         self.set_count(topics_at, topics);
     }
 
-    fn user_data(&mut self, fill: impl FnOnce(&mut UserData<'_, '_>)) {
+    pub(super) fn user_data(&mut self, fill: impl FnOnce(&mut UserData<'_, '_>)) {
         let len_at = self.reserve_count();
         let start = self.len;
         let mut data = UserData { writer: self, is_null: true };
@@ -219,7 +119,7 @@ impl<'out> Writer<'out> {
         }
     }
 
-    fn finish(self) -> Result<usize, WriteError> {
+    pub(super) fn finish(self) -> Result<usize, WriteError> {
         if self.too_long {
             Err(WriteError::TooLong)
         } else if self.len > self.out.len() {

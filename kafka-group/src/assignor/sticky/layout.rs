@@ -12,8 +12,9 @@ use core::ops;
 
 use super::network::{Arc, Network, UNLIMITED};
 use crate::assignor::claims::Owners;
+use crate::assignor::roster::{RACKLESS, REMOTE};
 use crate::assignor::scratch::words;
-use crate::assignor::view::{RACKLESS, REMOTE, racks_in, suits};
+use crate::assignor::view::{racks_in, suits};
 use crate::assignor::{AssignError, Scratch, Size, View};
 
 /// The cost of a partition that does not stay with a local owner.

@@ -5,8 +5,8 @@
 
 use core::{mem, ops};
 
-use crate::assignor::scratch::words;
-use crate::assignor::{AssignError, NONE, Scratch};
+use crate::assignor::scratch::{NONE, words};
+use crate::assignor::{AssignError, Scratch};
 
 pub(super) const UNLIMITED: u32 = i32::MAX as u32;
 

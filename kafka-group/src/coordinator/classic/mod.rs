@@ -3,6 +3,7 @@
 //! Only completed rebalances are stored. All that happens between two of them is lost in a
 //! restart, after which the members notice and begin again.
 
+mod downgrade;
 mod join;
 mod session;
 mod sync;
@@ -15,7 +16,7 @@ use core::time::Duration;
 
 use super::outbox::Ticket;
 use super::step::Step;
-use super::table::{Deadlines, Map, Secret, Tally};
+use super::table::{Deadlines, Map, Secret, Tally, after};
 use super::{
     CONSUMER, ClassicMember, ClassicState, Client, Entry, GroupState, Identity, JoinReply,
     Protocol, Reply, SyncReply,
@@ -133,36 +134,6 @@ impl ClassicGroup {
         group
     }
 
-    /// A stable group of these members, which must have a protocol in common. It is written to
-    /// the log, and rebalanced at once if `outdated`.
-    pub fn adopt(
-        step: &mut Step<'_>,
-        generation: i32,
-        members: impl Iterator<Item = (String, Member)>,
-        outdated: bool,
-    ) -> Self {
-        let mut group = Self::from_stored(step.shared.secret, ClassicState::default());
-        members.for_each(|(id, member)| group.insert(id, member));
-        group.generation = generation;
-        group.protocol_type = CONSUMER.into();
-        group.protocol = group.elect_protocol();
-        group.leader = group.members.keys().next().cloned();
-        group.topics = group.read_topics();
-        group.enter(step, Phase::Stable);
-        group.stored = group.to_stored();
-        if outdated {
-            // A restart must not forget the rebalance. With no leader stored, `resume` starts it
-            // again. For Kafka, which does not, a generation that no member has yet mostly will.
-            (group.stored.leader, group.stored.generation) = (None, generation.saturating_add(1));
-        }
-        step.write(Entry::Classic(Some(group.stored.clone())), Entry::Classic(None));
-        group.resume(step);
-        if outdated {
-            group.rebalance(step);
-        }
-        group
-    }
-
     pub fn state(&self) -> GroupState {
         match self.phase {
             Phase::Empty => GroupState::Empty,
@@ -193,6 +164,13 @@ impl ClassicGroup {
             return Err(code::FENCED_INSTANCE_ID);
         }
         if self.members.contains_key(member_id) { Ok(()) } else { Err(code::UNKNOWN_MEMBER_ID) }
+    }
+
+    /// Starts a member's session anew.
+    pub fn touch(&mut self, step: &Step<'_>, id: &str) {
+        if let Some(member) = self.members.get(id) {
+            self.sessions.set(id, after(step.now, member.session_timeout_ms));
+        }
     }
 
     pub fn refuse_parked(&mut self, step: &mut Step<'_>, error: i16) {

@@ -19,13 +19,6 @@ impl ClassicGroup {
         }
     }
 
-    /// Starts a member's session anew.
-    pub fn touch(&mut self, step: &Step<'_>, id: &str) {
-        if let Some(member) = self.members.get(id) {
-            self.sessions.set(id, after(step.now, member.session_timeout_ms));
-        }
-    }
-
     /// Returns an error code for each member.
     pub fn leave(&mut self, step: &mut Step<'_>, members: &[Identity]) -> Vec<i16> {
         let errors: Vec<i16> =

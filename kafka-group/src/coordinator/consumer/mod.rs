@@ -15,8 +15,6 @@ use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
-pub(super) use heartbeat::{check_regex, validate_heartbeat};
-
 use super::step::Step;
 use super::table::{Deadlines, Map, Secret, Tally, after};
 use super::{
@@ -24,9 +22,6 @@ use super::{
     Partition, RegexMatches, TargetEpoch,
 };
 use crate::code;
-
-/// The epoch of a static member that has left and means to return.
-pub(super) const AWAY: i32 = -2;
 
 /// The epoch of a group that never had a member. 0 is how members ask to join.
 pub(super) const FIRST_EPOCH: i32 = 1;
@@ -211,17 +206,6 @@ impl ConsumerGroup {
         self.write(step, Entry::Member(id.into(), None));
     }
 
-    pub fn remove(&mut self, step: &mut Step<'_>, ids: &BTreeSet<String>) {
-        ids.iter().for_each(|id| self.erase_member(step, id));
-        self.advance_epoch(step, true);
-        if self.members.is_empty() {
-            // No heartbeat will come to compute the target, and there is nothing to compute.
-            let epoch = TargetEpoch { epoch: self.epoch.epoch, computed_at: 0 };
-            self.write(step, Entry::TargetEpoch(Some(epoch)));
-            self.next_assignment = Duration::ZERO;
-        }
-    }
-
     pub fn state(&self) -> GroupState {
         if self.members.is_empty() {
             GroupState::Empty
@@ -254,6 +238,10 @@ impl ConsumerGroup {
 
     pub fn holder_of(&self, instance_id: &str) -> Option<&String> {
         self.index.instances.get(instance_id)
+    }
+
+    pub fn is_held(&self, partition: &Partition) -> bool {
+        self.index.holders.contains_key(partition)
     }
 
     pub fn is_subscribed(&self, topic: &str) -> bool {
@@ -330,12 +318,5 @@ impl Index {
             self.classic_protocols.remove(classic.protocols.iter().map(|protocol| &protocol.name));
             self.classic_members -= 1;
         }
-    }
-}
-
-impl CurrentAssignment {
-    /// The partitions that nobody else may have.
-    pub(crate) fn held(&self) -> impl Iterator<Item = &Partition> {
-        self.assigned.keys().chain(self.revoking.keys())
     }
 }

@@ -80,10 +80,6 @@ impl ConsumerGroup {
         }
         CurrentAssignment { epoch, previous_epoch, state, assigned, revoking: BTreeMap::new() }
     }
-
-    pub fn is_held(&self, partition: &Partition) -> bool {
-        self.index.holders.contains_key(partition)
-    }
 }
 
 /// A topic that the member has unsubscribed from is revoked without waiting for a new target.

@@ -3,6 +3,7 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use super::{ConsumerGroup, Member};
 use crate::assignor::{self, Assignor, server};
@@ -26,6 +27,18 @@ impl ConsumerGroup {
         if members_changed || rematched || topics_hash != self.epoch.topics_hash {
             let epoch = GroupEpoch { epoch: self.epoch.epoch.saturating_add(1), topics_hash };
             self.write(step, Entry::Epoch(Some(epoch)));
+        }
+    }
+
+    /// Removes members, which raises the epoch.
+    pub fn remove(&mut self, step: &mut Step<'_>, ids: &BTreeSet<String>) {
+        ids.iter().for_each(|id| self.erase_member(step, id));
+        self.advance_epoch(step, true);
+        if self.members.is_empty() {
+            // No heartbeat will come to compute the target, and there is nothing to compute.
+            let epoch = TargetEpoch { epoch: self.epoch.epoch, computed_at: 0 };
+            self.write(step, Entry::TargetEpoch(Some(epoch)));
+            self.next_assignment = Duration::ZERO;
         }
     }
 
