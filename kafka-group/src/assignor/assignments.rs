@@ -1,6 +1,6 @@
 use core::{fmt, ops};
 
-use super::roster::Roster;
+use super::numbering::Numbering;
 use super::scratch::{NONE, words};
 use super::{AssignError, BlobError, Scratch, Size, WriteError};
 
@@ -13,7 +13,7 @@ const TAIL: [u8; 4] = (-1i32).to_be_bytes();
 ///
 /// Each blob has the version of that member's subscription.
 pub struct Assignments<'a> {
-    roster: Roster<'a>,
+    numbering: Numbering<'a>,
     /// The member for each slot.
     plan: &'a [u32],
     versions: &'a [u32],
@@ -32,7 +32,7 @@ impl<'a> Assignments<'a> {
     }
 
     pub(super) fn new(
-        roster: Roster<'a>,
+        numbering: Numbering<'a>,
         plan: &'a [u32],
         versions: &'a [u32],
         unreadable: Option<(usize, BlobError)>,
@@ -40,10 +40,10 @@ impl<'a> Assignments<'a> {
         scratch: &mut Scratch<'a>,
     ) -> Result<Self, AssignError> {
         let empty_len = (HEAD_LEN + TAIL.len()) as u32;
-        let sizes = scratch.take_rows(roster.members.len(), [empty_len, NONE, 0])?;
-        for topic in 0..roster.topics.len() as u32 {
-            let topic_len = 6 + roster.topic(topic).name.len() as u32;
-            for &member in &plan[roster.slots(topic)] {
+        let sizes = scratch.take_rows(numbering.members.len(), [empty_len, NONE, 0])?;
+        for topic in 0..numbering.topics.len() as u32 {
+            let topic_len = 6 + numbering.topic(topic).name.len() as u32;
+            for &member in &plan[numbering.slots(topic)] {
                 let Some([len, last_topic, topics]) = sizes.get_mut(member as usize) else {
                     continue;
                 };
@@ -54,16 +54,16 @@ impl<'a> Assignments<'a> {
             }
         }
 
-        let blobs = scratch.take_rows(roster.members.len(), [0; 3])?;
+        let blobs = scratch.take_rows(numbering.members.len(), [0; 3])?;
         let mut start = 0u32;
-        for (&index, &[len, _, topics]) in roster.members.iter().zip(&*sizes) {
+        for (&index, &[len, _, topics]) in numbering.members.iter().zip(&*sizes) {
             let end = start.checked_add(len).filter(|&end| end <= i32::MAX as u32);
             let end = end.ok_or(AssignError::TooLarge)?;
             blobs[index as usize] = [start, end, topics];
             start = end;
         }
         let len = start as usize;
-        Ok(Self { roster, plan, versions, blobs, cursors: sizes, len, unreadable, withholds })
+        Ok(Self { numbering, plan, versions, blobs, cursors: sizes, len, unreadable, withholds })
     }
 
     /// The length of all blobs together.
@@ -90,7 +90,7 @@ impl<'a> Assignments<'a> {
     /// Writes all blobs at the start of `out`, and returns their length.
     pub fn write(&mut self, out: &mut [u8]) -> Result<usize, WriteError> {
         let out = out.get_mut(..self.len).ok_or(WriteError::BufferTooSmall { needed: self.len })?;
-        for (member, &index) in self.roster.members.iter().enumerate() {
+        for (member, &index) in self.numbering.members.iter().enumerate() {
             let [start, end, topics] = self.blobs[index as usize];
             let blob = &mut out[start as usize..end as usize];
             put(blob, 0, (self.versions[member] as u16).to_be_bytes());
@@ -100,9 +100,9 @@ impl<'a> Assignments<'a> {
         }
 
         // All blobs grow side by side, so the plan is read in order and never sorted by member.
-        for topic in 0..self.roster.topics.len() as u32 {
-            let name = self.roster.topic(topic).name.as_bytes();
-            for (partition, &member) in (0u32..).zip(&self.plan[self.roster.slots(topic)]) {
+        for topic in 0..self.numbering.topics.len() as u32 {
+            let name = self.numbering.topic(topic).name.as_bytes();
+            for (partition, &member) in (0u32..).zip(&self.plan[self.numbering.slots(topic)]) {
                 let Some([next, last_topic, count]) = self.cursors.get_mut(member as usize) else {
                     continue;
                 };

@@ -1,6 +1,6 @@
 //! Who holds each partition, going by what the members say.
 
-use super::roster::Roster;
+use super::numbering::Numbering;
 use super::scratch::{NONE, words};
 use super::{AssignError, Partitions, Scratch, Size};
 
@@ -19,37 +19,50 @@ impl<'a> Claims<'a> {
         words([(size.partitions, 1), (size.members, 1)])
     }
 
-    pub(super) fn new(roster: &Roster<'_>, scratch: &mut Scratch<'a>) -> Result<Self, AssignError> {
+    pub(super) fn new(
+        numbering: &Numbering<'_>,
+        scratch: &mut Scratch<'a>,
+    ) -> Result<Self, AssignError> {
         // Cleared by the first claim, so a fresh group never touches this memory.
-        let claimants = scratch.take_dirty(roster.slot_count())?;
-        Ok(Self { claimants, generations: scratch.take(roster.members.len(), 0)?, is_empty: true })
+        let claimants = scratch.take_dirty(numbering.slot_count())?;
+        Ok(Self {
+            claimants,
+            generations: scratch.take(numbering.members.len(), 0)?,
+            is_empty: true,
+        })
     }
 
     /// Adds all of a classic member's claims. Those on partitions that do not exist are ignored.
     pub(super) fn add_all(
         &mut self,
-        roster: &Roster<'_>,
+        numbering: &Numbering<'_>,
         member: u32,
         generation: i32,
         mut partitions: Partitions<'_>,
     ) {
         self.generations[member as usize] = generation.cast_unsigned();
         while let Some((name, numbers)) = partitions.next_topic() {
-            if let Some(topic) = roster.find_topic(name) {
+            if let Some(topic) = numbering.find_topic(name) {
                 for number in numbers {
-                    self.add(roster, member, topic, i32::from_be_bytes(*number));
+                    self.add(numbering, member, topic, i32::from_be_bytes(*number));
                 }
             }
         }
     }
 
     #[inline]
-    pub(super) fn add(&mut self, roster: &Roster<'_>, member: u32, topic: u32, partition: i32) {
+    pub(super) fn add(
+        &mut self,
+        numbering: &Numbering<'_>,
+        member: u32,
+        topic: u32,
+        partition: i32,
+    ) {
         if self.is_empty {
             self.claimants.fill(NONE);
             self.is_empty = false;
         }
-        let claimants = &mut self.claimants[roster.slots(topic)];
+        let claimants = &mut self.claimants[numbering.slots(topic)];
         let Some(claimant) = claimants.get_mut(partition.cast_unsigned() as usize) else { return };
         if *claimant == NONE {
             *claimant = member;

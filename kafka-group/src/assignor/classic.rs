@@ -2,11 +2,11 @@
 
 use core::iter;
 
-use super::audience::Audiences;
 use super::blob::LATEST_VERSION;
 use super::claims::{Claims, Owners};
-use super::roster::{RACKLESS, Roster};
+use super::numbering::{Numbering, RACKLESS};
 use super::scratch::{name_capacity, words};
+use super::subscribers::SubscriberSets;
 use super::{
     AssignError, Assignments, Assignor, Group, Scratch, Size, Subscription, Topics, View, strategy,
 };
@@ -19,11 +19,11 @@ pub fn scratch_len(assignor: &dyn Assignor, group: &dyn Group) -> usize {
     let size = Size::of(group, subscriptions);
     if size.partitions > i32::MAX as usize {
         // `assign` refuses such a group before it takes more.
-        return Roster::scratch_len(&size);
+        return Numbering::scratch_len(&size);
     }
     words([
-        (Roster::scratch_len(&size), 1),
-        (Audiences::scratch_len(&size), 1),
+        (Numbering::scratch_len(&size), 1),
+        (SubscriberSets::scratch_len(&size), 1),
         (Claims::scratch_len(&size), usize::from(assignor.is_cooperative())),
         (size.members, 2),
         (size.partitions, 1),
@@ -51,17 +51,17 @@ fn run<'a>(
     group: &'a dyn Group,
     scratch: &mut Scratch<'a>,
 ) -> Result<Assignments<'a>, AssignError> {
-    let roster = Roster::new(group, scratch)?;
-    let (member_count, topic_count) = (roster.members.len(), roster.topics.len());
+    let numbering = Numbering::new(group, scratch)?;
+    let (member_count, topic_count) = (numbering.members.len(), numbering.topics.len());
     let versions = scratch.take(member_count, 0)?;
     let racks = scratch.take(if group.rack_count() > 0 { member_count } else { 0 }, RACKLESS)?;
     let mut claims =
-        assignor.is_cooperative().then(|| Claims::new(&roster, scratch)).transpose()?;
+        assignor.is_cooperative().then(|| Claims::new(&numbering, scratch)).transpose()?;
     let mut unreadable = None;
 
-    let audiences = Audiences::new(member_count, topic_count, scratch, |runs| {
+    let subscriber_sets = SubscriberSets::new(member_count, topic_count, scratch, |runs| {
         let mut current = Topics::default();
-        for (member, &index) in (0..).zip(roster.members) {
+        for (member, &index) in (0..).zip(numbering.members) {
             let blob = group.member(index as usize).subscription;
             let subscription = match Subscription::parse_beside(blob, &current) {
                 Ok(subscription) => subscription,
@@ -76,22 +76,23 @@ fn run<'a>(
             if !topics.is(&current) {
                 current = topics.clone();
                 let names = iter::from_fn(|| topics.next_bytes());
-                runs.start(member, names.filter_map(|name| roster.find_topic(name)))?;
+                runs.start(member, names.filter_map(|name| numbering.find_topic(name)))?;
             }
             versions[member as usize] = subscription.version().min(LATEST_VERSION) as u32;
             if let Some(rack) = racks.get_mut(member as usize) {
-                *rack = roster.find_rack(subscription.rack());
+                *rack = numbering.find_rack(subscription.rack());
             }
             if let Some(claims) = &mut claims {
                 let generation = subscription.claim_generation();
-                claims.add_all(&roster, member, generation, subscription.owned());
+                claims.add_all(&numbering, member, generation, subscription.owned());
             }
         }
         Ok(())
     })?;
 
     let owners = claims.map_or_else(Owners::default, Claims::finish);
-    let plan = strategy::run(assignor, &View { roster, audiences, owners, racks }, scratch)?;
+    let plan =
+        strategy::run(assignor, &View { numbering, subscriber_sets, owners, racks }, scratch)?;
     let withholds = owners.withhold_moves(plan, member_count as u32);
-    Assignments::new(roster, plan, versions, unreadable, withholds, scratch)
+    Assignments::new(numbering, plan, versions, unreadable, withholds, scratch)
 }

@@ -39,21 +39,21 @@
 //! ```
 
 mod assignments;
-mod audience;
 mod blob;
 mod claims;
 mod classic;
 mod error;
 mod group;
+mod numbering;
 mod plan;
 mod range;
-mod roster;
 mod round_robin;
 mod scratch;
 #[cfg(feature = "alloc")]
 pub mod server;
 mod sticky;
 mod strategy;
+mod subscribers;
 mod view;
 
 pub use assignments::Assignments;

@@ -8,7 +8,8 @@ use super::{AssignError, Flaw, View};
 /// In a plan: left without an owner on purpose.
 const WITHHELD: u32 = NONE - 1;
 
-/// The assignment that an [`Assignor`](super::Assignor) is making. It refuses whatever would make it invalid.
+/// The assignment that an [`Assignor`](super::Assignor) is making. It refuses whatever would make
+/// it invalid.
 pub struct Plan<'a> {
     view: &'a View<'a>,
     /// The member for each slot.
@@ -59,11 +60,11 @@ impl<'a> Plan<'a> {
 
     /// Unchecked access for the built-in assignors, by partition.
     pub(super) fn topic_mut(&mut self, topic: u32) -> &mut [u32] {
-        &mut self.members[self.view.roster.slots(topic)]
+        &mut self.members[self.view.numbering.slots(topic)]
     }
 
     fn open_slot(&self, topic: u32, partition: u32) -> Result<usize, AssignError> {
-        match self.view.roster.slot(topic, partition) {
+        match self.view.numbering.slot(topic, partition) {
             Some(slot) if self.members[slot] == NONE => Ok(slot),
             Some(_) => Err(self.error(topic, partition, Flaw::GivenTwice)),
             None => Err(self.error(topic, partition, Flaw::NoSuchPartition)),
@@ -71,7 +72,7 @@ impl<'a> Plan<'a> {
     }
 
     fn error(&self, topic: u32, partition: u32, flaw: Flaw) -> AssignError {
-        let topic = *self.view.roster.topics.get(topic as usize).unwrap_or(&topic) as usize;
+        let topic = *self.view.numbering.topics.get(topic as usize).unwrap_or(&topic) as usize;
         AssignError::InvalidPlan { topic, partition, flaw }
     }
 }

@@ -1,8 +1,8 @@
 use core::iter;
 
-use super::roster::{RACKLESS, REMOTE};
+use super::numbering::{RACKLESS, REMOTE};
 use super::scratch::{NONE, words};
-use super::view::{racks_in, suits};
+use super::view::{is_local_to, racks_in};
 use super::{AssignError, Assignor, Plan, Scratch, Size, View};
 
 /// `range`: cuts each topic into one stretch per subscriber, the first ones longer by one.
@@ -28,7 +28,9 @@ impl Assignor for Range {
         plan: &mut Plan<'_>,
         scratch: &mut Scratch<'_>,
     ) -> Result<(), AssignError> {
-        let shape = |&topic: &u32| (view.audiences.of_topic(topic), view.roster.slots(topic).len());
+        let shape = |&topic: &u32| {
+            (view.subscriber_sets.of_topic(topic), view.numbering.slots(topic).len())
+        };
         let topics = scratch.take_indexes(view.topic_count() as usize)?;
         crate::sort::by_key(topics, shape);
         let families = || topics.chunk_by(|a, b| shape(a) == shape(b));
@@ -55,15 +57,15 @@ impl Assignor for Range {
             }
             shares.place_rest();
             for &topic in &family[1..] {
-                let to = view.roster.slots(topic).start;
-                plan.slots_mut().copy_within(view.roster.slots(first), to);
+                let to = view.numbering.slots(topic).start;
+                plan.slots_mut().copy_within(view.numbering.slots(first), to);
             }
         }
         Ok(())
     }
 }
 
-/// One topic being shared out. A *seat* is a position among its subscribers.
+/// One topic being shared out. `position` is a member's index among its subscribers.
 struct Shares<'a> {
     members: &'a [u32],
     taken: &'a mut [u32],
@@ -76,26 +78,26 @@ struct Shares<'a> {
 impl<'a> Shares<'a> {
     fn new(members: &'a [u32], taken: &'a mut [u32], plan: &'a mut [u32]) -> Self {
         taken[..members.len()].fill(0);
-        let (partitions, seats) = (plan.len() as u32, members.len() as u32);
-        Self { members, taken, plan, base: partitions / seats, extras: partitions % seats }
+        let (partitions, positions) = (plan.len() as u32, members.len() as u32);
+        Self { members, taken, plan, base: partitions / positions, extras: partitions % positions }
     }
 
     /// Once false, it stays false; so no search has to look back.
-    fn has_room(&self, seat: usize) -> bool {
-        self.taken[seat] < self.base + u32::from(self.extras > 0)
+    fn has_room(&self, position: usize) -> bool {
+        self.taken[position] < self.base + u32::from(self.extras > 0)
     }
 
-    fn give(&mut self, seat: usize, partition: usize) {
-        self.plan[partition] = self.members[seat];
-        self.taken[seat] += 1;
-        self.extras -= u32::from(self.taken[seat] > self.base);
+    fn give(&mut self, position: usize, partition: usize) {
+        self.plan[partition] = self.members[position];
+        self.taken[position] += 1;
+        self.extras -= u32::from(self.taken[position] > self.base);
     }
 
-    /// Fills a seat with the open partitions from `*next` on that are `wanted`.
-    fn fill(&mut self, seat: usize, next: &mut usize, wanted: impl Fn(u32) -> bool) {
-        while *next < self.plan.len() && self.has_room(seat) {
+    /// Gives a member the open partitions from `*next` on that are `wanted`.
+    fn fill(&mut self, position: usize, next: &mut usize, wanted: impl Fn(u32) -> bool) {
+        while *next < self.plan.len() && self.has_room(position) {
             if self.plan[*next] == NONE && wanted(*next as u32) {
-                self.give(seat, *next);
+                self.give(position, *next);
             }
             *next += 1;
         }
@@ -104,28 +106,29 @@ impl<'a> Shares<'a> {
     /// Each member in turn takes the lowest partitions that are in its rack.
     fn place_locally(&mut self, view: &View<'_>, topic: u32) {
         let mut next_by_rack = [0; REMOTE as usize + 1];
-        for (seat, &member) in self.members.iter().enumerate() {
+        for (position, &member) in self.members.iter().enumerate() {
             let rack = view.rack_index(member);
-            let is_local = |partition| suits(rack, view.replica_racks(topic, partition));
-            self.fill(seat, &mut next_by_rack[rack as usize], is_local);
+            let is_local = |partition| is_local_to(rack, view.replica_racks(topic, partition));
+            self.fill(position, &mut next_by_rack[rack as usize], is_local);
         }
     }
 
     /// Each partition number goes to the first member whose rack has it in all of `topics`.
     fn place_jointly(&mut self, view: &View<'_>, topics: &[u32]) {
-        let mut seat_by_rack = [0; RACKLESS as usize + 1];
+        let mut position_by_rack = [0; RACKLESS as usize + 1];
         for partition in 0..self.plan.len() {
             let replica_racks = |&topic: &u32| view.replica_racks(topic, partition as u32);
             let shared = topics.iter().map(replica_racks).fold(u64::MAX, |all, racks| all & racks);
             let mut first = self.members.len();
             for rack in racks_in(shared).chain([RACKLESS]) {
-                let seat = &mut seat_by_rack[rack as usize];
-                while *seat < first
-                    && !(view.rack_index(self.members[*seat]) == rack && self.has_room(*seat))
+                let position = &mut position_by_rack[rack as usize];
+                while *position < first
+                    && !(view.rack_index(self.members[*position]) == rack
+                        && self.has_room(*position))
                 {
-                    *seat += 1;
+                    *position += 1;
                 }
-                first = first.min(*seat);
+                first = first.min(*position);
             }
             if first < self.members.len() {
                 self.give(first, partition);
@@ -135,8 +138,8 @@ impl<'a> Shares<'a> {
 
     fn place_rest(&mut self) {
         let mut next = 0;
-        for seat in 0..self.members.len() {
-            self.fill(seat, &mut next, |_| true);
+        for position in 0..self.members.len() {
+            self.fill(position, &mut next, |_| true);
         }
     }
 }

@@ -7,10 +7,10 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::audience::Audiences;
 use super::claims::Claims;
-use super::roster::Roster;
+use super::numbering::Numbering;
 use super::scratch::{counts_to_starts, name_capacity, words};
+use super::subscribers::SubscriberSets;
 use super::{AssignError, Assignor, Group, Plan, Scratch, Size, Topic, View, sticky, strategy};
 
 /// `uniform`: as even a share as the subscriptions allow, reached with the fewest moves.
@@ -85,16 +85,16 @@ impl Target {
         &self.partitions[start as usize..end as usize]
     }
 
-    fn new(roster: &Roster<'_>, plan: &[u32]) -> Self {
-        let mut cursors = vec![0; roster.members.len()];
+    fn new(numbering: &Numbering<'_>, plan: &[u32]) -> Self {
+        let mut cursors = vec![0; numbering.members.len()];
         for &member in plan {
             if let Some(count) = cursors.get_mut(member as usize) {
                 *count += 1;
             }
         }
         let mut partitions = vec![(0, 0); counts_to_starts(&mut cursors) as usize];
-        for (topic, &index) in (0..).zip(roster.topics) {
-            for (partition, &member) in (0..).zip(&plan[roster.slots(topic)]) {
+        for (topic, &index) in (0..).zip(numbering.topics) {
+            for (partition, &member) in (0..).zip(&plan[numbering.slots(topic)]) {
                 if let Some(next) = cursors.get_mut(member as usize) {
                     partitions[*next as usize] = (index, partition);
                     *next += 1;
@@ -103,7 +103,7 @@ impl Target {
         }
         let mut spans = vec![(0, 0); cursors.len()];
         let mut start = 0;
-        for (&index, &end) in roster.members.iter().zip(&cursors) {
+        for (&index, &end) in numbering.members.iter().zip(&cursors) {
             spans[index as usize] = (start, end);
             start = end;
         }
@@ -123,8 +123,8 @@ pub fn assign(
         return Err(AssignError::TooLarge);
     }
     let len = words([
-        (Roster::scratch_len(&size), 1),
-        (Audiences::scratch_len(&size), 1),
+        (Numbering::scratch_len(&size), 1),
+        (SubscriberSets::scratch_len(&size), 1),
         (Claims::scratch_len(&size), 1),
         (size.topics, 1),
         (size.partitions, 1),
@@ -142,33 +142,34 @@ fn run<'a>(
     tables: &'a Tables<'_>,
     scratch: &mut Scratch<'a>,
 ) -> Result<Target, AssignError> {
-    let roster = Roster::new(tables, scratch)?;
-    let numbers = scratch.take(roster.topics.len(), 0)?;
-    (0..).zip(roster.topics).for_each(|(number, &index)| numbers[index as usize] = number);
+    let numbering = Numbering::new(tables, scratch)?;
+    let numbers = scratch.take(numbering.topics.len(), 0)?;
+    (0..).zip(numbering.topics).for_each(|(number, &index)| numbers[index as usize] = number);
 
-    let mut claims = Claims::new(&roster, scratch)?;
-    let audiences = Audiences::new(roster.members.len(), numbers.len(), scratch, |runs| {
-        let mut current: &[u32] = &[];
-        for (member, &index) in (0..).zip(roster.members) {
-            let Member { topics, assigned, .. } = tables.members[index as usize];
-            if !core::ptr::eq(topics, current) && topics != current {
-                if topics.iter().any(|&topic| topic as usize >= numbers.len()) {
-                    return Err(AssignError::UnknownTopic { member: index as usize });
+    let mut claims = Claims::new(&numbering, scratch)?;
+    let subscriber_sets =
+        SubscriberSets::new(numbering.members.len(), numbers.len(), scratch, |runs| {
+            let mut current: &[u32] = &[];
+            for (member, &index) in (0..).zip(numbering.members) {
+                let Member { topics, assigned, .. } = tables.members[index as usize];
+                if !core::ptr::eq(topics, current) && topics != current {
+                    if topics.iter().any(|&topic| topic as usize >= numbers.len()) {
+                        return Err(AssignError::UnknownTopic { member: index as usize });
+                    }
+                    runs.start(member, topics.iter().map(|&topic| numbers[topic as usize]))?;
+                    current = topics;
                 }
-                runs.start(member, topics.iter().map(|&topic| numbers[topic as usize]))?;
-                current = topics;
-            }
-            for &(topic, partition) in assigned {
-                if let Some(&topic) = numbers.get(topic as usize) {
-                    claims.add(&roster, member, topic, partition);
+                for &(topic, partition) in assigned {
+                    if let Some(&topic) = numbers.get(topic as usize) {
+                        claims.add(&numbering, member, topic, partition);
+                    }
                 }
             }
-        }
-        Ok(())
-    })?;
+            Ok(())
+        })?;
 
-    let view = View { roster, audiences, owners: claims.finish(), racks: &[] };
-    Ok(Target::new(&roster, strategy::run(assignor, &view, scratch)?))
+    let view = View { numbering, subscriber_sets, owners: claims.finish(), racks: &[] };
+    Ok(Target::new(&numbering, strategy::run(assignor, &view, scratch)?))
 }
 
 struct Tables<'a> {

@@ -50,7 +50,7 @@ pub(super) fn run<'s>(
     view: &View<'_>,
     scratch: &mut Scratch<'s>,
 ) -> Result<&'s mut [u32], AssignError> {
-    let members = scratch.take(view.roster.slot_count(), NONE)?;
+    let members = scratch.take(view.numbering.slot_count(), NONE)?;
     let mut plan = Plan::new(view, members);
     assignor.assign(view, &mut plan, &mut scratch.lend())?;
     plan.check_complete()?;

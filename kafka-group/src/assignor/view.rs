@@ -2,9 +2,9 @@
 
 use core::fmt;
 
-use super::audience::Audiences;
 use super::claims::Owners;
-use super::roster::{RACKLESS, Roster};
+use super::numbering::{Numbering, RACKLESS};
+use super::subscribers::SubscriberSets;
 use super::{Subscription, Topic};
 
 /// A group as an [`Assignor`](super::Assignor) sees it.
@@ -13,8 +13,8 @@ use super::{Subscription, Topic};
 /// members by instance id, then the others by member id, and topics by name. A number out of range
 /// gives an empty answer.
 pub struct View<'a> {
-    pub(super) roster: Roster<'a>,
-    pub(super) audiences: Audiences<'a>,
+    pub(super) numbering: Numbering<'a>,
+    pub(super) subscriber_sets: SubscriberSets<'a>,
     pub(super) owners: Owners<'a>,
     /// For each member, the index of its rack, `RACKLESS` or `REMOTE`. Empty if no broker has
     /// a rack.
@@ -24,42 +24,44 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     /// The number of members.
     pub fn member_count(&self) -> u32 {
-        self.roster.members.len() as u32
+        self.numbering.members.len() as u32
     }
 
     /// The member's id.
     pub fn member_id(&self, member: u32) -> &'a str {
-        self.roster.member(member).id
+        self.numbering.member(member).id
     }
 
     /// The member's `group.instance.id`.
     pub fn instance_id(&self, member: u32) -> Option<&'a str> {
-        self.roster.member(member).instance_id
+        self.numbering.member(member).instance_id
     }
 
     /// The member's `client.rack`. For a classic member this reads its subscription.
     pub fn rack(&self, member: u32) -> Option<&'a str> {
-        self.roster.member(member).rack.or_else(|| self.subscription(member)?.rack())
+        self.numbering.member(member).rack.or_else(|| self.subscription(member)?.rack())
     }
 
     /// Reads a classic member's subscription, with its user data.
     pub fn subscription(&self, member: u32) -> Option<Subscription<'a>> {
-        Subscription::parse(self.roster.member(member).subscription).ok()
+        Subscription::parse(self.numbering.member(member).subscription).ok()
     }
 
     /// The number of topics.
     pub fn topic_count(&self) -> u32 {
-        self.roster.topics.len() as u32
+        self.numbering.topics.len() as u32
     }
 
     /// The topic's name and size.
     pub fn topic(&self, topic: u32) -> Topic<'a> {
-        self.roster.topic(topic)
+        self.numbering.topic(topic)
     }
 
     /// The members that subscribe to the topic, in ascending order.
     pub fn subscribers(&self, topic: u32) -> &'a [u32] {
-        self.audiences.of_topic(topic).map_or(&[], |audience| self.audiences.members(audience))
+        self.subscriber_sets
+            .of_topic(topic)
+            .map_or(&[], |subscriber_set| self.subscriber_sets.members(subscriber_set))
     }
 
     /// The member that holds the partition now, though it may no longer subscribe.
@@ -67,13 +69,13 @@ impl<'a> View<'a> {
     /// Known to cooperative assignors and under KIP-848. Of two claims the one of the later
     /// generation counts, and at equal generations neither.
     pub fn owner(&self, topic: u32, partition: u32) -> Option<u32> {
-        self.owners.get(self.roster.slot(topic, partition)?)
+        self.owners.get(self.numbering.slot(topic, partition)?)
     }
 
     /// Whether the member names no rack, or the partition has a replica in it.
     pub fn is_local(&self, member: u32, topic: u32, partition: u32) -> bool {
-        self.roster.slot(topic, partition).is_some()
-            && suits(self.rack_index(member), self.replica_racks(topic, partition))
+        self.numbering.slot(topic, partition).is_some()
+            && is_local_to(self.rack_index(member), self.replica_racks(topic, partition))
     }
 
     pub(super) fn rack_index(&self, member: u32) -> u32 {
@@ -81,7 +83,9 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn replica_racks(&self, topic: u32, partition: u32) -> u64 {
-        self.roster.group.replica_racks(self.roster.topics[topic as usize] as usize, partition)
+        self.numbering
+            .group
+            .replica_racks(self.numbering.topics[topic as usize] as usize, partition)
     }
 
     /// The mask of the broker racks that `members` are in.
@@ -122,7 +126,7 @@ fn rack_bit(rack: u32) -> u64 {
 }
 
 /// Whether a member in `rack` can read from one of `replica_racks` without leaving its own.
-pub(super) fn suits(rack: u32, replica_racks: u64) -> bool {
+pub(super) fn is_local_to(rack: u32, replica_racks: u64) -> bool {
     rack == RACKLESS || rack_bit(rack) & replica_racks != 0
 }
 

@@ -11,9 +11,9 @@ use super::classic::ClassicGroup;
 use super::consumer::ConsumerGroup;
 use super::outbox::Ticket;
 use super::reply::Refusal;
-use super::request::AWAY;
+use super::request::STATIC_LEAVE_EPOCH;
 use super::step::Step;
-use super::table::Secret;
+use super::table::HashKey;
 use super::validation::check_regex;
 use super::{
     ClassicState, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, Entry, GroupState,
@@ -32,12 +32,12 @@ pub(super) enum Group {
 
 impl Group {
     /// A group that only stores offsets.
-    pub fn simple(secret: Secret) -> Self {
-        Self::classic(secret, ClassicState::default())
+    pub fn simple(hash_key: HashKey) -> Self {
+        Self::classic(hash_key, ClassicState::default())
     }
 
-    pub fn classic(secret: Secret, state: ClassicState) -> Self {
-        Self::Classic(Box::new(ClassicGroup::from_stored(secret, state)))
+    pub fn classic(hash_key: HashKey, state: ClassicState) -> Self {
+        Self::Classic(Box::new(ClassicGroup::from_stored(hash_key, state)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -50,16 +50,16 @@ impl Group {
 
     /// Compaction removes earlier records and keeps later ones, so no record may rely on another
     /// having come before it.
-    pub fn replay(&mut self, secret: Secret, entry: Entry) {
+    pub fn replay(&mut self, hash_key: HashKey, entry: Entry) {
         match (&mut *self, entry) {
-            (_, Entry::Classic(Some(state))) => *self = Self::classic(secret, state),
+            (_, Entry::Classic(Some(state))) => *self = Self::classic(hash_key, state),
             (Self::Classic(_), Entry::Classic(None)) | (Self::Consumer(_), Entry::Epoch(None)) => {
                 *self = Self::Dead;
             }
             (Self::Consumer(group), entry) => _ = group.apply(entry),
             (_, entry) if entry.is_tombstone() => {}
             (_, entry) => {
-                let mut group = ConsumerGroup::new(secret);
+                let mut group = ConsumerGroup::new(hash_key);
                 group.apply(entry);
                 *self = Self::Consumer(Box::new(group));
             }
@@ -76,13 +76,13 @@ impl Group {
     }
 
     /// Writes the group's tombstones. No request may be parked in it.
-    pub fn erase(&mut self, step: &mut Step<'_>) {
+    pub fn write_tombstones(&mut self, step: &mut Step<'_>) {
         match core::mem::take(self) {
             Self::Dead => {}
             Self::Classic(group) => {
                 step.write(Entry::Classic(None), Entry::Classic(Some(group.stored)));
             }
-            Self::Consumer(group) => group.erase(step),
+            Self::Consumer(group) => group.write_tombstones(step),
         }
     }
 
@@ -91,7 +91,7 @@ impl Group {
             Self::Dead => Err(code::GROUP_ID_NOT_FOUND),
             _ if !self.is_empty() => Err(code::NON_EMPTY_GROUP),
             _ => {
-                self.erase(step);
+                self.write_tombstones(step);
                 Ok(())
             }
         }
@@ -147,11 +147,11 @@ impl Group {
             }
             _ if !request.member.member_id.is_empty() => return Err(code::UNKNOWN_MEMBER_ID),
             Self::Dead => step.check_room_for_group()?,
-            Self::Consumer(_) => self.erase(step),
+            Self::Consumer(_) => self.write_tombstones(step),
         }
         let state = ClassicState { changed_at: step.wall_clock(), ..ClassicState::default() };
         step.write(Entry::Classic(Some(state.clone())), Entry::Classic(None));
-        *self = Self::classic(step.shared.secret, state);
+        *self = Self::classic(step.shared.hash_key, state);
         self.join(step, ticket, request)
     }
 
@@ -192,7 +192,7 @@ impl Group {
             Self::Classic(group) => group.leave(step, members),
             Self::Consumer(group) => {
                 let found: Vec<Result<String, i16>> =
-                    members.iter().map(|member| group.find_leaver(member)).collect();
+                    members.iter().map(|member| group.find_leaving_member(member)).collect();
                 self.remove_consumers(step, &found.iter().flatten().cloned().collect());
                 found.into_iter().map(|found| found.err().unwrap_or(0)).collect()
             }
@@ -216,8 +216,8 @@ impl Group {
         }
         group.identify(&request.member)?;
         let member_id = request.member.member_id;
-        if request.epoch == AWAY {
-            group.step_away(step, &member_id);
+        if request.epoch == STATIC_LEAVE_EPOCH {
+            group.leave_static(step, &member_id);
         } else {
             self.remove_consumers(step, &[member_id.clone()].into());
         }
@@ -231,7 +231,7 @@ impl Group {
         step: &mut Step<'_>,
         joiner: &Identity,
     ) -> Result<(), Refusal> {
-        let mut group = ConsumerGroup::new(step.shared.secret);
+        let mut group = ConsumerGroup::new(step.shared.hash_key);
         match self {
             Self::Dead => step.check_room_for_group().map_err(|error| {
                 Refusal::new(error, "The coordinator holds as many groups as it may.")
@@ -240,12 +240,12 @@ impl Group {
                 migration::upgrade(classic, step.shared, joiner.instance_id.as_deref(), &mut group)
                     .map_err(|reason| Refusal::new(code::GROUP_ID_NOT_FOUND, reason))?;
                 // Asked now, while a refusal still leaves the classic group as it was.
-                group.find_predecessor(joiner, false)?;
+                group.find_replaced_member(joiner, false)?;
             }
             _ => {}
         }
         self.refuse_parked(step, code::REBALANCE_IN_PROGRESS);
-        self.erase(step);
+        self.write_tombstones(step);
         for entry in group.entries() {
             // The tombstone of the epoch undoes the whole group.
             step.write(entry, Entry::Epoch(None));
@@ -297,8 +297,8 @@ impl Group {
         let Self::Consumer(group) = self else { return };
         let members = migration::classic_members(group, step.shared, leaving);
         let generation = group.epoch.epoch;
-        self.erase(step);
-        let group = ClassicGroup::adopt(step, generation, members.into_iter(), outdated);
+        self.write_tombstones(step);
+        let group = ClassicGroup::from_downgrade(step, generation, members.into_iter(), outdated);
         *self = Self::Classic(Box::new(group));
     }
 }

@@ -13,7 +13,7 @@ use super::outbox::{Outbox, Ticket};
 use super::reply::Refusal;
 use super::shards::Shards;
 use super::step::{Shared, Step};
-use super::table::{Secret, millis};
+use super::table::{HashKey, millis};
 use super::topics::{Topic, Topics};
 use super::validation::{require_id, validate_heartbeat};
 use super::{
@@ -45,7 +45,7 @@ impl Coordinator {
         Ok(Self {
             shared: Shared {
                 config,
-                secret: Secret(seed),
+                hash_key: HashKey(seed),
                 topics: Topics::default(),
                 assignors: vec![&assignor::server::Uniform, &assignor::Range],
                 clock: None,

@@ -31,7 +31,7 @@ pub(super) fn upgrade(
         return Err("The group is classic, and has no room for another member.");
     }
     let (generation, mut claims) = (classic.generation, Vec::new());
-    let mut has_unwanted = false;
+    let mut has_unsubscribed = false;
     for (id, member) in &classic.members {
         // Before the first rebalance ends, or in a later one, it may lack the elected protocol.
         let protocol = member.protocol(classic.protocol.as_deref()).or(member.protocols.first());
@@ -49,8 +49,8 @@ pub(super) fn upgrade(
         if assigned.keys().any(|partition| group.is_held(partition)) {
             return Err("The group is classic, and its assignor gives a partition to two members.");
         }
-        let is_wanted = |name: &str| subscription.topics().any(|topic| topic == name);
-        has_unwanted |= assignment.partitions().any(|(topic, _)| !is_wanted(topic));
+        let is_subscribed = |name: &str| subscription.topics().any(|topic| topic == name);
+        has_unsubscribed |= assignment.partitions().any(|(topic, _)| !is_subscribed(topic));
         claims.push((id, Vec::from_iter(blobs::by_id(&shared.topics, subscription.owned()))));
         let metadata = MemberMetadata {
             instance_id: member.instance_id.clone(),
@@ -70,13 +70,13 @@ pub(super) fn upgrade(
         let current = CurrentAssignment { epoch, previous_epoch, assigned, ..Default::default() };
         group.apply(Entry::Current(id.clone(), Some(current)));
     }
-    let has_orphans = !group.holds_everything(shared);
+    let has_unowned = !group.is_fully_assigned(shared);
     claims.into_iter().for_each(|(id, owned)| keep_revoking(group, id, owned));
     let epoch = generation.max(FIRST_EPOCH);
     // In the middle of a rebalance some partitions may have no owner, or one that has dropped their
     // topic. A hash that matches nothing has the target computed afresh, even if the joining member
     // changes no subscription.
-    let topics_hash = group.topics_hash(shared) ^ i64::from(has_orphans || has_unwanted);
+    let topics_hash = group.topics_hash(shared) ^ i64::from(has_unowned || has_unsubscribed);
     group.apply(Entry::Epoch(Some(GroupEpoch { epoch, topics_hash })));
     group.apply(Entry::TargetEpoch(Some(TargetEpoch { epoch, computed_at: 0 })));
     Ok(())

@@ -61,7 +61,6 @@ mod config;
 mod consumer;
 mod description;
 mod group;
-mod journal;
 mod machine;
 mod migration;
 mod offsets;
@@ -75,12 +74,12 @@ mod storage;
 mod table;
 mod topics;
 mod validation;
+mod writes;
 
 pub use config::{Config, ConfigError};
 pub use description::{
     ClassicDescription, ConsumerDescription, ConsumerMember, GroupState, GroupType, Listing,
 };
-pub use journal::{Write, WriteId};
 pub use machine::Coordinator;
 pub use offsets::{Committer, Retention};
 pub use record::{
@@ -96,6 +95,7 @@ pub use request::{
     LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
 };
 pub use topics::Matcher;
+pub use writes::{Write, WriteId};
 
 /// A topic id and the index of one of its partitions.
 pub type Partition = ([u8; 16], i32);

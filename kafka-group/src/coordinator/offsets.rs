@@ -53,7 +53,7 @@ impl<'a> Committer<'a> {
     }
 
     /// `error`, or what stands for it in replies to older clients.
-    fn modern(&self, error: i16) -> i16 {
+    fn if_knows_epochs(&self, error: i16) -> i16 {
         if self.knows_epochs { error } else { code::ILLEGAL_GENERATION }
     }
 }
@@ -87,13 +87,13 @@ impl Coordinator {
         }
         self.run(now, committer.group, |group, step| match group {
             Group::Dead if committer.generation >= 0 => {
-                Err(committer.modern(code::GROUP_ID_NOT_FOUND))
+                Err(committer.if_knows_epochs(code::GROUP_ID_NOT_FOUND))
             }
             // No record could hold the id, not even the tombstone that would end the group.
             Group::Dead if committer.group.len() > i16::MAX as usize => Err(code::INVALID_GROUP_ID),
             Group::Dead => {
                 step.check_room_for_group()?;
-                *group = Group::simple(step.shared.secret);
+                *group = Group::simple(step.shared.hash_key);
                 Ok(())
             }
             Group::Classic(group) => validate_classic(group, step, committer),
@@ -192,7 +192,7 @@ fn validate_classic(
     if group.state() == GroupState::CompletingRebalance {
         return Err(code::REBALANCE_IN_PROGRESS);
     }
-    group.touch(step, committer.member_id);
+    group.renew_session(step, committer.member_id);
     Ok(())
 }
 
@@ -221,7 +221,7 @@ fn validate_consumer(
     {
         Ok(())
     } else {
-        Err(committer.modern(wrong_epoch(member)))
+        Err(committer.if_knows_epochs(wrong_epoch(member)))
     }
 }
 

@@ -34,7 +34,7 @@ pub enum Reply {
 
 impl Reply {
     /// What to say instead, now that the state behind this reply is gone.
-    pub(super) fn retracted(self, error: i16) -> Self {
+    pub(super) fn into_error(self, error: i16) -> Self {
         match self {
             Self::Join(_) => Self::Join(JoinReply::refusal(error, String::new())),
             Self::Sync(_) => Self::Sync(SyncReply::refusal(error)),

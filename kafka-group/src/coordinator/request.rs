@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use super::Partition;
 
 /// The epoch of a static member that has left and means to return.
-pub(super) const AWAY: i32 = -2;
+pub(super) const STATIC_LEAVE_EPOCH: i32 = -2;
 
 /// A request for [`Coordinator::handle_request`](super::Coordinator::handle_request).
 #[derive(Clone, Debug, PartialEq, Eq)]

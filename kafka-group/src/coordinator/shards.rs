@@ -10,10 +10,10 @@ use core::mem;
 use core::time::Duration;
 
 use super::group::Group;
-use super::journal::{Journal, Unsettled};
 use super::outbox::Outbox;
 use super::step::{Effects, Shared, Step};
 use super::table::Map;
+use super::writes::{PendingWrite, PendingWrites};
 use super::{Record, Write, WriteId};
 use crate::code;
 
@@ -35,7 +35,7 @@ pub(super) struct Shards {
 struct Shard {
     loading: bool,
     groups: Map<String, Slot>,
-    journal: Journal,
+    pending: PendingWrites,
 }
 
 #[derive(Debug, Default)]
@@ -113,14 +113,14 @@ impl Shards {
 
         if !entries.is_empty() {
             self.writes_issued += 1;
-            shard.journal.begin(self.writes_issued, id, undo);
+            shard.pending.begin(self.writes_issued, id, undo);
             self.writes.push_back(Write {
                 id: WriteId { partition, serial: self.writes_issued },
                 records: entries.into_iter().map(|entry| Record::new(id, entry)).collect(),
                 deletes_group: dead,
             });
         }
-        shard.journal.send(id, replies, outbox);
+        shard.pending.send(id, replies, outbox);
         Ok(outcome)
     }
 
@@ -149,12 +149,13 @@ impl Shards {
 
     /// The partition must not be loaded.
     pub fn load(&mut self, partition: i32, shared: &Shared) {
-        let groups = shared.secret.map();
-        self.loaded.insert(partition, Shard { loading: true, groups, journal: Journal::default() });
+        let groups = shared.hash_key.map();
+        self.loaded
+            .insert(partition, Shard { loading: true, groups, pending: PendingWrites::default() });
     }
 
     pub fn replay(&mut self, partition: i32, record: Record, shared: &mut Shared) -> bool {
-        let secret = shared.secret;
+        let hash_key = shared.hash_key;
         let belongs = self.partition_of(&record.group) == partition;
         let Some(shard) = self.loaded.get_mut(&partition).filter(|shard| shard.loading && belongs)
         else {
@@ -164,7 +165,7 @@ impl Shards {
         let slot = shard.groups.entry(record.group);
         let index = slot.index();
         let group = &mut slot.or_default().group;
-        group.replay(secret, record.entry);
+        group.replay(hash_key, record.entry);
         if matches!(group, Group::Dead) {
             shard.groups.swap_remove_index(index);
         }
@@ -178,7 +179,7 @@ impl Shards {
             return false;
         };
         if !shard.groups.contains_key(group) {
-            shard.groups.entry(group.into()).or_default().group = Group::simple(shared.secret);
+            shard.groups.entry(group.into()).or_default().group = Group::simple(shared.hash_key);
             shared.group_count += 1;
         }
         true
@@ -196,7 +197,7 @@ impl Shards {
     pub fn unload(&mut self, partition: i32, shared: &mut Shared, outbox: &mut Outbox) {
         let Some(mut shard) = self.loaded.remove(&partition) else { return };
         self.writes.retain(|write| write.partition() != partition);
-        shard.journal.abandon(code::NOT_COORDINATOR, outbox);
+        shard.pending.abandon(code::NOT_COORDINATOR, outbox);
         shared.group_count -= shard.groups.len();
         let mut step = Step { now: Duration::ZERO, shared, effects: Effects::default() };
         for (id, mut slot) in shard.groups {
@@ -216,13 +217,13 @@ impl Shards {
 
     pub fn handle_appended(&mut self, id: WriteId, end: i64) {
         if let Some(shard) = self.loaded.get_mut(&id.partition) {
-            shard.journal.appended(id.serial, end);
+            shard.pending.appended(id.serial, end);
         }
     }
 
     pub fn handle_durable(&mut self, partition: i32, position: i64, outbox: &mut Outbox) {
         if let Some(shard) = self.loaded.get_mut(&partition) {
-            shard.journal.settle(position, outbox);
+            shard.pending.durable(position, outbox);
         }
     }
 
@@ -233,15 +234,15 @@ impl Shards {
         partition: i32,
         error: i16,
         outbox: &mut Outbox,
-    ) -> VecDeque<Unsettled> {
+    ) -> VecDeque<PendingWrite> {
         let Some(shard) = self.loaded.get_mut(&partition) else { return VecDeque::new() };
         self.writes.retain(|write| write.partition() != partition);
-        shard.journal.abandon(error, outbox)
+        shard.pending.abandon(error, outbox)
     }
 
     pub fn snapshot(&self, partition: i32) -> Option<impl Iterator<Item = Record>> {
         let shard = self.loaded.get(&partition)?;
-        (!shard.loading && shard.journal.is_settled()).then(|| {
+        (!shard.loading && shard.pending.is_empty()).then(|| {
             shard.groups.iter().flat_map(|(id, slot)| {
                 slot.group.entries().into_iter().map(move |entry| Record::new(id, entry))
             })

@@ -7,7 +7,7 @@ use core::hash::BuildHasher;
 use core::time::Duration;
 
 use super::outbox::Ticket;
-use super::table::Secret;
+use super::table::HashKey;
 use super::topics::Topics;
 use super::{Config, Entry, Reply};
 use crate::assignor::Assignor;
@@ -17,7 +17,7 @@ use crate::code;
 #[derive(Debug)]
 pub(super) struct Shared {
     pub config: Config,
-    pub secret: Secret,
+    pub hash_key: HashKey,
     pub topics: Topics,
     /// Never empty. The first serves groups whose members name none.
     pub assignors: Vec<&'static dyn Assignor>,
@@ -74,8 +74,9 @@ impl Step<'_> {
     /// A member id that nobody can guess, in the shape of a UUID.
     pub fn unique_id(&mut self) -> String {
         self.shared.ids_issued += 1;
-        let [high, low] = [0u8, 1]
-            .map(|half| self.shared.secret.hash_one((half, self.shared.ids_issued.to_be_bytes())));
+        let [high, low] = [0u8, 1].map(|half| {
+            self.shared.hash_key.hash_one((half, self.shared.ids_issued.to_be_bytes()))
+        });
         format!(
             "{:08x}-{:04x}-{:04x}-{:04x}-{:012x}",
             high >> 32,

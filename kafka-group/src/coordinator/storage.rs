@@ -85,7 +85,7 @@ impl Coordinator {
             _ = self.run(now, &write.group, |group, step| {
                 group.refuse_parked(step, error);
                 for entry in write.undo.into_iter().rev() {
-                    group.replay(step.shared.secret, entry);
+                    group.replay(step.shared.hash_key, entry);
                 }
             });
             touched.insert(write.group);

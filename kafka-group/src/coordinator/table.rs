@@ -9,20 +9,20 @@ use core::time::Duration;
 use siphasher::sip::SipHasher13;
 
 /// A hash map whose order depends only on the calls made, so that a run can be replayed.
-pub(super) type Map<K, V> = indexmap::IndexMap<K, V, Secret>;
+pub(super) type Map<K, V> = indexmap::IndexMap<K, V, HashKey>;
 
 /// The seed as a hash key. Clients choose the names in our maps, and must not be able to make
 /// them collide.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Secret(pub u64);
+pub(super) struct HashKey(pub u64);
 
-impl Secret {
+impl HashKey {
     pub fn map<K, V>(self) -> Map<K, V> {
         Map::with_hasher(self)
     }
 }
 
-impl BuildHasher for Secret {
+impl BuildHasher for HashKey {
     type Hasher = SipHasher13;
 
     fn build_hasher(&self) -> SipHasher13 {
@@ -32,9 +32,9 @@ impl BuildHasher for Secret {
 
 /// How many members name each topic, protocol or assignor.
 #[derive(Debug, Default)]
-pub(super) struct Tally(BTreeMap<String, usize>);
+pub(super) struct Counts(BTreeMap<String, usize>);
 
-impl Tally {
+impl Counts {
     pub fn add<'a>(&mut self, names: impl IntoIterator<Item = &'a String>) {
         for name in names {
             match self.0.get_mut(name) {
@@ -63,7 +63,7 @@ impl Tally {
     }
 
     /// The name with the highest count; of several, the alphabetically first.
-    pub fn winner(&self) -> Option<&String> {
+    pub fn most_common(&self) -> Option<&String> {
         self.0.iter().rev().max_by_key(|(_, count)| **count).map(|(name, _)| name)
     }
 }
@@ -85,8 +85,8 @@ struct Deadline {
 }
 
 impl Deadlines {
-    pub fn new(secret: Secret) -> Self {
-        Self { members: secret.map(), queue: BTreeSet::new() }
+    pub fn new(hash_key: HashKey) -> Self {
+        Self { members: hash_key.map(), queue: BTreeSet::new() }
     }
 
     pub fn len(&self) -> usize {

@@ -1,7 +1,7 @@
 //! The checks of a request that need no group, and so come before anything is changed.
 
 use super::reply::Refusal;
-use super::request::AWAY;
+use super::request::STATIC_LEAVE_EPOCH;
 use super::step::Shared;
 use super::{ConsumerHeartbeatRequest, Identity};
 use crate::code;
@@ -19,13 +19,16 @@ pub(super) fn validate_heartbeat(
     };
     let filled = |text: &str| !text.trim_ascii().is_empty();
     let Identity { member_id, instance_id } = &request.member;
-    let needs_no_id = request.can_receive_id && matches!(request.epoch, 0 | AWAY);
+    let needs_no_id = request.can_receive_id && matches!(request.epoch, 0 | STATIC_LEAVE_EPOCH);
     require(needs_no_id || filled(member_id), "The member id must not be empty.")?;
     require(filled(&request.group), "The group id must not be empty.")?;
     require(instance_id.as_deref().is_none_or(filled), "An instance id must not be empty.")?;
     require(request.rack.as_deref().is_none_or(filled), "A rack must not be empty.")?;
-    require(request.epoch >= AWAY, "The member epoch must not be below -2.")?;
-    require(request.epoch != AWAY || instance_id.is_some(), "Epoch -2 needs an instance id.")?;
+    require(request.epoch >= STATIC_LEAVE_EPOCH, "The member epoch must not be below -2.")?;
+    require(
+        request.epoch != STATIC_LEAVE_EPOCH || instance_id.is_some(),
+        "Epoch -2 needs an instance id.",
+    )?;
     if request.epoch == 0 {
         require(request.rebalance_timeout_ms.is_some(), "A join needs a rebalance timeout.")?;
         let owns_nothing = request.owned.as_ref().is_some_and(|owned| owned.is_empty());

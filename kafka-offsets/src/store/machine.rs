@@ -281,8 +281,8 @@ impl Store {
     }
 
     /// The next batch to append to `partition`, if it was made by the time that
-    /// [`write_count`](Self::write_count) was `count`. This lets a host put other writes to the same
-    /// log in their place between the store's.
+    /// [`write_count`](Self::write_count) was `count`. This lets a host put other writes to the
+    /// same log in their place between the store's.
     pub fn poll_write_up_to(&mut self, partition: i32, count: u64) -> Option<Write<'_>> {
         let shard = self.shards.get_mut(&partition)?;
         if shard.next_serial()? <= count { shard.poll_write(partition) } else { None }

@@ -4,7 +4,7 @@
 //! same members form, with those members, a crowded *block*: no even assignment sends it any other
 //! partition. Cut the arcs into it and treat both sides the same way. In the end each block's
 //! loads differ by at most one, and every flow that respects the cuts and those loads is as even
-//! as can be: no chain of hand-overs takes a partition from a member to one that has two fewer.
+//! as can be: no chain of moves takes a partition from a member to one that has two fewer.
 
 use super::network::Network;
 use crate::assignor::scratch::words;

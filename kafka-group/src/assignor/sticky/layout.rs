@@ -2,9 +2,9 @@
 //!
 //! A *pool* holds the partitions that have the same subscribers and the same racks. It has an arc
 //! to each member that owns some of them, good for just that many, and dearer arcs to everyone who
-//! may have them. With racks those pass through a *hub* for each audience and rack, so that arcs
-//! do not multiply by the number of replica layouts. A member absorbs its floor, and may pass one
-//! more partition on to the *overflow* node.
+//! may have them. With racks those pass through a *hub* for each subscriber set and rack, so that
+//! arcs do not multiply by the number of replica layouts. A member absorbs its floor, and may pass
+//! one more partition on to the *overflow* node.
 //!
 //! Nodes are numbered: members, the overflow, pools, hubs.
 
@@ -12,9 +12,9 @@ use core::ops;
 
 use super::network::{Arc, Network, UNLIMITED};
 use crate::assignor::claims::Owners;
-use crate::assignor::roster::{RACKLESS, REMOTE};
+use crate::assignor::numbering::{RACKLESS, REMOTE};
 use crate::assignor::scratch::words;
-use crate::assignor::view::{racks_in, suits};
+use crate::assignor::view::{is_local_to, racks_in};
 use crate::assignor::{AssignError, Scratch, Size, View};
 
 /// The cost of a partition that does not stay with a local owner.
@@ -24,8 +24,8 @@ const FOREIGN: u32 = 1 << 6;
 /// The cost of a partition that stays with such a member: just less than moving it to another.
 const KEPT_FOREIGN: u32 = MOVED + FOREIGN - 1;
 
-/// Neighbouring partitions of one pool: audience, the two halves of the rack mask, first slot and
-/// end slot.
+/// Neighbouring partitions of one pool: subscriber set, the two halves of the rack mask, first
+/// slot and end slot.
 type Span = [u32; 5];
 
 pub(super) struct Layout<'a> {
@@ -50,7 +50,7 @@ struct Pool<'a> {
 }
 
 impl Pool<'_> {
-    fn audience(&self) -> u32 {
+    fn subscriber_set(&self) -> u32 {
         self.spans[0][0]
     }
 
@@ -99,16 +99,22 @@ impl<'a> Layout<'a> {
 
         let spans = scratch.collect(|spans| {
             for topic in topics() {
-                let audience = view.audiences.of_topic(topic).unwrap_or_default();
-                let slots = view.roster.slots(topic);
+                let subscriber_set = view.subscriber_sets.of_topic(topic).unwrap_or_default();
+                let slots = view.numbering.slots(topic);
                 let (start, end) = (slots.start as u32, slots.end as u32);
                 if racks != 0 {
                     for slot in start..end {
                         let mask = view.replica_racks(topic, slot - start) & racks;
-                        spans.push([audience, (mask >> 32) as u32, mask as u32, slot, slot + 1])?;
+                        spans.push([
+                            subscriber_set,
+                            (mask >> 32) as u32,
+                            mask as u32,
+                            slot,
+                            slot + 1,
+                        ])?;
                     }
                 } else if start < end {
-                    spans.push([audience, 0, 0, start, end])?;
+                    spans.push([subscriber_set, 0, 0, start, end])?;
                 }
             }
             Ok(())
@@ -124,7 +130,7 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn node_count(&self) -> Result<u32, AssignError> {
-        let hubs = self.view.audiences.count().checked_mul(self.hubs_per_audience());
+        let hubs = self.view.subscriber_sets.count().checked_mul(self.hubs_per_set());
         hubs.and_then(|hubs| hubs.checked_add(self.first_hub())).ok_or(AssignError::TooLarge)
     }
 
@@ -141,18 +147,18 @@ impl<'a> Layout<'a> {
         self.overflow() + 1 + self.pool_count
     }
 
-    fn hubs_per_audience(&self) -> u32 {
+    fn hubs_per_set(&self) -> u32 {
         if self.racks == 0 { 0 } else { self.racks.count_ones() + 2 }
     }
 
-    /// The hub of [`REMOTE`] also leads to all the audience's other hubs.
-    fn hub(&self, audience: u32, rack: u32) -> u32 {
+    /// The hub of [`REMOTE`] also leads to all the subscriber set's other hubs.
+    fn hub(&self, subscriber_set: u32, rack: u32) -> u32 {
         let offset = match rack {
             REMOTE => 0,
             RACKLESS => 1,
             _ => 2 + (self.racks & ((1 << rack) - 1)).count_ones(),
         };
-        self.first_hub() + audience * self.hubs_per_audience() + offset
+        self.first_hub() + subscriber_set * self.hubs_per_set() + offset
     }
 
     pub(super) fn for_each_arc(&mut self, add: &mut dyn FnMut(Arc)) {
@@ -164,24 +170,24 @@ impl<'a> Layout<'a> {
         for pool in self.pools() {
             self.for_each_keeping_arc(pool, add);
             if self.racks == 0 {
-                let members = self.view.audiences.members(pool.audience());
+                let members = self.view.subscriber_sets.members(pool.subscriber_set());
                 members.iter().for_each(|&member| add(open(pool.node, member, MOVED)));
                 continue;
             }
             for rack in racks_in(pool.racks()).chain([RACKLESS]) {
-                add(open(pool.node, self.hub(pool.audience(), rack), MOVED));
+                add(open(pool.node, self.hub(pool.subscriber_set(), rack), MOVED));
             }
-            add(open(pool.node, self.hub(pool.audience(), REMOTE), MOVED + FOREIGN));
+            add(open(pool.node, self.hub(pool.subscriber_set(), REMOTE), MOVED + FOREIGN));
         }
         if self.racks == 0 {
             return;
         }
-        for audience in 0..self.view.audiences.count() {
+        for subscriber_set in 0..self.view.subscriber_sets.count() {
             for rack in racks_in(self.racks).chain([RACKLESS]) {
-                add(open(self.hub(audience, REMOTE), self.hub(audience, rack), 0));
+                add(open(self.hub(subscriber_set, REMOTE), self.hub(subscriber_set, rack), 0));
             }
-            for &member in self.view.audiences.members(audience) {
-                add(open(self.hub(audience, self.view.rack_index(member)), member, 0));
+            for &member in self.view.subscriber_sets.members(subscriber_set) {
+                add(open(self.hub(subscriber_set, self.view.rack_index(member)), member, 0));
             }
         }
     }
@@ -201,11 +207,12 @@ impl<'a> Layout<'a> {
                 *owned += 1;
             }
         }
-        let subscribers = self.view.audiences.members(pool.audience());
+        let subscribers = self.view.subscriber_sets.members(pool.subscriber_set());
         for &owner in &self.tallied[..len] {
             let [owned, ..] = core::mem::take(&mut self.tallies[owner as usize]);
             if subscribers.binary_search(&owner).is_ok() {
-                let is_local = self.racks == 0 || suits(self.view.rack_index(owner), pool.racks());
+                let is_local =
+                    self.racks == 0 || is_local_to(self.view.rack_index(owner), pool.racks());
                 let cost = if is_local { 0 } else { KEPT_FOREIGN };
                 add(Arc { from: pool.node, to: owner, room: owned, cost });
             }
@@ -231,7 +238,7 @@ impl<'a> Layout<'a> {
     ///
     /// The flow says only how many partitions take each arc. Choosing them evenly spreads every
     /// topic, and so its traffic, over the members.
-    pub(super) fn deal(self, network: Network<'_>, plan: &mut [u32]) {
+    pub(super) fn write_plan(self, network: Network<'_>, plan: &mut [u32]) {
         let member_count = self.view.member_count();
         let mut routes = network.into_routes();
         (self.first_hub()..routes.node_count()).for_each(|hub| routes.prepare(hub, |_, _| true));

@@ -35,11 +35,11 @@ impl Assignor for Sticky {
         plan: &mut Plan<'_>,
         scratch: &mut Scratch<'_>,
     ) -> Result<(), AssignError> {
-        let mut claims = Claims::new(&view.roster, scratch)?;
+        let mut claims = Claims::new(&view.numbering, scratch)?;
         for member in 0..view.member_count() {
             let data = view.subscription(member).and_then(|subscription| subscription.user_data());
             if let Some(Ok(last)) = data.map(StickyUserData::parse) {
-                claims.add_all(&view.roster, member, last.generation(), last.partitions());
+                claims.add_all(&view.numbering, member, last.generation(), last.partitions());
             }
         }
         assign(view, claims.finish(), plan, scratch)
@@ -123,6 +123,6 @@ pub(super) fn assign(
     layout.supply(&mut network);
     layout.demand(&mut network, floors);
     network.flow_cheaply();
-    layout.deal(network, plan.slots_mut());
+    layout.write_plan(network, plan.slots_mut());
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A flow network in flat tables.
 //!
-//! Each node has a surplus, negative where it wants more. Flow moves surplus along the arcs by
+//! Each node has a surplus, negative where it has a deficit. Flow moves surplus along the arcs by
 //! Dinic's method; at least cost, it does so in rounds over the arcs that lie on cheapest paths.
 
 use core::{mem, ops};
@@ -208,7 +208,8 @@ impl<'s> Network<'s> {
         nodes.into_iter().all(|node| self.surplus(node) <= 0)
     }
 
-    /// Searches breadth first from every surplus. Returns whether a node in want was reached.
+    /// Searches breadth first from every surplus. Returns whether a node with a deficit was
+    /// reached.
     fn measure_depths<const PRICED: bool>(&mut self, nodes: impl Iterator<Item = u32>) -> bool {
         let (mut len, mut wanting) = (0, 0);
         for node in nodes {
@@ -222,7 +223,7 @@ impl<'s> Network<'s> {
             }
         }
         let (mut next, mut found) = (0, 0);
-        // With nothing in want the search runs to its end, for `cut_off_reached`.
+        // With no deficit the search runs to its end, for `cut_off_reached`.
         while next < len && (found == 0 || found < wanting) {
             let from = self.work[next];
             next += 1;
@@ -240,7 +241,8 @@ impl<'s> Network<'s> {
         found > 0
     }
 
-    /// Sends flow from `source` along one path of rising depth to a node in want, if there is one.
+    /// Sends flow from `source` along one path of rising depth to a node with a deficit, if there
+    /// is one.
     fn augment<const PRICED: bool>(&mut self, source: u32) -> bool {
         let (mut node, mut len) = (source, 0);
         while self.surplus(node) >= 0 {
@@ -275,7 +277,7 @@ impl<'s> Network<'s> {
     }
 
     /// Raises each price by the least detour from a surplus, which opens the cheapest paths.
-    /// Returns whether one of them ends at a node in want.
+    /// Returns whether one of them ends at a node with a deficit.
     fn raise_prices(&mut self) -> bool {
         // `work` is a ring of the nodes whose detour has fallen, and `cursors` marks those in it.
         let capacity = self.work.len();

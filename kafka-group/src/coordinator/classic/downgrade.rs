@@ -9,13 +9,13 @@ use crate::coordinator::{CONSUMER, ClassicState, Entry};
 impl ClassicGroup {
     /// A stable group of these members, which must have a protocol in common. It is written to
     /// the log, and rebalanced at once if `outdated`.
-    pub fn adopt(
+    pub fn from_downgrade(
         step: &mut Step<'_>,
         generation: i32,
         members: impl Iterator<Item = (String, Member)>,
         outdated: bool,
     ) -> Self {
-        let mut group = Self::from_stored(step.shared.secret, ClassicState::default());
+        let mut group = Self::from_stored(step.shared.hash_key, ClassicState::default());
         members.for_each(|(id, member)| group.insert(id, member));
         group.generation = generation;
         group.protocol_type = CONSUMER.into();

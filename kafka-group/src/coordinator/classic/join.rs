@@ -44,7 +44,7 @@ impl ClassicGroup {
         }
         let id = member_id.clone();
         if instance_id.is_none() && self.pending.cancel(&id) {
-            self.admit(step, ticket, id, request);
+            self.add_member(step, ticket, id, request);
             return Ok(());
         }
         self.identify(&id, instance_id.as_deref())?;
@@ -57,7 +57,7 @@ impl ClassicGroup {
             _ => false,
         };
         if missed_reply {
-            step.reply(ticket, Reply::Join(self.welcome(id)));
+            step.reply(ticket, Reply::Join(self.join_reply(id)));
         } else {
             self.update(&id, request);
             self.park(step, ticket, id);
@@ -69,9 +69,11 @@ impl ClassicGroup {
     fn has_room(&self, step: &Step<'_>, id: &str) -> bool {
         let max = step.shared.config.max_group_size;
         match self.phase {
-            // Counting arrivals lets a group shrink to a limit that was lowered. A newcomer must
+            // Counting arrivals lets a group shrink to a limit that was lowered. A new member must
             // also fit beside the absent, since static members keep their places.
-            Phase::Gathering { .. } | Phase::Preparing { .. } if self.members.contains_key(id) => {
+            Phase::InitialDelay { .. } | Phase::Preparing { .. }
+                if self.members.contains_key(id) =>
+            {
                 self.joining.contains_key(id) || self.joining.len() < max
             }
             _ => self.members.contains_key(id) || self.members.len() < max,
@@ -104,7 +106,7 @@ impl ClassicGroup {
             self.replace(step, ticket, &old_id, id, request);
         } else if let Some(instance_id) = &request.member.instance_id {
             self.store_new_id(step, instance_id, &id);
-            self.admit(step, ticket, id, request);
+            self.add_member(step, ticket, id, request);
         } else if request.can_retry_with_id {
             if self.pending.len() >= step.shared.config.max_group_size {
                 return Err(code::GROUP_MAX_SIZE_REACHED);
@@ -112,18 +114,24 @@ impl ClassicGroup {
             self.pending.set(&id, after(step.now, request.session_timeout_ms));
             step.reply(ticket, Reply::Join(JoinReply::refusal(code::MEMBER_ID_REQUIRED, id)));
         } else {
-            self.admit(step, ticket, id, request);
+            self.add_member(step, ticket, id, request);
         }
         Ok(())
     }
 
-    fn admit(&mut self, step: &mut Step<'_>, ticket: Ticket, id: String, request: JoinRequest) {
+    fn add_member(
+        &mut self,
+        step: &mut Step<'_>,
+        ticket: Ticket,
+        id: String,
+        request: JoinRequest,
+    ) {
         if self.members.is_empty() {
             self.protocol_type = request.protocol_type;
             self.leader = Some(id.clone());
         }
-        if let Phase::Gathering { newcomer, .. } = &mut self.phase {
-            *newcomer = true;
+        if let Phase::InitialDelay { member_added, .. } = &mut self.phase {
+            *member_added = true;
         }
         let member = Member {
             instance_id: request.member.instance_id,
@@ -152,7 +160,9 @@ impl ClassicGroup {
         if self.unsynced.contains(old_id) {
             self.unsynced.insert(id.clone());
         }
-        let Some(member) = self.dismiss(step, old_id, code::FENCED_INSTANCE_ID) else { return };
+        let Some(member) = self.remove_member(step, old_id, code::FENCED_INSTANCE_ID) else {
+            return;
+        };
         let instance_id = member.instance_id.clone().unwrap_or_default();
         let old_topics: Option<Vec<String>> =
             self.topics_of(&member).map(|topics| topics.into_iter().map(String::from).collect());
@@ -168,7 +178,7 @@ impl ClassicGroup {
         if is_new {
             self.sessions.set(&id, after(step.now, FIRST_JOIN_TIMEOUT_MS));
         } else {
-            self.touch(step, &id);
+            self.renew_session(step, &id);
         }
 
         // Kafka looks only at the protocol, and so never assigns a topic that the member added.
@@ -179,7 +189,7 @@ impl ClassicGroup {
         };
         if self.phase == Phase::Stable && same_topics && self.elect_protocol() == self.protocol {
             self.store(step, self.to_stored());
-            let mut reply = self.welcome(id);
+            let mut reply = self.join_reply(id);
             if leads && can_skip_assignment {
                 reply.skip_assignment = true;
             } else if leads {
@@ -229,13 +239,13 @@ impl ClassicGroup {
     /// Starts a join phase unless one is running, and ends it if nobody is missing.
     pub(super) fn rebalance(&mut self, step: &mut Step<'_>) {
         match self.phase {
-            Phase::Gathering { .. } | Phase::Preparing { .. } => {}
+            Phase::InitialDelay { .. } | Phase::Preparing { .. } => {}
             Phase::Empty => {
                 let delay = step.shared.config.initial_rebalance_delay;
                 let limit = after(Duration::ZERO, self.rebalance_timeout_ms());
                 let until = step.now.saturating_add(delay);
-                let spare = limit.saturating_sub(delay);
-                self.enter(step, Phase::Gathering { until, spare, newcomer: false });
+                let remaining = limit.saturating_sub(delay);
+                self.enter(step, Phase::InitialDelay { until, remaining, member_added: false });
                 if delay.is_zero() {
                     self.complete_join(step);
                 }
@@ -244,7 +254,7 @@ impl ClassicGroup {
                 if self.phase == Phase::Completing {
                     self.members.values_mut().for_each(|member| member.assignment.clear());
                     for id in self.syncing.keys().cloned().collect::<Vec<_>>() {
-                        self.touch(step, &id);
+                        self.renew_session(step, &id);
                     }
                     self.refuse_syncs(step, code::REBALANCE_IN_PROGRESS);
                 }
@@ -257,10 +267,10 @@ impl ClassicGroup {
                 }
             }
         }
-        self.complete_join_if_all_arrived(step);
+        self.complete_join_if_all_joined(step);
     }
 
-    pub(super) fn complete_join_if_all_arrived(&mut self, step: &mut Step<'_>) {
+    pub(super) fn complete_join_if_all_joined(&mut self, step: &mut Step<'_>) {
         if matches!(self.phase, Phase::Preparing { .. })
             && self.joining.len() == self.members.len()
             && self.pending.len() == 0
@@ -271,13 +281,17 @@ impl ClassicGroup {
 
     pub(super) fn handle_join_timeout(&mut self, step: &mut Step<'_>) {
         match self.phase {
-            Phase::Gathering { until, .. } | Phase::Preparing { until } if until > step.now => {}
-            Phase::Gathering { spare, newcomer: true, .. } if !spare.is_zero() => {
-                let delay = spare.min(step.shared.config.initial_rebalance_delay);
+            Phase::InitialDelay { until, .. } | Phase::Preparing { until } if until > step.now => {}
+            Phase::InitialDelay { remaining, member_added: true, .. } if !remaining.is_zero() => {
+                let delay = remaining.min(step.shared.config.initial_rebalance_delay);
                 let until = step.now.saturating_add(delay);
-                self.phase = Phase::Gathering { until, spare: spare - delay, newcomer: false };
+                self.phase = Phase::InitialDelay {
+                    until,
+                    remaining: remaining - delay,
+                    member_added: false,
+                };
             }
-            Phase::Gathering { .. } | Phase::Preparing { .. } => self.complete_join(step),
+            Phase::InitialDelay { .. } | Phase::Preparing { .. } => self.complete_join(step),
             Phase::Empty | Phase::Completing | Phase::Stable => {}
         }
     }
@@ -288,7 +302,7 @@ impl ClassicGroup {
             .iter()
             .filter(|(id, member)| member.instance_id.is_none() && !self.joining.contains_key(*id));
         for id in absent.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
-            self.dismiss(step, &id, code::UNKNOWN_MEMBER_ID);
+            self.remove_member(step, &id, code::UNKNOWN_MEMBER_ID);
         }
         let deadline = after(step.now, self.rebalance_timeout_ms());
         if self.joining.is_empty() && !self.members.is_empty() {
@@ -310,7 +324,7 @@ impl ClassicGroup {
         }
         self.enter(step, Phase::Completing);
         for (id, ticket) in mem::take(&mut self.joining) {
-            step.reply(ticket, Reply::Join(self.welcome(id)));
+            step.reply(ticket, Reply::Join(self.join_reply(id)));
         }
         for (id, member) in &mut self.members {
             member.is_new = false;
@@ -324,7 +338,7 @@ impl ClassicGroup {
         self.members.values().map(|member| member.rebalance_timeout_ms).max().unwrap_or(0)
     }
 
-    fn welcome(&self, member_id: String) -> JoinReply {
+    fn join_reply(&self, member_id: String) -> JoinReply {
         let mut members = Vec::new();
         if self.leader.as_ref() == Some(&member_id) {
             members.extend(self.members.iter().map(|(id, member)| {

@@ -16,7 +16,7 @@ use core::time::Duration;
 
 use super::outbox::Ticket;
 use super::step::Step;
-use super::table::{Deadlines, Map, Secret, Tally, after};
+use super::table::{Counts, Deadlines, HashKey, Map, after};
 use super::{
     CONSUMER, ClassicMember, ClassicState, Client, Entry, GroupState, Identity, JoinReply,
     Protocol, Reply, SyncReply,
@@ -35,7 +35,7 @@ pub(super) struct ClassicGroup {
     pub members: Map<String, Member>,
     /// The member id of each instance id.
     instances: Map<String, String>,
-    support: Tally,
+    support: Counts,
     /// The topics of this generation's members, if they are consumers that we can understand.
     pub topics: Option<BTreeSet<String>>,
     /// Ids that were handed out and have not been used to join yet.
@@ -54,11 +54,11 @@ pub(super) struct ClassicGroup {
 enum Phase {
     Empty,
     /// The first join phase after `Empty`. It runs its time even if all have joined, and is
-    /// extended, out of `spare`, if a `newcomer` arrived.
-    Gathering {
+    /// extended, out of `remaining`, if a new member arrived.
+    InitialDelay {
         until: Duration,
-        spare: Duration,
-        newcomer: bool,
+        remaining: Duration,
+        member_added: bool,
     },
     Preparing {
         until: Duration,
@@ -94,7 +94,7 @@ impl Member {
 }
 
 impl ClassicGroup {
-    pub fn from_stored(secret: Secret, stored: ClassicState) -> Self {
+    pub fn from_stored(hash_key: HashKey, stored: ClassicState) -> Self {
         let mut group = Self {
             phase: if stored.members.is_empty() { Phase::Empty } else { Phase::Stable },
             changed_at: stored.changed_at,
@@ -102,12 +102,12 @@ impl ClassicGroup {
             protocol_type: stored.protocol_type.clone(),
             protocol: stored.protocol.clone(),
             leader: stored.leader.clone(),
-            members: secret.map(),
-            instances: secret.map(),
-            support: Tally::default(),
+            members: hash_key.map(),
+            instances: hash_key.map(),
+            support: Counts::default(),
             topics: None,
-            pending: Deadlines::new(secret),
-            sessions: Deadlines::new(secret),
+            pending: Deadlines::new(hash_key),
+            sessions: Deadlines::new(hash_key),
             joining: BTreeMap::new(),
             syncing: BTreeMap::new(),
             unsynced: BTreeSet::new(),
@@ -137,7 +137,7 @@ impl ClassicGroup {
     pub fn state(&self) -> GroupState {
         match self.phase {
             Phase::Empty => GroupState::Empty,
-            Phase::Gathering { .. } | Phase::Preparing { .. } => GroupState::PreparingRebalance,
+            Phase::InitialDelay { .. } | Phase::Preparing { .. } => GroupState::PreparingRebalance,
             Phase::Completing => GroupState::CompletingRebalance,
             Phase::Stable => GroupState::Stable,
         }
@@ -152,7 +152,7 @@ impl ClassicGroup {
     }
 
     /// Checks that a request comes from a member of this generation.
-    pub fn authenticate(&self, identity: &Identity, generation: i32) -> Result<(), i16> {
+    pub fn validate_member(&self, identity: &Identity, generation: i32) -> Result<(), i16> {
         self.identify(&identity.member_id, identity.instance_id.as_deref())?;
         if generation == self.generation { Ok(()) } else { Err(code::ILLEGAL_GENERATION) }
     }
@@ -167,7 +167,7 @@ impl ClassicGroup {
     }
 
     /// Starts a member's session anew.
-    pub fn touch(&mut self, step: &Step<'_>, id: &str) {
+    pub fn renew_session(&mut self, step: &Step<'_>, id: &str) {
         if let Some(member) = self.members.get(id) {
             self.sessions.set(id, after(step.now, member.session_timeout_ms));
         }
@@ -235,7 +235,7 @@ impl ClassicGroup {
     }
 
     /// Removes a member with all that it waits for. Its parked requests get `error`.
-    fn dismiss(&mut self, step: &mut Step<'_>, id: &str, error: i16) -> Option<Member> {
+    fn remove_member(&mut self, step: &mut Step<'_>, id: &str, error: i16) -> Option<Member> {
         if let Some(ticket) = self.joining.remove(id) {
             step.reply(ticket, Reply::Join(JoinReply::refusal(error, id.into())));
         }
@@ -250,9 +250,9 @@ impl ClassicGroup {
     /// Each member votes for its best protocol among those that all support.
     fn elect_protocol(&self) -> Option<String> {
         let common = |name: &&String| self.support.count(name) == self.members.len();
-        let mut votes = Tally::default();
+        let mut votes = Counts::default();
         votes.add(self.members.values().filter_map(|member| member.protocol_names().find(common)));
-        votes.winner().cloned()
+        votes.most_common().cloned()
     }
 
     fn read_topics(&self) -> Option<BTreeSet<String>> {

@@ -11,8 +11,8 @@ use crate::coordinator::{GroupState, HeartbeatRequest, Identity};
 
 impl ClassicGroup {
     pub fn heartbeat(&mut self, step: &Step<'_>, request: &HeartbeatRequest) -> Result<(), i16> {
-        self.authenticate(&request.member, request.generation)?;
-        self.touch(step, &request.member.member_id);
+        self.validate_member(&request.member, request.generation)?;
+        self.renew_session(step, &request.member.member_id);
         match self.state() {
             GroupState::PreparingRebalance => Err(code::REBALANCE_IN_PROGRESS),
             _ => Ok(()),
@@ -40,7 +40,7 @@ impl ClassicGroup {
             self.identify(member_id, instance_id.as_deref())?;
             member_id.clone()
         };
-        self.dismiss(step, &id, code::UNKNOWN_MEMBER_ID);
+        self.remove_member(step, &id, code::UNKNOWN_MEMBER_ID);
         Ok(())
     }
 
@@ -56,7 +56,7 @@ impl ClassicGroup {
 
     pub fn next_deadline(&self) -> Option<Duration> {
         let phase = match self.phase {
-            Phase::Gathering { until, .. } | Phase::Preparing { until } => Some(until),
+            Phase::InitialDelay { until, .. } | Phase::Preparing { until } => Some(until),
             _ => (!self.unsynced.is_empty()).then_some(self.sync_deadline),
         };
         [phase, self.sessions.next(), self.pending.next()].into_iter().flatten().min()
@@ -68,17 +68,17 @@ impl ClassicGroup {
             // A member cannot send heartbeats while it waits for our reply.
             let waiting = self.joining.contains_key(&id) || self.syncing.contains_key(&id);
             if waiting && self.members.get(&id).is_some_and(|member| !member.is_new) {
-                self.touch(step, &id);
+                self.renew_session(step, &id);
             } else {
-                lost_members |= self.dismiss(step, &id, code::UNKNOWN_MEMBER_ID).is_some();
+                lost_members |= self.remove_member(step, &id, code::UNKNOWN_MEMBER_ID).is_some();
             }
         }
         self.pending.take_expired(step.now);
-        lost_members |= self.dismiss_unsynced(step);
+        lost_members |= self.remove_unsynced(step);
         if lost_members {
             self.rebalance(step);
         }
-        self.complete_join_if_all_arrived(step);
+        self.complete_join_if_all_joined(step);
         self.handle_join_timeout(step);
     }
 }

@@ -16,7 +16,7 @@ impl ClassicGroup {
         ticket: Ticket,
         request: SyncRequest,
     ) -> Result<(), i16> {
-        self.authenticate(&request.member, request.generation)?;
+        self.validate_member(&request.member, request.generation)?;
         if request.protocol_type.is_some_and(|named| named != self.protocol_type)
             || request.protocol.is_some_and(|named| Some(named) != self.protocol)
         {
@@ -49,7 +49,7 @@ impl ClassicGroup {
 
     fn hand_out_assignments(&mut self, step: &mut Step<'_>) {
         for (id, ticket) in mem::take(&mut self.syncing) {
-            self.touch(step, &id);
+            self.renew_session(step, &id);
             let reply = SyncReply {
                 error: 0,
                 protocol_type: Some(self.protocol_type.clone()),
@@ -62,11 +62,11 @@ impl ClassicGroup {
 
     /// Removes those who never asked for their assignment, even if their heartbeats go on. A
     /// leader that does so would otherwise hold up the group for ever. Returns whether any did.
-    pub(super) fn dismiss_unsynced(&mut self, step: &mut Step<'_>) -> bool {
+    pub(super) fn remove_unsynced(&mut self, step: &mut Step<'_>) -> bool {
         let overdue = !self.unsynced.is_empty() && self.sync_deadline <= step.now;
         if overdue {
             for id in mem::take(&mut self.unsynced) {
-                self.dismiss(step, &id, code::UNKNOWN_MEMBER_ID);
+                self.remove_member(step, &id, code::UNKNOWN_MEMBER_ID);
             }
         }
         overdue

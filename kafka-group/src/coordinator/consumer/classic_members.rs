@@ -39,7 +39,7 @@ impl ConsumerGroup {
             .map_err(|_| code::INCONSISTENT_GROUP_PROTOCOL)?;
         let id = &identity.member_id;
         if is_unknown {
-            if let Some(old_id) = self.find_predecessor(&identity, true)? {
+            if let Some(old_id) = self.find_replaced_member(&identity, true)? {
                 self.replace(step, &old_id, id);
             }
         } else if identity.instance_id.is_some() {
@@ -61,7 +61,7 @@ impl ConsumerGroup {
             }),
         };
         let resubscribed = self.update(step, id, metadata);
-        self.touch(step, id);
+        self.renew_session(step, id);
         self.update_target(step).map_err(|refusal| refusal.error)?;
         let mut owned: Vec<_> = blobs::by_id(&step.shared.topics, subscription.owned()).collect();
         owned.sort_unstable();
@@ -83,7 +83,7 @@ impl ConsumerGroup {
         step: &Step<'_>,
         request: SyncRequest,
     ) -> Result<SyncReply, i16> {
-        let (member, classic) = self.authenticate(&request.member, request.generation)?;
+        let (member, classic) = self.validate_member(&request.member, request.generation)?;
         let preferred = classic.protocols.first();
         if request.protocol_type.as_ref().is_some_and(|named| named != CONSUMER)
             || request
@@ -96,12 +96,12 @@ impl ConsumerGroup {
         let id = &request.member.member_id;
         let current = &member.current;
         if current.epoch < self.target_epoch.epoch && current.state != MemberState::Unrevoked {
-            return Err(self.demand_rejoin(step, id));
+            return Err(self.require_rejoin(step, id));
         }
         let assignment =
             blobs::write_assignment(&step.shared.topics, preferred, current.assigned.keys());
         self.syncs.cancel(id);
-        self.touch(step, id);
+        self.renew_session(step, id);
         let SyncRequest { protocol_type, protocol, .. } = request;
         Ok(SyncReply { error: 0, protocol_type, protocol, assignment })
     }
@@ -112,7 +112,7 @@ impl ConsumerGroup {
         request: &HeartbeatRequest,
     ) -> Result<(), i16> {
         let id = &request.member.member_id;
-        let current = &self.authenticate(&request.member, request.generation)?.0.current;
+        let current = &self.validate_member(&request.member, request.generation)?.0.current;
         let mut missing = self
             .targets
             .get(id)
@@ -122,27 +122,27 @@ impl ConsumerGroup {
         // Any KIP-848 heartbeat computes the next target. Without such members, a join must.
         let all_classic = self.index.classic_members == self.members.len();
         let newest = if all_classic { self.epoch.epoch } else { self.target_epoch.epoch };
-        let has_step_to_take = current.epoch < newest
+        let must_rejoin = current.epoch < newest
             || match current.state {
                 MemberState::Stable => false,
                 MemberState::Unrevoked => true,
                 MemberState::Unreleased => !missing.any(|partition| self.is_held(partition)),
             };
-        self.touch(step, id);
-        if has_step_to_take { Err(self.demand_rejoin(step, id)) } else { Ok(()) }
+        self.renew_session(step, id);
+        if must_rejoin { Err(self.require_rejoin(step, id)) } else { Ok(()) }
     }
 
     /// The id of the member that a `LeaveGroup` names.
-    pub fn find_leaver(&self, identity: &Identity) -> Result<String, i16> {
+    pub fn find_leaving_member(&self, identity: &Identity) -> Result<String, i16> {
         match &identity.instance_id {
             Some(instance_id) if identity.member_id.is_empty() => {
-                self.holder_of(instance_id).cloned().ok_or(code::UNKNOWN_MEMBER_ID)
+                self.static_member_id(instance_id).cloned().ok_or(code::UNKNOWN_MEMBER_ID)
             }
             _ => self.identify(identity).map(|_| identity.member_id.clone()),
         }
     }
 
-    fn authenticate(
+    fn validate_member(
         &self,
         identity: &Identity,
         generation: i32,
@@ -156,8 +156,8 @@ impl ConsumerGroup {
         }
     }
 
-    /// Returns the error code that says so. The rebalance timeout runs from the first demand.
-    fn demand_rejoin(&mut self, step: &Step<'_>, id: &str) -> i16 {
+    /// Returns the error code that says so. The rebalance timeout runs from the first call.
+    fn require_rejoin(&mut self, step: &Step<'_>, id: &str) -> i16 {
         if let Some(member) = self.members.get(id).filter(|_| !self.rebalances.contains(id)) {
             self.rebalances.set(id, after(step.now, member.metadata.rebalance_timeout_ms));
         }

@@ -6,7 +6,7 @@ use alloc::string::String;
 use super::{ConsumerGroup, Member};
 use crate::code;
 use crate::coordinator::reply::Refusal;
-use crate::coordinator::request::AWAY;
+use crate::coordinator::request::STATIC_LEAVE_EPOCH;
 use crate::coordinator::step::Step;
 use crate::coordinator::table::millis;
 use crate::coordinator::validation::check_regex;
@@ -30,7 +30,7 @@ impl ConsumerGroup {
             request.member.member_id = step.unique_id();
         }
         let replaces = if request.epoch == 0 {
-            self.find_predecessor(&request.member, false)?
+            self.find_replaced_member(&request.member, false)?
         } else {
             check_epoch(&self.identify(&request.member)?.current, &request)?;
             None
@@ -48,7 +48,7 @@ impl ConsumerGroup {
             Some(metadata) => self.update(step, id, metadata),
             None => false,
         };
-        self.touch(step, id);
+        self.renew_session(step, id);
         self.update_target(step)?;
         let reassigned = self.reconcile(step, id, request.owned.as_deref(), resubscribed);
 
@@ -68,7 +68,7 @@ impl ConsumerGroup {
     }
 
     pub(super) fn check_room(&self, step: &Step<'_>, identity: &Identity) -> Result<(), i16> {
-        let has_place = |instance_id: &String| self.holder_of(instance_id).is_some();
+        let has_place = |instance_id: &String| self.static_member_id(instance_id).is_some();
         let fits = self.members.len() < step.shared.config.max_group_size
             || self.members.contains_key(&identity.member_id)
             || identity.instance_id.as_ref().is_some_and(has_place);
@@ -77,16 +77,18 @@ impl ConsumerGroup {
 
     /// The member whose place a joining static member takes. A classic client never says that
     /// it leaves, so with one on either side the instance id need not have been released.
-    pub fn find_predecessor(
+    pub fn find_replaced_member(
         &self,
         identity: &Identity,
         is_classic: bool,
     ) -> Result<Option<String>, i16> {
-        let holder = identity.instance_id.as_ref().and_then(|instance| self.holder_of(instance));
+        let holder =
+            identity.instance_id.as_ref().and_then(|instance| self.static_member_id(instance));
         let Some((old_id, old)) = holder.and_then(|id| self.members.get_key_value(id)) else {
             return Ok(None);
         };
-        if !is_classic && old.metadata.classic.is_none() && old.current.epoch != AWAY {
+        if !is_classic && old.metadata.classic.is_none() && old.current.epoch != STATIC_LEAVE_EPOCH
+        {
             return Err(code::UNRELEASED_INSTANCE_ID);
         }
         // Merging two members would free one's partitions while it still reads them.
@@ -99,7 +101,7 @@ impl ConsumerGroup {
     pub(super) fn replace(&mut self, step: &mut Step<'_>, old_id: &str, id: &str) {
         let Some(Member { metadata, current }) = self.members.get(old_id).cloned() else { return };
         let target = self.targets.get(old_id).cloned().unwrap_or_default();
-        self.erase_member(step, old_id);
+        self.write_member_tombstones(step, old_id);
         self.write(step, Entry::Member(id.into(), Some(metadata)));
         self.write(step, Entry::Target(id.into(), Some(target)));
         let current = CurrentAssignment { epoch: 0, previous_epoch: 0, ..current };
@@ -122,16 +124,16 @@ impl ConsumerGroup {
     }
 
     /// A static member leaves, and its partitions wait for it until its session ends.
-    pub fn step_away(&mut self, step: &mut Step<'_>, id: &str) {
+    pub fn leave_static(&mut self, step: &mut Step<'_>, id: &str) {
         let Some(mut current) = self.members.get(id).map(|member| member.current.clone()) else {
             return;
         };
-        current.epoch = AWAY;
+        current.epoch = STATIC_LEAVE_EPOCH;
         current.revoking.clear();
         // Its successor starts at epoch 0, and must be able to commit for these.
         current.assigned.values_mut().for_each(|epoch| *epoch = 0);
         self.write(step, Entry::Current(id.into(), Some(current)));
-        self.watch_revocation(step, id);
+        self.update_rebalance_timeout(step, id);
     }
 }
 

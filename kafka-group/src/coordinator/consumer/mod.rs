@@ -16,7 +16,7 @@ use core::mem;
 use core::time::Duration;
 
 use super::step::Step;
-use super::table::{Deadlines, Map, Secret, Tally, after};
+use super::table::{Counts, Deadlines, HashKey, Map, after};
 use super::{
     CurrentAssignment, Entry, GroupEpoch, GroupState, Identity, MemberMetadata, MemberState,
     Partition, RegexMatches, TargetEpoch,
@@ -57,35 +57,35 @@ struct Index {
     instances: Map<String, String>,
     /// How many members hold each partition. Only halfway through a replay can it be two.
     holders: Map<Partition, u32>,
-    topics: Tally,
-    regexes: Tally,
-    assignors: Tally,
-    classic_protocols: Tally,
+    topics: Counts,
+    regexes: Counts,
+    assignors: Counts,
+    classic_protocols: Counts,
     classic_members: usize,
 }
 
 impl ConsumerGroup {
-    pub fn new(secret: Secret) -> Self {
+    pub fn new(hash_key: HashKey) -> Self {
         Self {
             epoch: GroupEpoch { epoch: FIRST_EPOCH, topics_hash: 0 },
             target_epoch: TargetEpoch { epoch: FIRST_EPOCH, computed_at: 0 },
-            members: secret.map(),
-            targets: secret.map(),
+            members: hash_key.map(),
+            targets: hash_key.map(),
             regexes: BTreeMap::new(),
             index: Index {
-                instances: secret.map(),
-                holders: secret.map(),
-                topics: Tally::default(),
-                regexes: Tally::default(),
-                assignors: Tally::default(),
-                classic_protocols: Tally::default(),
+                instances: hash_key.map(),
+                holders: hash_key.map(),
+                topics: Counts::default(),
+                regexes: Counts::default(),
+                assignors: Counts::default(),
+                classic_protocols: Counts::default(),
                 classic_members: 0,
             },
             topics_seen: None,
             next_assignment: Duration::ZERO,
-            sessions: Deadlines::new(secret),
-            rebalances: Deadlines::new(secret),
-            syncs: Deadlines::new(secret),
+            sessions: Deadlines::new(hash_key),
+            rebalances: Deadlines::new(hash_key),
+            syncs: Deadlines::new(hash_key),
         }
     }
 
@@ -133,11 +133,11 @@ impl ConsumerGroup {
     ) -> Option<MemberMetadata> {
         let former = self.members.get_mut(id).map(|member| mem::take(&mut member.metadata));
         if let Some(former) = &former {
-            self.index.forget(id, former);
+            self.index.remove(id, former);
         }
         match metadata {
             Some(metadata) => {
-                self.index.note(id, &metadata);
+                self.index.add(id, &metadata);
                 self.members.entry(id.into()).or_default().metadata = metadata;
             }
             None => {
@@ -188,7 +188,7 @@ impl ConsumerGroup {
     }
 
     /// Writes the tombstones of the whole group, in the only order that Kafka can replay.
-    pub fn erase(mut self, step: &mut Step<'_>) {
+    pub fn write_tombstones(mut self, step: &mut Step<'_>) {
         let ids = || self.members.keys().cloned();
         let mut tombstones: Vec<Entry> = ids().map(|id| Entry::Current(id, None)).collect();
         tombstones.extend(self.targets.keys().map(|id| Entry::Target(id.clone(), None)));
@@ -200,7 +200,7 @@ impl ConsumerGroup {
     }
 
     /// Writes the tombstones of one member, and leaves the epoch to the caller.
-    fn erase_member(&mut self, step: &mut Step<'_>, id: &str) {
+    fn write_member_tombstones(&mut self, step: &mut Step<'_>, id: &str) {
         self.write(step, Entry::Current(id.into(), None));
         self.write(step, Entry::Target(id.into(), None));
         self.write(step, Entry::Member(id.into(), None));
@@ -211,14 +211,14 @@ impl ConsumerGroup {
             GroupState::Empty
         } else if self.epoch.epoch > self.target_epoch.epoch {
             GroupState::Assigning
-        } else if self.members.values().all(|member| self.has_caught_up(member)) {
+        } else if self.members.values().all(|member| self.is_reconciled(member)) {
             GroupState::Stable
         } else {
             GroupState::Reconciling
         }
     }
 
-    pub fn has_caught_up(&self, member: &Member) -> bool {
+    pub fn is_reconciled(&self, member: &Member) -> bool {
         member.current.state == MemberState::Stable
             && member.current.epoch == self.target_epoch.epoch
     }
@@ -229,14 +229,15 @@ impl ConsumerGroup {
 
     pub fn identify(&self, identity: &Identity) -> Result<&Member, i16> {
         if let Some(instance_id) = &identity.instance_id
-            && *self.holder_of(instance_id).ok_or(code::UNKNOWN_MEMBER_ID)? != identity.member_id
+            && *self.static_member_id(instance_id).ok_or(code::UNKNOWN_MEMBER_ID)?
+                != identity.member_id
         {
             return Err(code::FENCED_INSTANCE_ID);
         }
         self.members.get(&identity.member_id).ok_or(code::UNKNOWN_MEMBER_ID)
     }
 
-    pub fn holder_of(&self, instance_id: &str) -> Option<&String> {
+    pub fn static_member_id(&self, instance_id: &str) -> Option<&String> {
         self.index.instances.get(instance_id)
     }
 
@@ -253,13 +254,13 @@ impl ConsumerGroup {
         self.topics_seen = None;
         self.next_assignment = Duration::ZERO;
         for id in self.members.keys().cloned().collect::<Vec<_>>() {
-            self.touch(step, &id);
-            self.watch_revocation(step, &id);
+            self.renew_session(step, &id);
+            self.update_rebalance_timeout(step, &id);
         }
     }
 
     /// Starts a member's session anew.
-    fn touch(&mut self, step: &Step<'_>, id: &str) {
+    fn renew_session(&mut self, step: &Step<'_>, id: &str) {
         let Some(member) = self.members.get(id) else { return };
         let due = match &member.metadata.classic {
             Some(classic) => after(step.now, classic.session_timeout_ms),
@@ -269,7 +270,7 @@ impl ConsumerGroup {
     }
 
     /// Runs a member's rebalance timeout for as long as it has partitions to give up.
-    fn watch_revocation(&mut self, step: &Step<'_>, id: &str) {
+    fn update_rebalance_timeout(&mut self, step: &Step<'_>, id: &str) {
         match self.members.get(id) {
             Some(Member { metadata, current }) if !current.revoking.is_empty() => {
                 self.rebalances.set(id, after(step.now, metadata.rebalance_timeout_ms));
@@ -292,7 +293,7 @@ impl ConsumerGroup {
 }
 
 impl Index {
-    fn note(&mut self, id: &str, metadata: &MemberMetadata) {
+    fn add(&mut self, id: &str, metadata: &MemberMetadata) {
         if let Some(instance_id) = &metadata.instance_id {
             self.instances.insert(instance_id.clone(), id.into());
         }
@@ -305,7 +306,7 @@ impl Index {
         }
     }
 
-    fn forget(&mut self, id: &str, metadata: &MemberMetadata) {
+    fn remove(&mut self, id: &str, metadata: &MemberMetadata) {
         if let Some(instance_id) = &metadata.instance_id
             && self.instances.get(instance_id).is_some_and(|holder| holder == id)
         {

@@ -40,7 +40,7 @@ impl ConsumerGroup {
         let is_classic = member.metadata.classic.is_some();
         self.write(step, Entry::Current(id.into(), Some(next)));
         if !is_classic {
-            self.watch_revocation(step, id);
+            self.update_rebalance_timeout(step, id);
         }
         reassigned
     }

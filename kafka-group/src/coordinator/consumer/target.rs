@@ -15,7 +15,7 @@ use crate::coordinator::{Entry, GroupEpoch, Partition, RegexMatches, TargetEpoch
 impl ConsumerGroup {
     /// The assignor that most members name, or else the default.
     pub fn assignor(&self, shared: &Shared) -> &'static dyn Assignor {
-        let elected = self.index.assignors.winner().and_then(|name| shared.assignor(name));
+        let elected = self.index.assignors.most_common().and_then(|name| shared.assignor(name));
         elected.or(shared.assignors.first().copied()).unwrap_or(&server::Uniform)
     }
 
@@ -32,7 +32,7 @@ impl ConsumerGroup {
 
     /// Removes members, which raises the epoch.
     pub fn remove(&mut self, step: &mut Step<'_>, ids: &BTreeSet<String>) {
-        ids.iter().for_each(|id| self.erase_member(step, id));
+        ids.iter().for_each(|id| self.write_member_tombstones(step, id));
         self.advance_epoch(step, true);
         if self.members.is_empty() {
             // No heartbeat will come to compute the target, and there is nothing to compute.
@@ -47,7 +47,7 @@ impl ConsumerGroup {
     }
 
     /// Whether every partition of the subscribed topics has an owner.
-    pub fn holds_everything(&self, shared: &Shared) -> bool {
+    pub fn is_fully_assigned(&self, shared: &Shared) -> bool {
         let mut topics =
             self.subscribed_topics().into_iter().filter_map(|it| shared.topics.get(it));
         topics.all(|topic| (0..topic.partitions).all(|at| self.is_held(&(topic.id, at as i32))))

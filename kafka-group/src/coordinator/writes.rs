@@ -44,16 +44,16 @@ impl Write {
     }
 }
 
-/// The unsettled writes of one partition, oldest first.
+/// The writes of one partition that are not durable yet, oldest first.
 #[derive(Debug, Default)]
-pub(super) struct Journal {
-    writes: VecDeque<Unsettled>,
+pub(super) struct PendingWrites {
+    writes: VecDeque<PendingWrite>,
     /// The newest of them for each group. Other groups' replies do not wait.
     newest: BTreeMap<String, u64>,
 }
 
 #[derive(Debug)]
-pub(super) struct Unsettled {
+pub(super) struct PendingWrite {
     serial: u64,
     /// The log position just after it, once it has been appended.
     end: Option<i64>,
@@ -62,15 +62,15 @@ pub(super) struct Unsettled {
     pub undo: Vec<Entry>,
 }
 
-impl Journal {
-    pub fn is_settled(&self) -> bool {
+impl PendingWrites {
+    pub fn is_empty(&self) -> bool {
         self.writes.is_empty()
     }
 
     pub fn begin(&mut self, serial: u64, group: &str, undo: Vec<Entry>) {
         self.newest.insert(group.into(), serial);
         let group = group.into();
-        self.writes.push_back(Unsettled { serial, end: None, held: Vec::new(), group, undo });
+        self.writes.push_back(PendingWrite { serial, end: None, held: Vec::new(), group, undo });
     }
 
     /// Sends replies about `group` as soon as all that was written about it is durable.
@@ -87,8 +87,8 @@ impl Journal {
         }
     }
 
-    pub fn settle(&mut self, position: i64, outbox: &mut Outbox) {
-        let durable = |write: &mut Unsettled| write.end.is_some_and(|end| end <= position);
+    pub fn durable(&mut self, position: i64, outbox: &mut Outbox) {
+        let durable = |write: &mut PendingWrite| write.end.is_some_and(|end| end <= position);
         while let Some(write) = self.writes.pop_front_if(durable) {
             if self.newest.get(&write.group) == Some(&write.serial) {
                 self.newest.remove(&write.group);
@@ -98,15 +98,15 @@ impl Journal {
     }
 
     /// Answers all held replies with `error`, and returns the writes, oldest first.
-    pub fn abandon(&mut self, error: i16, outbox: &mut Outbox) -> VecDeque<Unsettled> {
+    pub fn abandon(&mut self, error: i16, outbox: &mut Outbox) -> VecDeque<PendingWrite> {
         let mut writes = core::mem::take(self).writes;
         for (ticket, reply) in writes.iter_mut().flat_map(|write| write.held.drain(..)) {
-            outbox.push(ticket, reply.retracted(error));
+            outbox.push(ticket, reply.into_error(error));
         }
         writes
     }
 
-    fn find(&mut self, serial: u64) -> Option<&mut Unsettled> {
+    fn find(&mut self, serial: u64) -> Option<&mut PendingWrite> {
         let index = self.writes.binary_search_by_key(&serial, |write| write.serial).ok()?;
         self.writes.get_mut(index)
     }

@@ -1,16 +1,16 @@
 //! Who subscribes to what.
 //!
-//! An *audience* is a set of members that is exactly the subscribers of some topic. A *run* is a
-//! stretch of neighbouring members with the same subscription. Most groups have one of each,
-//! however many members and topics there are, and then no table here grows with their product.
+//! Topics that have the same subscribers share one *subscriber set*. A *run* is a stretch of
+//! neighbouring members with the same subscription. Most groups have one of each, however many
+//! members and topics there are, and then no table here grows with their product.
 
 use super::scratch::{Growing, NONE, counts_to_starts, words};
 use super::{AssignError, Scratch, Size};
 
 #[derive(Clone, Copy)]
-pub(super) struct Audiences<'a> {
+pub(super) struct SubscriberSets<'a> {
     of_topic: &'a [u32],
-    /// Where each audience starts in `members`, then where the last one ends.
+    /// Where each set starts in `members`, then where the last one ends.
     starts: &'a [u32],
     members: &'a [u32],
 }
@@ -45,7 +45,7 @@ impl Runs<'_, '_> {
     }
 }
 
-impl<'a> Audiences<'a> {
+impl<'a> SubscriberSets<'a> {
     pub(super) fn scratch_len(size: &Size) -> usize {
         words([(size.members, 2), (size.topics, 4), (size.subscriptions, 3), (1, 4)])
     }
@@ -112,8 +112,9 @@ impl<'a> Audiences<'a> {
     }
 
     /// In ascending order.
-    pub(super) fn members(&self, audience: u32) -> &'a [u32] {
-        let audience = audience as usize;
-        &self.members[self.starts[audience] as usize..self.starts[audience + 1] as usize]
+    pub(super) fn members(&self, subscriber_set: u32) -> &'a [u32] {
+        let subscriber_set = subscriber_set as usize;
+        &self.members
+            [self.starts[subscriber_set] as usize..self.starts[subscriber_set + 1] as usize]
     }
 }

@@ -16,7 +16,7 @@ pub(super) const REMOTE: u32 = RACKLESS + 1;
 /// Members and topics in Kafka's order. Each partition has a *slot*: its place among all
 /// partitions, topic after topic.
 #[derive(Clone, Copy)]
-pub(super) struct Roster<'a> {
+pub(super) struct Numbering<'a> {
     pub(super) group: &'a dyn Group,
     /// The caller's index of each member.
     pub(super) members: &'a [u32],
@@ -28,7 +28,7 @@ pub(super) struct Roster<'a> {
     names: &'a [u32],
 }
 
-impl<'a> Roster<'a> {
+impl<'a> Numbering<'a> {
     pub(super) fn scratch_len(size: &Size) -> usize {
         words([(size.members, 1), (size.topics, 6), (1, 2)])
     }
