@@ -5,6 +5,7 @@
 //! | [`member`] | a member for eager, cooperative and KIP-848 groups, static or dynamic | nothing |
 //! | [`assignor`] | range, roundrobin, the sticky assignors, and a trait for your own | nothing |
 //! | `coordinator` | the broker's side of both protocols | feature `alloc` |
+//! | `service` | the coordinator and the store of `kafka-offsets` on one log | features `alloc` and `offsets` |
 //! | `pattern` | matching topic names against a pattern | feature `patterns`, and a target with atomics |
 //! | `rebalancer` | the rules that join a member and the tracker of `kafka-offsets` | feature `offsets` |
 //! | `wire` | both machines on `kafka-wire`, with all knowledge of request versions | feature `wire` |
@@ -110,6 +111,8 @@ pub mod member;
 pub mod pattern;
 #[cfg(feature = "offsets")]
 pub mod rebalancer;
+#[cfg(all(feature = "alloc", feature = "offsets"))]
+pub mod service;
 mod sort;
 mod storage;
 #[cfg(feature = "wire")]

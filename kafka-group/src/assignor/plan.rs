@@ -1,37 +1,39 @@
+//! The result of an assignor: no partition goes to two members, or to one that does not want it.
+
 use core::fmt;
 
-use super::{AssignError, Assignor, Flaw, NONE, Scratch, View};
+use super::scratch::NONE;
+use super::{AssignError, Flaw, View};
 
 /// In a plan: left without an owner on purpose.
 const WITHHELD: u32 = NONE - 1;
 
-/// The assignment that an [`Assignor`] is making. It refuses whatever would make it invalid.
+/// The assignment that an [`Assignor`](super::Assignor) is making. It refuses whatever would make
+/// it invalid.
 pub struct Plan<'a> {
     view: &'a View<'a>,
     /// The member for each slot.
     members: &'a mut [u32],
 }
 
-impl Plan<'_> {
-    /// Runs `assignor`, and returns the member for each slot. A slot without one holds a number
-    /// above all members'.
-    pub(super) fn make<'s>(
-        assignor: &dyn Assignor,
-        view: &View<'_>,
-        scratch: &mut Scratch<'s>,
-    ) -> Result<&'s mut [u32], AssignError> {
-        let members = scratch.take(view.roster.slot_count(), NONE)?;
-        let mut plan = Plan { view, members };
-        assignor.assign(view, &mut plan, &mut scratch.lend())?;
+impl<'a> Plan<'a> {
+    /// `members` holds [`NONE`] for each slot.
+    pub(super) fn new(view: &'a View<'a>, members: &'a mut [u32]) -> Self {
+        Self { view, members }
+    }
+
+    /// Checks that every partition with a subscriber has been given out or withheld.
+    pub(super) fn check_complete(&mut self) -> Result<(), AssignError> {
+        let view = self.view;
         for topic in (0..view.topic_count()).filter(|&topic| !view.subscribers(topic).is_empty()) {
-            let planned = plan.topic_mut(topic);
+            let planned = self.topic_mut(topic);
             // `contains` is vectorised, and `position` is not.
             if planned.contains(&NONE) {
                 let partition = planned.iter().take_while(|&&member| member != NONE).count();
-                return Err(plan.error(topic, partition as u32, Flaw::Forgotten));
+                return Err(self.error(topic, partition as u32, Flaw::Forgotten));
             }
         }
-        Ok(members)
+        Ok(())
     }
 
     /// Gives a partition to one of its topic's subscribers.
@@ -58,11 +60,11 @@ impl Plan<'_> {
 
     /// Unchecked access for the built-in assignors, by partition.
     pub(super) fn topic_mut(&mut self, topic: u32) -> &mut [u32] {
-        &mut self.members[self.view.roster.slots(topic)]
+        &mut self.members[self.view.numbering.slots(topic)]
     }
 
     fn open_slot(&self, topic: u32, partition: u32) -> Result<usize, AssignError> {
-        match self.view.roster.slot(topic, partition) {
+        match self.view.numbering.slot(topic, partition) {
             Some(slot) if self.members[slot] == NONE => Ok(slot),
             Some(_) => Err(self.error(topic, partition, Flaw::GivenTwice)),
             None => Err(self.error(topic, partition, Flaw::NoSuchPartition)),
@@ -70,7 +72,7 @@ impl Plan<'_> {
     }
 
     fn error(&self, topic: u32, partition: u32, flaw: Flaw) -> AssignError {
-        let topic = *self.view.roster.topics.get(topic as usize).unwrap_or(&topic) as usize;
+        let topic = *self.view.numbering.topics.get(topic as usize).unwrap_or(&topic) as usize;
         AssignError::InvalidPlan { topic, partition, flaw }
     }
 }

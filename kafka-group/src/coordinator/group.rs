@@ -1,6 +1,7 @@
-//! A group of either kind, and which kind serves each request.
+//! A group of either kind, which kind serves each request, and when it changes its kind.
 
 use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::vec;
 use alloc::vec::Vec;
@@ -10,11 +11,13 @@ use super::classic::ClassicGroup;
 use super::consumer::ConsumerGroup;
 use super::outbox::Ticket;
 use super::reply::Refusal;
+use super::request::STATIC_LEAVE_EPOCH;
 use super::step::Step;
-use super::table::Secret;
+use super::table::HashKey;
+use super::validation::check_regex;
 use super::{
-    ClassicState, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, Entry, HeartbeatRequest,
-    Identity, JoinRequest, Reply, SyncRequest,
+    ClassicState, ConsumerHeartbeatReply, ConsumerHeartbeatRequest, Entry, GroupState,
+    HeartbeatRequest, Identity, JoinReply, JoinRequest, Reply, SyncRequest, migration,
 };
 use crate::code;
 
@@ -29,12 +32,12 @@ pub(super) enum Group {
 
 impl Group {
     /// A group that only stores offsets.
-    pub fn simple(secret: Secret) -> Self {
-        Self::classic(secret, ClassicState::default())
+    pub fn simple(hash_key: HashKey) -> Self {
+        Self::classic(hash_key, ClassicState::default())
     }
 
-    pub fn classic(secret: Secret, state: ClassicState) -> Self {
-        Self::Classic(Box::new(ClassicGroup::from_stored(secret, state)))
+    pub fn classic(hash_key: HashKey, state: ClassicState) -> Self {
+        Self::Classic(Box::new(ClassicGroup::from_stored(hash_key, state)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -47,16 +50,16 @@ impl Group {
 
     /// Compaction removes earlier records and keeps later ones, so no record may rely on another
     /// having come before it.
-    pub fn replay(&mut self, secret: Secret, entry: Entry) {
+    pub fn replay(&mut self, hash_key: HashKey, entry: Entry) {
         match (&mut *self, entry) {
-            (_, Entry::Classic(Some(state))) => *self = Self::classic(secret, state),
+            (_, Entry::Classic(Some(state))) => *self = Self::classic(hash_key, state),
             (Self::Classic(_), Entry::Classic(None)) | (Self::Consumer(_), Entry::Epoch(None)) => {
                 *self = Self::Dead;
             }
             (Self::Consumer(group), entry) => _ = group.apply(entry),
             (_, entry) if entry.is_tombstone() => {}
             (_, entry) => {
-                let mut group = ConsumerGroup::new(secret);
+                let mut group = ConsumerGroup::new(hash_key);
                 group.apply(entry);
                 *self = Self::Consumer(Box::new(group));
             }
@@ -73,13 +76,24 @@ impl Group {
     }
 
     /// Writes the group's tombstones. No request may be parked in it.
-    pub fn erase(&mut self, step: &mut Step<'_>) {
+    pub fn write_tombstones(&mut self, step: &mut Step<'_>) {
         match core::mem::take(self) {
             Self::Dead => {}
             Self::Classic(group) => {
                 step.write(Entry::Classic(None), Entry::Classic(Some(group.stored)));
             }
-            Self::Consumer(group) => group.erase(step),
+            Self::Consumer(group) => group.write_tombstones(step),
+        }
+    }
+
+    pub fn delete(&mut self, step: &mut Step<'_>) -> Result<(), i16> {
+        match self {
+            Self::Dead => Err(code::GROUP_ID_NOT_FOUND),
+            _ if !self.is_empty() => Err(code::NON_EMPTY_GROUP),
+            _ => {
+                self.write_tombstones(step);
+                Ok(())
+            }
         }
     }
 
@@ -133,11 +147,11 @@ impl Group {
             }
             _ if !request.member.member_id.is_empty() => return Err(code::UNKNOWN_MEMBER_ID),
             Self::Dead => step.check_room_for_group()?,
-            Self::Consumer(_) => self.erase(step),
+            Self::Consumer(_) => self.write_tombstones(step),
         }
         let state = ClassicState { changed_at: step.wall_clock(), ..ClassicState::default() };
         step.write(Entry::Classic(Some(state.clone())), Entry::Classic(None));
-        *self = Self::classic(step.shared.secret, state);
+        *self = Self::classic(step.shared.hash_key, state);
         self.join(step, ticket, request)
     }
 
@@ -178,7 +192,7 @@ impl Group {
             Self::Classic(group) => group.leave(step, members),
             Self::Consumer(group) => {
                 let found: Vec<Result<String, i16>> =
-                    members.iter().map(|member| group.find_leaver(member)).collect();
+                    members.iter().map(|member| group.find_leaving_member(member)).collect();
                 self.remove_consumers(step, &found.iter().flatten().cloned().collect());
                 found.into_iter().map(|found| found.err().unwrap_or(0)).collect()
             }
@@ -191,7 +205,7 @@ impl Group {
         request: ConsumerHeartbeatRequest,
     ) -> Result<ConsumerHeartbeatReply, Refusal> {
         if request.epoch == 0 && !matches!(self, Self::Consumer(_)) {
-            super::consumer::check_regex(&request, step.shared)?;
+            check_regex(&request, step.shared)?;
             self.become_consumer_group(step, &request.member)?;
         }
         let Self::Consumer(group) = self else {
@@ -202,12 +216,89 @@ impl Group {
         }
         group.identify(&request.member)?;
         let member_id = request.member.member_id;
-        if request.epoch == super::consumer::AWAY {
-            group.step_away(step, &member_id);
+        if request.epoch == STATIC_LEAVE_EPOCH {
+            group.leave_static(step, &member_id);
         } else {
             self.remove_consumers(step, &[member_id.clone()].into());
         }
         let member_id = Some(member_id);
         Ok(ConsumerHeartbeatReply { member_id, epoch: request.epoch, ..Default::default() })
+    }
+
+    /// Creates a KIP-848 group, or upgrades the classic one, for a member about to join.
+    fn become_consumer_group(
+        &mut self,
+        step: &mut Step<'_>,
+        joiner: &Identity,
+    ) -> Result<(), Refusal> {
+        let mut group = ConsumerGroup::new(step.shared.hash_key);
+        match self {
+            Self::Dead => step.check_room_for_group().map_err(|error| {
+                Refusal::new(error, "The coordinator holds as many groups as it may.")
+            })?,
+            Self::Classic(classic) if !classic.is_empty() => {
+                migration::upgrade(classic, step.shared, joiner.instance_id.as_deref(), &mut group)
+                    .map_err(|reason| Refusal::new(code::GROUP_ID_NOT_FOUND, reason))?;
+                // Asked now, while a refusal still leaves the classic group as it was.
+                group.find_replaced_member(joiner, false)?;
+            }
+            _ => {}
+        }
+        self.refuse_parked(step, code::REBALANCE_IN_PROGRESS);
+        self.write_tombstones(step);
+        for entry in group.entries() {
+            // The tombstone of the epoch undoes the whole group.
+            step.write(entry, Entry::Epoch(None));
+        }
+        group.resume(step);
+        *self = Self::Consumer(Box::new(group));
+        Ok(())
+    }
+
+    /// Removes members of a KIP-848 group, and downgrades it if only classic ones remain.
+    fn remove_consumers(&mut self, step: &mut Step<'_>, ids: &BTreeSet<String>) {
+        let Self::Consumer(group) = self else { return };
+        if ids.is_empty() {
+            return;
+        }
+        let leaving = ids.iter().filter_map(|id| group.members.get(id));
+        let classic_leaving = leaving.filter(|member| member.metadata.classic.is_some()).count();
+        let remaining = group.members.len().saturating_sub(ids.len());
+        let all_classic = group.classic_member_count() - classic_leaving == remaining;
+        if remaining > 0 && all_classic && step.shared.config.downgrade {
+            self.downgrade(step, ids, true);
+        } else {
+            group.remove(step, ids);
+        }
+    }
+
+    /// A classic member joins a KIP-848 group. If it is static and takes the place of the last
+    /// member that spoke KIP-848, the group is downgraded.
+    fn join_consumers(
+        &mut self,
+        step: &mut Step<'_>,
+        request: JoinRequest,
+    ) -> Result<JoinReply, i16> {
+        let Self::Consumer(group) = self else { return Err(code::UNKNOWN_MEMBER_ID) };
+        let all_classic =
+            |group: &ConsumerGroup| group.classic_member_count() == group.members.len();
+        let may_downgrade = step.shared.config.downgrade
+            && request.member.instance_id.is_some()
+            && !all_classic(group);
+        let reply = group.classic_join(step, request)?;
+        if may_downgrade && all_classic(group) {
+            let outdated = group.state() != GroupState::Stable;
+            self.downgrade(step, &BTreeSet::new(), outdated);
+        }
+        Ok(reply)
+    }
+
+    fn downgrade(&mut self, step: &mut Step<'_>, leaving: &BTreeSet<String>, outdated: bool) {
+        let Self::Consumer(group) = self else { return };
+        let members = migration::classic_members(group, step.shared, leaving);
+        let generation = group.epoch.epoch;
+        self.write_tombstones(step);
+        let group = ClassicGroup::from_downgrade(step, generation, members.into_iter(), outdated);
+        *self = Self::Classic(Box::new(group));
     }
 }

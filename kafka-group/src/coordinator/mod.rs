@@ -2,7 +2,8 @@
 //!
 //! A [`Coordinator`] is a pure machine. The host brings the sockets, the clock and an ordered,
 //! partitioned log. Every change is handed out as a [`Write`], replies wait until the host says
-//! that the write is durable, and replaying the records rebuilds the groups.
+//! that the write is durable, and replaying the records rebuilds the groups. Committed offsets are
+//! the job of a store: with the `offsets` feature, `service` joins the two.
 //!
 //! # The calling contract
 //!
@@ -58,8 +59,8 @@ mod blobs;
 mod classic;
 mod config;
 mod consumer;
+mod description;
 mod group;
-mod journal;
 mod machine;
 mod migration;
 mod offsets;
@@ -67,16 +68,18 @@ mod outbox;
 mod record;
 mod reply;
 mod request;
+mod shards;
 mod step;
 mod storage;
 mod table;
 mod topics;
+mod validation;
+mod writes;
 
-pub use admin::{
+pub use config::{Config, ConfigError};
+pub use description::{
     ClassicDescription, ConsumerDescription, ConsumerMember, GroupState, GroupType, Listing,
 };
-pub use config::{Config, ConfigError};
-pub use journal::{Write, WriteId};
 pub use machine::Coordinator;
 pub use offsets::{Committer, Retention};
 pub use record::{
@@ -92,6 +95,7 @@ pub use request::{
     LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
 };
 pub use topics::Matcher;
+pub use writes::{Write, WriteId};
 
 /// A topic id and the index of one of its partitions.
 pub type Partition = ([u8; 16], i32);

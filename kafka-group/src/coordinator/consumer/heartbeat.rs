@@ -3,57 +3,17 @@
 use alloc::collections::BTreeSet;
 use alloc::string::String;
 
-use super::{AWAY, ConsumerGroup, Member};
+use super::{ConsumerGroup, Member};
 use crate::code;
 use crate::coordinator::reply::Refusal;
-use crate::coordinator::step::{Shared, Step};
+use crate::coordinator::request::STATIC_LEAVE_EPOCH;
+use crate::coordinator::step::Step;
 use crate::coordinator::table::millis;
+use crate::coordinator::validation::check_regex;
 use crate::coordinator::{
     ConsumerHeartbeatReply, ConsumerHeartbeatRequest, CurrentAssignment, Entry, Identity,
     MemberMetadata,
 };
-
-/// The checks that need no group.
-pub fn validate_heartbeat(
-    request: &ConsumerHeartbeatRequest,
-    shared: &Shared,
-) -> Result<(), Refusal> {
-    let require = |holds, message| {
-        if holds { Ok(()) } else { Err(Refusal::new(code::INVALID_REQUEST, message)) }
-    };
-    let filled = |text: &str| !text.trim_ascii().is_empty();
-    let Identity { member_id, instance_id } = &request.member;
-    let needs_no_id = request.can_receive_id && matches!(request.epoch, 0 | AWAY);
-    require(needs_no_id || filled(member_id), "The member id must not be empty.")?;
-    require(filled(&request.group), "The group id must not be empty.")?;
-    require(instance_id.as_deref().is_none_or(filled), "An instance id must not be empty.")?;
-    require(request.rack.as_deref().is_none_or(filled), "A rack must not be empty.")?;
-    require(request.epoch >= AWAY, "The member epoch must not be below -2.")?;
-    require(request.epoch != AWAY || instance_id.is_some(), "Epoch -2 needs an instance id.")?;
-    if request.epoch == 0 {
-        require(request.rebalance_timeout_ms.is_some(), "A join needs a rebalance timeout.")?;
-        let owns_nothing = request.owned.as_ref().is_some_and(|owned| owned.is_empty());
-        require(owns_nothing, "A join needs an empty list of owned partitions.")?;
-        let subscribes = request.topics.is_some() || request.regex.is_some();
-        require(subscribes, "A join needs topic names or a pattern.")?;
-    }
-    match &request.assignor {
-        Some(name) if shared.assignor(name).is_none() => Err(Refusal::new(
-            code::UNSUPPORTED_ASSIGNOR,
-            "There is no server assignor of that name.",
-        )),
-        _ => Ok(()),
-    }
-}
-
-/// Checks that the request's pattern, if it has one, can be evaluated.
-pub fn check_regex(request: &ConsumerHeartbeatRequest, shared: &Shared) -> Result<(), Refusal> {
-    let pattern = request.regex.as_deref().filter(|pattern| !pattern.is_empty());
-    match pattern.and_then(|pattern| shared.topics.pattern_refusal(pattern)) {
-        Some(message) => Err(Refusal::new(code::INVALID_REGULAR_EXPRESSION, message)),
-        None => Ok(()),
-    }
-}
 
 impl ConsumerGroup {
     /// Serves a heartbeat with an epoch of 0 or more.
@@ -70,7 +30,7 @@ impl ConsumerGroup {
             request.member.member_id = step.unique_id();
         }
         let replaces = if request.epoch == 0 {
-            self.find_predecessor(&request.member, false)?
+            self.find_replaced_member(&request.member, false)?
         } else {
             check_epoch(&self.identify(&request.member)?.current, &request)?;
             None
@@ -88,7 +48,7 @@ impl ConsumerGroup {
             Some(metadata) => self.update(step, id, metadata),
             None => false,
         };
-        self.touch(step, id);
+        self.renew_session(step, id);
         self.update_target(step)?;
         let reassigned = self.reconcile(step, id, request.owned.as_deref(), resubscribed);
 
@@ -108,7 +68,7 @@ impl ConsumerGroup {
     }
 
     pub(super) fn check_room(&self, step: &Step<'_>, identity: &Identity) -> Result<(), i16> {
-        let has_place = |instance_id: &String| self.holder_of(instance_id).is_some();
+        let has_place = |instance_id: &String| self.static_member_id(instance_id).is_some();
         let fits = self.members.len() < step.shared.config.max_group_size
             || self.members.contains_key(&identity.member_id)
             || identity.instance_id.as_ref().is_some_and(has_place);
@@ -117,16 +77,18 @@ impl ConsumerGroup {
 
     /// The member whose place a joining static member takes. A classic client never says that
     /// it leaves, so with one on either side the instance id need not have been released.
-    pub fn find_predecessor(
+    pub fn find_replaced_member(
         &self,
         identity: &Identity,
         is_classic: bool,
     ) -> Result<Option<String>, i16> {
-        let holder = identity.instance_id.as_ref().and_then(|instance| self.holder_of(instance));
+        let holder =
+            identity.instance_id.as_ref().and_then(|instance| self.static_member_id(instance));
         let Some((old_id, old)) = holder.and_then(|id| self.members.get_key_value(id)) else {
             return Ok(None);
         };
-        if !is_classic && old.metadata.classic.is_none() && old.current.epoch != AWAY {
+        if !is_classic && old.metadata.classic.is_none() && old.current.epoch != STATIC_LEAVE_EPOCH
+        {
             return Err(code::UNRELEASED_INSTANCE_ID);
         }
         // Merging two members would free one's partitions while it still reads them.
@@ -139,7 +101,7 @@ impl ConsumerGroup {
     pub(super) fn replace(&mut self, step: &mut Step<'_>, old_id: &str, id: &str) {
         let Some(Member { metadata, current }) = self.members.get(old_id).cloned() else { return };
         let target = self.targets.get(old_id).cloned().unwrap_or_default();
-        self.erase_member(step, old_id);
+        self.write_member_tombstones(step, old_id);
         self.write(step, Entry::Member(id.into(), Some(metadata)));
         self.write(step, Entry::Target(id.into(), Some(target)));
         let current = CurrentAssignment { epoch: 0, previous_epoch: 0, ..current };
@@ -162,16 +124,16 @@ impl ConsumerGroup {
     }
 
     /// A static member leaves, and its partitions wait for it until its session ends.
-    pub fn step_away(&mut self, step: &mut Step<'_>, id: &str) {
+    pub fn leave_static(&mut self, step: &mut Step<'_>, id: &str) {
         let Some(mut current) = self.members.get(id).map(|member| member.current.clone()) else {
             return;
         };
-        current.epoch = AWAY;
+        current.epoch = STATIC_LEAVE_EPOCH;
         current.revoking.clear();
         // Its successor starts at epoch 0, and must be able to commit for these.
         current.assigned.values_mut().for_each(|epoch| *epoch = 0);
         self.write(step, Entry::Current(id.into(), Some(current)));
-        self.watch_revocation(step, id);
+        self.update_rebalance_timeout(step, id);
     }
 }
 

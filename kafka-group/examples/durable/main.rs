@@ -2,10 +2,12 @@
 //! store, and one file. It serves groups and offsets on 127.0.0.1, and holds no records.
 //!
 //! ```sh
-//! cargo run -p kafka-sim --example durable -- groups.log 9092 orders:6
+//! cargo run -p kafka-group --features offsets,wire --example durable -- groups.log 9092 orders:6
 //! ```
 
 mod journal;
+#[cfg(test)]
+mod released;
 mod requests;
 mod server;
 
