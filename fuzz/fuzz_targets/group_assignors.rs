@@ -3,19 +3,13 @@
 
 #![no_main]
 
-#[path = "../../kafka-group/tests/assignor/laws.rs"]
-mod laws;
-#[expect(dead_code, reason = "scores need something to be compared with")]
-#[path = "../../kafka-group/tests/assignor/model.rs"]
-mod model;
-
 use std::collections::BTreeSet;
 
 use kafka_group::assignor::{
     self, Assignment, CooperativeSticky, Sticky, StickyUserData, Subscription, SubscriptionWriter,
 };
+use kafka_group_models::assignor::{Case, Joined, laws, written};
 use libfuzzer_sys::fuzz_target;
-use model::{Case, Joined, written};
 
 fuzz_target!(|input: &[u8]| {
     round_trip(input);

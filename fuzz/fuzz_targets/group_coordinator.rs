@@ -5,13 +5,11 @@
 
 #![no_main]
 
-#[path = "../../kafka-group/tests/coordinator/model/mod.rs"]
-mod model;
-
 use std::time::Duration;
 
 use arbitrary::{Arbitrary, Unstructured};
 use kafka_group::coordinator::{Committer, Config, Coordinator, Record, Request};
+use kafka_group_models::coordinator as model;
 
 #[derive(Arbitrary, Debug)]
 enum Input<'a> {

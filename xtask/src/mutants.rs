@@ -10,6 +10,8 @@ use xtask::{Arguments, checkout, process, tools};
 const VERSION: &str = "27.1.0";
 const SOURCES: [&str; 3] =
     ["kafka-group/src/member/**", "kafka-group/src/coordinator/**", "kafka-offsets/src/tracker/**"];
+/// The packages whose tests run on the simulated cluster.
+const SIMULATED_TESTS: &str = "kafka-sim,kafka-cluster-tests,kafka-consumer-tests";
 /// The greatest share of viable mutants that may survive, exclusive.
 const LIMIT_PERCENT: usize = 10;
 
@@ -37,7 +39,7 @@ pub fn run(mut args: Arguments) -> Result<()> {
     for (index, name) in &chosen {
         // Each crate's own tests are quick to build, so only their survivors meet the simulator.
         let mut fate = "missed";
-        for tests in [&["--all-features"][..], &["--test-package", "kafka-sim"]] {
+        for tests in [&["--all-features"][..], &["--test-package", SIMULATED_TESTS]] {
             if fate == "missed" {
                 // A filter by name lets other mutants through, and a shard of one does not.
                 fate = try_one(

@@ -4,11 +4,11 @@
 
 mod blobs;
 mod custom;
-mod laws;
 mod limits;
-mod model;
 mod properties;
 mod text_cases;
+
+use kafka_group_models::assignor::{self as model, laws};
 
 fn seeded(seed: u64, scale: usize) -> model::Case {
     let mut rng = fastrand::Rng::with_seed(seed);

@@ -6,13 +6,14 @@ mod consumer;
 mod durability;
 mod host;
 mod migration;
-mod model;
 mod offsets;
 #[cfg(feature = "wire")]
 mod released;
 mod static_members;
 #[cfg(feature = "wire")]
 mod wire;
+
+use kafka_group_models::coordinator as model;
 
 #[test]
 fn random_requests_time_failures_and_restarts_break_no_invariant() {

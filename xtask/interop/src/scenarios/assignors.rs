@@ -1,8 +1,5 @@
 //! Our assignors beside Java's own classes, on seeded groups.
 
-#[path = "../../../../kafka-group/tests/assignor/model.rs"]
-mod model;
-
 use std::cmp::Ordering;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -12,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use interop::{Context, Scenario};
 use kafka_group::assignor::server::Uniform;
 use kafka_group::assignor::{Assignor, CooperativeSticky, Range, RoundRobin, Sticky};
-use model::{Case, Outcome, RACKS, Score};
+use kafka_group_models::assignor::{Case, Outcome, RACKS, Score};
 use serde_json::{Value, json};
 use xtask::kafka::{Jvm, Version};
 use xtask::peers;

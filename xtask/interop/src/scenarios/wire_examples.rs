@@ -1,22 +1,17 @@
 //! The `produce` and `proxy` examples of `kafka-wire`, on real brokers.
-//!
-//! The parts of them that promise not to allocate are compiled in here, under a counting allocator.
 
-#[path = "../../../../kafka-wire/examples/produce/partitioner.rs"]
-mod partitioner;
-#[path = "../../../../kafka-wire/examples/produce/producer.rs"]
-mod producer;
+// Cargo cannot depend on an example. This part of one is compiled in here to count its allocations,
+// and the proxy of the `faults` scenarios uses it too.
 #[path = "../../../../kafka-wire/examples/proxy/rewrite.rs"]
 pub(super) mod rewrite;
-#[path = "../../../../kafka-wire/examples/produce/tcp.rs"]
-mod tcp;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
-use interop::{Client, Compression, Connection, Context, PATIENCE, Scenario, Topic, now_ms};
+use anyhow::{Context as _, Result, bail, ensure};
+use interop::{Client, Compression, Connection, Context, PATIENCE, Scenario, Topic};
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
 use kafka_wire::messages::{
     AnyResponse, FindCoordinatorRequest, MetadataRequest, MetadataResponse,
@@ -77,26 +72,32 @@ fn keys_go_where_java_puts_them(cx: &Context<'_>) -> Result<()> {
 }
 
 fn leader_changes_lose_nothing(cx: &Context<'_>) -> Result<()> {
+    let mut command = example("produce")?;
     let spec =
         Spec::default().with_brokers(3).with_property("auto.leader.rebalance.enable", "false");
     let cluster = Cluster::start(spec)?;
     let topic = cx.topic(&cluster, 3)?;
-    let address = cluster.address(0);
-    let (host, port) = address.rsplit_once(':').context("no port")?;
-    let bootstrap = (host, port.parse()?);
-    let mut producer = without_allocating(|| {
-        producer::Producer::new(tcp::Tcp::default(), bootstrap, &topic.name)
-    })?;
+    command.args([&cluster.address(0), &topic.name, "--count-allocations"]);
+    let mut producer = Child::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+    let mut input = producer.take_stdin().context("no pipe")?;
+    let mut output = BufReader::new(producer.take_stdout().context("no pipe")?).lines();
 
     let mut stored = BTreeMap::new();
     let mut send_round = |what: &str| {
         let mut retries = 0;
         for _ in 0..30 {
             let value = stored.len().to_string();
-            let sent = without_allocating(|| producer.send(now_ms(), None, value.as_bytes()))?;
-            let sent = sent.map_err(|failure| anyhow!("{what}: {failure}"))?;
-            stored.insert((sent.partition, sent.offset), Some(value));
-            retries += sent.retries;
+            writeln!(input, "{value}")?;
+            let mut next_line = || output.next().with_context(|| format!("{what}: it has ended"));
+            let (confirmation, allocations) = (next_line()??, next_line()??);
+            ensure!(allocations == "0 allocations so far", "{what}: {allocations}");
+            let words: Vec<_> = confirmation.split(' ').collect();
+            let ["partition", partition, "offset", offset, "after", count, "retries"] = words[..]
+            else {
+                bail!("{what}: it printed {confirmation:?}")
+            };
+            stored.insert((partition.parse::<i32>()?, offset.parse::<i64>()?), Some(value));
+            retries += count.parse::<usize>()?;
         }
         println!("  {what}: 30 records, {retries} retries, 0 allocations");
         anyhow::Ok(retries)

@@ -17,7 +17,7 @@ pub const PACKAGES: &[Package] = &[
     Package {
         name: "other-codec",
         paths: &["kafka-group/examples/other-codec/"],
-        workspace: "kafka-group/examples/other-codec",
+        workspace: "xtask/interop",
         dependencies: r#"
             kafka-group.path = "ROOT/kafka-group"
             bytes = "1"
@@ -27,7 +27,7 @@ pub const PACKAGES: &[Package] = &[
     Package {
         name: "monoio",
         paths: &["kafka-consumer/examples/monoio/"],
-        workspace: "kafka-consumer/examples/monoio",
+        workspace: "xtask/interop",
         dependencies: r#"
             kafka-consumer = { path = "ROOT/kafka-consumer", default-features = false, features = ["std"] }
             fastrand = "2"

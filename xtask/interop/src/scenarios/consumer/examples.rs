@@ -91,7 +91,7 @@ fn start(cx: &Context<'_>, command: &mut Command) -> Result<(Child, PathBuf)> {
     Ok((Child::spawn(process::log_to(command, &log)?.stderr(remarks))?, log))
 }
 
-/// Builds an example that is a workspace of its own.
+/// Builds an example that is a package of its own.
 fn build(package: &str, name: &str) -> Result<PathBuf> {
     let manifest = format!("{package}/examples/{name}/Cargo.toml");
     process::run(process::cargo().args(["build", "--quiet", "--manifest-path", &manifest]))?;

@@ -1,9 +1,9 @@
-//! What must hold for every group. The fuzz target includes this file too.
+//! What must hold for every group.
 
 use kafka_group::assignor::server::Uniform;
 use kafka_group::assignor::{CooperativeSticky, Range, RoundRobin, Sticky};
 
-use crate::model::{Case, Outcome};
+use super::{Case, Outcome};
 
 pub fn check(case: &Case) {
     for outcome in [case.run(&Range), case.run(&RoundRobin), case.run_on_server(&Range)] {

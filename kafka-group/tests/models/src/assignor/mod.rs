@@ -1,6 +1,6 @@
 //! Groups as plain data: how they are made from a stream of choices, run and judged.
-//!
-//! The comparison with Java and the fuzz target include this file too.
+
+pub mod laws;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,19 +1,74 @@
-//! Reading every partition of a topic from its start.
+//! Prints the offset commits in a cluster's `__consumer_offsets`, one a line, and then follows it.
+//!
+//! ```text
+//! cargo run -p kafka-offsets --features wire --example offsets_log -- 127.0.0.1:9092 --json
+//! ```
+//!
+//! Like Kafka's formatters, it also prints the commits of transactions that were aborted.
+
+mod common;
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use common::printable;
 use kafka_cluster::admin::{Destination, TopicPartition};
 use kafka_cluster::{Admin, Config};
+use kafka_offsets::log::{self, Format};
+use kafka_offsets::wire::log::read_record;
 use kafka_wire::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_wire::messages::{FetchRequest, FetchResponse};
 use kafka_wire::records::{BatchHeader, Batches, Decompressor, Record};
 use kafka_wire::{ErrorCode, List};
 
+const USAGE: &str = "usage: offsets_log HOST:PORT [--json | --legacy-text] [--exit-at-end]";
 const MAX_WAIT_MS: i32 = 200;
 const MAX_BYTES: i32 = 8 << 20;
 
-pub struct Tail<'a> {
+fn main() -> ExitCode {
+    common::run(offsets_log)
+}
+
+fn offsets_log(arguments: &[&str]) -> Result<()> {
+    let Some((bootstrap, flags)) = arguments.split_first().filter(|(a, _)| !a.starts_with('-'))
+    else {
+        bail!(USAGE)
+    };
+    let (mut format, mut follow) = (Format::Text, true);
+    for &flag in flags {
+        match flag {
+            "--json" => format = Format::Json,
+            "--legacy-text" => format = Format::LegacyText,
+            "--exit-at-end" => follow = false,
+            _ => bail!("unknown argument {flag}; {USAGE}"),
+        }
+    }
+
+    let mut out = io::stdout().lock();
+    let mut tail = Tail::new(bootstrap, log::TOPIC)?;
+    while follow || !tail.is_caught_up() {
+        tail.poll(|partition, batch, record| {
+            if batch.is_control() {
+                return Ok(());
+            }
+            match read_record(record.key().unwrap_or_default(), record.value()) {
+                Ok(Some(commit)) => {
+                    let text = commit.display(format).to_string();
+                    writeln!(out, "{}", printable(text.strip_suffix('\n').unwrap_or(&text)))?;
+                }
+                Ok(None) => {}
+                Err(error) => eprintln!("skipped {partition}@{}: {error}", record.offset()),
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// Reads every partition of a topic from its start.
+struct Tail<'a> {
     admin: Admin,
     topic: &'a str,
     positions: BTreeMap<i32, i64>,
@@ -21,7 +76,7 @@ pub struct Tail<'a> {
 }
 
 impl<'a> Tail<'a> {
-    pub fn new(bootstrap: &str, topic: &'a str) -> Result<Self> {
+    fn new(bootstrap: &str, topic: &'a str) -> Result<Self> {
         let admin = Admin::new(&Config::new(bootstrap))?;
         let by_number = |offsets: BTreeMap<TopicPartition, i64>| {
             offsets.into_iter().map(|((_, partition), offset)| (partition, offset)).collect()
@@ -32,13 +87,13 @@ impl<'a> Tail<'a> {
     }
 
     /// Whether all that was there at the start has been read.
-    pub fn is_caught_up(&self) -> bool {
+    fn is_caught_up(&self) -> bool {
         self.ends.iter().all(|(partition, end)| self.positions.get(partition) >= Some(end))
     }
 
     /// Fetches once from each leader, and shows `visit` each new record with its partition and its
     /// batch. Markers and aborted records are among them.
-    pub fn poll(
+    fn poll(
         &mut self,
         mut visit: impl FnMut(i32, &BatchHeader, Record<'_>) -> Result<()>,
     ) -> Result<()> {
