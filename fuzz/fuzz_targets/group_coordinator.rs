@@ -24,12 +24,12 @@ enum Input<'a> {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     match data {
-        [kind, rest @ ..] if kind % 4 == 0 => run_unruly(rest),
+        [kind, rest @ ..] if kind % 4 == 0 => run_arbitrary_inputs(rest),
         script => drop(model::run(script)),
     }
 });
 
-fn run_unruly(data: &[u8]) {
+fn run_arbitrary_inputs(data: &[u8]) {
     let any_session =
         Config::new().with_session_timeout_range(Duration::from_millis(1), Duration::MAX);
     let mut coordinator = Coordinator::new(any_session.with_partitions(1), 0).unwrap();

@@ -29,11 +29,11 @@ struct Story {
     /// Each partition with what ZooKeeper and the broker hold.
     partitions: Vec<(u8, Option<i64>, Option<i64>)>,
     /// One for each request, after which all goes well.
-    mishaps: Vec<Mishap>,
+    faults: Vec<Fault>,
 }
 
 #[derive(Arbitrary, Clone, Copy, Debug)]
-enum Mishap {
+enum Fault {
     None,
     /// The partitions whose bits are set get this error code.
     Error(u16, i16),
@@ -43,7 +43,7 @@ enum Mishap {
     Consumer(u8),
 }
 
-impl Mishap {
+impl Fault {
     fn error(self, (topic, partition): Key) -> i16 {
         let bit = (i32::from(topic.as_bytes()[0]) * 4 + partition) % 16;
         match self {
@@ -69,16 +69,16 @@ libfuzzer_sys::fuzz_target!(|story: Story| {
     }
     let mut migration = Migration::new(story.partitions.iter().map(|row| key(row.0)));
     // Two lookups, a commit and the lookup that confirms it, and one for a commit already planned.
-    let calm = [Mishap::None; 5];
-    for &mishap in story.mishaps.iter().chain(&calm) {
+    let recovery = [Fault::None; 5];
+    for &fault in story.faults.iter().chain(&recovery) {
         match migration.poll_step() {
             Some(Step::Fetch(location, keys)) => {
                 let (body, version) = fetch_request(location, "g", &keys, |it, at| encode(it, at));
-                let body = cluster.fetch(&body, version, mishap);
+                let body = cluster.fetch(&body, version, fault);
                 let response = OffsetFetchResponse::decode(&body, version).unwrap();
                 assert!(read_fetch(location, &response).map(|row| (row.0, row.1)).eq(keys));
                 for (topic, partition, found) in read_fetch(location, &response) {
-                    if let (Ok(offset), false) = (found, matches!(mishap, Mishap::LostReply)) {
+                    if let (Ok(offset), false) = (found, matches!(fault, Fault::LostReply)) {
                         migration.handle_offset(location, topic, partition, offset);
                     }
                 }
@@ -86,7 +86,7 @@ libfuzzer_sys::fuzz_target!(|story: Story| {
             Some(Step::Commit(offsets)) => {
                 let (body, version) =
                     commit_request(Location::Broker, "g", &offsets, |it, at| encode(it, at));
-                let (body, refused) = cluster.commit(&body, version, mishap);
+                let (body, refused) = cluster.commit(&body, version, fault);
                 let response = OffsetCommitResponse::decode(&body, version).unwrap();
                 assert!(read_refusals(&response).eq(refused));
             }
@@ -110,14 +110,14 @@ fn known(name: &str) -> &'static str {
 }
 
 impl Cluster {
-    fn fetch(&self, body: &[u8], version: i16, mishap: Mishap) -> Vec<u8> {
+    fn fetch(&self, body: &[u8], version: i16, fault: Fault) -> Vec<u8> {
         let request = OffsetFetchRequest::decode(body, version).unwrap();
         let (held, missing) = if version == 0 { (&self.zookeeper, 3) } else { (&self.broker, 0) };
         let topics = |out: &mut Sink<OffsetFetchResponseTopic>| {
             for topic in request.topics().unwrap() {
                 let partitions = topic.partition_indexes().iter().map(|index| {
                     let key = (known(topic.name()), index);
-                    let (error, offset) = match (mishap.error(key), held.get(&key)) {
+                    let (error, offset) = match (fault.error(key), held.get(&key)) {
                         (0, Some(&offset)) => (0, offset),
                         (0, None) => (missing, -1),
                         (error, _) => (error, -1),
@@ -137,7 +137,7 @@ impl Cluster {
         &mut self,
         body: &[u8],
         version: i16,
-        mishap: Mishap,
+        fault: Fault,
     ) -> (Vec<u8>, Vec<(&'static str, i32, i16)>) {
         assert!(version > 0, "ZooKeeper is left as it is");
         let mut rows = Vec::new();
@@ -147,9 +147,9 @@ impl Cluster {
                     ((known(topic.name()), row.partition_index()), row.committed_offset());
                 assert_eq!(self.zookeeper.get(&key), Some(&offset));
                 assert!(offset >= 0 && self.broker.get(&key) < Some(&offset), "{key:?} moves back");
-                let (error, stored) = match mishap {
-                    Mishap::Consumer(more) => (25, Some(offset.saturating_add(more.into()))),
-                    _ => (mishap.error(key), (mishap.error(key) == 0).then_some(offset)),
+                let (error, stored) = match fault {
+                    Fault::Consumer(more) => (25, Some(offset.saturating_add(more.into()))),
+                    _ => (fault.error(key), (fault.error(key) == 0).then_some(offset)),
                 };
                 self.broker.extend(stored.map(|offset| (key, offset)));
                 rows.push((key.0, key.1, error));

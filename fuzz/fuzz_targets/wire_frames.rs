@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     loop {
         let whole = frame::split(stream, MAX_LEN);
-        assert_eq!(piecemeal(stream, usize::from(step) + 1), whole.map(|w| w.map(|w| w.0.len())));
+        assert_eq!(in_chunks(stream, usize::from(step) + 1), whole.map(|w| w.map(|w| w.0.len())));
         let Ok(Some((frame, rest))) = whole else { break };
         stream = rest;
         let Ok(request) = Incoming::parse(frame) else { continue };
@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 /// The first frame's length, found by reading at most `step` bytes at a time.
-fn piecemeal(stream: &[u8], step: usize) -> Result<Option<usize>, kafka_wire::connection::Error> {
+fn in_chunks(stream: &[u8], step: usize) -> Result<Option<usize>, kafka_wire::connection::Error> {
     let mut filled = 0;
     while let needed @ 1.. = frame::needed(&stream[..filled], MAX_LEN)? {
         if filled == stream.len() {

@@ -26,15 +26,15 @@ struct Chore {
 
 #[rustfmt::skip]
 const CHORES: &[Chore] = &[
-    Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| hand_over("xtask/interop", "demo", "dev", args) },
+    Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| exec_binary("xtask/interop", "demo", "dev", args) },
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
-    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]... [--records N]", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| hand_over("fuzz/sim", "broker", "dev", args) },
+    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]... [--records N]", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| exec_binary("fuzz/sim", "broker", "dev", args) },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
-    Chore { name: "interop", usage: "[FILTER] [--short] [--tokio] [--sasl-ssl] [--list]", about: "test against real Kafka and other clients; our consumers can use the tokio driver, and SASL_SSL", run: |args| hand_over("xtask/interop", "interop", "dev", args) },
-    Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| hand_over("fuzz/sim", "sim", "sim", args) },
+    Chore { name: "interop", usage: "[FILTER] [--short] [--tokio] [--sasl-ssl] [--list]", about: "test against real Kafka and other clients; our consumers can use the tokio driver, and SASL_SSL", run: |args| exec_binary("xtask/interop", "interop", "dev", args) },
+    Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| exec_binary("fuzz/sim", "sim", "sim", args) },
     Chore { name: "plant", usage: "[FILTER]", about: "put known faults into a copy of the code, one at a time, and see the simulator catch each", run: plant::run },
     Chore { name: "mutants", usage: "[--count N] [--seed S]", about: "have cargo-mutants change the member, the coordinator and the tracker, and count what the tests miss", run: mutants::run },
-    Chore { name: "fuzz", usage: "[TARGET] [--seconds N | --coverage] | --replay", about: "fuzz one target or each in turn, measure what the corpus covers, or only run the seeds", run: fuzz::run },
+    Chore { name: "fuzz", usage: "[--terse] ([TARGET] [--seconds N | --coverage] | --replay)", about: "fuzz one target or each in turn, measure what the corpus covers, or only run the seeds; --terse builds with --cfg kafka_terse", run: fuzz::run },
     Chore { name: "codegen", usage: "[--check | --growth]", about: "generate kafka-wire's messages from Kafka's schemas; or check that they are current, or that old programs still work", run: codegen::run },
     Chore { name: "build-time", usage: "", about: "time clean release builds of kafka-wire beside kafka-protocol", run: build_time::run },
     Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },
@@ -61,7 +61,7 @@ fn dispatch(mut args: Arguments) -> Result<()> {
 }
 
 /// Becomes the program `binary` of another workspace, so that signals reach it directly.
-fn hand_over(workspace: &str, binary: &str, profile: &str, args: Arguments) -> Result<()> {
+fn exec_binary(workspace: &str, binary: &str, profile: &str, args: Arguments) -> Result<()> {
     let mut cargo = xtask::process::cargo();
     cargo.args(["run", "--manifest-path", &format!("{workspace}/Cargo.toml"), "--bin", binary]);
     Err(cargo.args(["--profile", profile, "--"]).args(args.finish()).exec().into())
@@ -70,7 +70,7 @@ fn hand_over(workspace: &str, binary: &str, profile: &str, args: Arguments) -> R
 /// Runs one family of the interop scenarios.
 fn scenarios(family: &str, args: Arguments) -> Result<()> {
     xtask::finish(args)?;
-    hand_over("xtask/interop", "interop", "dev", Arguments::from_vec(vec![family.into()]))
+    exec_binary("xtask/interop", "interop", "dev", Arguments::from_vec(vec![family.into()]))
 }
 
 fn help(_: Arguments) -> Result<()> {

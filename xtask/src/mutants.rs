@@ -38,20 +38,20 @@ pub fn run(mut args: Arguments) -> Result<()> {
     let (mut viable, mut alive) = (0, 0);
     for (index, name) in &chosen {
         // Each crate's own tests are quick to build, so only their survivors meet the simulator.
-        let mut fate = "missed";
+        let mut outcome = "missed";
         for tests in [&["--all-features"][..], &["--test-package", SIMULATED_TESTS]] {
-            if fate == "missed" {
+            if outcome == "missed" {
                 // A filter by name lets other mutants through, and a shard of one does not.
-                fate = try_one(
+                outcome = try_one(
                     mutants().arg(format!("--shard={index}/{all}")).args(tests),
                     &copy,
                     name,
                 )?;
             }
         }
-        println!("{fate:<9}{name}");
-        viable += usize::from(fate != "unviable");
-        alive += usize::from(fate == "missed");
+        println!("{outcome:<9}{name}");
+        viable += usize::from(outcome != "unviable");
+        alive += usize::from(outcome == "missed");
     }
     println!("{} of {all} mutants by seed {seed}: {viable} viable, {alive} alive", chosen.len());
     ensure!(alive * 100 < viable * LIMIT_PERCENT, "{LIMIT_PERCENT}% or more are alive");
@@ -64,12 +64,12 @@ fn try_one(mutants: &mut Command, copy: &Path, name: &str) -> Result<&'static st
         .args(["--timeout=180", "--cargo-arg=--tests"])
         .env("CARGO_INCREMENTAL", "1")
         .output()?;
-    let is_its_fate = |fate: &&str| {
-        let listed = fs::read_to_string(copy.join(format!("mutants.out/{fate}.txt")));
+    let is_its_outcome = |outcome: &&str| {
+        let listed = fs::read_to_string(copy.join(format!("mutants.out/{outcome}.txt")));
         listed.is_ok_and(|listed| listed.trim() == name)
     };
-    let fate = ["caught", "timeout", "unviable", "missed"].into_iter().find(is_its_fate);
-    fate.with_context(|| {
+    let outcome = ["caught", "timeout", "unviable", "missed"].into_iter().find(is_its_outcome);
+    outcome.with_context(|| {
         format!("{name} was not tried: {}", String::from_utf8_lossy(&output.stderr))
     })
 }

@@ -63,7 +63,7 @@ pub fn run(mut args: Arguments) -> Result<()> {
         println!("{target}: links with no allocator, with {}", heapless.join(" "));
 
         match build(&with_heap) {
-            Ok(_) => bail!("the proof is void: on {target} it also passes with `alloc`"),
+            Ok(_) => bail!("the check proves nothing: on {target} it also passes with `alloc`"),
             Err(error) if error.to_string().contains("no global memory allocator found") => {
                 println!("{target}: the proof fails with `alloc`, as it must");
             }

@@ -23,8 +23,8 @@ impl Peer {
     pub fn cluster_id(self) -> Option<&'static str> {
         match self {
             Self::Ours | Self::OursButOlder => Some(OUR_ID),
-            Self::Stranger => Some("theirs"),
-            Self::Ancient => None,
+            Self::OtherCluster => Some("theirs"),
+            Self::TooOld => None,
         }
     }
 }
@@ -113,9 +113,9 @@ pub fn reply(
 
 fn versions(request: &Incoming<'_>, peer: Peer) -> Vec<u8> {
     let [api_versions, metadata, find_coordinator, heartbeat] = match peer {
-        Peer::Ours | Peer::Stranger => [4, 13, 6, 4],
+        Peer::Ours | Peer::OtherCluster => [4, 13, 6, 4],
         Peer::OursButOlder => [1, 5, 1, 1],
-        Peer::Ancient => [0, 1, 0, 0],
+        Peer::TooOld => [0, 1, 0, 0],
     };
     let apis = [
         (ApiKey::API_VERSIONS, 0, api_versions),

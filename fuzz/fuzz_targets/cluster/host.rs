@@ -86,7 +86,7 @@ impl Socket {
         match self.cluster_id.as_deref() {
             _ if self.is_garbled => {}
             None => assert!(!self.was_id_known, "a broker with no id is taken for {id:?}"),
-            theirs => assert_eq!(theirs, id, "a stranger is used"),
+            theirs => assert_eq!(theirs, id, "another cluster is used"),
         }
     }
 }

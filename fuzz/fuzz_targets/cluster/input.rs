@@ -31,11 +31,11 @@ pub enum Step<'a> {
         answer: Answer<'a>,
     },
     /// Only the start of the next reply has come so far.
-    Trickle {
+    PartialRead {
         socket: u8,
         len: u8,
     },
-    /// News of a connection that has been closed.
+    /// An input from a connection that has been closed.
     Stale {
         kind: u8,
     },
@@ -55,9 +55,9 @@ pub enum Peer {
     Ours,
     /// With the versions of Kafka 1.0.
     OursButOlder,
-    Stranger,
+    OtherCluster,
     /// From before clusters had ids.
-    Ancient,
+    TooOld,
 }
 
 #[derive(Arbitrary, Debug)]

@@ -1,4 +1,4 @@
-//! Any order of a host's news and an owner's calls on a cluster, on fixed and on heap storage,
+//! Any order of a host's inputs and an owner's calls on a cluster, on fixed and on heap storage,
 //! against brokers that mostly answer well.
 //!
 //! It must not panic. Every request ends exactly once, with its reply or its loss. The owner is never
@@ -30,11 +30,11 @@ fn play<S: Storage>(bytes: &[u8]) {
     let Ok(setup) = Setup::arbitrary(&mut input) else { return };
     let mut world = World::<S>::new(&setup);
     while !input.is_empty()
-        && let Ok((step, luck)) = <(Step<'_>, u8)>::arbitrary(&mut input)
+        && let Ok((step, choice)) = <(Step<'_>, u8)>::arbitrary(&mut input)
     {
         world.take(step);
         // Now and then the next call comes before the cluster has been polled.
-        if luck % 4 != 3 {
+        if choice % 4 != 3 {
             world.settle();
         }
     }

@@ -16,7 +16,7 @@ use crate::owner::Owner;
 pub const BUFFER_LEN: usize = 256;
 pub const LOGIN: Login<'_> = Login::new(Mechanism::Plain, "user", "secret");
 pub const TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_WANTED: usize = 8;
+const MAX_WANTED: usize = 8;
 
 pub struct World<S: Storage> {
     pub cluster: Cluster<S, u32, 3>,
@@ -41,7 +41,7 @@ impl<S: Storage> World<S> {
             config = config.with_login(LOGIN);
         }
         Self {
-            cluster: Cluster::new(&config, setup.seed.into()).expect("the settings are sound"),
+            cluster: Cluster::new(&config, setup.seed.into()).expect("the settings are valid"),
             host: Host::default(),
             owner: Owner::default(),
             now: Duration::ZERO,
@@ -70,7 +70,7 @@ impl<S: Storage> World<S> {
             Step::Answer { socket, answer } => {
                 pick(socket).into_iter().for_each(|it| _ = self.answer(it, &answer))
             }
-            Step::Trickle { socket, len } => {
+            Step::PartialRead { socket, len } => {
                 if let Some(link) = pick(socket)
                     && let Some(frame) = self.reply(link, &Answer::Proper)
                 {
@@ -81,11 +81,11 @@ impl<S: Storage> World<S> {
                     );
                 }
             }
-            Step::Stale { kind } => self.pass_on_stale_news(kind),
+            Step::Stale { kind } => self.pass_on_stale_input(kind),
             Step::Reshape(shape) => self.shape = shape,
             Step::Wait { ms } => self.now += Duration::from_millis(ms.into()),
             Step::WaitForDeadline => self.sleep(),
-            Step::Want(to) if self.owner.wanted.len() < MOST_WANTED => self.owner.wanted.push(to),
+            Step::Want(to) if self.owner.wanted.len() < MAX_WANTED => self.owner.wanted.push(to),
             Step::Want(_) => {}
             Step::Command(command) => self.command(command),
         }
@@ -97,7 +97,7 @@ impl<S: Storage> World<S> {
     pub fn settle(&mut self) {
         self.cluster.handle_timeout(self.now);
         let has_settled = (0..1000).any(|_| !self.poll());
-        assert!(has_settled, "it goes on with no news and no time passing");
+        assert!(has_settled, "it goes on with no input and no time passing");
 
         let deadline = self.cluster.poll_timeout();
         assert!(deadline.is_none_or(|deadline| deadline > self.now), "{deadline:?} has passed");
@@ -125,7 +125,7 @@ impl<S: Storage> World<S> {
                 self.owner.wanted.push(to);
             }
         }
-        // These may be to brokers that can never serve the request, such as an ancient one.
+        // These may be to brokers that can never serve the request, such as one that is too old.
         for link in self.host.links() {
             self.host.close(link);
             self.cluster.handle_closed(self.now, link, Disconnect::Closed);
@@ -246,7 +246,7 @@ impl<S: Storage> World<S> {
         true
     }
 
-    fn pass_on_stale_news(&mut self, kind: u8) {
+    fn pass_on_stale_input(&mut self, kind: u8) {
         let Some(link) = self.host.last_closed else { return };
         let before = (self.cluster.poll_timeout(), self.cluster.statistics());
         match kind % 3 {

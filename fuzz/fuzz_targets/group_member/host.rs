@@ -284,12 +284,12 @@ impl<S: Storage> Host<S> {
         let deadline = member.poll_timeout();
         assert!(deadline.is_none_or(|deadline| deadline > now), "the host would spin");
         let over = matches!(member.phase(), Phase::Closed | Phase::Failed);
-        let resting = over || matches!(member.phase(), Phase::Unsubscribed | Phase::Stalled);
+        let is_idle = over || matches!(member.phase(), Phase::Unsubscribed | Phase::Stalled);
         // A request in flight has a deadline too.
         let moving = deadline.is_some() || member.request_due(now) || member.wants_coordinator();
         // At the end of time no deadline can lie ahead.
-        let moving = moving || (now == Duration::MAX && !resting);
-        assert!(resting != moving, "it waits for nothing, or works at rest: {member:?}");
+        let moving = moving || (now == Duration::MAX && !is_idle);
+        assert!(is_idle != moving, "it waits for nothing, or works while idle: {member:?}");
         assert!(over || self.close_by.is_none_or(|limit| now < limit), "the close overran");
         if member.commit_gate() == CommitGate::Shut {
             assert_eq!(member.assignment().count(), 0, "a non-member owns partitions");

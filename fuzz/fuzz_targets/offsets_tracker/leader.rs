@@ -13,7 +13,7 @@ const NODE: i32 = 1;
 const ERRORS: [i16; 8] = [0, 0, 0, 0, 0, 6, 13, 29];
 
 #[derive(Debug, Clone, Copy, Arbitrary)]
-pub enum News {
+pub enum LeaderEvent {
     Metadata {
         elected: bool,
     },
@@ -32,14 +32,14 @@ pub enum News {
 }
 
 impl<S: Storage> World<S> {
-    pub fn hear(&mut self, news: News, key: Key) {
+    pub fn handle_leader_event(&mut self, event: LeaderEvent, key: Key) {
         let (topic, index) = (TOPICS[key.0], key.1);
         let Some(view) = self.tracker.partition(topic, index) else { return };
         let (reading, knows_id) = (view.reading(), view.topic_id().is_some());
         let has_no_epoch = view.delivered().is_some_and(|it| it.leader_epoch() < 0);
         let (id, partition) = (self.model.topic_id(key.0), self.model.at(key));
-        match news {
-            News::Metadata { elected } => {
+        match event {
+            LeaderEvent::Metadata { elected } => {
                 (partition.epoch, partition.foreign) =
                     (partition.epoch + i32::from(elected), false);
                 self.tracker.handle_topic(topic, id);
@@ -48,21 +48,21 @@ impl<S: Storage> World<S> {
                     self.follow_first_id(key.0);
                 }
             }
-            News::Source(broker) => {
+            LeaderEvent::Source(broker) => {
                 self.tracker.handle_metadata_source(Some((broker % 3).into()), 3);
                 self.model.has_other_brokers = true;
                 for partition in self.model.partitions.values_mut() {
                     partition.asked_brokers.insert(broker % 3);
                 }
             }
-            News::OlderEpoch if knows_id && !partition.foreign && partition.epoch > 0 => {
+            LeaderEvent::OlderEpoch if knows_id && !partition.foreign && partition.epoch > 0 => {
                 self.tracker.handle_leader(topic, index, NODE, partition.epoch - 1);
             }
-            News::Fetched(count) => {
+            LeaderEvent::Fetched(count) => {
                 let next = Position::new(partition.delivered + i64::from(count), partition.epoch);
                 self.tracker.handle_fetched(reading, next);
             }
-            News::OutOfRange if partition.current => {
+            LeaderEvent::OutOfRange if partition.current => {
                 self.tracker.handle_out_of_range(reading);
                 // With no position there was no fetch, so the tracker ignores it.
                 if partition.has_place() {
@@ -70,7 +70,7 @@ impl<S: Storage> World<S> {
                     partition.had_no_epoch = has_no_epoch;
                 }
             }
-            News::Recreated if knows_id => {
+            LeaderEvent::Recreated if knows_id => {
                 self.model.recreate(key.0);
                 self.tracker.handle_topic(topic, self.model.topic_id(key.0));
                 // The coordinator refuses a commit that carries the old id.
@@ -78,14 +78,14 @@ impl<S: Storage> World<S> {
                     entries.retain(|(of, _)| ticket.kind() != RequestKind::Commit || of.0 != key.0);
                 }
             }
-            News::Foreign => {
+            LeaderEvent::Foreign => {
                 self.tracker.handle_foreign_topic(topic);
                 for key in keys().filter(|other| other.0 == key.0) {
                     let partition = self.model.at(key);
                     partition.foreign = partition.owned;
                 }
             }
-            News::Lookup { error, offset } => {
+            LeaderEvent::Lookup { error, offset } => {
                 self.answer_lookup(ERRORS[usize::from(error) % 8], offset.into());
             }
             _ => {}

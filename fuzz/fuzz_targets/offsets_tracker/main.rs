@@ -3,7 +3,7 @@
 //! Nothing is delivered while paused or unannounced; the commit point is the lowest unfinished
 //! record; a commit sends the present commit point or what was asked for, and nothing unasked while
 //! `Assigned` is in hand; a partition resumes at the stored offset or after its own finished work;
-//! a reset waits for the records that are out, and passes no gap untold, and does not go back on the
+//! a reset waits for the records that are out, reports every gap, and does not go back on the
 //! word of a leader that may be out of date; dropping an epoch moves no offset; nothing of a deleted or
 //! foreign topic is sent; events alternate; and once the coordinator behaves, every commit has been
 //! reported exactly once.
@@ -42,7 +42,7 @@ enum Step {
     Assign,
     Revoke { seconds: u8 },
     Lose,
-    Wish { scope: u8, paused: bool },
+    SetPaused { scope: u8, paused: bool },
     Seek(u8),
     Deliver { gap: u8, count: u8 },
     Skip(u8),
@@ -55,7 +55,7 @@ enum Step {
     ReplyAgain,
     Event,
     Wait(u8),
-    Hear(leader::News),
+    Leader(leader::LeaderEvent),
 }
 
 const ERRORS: [i16; 16] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 13, 14, 16, 22, 25, 113];
@@ -118,11 +118,11 @@ impl<S: Storage> World<S> {
                 tracker.revoke([(topic, index)], now + Duration::from_secs(seconds.into()))
             }
             (Step::Lose, _) => tracker.lose(now, [(topic, index)]),
-            (Step::Wish { scope, paused }, _) => {
+            (Step::SetPaused { scope, paused }, _) => {
                 let scope = [Scope::All, Scope::Topic(topic), Scope::Partition(topic, index)]
                     [usize::from(scope) % 3];
                 if paused { tracker.pause(scope) } else { tracker.resume(scope) }.unwrap();
-                self.model.wish(scope, paused);
+                self.model.set_paused(scope, paused);
             }
             (Step::Seek(offset), Some(_)) => {
                 tracker.seek(topic, index, Target::offset(offset.into())).unwrap();
@@ -192,7 +192,7 @@ impl<S: Storage> World<S> {
                     );
                 }
             }
-            (Step::Hear(news), _) => self.hear(news, key),
+            (Step::Leader(event), _) => self.handle_leader_event(event, key),
             (Step::Event, _) => _ = self.event(),
             (Step::Wait(seconds), _) => {
                 self.now += Duration::from_secs(seconds.into());

@@ -24,7 +24,7 @@ pub struct Model {
     /// The tracker has been told that the cluster has more than one broker.
     pub has_other_brokers: bool,
     /// How often each topic has been made again.
-    remade: [u128; TOPICS.len()],
+    recreations: [u128; TOPICS.len()],
 }
 
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl Partition {
         self.place == Place::Known
     }
 
-    /// A seek on a partition that was just lost disowns its work.
+    /// A seek on a partition that was just lost discards its late work.
     pub fn forget_work(&mut self) {
         self.unfinished.clear();
         (self.run, self.started) = (self.run + 1, false);
@@ -111,12 +111,12 @@ impl Model {
     }
 
     pub fn topic_id(&self, topic: usize) -> [u8; 16] {
-        (self.remade[topic] * 2 + topic as u128 + 1).to_be_bytes()
+        (self.recreations[topic] * 2 + topic as u128 + 1).to_be_bytes()
     }
 
     /// Nothing of the old topic's offsets is left.
     pub fn recreate(&mut self, topic: usize) {
-        self.remade[topic] += 1;
+        self.recreations[topic] += 1;
         for key in keys().filter(|key| key.0 == topic) {
             let old = std::mem::take(self.at(key));
             *self.at(key) = Partition {
@@ -132,7 +132,7 @@ impl Model {
         }
     }
 
-    pub fn wish(&mut self, scope: Scope<'_>, paused: bool) {
+    pub fn set_paused(&mut self, scope: Scope<'_>, paused: bool) {
         let covers = |&(topic, index): &Key| match scope {
             Scope::Topic(name) => name == TOPICS[topic],
             Scope::Partition(name, partition) => (name, partition) == (TOPICS[topic], index),

@@ -48,11 +48,12 @@ impl<S: Storage> Client<S> {
         loop {
             self.take_replies(now, cluster);
             let (connections, unreachable) = (&mut self.connections, &*self.unreachable);
-            let mut wires = Wires { now, cluster, connections, unreachable, attempts: Vec::new() };
-            if !self.host.transmit(now, &mut wires) {
+            let mut network =
+                DirectNetwork { now, cluster, connections, unreachable, attempts: Vec::new() };
+            if !self.host.transmit(now, &mut network) {
                 return;
             }
-            for (link, made) in wires.attempts {
+            for (link, made) in network.attempts {
                 match made {
                     true => self.host.consumer.handle_connected(now, link, [0; 16]),
                     false => self.host.consumer.handle_closed(now, link, Disconnect::Refused),
@@ -106,7 +107,7 @@ impl<S: Storage> DerefMut for Client<S> {
     }
 }
 
-struct Wires<'a> {
+struct DirectNetwork<'a> {
     now: Duration,
     cluster: &'a mut Cluster,
     connections: &'a mut Vec<(Link, ConnectionId)>,
@@ -115,7 +116,7 @@ struct Wires<'a> {
     attempts: Vec<(Link, bool)>,
 }
 
-impl Network for Wires<'_> {
+impl Network for DirectNetwork<'_> {
     fn connect(&mut self, link: Link, host: &str, port: u16, _: usize) {
         let node = self.cluster.node_at(host, port).filter(|_| host != self.unreachable);
         let id = node.and_then(|node| self.cluster.connect(node).ok());

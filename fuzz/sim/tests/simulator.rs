@@ -26,7 +26,7 @@ fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
     {
         assert!(tally.count("run", name) >= least * 600, "{name}\n{tally}");
     }
-    // A fault that is struck may still do nothing.
+    // A fault that is injected may still do nothing.
     for (heading, name) in [
         ("error", "overtaken by retention in the middle of the log"),
         ("error", "topic deleted with records unread"),

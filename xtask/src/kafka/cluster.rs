@@ -12,7 +12,7 @@ use super::{Jvm, Listener, Port, SASL_PASSWORD, SASL_USER, Spec, Tool, Version, 
 use crate::TempDir;
 use crate::process::{self, Child, Signal};
 
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// Running brokers, numbered from 0. They are stopped and their data removed on drop, and on
 /// Ctrl-C.
@@ -158,7 +158,7 @@ impl Cluster {
         let child = slot.as_mut().with_context(|| format!("broker {broker} is not running"))?;
         child.signal(signal)?;
         if matches!(signal, Signal::Kill | Signal::Terminate) {
-            child.wait(PATIENCE)?;
+            child.wait(TIMEOUT)?;
             *slot = None;
         }
         Ok(())
@@ -246,7 +246,7 @@ impl Cluster {
     }
 
     fn await_start(&self, id: usize, earlier_starts: usize) -> Result<()> {
-        let started = process::wait_for("it to serve", PATIENCE, || {
+        let started = process::wait_for("it to serve", TIMEOUT, || {
             if let Some(status) = self.process(id).as_mut().context("it was stopped")?.status()? {
                 bail!("it ended with {status}");
             }

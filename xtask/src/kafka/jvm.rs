@@ -72,7 +72,7 @@ impl Jvm {
                 let archive = class_archive::get(&jvm)?;
                 Ok(jvm.with_classes(Classes::Archived(archive)))
             }
-            // These start in a second or two, and too seldom to repay an archive.
+            // These start in a second or two, and too seldom to be worth an archive.
             Version::V3_9 | Version::V0_10 => Ok(jvm),
         }
     }

@@ -8,10 +8,10 @@ use kafka_group::coordinator::GroupState;
 use kafka_offsets::wire::log::read_record;
 
 use super::Check;
+use super::context::{Context, Part, check, note, verify};
 use super::exchange::Commit;
 use super::rule::Rule;
 use super::setup::{Broker, GROUP, Style};
-use super::stage::{Part, Stage, check, note, verify};
 
 /// How the keys of a classic and of a KIP-848 group's own record start.
 const GROUP_KEYS: [[u8; 2]; 2] = [[0, 2], [0, 3]];
@@ -50,8 +50,8 @@ pub(super) struct Sender<'a> {
 }
 
 impl Audit {
-    pub fn look(&mut self, stage: &mut Stage, sender: Option<Sender<'_>>) -> Check {
-        let log = stage.cluster.offsets_log(0);
+    pub fn look(&mut self, cx: &mut Context, sender: Option<Sender<'_>>) -> Check {
+        let log = cx.cluster.offsets_log(0);
         let from = std::mem::replace(&mut self.read, log.end());
         if from == log.end() {
             return Ok(());
@@ -80,19 +80,19 @@ impl Audit {
         }
         let generation = self.generation;
         if has_changed {
-            self.describe(stage)?;
+            self.describe(cx)?;
         }
         // An upgrade deletes the classic group too, and counts on from its generation.
         if was_deleted && (self.state.is_none() || self.generation <= generation) {
-            stage.note_group_restart();
+            cx.note_group_restart();
         }
         for (part, position) in writes {
             // With no group to fence its sender, a write that is held can outlast a hand-over.
-            let durable = || stage.cluster.committed(GROUP, part.topic(), part.index());
+            let durable = || cx.cluster.committed(GROUP, part.topic(), part.index());
             let is_held =
-                stage.setup.style == Style::ByHand && durable() != position.map(Position::offset);
+                cx.setup.style == Style::ByHand && durable() != position.map(Position::offset);
             let may_be_late = is_held || sender.is_some_and(|it| it.has_abandoned);
-            let written_at = stage.now;
+            let written_at = cx.now;
             let stored = position.map(|position| Stored {
                 position,
                 written_at,
@@ -103,17 +103,17 @@ impl Audit {
             match (position, sender) {
                 (Some(position), Some(sender)) => {
                     // Its sender did own the partition of the topic that it meant.
-                    if check_topic(stage, part, position.offset(), sender.commit)? {
-                        self.check_owner(stage, part, sender)?;
+                    if check_topic(cx, part, position.offset(), sender.commit)? {
+                        self.check_owner(cx, part, sender)?;
                     } else if let Some(stored) = &mut self.stored[part.0] {
                         stored.is_misplaced = true;
                     }
-                    check_direction(stage, part, before, position.offset(), sender)?;
+                    check_direction(cx, part, before, position.offset(), sender)?;
                 }
-                (None, _) if stage.log(part).is_some() => {
-                    note!(stage, "the commit of {part:?} expires");
-                    stage.tally.add("run", "commits expired", 1);
-                    stage.ledger.rewind(part, 0, "the group's commit had expired");
+                (None, _) if cx.log(part).is_some() => {
+                    note!(cx, "the commit of {part:?} expires");
+                    cx.tally.add("run", "commits expired", 1);
+                    cx.ledger.rewind(part, 0, "the group's commit had expired");
                 }
                 _ => {}
             }
@@ -122,25 +122,25 @@ impl Audit {
     }
 
     /// Not every change is written, so the group is asked again before anyone is blamed.
-    fn check_owner(&mut self, stage: &mut Stage, part: Part, sender: Sender<'_>) -> Check {
+    fn check_owner(&mut self, cx: &mut Context, part: Part, sender: Sender<'_>) -> Check {
         let member_id = &sender.commit.member_id;
         let is_fine = |audit: &Self| audit.owners[part.0].as_ref().is_none_or(|it| it == member_id);
         if !is_fine(self) {
-            self.describe(stage)?;
+            self.describe(cx)?;
         }
         let owner = &self.owners[part.0];
-        verify!(stage, CommitByOwner, is_fine(self), "{member_id} committed {part:?} of {owner:?}");
+        verify!(cx, CommitByOwner, is_fine(self), "{member_id} committed {part:?} of {owner:?}");
         Ok(())
     }
 
     /// Reads the group's state, and checks that no partition has two owners.
-    pub fn describe(&mut self, stage: &mut Stage) -> Check {
+    pub fn describe(&mut self, cx: &mut Context) -> Check {
         self.owners = Default::default();
         let mut own = |part: Part, id: &str| match self.owners[part.0].replace(id.into()) {
             Some(other) => Err(format!("{part:?} is owned by both {other} and {id}")),
             None => Ok(()),
         };
-        let coordinator = stage.cluster.coordinator(GROUP);
+        let coordinator = cx.cluster.coordinator(GROUP);
         let summary = if let Some(Ok(group)) = coordinator.map(|it| it.describe(GROUP)) {
             for member in &group.members {
                 let blob = Assignment::parse(&member.assignment).ok();
@@ -164,19 +164,16 @@ impl Audit {
             self.state = None;
             return Ok(());
         };
-        stage.tally.count_check(Rule::OneOwner);
+        cx.tally.count_check(Rule::OneOwner);
         let (state, generation, members) = summary;
         if generation < self.generation {
             // It has expired, or was empty and a member of the other protocol has replaced it.
-            stage.note_group_restart();
+            cx.note_group_restart();
         }
         if self.state != Some(state) || self.generation != generation {
-            note!(
-                stage,
-                "the group is {state:?} in generation {generation}, with {members} members"
-            );
-            stage.tally.add("group state", state.name(), 1);
-            stage.tally.add("run", "rebalances", u64::from(generation > self.generation));
+            note!(cx, "the group is {state:?} in generation {generation}, with {members} members");
+            cx.tally.add("group state", state.name(), 1);
+            cx.tally.add("run", "rebalances", u64::from(generation > self.generation));
         }
         (self.state, self.generation, self.members) = (Some(state), generation, members);
         Ok(())
@@ -188,37 +185,37 @@ impl Audit {
 /// A consumer asks for metadata before a commit by name, unless the topic's id was confirmed within
 /// the last second. A commit that is made within that second, or is slow on its way, cannot be told
 /// from one of the new topic.
-fn check_topic(stage: &mut Stage, part: Part, offset: i64, commit: &Commit) -> Check<bool> {
-    let present = stage.incarnation(part);
+fn check_topic(cx: &mut Context, part: Part, offset: i64, commit: &Commit) -> Check<bool> {
+    let present = cx.incarnation(part);
     if !commit.incarnations.iter().any(|&(of, read_in)| of == part && read_in < present) {
-        stage.tally.count_check(Rule::CommitToOwnTopic);
+        cx.tally.count_check(Rule::CommitToOwnTopic);
         return Ok(true);
     }
     let is_recent =
-        stage.appeared_at[part.0].is_some_and(|at| stage.now < at + Duration::from_millis(1100));
+        cx.appeared_at[part.0].is_some_and(|at| cx.now < at + Duration::from_millis(1100));
     check!(
-        stage.setup.broker == Broker::CommitsByName && (is_recent || !stage.is_at_rest),
+        cx.setup.broker == Broker::CommitsByName && (is_recent || !cx.has_recovered),
         "offset {offset} of a deleted topic was committed to the new {part:?}"
     );
-    note!(stage, "offset {offset} of a deleted topic is committed to the new {part:?}");
-    stage.tally.excuse(Rule::CommitToOwnTopic, "before Kafka 4.2 a commit has no topic id");
-    stage.ledger.add_misplaced_commit(part, present, offset);
-    stage.misplaced_commits[part.0] = Some(present);
+    note!(cx, "offset {offset} of a deleted topic is committed to the new {part:?}");
+    cx.tally.excuse(Rule::CommitToOwnTopic, "before Kafka 4.2 a commit has no topic id");
+    cx.ledger.add_misplaced_commit(part, present, offset);
+    cx.misplaced_commits[part.0] = Some(present);
     Ok(false)
 }
 
 fn check_direction(
-    stage: &mut Stage,
+    cx: &mut Context,
     part: Part,
     before: Option<Stored>,
     offset: i64,
     sender: Sender<'_>,
 ) -> Check {
     let Some(before) = before.filter(|it| offset < it.position.offset()) else {
-        stage.tally.count_check(Rule::StoredGoesForward);
+        cx.tally.count_check(Rule::StoredGoesForward);
         return Ok(());
     };
-    let reason = if before.is_misplaced || stage.is_cut_off(part, before.position) {
+    let reason = if before.is_misplaced || cx.is_cut_off(part, before.position) {
         "the log had lost the earlier one"
     } else if sender.commit.rewinds.iter().any(|&(of, to)| of == part && to <= offset) {
         "its sender had moved back"
@@ -228,7 +225,7 @@ fn check_direction(
         let before = before.position.offset();
         return Err(format!("the offset of {part:?} went back from {before} to {offset}"));
     };
-    stage.tally.excuse(Rule::StoredGoesForward, reason);
-    stage.ledger.rewind(part, offset, "the stored offset went back, with cause");
+    cx.tally.excuse(Rule::StoredGoesForward, reason);
+    cx.ledger.rewind(part, offset, "the stored offset went back, with cause");
     Ok(())
 }

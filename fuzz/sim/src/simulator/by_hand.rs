@@ -1,8 +1,8 @@
 //! Without a group to do it, the deployment gives each partition to one consumer at a time.
 
 use super::Check;
+use super::context::Part;
 use super::process::Command;
-use super::stage::Part;
 use super::world::World;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl World {
                         self.place(part)?;
                     }
                 }
-                Placement::Free if self.stage.log(part).is_some() => self.place(part)?,
+                Placement::Free if self.cx.log(part).is_some() => self.place(part)?,
                 _ => {}
             }
         }
@@ -34,11 +34,11 @@ impl World {
 
     fn place(&mut self, part: Part) -> Check {
         let running = self.running();
-        if running.is_empty() || self.stage.log(part).is_none() {
+        if running.is_empty() || self.cx.log(part).is_none() {
             return Ok(());
         }
         // If that one is closing it refuses, and its end frees the partition.
-        let member = self.stage.noise.pick(&running);
+        let member = self.cx.noise.pick(&running);
         self.placements[part.0] = Placement::Assigned(member);
         self.command(member, Command::Assign(part))
     }

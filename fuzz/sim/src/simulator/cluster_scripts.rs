@@ -1,6 +1,6 @@
 //! Clusters and networks that mislead, each as a fixed list of steps.
 //!
-//! A fault of the storm ends within seconds, and a consumer that merely outlasts it passes. Here
+//! A seed's fault ends within seconds, and a consumer that merely outlasts it passes. Here
 //! the consumer must get on while the fault lasts.
 
 use std::time::Duration;
@@ -10,16 +10,16 @@ use kafka_wire::{ApiKey, ErrorCode};
 
 use super::application::Seek;
 use super::faults::GROUP_APIS;
-use super::network::Way;
+use super::network::Direction;
 use super::process::Command;
 use super::producer::Batch;
-use super::scripts::{A0, EAGER, MODERN, ONLY_A, Script, millis, setup};
+use super::scripts::{A0, EAGER, KIP_848, ONLY_A, Script, millis, setup};
 use super::setup::{Broker, Profile, Setup, Style, Subscription};
 use super::step::Step;
 use crate::BadAnswer;
 
 /// Longer than a run may take to settle.
-const FOR_GOOD: Duration = Duration::from_hours(1);
+const FOREVER: Duration = Duration::from_hours(1);
 const LONG: Duration = Duration::from_secs(20);
 const FIVE_RECORDS: Step = Step::Produce(A0, Batch::Plain(5));
 const START: Step = Step::Start(0, EAGER);
@@ -37,9 +37,9 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         steps: &[
             (0, FIVE_RECORDS),
             (0, START),
-            (2000, Step::Stranger(0, 0, LONG)),
-            (2000, Step::Stranger(0, 1, LONG)),
-            (2000, Step::Stranger(0, 2, LONG)),
+            (2000, Step::OtherCluster(0, 0, LONG)),
+            (2000, Step::OtherCluster(0, 1, LONG)),
+            (2000, Step::OtherCluster(0, 2, LONG)),
             (3000, FIVE_RECORDS),
         ],
         reaches: &["it belongs to another cluster", "m0 sends a commit of a-0 at 10"],
@@ -47,13 +47,13 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
     Script {
         name: "a name's second address is tried",
         setup: setup(Style::Range),
-        steps: &[(0, Step::BadFirstAddress(0, FOR_GOOD)), (0, FIVE_RECORDS), (0, START)],
+        steps: &[(0, Step::BadFirstAddress(0, FOREVER)), (0, FIVE_RECORDS), (0, START)],
         reaches: &["m0 hears: broker node-0:9092", "m0 sends a commit of a-0 at 5"],
     },
     Script {
         name: "the time to connect grows",
         setup: setup(Style::ByHand),
-        steps: &[(0, Step::SlowConnects(0, FOR_GOOD)), (0, FIVE_RECORDS), (0, START)],
+        steps: &[(0, Step::SlowConnects(0, FOREVER)), (0, FIVE_RECORDS), (0, START)],
         reaches: &["connecting timed out", "m0 sends a commit of a-0 at 5"],
     },
     Script {
@@ -61,7 +61,7 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         setup: setup(Style::Range),
         steps: &[
             (0, START),
-            (2000, Step::SlowLink(0, 300, FOR_GOOD)),
+            (2000, Step::SlowLink(0, 300, FOREVER)),
             (2000, Step::Produce(A0, Batch::Huge)),
         ],
         reaches: &["a-0 gains"],
@@ -107,7 +107,7 @@ pub(super) const CLUSTER_SCRIPTS: &[Script] = &[
         setup: setup(Style::Mixed),
         steps: &[
             (0, Step::Start(0, by_pattern(EAGER))),
-            (500, Step::Start(1, by_pattern(MODERN))),
+            (500, Step::Start(1, by_pattern(KIP_848))),
             (4000, Step::RecreateTopic("b", 1, LONG)),
             (14_000, FIVE_RECORDS),
         ],
@@ -278,7 +278,7 @@ const CUT_OFF_LEADER: &[(u64, Step)] = &[
     (0, Step::MoveLeader(A0, 1)),
     (0, FIVE_RECORDS),
     // So that this member has its metadata from another node.
-    (0, Step::Cut(0, Some(0), Way::ToNode, millis(8000))),
+    (0, Step::Cut(0, Some(0), Direction::ToNode, millis(8000))),
     (0, Step::Start(0, Profile { subscription: ONLY_A, ..EAGER })),
     (7000, Step::Command(0, CLOSE)),
     (9000, Step::Start(1, Profile { subscription: ONLY_A, ..EAGER })),

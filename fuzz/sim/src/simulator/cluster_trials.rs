@@ -1,15 +1,15 @@
-//! Trials in which a broker or the network misbehaves towards a group that is at rest.
+//! Trials in which a broker or the network misbehaves towards a stable group.
 
 use kafka_consumer::member::CloseMode;
 
 use super::Check;
 use super::application::Seek;
+use super::context::{Part, check};
 use super::exchange::Edge;
 use super::faults::any_bad_answer;
 use super::process::Command;
 use super::producer::Batch;
 use super::setup::{NODES, Style};
-use super::stage::{Part, check};
 use super::step::Step;
 use super::trials::{SECOND, Trial, is_quick};
 use super::world::World;
@@ -22,18 +22,18 @@ pub(super) const CLUSTER_TRIALS: &[Trial] = &[
 
 /// The application checks that each wait is reported. Here they last for several reports.
 fn give_bad_answers(world: &mut World) -> Check {
-    let (timings, (part, member)) = (world.stage.setup.timings(), world.any_owned_part());
+    let (timings, (part, member)) = (world.cx.setup.timings(), world.any_owned_part());
     let time = 10 * timings.request_timeout;
-    world.stage.disturbed_until = world.stage.now + time + 5 * timings.session;
+    world.cx.disturbed_until = world.cx.now + time + 5 * timings.session;
     let step = any_bad_answer(world, time);
     world.take_step(step);
     world.run_for(SECOND)?;
     // Whichever request it is, something now needs its answer.
-    match world.dice.below(3) {
+    match world.random.below(3) {
         0 => world.command(member, Command::Rejoin)?,
         1 => world.command(member, Command::Seek(part, Seek::Edge(Edge::Start)))?,
         _ => {
-            let node = world.dice.below(NODES) as i32;
+            let node = world.random.below(NODES) as i32;
             world.take_step(Step::MoveLeader(part, node));
         }
     }
@@ -41,14 +41,14 @@ fn give_bad_answers(world: &mut World) -> Check {
     world.run_for(time)
 }
 
-/// The application takes an eviction in the calm for a violation.
+/// The application takes an eviction after the recovery for a violation.
 fn silence_connections(world: &mut World) -> Check {
     let ((part, member), generation) = (world.any_owned_part(), world.audit.generation);
     world.take_step(Step::SilenceConnections(member));
     world.take_step(Step::Produce(part, Batch::Plain(2)));
-    world.stage.disturbed_until = world.stage.now + 5 * world.stage.setup.timings().session;
-    world.run_for(2 * world.stage.setup.timings().session)?;
-    world.audit.describe(&mut world.stage)?;
+    world.cx.disturbed_until = world.cx.now + 5 * world.cx.setup.timings().session;
+    world.run_for(2 * world.cx.setup.timings().session)?;
+    world.audit.describe(&mut world.cx)?;
     let after = world.audit.generation;
     check!(after == generation, "silence moved generation {generation} on to {after}");
     Ok(())
@@ -57,7 +57,7 @@ fn silence_connections(world: &mut World) -> Check {
 fn close_with_brokers_down(world: &mut World) -> Check {
     let (_, member) = world.any_owned_part();
     let profile = world.process(member).expect("it runs").profile();
-    world.stage.disturbed_until = world.stage.now + 5 * world.stage.setup.timings().session;
+    world.cx.disturbed_until = world.cx.now + 5 * world.cx.setup.timings().session;
     (0..NODES as i32).for_each(|node| world.take_step(Step::StopNode(node, 2 * SECOND)));
     world.run_for(SECOND / 10)?;
     world.command(member, Command::Close { mode: CloseMode::Default, waits: true })?;

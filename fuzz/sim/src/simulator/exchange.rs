@@ -8,9 +8,9 @@ use kafka_wire::messages::{
 use kafka_wire::{ApiKey, Message, ResponseHeader};
 
 use super::Check;
+use super::context::{Context, Part};
 use super::ledger::Incarnation;
 use super::setup::TOPICS;
-use super::stage::{Part, Stage};
 
 /// The timestamp by which ListOffsets asks for the end of a log.
 const LATEST: i64 = -1;
@@ -73,7 +73,7 @@ pub(super) struct Lookup {
 }
 
 impl Exchange {
-    pub fn begin(stage: &Stage, request: &Incoming<'_>) -> Check<Self> {
+    pub fn begin(cx: &Context, request: &Incoming<'_>) -> Check<Self> {
         let version = request.version();
         Ok(match request.api_key() {
             ApiKey::METADATA => Self::Metadata { topic_ids: Default::default() },
@@ -81,7 +81,7 @@ impl Exchange {
             ApiKey::OFFSET_FETCH => Self::OffsetFetch { version, answers: Vec::new() },
             ApiKey::OFFSET_COMMIT => {
                 let request = request.decode().map_err(|error| error.to_string())?;
-                Self::Commit(read_commit(stage, &request)?)
+                Self::Commit(read_commit(cx, &request)?)
             }
             ApiKey::LIST_OFFSETS => {
                 let request = request.decode().map_err(|error| error.to_string())?;
@@ -92,16 +92,14 @@ impl Exchange {
     }
 
     /// Takes the node's reply, before the network has done anything to it.
-    pub fn answer(&mut self, stage: &Stage, frame: &[u8]) {
+    pub fn answer(&mut self, cx: &Context, frame: &[u8]) {
         const OURS: &str = "our broker wrote it";
         let body = |api, version| ResponseHeader::decode(&frame[4..], api, version).expect(OURS).1;
         match self {
-            Self::Metadata { topic_ids } => {
-                *topic_ids = TOPICS.map(|it| stage.cluster.topic_id(it))
-            }
+            Self::Metadata { topic_ids } => *topic_ids = TOPICS.map(|it| cx.cluster.topic_id(it)),
             Self::OffsetFetch { version, answers } => {
                 let body = body(ApiKey::OFFSET_FETCH, *version);
-                *answers = read_offsets(stage, &Message::decode(body, *version).expect(OURS));
+                *answers = read_offsets(cx, &Message::decode(body, *version).expect(OURS));
             }
             Self::ListOffsets { version, lookups } => {
                 let body = body(ApiKey::LIST_OFFSETS, *version);
@@ -117,11 +115,11 @@ impl Exchange {
     }
 }
 
-fn read_commit(stage: &Stage, request: &OffsetCommitRequest<'_>) -> Check<Commit> {
+fn read_commit(cx: &Context, request: &OffsetCommitRequest<'_>) -> Check<Commit> {
     let mut positions = Vec::new();
     for topic in request.topics() {
         for entry in topic.partitions() {
-            let part = stage.find(topic.name(), topic.topic_id(), entry.partition_index());
+            let part = cx.find(topic.name(), topic.topic_id(), entry.partition_index());
             let position = Position::new(entry.committed_offset(), entry.committed_leader_epoch());
             let part = part.ok_or("a commit names a topic that never was")?;
             positions.push((part, position.with_topic_id(topic.topic_id())));
@@ -142,16 +140,15 @@ fn read_lookups(request: &ListOffsetsRequest<'_>) -> Vec<Lookup> {
     lookups.collect()
 }
 
-fn read_offsets(stage: &Stage, reply: &OffsetFetchResponse<'_>) -> Vec<Answer> {
+fn read_offsets(cx: &Context, reply: &OffsetFetchResponse<'_>) -> Vec<Answer> {
     let mut answers = Vec::new();
     // The two layouts have the same fields in different types.
     macro_rules! read {
         ($topic:expr, $id:expr) => {
             for entry in $topic.partitions().into_iter().filter(|entry| entry.error_code() == 0) {
-                let part = stage.find($topic.name(), $id, entry.partition_index());
+                let part = cx.find($topic.name(), $id, entry.partition_index());
                 let committed = Some(entry.committed_offset()).filter(|&offset| offset >= 0);
-                let answer =
-                    |part| Answer { part, committed, incarnation: stage.incarnation(part) };
+                let answer = |part| Answer { part, committed, incarnation: cx.incarnation(part) };
                 answers.extend(part.map(answer));
             }
         };

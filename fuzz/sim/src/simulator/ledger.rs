@@ -1,18 +1,18 @@
-//! The truth about every record: where it lies, what became of it, and who has had it.
+//! What happened to every record: where it is, whether it was processed, and who has had it.
 //!
 //! Whatever excuses a record from being processed is noted on that record, so that no excuse
 //! outlives its cause and covers a later one.
 
 use std::ops::Range;
 
+use super::context::{Part, check};
 use super::rule::Rule;
-use super::stage::{Part, check};
 use super::{Check, Tally};
 
 /// A record, by its place in the ledger. Its value holds this number.
 pub(super) type RecordId = usize;
 /// One application's hold on one partition, from its assignment to its end.
-pub(super) type TenureId = usize;
+pub(super) type OwnershipId = usize;
 /// How many topics of the same name came before this one.
 pub(super) type Incarnation = usize;
 
@@ -52,7 +52,7 @@ impl Excuse {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Holder {
     Nobody,
-    Tenure(TenureId),
+    Ownership(OwnershipId),
     /// Somebody had it, and then the group's position went back for this reason.
     Rewound(&'static str),
 }
@@ -94,19 +94,19 @@ struct BareOffset {
     /// None if the consumer did not know the topic's id either.
     incarnation: Option<Incarnation>,
     offset: i64,
-    tenure: TenureId,
+    ownership: OwnershipId,
     excuse: Excuse,
 }
 
 /// One partition, through all its truncations and incarnations.
 #[derive(Debug, Default)]
-struct Line {
+struct PartitionHistory {
     /// The visible records of the log as it is now, and those that retention took from it.
     records: Vec<RecordId>,
     /// How many of `records` are known to be processed or excused.
     settled: usize,
     /// Where the log can be cut without splitting a transaction.
-    seams: Vec<i64>,
+    cut_points: Vec<i64>,
     /// Where each batch ended, and the last visible record before there.
     batch_ends: Vec<(Incarnation, i64, Option<RecordId>)>,
     /// The offsets that each truncation took.
@@ -117,9 +117,9 @@ struct Line {
 }
 
 #[derive(Debug, Default)]
-struct Tenure {
+struct Ownership {
     /// Why its records may be repeated, before it or after it.
-    disturbance: Option<&'static str>,
+    repeat_reason: Option<&'static str>,
     /// The last that it heard of its commits was a failure.
     has_failed_commit: bool,
 }
@@ -127,19 +127,19 @@ struct Tenure {
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     pub entries: Vec<Entry>,
-    lines: [Line; Part::COUNT],
-    tenures: Vec<Tenure>,
+    partitions: [PartitionHistory; Part::COUNT],
+    ownerships: Vec<Ownership>,
     /// A record, who had it, and who got it again.
-    repeats: Vec<(RecordId, TenureId, TenureId)>,
+    repeats: Vec<(RecordId, OwnershipId, OwnershipId)>,
 }
 
 /// What happens to the logs.
 impl Ledger {
     pub fn add(&mut self, written: Written) -> RecordId {
-        let (id, line) = (self.entries.len(), &mut self.lines[written.part.0]);
-        let previous = line.records.last().copied();
-        line.records.extend(written.is_visible.then_some(id));
-        let passed_by = line.bare_offsets.iter().find(|bare| {
+        let (id, history) = (self.entries.len(), &mut self.partitions[written.part.0]);
+        let previous = history.records.last().copied();
+        history.records.extend(written.is_visible.then_some(id));
+        let passed_by = history.bare_offsets.iter().find(|bare| {
             written.offset < bare.offset
                 && bare.incarnation.is_none_or(|it| it == written.incarnation)
         });
@@ -150,48 +150,54 @@ impl Ledger {
     }
 
     pub fn add_batch_end(&mut self, part: Part, incarnation: Incarnation, offset: i64) {
-        let line = &mut self.lines[part.0];
-        line.batch_ends.push((incarnation, offset, line.records.last().copied()));
+        let history = &mut self.partitions[part.0];
+        history.batch_ends.push((incarnation, offset, history.records.last().copied()));
     }
 
-    pub fn add_seam(&mut self, part: Part, offset: i64) {
-        self.lines[part.0].seams.push(offset);
+    pub fn add_cut_point(&mut self, part: Part, offset: i64) {
+        self.partitions[part.0].cut_points.push(offset);
     }
 
-    pub fn seams(&self, part: Part) -> &[i64] {
-        &self.lines[part.0].seams
+    pub fn cut_points(&self, part: Part) -> &[i64] {
+        &self.partitions[part.0].cut_points
     }
 
     pub fn truncate(&mut self, part: Part, incarnation: Incarnation, taken: Range<i64>) {
-        let line = &mut self.lines[part.0];
-        line.records.retain(|&id| self.entries[id].written.offset < taken.start);
-        line.seams.retain(|&seam| seam < taken.start);
-        line.settled = line.settled.min(line.records.len());
-        line.truncations.push((incarnation, taken));
+        let history = &mut self.partitions[part.0];
+        history.records.retain(|&id| self.entries[id].written.offset < taken.start);
+        history.cut_points.retain(|&cut_point| cut_point < taken.start);
+        history.settled = history.settled.min(history.records.len());
+        history.truncations.push((incarnation, taken));
     }
 
     /// The offsets that each truncation of a log took.
     pub fn truncations(&self, part: Part, of: Incarnation) -> impl Iterator<Item = &Range<i64>> {
-        self.lines[part.0].truncations.iter().filter(move |it| it.0 == of).map(|it| &it.1)
+        self.partitions[part.0].truncations.iter().filter(move |it| it.0 == of).map(|it| &it.1)
     }
 
     /// The log now starts at `offset`.
     pub fn delete_below(&mut self, part: Part, incarnation: Incarnation, offset: i64) {
-        let line = &mut self.lines[part.0];
-        line.starts.push((incarnation, offset));
-        line.seams.retain(|&seam| seam >= offset);
-        for &id in &line.records {
+        let history = &mut self.partitions[part.0];
+        history.starts.push((incarnation, offset));
+        history.cut_points.retain(|&cut_point| cut_point >= offset);
+        for &id in &history.records {
             self.entries[id].is_deleted |= self.entries[id].written.offset < offset;
         }
     }
 
     pub fn log_start(&self, part: Part, of: Incarnation) -> i64 {
-        self.lines[part.0].starts.iter().filter(|it| it.0 == of).map(|it| it.1).max().unwrap_or(0)
+        self.partitions[part.0]
+            .starts
+            .iter()
+            .filter(|it| it.0 == of)
+            .map(|it| it.1)
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn delete_partition(&mut self, part: Part) {
-        let line = &mut self.lines[part.0];
-        (line.records, line.seams, line.settled) = Default::default();
+        let history = &mut self.partitions[part.0];
+        (history.records, history.cut_points, history.settled) = Default::default();
     }
 
     /// For each batch that has ended at `offset`, the last visible record before there.
@@ -201,7 +207,7 @@ impl Ledger {
         incarnation: Incarnation,
         offset: i64,
     ) -> impl Iterator<Item = Option<RecordId>> {
-        let ends = self.lines[part.0].batch_ends.iter();
+        let ends = self.partitions[part.0].batch_ends.iter();
         ends.filter(move |it| (it.0, it.1) == (incarnation, offset)).map(|it| it.2)
     }
 }
@@ -237,35 +243,35 @@ impl Ledger {
         part: Part,
         incarnation: Option<Incarnation>,
         offset: i64,
-        tenure: TenureId,
+        ownership: OwnershipId,
     ) {
-        let bare = BareOffset { incarnation, offset, tenure, excuse: Excuse::NoEpoch };
-        self.lines[part.0].bare_offsets.push(bare);
+        let bare = BareOffset { incarnation, offset, ownership, excuse: Excuse::NoEpoch };
+        self.partitions[part.0].bare_offsets.push(bare);
     }
 
     /// Whoever resumes at this offset of a deleted topic skips the new topic's records before it.
     pub fn add_misplaced_commit(&mut self, part: Part, to: Incarnation, offset: i64) {
-        // Only a tenure that begins after it can be trusted to put it right.
-        let (excuse, tenure) = (Excuse::CommitByName, self.tenures.len());
+        // Only an ownership that begins after it can be trusted to put it right.
+        let (excuse, ownership) = (Excuse::CommitByName, self.ownerships.len());
         self.excuse(part, to, 0..offset, excuse);
-        let bare = BareOffset { incarnation: Some(to), offset, tenure, excuse };
-        self.lines[part.0].bare_offsets.push(bare);
+        let bare = BareOffset { incarnation: Some(to), offset, ownership, excuse };
+        self.partitions[part.0].bare_offsets.push(bare);
     }
 
-    /// This tenure has committed a position with an epoch, which replaces all earlier ones.
-    pub fn forget_bare_offsets(&mut self, part: Part, tenure: TenureId) {
-        self.lines[part.0].bare_offsets.retain(|bare| bare.tenure > tenure);
+    /// This ownership has committed a position with an epoch, which replaces all earlier ones.
+    pub fn forget_bare_offsets(&mut self, part: Part, ownership: OwnershipId) {
+        self.partitions[part.0].bare_offsets.retain(|bare| bare.ownership > ownership);
     }
 
     /// The first record of the present log that is neither processed nor excused.
     pub fn first_unprocessed(&mut self, part: Part) -> Option<&Entry> {
-        let line = &mut self.lines[part.0];
+        let history = &mut self.partitions[part.0];
         loop {
-            let entry = &self.entries[*line.records.get(line.settled)?];
+            let entry = &self.entries[*history.records.get(history.settled)?];
             if !entry.is_settled() {
                 return Some(entry);
             }
-            line.settled += 1;
+            history.settled += 1;
         }
     }
 
@@ -279,7 +285,7 @@ impl Ledger {
 
     /// The visible records of the present log.
     pub fn records(&self, part: Part) -> impl Iterator<Item = &Entry> {
-        self.lines[part.0].records.iter().map(|&id| &self.entries[id])
+        self.partitions[part.0].records.iter().map(|&id| &self.entries[id])
     }
 
     /// At the end of a run, every record must be accounted for.
@@ -300,35 +306,35 @@ impl Ledger {
 
 /// Who has had what.
 impl Ledger {
-    pub fn begin_tenure(&mut self) -> TenureId {
-        self.tenures.push(Tenure::default());
-        self.tenures.len() - 1
+    pub fn begin_ownership(&mut self) -> OwnershipId {
+        self.ownerships.push(Ownership::default());
+        self.ownerships.len() - 1
     }
 
-    pub fn allow_repeats(&mut self, tenure: TenureId, reason: &'static str) {
-        self.tenures[tenure].disturbance.get_or_insert(reason);
+    pub fn allow_repeats(&mut self, ownership: OwnershipId, reason: &'static str) {
+        self.ownerships[ownership].repeat_reason.get_or_insert(reason);
     }
 
     /// A later commit that succeeds makes up for one that failed.
-    pub fn note_commit(&mut self, tenure: TenureId, has_failed: bool) {
-        self.tenures[tenure].has_failed_commit = has_failed;
+    pub fn note_commit(&mut self, ownership: OwnershipId, has_failed: bool) {
+        self.ownerships[ownership].has_failed_commit = has_failed;
     }
 
     /// The group's position has gone back to `offset`, so the records from there may come again.
     pub fn rewind(&mut self, part: Part, offset: i64, reason: &'static str) {
-        for &id in &self.lines[part.0].records {
+        for &id in &self.partitions[part.0].records {
             let entry = &mut self.entries[id];
-            if entry.written.offset >= offset && matches!(entry.holder, Holder::Tenure(_)) {
+            if entry.written.offset >= offset && matches!(entry.holder, Holder::Ownership(_)) {
                 entry.holder = Holder::Rewound(reason);
             }
         }
     }
 
-    pub fn deliver(&mut self, id: RecordId, tenure: TenureId, tally: &mut Tally) {
-        match std::mem::replace(&mut self.entries[id].holder, Holder::Tenure(tenure)) {
+    pub fn deliver(&mut self, id: RecordId, ownership: OwnershipId, tally: &mut Tally) {
+        match std::mem::replace(&mut self.entries[id].holder, Holder::Ownership(ownership)) {
             Holder::Nobody => tally.count_check(Rule::NoRepeat),
             Holder::Rewound(reason) => tally.excuse(Rule::NoRepeat, reason),
-            Holder::Tenure(holder) => self.repeats.push((id, holder, tenure)),
+            Holder::Ownership(holder) => self.repeats.push((id, holder, ownership)),
         }
     }
 
@@ -337,10 +343,11 @@ impl Ledger {
         for &(id, first, second) in &self.repeats {
             let Written { part, offset, .. } = self.entries[id].written;
             // The second may be a former owner that has yet to find out.
-            let (first, second) = (&self.tenures[first], &self.tenures[second]);
+            let (first, second) = (&self.ownerships[first], &self.ownerships[second]);
             let failed_commit = (first.has_failed_commit || second.has_failed_commit)
                 .then_some("the last commit failed");
-            let Some(reason) = first.disturbance.or(failed_commit).or(second.disturbance) else {
+            let Some(reason) = first.repeat_reason.or(failed_commit).or(second.repeat_reason)
+            else {
                 return Err(format!(
                     "{part:?}@{offset} was delivered twice, across a clean hand-over"
                 ));

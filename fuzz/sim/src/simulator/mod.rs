@@ -1,34 +1,34 @@
 //! Groups of real consumers on a real coordinator, under faults, all from one seed.
 //!
-//! A run has three acts. In the *storm*, records are produced while faults strike and applications
-//! pause, seek and change their subscriptions. In the *calm*, the group must settle and read
-//! everything within a bounded time. Last come *trials*, each of one event whose exact consequences
-//! are demanded. A [`Script`] has a fixed list of steps in place of the storm.
+//! A run has three phases. In the *fault phase*, records are produced while faults are injected and
+//! applications pause, seek and change their subscriptions. In the *recovery*, the group must
+//! settle and read everything within a bounded time. Last come *trials*, each of which causes one
+//! event and checks its exact result. A [`Script`] has fixed steps in place of the fault phase.
 //!
 //! ```
 //! let tally = kafka_sim::simulator::run(7).unwrap_or_else(|failure| panic!("{failure}"));
 //! assert!(tally.count("run", "records delivered") > 0);
 //! ```
 
-mod acts;
 mod application;
 mod audit;
 mod by_hand;
 mod cluster_scripts;
 mod cluster_trials;
-mod dice;
+mod context;
 mod exchange;
 mod faults;
 mod ledger;
 mod misbehaviour;
 mod network;
+mod phases;
 mod process;
 mod producer;
+mod random;
 mod rule;
 mod scripts;
 mod session;
 mod setup;
-mod stage;
 mod step;
 mod tally;
 mod trials;
@@ -37,7 +37,7 @@ mod world;
 use std::panic::{self, AssertUnwindSafe};
 use std::{error, fmt};
 
-use self::dice::Dice;
+use self::random::Random;
 pub use self::scripts::Script;
 use self::setup::Setup;
 pub use self::tally::Tally;
@@ -51,23 +51,23 @@ type Check<T = ()> = Result<T, String>;
 
 /// Plays one seed. The same seed always gives the same run.
 pub fn run(seed: u64) -> Result<Tally, Failure> {
-    play(&|| Dice::new(seed, &[]))
+    play(&|| Random::new(seed, &[]))
 }
 
 /// Plays the run that these bytes describe, for a fuzzer. Each byte makes one choice, of the setup
 /// and then of the faults, and chance makes the rest.
 pub fn run_bytes(bytes: &[u8]) -> Result<Tally, Failure> {
     let (seed, choices) = bytes.split_first().unwrap_or((&0, &[]));
-    play(&|| Dice::new((*seed).into(), choices))
+    play(&|| Random::new((*seed).into(), choices))
 }
 
 /// A run keeps no timeline, so one that fails is played again to get it.
-fn play(dice: &dyn Fn() -> Dice) -> Result<Tally, Failure> {
+fn play(random: &dyn Fn() -> Random) -> Result<Tally, Failure> {
     let attempt = |keeps_timeline| {
-        let mut dice = dice();
-        perform(World::new(Setup::new(&mut dice), dice, keeps_timeline), |world| {
-            world.storm()?;
-            world.calm()?;
+        let mut random = random();
+        perform(World::new(Setup::new(&mut random), random, keeps_timeline), |world| {
+            world.run_fault_phase()?;
+            world.recover()?;
             world.hold_trials()
         })
     };
@@ -77,11 +77,11 @@ fn play(dice: &dyn Fn() -> Dice) -> Result<Tally, Failure> {
     })
 }
 
-fn perform(mut world: World, acts: impl FnOnce(&mut World) -> Check) -> Result<Tally, Failure> {
-    let run = || acts(&mut world).and_then(|()| world.close_accounts());
+fn perform(mut world: World, phases: impl FnOnce(&mut World) -> Check) -> Result<Tally, Failure> {
+    let run = || phases(&mut world).and_then(|()| world.run_final_checks());
     let outcome = panic::catch_unwind(AssertUnwindSafe(run));
     match outcome.unwrap_or_else(|_| Err("a panic, whose message is above".into())) {
-        Ok(()) => Ok(world.stage.tally),
+        Ok(()) => Ok(world.cx.tally),
         Err(violation) => Err(world.into_failure(violation)),
     }
 }

@@ -10,11 +10,11 @@ use kafka_wire::connection::Incoming;
 
 use super::Check;
 use super::application::{Application, Seek, Snapshot, view_of};
+use super::context::{Context, Part, check, note, verify};
 use super::exchange::Exchange;
-use super::network::{Network, Packet, Peer, Way};
+use super::network::{Direction, Network, Packet, Peer};
 use super::session::Session;
 use super::setup::{Profile, SMALL_BUFFER, Style, Subscription};
-use super::stage::{Part, Stage, check, note, verify};
 use crate::host::{self, Host};
 
 const PARTS: usize = Part::COUNT;
@@ -59,15 +59,15 @@ pub(super) trait Process {
     /// Takes what has arrived, lets the application work, and sends. Gives when to call again.
     fn turn(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         network: &mut Network,
         first: First,
     ) -> Check<Option<Duration>>;
-    fn command(&mut self, stage: &mut Stage, command: Command) -> Check;
-    fn jump_clock(&mut self, stage: &mut Stage, by: Duration);
+    fn command(&mut self, cx: &mut Context, command: Command) -> Check;
+    fn jump_clock(&mut self, cx: &mut Context, by: Duration);
     fn freeze(&mut self, until: Duration);
     fn application(&self) -> &Application;
-    fn crash(&mut self, stage: &mut Stage);
+    fn crash(&mut self, cx: &mut Context);
     /// With the subscription that it has now.
     fn profile(&self) -> Profile;
     fn phase(&self) -> Phase;
@@ -77,11 +77,11 @@ pub(super) trait Process {
     fn lag(&self, part: Part) -> Option<u64>;
 }
 
-pub(super) fn start(stage: &mut Stage, member: usize, profile: Profile) -> Box<dyn Process> {
+pub(super) fn start(cx: &mut Context, member: usize, profile: Profile) -> Box<dyn Process> {
     match profile.fixed {
-        true if profile.workers == 1 => Box::new(Running::<Small<1>>::new(stage, member, profile)),
-        true => Box::new(Running::<Small<3>>::new(stage, member, profile)),
-        false => Box::new(Running::<Heap>::new(stage, member, profile)),
+        true if profile.workers == 1 => Box::new(Running::<Small<1>>::new(cx, member, profile)),
+        true => Box::new(Running::<Small<3>>::new(cx, member, profile)),
+        false => Box::new(Running::<Heap>::new(cx, member, profile)),
     }
 }
 
@@ -98,33 +98,33 @@ struct Running<S: Storage> {
 }
 
 impl<S: Storage> Running<S> {
-    fn new(stage: &mut Stage, member: usize, profile: Profile) -> Self {
-        let config = stage.setup.config(member, &profile);
-        let mut host = Host::new(&config, stage.noise.seed()).expect("the settings fit together");
+    fn new(cx: &mut Context, member: usize, profile: Profile) -> Self {
+        let config = cx.setup.config(member, &profile);
+        let mut host = Host::new(&config, cx.noise.seed()).expect("the settings fit together");
         if profile.fixed {
             host.receive_capacity = SMALL_BUFFER;
         }
-        let application = Application::new(member, profile, stage.now);
-        let (skew, phase) = (stage.noise.millis(0..=9999), Phase::Unsubscribed);
+        let application = Application::new(member, profile, cx.now);
+        let (skew, phase) = (cx.noise.millis(0..=9999), Phase::Unsubscribed);
         let (closing, session) = Default::default();
         Self { member, profile, host, application, skew, closing, session, phase }
     }
 
-    fn receive(&mut self, stage: &mut Stage, network: &mut Network, now: Duration) -> Check {
+    fn receive(&mut self, cx: &mut Context, network: &mut Network, now: Duration) -> Check {
         for index in 0..network.pipes.len() {
             while network.pipes[index].member == self.member
                 && let Some(link) = network.pipes[index].link
-                && let Some(packet) = network.pipes[index].take(stage.now, Way::ToMember)
+                && let Some(packet) = network.pipes[index].take(cx.now, Direction::ToMember)
             {
                 match packet {
                     Packet::Open => self.host.consumer.handle_connected(now, link, [0; 16]),
                     Packet::Bytes(bytes) => {
-                        self.read(stage, now, link, &bytes, &network.pipes[index].exchange)?;
+                        self.read(cx, now, link, &bytes, &network.pipes[index].exchange)?;
                     }
                     Packet::Close => {
                         self.session.close(now, link);
                         self.host.consumer.handle_closed(now, link, Disconnect::Closed);
-                        network.abandon(stage, index);
+                        network.abandon(cx, index);
                     }
                 }
             }
@@ -134,13 +134,13 @@ impl<S: Storage> Running<S> {
 
     fn read(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         now: Duration,
         link: Link,
         bytes: &[u8],
         exchange: &Exchange,
     ) -> Check {
-        self.session.receive(now, link, stage.setup.timings().session, held(&self.host.consumer));
+        self.session.receive(now, link, cx.setup.timings().session, held(&self.host.consumer));
         if let Exchange::Commit(commit) = exchange {
             self.application.note_commit_answered(commit);
         }
@@ -148,29 +148,36 @@ impl<S: Storage> Running<S> {
         let before = moves_partitions.then(|| Snapshot::of(&self.host.consumer));
         self.host.receive(now, link, bytes);
         let Some(before) = before else { return Ok(()) };
-        self.application.follow_reply(stage, &self.host.consumer, exchange, &before)
+        self.application.follow_reply(cx, &self.host.consumer, exchange, &before)
     }
 
-    fn run_application(&mut self, stage: &mut Stage, now: Duration) -> Check {
-        let taken = self.application.turn(stage, &mut self.host, now)?;
+    fn run_application(&mut self, cx: &mut Context, now: Duration) -> Check {
+        let taken = self.application.turn(cx, &mut self.host, now)?;
         if taken > 0 {
-            stage.tally.add("run", "records delivered", taken);
-            if stage.setup.style != Style::ByHand {
-                self.session.check_delivery(stage, self.member, now)?;
+            cx.tally.add("run", "records delivered", taken);
+            if cx.setup.style != Style::ByHand {
+                self.session.check_delivery(cx, self.member, now)?;
             }
         }
         Ok(())
     }
 
-    fn transmit(&mut self, stage: &mut Stage, network: &mut Network, now: Duration) -> Check<bool> {
+    fn transmit(&mut self, cx: &mut Context, network: &mut Network, now: Duration) -> Check<bool> {
         let Self { member, application, session, .. } = self;
-        let mut outlet =
-            Outlet { member: *member, now, stage, network, application, session, verdict: Ok(()) };
-        let asked = self.host.transmit(now, &mut outlet);
-        outlet.verdict.map(|()| asked)
+        let mut checked = CheckedNetwork {
+            member: *member,
+            now,
+            cx,
+            network,
+            application,
+            session,
+            verdict: Ok(()),
+        };
+        let asked = self.host.transmit(now, &mut checked);
+        checked.verdict.map(|()| asked)
     }
 
-    fn count_phase(&mut self, stage: &mut Stage) {
+    fn count_phase(&mut self, cx: &mut Context) {
         let phase = self.host.consumer.phase();
         if std::mem::replace(&mut self.phase, phase) != phase {
             let name = match phase {
@@ -186,8 +193,8 @@ impl<S: Storage> Running<S> {
                 Phase::Closed => "Closed",
                 _ => "Failed",
             };
-            note!(stage, "m{} is {name}", self.member);
-            stage.tally.add("member phase", name, 1);
+            note!(cx, "m{} is {name}", self.member);
+            cx.tally.add("member phase", name, 1);
         }
     }
 }
@@ -195,32 +202,32 @@ impl<S: Storage> Running<S> {
 impl<S: Storage> Process for Running<S> {
     fn turn(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         network: &mut Network,
         first: First,
     ) -> Check<Option<Duration>> {
-        let (member, now) = (self.member, stage.now + self.skew);
+        let (member, now) = (self.member, cx.now + self.skew);
         if first == First::Application {
-            self.run_application(stage, now)?;
+            self.run_application(cx, now)?;
         }
-        self.receive(stage, network, now)?;
+        self.receive(cx, network, now)?;
         loop {
-            self.run_application(stage, now)?;
+            self.run_application(cx, now)?;
             if let Some(mode) = self.closing.take_if(|_| !self.application.is_busy()) {
                 // As one must whose commits are manual.
-                self.application.commit(stage, &mut self.host.consumer, now);
+                self.application.commit(cx, &mut self.host.consumer, now);
                 self.application.close(&mut self.host.consumer, now, mode);
                 continue;
             }
             let news = self.host.consumer.has_news();
-            if !self.transmit(stage, network, now)? && news == self.host.consumer.has_news() {
+            if !self.transmit(cx, network, now)? && news == self.host.consumer.has_news() {
                 break;
             }
         }
-        self.count_phase(stage);
-        let is_link_slow = stage.now < network.weather[member].slow_replies_arrive_until;
-        self.application.check_waits(stage, &self.host.consumer, is_link_slow)?;
-        self.session.check_partitions(stage, member, held(&self.host.consumer))?;
+        self.count_phase(cx);
+        let is_link_slow = cx.now < network.conditions[member].slow_replies_arrive_until;
+        self.application.check_waits(cx, &self.host.consumer, is_link_slow)?;
+        self.session.check_partitions(cx, member, held(&self.host.consumer))?;
         // Each of three nodes can overshoot by one batch, and a reply has more than records.
         let (kept, budget) = (self.host.kept_bytes(), self.profile.buffered_bytes as usize);
         check!(kept <= budget + 4 * SMALL_BUFFER, "m{member} holds {kept} bytes of records");
@@ -228,9 +235,9 @@ impl<S: Storage> Process for Running<S> {
         Ok(timeout.into_iter().chain(self.application.next_time()).min())
     }
 
-    fn command(&mut self, stage: &mut Stage, command: Command) -> Check {
-        let (consumer, now) = (&mut *self.host.consumer, stage.now + self.skew);
-        note!(stage, "m{}: {command:?}", self.member);
+    fn command(&mut self, cx: &mut Context, command: Command) -> Check {
+        let (consumer, now) = (&mut *self.host.consumer, cx.now + self.skew);
+        note!(cx, "m{}: {command:?}", self.member);
         match command {
             // A consumer that is closing refuses these three.
             Command::Subscribe(subscription) => {
@@ -242,26 +249,26 @@ impl<S: Storage> Process for Running<S> {
             }
             Command::Assign(part) => _ = consumer.assign(part.topic(), part.index()),
             Command::Unassign(part) => {
-                let timeout = stage.setup.timings().session;
+                let timeout = cx.setup.timings().session;
                 _ = consumer.unassign(now, part.topic(), part.index(), timeout);
             }
             Command::Pause(scope) => self.application.pause(consumer, scope, true),
             Command::Resume(scope) => self.application.pause(consumer, scope, false),
-            Command::Seek(part, seek) => self.application.seek(stage, consumer, part, seek)?,
-            Command::Commit => self.application.commit(stage, consumer, now),
+            Command::Seek(part, seek) => self.application.seek(cx, consumer, part, seek)?,
+            Command::Commit => self.application.commit(cx, consumer, now),
             Command::Rejoin => consumer.rejoin(now),
             Command::Close { mode, waits: true } => self.closing = Some(mode),
             Command::Close { mode, waits: false } => {
-                self.application.abandon(stage);
+                self.application.abandon(cx);
                 self.application.close(consumer, now, mode);
             }
         }
         Ok(())
     }
 
-    fn jump_clock(&mut self, stage: &mut Stage, by: Duration) {
+    fn jump_clock(&mut self, cx: &mut Context, by: Duration) {
         self.skew += by;
-        self.application.note_clock_jump(stage, by);
+        self.application.note_clock_jump(cx, by);
     }
 
     fn freeze(&mut self, until: Duration) {
@@ -272,8 +279,8 @@ impl<S: Storage> Process for Running<S> {
         &self.application
     }
 
-    fn crash(&mut self, stage: &mut Stage) {
-        self.application.abandon(stage);
+    fn crash(&mut self, cx: &mut Context) {
+        self.application.abandon(cx);
     }
 
     fn profile(&self) -> Profile {
@@ -302,34 +309,34 @@ fn held<S: Storage>(consumer: &Consumer<S>) -> impl Iterator<Item = Part> {
 }
 
 /// Where a host's requests go, past the checks on them.
-struct Outlet<'a> {
+struct CheckedNetwork<'a> {
     member: usize,
     now: Duration,
-    stage: &'a mut Stage,
+    cx: &'a mut Context,
     network: &'a mut Network,
     application: &'a mut Application,
     session: &'a mut Session,
     verdict: Check,
 }
 
-impl Outlet<'_> {
+impl CheckedNetwork<'_> {
     fn inspect(&mut self, link: Link, pipe: usize, frame: &[u8]) -> Check {
         let request = Incoming::parse(frame).map_err(|error| error.to_string())?;
-        if self.network.pipes[pipe].peer == Peer::Stranger {
+        if self.network.pipes[pipe].peer == Peer::OtherCluster {
             let (member, api) = (self.member, request.api_key());
             let is_harmless = matches!(api, ApiKey::API_VERSIONS | ApiKey::METADATA);
-            verify!(self.stage, OwnCluster, is_harmless, "m{member} sent {api} to another cluster");
+            verify!(self.cx, OwnCluster, is_harmless, "m{member} sent {api} to another cluster");
             return Ok(());
         }
         self.session.send(self.now, link, request.api_key());
-        if let Some(requests) = &mut self.stage.requests {
+        if let Some(requests) = &mut self.cx.requests {
             requests.push((self.member, request.api_key()));
         }
-        let mut exchange = Exchange::begin(self.stage, &request)?;
+        let mut exchange = Exchange::begin(self.cx, &request)?;
         match &mut exchange {
-            Exchange::Commit(commit) => self.application.check_commit(self.stage, commit)?,
+            Exchange::Commit(commit) => self.application.check_commit(self.cx, commit)?,
             Exchange::ListOffsets { lookups, .. } => {
-                lookups.iter().try_for_each(|it| self.application.check_lookup(self.stage, it))?;
+                lookups.iter().try_for_each(|it| self.application.check_lookup(self.cx, it))?;
             }
             _ => {}
         }
@@ -338,10 +345,10 @@ impl Outlet<'_> {
     }
 }
 
-impl host::Network for Outlet<'_> {
+impl host::Network for CheckedNetwork<'_> {
     fn connect(&mut self, link: Link, host: &str, port: u16, first_address: usize) {
-        let node = self.stage.cluster.node_at(host, port).expect("it was advertised");
-        self.network.open(self.stage, self.member, link, node, first_address);
+        let node = self.cx.cluster.node_at(host, port).expect("it was advertised");
+        self.network.open(self.cx, self.member, link, node, first_address);
     }
 
     fn send(&mut self, link: Link, frame: &[u8]) {
@@ -349,13 +356,13 @@ impl host::Network for Outlet<'_> {
         if self.verdict.is_ok() {
             self.verdict = self.inspect(link, pipe, frame);
         }
-        self.network.put(self.stage, pipe, Way::ToNode, Packet::Bytes(frame.into()));
+        self.network.put(self.cx, pipe, Direction::ToNode, Packet::Bytes(frame.into()));
     }
 
     fn close(&mut self, link: Link) {
         self.session.close(self.now, link);
         if let Some(pipe) = self.network.find(self.member, link) {
-            self.network.abandon(self.stage, pipe);
+            self.network.abandon(self.cx, pipe);
         }
     }
 }

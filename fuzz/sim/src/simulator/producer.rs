@@ -2,9 +2,9 @@
 
 use kafka_wire::records::{BatchBuilder, Compression, Compressor, Marker, NewRecord};
 
+use super::context::{Context, Part, Trouble, note};
 use super::ledger::{RecordId, Written};
 use super::setup::SMALL_BUFFER;
-use super::stage::{Part, Stage, Trouble, note};
 
 /// Starts every value, so that the network can find one to damage.
 pub(super) const MARK: &[u8; 7] = b"record:";
@@ -36,10 +36,10 @@ pub(super) fn id_in(value: &[u8]) -> Option<RecordId> {
     Some(u32::from_be_bytes(*value.strip_prefix(MARK)?.first_chunk()?) as usize)
 }
 
-impl Stage {
+impl Context {
     pub(super) fn produce(&mut self, part: Part, batch: Batch) {
         let start = self.log_end(part);
-        self.add_seam(part);
+        self.add_cut_point(part);
         if batch == Batch::Any && self.noise.one_in(6) {
             let transactions = [0, 1].map(|_| self.append_transaction(part));
             transactions.into_iter().for_each(|it| self.append_marker(part, it));
@@ -51,7 +51,7 @@ impl Stage {
     }
 
     pub(super) fn open_transaction(&mut self, part: Part) {
-        self.add_seam(part);
+        self.add_cut_point(part);
         let transaction = self.append_transaction(part);
         self.transactions[part.0] = Some(transaction);
         self.troubles.push((Trouble::OpenTransaction(part, transaction.offset), self.now));
@@ -63,9 +63,9 @@ impl Stage {
         }
     }
 
-    fn add_seam(&mut self, part: Part) {
+    fn add_cut_point(&mut self, part: Part) {
         if self.transactions[part.0].is_none() {
-            self.ledger.add_seam(part, self.log_end(part));
+            self.ledger.add_cut_point(part, self.log_end(part));
         }
     }
 

@@ -9,17 +9,17 @@ use kafka_consumer::tracker::CommitPolicy;
 
 use super::application::Seek;
 use super::cluster_scripts::CLUSTER_SCRIPTS;
-use super::dice::Dice;
-use super::network::Way;
+use super::context::Part;
+use super::network::Direction;
 use super::process::Command;
 use super::producer::Batch;
+use super::random::Random;
 use super::setup::{Broker, Profile, Settings, Setup, Style, Subscription};
-use super::stage::Part;
 use super::step::Step;
-use super::world::{Cue, Restarts, World};
+use super::world::{Restarts, Scheduled, World};
 use super::{Check, Failure, Tally, perform};
 
-/// A run with a fixed setup and fixed steps in place of the storm. All checks apply to it.
+/// A run with a fixed setup and fixed steps in place of the fault phase. All checks apply to it.
 #[derive(Debug)]
 pub struct Script {
     pub(super) name: &'static str,
@@ -43,18 +43,18 @@ impl Script {
 
     /// Plays it. It fails if it breaks a promise, or does not reach its coincidence.
     pub fn run(&self) -> Result<Tally, Failure> {
-        perform(World::new(self.setup, Dice::new(0, &[]), true), |world| {
+        perform(World::new(self.setup, Random::new(0, &[]), true), |world| {
             world.restarts = Restarts::Never;
             let mut end = Duration::ZERO;
             for &(millis, step) in self.steps {
                 end = end.max(Duration::from_millis(millis));
-                world.cue(Duration::from_millis(millis), Cue::Step(step));
+                world.schedule(Duration::from_millis(millis), Scheduled::Step(step));
             }
             world.run_for(end)?;
-            world.calm()?;
+            world.recover()?;
             // A broken promise says more than the line that is missing because of it.
-            world.stage.ledger.check_repeats(&mut Tally::default())?;
-            self.check_reached(world.stage.timeline.as_deref().unwrap_or_default())
+            world.cx.ledger.check_repeats(&mut Tally::default())?;
+            self.check_reached(world.cx.timeline.as_deref().unwrap_or_default())
         })
     }
 
@@ -89,7 +89,7 @@ pub(super) const fn setup(style: Style) -> Setup {
 
 pub(super) const EAGER: Profile = Profile {
     fixed: false,
-    modern: false,
+    kip_848: false,
     cooperative: false,
     workers: 1,
     commits: CommitPolicy::Automatic,
@@ -99,7 +99,7 @@ pub(super) const EAGER: Profile = Profile {
     may_create_topics: false,
 };
 const COOPERATIVE: Profile = Profile { cooperative: true, ..EAGER };
-pub(super) const MODERN: Profile = Profile { modern: true, ..COOPERATIVE };
+pub(super) const KIP_848: Profile = Profile { kip_848: true, ..COOPERATIVE };
 pub(super) const ONLY_A: Subscription = Subscription::Topics(&["a"]);
 
 pub(super) const fn millis(millis: u64) -> Duration {
@@ -112,11 +112,11 @@ const SCRIPTS: &[Script] = &[
         setup: setup(Style::Uniform848),
         steps: &[
             (0, Step::Produce(A0, Batch::Plain(5))),
-            (0, Step::Start(0, MODERN)),
+            (0, Step::Start(0, KIP_848)),
             // It hears of the new topic from metadata, and not yet from the coordinator.
             (1100, Step::RecreateTopic("a", 1, Duration::ZERO)),
             (1101, Step::Produce(A0, Batch::Plain(5))),
-            (1200, Step::Start(1, Profile { subscription: ONLY_A, ..MODERN })),
+            (1200, Step::Start(1, Profile { subscription: ONLY_A, ..KIP_848 })),
             (1700, Step::Command(0, Command::Seek(A0, Seek::Offset(2)))),
             (1700, Step::Command(0, Command::Commit)),
         ],
@@ -138,7 +138,7 @@ const SCRIPTS: &[Script] = &[
             (1700, Step::Produce(A0, Batch::Plain(3))),
             (1700, Step::Produce(A0, Batch::Slow)),
             (2200, Step::Command(1, Command::Subscribe(Subscription::Topics(&[])))),
-            (2300, Step::Start(2, Profile { subscription: ONLY_A, ..MODERN })),
+            (2300, Step::Start(2, Profile { subscription: ONLY_A, ..KIP_848 })),
             (9000, Step::Produce(A0, Batch::Plain(1))),
         ],
         reaches: &[
@@ -177,7 +177,7 @@ const SCRIPTS: &[Script] = &[
         steps: &[
             (0, Step::Start(0, EAGER)),
             (1600, Step::Produce(A0, Batch::Slow)),
-            (1700, Step::Cut(0, None, Way::ToNode, millis(5000))),
+            (1700, Step::Cut(0, None, Direction::ToNode, millis(5000))),
             (6500, Step::Command(0, Command::Seek(A0, Seek::Offset(0)))),
         ],
         reaches: &["m0 seeks a-0, which it has just lost", "m0 has lost [a-0, b-0]"],
@@ -206,13 +206,16 @@ const SCRIPTS: &[Script] = &[
         setup: setup(Style::Mixed),
         steps: &[
             (0, Step::Start(0, Profile { commits: CommitPolicy::OnHandOver, ..COOPERATIVE })),
-            (200, Step::Start(1, Profile { subscription: Subscription::Topics(&["b"]), ..MODERN })),
+            (
+                200,
+                Step::Start(1, Profile { subscription: Subscription::Topics(&["b"]), ..KIP_848 }),
+            ),
             (3050, Step::Produce(A0, Batch::Plain(5))),
             // The coordinator drops it, and its join waits on the way until another has a-0.
-            (3100, Step::Cut(0, None, Way::ToNode, millis(1500))),
+            (3100, Step::Cut(0, None, Direction::ToNode, millis(1500))),
             (3100, Step::Command(0, Command::Rejoin)),
             (3100, Step::JumpClusterClock(millis(4500))),
-            (3200, Step::Start(2, Profile { subscription: ONLY_A, ..MODERN })),
+            (3200, Step::Start(2, Profile { subscription: ONLY_A, ..KIP_848 })),
             (8000, Step::Produce(A0, Batch::Plain(1))),
         ],
         reaches: &[
@@ -228,7 +231,7 @@ const SCRIPTS: &[Script] = &[
             (0, Step::Produce(A0, Batch::Slow)),
             (0, Step::Produce(A0, Batch::Plain(2))),
             (0, Step::Produce(A0, Batch::Plain(2))),
-            (0, Step::Start(0, Profile { workers: 3, ..MODERN })),
+            (0, Step::Start(0, Profile { workers: 3, ..KIP_848 })),
             (1000, Step::Truncate(A0, 3)),
         ],
         reaches: &[
@@ -246,7 +249,7 @@ const SCRIPTS: &[Script] = &[
             (0, Step::Start(0, Profile { subscription: ONLY_A, ..EAGER })),
             (3000, Step::Start(1, Profile { subscription: ONLY_A, ..EAGER })),
             // The broker that gives it metadata is out of reach when it gets the partition.
-            (5000, Step::Cut(1, Some(0), Way::ToNode, millis(2500))),
+            (5000, Step::Cut(1, Some(0), Direction::ToNode, millis(2500))),
             (5000, Step::Command(0, Command::Subscribe(Subscription::Topics(&["b"])))),
             (7000, Step::RecreateTopic("a", 1, Duration::ZERO)),
             (7001, Step::Produce(A0, Batch::Plain(9))),

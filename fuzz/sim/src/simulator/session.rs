@@ -6,8 +6,8 @@ use kafka_consumer::Link;
 use kafka_wire::ApiKey;
 
 use super::Check;
+use super::context::{Context, Part, verify};
 use super::rule::Rule;
-use super::stage::{Part, Stage, verify};
 
 /// Its times are on the process's clock.
 #[derive(Debug, Default)]
@@ -56,7 +56,7 @@ impl Session {
     ) {
         let Some(request) = self.awaited.as_mut().filter(|it| it.link == link) else { return };
         request.is_answered = true;
-        // A heartbeat's reply may have lain unread through a freeze.
+        // A heartbeat's reply may have been left unread during a freeze.
         self.renewed = if request.may_park() { now } else { request.sent };
         let is_late = request.api == ApiKey::SYNC_GROUP && now - request.sent > timeout / 2;
         self.held_before_late_sync = is_late.then(|| held.collect());
@@ -73,25 +73,25 @@ impl Session {
         }
     }
 
-    pub fn check_delivery(&self, stage: &mut Stage, member: usize, now: Duration) -> Check {
-        let is_in_time = now <= self.renewed + stage.setup.timings().session;
+    pub fn check_delivery(&self, cx: &mut Context, member: usize, now: Duration) -> Check {
+        let is_in_time = now <= self.renewed + cx.setup.timings().session;
         if !is_in_time && self.awaited.is_some_and(|it| it.may_park()) {
-            stage.tally.excuse(Rule::InSession, "a cooperative member's join was parked");
+            cx.tally.excuse(Rule::InSession, "a cooperative member's join was parked");
             return Ok(());
         }
-        verify!(stage, InSession, is_in_time, "m{member} was given records after its session");
+        verify!(cx, InSession, is_in_time, "m{member} was given records after its session");
         Ok(())
     }
 
     pub fn check_partitions(
         &self,
-        stage: &mut Stage,
+        cx: &mut Context,
         member: usize,
         mut held: impl Iterator<Item = Part>,
     ) -> Check {
         if let Some(before) = &self.held_before_late_sync {
             let new = held.find(|part| !before.contains(part));
-            verify!(stage, LateSync, new.is_none(), "m{member} took {new:?} from a late SyncGroup");
+            verify!(cx, LateSync, new.is_none(), "m{member} took {new:?} from a late SyncGroup");
         }
         Ok(())
     }

@@ -9,13 +9,13 @@ use kafka_consumer::{Config, Isolation};
 use kafka_group::coordinator;
 use kafka_wire::ApiKey;
 
-use super::dice::Dice;
+use super::random::Random;
 use crate::Cluster;
 
 pub(super) const GROUP: &str = "group";
 pub(super) const TOPICS: [&str; 2] = ["a", "b"];
-pub(super) const MOST_PARTITIONS: usize = 5;
-pub(super) const MOST_MEMBERS: usize = 5;
+pub(super) const MAX_PARTITIONS: usize = 5;
+pub(super) const MAX_MEMBERS: usize = 5;
 pub(super) const NODES: usize = 3;
 /// The receive buffer of a member on fixed storage.
 pub(super) const SMALL_BUFFER: usize = 3072;
@@ -32,7 +32,7 @@ pub(super) struct Timings {
     pub max_poll: Duration,
     pub request_timeout: Duration,
     pub metadata_age: Duration,
-    pub storm: Duration,
+    pub fault_phase: Duration,
     /// It outlasts a session and a rebalance.
     pub longest_fault: Duration,
     /// How long after the last fault has ended the group must have read everything.
@@ -45,7 +45,7 @@ const SHORT: Timings = Timings {
     max_poll: Duration::from_secs(6),
     request_timeout: Duration::from_secs(3),
     metadata_age: Duration::from_secs(6),
-    storm: Duration::from_secs(24),
+    fault_phase: Duration::from_secs(24),
     longest_fault: Duration::from_secs(9),
     time_to_settle: Duration::from_secs(150),
 };
@@ -57,13 +57,13 @@ const REAL: Timings = Timings {
     max_poll: Duration::from_mins(5),
     request_timeout: Duration::from_secs(30),
     metadata_age: Duration::from_mins(5),
-    storm: Duration::from_secs(60),
+    fault_phase: Duration::from_secs(60),
     longest_fault: Duration::from_secs(70),
     time_to_settle: Duration::from_mins(15),
 };
 
 const RACKS: [&str; NODES] = ["east", "west", "north"];
-const NAMES: [&str; MOST_MEMBERS] = ["m0", "m1", "m2", "m3", "m4"];
+const NAMES: [&str; MAX_MEMBERS] = ["m0", "m1", "m2", "m3", "m4"];
 
 /// The versions of Kafka 2.4, which has neither topic ids nor KIP-848.
 const OLD_VERSIONS: &[(ApiKey, i16)] = &[
@@ -131,7 +131,7 @@ pub(super) struct Setup {
     pub read_committed: bool,
     /// The reset policy is latest. Otherwise the checks expect earliest.
     pub latest: bool,
-    /// Only such faults strike as leave hand-overs clean.
+    /// Only faults that leave hand-overs clean are injected.
     pub gentle: bool,
     /// Records and events take the applications time, by chance.
     pub has_delays: bool,
@@ -158,7 +158,7 @@ impl Subscription {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Profile {
     pub fixed: bool,
-    pub modern: bool,
+    pub kip_848: bool,
     pub cooperative: bool,
     /// With 1 it acks in order. With more it acks explicitly, in any order.
     pub workers: usize,
@@ -179,14 +179,14 @@ impl Profile {
 }
 
 impl Setup {
-    pub fn new(dice: &mut Dice) -> Self {
+    pub fn new(random: &mut Random) -> Self {
         use Style::*;
-        let settings = match dice.below(64) {
+        let settings = match random.below(64) {
             0..42 => Settings::Chosen,
             42..63 => Settings::DefaultPolicies,
             _ => Settings::AddressAndGroup,
         };
-        let style = dice.pick(match settings {
+        let style = random.pick(match settings {
             Settings::Chosen => &[
                 Range,
                 RoundRobin,
@@ -209,20 +209,20 @@ impl Setup {
         Self {
             style,
             settings,
-            is_static: dice.one_in(3) && style != ByHand && settings != Settings::AddressAndGroup,
-            broker: match dice.below(4) {
+            is_static: random.one_in(3) && style != ByHand && settings != Settings::AddressAndGroup,
+            broker: match random.below(4) {
                 0 if !matches!(style, Uniform848 | Range848 | Mixed) => Broker::NoTopicIds,
                 1 => Broker::CommitsByName,
                 _ => Broker::Current,
             },
-            read_committed: dice.one_in(2) || !is_chosen,
-            latest: dice.one_in(3) && is_chosen,
-            gentle: dice.one_in(5),
+            read_committed: random.one_in(2) || !is_chosen,
+            latest: random.one_in(3) && is_chosen,
+            gentle: random.one_in(5),
             has_delays: true,
-            partitions: [dice.within(1..=4) as i32, dice.pick(&[1, 1, 1, 2, 2, 2, 2, 0])],
-            initial_rebalance_delay: dice.millis(0..=500),
-            assignment_interval: dice.millis(0..=1000),
-            load_delay: dice.millis(0..=400),
+            partitions: [random.within(1..=4) as i32, random.pick(&[1, 1, 1, 2, 2, 2, 2, 0])],
+            initial_rebalance_delay: random.millis(0..=500),
+            assignment_interval: random.millis(0..=1000),
+            load_delay: random.millis(0..=400),
         }
     }
 
@@ -300,26 +300,26 @@ impl Setup {
         Cluster::new(config, seed).expect("the cluster's settings are in range")
     }
 
-    pub fn profile(&self, dice: &mut Dice) -> Profile {
+    pub fn profile(&self, random: &mut Random) -> Profile {
         use CommitPolicy::*;
-        let (either, is_chosen) = (dice.one_in(2), self.settings == Settings::Chosen);
+        let (either, is_chosen) = (random.one_in(2), self.settings == Settings::Chosen);
         let is_tuned = self.settings != Settings::AddressAndGroup;
         Profile {
             // The eager sticky assignor needs a heap.
-            fixed: dice.one_in(2) && self.style != Style::Sticky && is_tuned,
-            modern: matches!(self.style, Style::Uniform848 | Style::Range848)
+            fixed: random.one_in(2) && self.style != Style::Sticky && is_tuned,
+            kip_848: matches!(self.style, Style::Uniform848 | Style::Range848)
                 || (self.style == Style::Mixed && either),
             cooperative: matches!(self.style, Style::Cooperative | Style::Mixed)
                 || (self.style == Style::EagerToCooperative && either),
-            workers: dice.pick(if is_chosen { &[1, 1, 3, 12] } else { &[1] }),
-            commits: dice.pick(match is_chosen {
+            workers: random.pick(if is_chosen { &[1, 1, 3, 12] } else { &[1] }),
+            commits: random.pick(match is_chosen {
                 true => &[Automatic, Automatic, OnHandOver, Manual],
                 false => &[Automatic],
             }),
-            rack: (dice.one_in(3) && is_tuned).then(|| dice.below(NODES)),
-            buffered_bytes: dice.pick(if is_tuned { &[600, 1 << 20] } else { &[100 << 20] }),
+            rack: (random.one_in(3) && is_tuned).then(|| random.below(NODES)),
+            buffered_bytes: random.pick(if is_tuned { &[600, 1 << 20] } else { &[100 << 20] }),
             may_create_topics: false,
-            subscription: match dice.one_in(4) {
+            subscription: match random.one_in(4) {
                 true => Subscription::ALL_BY_PATTERN,
                 false => Subscription::ALL,
             },
@@ -372,7 +372,7 @@ impl Setup {
         if self.style == Style::Range848 {
             group = group.with_server_assignor("range");
         }
-        if profile.modern {
+        if profile.kip_848 {
             let group = group.with_protocol(Protocol::Consumer);
             return group.with_broker_session_timeout(SHORT.session);
         }

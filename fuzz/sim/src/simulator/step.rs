@@ -6,12 +6,12 @@ use std::time::Duration;
 use kafka_wire::{ApiKey, ErrorCode};
 
 use super::Check;
-use super::network::Way;
+use super::context::{Part, Trouble, note};
+use super::network::Direction;
 use super::process::{Command, First};
 use super::producer::Batch;
 use super::setup::{GROUP, NODES, OFFSETS_RETENTION, Profile, SWEEP_INTERVAL};
-use super::stage::{Part, Trouble, note};
-use super::world::{Cue, World};
+use super::world::{Scheduled, World};
 use crate::{BadAnswer, Writes};
 
 /// Each `Duration` is how long the fault lasts, or how far a clock jumps.
@@ -29,7 +29,7 @@ pub(super) enum Step {
     /// By up to so many milliseconds.
     Delay(usize, usize, Duration),
     /// Between a member and one node, or all.
-    Cut(usize, Option<i32>, Way, Duration),
+    Cut(usize, Option<i32>, Direction, Duration),
     /// Flips a bit of the next record on its way to a member.
     Damage(usize),
     /// These two take a connection's place in the network.
@@ -38,7 +38,7 @@ pub(super) enum Step {
     /// All that a member has open. New ones work.
     SilenceConnections(usize),
     /// A node's address leads a member to another cluster.
-    Stranger(usize, i32, Duration),
+    OtherCluster(usize, i32, Duration),
     /// Every name has two addresses for a member, and the first accepts and closes.
     BadFirstAddress(usize, Duration),
     /// A member takes longer to connect than it allows at first.
@@ -91,14 +91,14 @@ pub(super) enum Step {
 impl World {
     pub(super) fn perform(&mut self, step: Step) -> Check {
         if !matches!(step, Step::Start(..) | Step::Command(..) | Step::Produce(..)) {
-            note!(self.stage, "STEP {step:?}");
+            note!(self.cx, "STEP {step:?}");
         }
         match step {
             Step::Start(member, profile) => self.start_process(member, profile)?,
             Step::Command(member, command) => self.command(member, command)?,
             Step::Reassign(part) => self.reassign(part)?,
             Step::Crash(member) => self.crash(member),
-            Step::Freeze(member, time, first) => self.freeze(member, self.stage.now + time, first),
+            Step::Freeze(member, time, first) => self.freeze(member, self.cx.now + time, first),
             Step::JumpMemberClock(member, by, first) => self.jump_clock(member, by, first),
             _ => {
                 let epochs = self.leader_epochs();
@@ -117,124 +117,121 @@ impl World {
     }
 
     fn leader_epochs(&self) -> [Option<i32>; Part::COUNT] {
-        std::array::from_fn(|part| self.stage.log(Part(part)).map(|log| log.epoch()))
+        std::array::from_fn(|part| self.cx.log(Part(part)).map(|log| log.epoch()))
     }
 
     pub(super) fn plan(&mut self, after: Duration, step: Step) {
-        self.cue(self.stage.now + after, Cue::Step(step));
+        self.schedule(self.cx.now + after, Scheduled::Step(step));
     }
 
     pub(super) fn begin(&mut self, trouble: Trouble) {
-        self.stage.troubles.push((trouble, self.stage.now));
+        self.cx.troubles.push((trouble, self.cx.now));
     }
 
     fn change_network(&mut self, step: Step) {
-        let (now, weather) = (self.stage.now, &mut self.network.weather);
+        let (now, conditions) = (self.cx.now, &mut self.network.conditions);
         match step {
-            Step::Split(member, time) => weather[member].split_until = now + time,
-            Step::Delay(member, most, time) => weather[member].delay = (now + time, most),
+            Step::Split(member, time) => conditions[member].split_until = now + time,
+            Step::Delay(member, most, time) => conditions[member].delay = (now + time, most),
             Step::Cut(member, only, way, time) => {
                 for node in (0..NODES).filter(|&node| only.is_none_or(|it| it as usize == node)) {
-                    weather[member].cut_until[node][way as usize] = now + time;
+                    conditions[member].cut_until[node][way as usize] = now + time;
                 }
             }
             Step::Damage(member) => {
-                weather[member].damages = true;
+                conditions[member].damages = true;
                 self.begin(Trouble::Damage(member));
             }
             Step::SilenceConnection(pipe) => self.network.pipes[pipe].is_lost = true,
-            Step::ResetConnection(pipe) => self.network.reset(&mut self.stage, pipe),
+            Step::ResetConnection(pipe) => self.network.reset(&mut self.cx, pipe),
             _ => {}
         }
     }
 
     fn change_logs(&mut self, step: Step) {
         const EXISTS: &str = "the partition exists";
-        let (now, stage) = (self.stage.cluster_now(), &mut self.stage);
+        let (now, cx) = (self.cx.cluster_now(), &mut self.cx);
         match step {
             // One that was planned may find its topic deleted in the same instant.
-            Step::Produce(part, batch) if stage.log(part).is_some() => {
-                stage.produce(part, batch);
+            Step::Produce(part, batch) if cx.log(part).is_some() => {
+                cx.produce(part, batch);
                 if batch == Batch::Huge {
                     self.begin(Trouble::HugeBatch(part));
                 }
             }
             Step::OpenTransaction(part, time) => {
-                stage.open_transaction(part);
+                cx.open_transaction(part);
                 self.plan(time, Step::EndTransaction(part));
             }
-            Step::EndTransaction(part) => stage.end_transaction(part),
+            Step::EndTransaction(part) => cx.end_transaction(part),
             Step::Truncate(part, offset) => {
-                let taken = offset..stage.log_end(part);
-                stage.ledger.truncate(part, stage.incarnation(part), taken);
-                stage.transactions[part.0].take_if(|open| open.offset >= offset);
-                stage.cluster.truncate(now, part.topic(), part.index(), offset).expect(EXISTS);
+                let taken = offset..cx.log_end(part);
+                cx.ledger.truncate(part, cx.incarnation(part), taken);
+                cx.transactions[part.0].take_if(|open| open.offset >= offset);
+                cx.cluster.truncate(now, part.topic(), part.index(), offset).expect(EXISTS);
             }
             Step::DeleteRecords(part, offset) => {
                 // Kafka's retention spares an open transaction.
-                let offset = offset.min(stage.log(part).expect(EXISTS).stable_end());
-                stage.ledger.delete_below(part, stage.incarnation(part), offset);
-                stage
-                    .cluster
-                    .delete_records(now, part.topic(), part.index(), offset)
-                    .expect(EXISTS);
+                let offset = offset.min(cx.log(part).expect(EXISTS).stable_end());
+                cx.ledger.delete_below(part, cx.incarnation(part), offset);
+                cx.cluster.delete_records(now, part.topic(), part.index(), offset).expect(EXISTS);
             }
             Step::OvertakeReader(part, eighths) => {
-                let start = stage.log_end(part);
-                (0..4).for_each(|_| stage.produce(part, Batch::Any));
-                let offset = start + (stage.log_end(part) - start) * eighths / 8;
+                let start = cx.log_end(part);
+                (0..4).for_each(|_| cx.produce(part, Batch::Any));
+                let offset = start + (cx.log_end(part) - start) * eighths / 8;
                 self.change_logs(Step::DeleteRecords(part, offset));
             }
             Step::RefuseFetches(part, time) => {
                 let code = Some(ErrorCode::UNKNOWN_SERVER_ERROR);
-                stage.cluster.refuse_fetches(now, part.topic(), part.index(), code).expect(EXISTS);
+                cx.cluster.refuse_fetches(now, part.topic(), part.index(), code).expect(EXISTS);
                 self.begin(Trouble::FetchesRefused(part));
                 self.plan(time, Step::ServeFetches(part));
             }
             // The partition may be gone by then, and the node may be stopped.
             Step::ServeFetches(part) => {
-                _ = stage.cluster.refuse_fetches(now, part.topic(), part.index(), None);
+                _ = cx.cluster.refuse_fetches(now, part.topic(), part.index(), None);
             }
             Step::MoveLeader(part, node) => {
-                _ = stage.cluster.move_leader(now, part.topic(), part.index(), node);
+                _ = cx.cluster.move_leader(now, part.topic(), part.index(), node);
             }
             _ => {}
         }
     }
 
     fn change_topics(&mut self, step: Step) -> Check {
-        let (now, stage) = (self.stage.cluster_now(), &mut self.stage);
-        let existed: Vec<_> = stage.partitions().collect();
+        let (now, cx) = (self.cx.cluster_now(), &mut self.cx);
+        let existed: Vec<_> = cx.partitions().collect();
         match step {
             Step::GrowTopic(topic, count) => {
-                stage.cluster.grow_topic(now, topic, count).expect("it exists, and has fewer");
+                cx.cluster.grow_topic(now, topic, count).expect("it exists, and has fewer");
             }
             Step::CreateTopic(topic, count) => {
-                let id = stage.cluster.create_topic(now, topic, count).expect("it is missing");
-                stage.topic_ids[Part::of(topic, 0).topic_number()].push(id);
+                let id = cx.cluster.create_topic(now, topic, count).expect("it is missing");
+                cx.topic_ids[Part::of(topic, 0).topic_number()].push(id);
             }
             Step::RecreateTopic(topic, count, after) => {
                 for part in Part::all_of(topic) {
-                    stage.ledger.delete_partition(part);
-                    (stage.transactions[part.0], stage.grants[part.0]) = (None, None);
+                    cx.ledger.delete_partition(part);
+                    (cx.transactions[part.0], cx.grants[part.0]) = (None, None);
                 }
-                stage.cluster.delete_topic(now, topic).expect("it exists");
+                cx.cluster.delete_topic(now, topic).expect("it exists");
                 // Now, so that its offsets' tombstones are not taken for an expiry.
-                self.audit.look(stage, None)?;
+                self.audit.look(cx, None)?;
                 self.begin(Trouble::MissingTopic(topic));
                 self.plan(after, Step::CreateTopic(topic, count));
                 return Ok(());
             }
             _ => return Ok(()),
         }
-        for part in Vec::from_iter(stage.partitions().filter(|part| !existed.contains(part))) {
-            stage.appeared_at[part.0] = Some(stage.now);
+        for part in Vec::from_iter(cx.partitions().filter(|part| !existed.contains(part))) {
+            cx.appeared_at[part.0] = Some(cx.now);
         }
         Ok(())
     }
 
     fn change_cluster(&mut self, step: Step) -> Check {
-        let (now, cluster) = (self.stage.cluster_now(), &mut self.stage.cluster);
+        let (now, cluster) = (self.cx.cluster_now(), &mut self.cx.cluster);
         match step {
             // The node may be stopped.
             Step::MoveCoordinator(node) => _ = cluster.move_coordinator(now, GROUP, node),
@@ -249,14 +246,14 @@ impl World {
             }
             Step::AcceptCommits => cluster.refuse_commits(GROUP, None),
             Step::ExpireCommits => {
-                self.stage.note_group_restart();
-                for by in [self.stage.setup.timings().max_poll, OFFSETS_RETENTION] {
-                    self.stage.cluster_skew += by + SWEEP_INTERVAL;
-                    self.stage.cluster.handle_timeout(self.stage.cluster_now());
-                    self.audit.look(&mut self.stage, None)?;
+                self.cx.note_group_restart();
+                for by in [self.cx.setup.timings().max_poll, OFFSETS_RETENTION] {
+                    self.cx.cluster_skew += by + SWEEP_INTERVAL;
+                    self.cx.cluster.handle_timeout(self.cx.cluster_now());
+                    self.audit.look(&mut self.cx, None)?;
                 }
             }
-            Step::JumpClusterClock(by) => self.stage.cluster_skew += by,
+            Step::JumpClusterClock(by) => self.cx.cluster_skew += by,
             Step::EvictFetchSessions => cluster.forget_fetch_sessions(),
             Step::StopNode(node, time) => {
                 cluster.stop_node(now, node).expect("it exists");

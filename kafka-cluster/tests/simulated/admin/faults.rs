@@ -126,7 +126,7 @@ fn a_broker_that_is_starting_up_is_not_believed() {
 #[test]
 fn a_timeout_says_who_was_silent_and_the_next_call_does_not_wait_behind_it() {
     let (_broker, relay, admin) = relayed();
-    relay.plant(ApiKey::LIST_OFFSETS, Fault::Swallow);
+    relay.plant(ApiKey::LIST_OFFSETS, Fault::DropRequest);
     let error = admin.with_timeout(SHORT).end_offsets([("t", 0)]).wait().unwrap_err();
     let expected = format!(
         "cannot list the offsets of t-0: timed out after 1.5s: broker 0 at {} has not answered ListOffsets",
@@ -136,7 +136,7 @@ fn a_timeout_says_who_was_silent_and_the_next_call_does_not_wait_behind_it() {
     // This is less than `request.timeout.ms`.
     admin.with_timeout(Duration::from_secs(20)).end_offsets(["t"]).wait().unwrap();
 
-    relay.plant(ApiKey::DELETE_RECORDS, Fault::Swallow);
+    relay.plant(ApiKey::DELETE_RECORDS, Fault::DropRequest);
     let error = admin.with_timeout(SHORT).delete_records(of_t([1])).wait().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::OutcomeUnknown, "{error}");
 }
@@ -170,12 +170,12 @@ fn the_admin_of_a_handle_uses_only_the_cluster_that_the_consumer_has_reached() {
     consumer.recv().unwrap();
 
     // The next connection is told that it has reached another cluster.
-    let stranger = MetadataResponse::new().with_cluster_id(Some("stranger"));
-    relay.plant(ApiKey::METADATA, answer(&stranger, 13));
+    let other_cluster = MetadataResponse::new().with_cluster_id(Some("other"));
+    relay.plant(ApiKey::METADATA, answer(&other_cluster, 13));
     let error = consumer.admin().unwrap().delete_topics(["t"]).wait().unwrap_err();
     let ErrorKind::Connection(Disconnect::OtherCluster(id)) = error.kind() else {
         panic!("{error}")
     };
-    assert_eq!(id.as_str(), "stranger");
+    assert_eq!(id.as_str(), "other");
     assert!(broker.with(|cluster, _| cluster.topic_id("t")).is_some());
 }

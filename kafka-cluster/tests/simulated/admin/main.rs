@@ -25,8 +25,9 @@ fn cluster() -> (Broker, Admin) {
 }
 
 fn serve(config: kafka_sim::Config<'_>) -> (Broker, Admin) {
-    let brisk = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
-    let broker = Broker::serve(config.with_topics(&[("t", 3)]).with_coordinator(brisk), 0).unwrap();
+    let no_delay = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
+    let broker =
+        Broker::serve(config.with_topics(&[("t", 3)]).with_coordinator(no_delay), 0).unwrap();
     for partition in 0..3 {
         let values = vec!["value"; partition as usize + 1];
         broker.with(|cluster, now| cluster.append(now, "t", partition, values)).unwrap();

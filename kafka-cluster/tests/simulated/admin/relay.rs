@@ -13,7 +13,7 @@ pub enum Fault {
     /// The broker acts, and the connection ends in place of its reply.
     LoseReply,
     /// The request goes nowhere, and the connection stays open.
-    Swallow,
+    DropRequest,
     /// The reply has these bytes after its correlation id.
     Answer(Vec<u8>),
 }
@@ -54,7 +54,7 @@ fn pass(mut client: TcpStream, mut broker: TcpStream, plan: &Plan) -> io::Result
         let api = ApiKey::new(i16::from_be_bytes([request[4], request[5]]));
         let fault = plan.lock().unwrap().extract_if(.., |it| it.0 == api).next();
         let reply = match &fault {
-            Some((_, Fault::Swallow)) => continue,
+            Some((_, Fault::DropRequest)) => continue,
             Some((_, Fault::Answer(rest))) => {
                 [&(rest.len() as u32 + 4).to_be_bytes(), &request[8..12], rest].concat()
             }

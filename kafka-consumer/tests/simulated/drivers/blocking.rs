@@ -13,7 +13,7 @@ use kafka_wire::records::{
     BatchBuilder, Compression, Compressor, Marker, NewRecord, TimestampType,
 };
 
-use crate::{BATCH, PATIENCE, broker, checked, committed, config};
+use crate::{BATCH, TIMEOUT, broker, checked, committed, config};
 
 fn subscribed(broker: &Broker) -> Consumer {
     let consumer = Consumer::new(&config(&broker.bootstrap())).unwrap();
@@ -32,7 +32,7 @@ fn next(consumer: &mut Consumer) -> i64 {
 fn wait_until(mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
-        assert!(start.elapsed() < PATIENCE);
+        assert!(start.elapsed() < TIMEOUT);
         thread::sleep(Duration::from_millis(5));
     }
 }
@@ -200,7 +200,7 @@ fn a_port_that_refuses_is_reported_with_what_the_system_said() {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let mut consumer = Consumer::new(&config(&address)).unwrap();
     consumer.subscribe(["t"]).unwrap();
-    let Some(Event::Problem(problem)) = consumer.poll(PATIENCE).unwrap() else {
+    let Some(Event::Problem(problem)) = consumer.poll(TIMEOUT).unwrap() else {
         panic!("no problem")
     };
     assert!(

@@ -108,7 +108,7 @@ fn the_error_for_a_gap_comes_once_the_position_after_it_is_committed() {
 }
 
 /// The broker is silent for as long as it is lent out. A close that waited for its answer, or for
-/// the 30 s of a plain `close`, would outlast the patience.
+/// the 30 s of a plain `close`, would outlast the test's timeout.
 fn close_while_silent(broker: &Broker, close: impl FnOnce() -> Result<(), Error> + Send + 'static) {
     let (sender, outcome) = mpsc::channel();
     let outcome = broker.with(|_, _| {

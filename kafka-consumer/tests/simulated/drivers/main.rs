@@ -12,14 +12,14 @@ use kafka_sim::Broker;
 use kafka_wire::records::{BatchBuilder, Compression, Compressor, NewRecord};
 
 /// It only bounds a failure.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const BATCH: i64 = 100;
 
 /// With so many batches in the one partition of `t`, every other one compressed. Each value is its
 /// record's offset.
 fn broker(batches: i64) -> Broker {
-    let brisk = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
-    let config = kafka_sim::Config::new().with_topics(&[("t", 1)]).with_coordinator(brisk);
+    let no_delay = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
+    let config = kafka_sim::Config::new().with_topics(&[("t", 1)]).with_coordinator(no_delay);
     let broker = Broker::serve(config, 0).unwrap();
     (0..batches).for_each(|index| append(&broker, index));
     broker

@@ -10,7 +10,7 @@ use kafka_consumer::tokio::Consumer;
 use kafka_sim::{Broker, Writes};
 use tokio::time::timeout;
 
-use crate::{BATCH, PATIENCE, append, broker, checked, committed, config};
+use crate::{BATCH, TIMEOUT, append, broker, checked, committed, config};
 
 fn subscribed(broker: &Broker) -> Consumer {
     let consumer = Consumer::new(&config(&broker.bootstrap())).unwrap();
@@ -31,7 +31,7 @@ async fn a_handler_that_never_yields_stops_neither_heartbeats_nor_commits() {
         consumer.recv().await.unwrap();
         let (start, heard) = (Instant::now(), consumer.statistics().group.last_heartbeat);
         while committed(&broker) != Some(1) || consumer.statistics().group.last_heartbeat == heard {
-            assert!(start.elapsed() < PATIENCE);
+            assert!(start.elapsed() < TIMEOUT);
             std::thread::sleep(Duration::from_millis(20));
         }
         consumer.close().await.unwrap();
@@ -74,12 +74,12 @@ async fn a_stream_commits_only_what_tasks_have_acked_and_ends_with_the_close() {
             let record = record.unwrap();
             match checked(record.offset(), record.value()) {
                 150 => {}
-                199 => handle.start_close(CloseMode::Default, PATIENCE),
+                199 => handle.start_close(CloseMode::Default, TIMEOUT),
                 _ => _ = handle.ack(record.receipt()),
             }
         }
     });
-    timeout(PATIENCE, reader).await.unwrap().unwrap();
+    timeout(TIMEOUT, reader).await.unwrap().unwrap();
     assert_eq!(committed(&broker), Some(150));
 }
 
@@ -97,7 +97,7 @@ async fn a_commit_that_is_given_up_goes_on_and_is_reported_as_an_event() {
         () = async {} => {}
     }
     set_writes(&broker, Writes::Durable);
-    let event = timeout(PATIENCE, consumer.recv_event()).await.unwrap().unwrap();
+    let event = timeout(TIMEOUT, consumer.recv_event()).await.unwrap().unwrap();
     assert!(matches!(event, Event::Committed(report) if report.results()[0].offset == BATCH));
 }
 
@@ -115,7 +115,7 @@ async fn a_commit_that_is_given_up_after_it_has_ended_is_reported_once() {
     set_writes(&broker, Writes::Durable);
     handle.commit_async().await.unwrap();
     drop(forgotten);
-    consumer.start_close(CloseMode::Default, PATIENCE);
+    consumer.start_close(CloseMode::Default, TIMEOUT);
     let mut offsets = Vec::new();
     while let Ok(event) = consumer.recv_event().await {
         if let Event::Committed(report) = event {

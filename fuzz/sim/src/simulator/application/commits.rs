@@ -8,9 +8,9 @@ use kafka_consumer::{Consumer, Storage};
 
 use super::{Application, COMMIT_INTERVAL};
 use crate::simulator::Check;
+use crate::simulator::context::{Context, Part, note, verify};
 use crate::simulator::exchange::Commit;
 use crate::simulator::rule::Rule;
-use crate::simulator::stage::{Part, Stage, note, verify};
 
 /// What one partition's commits may be.
 #[derive(Debug, Default)]
@@ -47,7 +47,7 @@ enum Start {
 }
 
 impl Commits {
-    pub fn begin_tenure(&mut self, has_late_work: bool) {
+    pub fn begin_ownership(&mut self, has_late_work: bool) {
         // A seek may yet be committed as late work.
         let rewind = self.rewind.filter(|_| has_late_work);
         *self = Self { rewind, has_late_work, is_assigned_in_hand: true, ..Self::default() };
@@ -102,11 +102,11 @@ impl Commits {
 }
 
 impl Application {
-    pub fn commit<S: Storage>(&mut self, stage: &Stage, consumer: &mut Consumer<S>, now: Duration) {
+    pub fn commit<S: Storage>(&mut self, cx: &Context, consumer: &mut Consumer<S>, now: Duration) {
         self.unreported_commits.push(consumer.commit(now));
-        self.commit_at = stage.now + COMMIT_INTERVAL;
+        self.commit_at = cx.now + COMMIT_INTERVAL;
         for view in consumer.partitions().iter() {
-            let commits = &mut self.holdings[Part::of_view(&view).0].commits;
+            let commits = &mut self.partitions[Part::of_view(&view).0].commits;
             commits.is_assigned_in_hand = false;
             match view.processed() {
                 Some(at) => (commits.asked, commits.from_before) = (Some(at.offset()), None),
@@ -117,17 +117,17 @@ impl Application {
 
     pub(super) fn expect_commit_of_start(&mut self, part: Part) {
         if self.profile.commits == CommitPolicy::Automatic {
-            self.holdings[part.0].commits.start = Start::Awaited;
+            self.partitions[part.0].commits.start = Start::Awaited;
         }
     }
 
     /// A crash after the first record would otherwise have the reset policy choose anew.
-    pub(super) fn check_start_is_committed(&mut self, stage: &mut Stage, part: Part) -> Check {
-        let commits = &mut self.holdings[part.0].commits;
+    pub(super) fn check_start_is_committed(&mut self, cx: &mut Context, part: Part) -> Check {
+        let commits = &mut self.partitions[part.0].commits;
         commits.is_assigned_in_hand = false;
         let start = std::mem::take(&mut commits.start);
         if start != Start::NotNeeded {
-            verify!(stage, StartCommitted, start == Start::Ended, "before its start was committed");
+            verify!(cx, StartCommitted, start == Start::Ended, "before its start was committed");
         }
         Ok(())
     }
@@ -135,34 +135,34 @@ impl Application {
     /// The coordinator's reply to this commit is arriving.
     pub fn note_commit_answered(&mut self, commit: &Commit) {
         for (part, position) in &commit.positions {
-            self.holdings[part.0].commits.note_ended(position.offset());
+            self.partitions[part.0].commits.note_ended(position.offset());
         }
     }
 
     /// Checks a commit as it is sent, and notes in it which offsets it may take back.
-    pub fn check_commit(&mut self, stage: &mut Stage, commit: &mut Commit) -> Check {
+    pub fn check_commit(&mut self, cx: &mut Context, commit: &mut Commit) -> Check {
         for &(part, position) in &commit.positions {
-            note!(stage, "m{} sends a commit of {part:?} at {}", self.member, position.offset());
-            let by_id = stage.incarnation_of(part, position.topic_id());
-            let incarnation = by_id.or(self.holdings[part.0].cursor.incarnation);
+            note!(cx, "m{} sends a commit of {part:?} at {}", self.member, position.offset());
+            let by_id = cx.incarnation_of(part, position.topic_id());
+            let incarnation = by_id.or(self.partitions[part.0].cursor.incarnation);
             commit.incarnations.extend(incarnation.map(|it| (part, it)));
             // The audit sees to it that an offset of a deleted topic is not stored.
-            if incarnation.is_none_or(|it| it == stage.incarnation(part)) {
-                self.check_is_processed(stage, part, position)?;
+            if incarnation.is_none_or(|it| it == cx.incarnation(part)) {
+                self.check_is_processed(cx, part, position)?;
             }
-            self.check_is_expected(stage, part, position)?;
-            commit.rewinds.extend(self.holdings[part.0].commits.rewind.map(|to| (part, to)));
+            self.check_is_expected(cx, part, position)?;
+            commit.rewinds.extend(self.partitions[part.0].commits.rewind.map(|to| (part, to)));
         }
         Ok(())
     }
 
-    fn check_is_processed(&self, stage: &mut Stage, part: Part, position: Position) -> Check {
+    fn check_is_processed(&self, cx: &mut Context, part: Part, position: Position) -> Check {
         let (member, offset, epoch) = (self.member, position.offset(), position.leader_epoch());
         // Whoever resumes there finds out that records of a later epoch have taken these offsets.
-        let open = stage.ledger.first_unprocessed(part).map(|entry| entry.written);
+        let open = cx.ledger.first_unprocessed(part).map(|entry| entry.written);
         let passed = open.filter(|it| it.offset < offset && (epoch < 0 || it.epoch <= epoch));
         verify!(
-            stage,
+            cx,
             CommitIsProcessed,
             passed.is_none(),
             "m{member} commits {part:?} at {offset}, and nobody has processed or been told of {}",
@@ -171,46 +171,46 @@ impl Application {
         Ok(())
     }
 
-    fn check_is_expected(&mut self, stage: &mut Stage, part: Part, position: Position) -> Check {
-        let (member, offset, holding) =
-            (self.member, position.offset(), &mut self.holdings[part.0]);
-        let (commits, cursor) = (&mut holding.commits, &holding.cursor);
+    fn check_is_expected(&mut self, cx: &mut Context, part: Part, position: Position) -> Check {
+        let (member, offset, state) =
+            (self.member, position.offset(), &mut self.partitions[part.0]);
+        let (commits, cursor) = (&mut state.commits, &state.cursor);
         let what = |flaw: &str| format!("m{member} commits {part:?} at {offset}{flaw}");
         if commits.is_assigned_in_hand && commits.has_late_work && commits.asked == Some(offset) {
-            stage.tally.excuse(Rule::AssignedHandled, "it is work of an earlier assignment");
+            cx.tally.excuse(Rule::AssignedHandled, "it is work of an earlier assignment");
         } else {
             let is_handled = !commits.is_assigned_in_hand;
-            verify!(stage, AssignedHandled, is_handled, "{}", what(" with Assigned in hand"));
+            verify!(cx, AssignedHandled, is_handled, "{}", what(" with Assigned in hand"));
         }
 
-        let is_reached = cursor.offset(stage).is_some_and(|reached| offset <= reached);
-        let is_current =
-            offset >= commits.floor && (is_reached || cursor.is_at(stage, part, offset));
+        let is_reached = cursor.offset(cx).is_some_and(|reached| offset <= reached);
+        let is_current = offset >= commits.floor && (is_reached || cursor.is_at(cx, part, offset));
         let may_be_earlier = commits.from_before.as_ref().is_some_and(|it| it.contains(&offset));
         if may_be_earlier && commits.last.is_none() && !(is_current && offset == commits.floor) {
-            stage.tally.excuse(Rule::CommitIsCurrent, "it was asked for before the seek");
+            cx.tally.excuse(Rule::CommitIsCurrent, "it was asked for before the seek");
             return Ok(());
         }
-        verify!(stage, CommitIsCurrent, is_current, "{}", what(", where it does not stand"));
+        verify!(cx, CommitIsCurrent, is_current, "{}", what(", where it does not stand"));
         commits.truncated_at = None;
         let earlier = commits.last.replace(position).map(Position::offset);
         let goes_forward = earlier <= Some(offset);
-        verify!(stage, CommitGoesForward, goes_forward, "{} after {earlier:?}", what(""));
+        verify!(cx, CommitGoesForward, goes_forward, "{} after {earlier:?}", what(""));
 
         Ok(())
     }
 
-    pub(super) fn hear_of_commits(&mut self, stage: &mut Stage, report: &CommitReport<'_>) {
+    pub(super) fn check_commit_report(&mut self, cx: &mut Context, report: &CommitReport<'_>) {
         self.unreported_commits.retain(|&id| !report.covers(id));
         let (mut is_any_refused, mut is_any_accepted) = (false, false);
         for of in report.results() {
             let (part, offset) = (Part::of(of.topic, of.partition), of.offset);
-            let holding = &mut self.holdings[part.0];
-            let (commits, tenure) = (&mut holding.commits, holding.tenure.expect("it was ours").id);
-            stage.ledger.note_commit(tenure, of.result.is_err());
+            let state = &mut self.partitions[part.0];
+            let (commits, ownership) =
+                (&mut state.commits, state.ownership.expect("it was ours").id);
+            cx.ledger.note_commit(ownership, of.result.is_err());
             if let Err(error) = of.result {
-                note!(stage, "m{} could not commit {part:?} at {offset}: {error}", self.member);
-                stage.tally.add("event", "commit failed", 1);
+                note!(cx, "m{} could not commit {part:?} at {offset}: {error}", self.member);
+                cx.tally.add("event", "commit failed", 1);
                 is_any_refused |= matches!(
                     error,
                     CommitError::Refused { .. } | CommitError::TimedOut | CommitError::LeftOut
@@ -222,17 +222,17 @@ impl Application {
             if let Some(last) = commits.last.filter(|last| last.offset() == offset) {
                 commits.rewind = None;
                 if last.leader_epoch() >= 0 {
-                    stage.ledger.forget_bare_offsets(part, tenure);
+                    cx.ledger.forget_bare_offsets(part, ownership);
                 }
             }
         }
         if is_any_refused {
-            self.commits_fail_since.get_or_insert(stage.now);
+            self.commits_fail_since.get_or_insert(cx.now);
         } else if is_any_accepted {
             self.commits_fail_since = None;
         }
         if self.unreported_commits.is_empty() && self.profile.commits == CommitPolicy::Manual {
-            for commits in self.holdings.iter_mut().map(|it| &mut it.commits) {
+            for commits in self.partitions.iter_mut().map(|it| &mut it.commits) {
                 commits.is_awaited = false;
                 if !commits.has_late_work {
                     (commits.asked, commits.from_before) = (None, None);

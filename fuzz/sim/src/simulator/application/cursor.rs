@@ -1,8 +1,8 @@
 //! Where an application stands in a partition, and so which record must come next.
 
+use crate::simulator::context::{Context, Part};
 use crate::simulator::exchange::{Edge, Lookup};
 use crate::simulator::ledger::{Incarnation, RecordId};
-use crate::simulator::stage::{Part, Stage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Next {
@@ -30,15 +30,15 @@ pub(super) struct Cursor {
     /// What leaders have said of the ends of the log since the last of those.
     pub lookups: Vec<Lookup>,
     /// A position in a topic that was made again is given up, and the application is yet to hear.
-    pub owes_new_topic: bool,
+    pub is_new_topic_unreported: bool,
     /// It started at the committed offset, and has not been moved since.
     pub is_as_committed: bool,
-    /// Where it stood in earlier tenures and topics. What it left unread may yet be reported.
+    /// Where it stood in earlier ownerships and topics. What it left unread may yet be reported.
     former: Vec<Cursor>,
 }
 
 impl Cursor {
-    pub fn begin_tenure(&mut self) {
+    pub fn begin_ownership(&mut self) {
         self.set_aside();
         *self =
             Self { run: self.run + 1, former: std::mem::take(&mut self.former), ..Self::default() };
@@ -58,13 +58,13 @@ impl Cursor {
 
     /// Whether it stands, or once stood, at `offset` of a topic that is now deleted, and
     /// whose log has ended at `log_end`.
-    pub fn has_left_unread(&self, stage: &Stage, part: Part, offset: i64, log_end: i64) -> bool {
+    pub fn has_left_unread(&self, cx: &Context, part: Part, offset: i64, log_end: i64) -> bool {
         [self].into_iter().chain(&self.former).any(|cursor| {
             cursor.incarnation.is_some_and(|old| {
                 offset < log_end
-                    && stage.log_of(part, old).is_none()
-                    && stage.ledger.records_before_batch_end(part, old, log_end).count() > 0
-                    && cursor.is_at(stage, part, offset)
+                    && cx.log_of(part, old).is_none()
+                    && cx.ledger.records_before_batch_end(part, old, log_end).count() > 0
+                    && cursor.is_at(cx, part, offset)
             })
         })
     }
@@ -74,27 +74,27 @@ impl Cursor {
     }
 
     /// The offset after the last record that was delivered, or at which reading started.
-    pub fn offset(&self, stage: &Stage) -> Option<i64> {
+    pub fn offset(&self, cx: &Context) -> Option<i64> {
         match self.next {
             Next::From(offset) => Some(offset),
-            Next::After(id) => Some(stage.ledger.entries[id].written.offset + 1),
+            Next::After(id) => Some(cx.ledger.entries[id].written.offset + 1),
             _ => None,
         }
     }
 
     /// Whether the consumer can stand at `offset`. It passes batches that have nothing to deliver.
-    pub fn is_at(&self, stage: &Stage, part: Part, offset: i64) -> bool {
-        let Some(own) = self.offset(stage) else { return false };
-        let incarnation = self.incarnation.unwrap_or(stage.incarnation(part));
-        let mut last_records = stage.ledger.records_before_batch_end(part, incarnation, offset);
-        offset == own || (offset > own && last_records.any(|last| self.follows(stage, last)))
+    pub fn is_at(&self, cx: &Context, part: Part, offset: i64) -> bool {
+        let Some(own) = self.offset(cx) else { return false };
+        let incarnation = self.incarnation.unwrap_or(cx.incarnation(part));
+        let mut last_records = cx.ledger.records_before_batch_end(part, incarnation, offset);
+        offset == own || (offset > own && last_records.any(|last| self.follows(cx, last)))
     }
 
     /// Whether the next record is the one that comes after `previous`.
-    pub fn follows(&self, stage: &Stage, previous: Option<RecordId>) -> bool {
+    pub fn follows(&self, cx: &Context, previous: Option<RecordId>) -> bool {
         match self.next {
             Next::From(from) => {
-                previous.is_none_or(|id| stage.ledger.entries[id].written.offset < from)
+                previous.is_none_or(|id| cx.ledger.entries[id].written.offset < from)
             }
             Next::After(id) => previous == Some(id),
             _ => false,

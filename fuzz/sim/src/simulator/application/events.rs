@@ -7,71 +7,71 @@ use kafka_consumer::tracker::{CommitPolicy, PartitionView, Partitions};
 use kafka_consumer::{Consumer, Error, Event, Storage};
 use kafka_wire::ErrorCode;
 
-use super::{Activity, Application, Holding, Tenure};
+use super::{Activity, Application, Ownership, PartitionState};
 use crate::simulator::Check;
+use crate::simulator::context::{Context, Part, check, note, verify};
 use crate::simulator::rule::Rule;
 use crate::simulator::setup::Style;
-use crate::simulator::stage::{Part, Stage, check, note, verify};
 
 impl Application {
     /// Deals with the next event, and says whether there was one.
     pub(super) fn poll_event<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &mut Consumer<S>,
         now: Duration,
     ) -> Check<bool> {
         let member = self.member;
         // One that closes polls on, though its handler may have failed.
         if !self.is_closing {
-            for Holding { commits, cursor, .. } in &mut self.holdings {
+            for PartitionState { commits, cursor, .. } in &mut self.partitions {
                 commits.note_assigned_handled(self.profile.commits, cursor.is_known());
             }
         }
         let Some(event) = consumer.poll_event(now) else { return Ok(false) };
         match event {
             Event::Assigned { partitions, reason, generation, .. } => {
-                self.gain(stage, partitions, reason, generation)?;
+                self.gain(cx, partitions, reason, generation)?;
                 self.generation_shown = generation;
             }
             Event::Revoked { partitions, reason, .. } => {
-                stage.tally.add("revoked, because", reason.as_str(), 1);
-                self.give_up(stage, partitions, "revoked", reason)?;
-                self.start_hand_over(stage, parts(partitions).collect());
+                cx.tally.add("revoked, because", reason.as_str(), 1);
+                self.give_up(cx, partitions, "revoked", reason)?;
+                self.start_hand_over(cx, parts(partitions).collect());
             }
             Event::Lost { partitions, reason, .. } => {
-                stage.tally.add("lost, because", reason.as_str(), 1);
-                self.give_up(stage, partitions, "lost", reason)?;
-                parts(partitions).for_each(|it| self.allow_repeats(stage, it, "it was lost"));
+                cx.tally.add("lost, because", reason.as_str(), 1);
+                self.give_up(cx, partitions, "lost", reason)?;
+                parts(partitions).for_each(|it| self.allow_repeats(cx, it, "it was lost"));
                 let is_eviction =
                     matches!(reason, Reason::SessionExpired { .. } | Reason::Evicted { .. });
                 // To a classic member of a KIP-848 group, the end of a deleted topic's partitions
                 // looks the same.
                 let was_deleted = |part: Part| {
-                    stage.log(part).is_none()
-                        || stage.appeared_at[part.0]
-                            .is_some_and(|at| stage.now < at + stage.setup.timings().session)
+                    cx.log(part).is_none()
+                        || cx.appeared_at[part.0]
+                            .is_some_and(|at| cx.now < at + cx.setup.timings().session)
                 };
-                let is_deletion = stage.setup.style == Style::Mixed
-                    && !self.profile.modern
+                let is_deletion = cx.setup.style == Style::Mixed
+                    && !self.profile.kip_848
                     && parts(partitions).any(was_deleted);
-                let has_no_cause = stage.is_calm() && is_eviction && !is_deletion;
+                let has_no_cause = cx.is_fault_free() && is_eviction && !is_deletion;
                 check!(!has_no_cause, "m{member} was evicted with no fault: {reason}");
             }
-            Event::Committed(report) => self.hear_of_commits(stage, &report),
+            Event::Committed(report) => self.check_commit_report(cx, &report),
             Event::Problem(problem) => {
                 let problem = problem.map_name(String::from);
-                self.meet(stage, consumer, &problem)?;
+                self.check_problem(cx, consumer, &problem)?;
             }
             Event::Failed(error) => {
-                note!(stage, "m{member} fails: {error}");
-                let cause = self.cause_of(stage, error).ok_or(format!("m{member} failed: {error}"));
-                stage.tally.add("event", cause?, 1);
-                self.end(stage)?;
+                note!(cx, "m{member} fails: {error}");
+                let cause = self.cause_of(cx, error).ok_or(format!("m{member} failed: {error}"));
+                cx.tally.add("event", cause?, 1);
+                self.end(cx)?;
             }
             Event::Closed => {
-                note!(stage, "m{member} has closed");
-                self.end(stage)?;
+                note!(cx, "m{member} has closed");
+                self.end(cx)?;
             }
             other => return Err(format!("the simulator does not know {other:?}")),
         }
@@ -82,14 +82,14 @@ impl Application {
     /// loss of which it has not heard, it could commit a transaction beside the next owner's.
     pub(super) fn check_group_metadata<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &Consumer<S>,
     ) -> Check {
         let shown = consumer.group_metadata().map(|identity| identity.generation);
         let is_gone = |part: Part| {
-            let holding = &self.holdings[part.0];
-            let is_back = |view: PartitionView<'_>| view.has_late_work() && holding.cursor.is_set();
-            holding.is_owned && view_of(consumer, part).is_none_or(is_back)
+            let state = &self.partitions[part.0];
+            let is_back = |view: PartitionView<'_>| view.has_late_work() && state.cursor.is_set();
+            state.is_owned && view_of(consumer, part).is_none_or(is_back)
         };
         if !consumer.has_news() || !Part::all().any(is_gone) {
             self.generation_shown = shown;
@@ -97,56 +97,58 @@ impl Application {
         }
         let (member, before) = (self.member, self.generation_shown);
         verify!(
-            stage,
+            cx,
             Fenced,
             shown.is_none() || shown == before,
-            "m{member} is shown generation {shown:?} after {before:?}, with a loss still untold"
+            "m{member} is shown generation {shown:?} after {before:?}, with a loss still unreported"
         );
         Ok(())
     }
 
     fn gain(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         partitions: Partitions<'_>,
         reason: Reason,
         generation: Option<i32>,
     ) -> Check {
         let member = self.member;
-        note!(stage, "m{member} is assigned {:?}: {reason}", Vec::from_iter(parts(partitions)));
-        stage.tally.add("assigned, because", reason.as_str(), 1);
-        let is_by_hand = stage.setup.style == Style::ByHand;
+        note!(cx, "m{member} is assigned {:?}: {reason}", Vec::from_iter(parts(partitions)));
+        cx.tally.add("assigned, because", reason.as_str(), 1);
+        let is_by_hand = cx.setup.style == Style::ByHand;
         check!(generation.is_none() == is_by_hand, "m{member} has generation {generation:?}");
-        let is_in_doubt = stage
-            .group_restarted_at
-            .is_some_and(|at| stage.now < at + stage.setup.timings().longest_fault);
+        let is_in_doubt =
+            cx.group_restarted_at.is_some_and(|at| cx.now < at + cx.setup.timings().longest_fault);
         for (part, view) in parts(partitions).zip(partitions.iter()) {
-            let holding = &mut self.holdings[part.0];
-            check!(!holding.is_owned, "m{member} was assigned {part:?} twice");
-            check!(view.is_paused() == holding.is_paused, "m{member} lost its wish on {part:?}");
-            let id = stage.ledger.begin_tenure();
-            (holding.is_owned, holding.tenure) = (true, Some(Tenure { id, generation }));
-            holding.cursor.begin_tenure();
-            holding.commits.begin_tenure(view.has_late_work());
+            let state = &mut self.partitions[part.0];
+            check!(!state.is_owned, "m{member} was assigned {part:?} twice");
+            check!(
+                view.is_paused() == state.is_paused,
+                "m{member} has the wrong pause state for {part:?}"
+            );
+            let id = cx.ledger.begin_ownership();
+            (state.is_owned, state.ownership) = (true, Some(Ownership { id, generation }));
+            state.cursor.begin_ownership();
+            state.commits.begin_ownership(view.has_late_work());
             if generation.is_some() && is_in_doubt {
                 // The reply may have been on its way since the group's former life.
-                stage.tally.excuse(Rule::NewGeneration, "the group had just begun to count anew");
+                cx.tally.excuse(Rule::NewGeneration, "the group had just begun to count anew");
             } else if let Some(generation) = generation {
-                let other = stage.grants[part.0].replace((member, generation));
+                let other = cx.grants[part.0].replace((member, generation));
                 let is_shared = other.is_some_and(|it| it.0 != member && it.1 == generation);
                 verify!(
-                    stage,
+                    cx,
                     NewGeneration,
                     !is_shared,
                     "m{member} has {part:?} in generation {generation}, as its last owner had"
                 );
             }
         }
-        let is_storm = stage.calm_since.is_none() && stage.setup.has_delays;
-        if is_storm && !partitions.is_empty() && !self.is_closing && stage.noise.one_in(6) {
-            let until = stage.now + stage.noise.millis(1..=2500);
-            let fails = !stage.setup.gentle && stage.noise.one_in(6);
-            note!(stage, "m{member} handles that until {until:?}");
+        let is_fault_phase = cx.fault_free_since.is_none() && cx.setup.has_delays;
+        if is_fault_phase && !partitions.is_empty() && !self.is_closing && cx.noise.one_in(6) {
+            let until = cx.now + cx.noise.millis(1..=2500);
+            let fails = !cx.setup.gentle && cx.noise.one_in(6);
+            note!(cx, "m{member} handles that until {until:?}");
             self.activity = Activity::HandlingAssigned { until, fails };
         }
         Ok(())
@@ -154,80 +156,80 @@ impl Application {
 
     fn give_up(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         partitions: Partitions<'_>,
         how: &'static str,
         reason: Reason,
     ) -> Check {
         let member = self.member;
-        note!(stage, "m{member} has {how} {:?}: {reason}", Vec::from_iter(parts(partitions)));
+        note!(cx, "m{member} has {how} {:?}: {reason}", Vec::from_iter(parts(partitions)));
         for part in parts(partitions) {
-            let was_owned = std::mem::take(&mut self.holdings[part.0].is_owned);
+            let was_owned = std::mem::take(&mut self.partitions[part.0].is_owned);
             self.waits.note_loss(part);
             check!(was_owned, "m{member} has {how} {part:?}, which it did not own");
         }
         Ok(())
     }
 
-    fn start_hand_over(&mut self, stage: &mut Stage, parts: Vec<Part>) {
+    fn start_hand_over(&mut self, cx: &mut Context, parts: Vec<Part>) {
         if self.profile.commits == CommitPolicy::Manual {
-            self.activity = Activity::HandingOver { parts, since: stage.now };
+            self.activity = Activity::HandingOver { parts, since: cx.now };
             return;
         }
-        let in_time = stage.now + time_for_hand_over(stage);
+        let in_time = cx.now + time_for_hand_over(cx);
         for work in self.work.iter().filter(|it| parts.contains(&it.part) && it.done_at > in_time) {
-            stage.ledger.allow_repeats(work.tenure, "work outlasted the hand-over");
+            cx.ledger.allow_repeats(work.ownership, "work outlasted the hand-over");
         }
     }
 
     /// A manual committer has finished its work, and commits.
     pub(super) fn finish_hand_over<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &mut Consumer<S>,
         now: Duration,
     ) {
         let activity = std::mem::replace(&mut self.activity, Activity::Polling);
         if let Activity::HandingOver { parts, since } = activity
-            && self.time_since(stage, since) > time_for_hand_over(stage)
+            && self.time_since(cx, since) > time_for_hand_over(cx)
         {
             for part in parts {
                 // It was released, so this commit misses it.
                 if view_of(consumer, part).is_none_or(|view| !view.is_revoking()) {
-                    self.allow_repeats(stage, part, "a manual commit missed the hand-over");
+                    self.allow_repeats(cx, part, "a manual commit missed the hand-over");
                 }
             }
         }
-        self.commit(stage, consumer, now);
+        self.commit(cx, consumer, now);
     }
 
-    fn end(&mut self, stage: &mut Stage) -> Check {
+    fn end(&mut self, cx: &mut Context) -> Check {
         let member = self.member;
         let kept = Part::all().find(|&part| self.owns(part));
         check!(kept.is_none(), "m{member} ended, and never heard the end of {kept:?}");
         check!(!self.awaits_commit_report(), "m{member} ended with commits unreported");
         for work in self.work.drain(..) {
-            stage.ledger.allow_repeats(work.tenure, "a process ended with work uncommitted");
+            cx.ledger.allow_repeats(work.ownership, "a process ended with work uncommitted");
         }
         self.activity = Activity::Ended;
         Ok(())
     }
 
     /// The good reason for a final error, if it has one.
-    fn cause_of(&self, stage: &Stage, error: Error) -> Option<&'static str> {
+    fn cause_of(&self, cx: &Context, error: Error) -> Option<&'static str> {
         let Error::Group(error) = error else { return None };
-        let has_waited = self.time_since(stage, self.started_at) > stage.setup.timings().session;
+        let has_waited = self.time_since(cx, self.started_at) > cx.setup.timings().session;
         match error.kind() {
             // A request of its former process can land after its own.
-            ErrorKind::Fenced if stage.setup.is_static => Some("fenced"),
-            ErrorKind::InstanceIdInUse if stage.setup.is_static && has_waited => {
+            ErrorKind::Fenced if cx.setup.is_static => Some("fenced"),
+            ErrorKind::InstanceIdInUse if cx.setup.is_static && has_waited => {
                 Some("its instance id stayed in use")
             }
             // The log keeps only the elected assignor, so after a failover no other seems to be
             // shared.
             ErrorKind::Refused { code, .. }
                 if ErrorCode::new(code) == ErrorCode::INCONSISTENT_GROUP_PROTOCOL
-                    && stage.setup.style == Style::EagerToCooperative =>
+                    && cx.setup.style == Style::EagerToCooperative =>
             {
                 Some("refused for its assignor after a failover")
             }
@@ -237,8 +239,8 @@ impl Application {
 }
 
 /// A hand-over waits at least so long, even if the application was slow to hear of it.
-fn time_for_hand_over(stage: &Stage) -> Duration {
-    stage.setup.timings().session / 4
+fn time_for_hand_over(cx: &Context) -> Duration {
+    cx.setup.timings().session / 4
 }
 
 fn parts(partitions: Partitions<'_>) -> impl Iterator<Item = Part> {

@@ -23,10 +23,10 @@ pub(super) use self::position::Snapshot;
 pub(super) use self::seeks::Seek;
 use self::waits::Waits;
 use super::Check;
-use super::ledger::{RecordId, TenureId, Written};
+use super::context::{Context, Part, check, note, verify};
+use super::ledger::{OwnershipId, RecordId, Written};
 use super::producer::id_in;
 use super::setup::Profile;
-use super::stage::{Part, Stage, check, note, verify};
 use crate::Delivery;
 use crate::host::Host;
 
@@ -35,19 +35,19 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What the application knows of one partition.
 #[derive(Debug, Default)]
-struct Holding {
+struct PartitionState {
     is_owned: bool,
     is_paused: bool,
     /// The latest, which may have ended.
-    tenure: Option<Tenure>,
+    ownership: Option<Ownership>,
     cursor: Cursor,
     notices: Notices,
     commits: Commits,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Tenure {
-    id: TenureId,
+struct Ownership {
+    id: OwnershipId,
     generation: Option<i32>,
 }
 
@@ -55,7 +55,7 @@ struct Tenure {
 struct Work {
     id: RecordId,
     part: Part,
-    tenure: TenureId,
+    ownership: OwnershipId,
     /// The [`Cursor::run`] in which it was delivered.
     run: u32,
     receipt: Receipt,
@@ -88,7 +88,7 @@ pub(super) struct Application {
     started_at: Duration,
     /// How far the process's clock has jumped ahead since.
     clock_jumps: Duration,
-    holdings: [Holding; Part::COUNT],
+    partitions: [PartitionState; Part::COUNT],
     work: Vec<Work>,
     waits: Waits,
     activity: Activity,
@@ -109,7 +109,7 @@ impl Application {
             profile,
             started_at,
             clock_jumps: Duration::ZERO,
-            holdings: Default::default(),
+            partitions: Default::default(),
             work: Vec::new(),
             waits: Waits::default(),
             activity: Activity::Polling,
@@ -138,25 +138,25 @@ impl Application {
     }
 
     pub fn owns(&self, part: Part) -> bool {
-        self.holdings[part.0].is_owned
+        self.partitions[part.0].is_owned
     }
 
     pub fn awaits_commit_report(&self) -> bool {
         !self.unreported_commits.is_empty()
     }
 
-    pub fn awaits_end_of_wait(&self, stage: &Stage) -> bool {
-        self.waits.is_any_open(stage)
+    pub fn awaits_end_of_wait(&self, cx: &Context) -> bool {
+        self.waits.is_any_open(cx)
     }
 
     pub fn note_freeze(&mut self, until: Duration) {
         self.waits.frozen_until = until;
     }
 
-    pub fn note_clock_jump(&mut self, stage: &mut Stage, by: Duration) {
+    pub fn note_clock_jump(&mut self, cx: &mut Context, by: Duration) {
         self.clock_jumps += by;
         for work in self.work.iter().filter(|work| !self.owns(work.part)) {
-            stage.ledger.allow_repeats(work.tenure, "work outlasted the hand-over");
+            cx.ledger.allow_repeats(work.ownership, "work outlasted the hand-over");
         }
     }
 
@@ -164,42 +164,47 @@ impl Application {
     /// Gives the number of records.
     pub fn turn<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         host: &mut Host<S>,
         now: Duration,
     ) -> Check<u64> {
-        self.check_group_metadata(stage, &host.consumer)?;
+        self.check_group_metadata(cx, &host.consumer)?;
         let mut taken = 0;
         loop {
-            self.finish_work(stage, &mut host.consumer, now);
-            if !self.finish_activity(stage, &mut host.consumer, now) {
+            self.finish_work(cx, &mut host.consumer, now);
+            if !self.finish_activity(cx, &mut host.consumer, now) {
                 return Ok(taken);
             }
-            if self.commits_itself() && stage.now >= self.commit_at {
-                self.commit(stage, &mut host.consumer, now);
+            if self.commits_itself() && cx.now >= self.commit_at {
+                self.commit(cx, &mut host.consumer, now);
             }
             if let Some(record) = host.poll_record(now) {
-                self.start_work(stage, &record)?;
+                self.start_work(cx, &record)?;
                 taken += 1;
-            } else if !self.poll_event(stage, &mut host.consumer, now)?
+            } else if !self.poll_event(cx, &mut host.consumer, now)?
                 && host.consumer.poll_batch(now).is_none()
                 && !host.consumer.has_news()
             {
-                self.check_group_metadata(stage, &host.consumer)?;
+                self.check_group_metadata(cx, &host.consumer)?;
                 return Ok(taken);
             }
         }
     }
 
-    pub fn pause<S: Storage>(&mut self, consumer: &mut Consumer<S>, scope: Scope<'_>, wish: bool) {
-        let done = if wish { consumer.pause(scope) } else { consumer.resume(scope) };
-        done.expect("there is room for a wish on every partition");
+    pub fn pause<S: Storage>(
+        &mut self,
+        consumer: &mut Consumer<S>,
+        scope: Scope<'_>,
+        paused: bool,
+    ) {
+        let done = if paused { consumer.pause(scope) } else { consumer.resume(scope) };
+        done.expect("there is room to pause every partition");
         let covers = |part: &Part| match scope {
             Scope::Topic(topic) => part.topic() == topic,
             Scope::Partition(topic, index) => *part == Part::of(topic, index),
             _ => true,
         };
-        Part::all().filter(covers).for_each(|part| self.holdings[part.0].is_paused = wish);
+        Part::all().filter(covers).for_each(|part| self.partitions[part.0].is_paused = paused);
     }
 
     pub fn close<S: Storage>(&mut self, to: &mut Consumer<S>, now: Duration, mode: CloseMode) {
@@ -211,11 +216,11 @@ impl Application {
     }
 
     /// The process has died, or is about to close with work unfinished.
-    pub fn abandon(&mut self, stage: &mut Stage) {
+    pub fn abandon(&mut self, cx: &mut Context) {
         self.work.clear();
         // Of one that was given up, the commit may have failed with the report still to come.
         for part in Part::all() {
-            self.allow_repeats(stage, part, "a process ended with work uncommitted");
+            self.allow_repeats(cx, part, "a process ended with work uncommitted");
         }
     }
 
@@ -229,35 +234,35 @@ impl Application {
     /// Says whether it is free to poll.
     fn finish_activity<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &mut Consumer<S>,
         now: Duration,
     ) -> bool {
         match self.activity {
             Activity::Polling => {}
-            Activity::HandlingAssigned { until, fails } if until <= stage.now => {
+            Activity::HandlingAssigned { until, fails } if until <= cx.now => {
                 if fails {
-                    note!(stage, "m{}'s handler of Assigned fails", self.member);
-                    stage.tally.add("application", "handler of Assigned failed", 1);
-                    self.abandon(stage);
+                    note!(cx, "m{}'s handler of Assigned fails", self.member);
+                    cx.tally.add("application", "handler of Assigned failed", 1);
+                    self.abandon(cx);
                     self.close(consumer, now, CloseMode::Default);
                 }
                 self.activity = Activity::Polling;
             }
             Activity::HandingOver { .. } if self.work.is_empty() => {
-                self.finish_hand_over(stage, consumer, now);
+                self.finish_hand_over(cx, consumer, now);
             }
             _ => return false,
         }
         self.work.len() < self.profile.workers
     }
 
-    fn finish_work<S: Storage>(&mut self, stage: &mut Stage, to: &mut Consumer<S>, now: Duration) {
-        for work in self.work.extract_if(.., |work| work.done_at <= stage.now) {
-            stage.ledger.entries[work.id].is_processed = true;
+    fn finish_work<S: Storage>(&mut self, cx: &mut Context, to: &mut Consumer<S>, now: Duration) {
+        for work in self.work.extract_if(.., |work| work.done_at <= cx.now) {
+            cx.ledger.entries[work.id].is_processed = true;
             // One that is kept for a while may outlive its topic, or the end of its log.
-            if work.id % 32 == 0 || stage.stored_positions[work.part.0].is_none() {
-                stage.stored_positions[work.part.0] = Some((work.id, work.position));
+            if work.id % 32 == 0 || cx.stored_positions[work.part.0].is_none() {
+                cx.stored_positions[work.part.0] = Some((work.id, work.position));
             }
             if self.profile.workers > 1 {
                 to.ack(now, work.receipt);
@@ -265,51 +270,52 @@ impl Application {
         }
     }
 
-    fn start_work(&mut self, stage: &mut Stage, record: &Delivery) -> Check {
+    fn start_work(&mut self, cx: &mut Context, record: &Delivery) -> Check {
         let (member, offset) = (self.member, record.offset);
         let part = Part::of(&record.topic, record.partition);
         let what = |flaw: &str| format!("m{member} was given {part:?}@{offset} {flaw}");
         let id = id_in(&record.value).ok_or_else(|| what("damaged"))?;
-        let written @ Written { is_visible, is_slow, .. } = stage.ledger.entries[id].written;
+        let written @ Written { is_visible, is_slow, .. } = cx.ledger.entries[id].written;
         check!((written.part, written.offset) == (part, offset), "{}", what("from another place"));
         check!(is_visible, "{}", what("of an aborted transaction"));
-        let is_undecided = stage.transactions[part.0].is_some_and(|open| id >= open.first_record);
-        let is_early = is_undecided && stage.setup.read_committed;
-        verify!(stage, Committed, !is_early, "{}", what("while a transaction was open"));
+        let is_undecided = cx.transactions[part.0].is_some_and(|open| id >= open.first_record);
+        let is_early = is_undecided && cx.setup.read_committed;
+        verify!(cx, Committed, !is_early, "{}", what("while a transaction was open"));
 
         self.waits.note_progress(part);
-        let holding = &mut self.holdings[part.0];
-        check!(!holding.is_paused, "{}", what("while paused"));
-        verify!(stage, Owned, holding.is_owned, "{}", what("without owning the partition"));
-        let tenure = holding.tenure.expect("it is owned");
-        let is_granted = record.receipt.generation() == tenure.generation;
-        verify!(stage, Generation, is_granted, "{}", what("with another generation"));
-        self.check_order(stage, part, id).map_err(|flaw| what(&flaw))?;
-        self.check_start_is_committed(stage, part).map_err(|flaw| what(&flaw))?;
+        let state = &mut self.partitions[part.0];
+        check!(!state.is_paused, "{}", what("while paused"));
+        verify!(cx, Owned, state.is_owned, "{}", what("without owning the partition"));
+        let ownership = state.ownership.expect("it is owned");
+        let is_granted = record.receipt.generation() == ownership.generation;
+        verify!(cx, Generation, is_granted, "{}", what("with another generation"));
+        self.check_order(cx, part, id).map_err(|flaw| what(&flaw))?;
+        self.check_start_is_committed(cx, part).map_err(|flaw| what(&flaw))?;
 
-        let time = match stage.noise.below(12) {
-            _ if is_slow => stage.setup.timings().max_poll + stage.noise.millis(500..=2500),
-            0 if stage.setup.has_delays => stage.noise.millis(1..=400),
+        let time = match cx.noise.below(12) {
+            _ if is_slow => cx.setup.timings().max_poll + cx.noise.millis(500..=2500),
+            0 if cx.setup.has_delays => cx.noise.millis(1..=400),
             _ => Duration::ZERO,
         };
         if !time.is_zero() {
-            note!(stage, "m{member} takes {part:?}@{offset} for {time:?}");
+            note!(cx, "m{member} takes {part:?}@{offset} for {time:?}");
         }
-        stage.ledger.deliver(id, tenure.id, &mut stage.tally);
-        let (run, &Delivery { receipt, position, .. }) = (self.holdings[part.0].cursor.run, record);
-        let done_at = stage.now + time;
-        self.work.push(Work { id, part, tenure: tenure.id, run, receipt, position, done_at });
+        cx.ledger.deliver(id, ownership.id, &mut cx.tally);
+        let (run, &Delivery { receipt, position, .. }) =
+            (self.partitions[part.0].cursor.run, record);
+        let done_at = cx.now + time;
+        self.work.push(Work { id, part, ownership: ownership.id, run, receipt, position, done_at });
         Ok(())
     }
 
-    fn allow_repeats(&self, stage: &mut Stage, part: Part, reason: &'static str) {
-        if let Some(tenure) = self.holdings[part.0].tenure {
-            stage.ledger.allow_repeats(tenure.id, reason);
+    fn allow_repeats(&self, cx: &mut Context, part: Part, reason: &'static str) {
+        if let Some(ownership) = self.partitions[part.0].ownership {
+            cx.ledger.allow_repeats(ownership.id, reason);
         }
     }
 
     /// The most that the process's clock can have counted since then.
-    fn time_since(&self, stage: &Stage, then: Duration) -> Duration {
-        stage.now - then.max(self.started_at) + self.clock_jumps
+    fn time_since(&self, cx: &Context, then: Duration) -> Duration {
+        cx.now - then.max(self.started_at) + self.clock_jumps
     }
 }

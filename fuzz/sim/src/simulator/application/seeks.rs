@@ -6,9 +6,9 @@ use kafka_consumer::{Consumer, Storage};
 use super::cursor::Next;
 use super::{Application, view_of};
 use crate::simulator::Check;
+use crate::simulator::context::{Context, Part, check, note, verify};
 use crate::simulator::exchange::Edge;
 use crate::simulator::ledger::Excuse;
-use crate::simulator::stage::{Part, Stage, check, note, verify};
 
 /// Where an application seeks.
 #[derive(Clone, Copy, Debug)]
@@ -22,12 +22,12 @@ pub(in crate::simulator) enum Seek {
 impl Application {
     pub fn seek<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &mut Consumer<S>,
         part: Part,
         seek: Seek,
     ) -> Check {
-        let stored = stage.stored_positions[part.0];
+        let stored = cx.stored_positions[part.0];
         let target = match (seek, stored) {
             (Seek::Edge(Edge::Start), _) => Target::Start,
             (Seek::Edge(Edge::End), _) => Target::End,
@@ -35,30 +35,30 @@ impl Application {
             (Seek::Stored, Some((_, position))) => Target::Position(position),
             (Seek::Stored, None) => return Ok(()),
         };
-        if !self.owns(part) || !self.move_to(stage, consumer, part, target)? {
+        if !self.owns(part) || !self.move_to(cx, consumer, part, target)? {
             return Ok(());
         }
-        let cursor = &mut self.holdings[part.0].cursor;
+        let cursor = &mut self.partitions[part.0].cursor;
         match (seek, stored) {
             // Below a position that goes back, only the records that are out are unprocessed.
             (Seek::Offset(offset), _) => {
-                let incarnation = cursor.incarnation.unwrap_or(stage.incarnation(part));
-                stage.ledger.excuse(part, incarnation, 0..offset, Excuse::Seek);
-                self.note_bare_offset(stage, part, offset);
+                let incarnation = cursor.incarnation.unwrap_or(cx.incarnation(part));
+                cx.ledger.excuse(part, incarnation, 0..offset, Excuse::Seek);
+                self.note_bare_offset(cx, part, offset);
             }
             (Seek::Stored, Some((last, position))) => {
-                let incarnation = stage.ledger.entries[last].written.incarnation;
+                let incarnation = cx.ledger.entries[last].written.incarnation;
                 cursor.incarnation = Some(incarnation);
-                stage.ledger.excuse_through(last);
-                if incarnation < stage.incarnation(part) {
-                    stage.tally.add("event", "a stored position outlived its topic", 1);
+                cx.ledger.excuse_through(last);
+                if incarnation < cx.incarnation(part) {
+                    cx.tally.add("event", "a stored position outlived its topic", 1);
                 }
                 // Reading then goes on where the logs part, or at the start of the new topic.
-                if stage.is_cut_off(part, position) {
-                    let cuts = stage.ledger.truncations(part, incarnation).map(|taken| taken.start);
-                    let is_same_topic = incarnation == stage.incarnation(part);
+                if cx.is_cut_off(part, position) {
+                    let cuts = cx.ledger.truncations(part, incarnation).map(|taken| taken.start);
+                    let is_same_topic = incarnation == cx.incarnation(part);
                     let offset = cuts.min().filter(|_| is_same_topic).unwrap_or(0);
-                    stage.ledger.rewind(part, offset, "a seek went back");
+                    cx.ledger.rewind(part, offset, "a seek went back");
                 }
             }
             _ => {}
@@ -69,24 +69,24 @@ impl Application {
     /// Reads again from the oldest unfinished record, which gives up nothing.
     pub(super) fn retry_batch<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &mut Consumer<S>,
         part: Part,
     ) -> Check {
         let Some(position) = view_of(consumer, part).and_then(|view| view.processed()) else {
             return Ok(());
         };
-        if self.move_to(stage, consumer, part, Target::Position(position))?
+        if self.move_to(cx, consumer, part, Target::Position(position))?
             && position.leader_epoch() < 0
         {
-            self.note_bare_offset(stage, part, position.offset());
+            self.note_bare_offset(cx, part, position.offset());
         }
         Ok(())
     }
 
     pub(super) fn skip_batch<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &mut Consumer<S>,
         part: Part,
         offsets: std::ops::Range<i64>,
@@ -98,20 +98,20 @@ impl Application {
         {
             return Ok(());
         }
-        let (member, cursor) = (self.member, &mut self.holdings[part.0].cursor);
-        let incarnation = cursor.incarnation.unwrap_or(stage.incarnation(part));
-        let is_batch = cursor.is_at(stage, part, offsets.start)
-            && stage.ledger.records_before_batch_end(part, incarnation, offsets.end).count() > 0;
+        let (member, cursor) = (self.member, &mut self.partitions[part.0].cursor);
+        let incarnation = cursor.incarnation.unwrap_or(cx.incarnation(part));
+        let is_batch = cursor.is_at(cx, part, offsets.start)
+            && cx.ledger.records_before_batch_end(part, incarnation, offsets.end).count() > 0;
         check!(is_batch, "m{member} was told of a batch at {offsets:?} of {part:?}");
         cursor.next = Next::From(offsets.end);
-        stage.ledger.excuse(part, incarnation, offsets, Excuse::SkippedBatch);
+        cx.ledger.excuse(part, incarnation, offsets, Excuse::SkippedBatch);
         Ok(())
     }
 
     /// Says whether the partition moved.
     fn move_to<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &mut Consumer<S>,
         part: Part,
         target: Target,
@@ -119,16 +119,11 @@ impl Application {
         let member = self.member;
         let processed = view_of(consumer, part).and_then(|view| view.processed());
         let outcome = consumer.seek(part.topic(), part.index(), target);
-        verify!(
-            stage,
-            SeekSucceeds,
-            outcome.is_ok(),
-            "m{member} cannot seek {part:?}: {outcome:?}"
-        );
+        verify!(cx, SeekSucceeds, outcome.is_ok(), "m{member} cannot seek {part:?}: {outcome:?}");
         let Some(view) = view_of(consumer, part).filter(|view| !view.has_late_work()) else {
-            note!(stage, "m{member} seeks {part:?}, which it has just lost");
-            stage.tally.add("event", "seek on a partition just lost", 1);
-            self.allow_repeats(stage, part, "it was lost");
+            note!(cx, "m{member} seeks {part:?}, which it has just lost");
+            cx.tally.add("event", "seek on a partition just lost", 1);
+            self.allow_repeats(cx, part, "it was lost");
             return Ok(false);
         };
         let (next, offset) = match target {
@@ -136,14 +131,14 @@ impl Application {
             Target::Start => (Next::Sought(Edge::Start), 0),
             _ => (Next::Sought(Edge::End), i64::MAX),
         };
-        note!(stage, "m{member} seeks {part:?}: {next:?}");
+        note!(cx, "m{member} seeks {part:?}: {next:?}");
         // Until a commit has shown the seek, the next owner starts at the commit before it.
-        self.allow_repeats(stage, part, "a seek gave up work or went back");
-        stage.ledger.rewind(part, offset, "a seek went back");
+        self.allow_repeats(cx, part, "a seek gave up work or went back");
+        cx.ledger.rewind(part, offset, "a seek went back");
         let pending = processed.filter(|_| view.processed().is_none()).map(Position::offset);
         self.restart(part, next, pending);
         let id = view.topic_id().unwrap_or_default();
-        self.holdings[part.0].cursor.incarnation = stage.incarnation_of(part, id);
+        self.partitions[part.0].cursor.incarnation = cx.incarnation_of(part, id);
         Ok(true)
     }
 }

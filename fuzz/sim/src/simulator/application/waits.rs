@@ -13,9 +13,9 @@ use kafka_wire::ApiKey;
 
 use super::{Activity, Application, view_of};
 use crate::simulator::Check;
+use crate::simulator::context::{Context, Part, check, verify};
 use crate::simulator::rule::Rule;
 use crate::simulator::setup::TOPICS;
-use crate::simulator::stage::{Part, Stage, check, verify};
 
 /// For a fetch that is parked, and for the consumer to look.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -51,7 +51,7 @@ enum End {
 
 impl Watch {
     /// Gives how long it has been wanted, if a report is overdue.
-    fn overdue(&mut self, now: Duration, is_wanted: bool, patience: Duration) -> Option<Duration> {
+    fn overdue(&mut self, now: Duration, is_wanted: bool, limit: Duration) -> Option<Duration> {
         self.wanted_since = is_wanted.then(|| self.wanted_since.unwrap_or(now));
         let since = self.wanted_since?;
         // The next report comes when the wait's age has doubled. The consumer may count that from
@@ -60,7 +60,7 @@ impl Watch {
             Some(at) if self.end != End::NotExpected || at >= since => since.max(2 * at),
             _ => since,
         };
-        (now > due + patience).then(|| now - since)
+        (now > due + limit).then(|| now - since)
     }
 }
 
@@ -78,27 +78,27 @@ impl Waits {
     }
 
     /// Whether a wait has been reported, and its end has not.
-    pub fn is_any_open(&self, stage: &Stage) -> bool {
+    pub fn is_any_open(&self, cx: &Context) -> bool {
         // One that was assigned by hand, and that a new topic lacks, is right to wait.
-        let watches = stage.partitions().map(|part| &self.partitions[part.0]).chain(&self.topics);
+        let watches = cx.partitions().map(|part| &self.partitions[part.0]).chain(&self.topics);
         watches.chain([&self.member, &self.commits]).any(|watch| watch.end == End::Expected)
     }
 }
 
 impl Application {
     /// Takes a report that something waits, or no longer does.
-    pub(super) fn hear_of_wait(
+    pub(super) fn check_wait_report(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         problem: &Problem<String>,
         part: Option<Part>,
     ) -> Check {
         let (ProblemKind::Waiting(wait) | ProblemKind::WaitEnded(wait)) = *problem.kind() else {
             return Ok(());
         };
-        let is_long = wait.waited >= stage.setup.timings().request_timeout
-            && wait.waited <= self.time_since(stage, self.started_at);
-        verify!(stage, RealProblem, is_long, "m{} cannot have waited so: {problem}", self.member);
+        let is_long = wait.waited >= cx.setup.timings().request_timeout
+            && wait.waited <= self.time_since(cx, self.started_at);
+        verify!(cx, RealProblem, is_long, "m{} cannot have waited so: {problem}", self.member);
         let is_owned = part.is_none_or(|part| self.owns(part));
         let watch = match (part, problem.topic()) {
             (Some(part), _) => &mut self.waits.partitions[part.0],
@@ -109,13 +109,13 @@ impl Application {
             (None, None) => &mut self.waits.member,
         };
         if matches!(problem.kind(), ProblemKind::Waiting(_)) {
-            watch.reported_at = Some(stage.now);
+            watch.reported_at = Some(cx.now);
             watch.end = if is_owned { End::Expected } else { End::Allowed };
             return Ok(());
         }
         check!(watch.end != End::NotExpected, "m{} had not heard it begin: {problem}", self.member);
         *watch = Watch::default();
-        stage.tally.count_check(Rule::WaitEnds);
+        cx.tally.count_check(Rule::WaitEnds);
         Ok(())
     }
 
@@ -123,11 +123,11 @@ impl Application {
     /// arriving is progress, though it is no record yet.
     pub fn check_waits<S: Storage>(
         &mut self,
-        stage: &mut Stage,
+        cx: &mut Context,
         consumer: &Consumer<S>,
         is_link_slow: bool,
     ) -> Check {
-        let (member, now) = (self.member, stage.now);
+        let (member, now) = (self.member, cx.now);
         let has_thawed = self.waits.frozen_until > Duration::ZERO && now >= self.waits.frozen_until;
         if has_thawed {
             self.waits.frozen_until = Duration::ZERO;
@@ -137,35 +137,35 @@ impl Application {
             && !self.is_closing
             && !has_thawed
             && !is_link_slow;
-        let patience = stage.setup.timings().request_timeout + MARGIN;
+        let limit = cx.setup.timings().request_timeout + MARGIN;
 
         let is_joining = matches!(
             consumer.phase(),
             Phase::Joining | Phase::Assigning | Phase::Syncing | Phase::Reconciling
         );
-        let overdue = self.waits.member.overdue(now, is_listening && is_joining, patience);
+        let overdue = self.waits.member.overdue(now, is_listening && is_joining, limit);
         if is_joining {
-            verify!(stage, NoSilentWait, overdue.is_none(), "m{member} is silent about its join");
+            verify!(cx, NoSilentWait, overdue.is_none(), "m{member} is silent about its join");
         }
 
         for part in Part::all() {
             let view = view_of(consumer, part).filter(|view| !view.is_revoking());
             let fetched = view.and_then(|view| view.fetched());
             let has_moved = std::mem::replace(&mut self.waits.fetched[part.0], fetched) != fetched;
-            let holding = &self.holdings[part.0];
+            let state = &self.partitions[part.0];
             let is_wanted = is_listening
                 && !has_moved
                 && view.is_some()
-                && holding.is_owned
-                && !holding.is_paused
+                && state.is_owned
+                && !state.is_paused
                 // That has a report of its own.
-                && stage.transactions[part.0].is_none()
-                && stage.ledger.first_unprocessed(part).is_some();
-            let patience = patience * self.profile.slowness_of_fetches();
-            let overdue = self.waits.partitions[part.0].overdue(now, is_wanted, patience);
+                && cx.transactions[part.0].is_none()
+                && cx.ledger.first_unprocessed(part).is_some();
+            let limit = limit * self.profile.slowness_of_fetches();
+            let overdue = self.waits.partitions[part.0].overdue(now, is_wanted, limit);
             if is_wanted {
                 verify!(
-                    stage,
+                    cx,
                     NoSilentWait,
                     overdue.is_none(),
                     "m{member} has had no record of {part:?} for {overdue:?}, and is silent"

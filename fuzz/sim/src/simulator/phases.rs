@@ -1,4 +1,4 @@
-//! The storm and the calm, and the accounts at the end of a run.
+//! The fault phase, the recovery, and the checks at the end of a run.
 
 use std::time::Duration;
 
@@ -7,51 +7,51 @@ use kafka_consumer::tracker::Scope;
 use kafka_group::coordinator::GroupState;
 
 use super::Check;
+use super::context::{Part, check, note};
 use super::process::Command;
 use super::rule::Rule;
 use super::setup::{GROUP, Style, Subscription, TOPICS};
-use super::stage::{Part, check, note};
 use super::step::Step;
-use super::world::{Cue, World};
+use super::world::{Scheduled, World};
 
 impl World {
-    pub(super) fn storm(&mut self) -> Check {
-        let (setup, length) = (self.stage.setup, self.stage.setup.timings().storm);
+    pub(super) fn run_fault_phase(&mut self) -> Check {
+        let (setup, length) = (self.cx.setup, self.cx.setup.timings().fault_phase);
         let millis = length.as_millis() as usize;
-        for member in 0..self.dice.pick(&[1, 2, 3, 3, 4, 4]) {
-            let at = self.dice.millis(0..=1500);
-            self.cue(at, Cue::AnyStart(member));
+        for member in 0..self.random.pick(&[1, 2, 3, 3, 4, 4]) {
+            let at = self.random.millis(0..=1500);
+            self.schedule(at, Scheduled::AnyStart(member));
         }
         for (topic, _) in TOPICS.into_iter().zip(setup.partitions).filter(|it| it.1 == 0) {
-            let at = self.dice.millis(0..=millis);
-            self.cue(at, Cue::Step(Step::CreateTopic(topic, 2)));
+            let at = self.random.millis(0..=millis);
+            self.schedule(at, Scheduled::Step(Step::CreateTopic(topic, 2)));
         }
-        for (cue, counts) in [(Cue::AnyFault, 5..=14), (Cue::AnyAction, 4..=12)] {
-            for _ in 0..self.dice.within(counts) {
-                let at = self.dice.millis(1000..=millis);
-                self.cue(at, cue);
+        for (item, counts) in [(Scheduled::AnyFault, 5..=14), (Scheduled::AnyAction, 4..=12)] {
+            for _ in 0..self.random.within(counts) {
+                let at = self.random.millis(1000..=millis);
+                self.schedule(at, item);
             }
         }
         // Some are there before any consumer is.
         for batch in 0..32 {
-            let at = self.stage.noise.millis(0..=if batch < 3 { 0 } else { millis });
-            self.cue(at, Cue::AnyBatch);
+            let at = self.cx.noise.millis(0..=if batch < 3 { 0 } else { millis });
+            self.schedule(at, Scheduled::AnyBatch);
         }
         self.run_for(length)
     }
 
-    pub(super) fn calm(&mut self) -> Check {
-        note!(self.stage, "THE STORM IS OVER");
-        let timings = self.stage.setup.timings();
-        self.stage.calm_since = Some(self.stage.now + timings.longest_fault);
+    pub(super) fn recover(&mut self) -> Check {
+        note!(self.cx, "THE FAULT PHASE IS OVER");
+        let timings = self.cx.setup.timings();
+        self.cx.fault_free_since = Some(self.cx.now + timings.longest_fault);
         let running = self.running();
         running.iter().try_for_each(|&it| self.command(it, Command::Resume(Scope::All)))?;
-        if self.stage.setup.style != Style::ByHand {
+        if self.cx.setup.style != Style::ByHand {
             self.subscribe_to_everything()?;
         }
         self.settle(timings.longest_fault + timings.time_to_settle)?;
         let count = self.running().len();
-        self.stage.tally.add("run", "members", count as u64);
+        self.cx.tally.add("run", "members", count as u64);
         Ok(())
     }
 
@@ -71,11 +71,7 @@ impl World {
                 self.command(member, Command::Subscribe(wider))?;
             }
             if matches!(wider, Subscription::Pattern(_)) {
-                self.stage.tally.add(
-                    "patterns that had to deliver",
-                    self.stage.setup.protocol_name(),
-                    1,
-                );
+                self.cx.tally.add("patterns that had to deliver", self.cx.setup.protocol_name(), 1);
             }
         }
         Ok(())
@@ -83,18 +79,18 @@ impl World {
 
     /// Runs until the group is stable and has processed and committed everything.
     pub(super) fn settle(&mut self, within: Duration) -> Check {
-        let deadline = self.stage.now + within;
+        let deadline = self.cx.now + within;
         loop {
             self.run_for(Duration::from_millis(500))?;
-            let Some(unrest) = self.unrest()? else { break };
-            check!(self.stage.now < deadline, "the group does not settle: {unrest}");
+            let Some(reason) = self.why_unsettled()? else { break };
+            check!(self.cx.now < deadline, "the group does not settle: {reason}");
         }
-        self.stage.tally.count_check(Rule::Settles);
+        self.cx.tally.count_check(Rule::Settles);
         Ok(())
     }
 
     /// Why the group is not yet stable with no lag.
-    fn unrest(&mut self) -> Check<Option<String>> {
+    fn why_unsettled(&mut self) -> Check<Option<String>> {
         if self.has_plans() {
             return Ok(Some("a fault lasts".into()));
         }
@@ -103,30 +99,30 @@ impl World {
         if processes().any(|it| it.application().is_busy()) {
             return Ok(Some("an application is busy".into()));
         }
-        if processes().any(|it| it.application().awaits_end_of_wait(&self.stage)) {
+        if processes().any(|it| it.application().awaits_end_of_wait(&self.cx)) {
             return Ok(Some("the end of a wait has not been reported".into()));
         }
-        if self.stage.setup.style != Style::ByHand {
+        if self.cx.setup.style != Style::ByHand {
             if let Some(phase) = processes().map(|it| it.phase()).find(|&it| it != Phase::Stable) {
                 return Ok(Some(format!("a member is {phase:?}")));
             }
-            self.audit.describe(&mut self.stage)?;
+            self.audit.describe(&mut self.cx)?;
             let (state, members) = (self.audit.state, self.audit.members);
             if state != Some(GroupState::Stable) || members != running.len() {
                 return Ok(Some(format!("it is {state:?}, with {members} members")));
             }
         }
-        Ok(Vec::from_iter(self.stage.partitions()).into_iter().find_map(|part| self.lag_of(part)))
+        Ok(Vec::from_iter(self.cx.partitions()).into_iter().find_map(|part| self.lag_of(part)))
     }
 
     fn lag_of(&mut self, part: Part) -> Option<String> {
-        let (owners, end) = (self.owners(part).count(), self.stage.log_end(part));
-        let committed = self.stage.cluster.committed(GROUP, part.topic(), part.index());
-        let unread = self.stage.ledger.first_unprocessed(part).map(|it| it.written.offset);
+        let (owners, end) = (self.owners(part).count(), self.cx.log_end(part));
+        let committed = self.cx.cluster.committed(GROUP, part.topic(), part.index());
+        let unread = self.cx.ledger.first_unprocessed(part).map(|it| it.written.offset);
         // The right offset with the epoch of records that are gone would send the next owner back.
         let stored =
             self.audit.stored[part.0].map(|it| it.position).filter(|it| it.leader_epoch() >= 0);
-        if stored.is_some_and(|position| self.stage.is_cut_off(part, position)) {
+        if stored.is_some_and(|position| self.cx.is_cut_off(part, position)) {
             return Some(format!("the commit of {part:?} is one from before a truncation"));
         }
         (owners != 1 || committed != Some(end) || unread.is_some()).then(|| {
@@ -136,15 +132,15 @@ impl World {
         })
     }
 
-    pub(super) fn close_accounts(&mut self) -> Check {
-        let stage = &mut self.stage;
-        stage.ledger.check_processed(&mut stage.tally)?;
-        stage.ledger.check_repeats(&mut stage.tally)?;
-        stage.tally.add("run", "seeds", 1);
-        stage.tally.add("run", "steps", self.steps);
-        stage.tally.add("protocol", stage.setup.protocol_name(), 1);
+    pub(super) fn run_final_checks(&mut self) -> Check {
+        let cx = &mut self.cx;
+        cx.ledger.check_processed(&mut cx.tally)?;
+        cx.ledger.check_repeats(&mut cx.tally)?;
+        cx.tally.add("run", "seeds", 1);
+        cx.tally.add("run", "steps", self.steps);
+        cx.tally.add("protocol", cx.setup.protocol_name(), 1);
 
-        stage.tally.add("settings", stage.setup.settings_name(), 1);
+        cx.tally.add("settings", cx.setup.settings_name(), 1);
         Ok(())
     }
 }

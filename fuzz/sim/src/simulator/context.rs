@@ -7,17 +7,17 @@ use kafka_consumer::tracker::{PartitionView, Position};
 use kafka_wire::{ApiKey, ErrorCode};
 
 use super::Tally;
-use super::dice::Dice;
 use super::ledger::{Incarnation, Ledger, RecordId};
 use super::producer::OpenTransaction;
+use super::random::Random;
 use super::setup::{Setup, TOPICS};
 use crate::{Cluster, Log};
 
 /// Adds a line to the timeline, if one is kept.
 macro_rules! note {
-    ($stage:expr, $($line:tt)*) => {
-        if let Some(timeline) = &mut $stage.timeline {
-            timeline.push(format!("{:8.3}  {}", $stage.now.as_secs_f64(), format_args!($($line)*)));
+    ($cx:expr, $($line:tt)*) => {
+        if let Some(timeline) = &mut $cx.timeline {
+            timeline.push(format!("{:8.3}  {}", $cx.now.as_secs_f64(), format_args!($($line)*)));
         }
     };
 }
@@ -35,11 +35,11 @@ pub(super) use check;
 
 /// As `check`, and counts the check under its rule.
 macro_rules! verify {
-    ($stage:expr, $rule:ident, $holds:expr, $($violation:tt)*) => {{
+    ($cx:expr, $rule:ident, $holds:expr, $($violation:tt)*) => {{
         if !$holds {
             return Err(format!($($violation)*));
         }
-        $stage.tally.count_check($crate::simulator::rule::Rule::$rule);
+        $cx.tally.count_check($crate::simulator::rule::Rule::$rule);
     }};
 }
 pub(super) use verify;
@@ -62,21 +62,21 @@ pub(super) enum Trouble {
     /// Metadata, or a commit, has a leader epoch that no leader has.
     FalseEpoch,
     /// An address leads this member to another cluster.
-    Stranger(usize),
+    OtherCluster(usize),
 }
 
-pub(super) struct Stage {
+pub(super) struct Context {
     pub setup: Setup,
     pub now: Duration,
-    /// Since when no fault of the storm has been in effect.
-    pub calm_since: Option<Duration>,
-    /// The group has settled after the storm, and the trials have begun.
-    pub is_at_rest: bool,
-    /// Until when a trial's own fault can be blamed, as the storm could.
+    /// Since when no fault has been in effect.
+    pub fault_free_since: Option<Duration>,
+    /// The group has settled after the fault phase, and the trials have begun.
+    pub has_recovered: bool,
+    /// Until when a trial's own fault can explain what goes wrong.
     pub disturbed_until: Duration,
     pub cluster: Cluster,
     /// Another cluster with the same topics, once an address has led to it.
-    pub stranger: Option<Cluster>,
+    pub other_cluster: Option<Cluster>,
     /// How far the cluster's clock has jumped ahead.
     pub cluster_skew: Duration,
     pub ledger: Ledger,
@@ -101,7 +101,7 @@ pub(super) struct Stage {
     pub requests: Option<Vec<(usize, ApiKey)>>,
     /// What applications keep outside Kafka: a processed record, and the position after it.
     pub stored_positions: [Option<(RecordId, Position)>; Part::COUNT],
-    pub noise: Dice,
+    pub noise: Random,
     pub tally: Tally,
     pub timeline: Option<Vec<String>>,
 }
@@ -116,15 +116,15 @@ pub(super) struct Report {
     pub needs_attention: bool,
 }
 
-impl Stage {
-    pub fn new(setup: Setup, mut noise: Dice, keeps_timeline: bool) -> Self {
+impl Context {
+    pub fn new(setup: Setup, mut noise: Random, keeps_timeline: bool) -> Self {
         let cluster = setup.cluster(noise.seed());
         let missing = TOPICS.into_iter().filter(|topic| cluster.topic_id(topic).is_none());
         Self {
             setup,
             now: Duration::ZERO,
-            calm_since: None,
-            is_at_rest: false,
+            fault_free_since: None,
+            has_recovered: false,
             cluster_skew: Duration::ZERO,
             ledger: Ledger::default(),
             topic_ids: TOPICS.map(|topic| Vec::from_iter(cluster.topic_id(topic))),
@@ -140,7 +140,7 @@ impl Stage {
             stored_positions: Default::default(),
             disturbed_until: Duration::ZERO,
             cluster,
-            stranger: None,
+            other_cluster: None,
             noise,
             tally: Tally::default(),
             timeline: keeps_timeline.then(Vec::new),
@@ -151,10 +151,10 @@ impl Stage {
         self.now + self.cluster_skew
     }
 
-    /// Whether the storm is so long over that nothing can be blamed on it.
-    pub fn is_calm(&self) -> bool {
-        let is_long_over = |calm| self.now > calm + 5 * self.setup.timings().session;
-        (self.is_at_rest || self.calm_since.is_some_and(is_long_over))
+    /// Whether the last fault is so long over that it explains nothing.
+    pub fn is_fault_free(&self) -> bool {
+        let is_long_over = |since| self.now > since + 5 * self.setup.timings().session;
+        (self.has_recovered || self.fault_free_since.is_some_and(is_long_over))
             && self.now >= self.disturbed_until
     }
 
@@ -216,7 +216,7 @@ impl Stage {
 pub(super) struct Part(pub usize);
 
 impl Part {
-    pub const COUNT: usize = TOPICS.len() * super::setup::MOST_PARTITIONS;
+    pub const COUNT: usize = TOPICS.len() * super::setup::MAX_PARTITIONS;
 
     pub fn all() -> impl Iterator<Item = Self> {
         (0..Self::COUNT).map(Self)

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 /// Takes each choice from a fuzzer's bytes while they last, and then from a seed.
 #[derive(Debug)]
-pub(super) struct Dice {
+pub(super) struct Random {
     /// In reverse order.
     bytes: Vec<u8>,
     rng: fastrand::Rng,
 }
 
-impl Dice {
+impl Random {
     pub fn new(seed: u64, bytes: &[u8]) -> Self {
         Self { bytes: bytes.iter().rev().copied().collect(), rng: fastrand::Rng::with_seed(seed) }
     }
 
-    /// Dice for the many small choices that should not use up a fuzzer's bytes.
+    /// A source for the many small choices that should not use up a fuzzer's bytes.
     pub fn fork(&mut self) -> Self {
         Self::new(self.seed(), &[])
     }
