@@ -22,7 +22,7 @@ pub fn dir() -> PathBuf {
 
 /// `cargo SUBCOMMAND` for one board.
 pub fn cargo(subcommand: &str, (package, target): Board) -> Result<Command> {
-    let mut cargo = bare_metal::cargo(subcommand, target, &["--cfg=kafka_terse"])?;
+    let mut cargo = bare_metal::cargo(subcommand, target, &[crate::TERSE])?;
     cargo.arg("--manifest-path").arg(dir().join("Cargo.toml"));
     cargo.args(["--quiet", "--release", "--package", package]);
     Ok(cargo)

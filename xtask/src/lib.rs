@@ -28,6 +28,9 @@ pub use temp_dir::TempDir;
 pub const LIBRARIES: [&str; 5] =
     ["kafka-wire", "kafka-group", "kafka-offsets", "kafka-cluster", "kafka-consumer"];
 
+/// The flag of rustc that picks small code and short error texts in the libraries.
+pub const TERSE: &str = "--cfg=kafka_terse";
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace's root")

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
@@ -24,6 +24,14 @@ pub fn cargo() -> Command {
         }
     }
     command
+}
+
+/// Makes a cargo command compile with `rustflags`, and gives the folder of its profiles' folders.
+pub fn set_rustflags(cargo: &mut Command, rustflags: &[&str]) -> Result<PathBuf> {
+    // Naming the platform keeps the flags away from build scripts and procedural macros.
+    let host = rustc(&["--print", "host-tuple"])?;
+    cargo.args(["--target", &host]).env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"));
+    Ok(crate::target_dir().join(host))
 }
 
 /// What `rustc` answers to `args`, trimmed.

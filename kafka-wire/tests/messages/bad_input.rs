@@ -4,7 +4,7 @@ use kafka_wire::DecodeErrorKind::*;
 use kafka_wire::messages::*;
 use kafka_wire::{ApiKey, Message};
 
-use crate::hex;
+use crate::{full_or_terse, hex};
 
 #[test]
 fn an_error_names_the_message_version_innermost_field_and_byte() {
@@ -12,10 +12,13 @@ fn an_error_names_the_message_version_innermost_field_and_byte() {
     let error = MetadataRequest::decode(&hex("00000001 0002 c328"), 1).unwrap_err();
     assert_eq!(
         error.to_string(),
-        "cannot read MetadataRequest v1, field MetadataRequestTopic.name, at byte 4: \
-         a string is not UTF-8"
+        full_or_terse(
+            "cannot read MetadataRequest v1, field MetadataRequestTopic.name, at byte 4: \
+             a string is not UTF-8",
+            "cannot read MetadataRequest v1, at byte 4: a string is not UTF-8"
+        )
     );
-    assert_eq!(error.field().unwrap().name(), "name");
+    assert_eq!(error.field().unwrap().name(), full_or_terse("name", ""));
     assert!(!error.is_incompatibility());
 }
 
@@ -76,7 +79,8 @@ fn a_tagged_field_deep_in_a_list_is_checked_before_anything_is_lent() {
         "00000000 0000 0000000000000000 0000000000000000 0000000000000000 00 ffffffff 00";
     let body = hex(&format!("00000000 0000 00000000 02 0274 02 {partition} 01 01 02 0000 00 00"));
     let error = FetchResponse::decode(&body, 12).unwrap_err();
-    assert_eq!(error.field().unwrap().to_string(), "LeaderIdAndEpoch.leader_id");
+    let field = error.field().unwrap();
+    assert_eq!(field.to_string(), full_or_terse("LeaderIdAndEpoch.leader_id", "."));
 }
 
 #[test]
@@ -92,7 +96,9 @@ fn a_newer_peer_is_told_apart_from_a_faulty_one() {
 #[test]
 fn debug_output_escapes_text_and_hides_bytes() {
     let login = SaslAuthenticateRequest::new().with_auth_bytes(b"\0alice\0secret");
-    assert_eq!(format!("{login:?}"), "SaslAuthenticateRequest { auth_bytes: <13 bytes> }");
+    let name = full_or_terse("auth_bytes", "");
+    assert_eq!(format!("{login:?}"), format!("SaslAuthenticateRequest {{ {name}: <13 bytes> }}"));
     let handshake = SaslHandshakeRequest::new().with_mechanism("\x1b[2J");
-    assert_eq!(format!("{handshake:?}"), r#"SaslHandshakeRequest { mechanism: "\u{1b}[2J" }"#);
+    let (name, value) = (full_or_terse("mechanism", ""), r#""\u{1b}[2J""#);
+    assert_eq!(format!("{handshake:?}"), format!("SaslHandshakeRequest {{ {name}: {value} }}"));
 }

@@ -9,7 +9,7 @@ use kafka_wire::messages::offset_commit_response::{
 use kafka_wire::messages::*;
 use kafka_wire::{EncodeErrorKind, List, Message, Sink};
 
-use crate::{body, hex};
+use crate::{body, full_or_terse, hex};
 
 type Row = (&'static str, i32, i64);
 
@@ -126,7 +126,8 @@ fn a_refusal_inside_a_function_reaches_the_caller_and_leaves_the_vec_alone() {
     let mut buffer = vec![1, 2, 3];
     let error = request.encode_to_vec(8, &mut buffer).unwrap_err();
     assert_eq!((error.kind(), error.needed()), (EncodeErrorKind::StringTooLong, None));
-    assert_eq!(error.field().unwrap().to_string(), "OffsetCommitRequestTopic.name");
+    let field = error.field().unwrap();
+    assert_eq!(field.to_string(), full_or_terse("OffsetCommitRequestTopic.name", "."));
     assert_eq!(buffer, [1, 2, 3]);
 }
 

@@ -18,6 +18,11 @@ fn body<'a>(message: &impl Message<'a>, version: i16) -> Vec<u8> {
     body
 }
 
+/// The text to expect, which is `terse` in a build with `--cfg kafka_terse`.
+fn full_or_terse<'a>(full: &'a str, terse: &'a str) -> &'a str {
+    if cfg!(kafka_terse) { terse } else { full }
+}
+
 /// Bytes from hex digits, with spaces anywhere between pairs.
 fn hex(text: &str) -> Vec<u8> {
     let digits = text.replace(' ', "");

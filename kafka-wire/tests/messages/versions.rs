@@ -6,12 +6,14 @@ use kafka_wire::messages::fetch_request::{FetchPartition, FetchTopic, ReplicaSta
 use kafka_wire::messages::*;
 use kafka_wire::{List, Message};
 
-use crate::{body, hex};
+use crate::{body, full_or_terse, hex};
 
 /// `message` is refused below `first`, naming `field`, and written from there on.
 fn needs<'a>(message: impl Message<'a>, field: &str, first: i16) {
     let error = message.encoded_len(first - 1).unwrap_err();
-    assert_eq!((error.kind(), error.field().unwrap().name()), (FieldNotInVersion, field));
+    let refused = error.field().unwrap();
+    assert_eq!((error.kind(), refused.name()), (FieldNotInVersion, full_or_terse(field, "")));
+    assert_eq!(refused.versions().min(), first);
     assert!(error.is_incompatibility());
     assert!(message.encoded_len(first).is_ok());
 }
@@ -43,8 +45,12 @@ fn the_refusal_says_what_to_do() {
     let request = HeartbeatRequest::new().with_group_instance_id(Some("a"));
     assert_eq!(
         request.encoded_len(2).unwrap_err().to_string(),
-        "cannot write HeartbeatRequest v2, field HeartbeatRequest.group_instance_id: \
-         only versions 3+ have the field; use one of them or leave it at its default"
+        full_or_terse(
+            "cannot write HeartbeatRequest v2, field HeartbeatRequest.group_instance_id: \
+             only versions 3+ have the field; use one of them or leave it at its default",
+            "cannot write HeartbeatRequest v2: \
+             only versions 3+ have the field; use one of them or leave it at its default"
+        )
     );
 }
 

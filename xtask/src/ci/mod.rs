@@ -21,6 +21,7 @@ const STEPS: &[Step] = &[
     ("docs", rust::docs),
     ("features", rust::each_feature),
     ("tests", rust::test_all_features),
+    ("terse", rust::test_terse),
     ("released", released::check),
     ("no-std", || chore(&["no-std"])),
     ("codegen", || chore(&["codegen", "--check"])),

@@ -50,6 +50,25 @@ pub fn test_all_features() -> Result<()> {
     process::run(test.args(LIBRARIES.iter().flat_map(|name| ["--package", name])))
 }
 
+/// The tests of the two libraries in which `--cfg kafka_terse` picks other code.
+pub fn test_terse() -> Result<()> {
+    let mut test = cargo();
+    test.args([
+        "test",
+        "--quiet",
+        "--tests",
+        "--package",
+        "kafka-wire",
+        "--package",
+        "kafka-group",
+    ]);
+    test.args(["--features", "kafka-group/wire", "--config", "profile.dev.debug=false"]);
+    process::set_rustflags(&mut test, &[xtask::TERSE])?;
+    // This test finds a field by its name, and a terse build has no names.
+    let needs_names = "it_is_the_field_of_that_name_in_every_version_of_every_api";
+    process::run(test.args(["--", "--skip", needs_names]))
+}
+
 /// Each library compiles, with no warning, with no feature and with each one alone.
 pub fn each_feature() -> Result<()> {
     let mut packages = Package::all_in(xtask::root())?;

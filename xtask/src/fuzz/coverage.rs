@@ -9,9 +9,10 @@ use serde_json::Value;
 use xtask::process::{self, rustc};
 use xtask::{LIBRARIES, TempDir, conda};
 
-pub fn report(targets: &[String], corpora: &Path) -> Result<()> {
+pub fn report(targets: &[String], corpora: &Path, cfg: &[&str]) -> Result<()> {
     let llvm = llvm_tools()?;
-    let binaries = super::build(targets, "dev", &["-Cinstrument-coverage", "--cfg=fuzzing"])?;
+    let rustflags = [&["-Cinstrument-coverage", "--cfg=fuzzing"], cfg].concat();
+    let binaries = super::build(targets, "dev", &rustflags)?;
     let scratch = TempDir::new("coverage")?;
     let profile = scratch.path().join("all.profdata");
     let mut merge = Command::new(llvm.join("llvm-profdata"));

@@ -27,8 +27,9 @@ const INSTRUMENTATION: &[&str] = &[
 const LIMITS: [&str; 3] = ["-rss_limit_mb=256", "-malloc_limit_mb=256", "-timeout=25"];
 
 pub fn run(mut args: Arguments) -> Result<()> {
+    let cfg: &[&str] = if args.contains("--terse") { &[xtask::TERSE] } else { &[] };
     if args.contains("--replay") {
-        return xtask::finish(args).and_then(|()| replay_seeds());
+        return xtask::finish(args).and_then(|()| replay_seeds(cfg));
     }
     let coverage = args.contains("--coverage");
     let seconds: u32 = args.opt_value_from_str("--seconds")?.unwrap_or(60);
@@ -42,9 +43,9 @@ pub fn run(mut args: Arguments) -> Result<()> {
     let corpora = dir().join("corpus");
     write_seeds(&corpora)?;
     if coverage {
-        return coverage::report(&targets, &corpora);
+        return coverage::report(&targets, &corpora, cfg);
     }
-    let binaries = build(&targets, "release", INSTRUMENTATION)?;
+    let binaries = build(&targets, "release", &[INSTRUMENTATION, cfg].concat())?;
     let mut failed = Vec::new();
     for target in &targets {
         if !campaign(target, &binaries, &corpora.join(target), seconds)? {
@@ -56,16 +57,23 @@ pub fn run(mut args: Arguments) -> Result<()> {
 }
 
 /// Runs every target once on each of its seeds, in an ordinary debug build.
-fn replay_seeds() -> Result<()> {
+fn replay_seeds(cfg: &[&str]) -> Result<()> {
     let corpora = TempDir::new("seeds")?;
     write_seeds(corpora.path())?;
-    process::run(cargo("build").arg("--bins"))?;
-    for target in targets()? {
+    let targets = targets()?;
+    let binaries = if cfg.is_empty() {
+        // With no flags, it shares the libraries with the program that wrote the seeds.
+        process::run(cargo("build").arg("--bins"))?;
+        xtask::target_dir().join("debug")
+    } else {
+        build(&targets, "dev", cfg)?
+    };
+    for target in targets {
         let seeds = fs::read_dir(corpora.path().join(&target))
             .with_context(|| format!("{target} has no seeds: add some in fuzz/seeds"))?
             .map(|seed| Ok(seed?.path()))
             .collect::<Result<Vec<_>>>()?;
-        let mut replay = Command::new(xtask::target_dir().join("debug").join(&target));
+        let mut replay = Command::new(binaries.join(&target));
         process::output(replay.current_dir(corpora.path()).args(LIMITS).args(&seeds))?;
         println!("{target}: {} seeds replayed", seeds.len());
     }
@@ -92,13 +100,11 @@ fn write_seeds(corpora: &Path) -> Result<()> {
 
 /// Returns the folder of the binaries.
 fn build(targets: &[String], profile: &str, rustflags: &[&str]) -> Result<PathBuf> {
-    // Naming the platform keeps the flags away from build scripts and procedural macros.
-    let host = process::rustc(&["--print", "host-tuple"])?;
     let mut build = cargo("build");
-    build.args(["--profile", profile, "--target", &host]);
-    build.args(targets.iter().flat_map(|target| ["--bin", target]));
-    process::run(build.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f")))?;
-    Ok(xtask::target_dir().join(host).join(if profile == "dev" { "debug" } else { profile }))
+    build.args(["--profile", profile]).args(targets.iter().flat_map(|target| ["--bin", target]));
+    let profiles = process::set_rustflags(&mut build, rustflags)?;
+    process::run(&mut build)?;
+    Ok(profiles.join(if profile == "dev" { "debug" } else { profile }))
 }
 
 /// Returns whether the target came through without a finding.
