@@ -1,6 +1,7 @@
 //! The reaction to each error code, request by request.
 
 use kafka_group::Storage;
+use kafka_group::assignor::Assignment;
 use kafka_group::member::{CommitGate, Phase};
 
 use crate::rig::{ALL, COOPERATIVE, EAGER, KIP_848, Rig};
@@ -25,6 +26,16 @@ const RETRIES: [(&str, &str); 3] =
 const FULL: &str = "epoch 1 full to [t] owning [t0]";
 
 stories! {
+    fn an_unreadable_assignment_is_reported_with_its_cause_unless_the_build_is_terse<S>() {
+        let mut rig = in_flight::<S>("sync");
+        rig.member.handle_sync(rig.now, rig.ticket(), &[0]);
+        let cause = Assignment::parse(&[0]).unwrap_err().to_string();
+        let detail = if cfg!(kafka_terse) { "" } else { &cause };
+        let events = rig.events();
+        let expected = format!("bad reply to SyncGroup: {detail}");
+        assert!(events.iter().any(|event| event.ends_with(&expected)), "{events:?}");
+    }
+
     fn a_loading_coordinator_is_asked_again<S>() {
         for (request, retry) in RETRIES {
             let mut rig = in_flight::<S>(request);
