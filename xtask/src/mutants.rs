@@ -11,7 +11,11 @@ const VERSION: &str = "27.1.0";
 const SOURCES: [&str; 3] =
     ["kafka-group/src/member/**", "kafka-group/src/coordinator/**", "kafka-offsets/src/tracker/**"];
 /// The packages whose tests run on the simulated cluster.
-const SIMULATED_TESTS: &str = "kafka-sim,kafka-cluster-tests,kafka-consumer-tests";
+const SIMULATED_TESTS: &[&str] = &[
+    "--test-package=kafka-sim",
+    "--test-package=kafka-cluster-tests",
+    "--test-package=kafka-consumer-tests",
+];
 /// The greatest share of viable mutants that may survive, exclusive.
 const LIMIT_PERCENT: usize = 10;
 
@@ -39,7 +43,7 @@ pub fn run(mut args: Arguments) -> Result<()> {
     for (index, name) in &chosen {
         // Each crate's own tests are quick to build, so only their survivors meet the simulator.
         let mut outcome = "missed";
-        for tests in [&["--all-features"][..], &["--test-package", SIMULATED_TESTS]] {
+        for tests in [&["--all-features"][..], SIMULATED_TESTS] {
             if outcome == "missed" {
                 // A filter by name lets other mutants through, and a shard of one does not.
                 outcome = try_one(
