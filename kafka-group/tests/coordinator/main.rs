@@ -6,7 +6,6 @@ mod consumer;
 mod durability;
 mod host;
 mod migration;
-mod model;
 mod offsets;
 #[cfg(feature = "wire")]
 mod released;
@@ -15,6 +14,8 @@ mod service;
 mod static_members;
 #[cfg(feature = "wire")]
 mod wire;
+
+use kafka_group_models::coordinator as model;
 
 #[test]
 fn random_requests_time_failures_and_restarts_break_no_invariant() {
