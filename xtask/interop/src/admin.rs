@@ -18,7 +18,7 @@ use kafka_wire::records::{BatchBuilder, NewRecord};
 use kafka_wire::{ErrorCode, List};
 use xtask::process::wait_for;
 
-use crate::{Connection, PATIENCE, Topic, now_ms};
+use crate::{Connection, Topic, WAIT_LIMIT, now_ms};
 
 /// Creates a topic with the cluster's default number of replicas. It needs Kafka 2.4.
 pub fn create_topic(topic: &Topic) -> Result<()> {
@@ -152,7 +152,7 @@ fn outcome<T>(code: i16, value: T) -> Result<T, i16> {
 
 /// Repeats a request until it succeeds, unless its error code says that it is no use.
 pub fn retry<T>(what: &str, mut request: impl FnMut() -> Result<Result<T, i16>>) -> Result<T> {
-    wait_for(what, PATIENCE, || match request()?.map_err(ErrorCode::new) {
+    wait_for(what, WAIT_LIMIT, || match request()?.map_err(ErrorCode::new) {
         Ok(value) => Ok(Some(value)),
         Err(error) => {
             ensure!(error.is_retriable(), "waiting for {what}: {error}");

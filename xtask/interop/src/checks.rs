@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use xtask::kafka::{Cluster, Jvm, Tool, Version};
 use xtask::process;
 
-use crate::{Consumer, PATIENCE, Produced, Topic};
+use crate::{Consumer, Produced, Topic, WAIT_LIMIT};
 
 /// Waits until each of `members` owns a partition and each partition of `topic` has exactly one
 /// owner, with no change for a second. Returns who owns what, in the order of `members`.
@@ -17,7 +17,7 @@ pub fn settled<'a>(
 ) -> Result<Vec<BTreeSet<i32>>> {
     let members: Vec<_> = members.into_iter().collect();
     let (mut last, mut since) = (Vec::new(), Instant::now());
-    let settled = process::wait_for("a disjoint and complete assignment", PATIENCE, || {
+    let settled = process::wait_for("a disjoint and complete assignment", WAIT_LIMIT, || {
         members.iter().try_for_each(|member| member.ensure_running())?;
         let now: Vec<_> = members.iter().map(|member| member.assignment()).collect();
         if now != last {
@@ -45,7 +45,7 @@ pub fn nothing_lost<'a>(
     let mut unread: BTreeMap<i32, i64> = produced.keys().copied().collect();
     let mut scanned = vec![0; consumers.len()];
     let mut seen = HashMap::<_, usize>::new();
-    let reached_end = process::wait_for("the last records", PATIENCE, || {
+    let reached_end = process::wait_for("the last records", WAIT_LIMIT, || {
         for (consumer, scanned) in consumers.iter().zip(&mut scanned) {
             let history = consumer.history();
             for record in &history.records[*scanned..] {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use kafka_wire::connection::{BrokerVersions, Client, Config, Error, Reply};
 use kafka_wire::{Request, Response};
 
-use crate::PATIENCE;
+use crate::WAIT_LIMIT;
 
 /// A blocking connection to one broker, for scenarios that speak the protocol themselves.
 ///
@@ -36,7 +36,7 @@ impl Connection {
         socket.set_nodelay(true)?;
         let mut client = Client::new();
         client.open(Duration::ZERO, fastrand::u128(..).to_be_bytes());
-        let (config, origin) = (config.with_handshake_timeout(PATIENCE), Instant::now());
+        let (config, origin) = (config.with_handshake_timeout(WAIT_LIMIT), Instant::now());
         let mut this = Self { socket, client, config, origin, arriving: vec![], frame: vec![] };
         this.shake_hands()?;
         Ok(this)
@@ -67,7 +67,7 @@ impl Connection {
     pub fn send<'a, R: Request<'a>>(&mut self, request: &R, version: i16) -> Result<()> {
         let now = self.shake_hands()?;
         self.write(|client, config, buf| {
-            client.send(now, config, request, version, PATIENCE, (), buf).map(Some)
+            client.send(now, config, request, version, WAIT_LIMIT, (), buf).map(Some)
         })?;
         Ok(())
     }
@@ -79,7 +79,7 @@ impl Connection {
 
     /// Waits for the next reply and decodes it.
     pub fn receive<'s, R: Response<'s>>(&'s mut self) -> Result<R> {
-        Ok(self.poll(PATIENCE)?.context("no reply came")?.decode()?)
+        Ok(self.poll(WAIT_LIMIT)?.context("no reply came")?.decode()?)
     }
 
     /// The next reply, or `None` if it does not come within `wait`.
@@ -97,7 +97,7 @@ impl Connection {
             if !self.write(|client, config, buf| client.poll_transmit(now, config, buf))? {
                 return Ok(now);
             }
-            self.poll(PATIENCE)?;
+            self.poll(WAIT_LIMIT)?;
             self.client.handle_timeout(self.origin.elapsed())?;
         }
     }

@@ -9,7 +9,7 @@ use xtask::process::{self, Signal};
 
 use crate::client::Role;
 use crate::peer::Peer;
-use crate::{Client, Context, History, PATIENCE, Protocol, Record, Topic};
+use crate::{Client, Context, History, Protocol, Record, Topic, WAIT_LIMIT};
 
 /// How to start a consumer. The default is the range assignor, from the earliest offset, with a
 /// commit after every poll.
@@ -179,7 +179,7 @@ impl Consumer {
 
     /// Waits until `done`, which `what` describes. It is an error if the process ends first.
     pub fn wait_until(&self, what: &str, mut done: impl FnMut(&History) -> bool) -> Result<()> {
-        let waited = process::wait_for(what, PATIENCE, || {
+        let waited = process::wait_for(what, WAIT_LIMIT, || {
             let status = self.peer.status()?;
             let done = done(&self.history());
             ensure!(done || status.is_none(), "ended before {what}");

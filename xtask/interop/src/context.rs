@@ -10,7 +10,7 @@ use xtask::kafka::{Cluster, Listener, Spec, Version};
 
 /// How long to wait for what should happen at once. It only bounds a failure, so it allows for a
 /// very busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const WAIT_LIMIT: Duration = Duration::from_secs(120);
 
 /// How our consumers are run in every scenario.
 #[derive(Clone, Copy, Default)]

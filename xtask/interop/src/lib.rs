@@ -19,7 +19,7 @@ mod transaction;
 pub use client::{Client, Protocol, example};
 pub use connection::Connection;
 pub use consumer::{Consumer, ConsumerSpec};
-pub use context::{Context, PATIENCE, Topic, now_ms};
+pub use context::{Context, Topic, WAIT_LIMIT, now_ms};
 pub use event::{Event, History, Record};
 pub use producer::{Compression, Load, Produced, Producer};
 pub use runner::{Scenario, run};

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use xtask::process::{self, Child, Signal};
 
-use crate::{Context, History, PATIENCE};
+use crate::{Context, History, WAIT_LIMIT};
 
 pub(crate) struct Peer {
     pub(crate) name: String,
@@ -84,7 +84,7 @@ impl Peer {
     }
 
     pub(crate) fn wait(&self) -> Result<ExitStatus> {
-        process::wait_for(&format!("{} to end", self.name), PATIENCE, || self.status())
+        process::wait_for(&format!("{} to end", self.name), WAIT_LIMIT, || self.status())
     }
 
     pub(crate) fn wait_for_success(&self) -> Result<()> {

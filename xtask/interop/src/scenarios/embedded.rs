@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use interop::{
-    Client, Compression, Consumer, ConsumerSpec, Context, PATIENCE, Produced, Protocol, Scenario,
-    Topic, checks,
+    Client, Compression, Consumer, ConsumerSpec, Context, Produced, Protocol, Scenario, Topic,
+    WAIT_LIMIT, checks,
 };
 use kafka_group::coordinator::{self, GroupState};
 use kafka_sim::{Broker, Config, Log};
@@ -100,7 +100,7 @@ fn working(broker: &Broker, members: &[Consumer], topic: &Topic) -> Result<i32> 
         let seen = member.history().records.len();
         member.wait_until("more records", |history| history.records.len() > seen)?;
     }
-    process::wait_for("a stable group", PATIENCE, || {
+    process::wait_for("a stable group", WAIT_LIMIT, || {
         let group = broker.with(|cluster, _| cluster.group(GROUP));
         let stable = group.filter(|g| g.state == GroupState::Stable && g.members == members.len());
         Ok(stable.map(|group| group.generation))
@@ -111,7 +111,7 @@ fn working(broker: &Broker, members: &[Consumer], topic: &Topic) -> Result<i32> 
 fn commits_flow(broker: &Broker, topic: &Topic) -> Result<()> {
     (0..topic.partitions as i32).try_for_each(|partition| {
         let end = broker.with(|cluster, _| cluster.log(&topic.name, partition).map(Log::end))?;
-        process::wait_for("a new commit", PATIENCE, || {
+        process::wait_for("a new commit", WAIT_LIMIT, || {
             let committed = broker.with(|it, _| it.committed(GROUP, &topic.name, partition));
             Ok(committed.filter(|&offset| offset > end).map(drop))
         })
@@ -138,7 +138,7 @@ fn all_committed(broker: &Broker, topic: &Topic) -> Result<()> {
     let end = |p| broker.with(|cluster, _| cluster.log(&topic.name, p).ok().map(|log| log.end()));
     let ends: Vec<_> = (0..topic.partitions as i32).map(end).collect();
     let reached = || Ok((committed(broker, topic) == ends).then_some(()));
-    process::wait_for("the last commits", PATIENCE, reached)
+    process::wait_for("the last commits", WAIT_LIMIT, reached)
         .with_context(|| format!("{:?} committed of {ends:?}", committed(broker, topic)))
 }
 
@@ -213,7 +213,7 @@ fn produce(cx: &Context<'_>) -> Result<()> {
         let (broker, topic) = start_broker(4)?;
         let mut producer = cx.producer(client, &topic, codec)?;
         producer.send_numbered(1000)?;
-        process::wait_for("the first records", PATIENCE, || {
+        process::wait_for("the first records", WAIT_LIMIT, || {
             let end = broker.with(|cluster, _| cluster.log(&topic.name, 0).map(|log| log.end()))?;
             Ok((end > 0).then_some(()))
         })?;

@@ -11,7 +11,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use interop::{Client, Compression, Connection, Context, PATIENCE, Scenario, Topic};
+use interop::{Client, Compression, Connection, Context, Scenario, Topic, WAIT_LIMIT};
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
 use kafka_wire::messages::{
     AnyResponse, FindCoordinatorRequest, MetadataRequest, MetadataResponse,
@@ -109,7 +109,7 @@ fn leader_changes_lose_nothing(cx: &Context<'_>) -> Result<()> {
     cluster.restart_broker(0)?;
     // This time the old leader stays up, and answers that it no longer leads.
     let election = ["--election-type", "preferred", "--all-topic-partitions"];
-    process::wait_for("broker 0 to lead again", PATIENCE, || {
+    process::wait_for("broker 0 to lead again", WAIT_LIMIT, || {
         // The election fails until broker 0 has caught up.
         let elected = cluster.run_tool(LEADER_ELECTION, &election).is_ok();
         Ok((elected && leaders(&cluster.address(1), &topic)?.contains(&0)).then_some(()))
@@ -144,7 +144,7 @@ fn clients_stay_with_the_proxy(cx: &Context<'_>) -> Result<()> {
     let topic = Topic { bootstrap: format!("127.0.0.1:{}", port.number()), ..direct.clone() };
 
     let config = kafka_wire::connection::Config::new("\x1b[2J\n");
-    let mut connection = process::wait_for("the proxy", PATIENCE, || {
+    let mut connection = process::wait_for("the proxy", WAIT_LIMIT, || {
         Ok(Connection::open_with(&topic.bootstrap, config).ok())
     })?;
     let clients = cx.pick(&[Client::Java][..], &Client::PEERS);

@@ -203,7 +203,7 @@ impl Driver {
 
     async fn next_event(&mut self) -> Result<Option<Event<'_>>, Error> {
         match self {
-            Self::Blocking(consumer) => consumer.poll(interop::PATIENCE),
+            Self::Blocking(consumer) => consumer.poll(interop::WAIT_LIMIT),
             Self::Tokio(consumer) => consumer.recv_event().await.map(Some),
         }
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Client, ConsumerSpec, Context, PATIENCE, Produced, Topic, admin};
+use interop::{Client, ConsumerSpec, Context, Produced, Topic, WAIT_LIMIT, admin};
 use xtask::process;
 
 pub const PARTITIONS: i32 = 6;
@@ -59,7 +59,7 @@ impl<'a> Stage<'a> {
         let lag = |committed: &BTreeMap<i32, i64>| -> i64 {
             ends.iter().map(|(index, end)| end - committed.get(index).unwrap_or(&0)).sum()
         };
-        let committed = process::wait_for("the commits", PATIENCE, || {
+        let committed = process::wait_for("the commits", WAIT_LIMIT, || {
             Ok(Some(self.committed()?).filter(|committed| lag(committed) == 0))
         })
         .context("the lag did not reach 0")?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use interop::{Context, PATIENCE, Scenario};
+use interop::{Context, Scenario, WAIT_LIMIT};
 use kafka_consumer::kafka_cluster::admin::{Error, NewTopic};
 use kafka_consumer::kafka_cluster::{Admin, Config};
 use tokio::runtime::{Builder, Runtime};
@@ -58,7 +58,7 @@ struct Stage {
 impl Stage {
     fn new(cx: &Context<'_>, version: Version, driver: Driver) -> Result<Self> {
         let kafka = cx.cluster(Spec::default().with_version(version).with_brokers(3))?;
-        let admin = Admin::new(&Config::new(&kafka.address(0)).with_api_timeout(PATIENCE))?;
+        let admin = Admin::new(&Config::new(&kafka.address(0)).with_api_timeout(WAIT_LIMIT))?;
         let runtime = (driver == Driver::Tokio).then(|| Builder::new_multi_thread().build());
         Ok(Self { kafka, admin, runtime: runtime.transpose()? })
     }
@@ -119,7 +119,7 @@ fn broker_stops(cx: &Context<'_>) -> Result<()> {
     let kafka = Cluster::start(Spec::default().with_brokers(3))?;
     let config = kafka.address(0);
     let admin = Admin::new(&Config::new(&config).with_request_timeout(Duration::from_secs(20)))?
-        .with_timeout(PATIENCE);
+        .with_timeout(WAIT_LIMIT);
     let name = cx.unique_name();
     admin
         .create_topics([NewTopic::new(&name).with_partitions(6).with_replication_factor(3)])

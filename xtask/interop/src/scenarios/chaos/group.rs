@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context as _, Result, ensure};
 use interop::{
-    Client, Consumer, ConsumerSpec, Context, PATIENCE, Produced, Protocol, Topic, admin, checks,
+    Client, Consumer, ConsumerSpec, Context, Produced, Protocol, Topic, WAIT_LIMIT, admin, checks,
 };
 use xtask::process::{self, Signal};
 
@@ -71,7 +71,7 @@ impl<'a> Group<'a> {
         // With Java's gone, ours finish whatever it had not committed.
         self.supervise()?;
         self.signal(JAVA, Signal::Terminate)?;
-        process::wait_for("the last commits", PATIENCE, || {
+        process::wait_for("the last commits", WAIT_LIMIT, || {
             Ok(admin::committed(self.topic, &self.name)?.values().eq(&ends).then_some(()))
         })?;
         let all = || self.members.iter().chain(&self.former);

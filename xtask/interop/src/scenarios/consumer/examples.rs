@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use interop::{Client, Context, PATIENCE, Scenario, Topic, admin, checks, example};
+use interop::{Client, Context, Scenario, Topic, WAIT_LIMIT, admin, checks, example};
 use xtask::process::{self, Child};
 
 const RECORDS: usize = 600;
@@ -38,7 +38,7 @@ pub fn reads_and_commits(cx: &Context<'_>, program: &Path, takes_count: bool) ->
         .args([&topic.bootstrap, &topic.name, &group])
         .args(takes_count.then(|| RECORDS.to_string()));
     let (mut child, log) = start(cx, &mut command)?;
-    let (status, printed) = (child.wait(PATIENCE)?, fs::read_to_string(&log)?);
+    let (status, printed) = (child.wait(WAIT_LIMIT)?, fs::read_to_string(&log)?);
     let remarks = fs::read_to_string(log.with_extension("err"))?;
     ensure!(status.success(), "it ended with {status}:\n{}", process::tail(&remarks, 5));
 
@@ -64,7 +64,7 @@ fn shortest(cx: &Context<'_>) -> Result<()> {
     admin::create_topic(&topic)?;
     admin::append(&topic, 0, &["an order"])?;
     let (_running, log) = start(cx, Command::new(example("shortest")?).arg(&topic.bootstrap))?;
-    process::wait_for("the record from before its start", PATIENCE, || {
+    process::wait_for("the record from before its start", WAIT_LIMIT, || {
         Ok(fs::read_to_string(&log)?.contains("0@0: an order\n").then_some(()))
     })
 }
@@ -74,11 +74,11 @@ fn other_codec(cx: &Context<'_>) -> Result<()> {
     let (topic, group) = (cx.topic(&*cx.kafka()?, 4)?, cx.unique_name());
     let mut command = Command::new(build("kafka-group", "other-codec")?);
     let (mut child, log) = start(cx, command.args([&topic.bootstrap, &topic.name, &group, "2"]))?;
-    process::wait_for("its assignment", PATIENCE, || {
+    process::wait_for("its assignment", WAIT_LIMIT, || {
         Ok((fs::metadata(&log)?.len() > 0).then_some(()))
     })?;
     let java = cx.consumer(Client::Java, &topic, &group).start()?;
-    let (status, printed) = (child.wait(PATIENCE)?, fs::read_to_string(log)?);
+    let (status, printed) = (child.wait(WAIT_LIMIT)?, fs::read_to_string(log)?);
     ensure!(status.success() && printed == "[0, 1, 2, 3]\n[2, 3]\n", "{status}: {printed:?}");
     checks::settled([&java], &topic)?;
     java.stop()

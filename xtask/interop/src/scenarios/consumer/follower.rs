@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use interop::{Context, PATIENCE};
+use interop::{Context, WAIT_LIMIT};
 use kafka_consumer::driver::Event;
 use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, blocking::Consumer};
@@ -31,7 +31,9 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     let mut consumer = Consumer::new(&config.with_retry_backoff(Duration::from_millis(20)))?;
     (0..3).try_for_each(|partition| consumer.assign(&topic.name, partition))?;
     while consumer.statistics().records < RECORDS as u64 {
-        if let Event::Problem(problem) = consumer.poll(PATIENCE)?.context("the records stopped")? {
+        if let Event::Problem(problem) =
+            consumer.poll(WAIT_LIMIT)?.context("the records stopped")?
+        {
             println!("{problem}");
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use interop::{Context, PATIENCE, admin};
+use interop::{Context, WAIT_LIMIT, admin};
 use kafka_consumer::driver::Event;
 use kafka_consumer::tracker::{self, ResetPolicy};
 use kafka_consumer::{Config, blocking::Consumer};
@@ -32,7 +32,7 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     consumer.assign(&topic.name, 0)?;
     let mut next = 0;
     while next < (BATCHES * BATCH.len()) as i64 {
-        match consumer.poll(PATIENCE)?.context("the records stopped")? {
+        match consumer.poll(WAIT_LIMIT)?.context("the records stopped")? {
             Event::Record(record) if record.offset() == next => next += 1,
             Event::Record(record) => bail!("offset {} came in place of {next}", record.offset()),
             Event::Problem(problem) => bail!("{problem}"),

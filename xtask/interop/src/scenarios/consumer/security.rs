@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Client, ConsumerSpec, Context, PATIENCE, Scenario, checks};
+use interop::{Client, ConsumerSpec, Context, Scenario, WAIT_LIMIT, checks};
 use xtask::kafka::{Listener, SASL_PASSWORD, SASL_USER, Spec};
 use xtask::process;
 
@@ -129,7 +129,7 @@ fn tls_limits(cx: &Context<'_>) -> Result<()> {
 
 fn is_refused(wrong: &ConsumerSpec<'_>, expected: &str) -> Result<()> {
     let consumer = wrong.start()?;
-    let said = process::wait_for(expected, PATIENCE, || {
+    let said = process::wait_for(expected, WAIT_LIMIT, || {
         ensure!(consumer.history().records.is_empty(), "it connected, and read records");
         Ok(consumer.log().lines().find(|line| line.contains(expected)).map(String::from))
     })?;

@@ -1,7 +1,7 @@
 //! Records carry the leader epoch and the kind of timestamp that Kafka gave them.
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Context, PATIENCE, Topic, admin};
+use interop::{Context, Topic, WAIT_LIMIT, admin};
 use kafka_consumer::driver::Event;
 use kafka_consumer::tracker::{Position, Target};
 use kafka_consumer::{Config, blocking::Consumer};
@@ -35,7 +35,7 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
             consumer.seek(&topic.name, 0, target)?;
             let mut next = from;
             while let Some(&epoch) = written.get(next) {
-                let event = consumer.poll(PATIENCE)?.context("the records stopped")?;
+                let event = consumer.poll(WAIT_LIMIT)?.context("the records stopped")?;
                 let Event::Record(record) = event else { continue };
                 let read = (record.offset(), record.leader_epoch(), record.timestamp_type());
                 ensure!(read == (next as i64, epoch, stamps), "{read:?} in place of offset {next}");

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use interop::{Connection, Context, PATIENCE};
+use interop::{Connection, Context, WAIT_LIMIT};
 use kafka_group::coordinator::{
     ConsumerHeartbeatRequest, GroupsRequest, HeartbeatRequest, Identity, JoinRequest, LeaveRequest,
     Protocol, Reply, Request, SyncRequest,
@@ -88,7 +88,7 @@ pub fn play_all(broker: &Broker, seeds: Range<u64>) -> Result<Counts> {
 /// Makes the broker create `__consumer_offsets`, and waits until it is loaded.
 pub fn create_log(broker: &Broker) -> Result<()> {
     let mut connection = Connection::open(&broker.cluster.address(0))?;
-    wait_for("the coordinator", PATIENCE, || {
+    wait_for("the coordinator", WAIT_LIMIT, || {
         _ = connection.call(&FindCoordinatorRequest::new().with_key("any"), 3)?;
         let describe = DescribeGroupsRequest::new().with_groups(List::of(&["any"]));
         let error = connection.call(&describe, 6)?.groups().first().map(|group| group.error_code());

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Client, Connection, Context, PATIENCE, Protocol, Topic, admin, checks};
+use interop::{Client, Connection, Context, Protocol, Topic, WAIT_LIMIT, admin, checks};
 use kafka_wire::List;
 use kafka_wire::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
@@ -42,7 +42,7 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
             server.signal(Signal::Kill)?;
             committer.join().expect("the committer panicked")
         })?;
-        server.wait(PATIENCE)?;
+        server.wait(WAIT_LIMIT)?;
         if kill == 0 {
             // What a crash in the middle of a write leaves.
             let start_of_a_batch = &fs::read(&file)?[..40];

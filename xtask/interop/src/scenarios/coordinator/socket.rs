@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use anyhow::{Context, Result};
-use interop::PATIENCE;
+use interop::WAIT_LIMIT;
 use kafka_wire::messages::ApiVersionsRequest;
 use kafka_wire::{ApiKey, Request, ResponseHeader};
 
@@ -31,7 +31,7 @@ impl Socket {
     pub fn open(address: &str) -> Result<Self> {
         let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(WAIT_LIMIT))?;
         let mut socket = Self(stream);
         socket.call(&Frame::new(ApiVersionsRequest::new(), 0, "probe")?)?;
         Ok(socket)

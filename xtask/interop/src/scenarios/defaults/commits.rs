@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use interop::{PATIENCE, Scenario, admin};
+use interop::{Scenario, WAIT_LIMIT, admin};
 use kafka_consumer::ProblemKind;
 use kafka_consumer::driver::Problem;
 use kafka_consumer::tracker::{CommitError, Target};
@@ -106,7 +106,7 @@ fn lost_acl(stage: &Stage<'_>) -> Result<()> {
             return Ok(());
         }
         let is_fetch = matches!(problem.kind(), ProblemKind::Refused { api: ApiKey::FETCH, .. });
-        ensure!(is_fetch && start.elapsed() < PATIENCE, "no word of commits, but: {problem}");
+        ensure!(is_fetch && start.elapsed() < WAIT_LIMIT, "no word of commits, but: {problem}");
     }
 }
 

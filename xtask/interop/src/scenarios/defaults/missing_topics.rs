@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{PATIENCE, Scenario, Topic};
+use interop::{Scenario, Topic, WAIT_LIMIT};
 use kafka_consumer::ProblemKind;
 use kafka_consumer::driver::Problem;
 use kafka_wire::ErrorCode;
@@ -55,7 +55,7 @@ fn each_is_named(stage: &Stage<'_>) -> Result<()> {
     let mut reader = settings.read(&topics)?;
     let mut unnamed = BTreeSet::from_iter(topics.iter().map(|topic| &topic.name));
     while !unnamed.is_empty() {
-        ensure!(start.elapsed() < PATIENCE, "`recv` never named {unnamed:?}");
+        ensure!(start.elapsed() < WAIT_LIMIT, "`recv` never named {unnamed:?}");
         let problem = reader.recv_problem()?;
         ensure!(start.elapsed() >= REQUEST_TIMEOUT, "`recv` failed before the timeout: {problem}");
         let topic = topics.iter().find(|topic| says_missing(&problem, topic));

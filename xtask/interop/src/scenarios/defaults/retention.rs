@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{PATIENCE, Scenario, Topic};
+use interop::{Scenario, Topic, WAIT_LIMIT};
 use kafka_consumer::tracker::Notice;
 use xtask::process::wait_for;
 
@@ -90,11 +90,9 @@ fn pass_the_group(stage: &Stage<'_>) -> Result<Topic> {
         brokers.delete_records_before(&topic, LOG_START)?;
         topic
     };
-    wait_for(
-        "retention",
-        PATIENCE,
-        || Ok((brokers.log_start(&topic)? == LOG_START).then_some(())),
-    )?;
+    wait_for("retention", WAIT_LIMIT, || {
+        Ok((brokers.log_start(&topic)? == LOG_START).then_some(()))
+    })?;
     brokers.commit(&topic, &stage.group, COMMITTED)?;
     Ok(topic)
 }

@@ -12,7 +12,7 @@ use std::{io, panic};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use futures_core::Stream;
-use interop::{PATIENCE, Scenario, Topic, admin};
+use interop::{Scenario, Topic, WAIT_LIMIT, admin};
 use kafka_consumer::assignor::{AssignError, Assignor, Plan, Range, Scratch, Size, View};
 use kafka_consumer::driver::{Error, Handle};
 use kafka_consumer::member::{self, CloseMode};
@@ -69,10 +69,10 @@ fn busy_handler(stage: &Stage<'_>, runtime: NewRuntime, work: Duration) -> Resul
         |work| Member::start(runtime()?, &properties.config()?, &topic, work, sender.clone());
 
     let busy = start(work)?;
-    let mut records = vec![handled.recv_timeout(PATIENCE).context("no record came")?];
+    let mut records = vec![handled.recv_timeout(WAIT_LIMIT).context("no record came")?];
     let quick = start(Duration::ZERO)?;
     let mut commits = BTreeSet::new();
-    wait_for("the backlog to be handled and committed", PATIENCE, || {
+    wait_for("the backlog to be handled and committed", WAIT_LIMIT, || {
         let committed = admin::committed(&topic, &stage.group)?;
         let ended = committed.values().filter(|&&offset| offset == backlog as i64).count();
         if ended == 1 {
@@ -122,7 +122,7 @@ impl Member {
     }
 
     fn stop(self) -> Result<()> {
-        self.consumer.start_close(CloseMode::Default, PATIENCE);
+        self.consumer.start_close(CloseMode::Default, WAIT_LIMIT);
         self.thread.join().unwrap_or_else(|_| Err(anyhow!("its thread panicked")))
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use interop::{PATIENCE, Scenario, Topic, checks};
+use interop::{Scenario, Topic, WAIT_LIMIT, checks};
 use kafka_consumer::ProblemKind;
 use kafka_consumer::driver::Error;
 use kafka_consumer::member::ErrorKind;
@@ -70,7 +70,7 @@ fn duplicate(stage: &Stage<'_>) -> Result<()> {
     let start = Instant::now();
     let mut second = settings.read([&topic])?;
     let error = loop {
-        ensure!(start.elapsed() < PATIENCE, "the duplicate waits for ever");
+        ensure!(start.elapsed() < WAIT_LIMIT, "the duplicate waits for ever");
         if let Err(error) = second.poll() {
             break error;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Consumer, PATIENCE, Scenario, Topic};
+use interop::{Consumer, Scenario, Topic, WAIT_LIMIT};
 use kafka_wire::ErrorCode;
 use kafka_wire::messages::{AnyRequest, FetchRequest};
 use xtask::process::wait_for;
@@ -28,7 +28,7 @@ pub fn scenarios() -> Vec<Scenario> {
 
 fn broker_up(stage: &Stage<'_>, driver: Driver) -> Result<()> {
     let (topic, proxy, child) = read_100(stage, driver)?;
-    let session = wait_for("a fetch session", PATIENCE, || Ok(sessions(&proxy)?.pop_last()))?;
+    let session = wait_for("a fetch session", WAIT_LIMIT, || Ok(sessions(&proxy)?.pop_last()))?;
     ensure!(has_session(stage, session)?, "the broker does not know the session {session}");
 
     let error = close(&child, "close")?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use interop::admin::{self, retry_until_ok};
-use interop::{Connection, Context, PATIENCE, Scenario, Topic};
+use interop::{Connection, Context, Scenario, Topic, WAIT_LIMIT};
 use kafka_wire::messages::create_topics_request::{CreatableReplicaAssignment, CreatableTopic};
 use kafka_wire::messages::{AnyResponse, CreateTopicsRequest, MetadataRequest};
 use kafka_wire::{ApiKey, List};
@@ -44,7 +44,7 @@ fn cut_off_leader(cx: &Context<'_>) -> Result<()> {
     create_on(&current, &topic.name, &[0, 1])?;
     brokers.append(&topic, 0, 100)?;
     relay.stop();
-    wait_for("broker 1 to lead", PATIENCE, || {
+    wait_for("broker 1 to lead", WAIT_LIMIT, || {
         Ok((leader(&current, &topic)? == (1, 1)).then_some(()))
     })?;
     brokers.append(&topic, 0, 110)?;
@@ -58,7 +58,7 @@ fn cut_off_leader(cx: &Context<'_>) -> Result<()> {
             readers.push((format!("{variant}/{driver}"), stage, child));
         }
     }
-    wait_for("every group to commit 210", PATIENCE, || {
+    wait_for("every group to commit 210", WAIT_LIMIT, || {
         let mut lowest = i64::MAX;
         for (name, stage, child) in &readers {
             child.ensure_running()?;

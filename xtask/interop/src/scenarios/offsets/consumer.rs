@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, ensure};
 use interop::{
-    Client, Connection, Consumer, ConsumerSpec, Context, History, PATIENCE, Protocol, Scenario,
-    Topic, admin, checks,
+    Client, Connection, Consumer, ConsumerSpec, Context, History, Protocol, Scenario, Topic,
+    WAIT_LIMIT, admin, checks,
 };
 use xtask::kafka::Spec;
 use xtask::process;
@@ -218,7 +218,7 @@ fn await_end<'a>(
     let ends: BTreeMap<_, _> =
         produced.map(|&(partition, offset)| (partition, offset + 1)).collect();
     let mut last = BTreeMap::new();
-    let reached = process::wait_for("the log end to be committed", PATIENCE, || {
+    let reached = process::wait_for("the log end to be committed", WAIT_LIMIT, || {
         last = admin::committed(topic, group)?;
         Ok((last == ends).then_some(()))
     });

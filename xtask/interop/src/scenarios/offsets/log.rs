@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::fs;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Connection, Context, PATIENCE};
+use interop::{Connection, Context, WAIT_LIMIT};
 use kafka_offsets::log::{Format, Marker, Producer, Record, TOPIC};
 use kafka_offsets::store::Store;
 use kafka_offsets::wire::log::{read_marker, read_producer, read_record, write_record};
@@ -196,7 +196,7 @@ pub fn await_coordinator(broker: &mut Connection, group: &str, topic: &str) -> R
     let asked = OffsetFetchRequestTopic::new().with_name(topic);
     let topics = [asked.with_partition_indexes(List::of(&[0]))];
     let fetch = OffsetFetchRequest::new().with_group_id(group).with_topics(Some(List::of(&topics)));
-    process::wait_for("the coordinator", PATIENCE, || {
+    process::wait_for("the coordinator", WAIT_LIMIT, || {
         let found = broker.call(&FindCoordinatorRequest::new().with_key(group), 0)?.error_code();
         let mut rows = broker.call(&fetch, 1)?.topics().iter().flat_map(|t| t.partitions());
         Ok((found == 0 && rows.all(|row| row.error_code() == 0)).then_some(()))

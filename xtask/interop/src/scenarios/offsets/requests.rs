@@ -1,7 +1,7 @@
 //! The same requests, in every version, to a real broker and to our store.
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Connection, Context, PATIENCE};
+use interop::{Connection, Context, WAIT_LIMIT};
 use kafka_offsets::log::{Marker, Offset, Producer, Record};
 use kafka_offsets::store::{Config, Reply, Store};
 use kafka_offsets::wire::server;
@@ -260,7 +260,7 @@ impl Both<'_> {
     fn begin(&mut self, id: &str) -> Result<Producer> {
         let find = FindCoordinatorRequest::new().with_key(id).with_key_type(1);
         let init = InitProducerIdRequest::new().with_transactional_id(Some(id));
-        let producer = process::wait_for("a producer id", PATIENCE, || {
+        let producer = process::wait_for("a producer id", WAIT_LIMIT, || {
             if self.broker.call(&find, 1)?.error_code() != 0 {
                 return Ok(None);
             }
@@ -286,7 +286,7 @@ impl Both<'_> {
             .with_committed(marker == Marker::Commit);
         ensure!(self.broker.call(&end, 1)?.error_code() == 0, "cannot end the transaction");
         let fetch = OffsetFetchRequest::new().with_group_id(self.group).with_topics(None);
-        process::wait_for("the marker", PATIENCE, || {
+        process::wait_for("the marker", WAIT_LIMIT, || {
             let (_, rows) = fetched(self.broker.call(&fetch.with_require_stable(true), 7)?);
             Ok(rows.iter().all(|row| row.error == 0).then_some(()))
         })

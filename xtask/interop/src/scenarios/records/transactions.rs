@@ -1,7 +1,7 @@
 //! The `read_committed` filter on a real broker's markers and lists of aborted transactions.
 
 use anyhow::{Context as _, Result};
-use interop::{Client, Connection, Context, PATIENCE, Record, TransactionalProducer, now_ms};
+use interop::{Client, Connection, Context, Record, TransactionalProducer, WAIT_LIMIT, now_ms};
 use xtask::process::wait_for;
 
 use super::partition::{self, Partition};
@@ -31,7 +31,7 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     }
     // Markers are written after the reply, so the offsets depend on timing.
     let markers = 2 * rounds;
-    let everything = wait_for("the last markers", PATIENCE, || {
+    let everything = wait_for("the last markers", WAIT_LIMIT, || {
         let log = partition.read(12, false)?;
         Ok((log.headers.iter().filter(|h| h.is_control()).count() == markers).then_some(log))
     })?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use interop::admin::{self, retry_until_ok};
-use interop::{Client, Compression, Connection, Context, PATIENCE, Record, Topic, now_ms};
+use interop::{Client, Compression, Connection, Context, Record, Topic, WAIT_LIMIT, now_ms};
 use kafka_wire::List;
 use kafka_wire::messages::create_acls_request::AclCreation;
 use kafka_wire::messages::create_partitions_request::CreatePartitionsTopic;
@@ -154,7 +154,7 @@ impl<'a> Brokers<'a> {
             self.old_tool(topic, &["--delete"])?;
             // It leaves the metadata before its log is gone.
             let log = self.cluster.dir().join(format!("data-0/{}-0", topic.name));
-            wait_for("the log to be deleted", PATIENCE, || Ok((!log.exists()).then_some(())))?;
+            wait_for("the log to be deleted", WAIT_LIMIT, || Ok((!log.exists()).then_some(())))?;
         } else {
             let names = [topic.name.as_str()];
             let request = DeleteTopicsRequest::new().with_topic_names(List::of(&names));
@@ -239,7 +239,7 @@ impl<'a> Brokers<'a> {
         })?;
         // The controller answers before the group's coordinator has the setting.
         let line = format!("Updating group {group} with new configuration");
-        wait_for("the session timeout to apply", PATIENCE, || {
+        wait_for("the session timeout to apply", WAIT_LIMIT, || {
             Ok(self.cluster.log()?.contains(&line).then_some(()))
         })
     }
@@ -277,7 +277,7 @@ impl<'a> Brokers<'a> {
 
     fn await_partitions(&self, topic: &Topic, count: u32) -> Result<()> {
         let what = format!("{} to have {count} partitions", topic.name);
-        wait_for(&what, PATIENCE, || Ok((self.partitions(topic)? == count).then_some(())))
+        wait_for(&what, WAIT_LIMIT, || Ok((self.partitions(topic)? == count).then_some(())))
     }
 
     fn old_tool(&self, topic: &Topic, args: &[&str]) -> Result<()> {

@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use interop::{Consumer, Context, PATIENCE, Topic, admin};
+use interop::{Consumer, Context, Topic, WAIT_LIMIT, admin};
 use kafka_consumer::properties::Properties;
 use xtask::kafka::Version;
 use xtask::process;
@@ -118,7 +118,7 @@ impl<'a> Stage<'a> {
 
     pub fn await_commit(&self, topic: &Topic, offset: i64) -> Result<()> {
         let mut last = None;
-        let reached = process::wait_for(&format!("a commit of {offset}"), PATIENCE, || {
+        let reached = process::wait_for(&format!("a commit of {offset}"), WAIT_LIMIT, || {
             last = self.committed(topic)?;
             Ok((last == Some(offset)).then_some(()))
         });

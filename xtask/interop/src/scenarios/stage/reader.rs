@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use interop::PATIENCE;
+use interop::WAIT_LIMIT;
 use kafka_consumer::blocking::Consumer;
 use kafka_consumer::driver::{Error, Event, Handle, Problem, Record};
 use kafka_consumer::member::CloseMode;
@@ -67,7 +67,7 @@ impl Reader {
     ) -> Result<()> {
         let start = Instant::now();
         while !done(self)? {
-            ensure!(start.elapsed() < PATIENCE, "gave up waiting for {what}; {}", self.summary());
+            ensure!(start.elapsed() < WAIT_LIMIT, "gave up waiting for {what}; {}", self.summary());
             self.poll().with_context(|| format!("waiting for {what}"))?;
         }
         Ok(())
@@ -118,7 +118,7 @@ impl Reader {
         let _deadline = close_at_deadline(self.consumer.handle());
         match self.consumer.recv() {
             Err(Error::Problem(problem)) => Ok(*problem),
-            Err(error) if error.is_closed() => bail!("`recv` was silent for {PATIENCE:?}"),
+            Err(error) if error.is_closed() => bail!("`recv` was silent for {WAIT_LIMIT:?}"),
             Err(error) => Err(error.into()),
             Ok(record) => bail!("`recv` gave offset {}, and no error", record.offset()),
         }
@@ -150,7 +150,7 @@ pub fn notice(problem: &Problem) -> Option<Notice> {
 pub fn close_at_deadline(consumer: Handle) -> Sender<()> {
     let (sender, dropped) = mpsc::channel();
     thread::spawn(move || {
-        if dropped.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if dropped.recv_timeout(WAIT_LIMIT) == Err(RecvTimeoutError::Timeout) {
             consumer.start_close(CloseMode::Default, Duration::ZERO);
         }
     });
