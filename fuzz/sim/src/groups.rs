@@ -192,6 +192,8 @@ impl Cluster {
                 );
             }
             groups.finish_load(self.now, index);
+            let is_known = |group| groups.coordinator().groups(index).any(|known| known == group);
+            assert!(groups.store().groups(index).all(is_known), "offsets have no group");
         }
     }
 

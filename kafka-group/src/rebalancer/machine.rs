@@ -32,9 +32,10 @@ pub struct Rebalancer<S: Storage> {
     generation: Option<i32>,
     assigned_for: Reason,
     revoked_for: Reason,
+    /// The reason for the next `Lost`. A hand-over sets it too, because partitions of whose
+    /// revocation the application hears too late are reported as lost.
     lost_for: Reason,
-    /// The application has yet to poll a loss, whose reason a later hand-over must not replace.
-    is_loss_unpolled: bool,
+    loss: Loss,
     /// While the application waits for records: when it should ask again, to show that it is there.
     ask_again_at: Option<Duration>,
     slow_hand_over_at: Option<Duration>,
@@ -49,6 +50,15 @@ enum Source {
     Group { awaits_room: bool },
 }
 
+/// A loss that the member has reported, whose reason a later hand-over must not replace.
+#[derive(Debug, Clone, Copy)]
+enum Loss {
+    None,
+    Unpolled(Reason),
+    /// It is the event that the application polled last.
+    Polled(Reason),
+}
+
 impl<S: Storage> Rebalancer<S> {
     /// A rebalancer for a tracker that has no partitions.
     pub const fn new() -> Self {
@@ -60,7 +70,7 @@ impl<S: Storage> Rebalancer<S> {
             assigned_for: Reason::Requested,
             revoked_for: Reason::Requested,
             lost_for: Reason::Requested,
-            is_loss_unpolled: false,
+            loss: Loss::None,
             ask_again_at: None,
             slow_hand_over_at: None,
         }
@@ -104,7 +114,7 @@ impl<S: Storage> Rebalancer<S> {
         deadline: Duration,
     ) -> Result<(), tracker::Error> {
         tracker.partition(topic, partition).ok_or(tracker::Error::NotAssigned)?;
-        self.start_hand_over(Reason::Requested, Reason::RevocationExpired);
+        (self.revoked_for, self.lost_for) = (Reason::Requested, Reason::RevocationExpired);
         tracker.revoke([(topic, partition)], deadline);
         Ok(())
     }
@@ -128,7 +138,7 @@ impl<S: Storage> Rebalancer<S> {
             Source::Application { close_deadline } => {
                 let deadline = now.saturating_add(timeout);
                 *close_deadline = Some(close_deadline.map_or(deadline, |it| it.min(deadline)));
-                self.start_hand_over(Reason::Closing, Reason::Closing);
+                (self.revoked_for, self.lost_for) = (Reason::Closing, Reason::Closing);
                 tracker.close();
             }
         }
@@ -216,8 +226,12 @@ impl<S: Storage> Rebalancer<S> {
         tracker: &'t mut Tracker<O>,
     ) -> Option<tracker::Event<'t>> {
         let event = tracker.poll_event();
-        // Only the report of a commit comes before a loss.
-        self.is_loss_unpolled &= matches!(event, Some(tracker::Event::Committed(_)));
+        self.loss = match (self.loss, &event) {
+            // Only the report of a commit comes before a loss.
+            (Loss::Unpolled(reason), Some(tracker::Event::Committed(_))) => Loss::Unpolled(reason),
+            (Loss::Unpolled(reason), Some(tracker::Event::Lost(_))) => Loss::Polled(reason),
+            _ => Loss::None,
+        };
         if matches!(event, Some(tracker::Event::Assigned(_) | tracker::Event::Revoked(_))) {
             self.identity.set(member.group_metadata());
         }
@@ -235,9 +249,9 @@ impl<S: Storage> Rebalancer<S> {
         self.revoked_for
     }
 
-    /// Why partitions were last lost.
+    /// Why the partitions of the `Lost` that was just polled are gone.
     pub const fn lost_for(&self) -> Reason {
-        self.lost_for
+        if let Loss::Polled(reason) = self.loss { reason } else { self.lost_for }
     }
 
     /// Who we are in the group, as of the events that the application has polled. A transactional
@@ -309,7 +323,7 @@ impl<S: Storage> Rebalancer<S> {
     ) -> Option<Step> {
         match event {
             member::Event::Revoke { partitions, reason, deadline, .. } => {
-                self.start_hand_over(reason, reason);
+                (self.revoked_for, self.lost_for) = (reason, reason);
                 match reason {
                     Reason::Closing => tracker.close(),
                     // The application is away, so there is no point in waiting for it.
@@ -329,7 +343,9 @@ impl<S: Storage> Rebalancer<S> {
                     tracker.close();
                 }
                 tracker.lose(now, partitions.map(|it| (it.topic, it.partition)));
-                self.is_loss_unpolled = !tracker.is_application_up_to_date();
+                if !tracker.is_application_up_to_date() {
+                    self.loss = Loss::Unpolled(reason);
+                }
                 Some(Step::Lost(reason))
             }
             member::Event::Problem(error) => Some(Step::Problem(error)),
@@ -347,15 +363,6 @@ impl<S: Storage> Rebalancer<S> {
     ) {
         (self.generation, self.assigned_for) = (generation, reason);
         tracker.set_generation(generation);
-    }
-
-    /// Partitions of whose hand-over the application hears too late are reported as lost, for
-    /// `if_too_late`.
-    fn start_hand_over(&mut self, reason: Reason, if_too_late: Reason) {
-        self.revoked_for = reason;
-        if !self.is_loss_unpolled {
-            self.lost_for = if_too_late;
-        }
     }
 
     /// Gives the tracker each of the member's partitions that it lacks.

@@ -138,6 +138,9 @@ fn a_loss_keeps_its_reason_through_a_later_rebalance() {
     let event = pair.rebalancer.poll_event(&pair.rig.member, &mut pair.tracker);
     assert!(matches!(event, Some(Event::Lost(_))));
     assert!(matches!(pair.rebalancer.lost_for(), Reason::Evicted { .. }));
+    // If the later hand-over ends in a loss too, that has its own reason.
+    pair.rebalancer.poll_event(&pair.rig.member, &mut pair.tracker);
+    assert!(matches!(pair.rebalancer.lost_for(), Reason::GroupRebalancing));
 }
 
 #[test]
