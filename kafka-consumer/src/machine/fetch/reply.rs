@@ -39,6 +39,17 @@ pub(super) struct ReplyHandler<'a, 'r, S: Storage> {
     pub aborted: &'a mut records::AbortedIndex,
 }
 
+/// What holds for a whole reply, and so is worked out once for all its partitions.
+#[derive(Debug, Clone, Copy)]
+struct Summary {
+    /// It answers a full fetch.
+    is_full: bool,
+    /// A quota has emptied it, so it says nothing of any partition.
+    is_throttled: bool,
+    names_partitions: bool,
+    has_records: bool,
+}
+
 impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
     /// Gives the response, if its partitions have been dealt with.
     pub fn handle(mut self) -> Result<Option<FetchResponse<'r>>, connection::Error> {
@@ -60,10 +71,11 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
         if self.cx.lifecycle.is_ending_fetch_sessions() {
             return Ok(None);
         }
-        let mut topic_before = None;
+        let (mut topic_before, mut names_partitions) = (None, false);
         for topic in response.responses() {
             let key = self.cx.tracker.topic_key(topic.topic(), topic.topic_id(), topic_before);
             topic_before = key.or(topic_before);
+            names_partitions |= !topic.partitions().is_empty();
             for data in topic.partitions() {
                 match self.awaiting(key, data.partition_index()) {
                     Some((index, from)) => self.handle_partition(index, from, &data),
@@ -71,9 +83,11 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
                 }
             }
         }
+        let (is_throttled, has_records) = (response.throttle_time_ms() > 0, self.has_records());
+        let summary = Summary { is_full, is_throttled, names_partitions, has_records };
         for index in self.table.indices() {
             if self.table[index].is_asked_on(self.route) {
-                self.judge_answer(index, &response, is_full);
+                self.judge_answer(index, summary);
             }
         }
         Ok(Some(response))
@@ -274,9 +288,8 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
     }
 
     /// Decides what the reply means for a partition that was asked for, named in it or not.
-    fn judge_answer(&mut self, index: usize, response: &FetchResponse<'_>, is_full: bool) {
-        // A quota empties a reply, which then says nothing of any partition.
-        let (is_throttled, has_records) = (response.throttle_time_ms() > 0, self.has_records());
+    fn judge_answer(&mut self, index: usize, summary: Summary) {
+        let Summary { is_full, is_throttled, has_records, .. } = summary;
         let row = &mut self.table[index];
         let (token, (topic, partition)) = (row.token(), row.name());
         // A full fetch's reply names every partition. A session's names one for as long as it has
@@ -284,7 +297,7 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
         let has_failed = row.health.has_failed();
         if !row.take_in_reply() && !is_throttled && (is_full || has_failed) {
             if self.awaiting(Some(topic), partition).is_some() {
-                self.handle_left_out(index, response);
+                self.handle_left_out(index, summary);
             }
             return;
         }
@@ -312,13 +325,13 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
         }
     }
 
-    fn handle_left_out(&mut self, index: usize, response: &FetchResponse<'_>) {
+    fn handle_left_out(&mut self, index: usize, summary: Summary) {
         let health = &mut self.table[index].health;
         health.end_refusal();
         health.set_last_answer(FetchAnswer::LeftOut);
         // Within a session, leaving it out again would pass for an answer.
         self.session.restart();
-        if response.responses().into_iter().all(|topic| topic.partitions().is_empty()) {
+        if !summary.names_partitions {
             // Such a reply may have come at once, and asking again at once would spin.
             self.back_off(index);
         }
