@@ -50,6 +50,7 @@ mod tests {
     use crate::messages::AnyResponse;
 
     #[test]
+    #[cfg_attr(kafka_terse, ignore = "it finds the field by name, and a terse build has no names")]
     fn it_is_the_field_of_that_name_in_every_version_of_every_api() {
         let (mut random, mut throttled) = (fastrand::Rng::with_seed(1), 0);
         for &api in ApiKey::ALL {

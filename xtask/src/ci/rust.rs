@@ -64,9 +64,7 @@ pub fn test_terse() -> Result<()> {
     ]);
     test.args(["--features", "kafka-group/wire", "--config", "profile.dev.debug=false"]);
     process::set_rustflags(&mut test, &[xtask::TERSE])?;
-    // This test finds a field by its name, and a terse build has no names.
-    let needs_names = "it_is_the_field_of_that_name_in_every_version_of_every_api";
-    process::run(test.args(["--", "--skip", needs_names]))
+    process::run(&mut test)
 }
 
 /// Each library compiles, with no warning, with no feature and with each one alone.
