@@ -1,6 +1,6 @@
 //! Where a [`Tracker`](crate::tracker::Tracker) keeps its tables: inline or on the heap.
 
-use core::ops::DerefMut;
+use core::ops::{DerefMut, Range};
 
 /// A choice of storage. It is implemented by [`Fixed`] and, with the `alloc` feature, `Heap`.
 pub trait Storage: sealed::Tables + 'static {}
@@ -15,6 +15,7 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `PAUSES` | partitions that are paused or resumed one by one |
 /// | `ACK_BLOCKS` | per partition, stretches of 64 offsets that hold an unfinished record |
 /// | `METADATA_BYTES` | the length of a partition's commit metadata |
+/// | `GIVEN_BACK` | per partition, records that were given back and are yet to come again |
 ///
 /// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
 /// `PARTITIONS`, `LINKS`, and then the rest.
@@ -27,20 +28,36 @@ pub struct Fixed<
     const PAUSES: usize = 16,
     const ACK_BLOCKS: usize = 4,
     const METADATA_BYTES: usize = 16,
+    const GIVEN_BACK: usize = 1,
 >;
 
-impl<const T: usize, const P: usize, const N: usize, const W: usize, const A: usize, const M: usize>
-    Storage for Fixed<T, P, N, W, A, M>
+impl<
+    const T: usize,
+    const P: usize,
+    const N: usize,
+    const W: usize,
+    const A: usize,
+    const M: usize,
+    const G: usize,
+> Storage for Fixed<T, P, N, W, A, M, G>
 {
 }
 
-impl<const T: usize, const P: usize, const N: usize, const W: usize, const A: usize, const M: usize>
-    sealed::Tables for Fixed<T, P, N, W, A, M>
+impl<
+    const T: usize,
+    const P: usize,
+    const N: usize,
+    const W: usize,
+    const A: usize,
+    const M: usize,
+    const G: usize,
+> sealed::Tables for Fixed<T, P, N, W, A, M, G>
 {
     type Partitions<E: Sync> = heapless::Vec<E, P>;
     type Topics<E: Sync> = heapless::Vec<E, T>;
     type Pauses<E: Sync> = heapless::Vec<E, W>;
     type Blocks<E: Sync> = heapless::Vec<E, A>;
+    type Retries<E: Sync> = heapless::Vec<E, G>;
     type Name = heapless::String<N>;
     type Metadata = heapless::String<M>;
 }
@@ -58,6 +75,10 @@ impl<E, const N: usize> List<E> for heapless::Vec<E, N> {
     #[inline]
     fn take(&mut self, index: usize) {
         self.remove(index);
+    }
+
+    fn take_all(&mut self, indices: Range<usize>) {
+        self.drain(indices);
     }
 
     fn keep(&mut self, wanted: impl FnMut(&E) -> bool) {
@@ -86,7 +107,7 @@ pub struct Heap;
 mod heap {
     use alloc::{borrow::ToOwned, string::String, vec::Vec};
 
-    use super::{Heap, List, Storage, Text, sealed};
+    use super::{Heap, List, Range, Storage, Text, sealed};
 
     impl Storage for Heap {}
 
@@ -95,6 +116,7 @@ mod heap {
         type Topics<E: Sync> = Vec<E>;
         type Pauses<E: Sync> = Vec<E>;
         type Blocks<E: Sync> = Vec<E>;
+        type Retries<E: Sync> = Vec<E>;
         type Name = String;
         type Metadata = String;
     }
@@ -117,6 +139,10 @@ mod heap {
             self.remove(index);
         }
 
+        fn take_all(&mut self, indices: Range<usize>) {
+            self.drain(indices);
+        }
+
         fn keep(&mut self, wanted: impl FnMut(&E) -> bool) {
             self.retain(wanted);
         }
@@ -136,13 +162,14 @@ mod heap {
 pub(crate) use sealed::{List, Text};
 
 mod sealed {
-    use super::DerefMut;
+    use super::{DerefMut, Range};
 
     pub trait Tables {
         type Partitions<E: Sync>: List<E> + Sync;
         type Topics<E: Sync>: List<E> + Sync;
         type Pauses<E: Sync>: List<E> + Sync;
         type Blocks<E: Sync>: List<E> + Sync;
+        type Retries<E: Sync>: List<E> + Sync;
         type Name: Text;
         type Metadata: Text;
     }
@@ -154,6 +181,7 @@ mod sealed {
 
         fn put(&mut self, index: usize, element: E);
         fn take(&mut self, index: usize);
+        fn take_all(&mut self, indices: Range<usize>);
         fn keep(&mut self, wanted: impl FnMut(&E) -> bool);
 
         #[inline]

@@ -68,6 +68,7 @@ const CONSUMER: &str = "
     fetch.max.wait.ms fetch.min.bytes group.consumer.session.timeout.ms group.id group.instance.id
     group.protocol group.protocol.type group.remote.assignor heartbeat.interval.ms
     interceptor.classes isolation.level max.buffered.bytes max.decompressed.bytes
+    max.in.flight.bytes max.in.flight.records
     max.partition.fetch.bytes max.partitions max.poll.interval.ms max.unfinished.records
     offset.store.method partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms";
 

@@ -66,6 +66,8 @@ pub struct Config {
     pub(super) retry_backoff: Duration,
     pub(super) retry_backoff_max: Duration,
     pub(super) max_unfinished: u32,
+    pub(super) max_in_flight_records: u32,
+    pub(super) max_in_flight_bytes: usize,
     pub(super) max_partitions: u32,
     pub(super) stored_in_group: bool,
 }
@@ -82,6 +84,8 @@ impl Config {
             retry_backoff: Duration::from_millis(100),
             retry_backoff_max: Duration::from_secs(1),
             max_unfinished: 1 << 16,
+            max_in_flight_records: u32::MAX,
+            max_in_flight_bytes: 1 << 30,
             max_partitions: 1 << 20,
             stored_in_group: true,
         }
@@ -136,6 +140,21 @@ impl Config {
         self
     }
 
+    /// `max.in.flight.records`: how many records of all partitions together may await their ack. By
+    /// default only the limit for each partition holds.
+    pub const fn with_max_in_flight_records(mut self, records: u32) -> Self {
+        self.max_in_flight_records = records;
+        self
+    }
+
+    /// `max.in.flight.bytes`: how much memory the application's records may
+    /// [keep alive](super::Tracker::set_bytes_in_flight) before delivery is held back. It does not
+    /// hold while every record is acked. The default is 1 GiB.
+    pub const fn with_max_in_flight_bytes(mut self, bytes: u32) -> Self {
+        self.max_in_flight_bytes = bytes as usize;
+        self
+    }
+
     /// The most partitions, topics and single pauses that growable storage holds. The default is
     /// 1,048,576 of each.
     pub const fn with_max_partitions(mut self, partitions: u32) -> Self {
@@ -161,6 +180,16 @@ impl Config {
         self.commit_policy
     }
 
+    /// `max.unfinished.records`.
+    pub const fn max_unfinished(&self) -> u32 {
+        self.max_unfinished
+    }
+
+    /// `max.in.flight.bytes`.
+    pub const fn max_in_flight_bytes(&self) -> usize {
+        self.max_in_flight_bytes
+    }
+
     /// `auto.offset.reset`.
     pub const fn reset_policy(&self) -> ResetPolicy {
         self.reset_policy
@@ -182,6 +211,8 @@ impl Config {
             ("default.api.timeout.ms", self.commit_timeout.as_millis()),
             ("retry.backoff.ms", self.retry_backoff.as_millis()),
             ("max.unfinished.records", self.max_unfinished.into()),
+            ("max.in.flight.records", self.max_in_flight_records.into()),
+            ("max.in.flight.bytes", self.max_in_flight_bytes as u128),
             ("max.partitions", self.max_partitions.into()),
         ];
         match positive.into_iter().find(|&(_, value)| value == 0) {

@@ -1,12 +1,12 @@
-//! What all parts of the tracker share: the settings, the dirty flags, the serial number and the
-//! random generator.
+//! What all parts of the tracker share: the settings, the dirty flags, the serial number, the work
+//! in flight and the random generator.
 //!
 //! A change to a partition never calls the machines that serve all partitions. It marks their work
 //! as dirty, and they look at the table only then. That is why an idle poll scans nothing.
 
 use core::time::Duration;
 
-use super::config::Config;
+use super::{config::Config, in_flight::InFlight, token::SERIAL_BITS};
 
 /// Work that a change has left for another part of the tracker.
 #[derive(Debug, Clone, Copy)]
@@ -45,19 +45,29 @@ pub(crate) struct Context {
     dirty: u16,
     /// The source of every ticket and token, so that none is ever given out twice.
     serial: u64,
+    /// How often there has come to be more to deliver, with no other change.
+    room_changes: u64,
+    pub in_flight: InFlight,
     random: fastrand::Rng,
 }
 
 impl Context {
     pub const fn new() -> Self {
-        Self { config: Config::new(), dirty: 0, serial: 0, random: fastrand::Rng::with_seed(0) }
+        Self {
+            config: Config::new(),
+            dirty: 0,
+            serial: 0,
+            room_changes: 0,
+            in_flight: InFlight::NONE,
+            random: fastrand::Rng::with_seed(0),
+        }
     }
 
     pub fn configure(&mut self, config: Config, seed: u64) {
         self.config = config;
         self.random.seed(seed);
         // Trackers start at different numbers, so that a receipt from another acks nothing here.
-        self.serial = self.random.u64(..) >> 2;
+        self.serial = self.random.u64(..1 << (SERIAL_BITS - 1));
     }
 
     #[inline]
@@ -88,10 +98,26 @@ impl Context {
         self.serial
     }
 
-    /// The serial number doubles as the revision that the host sees.
     #[inline]
     pub const fn revision(&self) -> u64 {
+        self.serial + self.room_changes
+    }
+
+    /// The serial number doubles as the revision that a network sees.
+    #[inline]
+    pub const fn fetch_revision(&self) -> u64 {
         self.serial
+    }
+
+    /// Tells the host that there may be more to deliver, and nothing else.
+    #[inline]
+    pub fn bump_room(&mut self) {
+        self.room_changes += 1;
+    }
+
+    pub fn set_max_unfinished(&mut self, records: u32) {
+        self.config.max_unfinished = records;
+        self.bump_room();
     }
 
     /// Tells the host that a partition may have become ready to fetch, deliver or hand over.

@@ -168,8 +168,9 @@ fn revoking(rows: &[Partition]) -> impl Iterator<Item = &Partition> {
     rows.iter().filter(|row| row.ownership.is_revoking())
 }
 
-/// Records of an earlier assignment are not waited for, since they would not be committed.
+/// Records of an earlier assignment are not waited for, since they would not be committed. Those that
+/// were given back are left to the next owner.
 fn is_drained(row: &Partition) -> bool {
     row.ownership.unreported_ending() != Some(Ending::Revoked)
-        && (row.progress.unfinished() == 0 || row.progress.is_late())
+        && (row.progress.out() == 0 || row.progress.is_late())
 }

@@ -12,6 +12,12 @@
 //! | processed | [`Tracker::ack`] | the lowest unfinished record |
 //! | committed | the coordinator's answer | where the next owner starts |
 //!
+//! # Runs
+//!
+//! A host that hands out a whole batch need not call for each record. It
+//! [delivers a run](Tracker::deliver_run), and [ends it](Tracker::end_run) with how far the
+//! application has got. Acks can come [in runs](Tracker::ack_run) too.
+//!
 //! # The calling contract
 //!
 //! The host owns the sockets, the clock and the group membership. Calls may come in any order.
@@ -64,8 +70,8 @@
 // How the code is laid out. Each layer uses only those below it.
 //
 // 1. `api` is `Tracker` itself. It passes each call on to the parts.
-// 2. `committer`, `lookups`, `hand_over`, `leader_check`, `topic_check`, `reporter` and `pause` are
-//    the machines that serve all partitions at once.
+// 2. `committer`, `lookups`, `hand_over`, `leader_check`, `topic_check`, `redelivery`, `reporter` and
+//    `pause` are the machines that serve all partitions at once.
 // 3. `view`, `request` and `event` are what the host sees of the table.
 // 4. `table` holds the topics and the partitions.
 // 5. `partition` is the state of one partition, and every change to it.
@@ -80,6 +86,7 @@ mod context;
 mod error;
 mod event;
 mod hand_over;
+mod in_flight;
 mod leader_check;
 mod lookups;
 mod message;
@@ -87,6 +94,7 @@ mod notice;
 mod partition;
 mod pause;
 mod position;
+mod redelivery;
 mod reporter;
 mod request;
 mod table;

@@ -11,6 +11,7 @@ use super::{
     partition::{
         Partition,
         details::Details,
+        given_back::{Retries, Retry},
         transitions::PartitionMut,
         window::{Block, Window},
     },
@@ -88,6 +89,10 @@ impl<S: Storage> Table<S> {
     #[inline]
     pub fn with_window(&mut self, slot: usize) -> (&mut Partition, &mut Window<S::Blocks<Block>>) {
         (&mut self.rows[slot], &mut self.details[slot].window)
+    }
+
+    pub fn retries_mut(&mut self, slot: usize) -> &mut Retries<S::Retries<Retry>> {
+        &mut self.details[slot].retries
     }
 
     /// A partition, for a transition.

@@ -3,6 +3,8 @@
 //! Each holds a serial number that is never given out twice. A partition takes a new number when
 //! its tokens must stop counting, so a stale token cannot harm newer state.
 
+use core::ops::Range;
+
 /// The right to fetch and deliver a partition's records from its present position.
 ///
 /// Keep it with each fetch and with the data that the fetch brings. It goes stale when the
@@ -28,14 +30,56 @@ impl ReadToken {
 pub struct Receipt {
     pub(super) slot: u32,
     pub(super) generation: i32,
-    pub(super) serial: u64,
+    /// The serial number, with the attempt in the bits above it, so that a receipt is three words.
+    pub(super) stamp: u64,
     pub(super) offset: i64,
 }
 
+/// How many bits a serial number has.
+pub(super) const SERIAL_BITS: u32 = 48;
+
 impl Receipt {
+    /// A receipt that acks nothing, for a record that is made in a test.
+    pub const fn unissued(offset: i64) -> Self {
+        Self { slot: u32::MAX, generation: -1, stamp: 0, offset }
+    }
+
     /// The record's offset.
+    #[inline]
     pub const fn offset(self) -> i64 {
         self.offset
+    }
+
+    /// The [index](ReadToken::index) of the record's partition.
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.slot as usize
+    }
+
+    /// How often the record has been [given back](super::Tracker::give_back), up to 65,535.
+    #[inline]
+    pub const fn attempt(self) -> u32 {
+        (self.stamp >> SERIAL_BITS) as u32
+    }
+
+    #[inline]
+    pub(super) const fn serial(self) -> u64 {
+        self.stamp & ((1 << SERIAL_BITS) - 1)
+    }
+
+    pub(super) fn with_attempt(self, attempt: u16) -> Self {
+        Self { stamp: self.serial() | u64::from(attempt) << SERIAL_BITS, ..self }
+    }
+
+    /// Stands for this record and the later ones of its partition that lie before the offset `end`.
+    #[inline]
+    pub const fn until(self, end: i64) -> Receipts {
+        Receipts { first: Self { stamp: self.serial(), ..self }, end }
+    }
+
+    /// Stands for this record and all earlier ones of its partition.
+    pub const fn and_earlier(self) -> Receipts {
+        Self { offset: 0, ..self }.until(self.offset.saturating_add(1))
     }
 
     /// The [generation](super::Tracker::set_generation) that granted the record's partition. A
@@ -46,26 +90,33 @@ impl Receipt {
     }
 }
 
-/// Makes the receipts of the records after the [held](super::Tracker::held) one, for a host that
-/// hands out several in order and only then [delivers](super::Tracker::deliver) the last. Keep it
-/// from the application.
-#[derive(Debug)]
+/// Stands for the first delivery of all records in a range of one partition's offsets, so that they
+/// can be [acked at once](super::Tracker::ack_run).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Receipts {
-    last: Receipt,
+    pub(super) first: Receipt,
+    end: i64,
 }
 
 impl Receipts {
-    pub(super) const fn after(last: Receipt) -> Self {
-        Self { last }
+    /// The offsets.
+    #[inline]
+    pub const fn offsets(&self) -> Range<i64> {
+        self.first.offset..self.end
     }
 
-    /// The receipt of the next record, unless its offset is not beyond the last one's.
+    /// The receipt for an offset of the same partition. It acks nothing unless a record was delivered
+    /// there.
     #[inline]
-    pub fn next(&mut self, offset: i64) -> Option<Receipt> {
-        (offset > self.last.offset).then(|| {
-            self.last.offset = offset;
-            self.last
-        })
+    pub const fn at(&self, offset: i64) -> Receipt {
+        Receipt { offset, ..self.first }
+    }
+
+    /// The last, and those before it.
+    #[inline]
+    pub(super) fn split_last(self) -> Option<(Self, Receipt)> {
+        let last = self.offsets().next_back()?;
+        Some((self.first.until(last), self.at(last)))
     }
 }
 
@@ -78,6 +129,6 @@ pub enum Acked {
     /// The partition is no longer ours. The work is remembered, and is committed if the partition
     /// comes back with its committed offset unchanged.
     Late,
-    /// Nothing: the record was acked before, or the partition has started again elsewhere.
+    /// Nothing: the record was acked or given back before, or the partition has started again elsewhere.
     Stale,
 }

@@ -23,6 +23,7 @@ trait Texts: Sync {
     fn topic(&self, topic: usize) -> (&str, [u8; 16]);
     fn metadata(&self, slot: usize) -> &str;
     fn committed_metadata(&self, slot: usize) -> Option<&str>;
+    fn lowest_out(&self, slot: usize) -> Option<i64>;
 }
 
 impl<S: Storage> Texts for Table<S> {
@@ -36,6 +37,10 @@ impl<S: Storage> Texts for Table<S> {
 
     fn committed_metadata(&self, slot: usize) -> Option<&str> {
         self.details(slot).committed_metadata()
+    }
+
+    fn lowest_out(&self, slot: usize) -> Option<i64> {
+        self.details(slot).window.lowest_out()
     }
 }
 
@@ -193,6 +198,11 @@ impl<'a> PartitionView<'a> {
         ReadToken { slot: self.slot as u32, serial: self.row.progress.read_serial() }
     }
 
+    /// Whether it is ours to stay, and needs nothing but fetches. It may be paused.
+    pub fn is_reading(&self) -> bool {
+        self.row.is_reading()
+    }
+
     /// Where to fetch from, if it should be fetched now.
     pub fn fetchable(&self) -> Option<Position> {
         let row = self.row;
@@ -238,18 +248,14 @@ impl<'a> PartitionView<'a> {
         self.row.progress.is_late() && self.row.ownership.is_owned()
     }
 
-    /// How many records await their ack.
+    /// How many records await their ack, those that were given back included.
     pub fn unfinished(&self) -> u32 {
         self.row.progress.unfinished()
     }
 
-    /// The offset of the oldest record that awaits its ack.
+    /// The offset of the oldest record that the application has neither acked nor given back.
     pub fn lowest_unfinished(&self) -> Option<i64> {
-        self.row
-            .progress
-            .processed()
-            .filter(|_| self.row.progress.unfinished() > 0)
-            .map(|it| it.offset)
+        self.texts.lowest_out(self.slot)
     }
 
     /// The high watermark at the last fetch.

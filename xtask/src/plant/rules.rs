@@ -107,8 +107,9 @@ pub const RULES: &[Fault] = &[
     Fault {
         name: "a record carries the latest generation, and not the one that granted it",
         file: "kafka-offsets/src/tracker/api/records.rs",
-        right: "row.ownership.generation()",
-        wrong: "if PLANTED { self.reporter.generation() } else { row.ownership.generation() }",
+        right: "row.receipt(token.index(), first.offset)",
+        wrong: "{ let it = row.receipt(token.index(), first.offset); \
+                if PLANTED { Receipt { generation: self.reporter.generation(), ..it } } else { it } }",
     },
     Fault {
         name: "a new generation is shown before the loss is told",

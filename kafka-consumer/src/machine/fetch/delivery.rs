@@ -227,7 +227,7 @@ impl Delivery {
         tracker: &Tracker<S::Offsets>,
     ) -> Option<Lease> {
         let row = &table[self.current?];
-        let (receipts, open) = (tracker.receipts_after_held()?, row.queue.open_batch()?);
+        let (receipts, open) = (tracker.held()?.until(i64::MAX), row.queue.open_batch()?);
         let start = if open.cursor.is_decompressed() { 0 } else { row.queue.front()?.start };
         Lease::new(row.token(), open, start as usize, receipts)
     }

@@ -53,6 +53,8 @@ pub(in crate::machine) struct Health {
     /// Where the last open transaction that held the partition up starts.
     transaction_start: i64,
     transaction_timer: TroubleTimer,
+    /// When a broker last gave or confirmed the end of the log.
+    log_end_seen_at: Option<Duration>,
 }
 
 impl Health {
@@ -66,7 +68,17 @@ impl Health {
         refusal_timer: TroubleTimer::STOPPED,
         transaction_start: -1,
         transaction_timer: TroubleTimer::STOPPED,
+        log_end_seen_at: None,
     };
+
+    #[allow(dead_code)]
+    pub fn log_end_seen_at(&self) -> Option<Duration> {
+        self.log_end_seen_at
+    }
+
+    pub fn note_log_end_seen(&mut self, now: Duration) {
+        self.log_end_seen_at = Some(now);
+    }
 
     pub fn last_answer(&self) -> FetchAnswer {
         self.last_answer

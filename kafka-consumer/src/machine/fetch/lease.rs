@@ -59,7 +59,7 @@ impl Lease {
         }
         let bytes = &buffer[self.start..];
         let record = self.cursor.next(bytes).ok()??;
-        let taken = match self.receipts.next(record.offset()) {
+        let taken = match Some(self.receipts.at(record.offset())) {
             Some(receipt) if receipt.offset() < self.end => take(record, receipt),
             _ => None,
         };
@@ -75,33 +75,4 @@ impl Lease {
 fn step_back(mut cursor: Cursor, remaining: u32, bytes: &[u8]) -> Cursor {
     while cursor.remaining() > remaining && cursor.next(bytes).is_ok() {}
     cursor
-}
-
-#[test]
-fn a_record_that_is_refused_is_left_to_the_machine() {
-    use kafka_offsets::Fixed;
-    use kafka_offsets::tracker::{Config, Position, Target, Tracker};
-    use kafka_wire::records::{BatchBuilder, NewRecord};
-
-    let mut buffer = [0; 256];
-    let mut builder = BatchBuilder::new(&mut buffer).unwrap();
-    (0..6).for_each(|_| builder.push(NewRecord::new(0)).unwrap());
-    let batch = builder.finish();
-    let mut tracker = Tracker::<Fixed>::new(Config::new(), 0).unwrap();
-    tracker.assign("t", 0).unwrap();
-    tracker.seek("t", 0, Target::offset(0)).unwrap();
-    tracker.poll_event().unwrap();
-    let token = tracker.partition("t", 0).unwrap().reading();
-    let mut cursor = batch.cursor().unwrap();
-    cursor.next(batch.bytes()).unwrap();
-    tracker.deliver(token, Position::at(0)).unwrap();
-
-    // How many records are accepted, those that the lease gives, and the one that it leaves.
-    for (accepted, given, left) in [(2, &[1, 2][..], 3), (9, &[1, 2, 3, 4], 5)] {
-        let receipts = tracker.receipts_after_held().unwrap();
-        let mut lease = Lease { token, cursor, origin: cursor, start: 0, receipts, end: 6 };
-        let take = |_: Record<'_>, it: Receipt| Some(it.offset()).filter(|&it| it <= accepted);
-        assert!((0..9).filter_map(|_| lease.next(batch.bytes(), take)).eq(given.iter().copied()));
-        assert_eq!(lease.cursor.next(batch.bytes()).unwrap().unwrap().offset(), left);
-    }
 }

@@ -304,6 +304,10 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
         if has_failed {
             return;
         }
+        // A session's reply leaves a partition out only if its log ends where it did.
+        if !is_throttled {
+            row.health.note_log_end_seen(self.now);
+        }
         let is_behind = self.cx.tracker.partition_at(token).is_some_and(|view| {
             view.log_end() > view.fetched().map(Position::offset) && view.held_up_by().is_none()
         });

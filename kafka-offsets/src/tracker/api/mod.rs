@@ -6,6 +6,7 @@
 mod assignment;
 mod commits;
 mod events;
+mod given_back;
 mod metadata;
 mod queries;
 mod records;
@@ -16,7 +17,8 @@ use core::time::Duration;
 use super::{
     committer::Committer, config::Config, context::Context, error::ConfigError,
     hand_over::HandOver, leader_check::LeaderCheck, lookups::Lookups, pause::Pauses,
-    reporter::Reporter, table::Table, token::Receipt, topic_check::TopicCheck,
+    redelivery::Redelivery, reporter::Reporter, table::Table, token::Receipt,
+    topic_check::TopicCheck,
 };
 use crate::Storage;
 
@@ -30,6 +32,7 @@ pub struct Tracker<S: Storage> {
     leader_check: LeaderCheck,
     lookups: Lookups,
     hand_over: HandOver,
+    redelivery: Redelivery,
     reporter: Reporter,
     /// In in-order mode, the record that was delivered last, until asking for more acks it.
     held: Option<Receipt>,
@@ -56,6 +59,7 @@ impl<S: Storage> Tracker<S> {
             leader_check: LeaderCheck::IDLE,
             lookups: Lookups::IDLE,
             hand_over: HandOver::IDLE,
+            redelivery: Redelivery::IDLE,
             reporter: Reporter::NEW,
             held: None,
         }
@@ -77,6 +81,7 @@ impl<S: Storage> Tracker<S> {
         [
             self.committer.timeout(&self.table, &self.cx),
             self.lookups.timeout(),
+            self.redelivery.timeout(),
             self.hand_over.timeout(&self.cx),
             self.topic_check.timeout(),
             self.leader_check.timeout(&self.cx),
@@ -89,6 +94,7 @@ impl<S: Storage> Tracker<S> {
     /// Lets time pass. Calling it early or often does no harm.
     pub fn handle_timeout(&mut self, now: Duration) {
         self.lookups.handle_timeout(now);
+        self.redelivery.handle_timeout(now, &mut self.cx);
         self.topic_check.handle_timeout(now);
         self.committer.handle_timeout(now, &mut self.table, &mut self.cx);
         self.advance_hand_over(now);

@@ -1,12 +1,15 @@
 //! The calls on the path of every record: fetched, delivered, acked. A token or a receipt holds
 //! its partition's slot, so none of them searches the table.
 
+use core::num::NonZeroU32;
+
 use super::Tracker;
 use crate::{
     Storage,
     tracker::{
         config::AckMode,
         context::Dirty,
+        partition::window::{Block, Window},
         position::{OffsetAndEpoch, Position},
         token::{Acked, ReadToken, Receipt, Receipts},
     },
@@ -53,14 +56,42 @@ impl<S: Storage> Tracker<S> {
     }
 
     /// The offset from which records may be delivered now. There is none while the partition is
-    /// paused, being revoked, has its window full or is
+    /// paused, being revoked, has no [room](Self::room) or is
     /// [committing its start](crate::tracker::PartitionView::is_committing_start), or when the
     /// token is stale.
     #[inline]
     pub fn deliverable(&self, token: ReadToken) -> Option<i64> {
         let slot = self.table.find_by_token(token)?;
         let row = &self.table.rows()[slot];
-        (row.may_deliver() && self.has_room(slot)).then_some(row.progress.delivered().offset)
+        (row.may_deliver() && self.room_at(slot) > 0).then_some(row.progress.delivered().offset)
+    }
+
+    /// How many records of a [deliverable](Self::deliverable) partition fit under the limits on
+    /// unfinished work, if their offsets follow each other.
+    #[inline]
+    pub fn room(&self, token: ReadToken) -> u32 {
+        self.deliverable(token).map_or(0, |_| self.room_at(token.index()))
+    }
+
+    /// Whether the limit on work in flight holds all partitions back.
+    #[inline]
+    pub fn is_at_limit(&self) -> bool {
+        self.cx.in_flight.room(self.cx.config()) == 0
+    }
+
+    /// Says how much memory the application keeps alive for its records, which only the host knows.
+    #[inline]
+    pub fn set_bytes_in_flight(&mut self, bytes: usize) {
+        let was_at_limit = self.is_at_limit();
+        self.cx.in_flight.set_bytes(bytes);
+        if was_at_limit && !self.is_at_limit() {
+            self.cx.bump_room();
+        }
+    }
+
+    /// Changes [`Config::with_max_unfinished`](crate::tracker::Config::with_max_unfinished).
+    pub fn set_max_unfinished(&mut self, records: NonZeroU32) {
+        self.cx.set_max_unfinished(records.get());
     }
 
     /// Hands the record at `record` to the application. It is refused when the partition is not
@@ -69,20 +100,60 @@ impl<S: Storage> Tracker<S> {
     /// In in-order mode this acks the record before it.
     #[inline]
     pub fn deliver(&mut self, token: ReadToken, record: Position) -> Option<Receipt> {
-        let record = OffsetAndEpoch::from(record);
         self.ack_held();
-        self.deliverable(token).filter(|&from| from <= record.offset)?;
-        let next = OffsetAndEpoch { offset: record.offset.checked_add(1)?, ..record };
-        let (row, window) = self.table.with_window(token.index());
-        row.deliver(window, record, next);
-        let receipt = Receipt {
-            slot: token.slot,
-            generation: row.ownership.generation(),
-            serial: row.progress.receipt_serial(),
-            offset: record.offset,
-        };
-        self.held = (self.cx.config().ack_mode == AckMode::InOrder).then_some(receipt);
+        let receipt = self.deliver_run(token, record, 1)?.at(record.offset());
+        self.hold(receipt);
         Some(receipt)
+    }
+
+    /// Counts `count` records from `first` on as delivered, whose offsets follow each other. It is
+    /// refused if they do not [fit](Self::room), or the partition has passed the first.
+    ///
+    /// Each needs an ack, unless [`end_run`](Self::end_run) says otherwise.
+    #[inline]
+    pub fn deliver_run(
+        &mut self,
+        token: ReadToken,
+        first: Position,
+        count: u32,
+    ) -> Option<Receipts> {
+        let first = OffsetAndEpoch::from(first);
+        self.deliverable(token).filter(|&from| from <= first.offset)?;
+        let end = first.offset.checked_add(count.into())?;
+        if !(1..=self.room_at(token.index())).contains(&count) {
+            return None;
+        }
+        let (row, window) = self.table.with_window(token.index());
+        row.deliver(window, first, end);
+        self.cx.in_flight.add(count);
+        Some(row.receipt(token.index(), first.offset).until(end))
+    }
+
+    /// Says what became of a partition's last run. Until then the host may pass on acks and runs of
+    /// other partitions, and must make no other call.
+    ///
+    /// The application has taken the records before `next`, and the rest are to be delivered again.
+    /// Those in `borrowed` it took one after the other, as with [`deliver`](Self::deliver). So in
+    /// in-order mode the last of them is held, and the others are acked.
+    ///
+    /// Gives the number of records that were not taken.
+    pub fn end_run(&mut self, token: ReadToken, next: Position, borrowed: Receipts) -> u32 {
+        let mut untaken = 0;
+        if let Some(slot) = self.table.find_by_token(token)
+            && next.offset() < self.table.rows()[slot].progress.delivered().offset
+        {
+            let (row, window) = self.table.with_window(slot);
+            untaken = row.progress.put_back(window, next.into());
+            self.cx.in_flight.remove(untaken);
+            self.cx.bump_room();
+        }
+        if let Some((earlier, last)) = borrowed.split_last()
+            && self.cx.config().ack_mode == AckMode::InOrder
+        {
+            self.ack_run(earlier);
+            self.hold(last);
+        }
+        untaken
     }
 
     /// The *held* record: the one that was delivered last, which asking for more will ack. There is
@@ -90,11 +161,6 @@ impl<S: Storage> Tracker<S> {
     #[inline]
     pub const fn held(&self) -> Option<Receipt> {
         self.held
-    }
-
-    /// The source of receipts for the records that follow the held one, if there is one.
-    pub fn receipts_after_held(&self) -> Option<Receipts> {
-        self.held.map(Receipts::after)
     }
 
     /// The held record will outlive the next one, so it needs an [`ack`](Self::ack) of its own
@@ -114,22 +180,13 @@ impl<S: Storage> Tracker<S> {
     /// Marks a record as processed. It always fits, and never fails.
     #[inline]
     pub fn ack(&mut self, receipt: Receipt) -> Acked {
-        let slot = receipt.slot as usize;
-        let row = self.table.rows().get(slot);
-        if row.is_none_or(|row| row.progress.receipt_serial() != receipt.serial) {
-            return Acked::Stale;
-        }
-        let was_full = !self.has_room(slot);
-        let (row, window) = self.table.with_window(slot);
-        if !row.progress.ack(window, receipt.offset) {
-            return Acked::Stale;
-        }
-        let acked = if row.progress.is_late() { Acked::Late } else { Acked::Processed };
-        // A reset and a hand-over both wait for the last record that is out.
-        if was_full || (!row.is_reading() && row.progress.unfinished() == 0) {
-            self.unblock();
-        }
-        acked
+        self.finish(receipt, |window| window.remove(receipt.offset, receipt.attempt()).into())
+    }
+
+    /// Marks records as processed, but for those that were [given back](Self::give_back). It is
+    /// [`Acked::Stale`] only if that changes nothing.
+    pub fn ack_run(&mut self, receipts: Receipts) -> Acked {
+        self.finish(receipts.first, |window| window.remove_all(receipts.offsets()))
     }
 
     /// The application asks for more: in in-order mode, that acks the held record.
@@ -147,16 +204,64 @@ impl<S: Storage> Tracker<S> {
         self.cx.revision()
     }
 
+    /// As [`revision`](Self::revision), but it stands still when there is only more to deliver, as
+    /// after most acks. A network need not look again for that.
     #[inline]
-    fn has_room(&self, slot: usize) -> bool {
-        self.table.rows()[slot].progress.unfinished() < self.cx.config().max_unfinished
-            && self.table.details(slot).window.has_room()
+    pub const fn fetch_revision(&self) -> u64 {
+        self.cx.fetch_revision()
     }
 
-    #[cold]
-    fn unblock(&mut self) {
-        self.cx.bump_revision();
-        self.cx.mark(Dirty::Lookups);
-        self.cx.mark(Dirty::HandOver);
+    #[inline]
+    fn hold(&mut self, receipt: Receipt) {
+        self.held = (self.cx.config().ack_mode == AckMode::InOrder).then_some(receipt);
+    }
+
+    /// Acks what `remove` takes out of the window of a receipt's partition.
+    #[inline]
+    fn finish(
+        &mut self,
+        receipt: Receipt,
+        remove: impl FnOnce(&mut Window<S::Blocks<Block>>) -> u32,
+    ) -> Acked {
+        let slot = receipt.index();
+        let row = self.table.rows().get(slot);
+        if row.is_none_or(|row| row.progress.receipt_serial() != receipt.serial()) {
+            return Acked::Stale;
+        }
+        let was_full = self.room_at(slot) == 0;
+        let (row, window) = self.table.with_window(slot);
+        let count = remove(window);
+        if count == 0 {
+            return Acked::Stale;
+        }
+        row.progress.finish(count, window.lowest());
+        let acked = if row.progress.is_late() { Acked::Late } else { Acked::Processed };
+        if acked == Acked::Processed {
+            self.cx.in_flight.remove(count);
+        }
+        if was_full {
+            self.cx.bump_room();
+        }
+        self.note_if_drained(slot);
+        acked
+    }
+
+    #[inline]
+    fn room_at(&self, slot: usize) -> u32 {
+        let (config, unfinished) =
+            (self.cx.config(), self.table.rows()[slot].progress.unfinished());
+        let own = config.max_unfinished.saturating_sub(unfinished);
+        own.min(self.table.details(slot).window.room()).min(self.cx.in_flight.room(config))
+    }
+
+    /// A reset and a hand-over both wait for the last record that is out.
+    #[inline]
+    pub(super) fn note_if_drained(&mut self, slot: usize) {
+        let row = &self.table.rows()[slot];
+        if !row.is_reading() && row.progress.out() == 0 {
+            self.cx.bump_revision();
+            self.cx.mark(Dirty::Lookups);
+            self.cx.mark(Dirty::HandOver);
+        }
     }
 }

@@ -1,11 +1,15 @@
 //! The parts of a partition whose types depend on the storage. They are kept in a table of their
 //! own, so that the rules and the public views need not be generic.
 
-use super::window::{Block, Window};
+use super::{
+    given_back::{Retries, Retry},
+    window::{Block, Window},
+};
 use crate::{Storage, storage::Text, tracker::error::Error};
 
 pub(crate) struct Details<S: Storage> {
     pub window: Window<S::Blocks<Block>>,
+    pub retries: Retries<S::Retries<Retry>>,
     /// The text that is stored with our commits.
     metadata: S::Metadata,
     /// The text that was stored with the committed offset when we took the partition over.
@@ -13,8 +17,12 @@ pub(crate) struct Details<S: Storage> {
 }
 
 impl<S: Storage> Details<S> {
-    pub const EMPTY: Self =
-        Self { window: Window::EMPTY, metadata: Text::EMPTY, committed_metadata: None };
+    pub const EMPTY: Self = Self {
+        window: Window::EMPTY,
+        retries: Retries::EMPTY,
+        metadata: Text::EMPTY,
+        committed_metadata: None,
+    };
 
     pub fn metadata(&self) -> &str {
         &self.metadata
@@ -36,6 +44,7 @@ impl<S: Storage> Details<S> {
 /// What a transition does to the [`Details`] of any storage.
 pub(crate) trait AnyDetails {
     fn clear_window(&mut self);
+    fn clear_retries(&mut self);
     fn clear_metadata(&mut self);
     /// A text that is too long for the storage counts as none.
     fn set_committed_metadata(&mut self, metadata: Option<&str>);
@@ -44,6 +53,10 @@ pub(crate) trait AnyDetails {
 impl<S: Storage> AnyDetails for Details<S> {
     fn clear_window(&mut self) {
         self.window.clear();
+    }
+
+    fn clear_retries(&mut self) {
+        self.retries.clear();
     }
 
     fn clear_metadata(&mut self) {

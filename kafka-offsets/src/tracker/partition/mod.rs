@@ -8,6 +8,7 @@
 pub(super) mod answers;
 pub(super) mod commit;
 pub(super) mod details;
+pub(super) mod given_back;
 pub(super) mod leader;
 pub(super) mod metadata;
 mod notices;
@@ -31,6 +32,7 @@ use super::{
     message::{Destination, LastAnswer, Need, RequestKind, Ticket},
     notice::Notice,
     position::OffsetAndEpoch,
+    token::Receipt,
 };
 use crate::storage::List;
 
@@ -98,20 +100,27 @@ impl Partition {
         self.ownership.is_active() && !is_blocked
     }
 
-    /// Counts a record as delivered. `next` is the position after it.
+    /// Counts the records from `first` until the offset `end` as delivered.
     #[inline]
     pub fn deliver(
         &mut self,
         window: &mut Window<impl List<Block>>,
-        record: OffsetAndEpoch,
-        next: OffsetAndEpoch,
+        first: OffsetAndEpoch,
+        end: i64,
     ) {
-        window.insert(record);
+        window.insert(first.offset..end, first.leader_epoch);
         if self.progress.unfinished() == 0 {
             // To take a record is to be done with `Assigned`, even with no poll for events between.
             self.ownership.finish_event();
         }
-        self.progress.deliver(record, next);
+        self.progress.deliver(first, end);
+    }
+
+    /// The receipt for the first delivery of a record.
+    #[inline]
+    pub fn receipt(&self, slot: usize, offset: i64) -> Receipt {
+        let (generation, serial) = (self.ownership.generation(), self.progress.receipt_serial());
+        Receipt { slot: slot as u32, generation, stamp: serial, offset }
     }
 
     /// The lookup that it needs now, and who can answer it.

@@ -20,6 +20,8 @@ pub(crate) struct Progress {
     processed: Option<OffsetAndEpoch>,
     /// How many records await their ack.
     unfinished: u32,
+    /// Of those, how many were given back and are yet to come again.
+    given_back: u32,
     /// The high watermark.
     log_end: Option<i64>,
     /// Under `read_committed`, the last stable offset.
@@ -43,6 +45,7 @@ impl Progress {
         delivered: OffsetAndEpoch::at(0),
         processed: None,
         unfinished: 0,
+        given_back: 0,
         log_end: None,
         stable_end: None,
         is_late: false,
@@ -78,6 +81,18 @@ impl Progress {
     #[inline]
     pub fn unfinished(&self) -> u32 {
         self.unfinished
+    }
+
+    /// How many records the application has.
+    #[inline]
+    pub fn out(&self) -> u32 {
+        self.unfinished - self.given_back
+    }
+
+    /// How many records count towards the limit on work in flight. Late ones do not, since the
+    /// application may drop them without an ack.
+    pub(super) fn in_flight(&self) -> u32 {
+        if self.is_late { 0 } else { self.unfinished }
     }
 
     pub fn log_end(&self) -> Option<i64> {
@@ -125,28 +140,42 @@ impl Progress {
         }
     }
 
-    /// Counts a record as unfinished. `next` is the position after it.
+    /// Counts the records from `first` until the offset `end` as unfinished.
     #[inline]
-    pub(super) fn deliver(&mut self, record: OffsetAndEpoch, next: OffsetAndEpoch) {
+    pub(super) fn deliver(&mut self, first: OffsetAndEpoch, end: i64) {
         if self.unfinished == 0 {
-            (self.processed, self.has_moved) = (Some(record), true);
+            (self.processed, self.has_moved) = (Some(first), true);
         }
-        self.unfinished += 1;
-        self.delivered = next;
-        if self.fetched.offset < next.offset {
-            self.fetched = next;
+        self.unfinished += (end - first.offset) as u32;
+        self.delivered = OffsetAndEpoch { offset: end, ..first };
+        if self.fetched.offset < end {
+            self.fetched = self.delivered;
         }
     }
 
-    /// Counts a record as processed, and says whether it was unfinished.
+    /// The records from `next` on were not delivered after all. Gives their number.
+    pub fn put_back(&mut self, window: &mut Window<impl List<Block>>, next: OffsetAndEpoch) -> u32 {
+        let count = window.remove_all(next.offset..self.delivered.offset);
+        self.delivered = next;
+        self.finish(count, window.lowest());
+        count
+    }
+
+    /// So many records have left the window, in which `lowest` is now the oldest.
     #[inline]
-    pub fn ack(&mut self, window: &mut Window<impl List<Block>>, offset: i64) -> bool {
-        if !window.remove(offset) {
-            return false;
-        }
-        self.unfinished -= 1;
-        self.processed = Some(window.lowest().unwrap_or(self.delivered));
-        true
+    pub fn finish(&mut self, count: u32, lowest: Option<OffsetAndEpoch>) {
+        self.unfinished -= count;
+        self.processed = Some(lowest.unwrap_or(self.delivered));
+    }
+
+    pub fn give_back(&mut self, window: &mut Window<impl List<Block>>, offset: i64) {
+        window.set_given_back(offset, true);
+        self.given_back += 1;
+    }
+
+    pub fn deliver_again(&mut self, window: &mut Window<impl List<Block>>, offset: i64) {
+        window.set_given_back(offset, false);
+        self.given_back -= 1;
     }
 
     pub fn set_log_end(&mut self, offset: i64) {
@@ -170,7 +199,8 @@ impl Progress {
     /// Forgets what was delivered too. Earlier receipts go stale.
     pub(super) fn drop_delivered(&mut self, serial: u64) {
         self.drop_fetched(serial);
-        (self.receipt_serial, self.processed, self.unfinished) = (serial, None, 0);
+        (self.receipt_serial, self.processed) = (serial, None);
+        (self.unfinished, self.given_back) = (0, 0);
         (self.is_late, self.stable_end, self.was_left_unread) = (false, None, false);
     }
 

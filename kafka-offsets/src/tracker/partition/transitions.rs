@@ -70,12 +70,14 @@ impl<'a> PartitionMut<'a> {
         if row.ownership.give_up(ending) {
             self.cx.mark(Dirty::EndingEvent);
         }
+        self.cx.in_flight.remove(row.progress.in_flight());
         row.progress.mark_late();
         row.progress.drop_fetched(self.cx.next_serial());
         row.commit.set_has_new_metadata(false);
         row.commit.set_blocks_delivery(false);
         row.leader.end_check(self.cx);
         self.details.clear_metadata();
+        self.details.clear_retries();
         self.set_phase(Phase::RESUMING);
     }
 
@@ -275,9 +277,11 @@ impl<'a> PartitionMut<'a> {
 
     /// Forgets what was fetched and delivered, so that all tokens and receipts are stale.
     pub(super) fn drop_delivered(&mut self) {
+        self.cx.in_flight.remove(self.row.progress.in_flight());
         self.row.progress.drop_delivered(self.cx.next_serial());
         self.row.commit.set_blocks_delivery(false);
         self.details.clear_window();
+        self.details.clear_retries();
         // A hand-over may have been waiting for those records.
         self.cx.mark(Dirty::HandOver);
     }

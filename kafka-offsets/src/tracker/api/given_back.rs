@@ -1,0 +1,74 @@
+//! The calls by which a record is given back, and delivered again.
+
+use core::time::Duration;
+
+use super::Tracker;
+use crate::{
+    Storage,
+    storage::List,
+    tracker::{error::Error, partition::given_back::Retry, token::Receipt},
+};
+
+impl<S: Storage> Tracker<S> {
+    /// The application cannot finish a record now, and wants it again at `due`. Its partition goes
+    /// on meanwhile. The host keeps the record's contents until
+    /// [`poll_given_back`](Self::poll_given_back) names it.
+    ///
+    /// The record stays unfinished, so no commit passes it, and this receipt no longer acks it. A
+    /// hand-over does not wait for it: the next owner then starts with it.
+    ///
+    /// Says whether it was [unfinished](Self::is_unfinished). If not, nothing changes.
+    pub fn give_back(&mut self, receipt: Receipt, due: Duration) -> Result<bool, Error> {
+        let slot = receipt.index();
+        let is_unfinished = self.is_unfinished(receipt);
+        if is_unfinished && !self.table.details(slot).retries.has_room() {
+            let capacity = <S::Retries<Retry>>::CAPACITY;
+            return Err(Error::Full { table: "GIVEN_BACK", capacity });
+        }
+        // Even in a partition that is gone, asking for more must not make late work of it.
+        self.held.take_if(|held| *held == receipt);
+        if is_unfinished {
+            let (offset, attempt) =
+                (receipt.offset, u16::try_from(receipt.attempt() + 1).unwrap_or(u16::MAX));
+            self.table.retries_mut(slot).push(Retry { due, offset, attempt });
+            let (row, window) = self.table.with_window(slot);
+            row.progress.give_back(window, offset);
+            self.redelivery.add(due);
+            self.note_if_drained(slot);
+        }
+        Ok(is_unfinished)
+    }
+
+    /// Whether [`poll_given_back`](Self::poll_given_back) has a record.
+    #[inline]
+    pub fn is_given_back_due(&mut self, now: Duration) -> bool {
+        self.redelivery.find_due(now, &self.table, &mut self.cx).is_some()
+    }
+
+    /// Delivers a record again that was given back and is due, unless its partition is paused or
+    /// being revoked. Only an [`ack`](Self::ack) of this new receipt finishes it, in any ack mode.
+    ///
+    /// The limits on unfinished records do not hold it back, since it counts towards them already.
+    pub fn poll_given_back(&mut self, now: Duration) -> Option<Receipt> {
+        let (slot, retry) = self.redelivery.take_due(now, &mut self.table, &mut self.cx)?;
+        let (row, window) = self.table.with_window(slot);
+        row.progress.deliver_again(window, retry.offset);
+        Some(row.receipt(slot, retry.offset).with_attempt(retry.attempt))
+    }
+
+    /// Whether a receipt's partition is ours, and has not moved since. Once that is no longer so, a
+    /// host may drop the records that were given back.
+    pub fn is_current(&self, receipt: Receipt) -> bool {
+        let row = self.table.rows().get(receipt.index());
+        row.is_some_and(|it| {
+            it.progress.receipt_serial() == receipt.serial() && !it.progress.is_late()
+        })
+    }
+
+    /// Whether an ack of this receipt would be [`Processed`](crate::tracker::Acked). It would not
+    /// once the record is acked or given back, or its partition is lost or sought.
+    pub fn is_unfinished(&self, receipt: Receipt) -> bool {
+        self.is_current(receipt)
+            && self.table.details(receipt.index()).window.is_out(receipt.offset, receipt.attempt())
+    }
+}

@@ -1,0 +1,111 @@
+//! Records that are given back, to be delivered again.
+
+use std::time::Duration;
+
+use kafka_offsets::{
+    Fixed, Storage,
+    tracker::{Acked, Error, Scope, Target},
+};
+
+use crate::rig::{Rig, explicit, in_order};
+
+stories!(
+    it_comes_again_when_due_and_holds_the_commit_back,
+    no_earlier_receipt_acks_it,
+    it_waits_for_a_resume,
+    a_hand_over_leaves_it_to_the_next_owner,
+    a_seek_or_a_loss_drops_it,
+);
+
+const SOON: Duration = Duration::from_secs(2);
+
+fn it_comes_again_when_due_and_holds_the_commit_back<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order(), 0);
+    let held = rig.take(0, 0..3)[2];
+    assert_eq!(rig.give_back(held, SOON), Ok(true));
+    rig.take(0, 3..9);
+    assert_eq!((rig.processed(0), rig.poll_timeout()), (Some(2), Some(SOON)));
+    assert_eq!(rig.poll_given_back(SOON / 2), None);
+    let again = rig.poll_given_back(SOON).unwrap();
+    assert_eq!((again.offset(), again.attempt(), rig.poll_given_back(SOON)), (2, 1, None));
+    rig.ack_held();
+    assert_eq!(rig.processed(0), Some(2));
+    assert_eq!((rig.ack(again), rig.processed(0)), (Acked::Processed, Some(9)));
+}
+
+fn no_earlier_receipt_acks_it<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..3);
+    rig.give_back(out[1], SOON).unwrap();
+    for _before_and_after_it_comes_again in 0..2 {
+        assert_eq!((rig.ack(out[1]), rig.give_back(out[1], SOON)), (Acked::Stale, Ok(false)));
+        rig.ack_run(out[2].and_earlier());
+        assert_eq!(rig.processed(0), Some(1));
+        rig.poll_given_back(SOON);
+    }
+}
+
+fn it_waits_for_a_resume<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..1)[0];
+    rig.give_back(out, SOON).unwrap();
+    rig.pause(Scope::All).unwrap();
+    assert_eq!((rig.poll_given_back(SOON), rig.poll_timeout()), (None, None));
+    rig.resume(Scope::All).unwrap();
+    assert_eq!(rig.poll_given_back(SOON).map(|it| it.offset()), Some(0));
+}
+
+fn a_hand_over_leaves_it_to_the_next_owner<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..3);
+    rig.revoke(0, 60);
+    rig.events();
+    rig.ack_run(out[1].and_earlier());
+    assert!(!rig.released());
+    rig.give_back(out[2], Duration::ZERO).unwrap();
+    assert_eq!(rig.poll_given_back(SOON), None);
+    assert_eq!(rig.answer_commit(0), [(0, 2)]);
+    assert!(rig.released());
+}
+
+fn a_seek_or_a_loss_drops_it<S: Storage>() {
+    for is_lost in [false, true] {
+        let mut rig = Rig::<S>::reading_from(explicit(), 0);
+        let out = rig.take(0, 0..1)[0];
+        rig.give_back(out, SOON).unwrap();
+        if is_lost {
+            rig.lose(0);
+            rig.events();
+            rig.assign_from(0, 0);
+        } else {
+            rig.seek("t", 0, Target::offset(0)).unwrap();
+        }
+        assert_eq!((rig.is_current(out), rig.poll_given_back(SOON)), (false, None));
+        assert_eq!(rig.next(0), Some(0));
+    }
+}
+
+#[test]
+fn fixed_storage_refuses_one_too_many_and_changes_nothing() {
+    let mut rig = Rig::<Fixed>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..2);
+    rig.give_back(out[0], SOON).unwrap();
+    assert!(matches!(rig.give_back(out[1], SOON), Err(Error::Full { table: "GIVEN_BACK", .. })));
+    assert_eq!(rig.ack(out[1]), Acked::Processed);
+}
+
+#[cfg(feature = "alloc")]
+#[test]
+fn they_come_again_by_time_and_then_by_offset() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut rig = Rig::<kafka_offsets::Heap>::reading_from(explicit(), 0);
+    let mut expected = Vec::new();
+    for receipt in rig.take(0, 0..500) {
+        let due = Duration::from_secs(random.u64(..20));
+        rig.give_back(receipt, due).unwrap();
+        expected.push((due, receipt.offset()));
+    }
+    expected.sort();
+    let again = std::iter::from_fn(|| rig.poll_given_back(Duration::MAX));
+    assert!(again.map(|it| it.offset()).eq(expected.iter().map(|it| it.1)));
+}
