@@ -14,7 +14,7 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `NAME_BYTES` | the length of a topic name |
 /// | `PAUSES` | partitions that are paused or resumed one by one |
 /// | `ACK_BLOCKS` | per partition, stretches of 64 offsets that hold an unfinished record |
-/// | `METADATA_BYTES` | the length of a partition's commit metadata |
+/// | `METADATA_BYTES` | the length of a partition's commit metadata, [stored acks](crate::tracker::Config::with_commit_acks) included |
 /// | `GIVEN_BACK` | per partition, records that were given back and are yet to come again |
 ///
 /// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
@@ -92,6 +92,10 @@ impl<const N: usize> Text for heapless::String<N> {
 
     fn set(&mut self, text: &str) {
         self.clear();
+        self.append(text);
+    }
+
+    fn append(&mut self, text: &str) {
         let fits = self.push_str(text).is_ok();
         debug_assert!(fits, "callers check for room first");
     }
@@ -156,6 +160,10 @@ mod heap {
         fn set(&mut self, text: &str) {
             text.clone_into(self);
         }
+
+        fn append(&mut self, text: &str) {
+            self.push_str(text);
+        }
     }
 }
 
@@ -194,11 +202,22 @@ mod sealed {
         }
     }
 
-    /// What both kinds of string can do. Whoever sets one has checked its length.
-    pub trait Text: DerefMut<Target = str> + Sync {
+    /// What both kinds of string can do. Whoever adds text has checked its length.
+    pub trait Text: DerefMut<Target = str> + Sync + Sized {
         const EMPTY: Self;
         const CAPACITY: usize;
 
         fn set(&mut self, text: &str);
+        fn append(&mut self, text: &str);
+
+        /// One text after the other, if they fit.
+        fn joined(first: &str, second: &str) -> Option<Self> {
+            (first.len() + second.len() <= Self::CAPACITY).then(|| {
+                let mut text = Self::EMPTY;
+                text.append(first);
+                text.append(second);
+                text
+            })
+        }
     }
 }

@@ -63,7 +63,7 @@ const SECURITY: &str = "
 /// The keys that `kafka-consumer` reads or refuses. They are listed here so that one file serves
 /// every client, while a misspelt key is still an error in each.
 const CONSUMER: &str = "
-    allow.auto.create.topics auto.commit.interval.ms auto.offset.reset client.rack
+    allow.auto.create.topics auto.commit.interval.ms auto.offset.reset client.rack commit.acks
     enable.auto.commit enable.auto.offset.store exclude.internal.topics fetch.max.bytes
     fetch.max.wait.ms fetch.min.bytes group.consumer.session.timeout.ms group.id group.instance.id
     group.protocol group.protocol.type group.remote.assignor heartbeat.interval.ms

@@ -60,6 +60,7 @@ pub(super) const KEYS: &[Key] = &[
     sets!("auto.offset.reset", reset_policy => offsets.with_reset_policy),
     sets!("enable.auto.commit", commit_policy => offsets.with_commit_policy),
     sets!("enable.auto.offset.store", ack_mode => offsets.with_ack_mode),
+    sets!("commit.acks", flag => offsets.with_commit_acks),
     sets!("auto.commit.interval.ms", millis => offsets.with_auto_commit_interval),
     sets!("default.api.timeout.ms", millis => offsets.with_commit_timeout),
     sets!("max.unfinished.records", count => offsets.with_max_unfinished),

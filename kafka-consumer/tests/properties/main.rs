@@ -54,6 +54,18 @@ fn a_duration_is_read_as_java_reads_it() {
 }
 
 #[test]
+fn acks_are_committed_only_when_asked_for() {
+    let commits_acks = |line| {
+        let properties = Properties::parse(&format!("bootstrap.servers=a:1\n{line}")).unwrap();
+        properties.config().unwrap().offsets().commit_acks()
+    };
+    assert_eq!(
+        ["", "commit.acks=false", "commit.acks=true"].map(commits_acks),
+        [false, false, true]
+    );
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line_and_the_way_out() {
     for (text, message) in [
         (

@@ -20,7 +20,7 @@ use super::{
     error::CommitError,
     event::CommitId,
     message::{LastAnswer, Ticket},
-    partition::{Partition, phase::MOST_TIMES_LEFT_OUT},
+    partition::{Partition, details::Details, phase::MOST_TIMES_LEFT_OUT},
     table::Table,
 };
 use crate::Storage;
@@ -99,14 +99,22 @@ impl Committer {
     ) -> CommitId {
         self.last_issued += 1;
         self.renew_if_due(now, table);
+        table.store_acks(cx.config(), |row| !row.progress.is_late());
         table.rows_mut().iter_mut().for_each(|row| row.request_commit(cx));
         self.advance(now, table.rows_mut(), cx);
         CommitId(self.last_issued)
     }
 
     /// Commits what is processed, if the commit policy allows that unasked.
-    pub fn commit_unasked(&mut self, now: Duration, rows: &mut [Partition], cx: &mut Context) {
+    pub fn commit_unasked<S: Storage>(
+        &mut self,
+        now: Duration,
+        table: &mut Table<S>,
+        cx: &mut Context,
+    ) {
         if cx.config().commits_unasked() {
+            table.store_acks(cx.config(), Partition::may_commit_unasked);
+            let rows = table.rows_mut();
             let allowed = rows.iter_mut().filter(|row| row.may_commit_unasked());
             allowed.for_each(Partition::approve_commit);
             self.advance(now, rows, cx);
@@ -115,9 +123,9 @@ impl Committer {
 
     /// Brings a round that is about to be sent up to date, which may leave nothing to send. It may
     /// have waited for the coordinator through a seek or a loss.
-    pub fn refresh(&mut self, now: Duration, rows: &mut [Partition], cx: &mut Context) {
-        self.commit_unasked(now, rows, cx);
-        self.advance(now, rows, cx);
+    pub fn refresh<S: Storage>(&mut self, now: Duration, table: &mut Table<S>, cx: &mut Context) {
+        self.commit_unasked(now, table, cx);
+        self.advance(now, table.rows_mut(), cx);
     }
 
     pub fn timeout<S: Storage>(&self, table: &Table<S>, cx: &Context) -> Option<Duration> {
@@ -154,7 +162,7 @@ impl Committer {
         if is_timer_running(table, cx) {
             let is_due = has_fired(&mut self.next_automatic, now, cx.config().auto_commit_interval);
             if self.renew_if_due(now, table) || is_due {
-                self.commit_unasked(now, table.rows_mut(), cx);
+                self.commit_unasked(now, table, cx);
             }
         }
     }
@@ -177,12 +185,16 @@ impl Committer {
         cx: &mut Context,
     ) {
         let State::InFlight { round, .. } = self.state else { return };
-        let has_metadata = !table.details(slot).metadata().is_empty();
-        let Partition { commit, progress, .. } = &mut table.rows_mut()[slot];
-        if commit.in_flight().is_none() {
+        if table.rows()[slot].commit.in_flight().is_none() {
             return;
         }
         let error = answer.error_code();
+        let stores_acks = Details::<S>::stores_acks(cx.config());
+        let metadata = table.commit_metadata_mut(slot);
+        // To replace ranges by nothing is a change of the metadata too.
+        let has_metadata = stores_acks || !metadata.as_str().is_empty();
+        let goes_without_acks = stores_acks && metadata.handle_answer(error);
+        let Partition { commit, progress, .. } = &mut table.rows_mut()[slot];
         if error == code::NONE {
             return commit.handle_success(progress.processed());
         }
@@ -202,7 +214,7 @@ impl Committer {
         if is_always_left_out {
             // Java's client reads on, so this must not hold up the first record or a hand-over.
             commit.handle_failure(CommitError::LeftOut);
-        } else if is_retriable {
+        } else if is_retriable || goes_without_acks {
             commit.handle_retry(answer);
             cx.mark(Dirty::CommitRetry);
         } else {

@@ -60,6 +60,7 @@ pub enum ResetPolicy {
 pub struct Config {
     pub(super) ack_mode: AckMode,
     pub(super) commit_policy: CommitPolicy,
+    pub(super) commit_acks: bool,
     pub(super) reset_policy: ResetPolicy,
     pub(super) auto_commit_interval: Duration,
     pub(super) commit_timeout: Duration,
@@ -78,6 +79,7 @@ impl Config {
         Self {
             ack_mode: AckMode::InOrder,
             commit_policy: CommitPolicy::Automatic,
+            commit_acks: false,
             reset_policy: ResetPolicy::Earliest,
             auto_commit_interval: Duration::from_secs(5),
             commit_timeout: Duration::from_secs(60),
@@ -100,6 +102,17 @@ impl Config {
     /// When processed work is committed. The default is [`CommitPolicy::Automatic`].
     pub const fn with_commit_policy(mut self, policy: CommitPolicy) -> Self {
         self.commit_policy = policy;
+        self
+    }
+
+    /// `commit.acks`: whether a commit's metadata also says which records beyond the committed offset
+    /// are finished, and whether those that a former owner finished are
+    /// [skipped](super::Tracker::acked_earlier). It is off by default.
+    ///
+    /// It needs topic ids, which brokers give from Kafka 2.8 on. On [`Fixed`](crate::Fixed) storage it
+    /// also needs a `METADATA_BYTES` of about 40, and 2 to 6 more for each further range.
+    pub const fn with_commit_acks(mut self, commit_acks: bool) -> Self {
+        self.commit_acks = commit_acks;
         self
     }
 
@@ -188,6 +201,11 @@ impl Config {
     /// `max.in.flight.bytes`.
     pub const fn max_in_flight_bytes(&self) -> usize {
         self.max_in_flight_bytes
+    }
+
+    /// `commit.acks`.
+    pub const fn commit_acks(&self) -> bool {
+        self.commit_acks
     }
 
     /// `auto.offset.reset`.

@@ -106,7 +106,7 @@ impl HandOver {
             if now >= until || (may_be_drained && revoking(table.rows()).all(is_drained)) {
                 self.state = State::Committing;
                 cx.mark(Dirty::HandOver);
-                committer.commit_unasked(now, table.rows_mut(), cx);
+                committer.commit_unasked(now, table, cx);
             }
         }
         if matches!(self.state, State::Committing)

@@ -78,6 +78,7 @@
 // 6. `context` has the dirty flags by which a partition calls for a machine's attention. The other
 //    modules hold plain values.
 
+mod ack_format;
 mod api;
 mod code;
 mod committer;

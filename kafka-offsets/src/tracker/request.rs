@@ -118,7 +118,8 @@ impl<'a> Entry<'a> {
         self.view.position_of(self.offset)
     }
 
-    /// The text to store with a commit.
+    /// The text to store with a commit: any [acks](super::Config::with_commit_acks), and then the
+    /// application's text.
     pub fn metadata(&self) -> &'a str {
         self.view.commit_metadata()
     }

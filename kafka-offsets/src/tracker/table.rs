@@ -6,15 +6,18 @@
 use core::ops::Range;
 
 use super::{
+    config::Config,
     context::Context,
     error::Error,
     partition::{
         Partition,
+        commit_metadata::CommitMetadata,
         details::Details,
         given_back::{Retries, Retry},
         transitions::PartitionMut,
         window::{Block, Window},
     },
+    position::OffsetAndEpoch,
     token::ReadToken,
     topic::Topics,
 };
@@ -80,9 +83,43 @@ impl<S: Storage> Table<S> {
     }
 
     pub fn set_commit_metadata(&mut self, slot: usize, metadata: &str) -> Result<(), Error> {
-        self.details[slot].set_metadata(metadata)?;
+        self.details[slot].metadata.set_text(metadata)?;
         self.rows[slot].commit.set_has_new_metadata(true);
         Ok(())
+    }
+
+    pub fn commit_metadata_mut(&mut self, slot: usize) -> &mut CommitMetadata<S::Metadata> {
+        &mut self.details[slot].metadata
+    }
+
+    /// Brings the acks in the metadata up to date, for the partitions whose processed offset is about
+    /// to be approved. The ranges stay as they are until the next approval, so a retry sends no more
+    /// than was asked for.
+    pub fn store_acks(&mut self, config: &Config, is_approved: fn(&Partition) -> bool) {
+        if !Details::<S>::stores_acks(config) {
+            return;
+        }
+        for (row, details) in self.rows.iter_mut().zip(self.details.iter_mut()) {
+            if is_approved(row)
+                && let Some(processed) = row.progress.processed()
+                && let Some(binding) = row.binding(self.topics.get(row.topic()), processed)
+                && details.store_acks(&row.progress, &binding)
+            {
+                row.commit.set_has_new_metadata(true);
+            }
+        }
+    }
+
+    /// Delivery is about to move on to `next`. Stored acks need to know where each leader epoch ends.
+    #[inline]
+    pub fn note_epoch(&mut self, slot: usize, next: OffsetAndEpoch, config: &Config) {
+        let progress = &self.rows[slot].progress;
+        if Details::<S>::stores_acks(config)
+            && next.leader_epoch != progress.delivered().leader_epoch
+            && next.offset > progress.delivered().offset
+        {
+            self.details[slot].acks.end_epoch(progress);
+        }
     }
 
     /// A partition, for delivering and acking.

@@ -32,7 +32,7 @@ impl<S: Storage> Texts for Table<S> {
     }
 
     fn metadata(&self, slot: usize) -> &str {
-        self.details(slot).metadata()
+        self.details(slot).metadata.as_str()
     }
 
     fn committed_metadata(&self, slot: usize) -> Option<&str> {
@@ -237,7 +237,7 @@ impl<'a> PartitionView<'a> {
     }
 
     /// The text that was stored with the committed offset when we took the partition over, unless
-    /// it was too long for the storage.
+    /// it was too long for the storage. [Stored acks](super::Config::with_commit_acks) are left out.
     pub fn committed_metadata(&self) -> Option<&'a str> {
         self.texts.committed_metadata(self.slot).filter(|_| !self.has_late_work())
     }

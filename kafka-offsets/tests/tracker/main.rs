@@ -3,8 +3,12 @@
 /// Makes a test of each story, which is a function generic over the storage.
 macro_rules! stories {
     ($($story:ident),+ $(,)?) => {
+        type DefaultFixed = kafka_offsets::Fixed;
+        stories!(on DefaultFixed: $($story),+);
+    };
+    (on $fixed:ident: $($story:ident),+ $(,)?) => {
         mod fixed {
-            $(#[test] fn $story() { super::$story::<kafka_offsets::Fixed>(); })+
+            $(#[test] fn $story() { super::$story::<super::$fixed>(); })+
         }
         #[cfg(feature = "alloc")]
         mod heap {
@@ -13,6 +17,8 @@ macro_rules! stories {
     };
 }
 
+#[cfg(feature = "alloc")]
+mod ack_format;
 mod acks;
 mod commits;
 mod fencing;
@@ -27,4 +33,5 @@ mod positions;
 mod rig;
 mod runs;
 mod starting;
+mod stored_acks;
 mod waits;

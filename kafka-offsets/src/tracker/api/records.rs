@@ -1,7 +1,7 @@
 //! The calls on the path of every record: fetched, delivered, acked. A token or a receipt holds
 //! its partition's slot, so none of them searches the table.
 
-use core::num::NonZeroU32;
+use core::{num::NonZeroU32, ops::Range};
 
 use super::Tracker;
 use crate::{
@@ -9,7 +9,10 @@ use crate::{
     tracker::{
         config::AckMode,
         context::Dirty,
-        partition::window::{Block, Window},
+        partition::{
+            details::Details,
+            window::{Block, Window},
+        },
         position::{OffsetAndEpoch, Position},
         token::{Acked, ReadToken, Receipt, Receipts},
     },
@@ -123,6 +126,8 @@ impl<S: Storage> Tracker<S> {
         if !(1..=self.room_at(token.index())).contains(&count) {
             return None;
         }
+        let next = OffsetAndEpoch { offset: end, ..first };
+        self.table.note_epoch(token.index(), next, self.cx.config());
         let (row, window) = self.table.with_window(token.index());
         row.deliver(window, first, end);
         self.cx.in_flight.add(count);
@@ -170,9 +175,23 @@ impl<S: Storage> Tracker<S> {
         self.held = None;
     }
 
+    /// The first stretch of offsets from `record` on that a former owner has acked, with
+    /// [`commit.acks`](crate::tracker::Config::with_commit_acks).
+    ///
+    /// It holds only for records of `record`'s leader epoch. So give the epoch of the batch that is
+    /// being read, and [skip](Self::skip_to) no further than the end of that batch.
+    #[inline]
+    pub fn acked_earlier(&self, token: ReadToken, record: Position) -> Option<Range<i64>> {
+        if !Details::<S>::stores_acks(self.cx.config()) {
+            return None;
+        }
+        self.table.details(self.table.find_by_token(token)?).acks.inherited_from(record.into())
+    }
+
     /// There is nothing to deliver before `next`: the rest was compacted away, aborted, or markers.
     pub fn skip_to(&mut self, token: ReadToken, next: Position) {
         if let Some(slot) = self.table.find_by_token(token) {
+            self.table.note_epoch(slot, next.into(), self.cx.config());
             self.table.rows_mut()[slot].progress.skip_to(next.into());
         }
     }

@@ -37,7 +37,7 @@ impl<S: Storage> Tracker<S> {
         self.handle_timeout(now);
         if self.due_request(destination) == Some(RequestKind::Commit) {
             let Self { committer, topic_check, hand_over, table, cx, .. } = self;
-            committer.refresh(now, table.rows_mut(), cx);
+            committer.refresh(now, table, cx);
             topic_check.before_commit(now, hand_over.is_under_way(), table, cx);
         }
         let Some(kind) = self.due_request(destination) else {

@@ -105,17 +105,38 @@ fn resume_from(partition: &mut PartitionMut<'_>, committed: Option<OffsetAndEpoc
     }
     let policy = partition.cx.config().commit_policy;
     let late_work = late_work(partition.row, policy, committed.map(|it| it.offset));
+    inherit_acks(partition, committed, late_work, text);
     partition.details.set_committed_metadata(committed.map(|_| text));
     partition.row.progress.set_moved(late_work.is_some());
     partition.row.commit.resume(committed, late_work);
     match late_work.or(committed) {
-        Some(start) if committed.is_none() => partition.start_after_reset(start),
-        Some(start) => partition.start_at(start),
+        Some(start) => partition.resume_at(start),
         None => {
             partition.drop_delivered();
             partition.reset(ResetCause::NoOffset);
         }
     }
+}
+
+/// Keeps what is known to be finished beyond the offset at which reading resumes.
+fn inherit_acks(
+    partition: &mut PartitionMut<'_>,
+    committed: Option<OffsetAndEpoch>,
+    late_work: Option<OffsetAndEpoch>,
+    text: &str,
+) {
+    let PartitionMut { row, details, topic, cx } = partition;
+    let Some(start) = late_work.or(committed) else { return };
+    // Late work may follow a seek, which has disowned the stored ranges.
+    let binding = committed.filter(|_| late_work.is_none()).and_then(|it| row.binding(topic, it));
+    // Acks behind a slow record are late work too, though they have not moved the offset.
+    let has_late_acks = row.progress.is_late()
+        && cx.config().commit_policy != CommitPolicy::Manual
+        && row.progress.processed().is_some_and(|it| it.offset == start.offset)
+        && row.commit.may_be_ours(committed.map(|it| it.offset))
+        && topic.has_id();
+    let ours = has_late_acks.then_some(&row.progress);
+    details.inherit_acks(cx.config(), start.offset, binding.map(|it| (text, it)), ours);
 }
 
 /// How far an earlier assignment got, if nobody but us has committed since. To go on from there is

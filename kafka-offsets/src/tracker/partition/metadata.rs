@@ -149,6 +149,8 @@ pub(crate) fn accept_leader(partition: &mut PartitionMut<'_>, node: i32, epoch: 
             return partition.reset_out_of_range();
         }
         row.progress.drop_epochs_from(position_epoch.min(epoch.saturating_add(1)));
+        // The cluster may use those epochs again, for other records.
+        partition.drop_acks();
     }
     partition.change_leader(Some(node), epoch);
     if matches!(partition.row.phase, Phase::AheadOfLeader) {

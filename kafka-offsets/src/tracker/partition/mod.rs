@@ -5,8 +5,10 @@
 //! them. Whatever changes the phase is in [`transitions`], which [`answers`] and [`metadata`] call
 //! for what brokers say.
 
+mod acks;
 pub(super) mod answers;
 pub(super) mod commit;
+pub(super) mod commit_metadata;
 pub(super) mod details;
 pub(super) mod given_back;
 pub(super) mod leader;
@@ -28,11 +30,13 @@ use self::{
     window::{Block, Window},
 };
 use super::{
+    ack_format::Binding,
     context::{Context, Dirty},
     message::{Destination, LastAnswer, Need, RequestKind, Ticket},
     notice::Notice,
     position::OffsetAndEpoch,
     token::Receipt,
+    topic::Topic,
 };
 use crate::storage::List;
 
@@ -215,6 +219,13 @@ impl Partition {
     /// handling `Assigned` may yet seek, or fail.
     pub fn may_commit_unasked(&self) -> bool {
         !self.progress.is_late() && !self.ownership.is_handling_assigned()
+    }
+
+    /// What ties stored acks to a commit of this partition. Without the topic's id nothing can.
+    pub fn binding(&self, topic: &Topic, commit: OffsetAndEpoch) -> Option<Binding> {
+        let OffsetAndEpoch { offset, leader_epoch } = commit;
+        let binding = Binding { topic_id: topic.id(), partition: self.index, offset, leader_epoch };
+        topic.has_id().then_some(binding)
     }
 
     /// Makes what is processed the next thing to commit.

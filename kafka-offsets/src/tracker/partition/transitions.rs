@@ -222,6 +222,19 @@ impl<'a> PartitionMut<'a> {
     /// its first record: after a crash the reset policy would choose anew, and could skip records.
     pub(super) fn start_after_reset(&mut self, start: OffsetAndEpoch) {
         self.start_at(start);
+        self.commit_before_delivery();
+    }
+
+    /// Goes on at the committed offset or after late work, and keeps the acks that were inherited.
+    pub(super) fn resume_at(&mut self, start: OffsetAndEpoch) {
+        self.drop_window();
+        self.read_from(start);
+        if self.row.commit.committed().is_none() {
+            self.commit_before_delivery();
+        }
+    }
+
+    fn commit_before_delivery(&mut self) {
         self.row.commit.set_blocks_delivery(self.cx.config().commits_on_timer());
         self.row.commit_start(self.cx);
     }
@@ -229,6 +242,10 @@ impl<'a> PartitionMut<'a> {
     /// Starts to read afresh.
     pub(super) fn start_at(&mut self, start: OffsetAndEpoch) {
         self.drop_delivered();
+        self.read_from(start);
+    }
+
+    fn read_from(&mut self, start: OffsetAndEpoch) {
         self.row.progress.start_at(start);
         self.check_position();
         if self.row.commit.take_awaits_position() {
@@ -275,8 +292,20 @@ impl<'a> PartitionMut<'a> {
         if must_check { self.check_position() } else { self.set_phase(self.row.phase) }
     }
 
-    /// Forgets what was fetched and delivered, so that all tokens and receipts are stale.
+    /// Forgets what was fetched, delivered and acked, so that all tokens and receipts are stale.
     pub(super) fn drop_delivered(&mut self) {
+        self.drop_acks();
+        self.drop_window();
+    }
+
+    /// Forgets the acked ranges. The next commit replaces the stored ones, even at the same offset.
+    pub(super) fn drop_acks(&mut self) {
+        if self.details.clear_acks() {
+            self.row.commit.set_has_new_metadata(true);
+        }
+    }
+
+    fn drop_window(&mut self) {
         self.cx.in_flight.remove(self.row.progress.in_flight());
         self.row.progress.drop_delivered(self.cx.next_serial());
         self.row.commit.set_blocks_delivery(false);

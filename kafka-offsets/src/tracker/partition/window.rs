@@ -139,6 +139,17 @@ impl<L: List<Block>> Window<L> {
         Some(block.base + i64::from(block.out.trailing_zeros()))
     }
 
+    /// The first unfinished records from `offset` on whose offsets follow each other. More may follow
+    /// right after them.
+    pub(super) fn unfinished_from(&self, offset: i64) -> Option<Range<i64>> {
+        self.0.iter().skip(self.index_of(offset)).find_map(|block| {
+            let bits = block.unfinished() & block.bits(&(offset..i64::MAX));
+            let first = bits.trailing_zeros();
+            let count = bits.checked_shr(first)?.trailing_ones();
+            Some(block.base + i64::from(first)..block.base + i64::from(first + count))
+        })
+    }
+
     pub(super) fn clear(&mut self) {
         self.0.empty();
     }
