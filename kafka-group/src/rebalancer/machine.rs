@@ -10,6 +10,7 @@ use kafka_offsets::Storage as OffsetStorage;
 use kafka_offsets::tracker::{self, Destination, PartitionView, RequestKind, Tracker};
 
 use super::known::KnownIdentity;
+use super::state::{Loss, PendingClose, Source};
 use super::step::{Session, Step};
 use crate::Storage;
 use crate::member::{self, CloseMode, CommitGate, Identity, Member, Reason};
@@ -39,24 +40,7 @@ pub struct Rebalancer<S: Storage> {
     /// While the application waits for records: when it should ask again, to show that it is there.
     ask_again_at: Option<Duration>,
     slow_hand_over_at: Option<Duration>,
-}
-
-/// Who decides which partitions are ours.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Source {
-    /// The application assigns them by hand.
-    Application { close_deadline: Option<Duration> },
-    /// The group does. The tracker may have no room for some until events have been polled.
-    Group { awaits_room: bool },
-}
-
-/// A loss that the member has reported, whose reason a later hand-over must not replace.
-#[derive(Debug, Clone, Copy)]
-enum Loss {
-    None,
-    Unpolled(Reason),
-    /// It is the event that the application polled last.
-    Polled(Reason),
+    pending_close: Option<PendingClose>,
 }
 
 impl<S: Storage> Rebalancer<S> {
@@ -73,6 +57,7 @@ impl<S: Storage> Rebalancer<S> {
             loss: Loss::None,
             ask_again_at: None,
             slow_hand_over_at: None,
+            pending_close: None,
         }
     }
 
@@ -130,6 +115,10 @@ impl<S: Storage> Rebalancer<S> {
         tracker: &mut Tracker<O>,
     ) {
         tracker.detach();
+        let timeout = self
+            .pending_close
+            .take()
+            .map_or(timeout, |it| timeout.min(it.deadline.saturating_sub(now)));
         match &mut self.source {
             Source::Group { awaits_room } => {
                 *awaits_room = false;
@@ -142,6 +131,23 @@ impl<S: Storage> Rebalancer<S> {
                 tracker.close();
             }
         }
+    }
+
+    /// Ends delivery, waits for the acks of the records that are out, and then [closes](Self::close),
+    /// all within `timeout`. A quarter of that, up to 5 s, is kept back for the close.
+    ///
+    /// A call of `close` ends the wait.
+    pub fn drain_and_close<O: OffsetStorage>(
+        &mut self,
+        now: Duration,
+        mode: CloseMode,
+        timeout: Duration,
+        tracker: &mut Tracker<O>,
+    ) {
+        let deadline = now.saturating_add(timeout);
+        let deadline = self.pending_close.map_or(deadline, |it| it.deadline.min(deadline));
+        self.pending_close = Some(PendingClose { mode, deadline });
+        tracker.drain(drain_until(now, deadline));
     }
 
     /// The application asks for a record. That acks the one in hand in in-order mode, counts as
@@ -198,6 +204,11 @@ impl<S: Storage> Rebalancer<S> {
         admit: Admit<'_, E>,
     ) -> Result<Option<Step>, E> {
         self.ask_again_at.take_if(|at| now >= *at);
+        if tracker.poll_drained(now)
+            && let Some(PendingClose { mode, .. }) = self.pending_close
+        {
+            self.close(now, mode, Duration::MAX, member, tracker);
+        }
         let step = match self.source {
             Source::Group { .. } => self.poll_member(now, member, tracker, admit)?,
             Source::Application { close_deadline } => {
@@ -329,9 +340,8 @@ impl<S: Storage> Rebalancer<S> {
                     // The application is away, so there is no point in waiting for it.
                     Reason::ProgressDeadline { .. } => tracker.revoke_all(now),
                     _ => {
-                        let reserve = COMMIT_RESERVE.min(deadline.saturating_sub(now) / 4);
                         let partitions = partitions.map(|it| (it.topic, it.partition));
-                        tracker.revoke(partitions, deadline.saturating_sub(reserve));
+                        tracker.revoke(partitions, drain_until(now, deadline));
                         self.slow_hand_over_at = Some(now.saturating_add(SLOW_HAND_OVER));
                     }
                 }
@@ -388,6 +398,7 @@ impl<S: Storage> Rebalancer<S> {
 
     fn stop<O: OffsetStorage>(&mut self, now: Duration, tracker: &mut Tracker<O>) {
         tracker.lose_all(now);
+        self.pending_close = None;
         match &mut self.source {
             Source::Group { awaits_room } => *awaits_room = false,
             Source::Application { close_deadline } => *close_deadline = None,
@@ -411,6 +422,11 @@ impl<S: Storage> fmt::Debug for Rebalancer<S> {
 pub fn blocking_record<O: OffsetStorage>(tracker: &Tracker<O>) -> Option<(PartitionView<'_>, i64)> {
     let mut revoking = tracker.partitions().iter().filter(|view| view.is_revoking());
     revoking.find_map(|view| Some((view, view.lowest_unfinished()?)))
+}
+
+/// How long the application may take to ack, if the last commit must end by `deadline`.
+fn drain_until(now: Duration, deadline: Duration) -> Duration {
+    deadline.saturating_sub(COMMIT_RESERVE.min(deadline.saturating_sub(now) / 4))
 }
 
 /// The outer error is the tracker's, and the inner the host's.

@@ -19,7 +19,7 @@
 //! - On the coordinator's connection, send the tracker's request if its
 //!   [commit goes first](Rebalancer::commit_goes_first). Otherwise send the member's, and if that has
 //!   none, the tracker's if there [is one](Rebalancer::has_offsets_request).
-//! - End with [`close`](Rebalancer::close).
+//! - End with [`close`](Rebalancer::close) or [`drain_and_close`](Rebalancer::drain_and_close).
 //!
 //! Here the host itself plays the coordinator. The close commits the finished record before the
 //! member leaves.
@@ -99,6 +99,7 @@
 
 mod known;
 mod machine;
+mod state;
 mod step;
 #[cfg(feature = "wire")]
 mod wire;

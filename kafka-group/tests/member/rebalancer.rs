@@ -174,3 +174,27 @@ fn a_close_commits_what_is_acked_before_it_leaves() {
     pair.rig.ok();
     assert!(matches!(pair.steps()[..], [Step::Closed]));
 }
+
+#[test]
+fn a_drain_closes_after_the_last_ack_or_in_time_for_the_commit() {
+    for (acks, closes_after, committed) in [(2, 1, 2), (1, 3, 1)] {
+        let (mut pair, receipts) = Pair::working();
+        let start = pair.rig.now;
+        pair.rebalancer.drain_and_close(start, CloseMode::Default, secs(4), &mut pair.tracker);
+        assert!(pair.steps().is_empty());
+        receipts[..acks].iter().for_each(|&receipt| _ = pair.tracker.ack(receipt));
+        let steps = loop {
+            pair.rig.now += secs(1);
+            let steps = pair.steps();
+            if !steps.is_empty() {
+                break steps;
+            }
+        };
+        assert!(matches!(steps[..], [Step::Revoking(Reason::Closing)]), "{steps:?}");
+        assert_eq!(pair.rig.now - start, secs(closes_after));
+        assert_eq!(pair.answer_commit(), Some(committed));
+
+        pair.rig.now = start + secs(4);
+        assert!(matches!(pair.steps()[..], [.., Step::Closed]));
+    }
+}

@@ -20,7 +20,11 @@ use super::{
     error::CommitError,
     event::CommitId,
     message::{LastAnswer, Ticket},
-    partition::{Partition, details::Details, phase::MOST_TIMES_LEFT_OUT},
+    partition::{
+        Partition,
+        details::Details,
+        phase::{MOST_TIMES_LEFT_OUT, Phase},
+    },
     table::Table,
 };
 use crate::Storage;
@@ -99,9 +103,22 @@ impl Committer {
     ) -> CommitId {
         self.last_issued += 1;
         self.renew_if_due(now, table);
+        table.rows_mut().iter_mut().for_each(|row| row.commit.release_given());
         table.store_acks(cx.config(), |row| !row.progress.is_late());
         table.rows_mut().iter_mut().for_each(|row| row.request_commit(cx));
         self.advance(now, table.rows_mut(), cx);
+        CommitId(self.last_issued)
+    }
+
+    /// The application asks for a commit of offsets that it has given, and of no others.
+    pub fn commit_given(
+        &mut self,
+        now: Duration,
+        rows: &mut [Partition],
+        cx: &mut Context,
+    ) -> CommitId {
+        self.last_issued += 1;
+        self.advance(now, rows, cx);
         CommitId(self.last_issued)
     }
 
@@ -274,6 +291,10 @@ impl Committer {
 
     fn finish_round(&mut self, round: Round, rows: &mut [Partition], cx: &mut Context) {
         self.state = State::Idle;
+        if rows.iter().any(|row| matches!(row.phase(), Phase::Resuming(_))) {
+            // Its lookup may have waited for the commit of a given offset.
+            cx.mark(Dirty::Lookups);
+        }
         let mut needs_report = round.last_id > self.last_completed;
         self.last_completed = round.last_id;
         if !rows.iter().any(|row| row.ownership.is_owned() && row.commit.has_timed_out()) {

@@ -61,6 +61,7 @@ pub struct Config {
     pub(super) ack_mode: AckMode,
     pub(super) commit_policy: CommitPolicy,
     pub(super) commit_acks: bool,
+    pub(super) partition_eof: bool,
     pub(super) reset_policy: ResetPolicy,
     pub(super) auto_commit_interval: Duration,
     pub(super) commit_timeout: Duration,
@@ -80,6 +81,7 @@ impl Config {
             ack_mode: AckMode::InOrder,
             commit_policy: CommitPolicy::Automatic,
             commit_acks: false,
+            partition_eof: false,
             reset_policy: ResetPolicy::Earliest,
             auto_commit_interval: Duration::from_secs(5),
             commit_timeout: Duration::from_secs(60),
@@ -113,6 +115,13 @@ impl Config {
     /// also needs a `METADATA_BYTES` of about 40, and 2 to 6 more for each further range.
     pub const fn with_commit_acks(mut self, commit_acks: bool) -> Self {
         self.commit_acks = commit_acks;
+        self
+    }
+
+    /// `enable.partition.eof`: whether an [`Event::PartitionEof`](super::Event) says when delivery has
+    /// reached the end of a partition. It is off by default.
+    pub const fn with_partition_eof(mut self, partition_eof: bool) -> Self {
+        self.partition_eof = partition_eof;
         self
     }
 

@@ -31,12 +31,31 @@ pub(crate) enum Dirty {
     AssignedEvent,
     /// An `Event::Notice` may be due.
     NoticeEvent,
+    /// An `Event::PartitionEof` may be due.
+    EofEvent,
 }
 
 impl Dirty {
     #[inline]
     const fn bit(self) -> u16 {
         1 << self as u16
+    }
+}
+
+/// The wait for outstanding acks before a close. Nothing is delivered once it has begun.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Drain {
+    NotAsked,
+    Waiting { until: Duration },
+    Over,
+}
+
+impl Drain {
+    pub fn start(&mut self, until: Duration) {
+        *self = match *self {
+            Self::Waiting { until: other } => Self::Waiting { until: until.min(other) },
+            Self::NotAsked | Self::Over => Self::Waiting { until },
+        };
     }
 }
 
@@ -48,6 +67,7 @@ pub(crate) struct Context {
     /// How often there has come to be more to deliver, with no other change.
     room_changes: u64,
     pub in_flight: InFlight,
+    pub drain: Drain,
     random: fastrand::Rng,
 }
 
@@ -59,6 +79,7 @@ impl Context {
             serial: 0,
             room_changes: 0,
             in_flight: InFlight::NONE,
+            drain: Drain::NotAsked,
             random: fastrand::Rng::with_seed(0),
         }
     }

@@ -25,6 +25,10 @@ pub enum Event<'a> {
     Committed(CommitReport<'a>),
     /// Something happened to a partition's position.
     Notice(PartitionView<'a>, Notice),
+    /// With [`enable.partition.eof`](super::Config::with_partition_eof): delivery has reached this
+    /// offset, at which the partition was last seen to end. Under `read_committed` that is the last
+    /// stable offset. It comes again once delivery has moved on, or after a seek.
+    PartitionEof(PartitionView<'a>, i64),
 }
 
 /// Names one call of [`Tracker::commit`](super::Tracker::commit). Later calls have greater ids.

@@ -110,6 +110,9 @@ pub enum Target {
     Time(i64),
     /// The first record that is at most this old, else the end.
     Ago(Duration),
+    /// So many offsets before the end, else the start. That is fewer records than offsets if the log
+    /// is compacted or holds transactions.
+    Last(u64),
 }
 
 impl Target {

@@ -1,7 +1,7 @@
 //! The machine that derives the application's events from the table, so that none can overflow.
 //!
-//! Commits are reported first, then losses, revocations, assignments and notices. So the end of
-//! one assignment is always heard before the start of the next.
+//! Commits are reported first, then losses, revocations, assignments, notices and the ends of
+//! logs. So the end of one assignment is always heard before the start of the next.
 
 use core::mem;
 
@@ -54,6 +54,7 @@ impl Reporter {
             | cx.is_marked(Dirty::EndingEvent)
             | cx.is_marked(Dirty::AssignedEvent)
             | cx.is_marked(Dirty::NoticeEvent)
+            | cx.is_marked(Dirty::EofEvent)
             | (self.handling != Handling::Nothing)
     }
 
@@ -109,16 +110,24 @@ impl Reporter {
             // Only now may these partitions be looked up and read.
             cx.bump_revision();
             cx.mark(Dirty::Lookups);
+            table.rows().iter().for_each(|row| row.watch_for_end(cx));
             return Some(Event::Assigned(selected(table)));
         }
-        if !cx.take(Dirty::NoticeEvent) {
+        if cx.take(Dirty::NoticeEvent) {
+            let mut slots = table.slots();
+            let take = |slot| Some((slot, table.partition_mut(slot, cx).take_notice()?));
+            if let Some((slot, notice)) = slots.find_map(take) {
+                cx.mark(Dirty::NoticeEvent);
+                return Some(Event::Notice(Rows::of(table).at(slot), notice));
+            }
+        }
+        if !cx.take(Dirty::EofEvent) {
             return None;
         }
-        let mut slots = table.slots();
-        let take = |slot| Some((slot, table.partition_mut(slot, cx).take_notice()?));
-        let (slot, notice) = slots.find_map(take)?;
-        cx.mark(Dirty::NoticeEvent);
-        Some(Event::Notice(Rows::of(table).at(slot), notice))
+        let mut rows = table.rows_mut().iter_mut().enumerate();
+        let (slot, offset) = rows.find_map(|(slot, row)| Some((slot, row.take_eof()?)))?;
+        cx.mark(Dirty::EofEvent);
+        Some(Event::PartitionEof(Rows::of(table).at(slot), offset))
     }
 
     pub fn poll_commit_report<'a, S: Storage>(

@@ -135,8 +135,8 @@ impl<'a> Entry<'a> {
     pub fn timestamp(&self, wall_clock: Duration) -> i64 {
         let Phase::Seeking { target, .. } = *self.view.row().phase() else { return -1 };
         match target {
-            ListTarget::Start => -2,
-            ListTarget::End => -1,
+            ListTarget::Start | ListTarget::StartOr(_) => -2,
+            ListTarget::End | ListTarget::BeforeEnd(_) => -1,
             ListTarget::Time(millis) => millis,
             ListTarget::Ago(age) => {
                 wall_clock.saturating_sub(age).as_millis().try_into().unwrap_or(i64::MAX)

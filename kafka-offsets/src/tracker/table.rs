@@ -101,6 +101,7 @@ impl<S: Storage> Table<S> {
         }
         for (row, details) in self.rows.iter_mut().zip(self.details.iter_mut()) {
             if is_approved(row)
+                && row.commits_processed()
                 && let Some(processed) = row.progress.processed()
                 && let Some(binding) = row.binding(self.topics.get(row.topic()), processed)
                 && details.store_acks(&row.progress, &binding)

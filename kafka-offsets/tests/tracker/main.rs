@@ -21,13 +21,17 @@ macro_rules! stories {
 mod ack_format;
 mod acks;
 mod commits;
+mod draining;
+mod ends;
 mod fencing;
 mod gaps;
 mod given_back;
+mod given_offsets;
 mod hand_over;
 mod late_work;
 mod leader_epochs;
 mod limits;
+mod overtaken;
 mod pause;
 mod positions;
 mod rig;

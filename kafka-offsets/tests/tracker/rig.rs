@@ -175,6 +175,7 @@ impl<S: Storage> Rig<S> {
                 format!("committed{}", results.collect::<String>())
             }
             Event::Notice(view, notice) => format!("{} {notice:?}", view.partition()),
+            Event::PartitionEof(view, offset) => format!("{} ends at {offset}", view.partition()),
             other => panic!("unknown event {other:?}"),
         })
     }

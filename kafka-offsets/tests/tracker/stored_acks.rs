@@ -311,3 +311,11 @@ fn ranges_are_dropped_to_stay_within_the_limit_of_the_broker() {
     let commit = rig.store();
     assert_eq!((commit.1.len(), skipped_after::<Heap>(&commit, EPOCH)), (2048, first(510)));
 }
+
+#[test]
+fn an_offset_that_the_application_gives_is_committed_without_ranges() {
+    let (mut rig, _) = with_two_slow_records::<Roomy>(storing());
+    let (position, _) = rig.store();
+    rig.commit_offsets(Duration::ZERO, &[("t", 0, position)]).unwrap();
+    assert_eq!(rig.answer_with(0), commit_at(10, ""));
+}

@@ -6,7 +6,14 @@ use core::time::Duration;
 use super::Tracker;
 use crate::{
     Storage,
-    tracker::{context::Dirty, error::Error, hand_over::HandOver, pause::Scope, position::Target},
+    tracker::{
+        context::{Dirty, Drain},
+        error::Error,
+        hand_over::HandOver,
+        partition::Partition,
+        pause::Scope,
+        position::Target,
+    },
 };
 
 impl<S: Storage> Tracker<S> {
@@ -74,6 +81,35 @@ impl<S: Storage> Tracker<S> {
         self.revoke_all(Duration::ZERO);
     }
 
+    /// Ends all delivery for good, ahead of a [`close`](Self::close). The application has `until`
+    /// then to ack the records that it has. Calling it again can only shorten the time.
+    pub fn drain(&mut self, until: Duration) {
+        self.cx.drain.start(until);
+        self.cx.bump_revision();
+    }
+
+    /// Whether a [drain](Self::drain) has ended delivery.
+    #[inline]
+    pub fn is_draining(&self) -> bool {
+        self.cx.drain != Drain::NotAsked
+    }
+
+    /// Says, once, that a [drain](Self::drain) is over: its time is up, or no record of a partition
+    /// that is ours awaits its ack. Those that were given back are left to the next owner.
+    pub fn poll_drained(&mut self, now: Duration) -> bool {
+        let is_over = self.drain_timeout().is_some_and(|at| now >= at);
+        if is_over {
+            self.cx.drain = Drain::Over;
+        }
+        is_over
+    }
+
+    pub(super) fn drain_timeout(&self) -> Option<Duration> {
+        let Drain::Waiting { until } = self.cx.drain else { return None };
+        let awaits_ack = |row: &Partition| row.progress.out() > 0 && !row.progress.is_late();
+        Some(if self.table.rows().iter().any(awaits_ack) { until } else { Duration::ZERO })
+    }
+
     /// Says, once, that a hand-over is complete, so that the group may be told.
     pub fn poll_released(&mut self, now: Duration) -> bool {
         self.advance_hand_over(now);
@@ -123,7 +159,8 @@ impl<S: Storage> Tracker<S> {
     }
 
     /// Moves a partition. Records that are still unfinished no longer count, and the next commit
-    /// may go backwards.
+    /// may go backwards. Notices about the former position that the application has not taken are
+    /// dropped, but for those which say that the log was truncated or the topic deleted.
     ///
     /// To start from positions that are stored elsewhere, seek on
     /// [`Event::Assigned`](crate::tracker::Event): nothing is delivered before then. A seek on a

@@ -5,7 +5,13 @@ use core::time::Duration;
 use super::Tracker;
 use crate::{
     Storage,
-    tracker::{error::Error, event::CommitId, message::LastAnswer, view::PartitionView},
+    tracker::{
+        error::Error,
+        event::CommitId,
+        message::LastAnswer,
+        position::{NO_ID, Position},
+        view::PartitionView,
+    },
 };
 
 impl<S: Storage> Tracker<S> {
@@ -23,6 +29,44 @@ impl<S: Storage> Tracker<S> {
     /// worker, which cannot speak for it.
     pub fn commit_acked(&mut self, now: Duration) -> CommitId {
         self.committer.commit(now, &mut self.table, &mut self.cx)
+    }
+
+    /// Commits these positions, each of which names the next record to read. It acks nothing, and does
+    /// not move delivery.
+    ///
+    /// A position may lie before the committed one, or beyond what is processed. Later commits do not
+    /// go below it, unless the application seeks or gives another. The call is refused as a whole if a
+    /// partition is not ours, or a position has the id of another topic.
+    pub fn commit_offsets(
+        &mut self,
+        now: Duration,
+        offsets: &[(&str, i32, Position)],
+    ) -> Result<CommitId, Error> {
+        offsets.iter().try_for_each(|entry| self.find_to_commit(entry).map(drop))?;
+        for entry in offsets {
+            let slot = self.find_to_commit(entry)?;
+            self.table.partition_mut(slot, &mut self.cx).commit_given(entry.2.into());
+        }
+        Ok(self.committer.commit_given(now, self.table.rows_mut(), &mut self.cx))
+    }
+
+    fn find_to_commit(
+        &self,
+        &(topic, partition, position): &(&str, i32, Position),
+    ) -> Result<usize, Error> {
+        // After a loss the offsets are those of the former assignment, even if the partition is back.
+        let slot = self.table.find_owned(topic, partition);
+        let slot =
+            slot.filter(|_| !self.was_just_lost(topic, partition)).ok_or(Error::NotAssigned)?;
+        let ids =
+            [position.topic_id(), self.table.topics.get(self.table.rows()[slot].topic()).id()];
+        if position.offset() < 0 {
+            Err(Error::Invalid { rule: "an offset cannot be negative" })
+        } else if !ids.contains(&NO_ID) && ids[0] != ids[1] {
+            Err(Error::Invalid { rule: "the position is one in an earlier topic of that name" })
+        } else {
+            Ok(slot)
+        }
     }
 
     /// Whether a commit has ended, well or not.

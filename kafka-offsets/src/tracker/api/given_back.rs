@@ -42,7 +42,7 @@ impl<S: Storage> Tracker<S> {
     /// Whether [`poll_given_back`](Self::poll_given_back) has a record.
     #[inline]
     pub fn is_given_back_due(&mut self, now: Duration) -> bool {
-        self.redelivery.find_due(now, &self.table, &mut self.cx).is_some()
+        !self.is_draining() && self.redelivery.find_due(now, &self.table, &mut self.cx).is_some()
     }
 
     /// Delivers a record again that was given back and is due, unless its partition is paused or
@@ -50,6 +50,9 @@ impl<S: Storage> Tracker<S> {
     ///
     /// The limits on unfinished records do not hold it back, since it counts towards them already.
     pub fn poll_given_back(&mut self, now: Duration) -> Option<Receipt> {
+        if self.is_draining() {
+            return None;
+        }
         let (slot, retry) = self.redelivery.take_due(now, &mut self.table, &mut self.cx)?;
         let (row, window) = self.table.with_window(slot);
         row.progress.deliver_again(window, retry.offset);

@@ -83,6 +83,7 @@ impl<S: Storage> Tracker<S> {
             self.lookups.timeout(),
             self.redelivery.timeout(),
             self.hand_over.timeout(&self.cx),
+            self.drain_timeout(),
             self.topic_check.timeout(),
             self.leader_check.timeout(&self.cx),
         ]

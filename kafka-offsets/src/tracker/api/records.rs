@@ -30,6 +30,7 @@ impl<S: Storage> Tracker<S> {
     pub fn handle_log_end(&mut self, token: ReadToken, offset: i64) {
         if let Some(slot) = self.table.find_by_token(token).filter(|_| offset >= 0) {
             self.table.rows_mut()[slot].progress.set_log_end(offset);
+            self.table.rows()[slot].watch_for_end(&mut self.cx);
         }
     }
 
@@ -38,6 +39,7 @@ impl<S: Storage> Tracker<S> {
     pub fn handle_stable_end(&mut self, token: ReadToken, offset: i64) {
         if let Some(slot) = self.table.find_by_token(token) {
             self.table.rows_mut()[slot].progress.set_stable_end((offset >= 0).then_some(offset));
+            self.table.rows()[slot].watch_for_end(&mut self.cx);
         }
     }
 
@@ -60,13 +62,14 @@ impl<S: Storage> Tracker<S> {
 
     /// The offset from which records may be delivered now. There is none while the partition is
     /// paused, being revoked, has no [room](Self::room) or is
-    /// [committing its start](crate::tracker::PartitionView::is_committing_start), or when the
-    /// token is stale.
+    /// [committing its start](crate::tracker::PartitionView::is_committing_start), when the
+    /// token is stale, and after a [drain](Self::drain).
     #[inline]
     pub fn deliverable(&self, token: ReadToken) -> Option<i64> {
         let slot = self.table.find_by_token(token)?;
         let row = &self.table.rows()[slot];
-        (row.may_deliver() && self.room_at(slot) > 0).then_some(row.progress.delivered().offset)
+        let may_deliver = row.may_deliver() && !self.is_draining();
+        (may_deliver && self.room_at(slot) > 0).then_some(row.progress.delivered().offset)
     }
 
     /// How many records of a [deliverable](Self::deliverable) partition fit under the limits on
@@ -130,6 +133,7 @@ impl<S: Storage> Tracker<S> {
         self.table.note_epoch(token.index(), next, self.cx.config());
         let (row, window) = self.table.with_window(token.index());
         row.deliver(window, first, end);
+        row.watch_for_end(&mut self.cx);
         self.cx.in_flight.add(count);
         Some(row.receipt(token.index(), first.offset).until(end))
     }
@@ -193,6 +197,7 @@ impl<S: Storage> Tracker<S> {
         if let Some(slot) = self.table.find_by_token(token) {
             self.table.note_epoch(slot, next.into(), self.cx.config());
             self.table.rows_mut()[slot].progress.skip_to(next.into());
+            self.table.rows()[slot].watch_for_end(&mut self.cx);
         }
     }
 
@@ -273,11 +278,11 @@ impl<S: Storage> Tracker<S> {
         own.min(self.table.details(slot).window.room()).min(self.cx.in_flight.room(config))
     }
 
-    /// A reset and a hand-over both wait for the last record that is out.
+    /// A reset, a hand-over and a drain all wait for the last record that is out.
     #[inline]
     pub(super) fn note_if_drained(&mut self, slot: usize) {
         let row = &self.table.rows()[slot];
-        if !row.is_reading() && row.progress.out() == 0 {
+        if (!row.is_reading() || self.is_draining()) && row.progress.out() == 0 {
             self.cx.bump_revision();
             self.cx.mark(Dirty::Lookups);
             self.cx.mark(Dirty::HandOver);

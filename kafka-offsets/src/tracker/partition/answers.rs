@@ -39,14 +39,27 @@ pub(crate) fn handle_answer(
     match (partition.row.phase, found) {
         (Phase::Resuming(_), _) => resume_from(partition, found, answer.metadata),
         (Phase::Validating(_), _) => validate(partition, found),
-        (Phase::Seeking { cause, .. }, Some(found)) => {
+        (Phase::Seeking { target: ListTarget::BeforeEnd(count @ 1..), .. }, Some(end)) => {
+            partition.seek_within_log(end.offset.saturating_sub_unsigned(count));
+        }
+        (Phase::Seeking { target, cause, .. }, Some(found)) => {
             // The topic is back, and the commits from here on are its own.
             partition.topic.set_stale_commits(false);
             // The epoch in the answer may be that of a record which we have not read.
-            let start = OffsetAndEpoch::at(found.offset);
+            let start = OffsetAndEpoch::at(match target {
+                ListTarget::StartOr(offset) => offset.max(found.offset),
+                _ => found.offset,
+            });
             match cause {
                 Some(cause) => partition.finish_reset(cause, start, has_other_brokers),
                 None => partition.start_at(start),
+            }
+            let row = &mut *partition.row;
+            if matches!(target, ListTarget::End | ListTarget::BeforeEnd(_))
+                && row.phase.has_position()
+            {
+                row.progress.mark_at_end();
+                row.watch_for_end(partition.cx);
             }
         }
         (Phase::Seeking { target: ListTarget::Time(_) | ListTarget::Ago(_), cause, .. }, None) => {

@@ -1,7 +1,8 @@
 //! One partition's commits: what the coordinator holds, what is to be sent, and what came of it.
 //!
 //! An offset is *approved* when a commit asks for it, and only the offset that was approved last is
-//! ever sent. So an older offset is never sent after a newer one.
+//! ever sent. So an older offset is never sent after a newer one, unless the application seeks back
+//! or *gives* that offset itself.
 
 use core::mem;
 
@@ -38,6 +39,10 @@ pub(crate) struct CommitState {
     /// An offset that was sent and got no clear answer, so the coordinator may hold it instead.
     unconfirmed: Option<i64>,
     approved: Approved,
+    /// The offset that the application gave last. Until it seeks, no other commit goes below it.
+    given: Option<OffsetAndEpoch>,
+    /// That is the approved offset, and only a commit that the application asks for may replace it.
+    is_given_approved: bool,
     in_flight: Option<OffsetAndEpoch>,
     /// The outcome in the round under way.
     outcome: Option<Outcome>,
@@ -99,6 +104,16 @@ impl CommitState {
         matches!(self.approved, Approved::Unsent(_))
     }
 
+    /// Whether it will do so with an offset that the application gave.
+    pub(super) fn is_given_unsent(&self) -> bool {
+        self.is_given_approved && self.is_unsent()
+    }
+
+    /// What to commit for `processed`, so as not to go back on an offset that the application gave.
+    pub(super) fn floor(&self, processed: OffsetAndEpoch) -> OffsetAndEpoch {
+        self.given.filter(|given| given.offset > processed.offset).unwrap_or(processed)
+    }
+
     /// The offset that is still to be sent, which is -1 while it is being looked up.
     pub fn pending_offset(&self) -> Option<i64> {
         match self.approved {
@@ -124,6 +139,11 @@ impl CommitState {
 
     /// Makes `processed` the next thing to commit. It is sent only if that could change anything.
     pub(super) fn approve(&mut self, processed: OffsetAndEpoch) {
+        if self.is_given_unsent() {
+            return;
+        }
+        self.is_given_approved = false;
+        let processed = self.floor(processed);
         let must_send = self.committed.map(|it| it.offset) != Some(processed.offset)
             || self.has_new_metadata
             || self.is_outdated
@@ -134,6 +154,23 @@ impl CommitState {
         self.approved =
             if must_send { Approved::Unsent(processed) } else { Approved::Handled(processed) };
         self.has_timed_out &= must_send;
+    }
+
+    /// Makes `given` the next thing to commit. It is always sent, since only the application knows
+    /// whether someone else has committed.
+    pub(super) fn approve_given(&mut self, given: OffsetAndEpoch) {
+        (self.approved, self.given) = (Approved::Unsent(given), Some(given));
+        (self.is_given_approved, self.awaits_position) = (true, false);
+    }
+
+    /// The application asks for what is processed, which replaces a given offset that is unsent.
+    pub fn release_given(&mut self) {
+        self.is_given_approved = false;
+    }
+
+    /// Commits may go below the given offset again.
+    pub(super) fn forget_given(&mut self) {
+        self.given = None;
     }
 
     /// The approved offset is not to be sent after all.
@@ -221,6 +258,7 @@ impl CommitState {
         (self.committed, self.unconfirmed) = (committed, None);
         self.approved = late_work.map_or(Approved::Nothing, Approved::Unsent);
         self.is_outdated &= late_work.is_some();
+        self.is_given_approved = false;
     }
 
     /// The topic was made again, so no offset of the old one may be sent or believed. Says whether
@@ -241,7 +279,7 @@ impl CommitState {
     }
 
     pub(super) fn mark_outdated(&mut self) {
-        self.is_outdated = true;
+        (self.is_outdated, self.given) = (true, None);
     }
 
     pub(super) fn await_position(&mut self) {

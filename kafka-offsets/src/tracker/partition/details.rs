@@ -60,6 +60,8 @@ pub(crate) trait AnyDetails {
     fn set_committed_metadata(&mut self, metadata: Option<&str>);
     /// Forgets every acked range, and says whether the coordinator may hold some.
     fn clear_acks(&mut self) -> bool;
+    /// Leaves the ranges out of the next commit.
+    fn clear_stored_ranges(&mut self);
     /// Reading is about to resume at `start`. Keeps the ranges of the `stored` metadata, and what the
     /// window of an earlier assignment shows to be finished.
     fn inherit_acks(
@@ -93,6 +95,10 @@ impl<S: Storage> AnyDetails for Details<S> {
     fn clear_acks(&mut self) -> bool {
         self.acks = Acks::NONE;
         self.metadata.clear_ranges()
+    }
+
+    fn clear_stored_ranges(&mut self) {
+        self.metadata.clear_ranges();
     }
 
     fn inherit_acks(

@@ -127,6 +127,20 @@ impl Partition {
         Receipt { slot: slot as u32, generation, stamp: serial, offset }
     }
 
+    /// Has the reporter look at it, if delivery has reached the end of its log.
+    #[inline]
+    pub fn watch_for_end(&self, cx: &mut Context) {
+        if cx.config().partition_eof && self.progress.is_at_unreported_end() {
+            cx.mark(Dirty::EofEvent);
+        }
+    }
+
+    /// The end of the log, once each time that delivery reaches it.
+    pub fn take_eof(&mut self) -> Option<i64> {
+        let is_read = self.ownership.is_active() && self.phase.has_position();
+        (is_read && self.progress.is_at_unreported_end()).then(|| self.progress.report_end())
+    }
+
     /// The lookup that it needs now, and who can answer it.
     pub fn due_lookup(&self) -> Option<(RequestKind, Destination)> {
         // A commit that waits for a seek needs the position even before `Assigned`, or after
@@ -138,6 +152,8 @@ impl Partition {
         }
         let leader = self.leader.node().map(Destination::Broker);
         match self.phase {
+            // The answer would be older than the commit that the application has asked for.
+            Phase::Resuming(_) if self.commit.is_given_unsent() => None,
             Phase::Resuming(_) if !self.leader.is_topic_unconfirmed() => {
                 Some((RequestKind::FetchCommitted, Destination::Coordinator))
             }
@@ -233,6 +249,12 @@ impl Partition {
         if let Some(processed) = self.progress.processed() {
             self.commit.approve(processed);
         }
+    }
+
+    /// Whether a commit would now carry its processed offset, and not one that the application gave.
+    pub fn commits_processed(&self) -> bool {
+        !self.commit.is_given_unsent()
+            && self.progress.processed().is_some_and(|it| self.commit.floor(it) == it)
     }
 
     /// The application has asked for a commit.

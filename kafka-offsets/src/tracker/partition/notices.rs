@@ -41,6 +41,15 @@ impl Notices {
         self.0.iter_mut().find_map(Option::take)
     }
 
+    /// Drops those that only say how the former position was found, or why it was not. Those about
+    /// records that are gone stay true after a seek. Says whether a refusal was among them.
+    pub fn drop_overtaken(&mut self) -> bool {
+        for entry in [STALLED, EPOCH_DROPPED, COMMIT_LEFT_OUT] {
+            self.0[entry] = None;
+        }
+        self.take_refusal().is_some()
+    }
+
     /// Whether one of them says that unread records are gone.
     pub fn has_gap(&self) -> bool {
         self.0[TOPIC_DELETED].is_some()

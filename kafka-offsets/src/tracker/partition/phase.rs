@@ -53,6 +53,7 @@ impl Phase {
             Target::End => ListTarget::End,
             Target::Time(millis) => ListTarget::Time(millis),
             Target::Ago(age) => ListTarget::Ago(age),
+            Target::Last(count) => ListTarget::BeforeEnd(count),
         };
         Self::seeking(target, None)
     }
@@ -102,6 +103,10 @@ pub(crate) enum ListTarget {
     End,
     Time(i64),
     Ago(Duration),
+    /// The end, from which so many offsets are to be taken away.
+    BeforeEnd(u64),
+    /// The start, which is to be used only if it lies beyond this offset.
+    StartOr(i64),
 }
 
 /// Why the reset policy applies.

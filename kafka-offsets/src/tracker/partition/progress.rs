@@ -8,6 +8,17 @@ use core::mem;
 use super::window::{Block, Window};
 use crate::{storage::List, tracker::position::OffsetAndEpoch};
 
+/// What the application has heard of the end of the log.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Eof {
+    /// No broker has said where the log ends during this assignment.
+    Unknown,
+    Unreported,
+    /// ListOffsets gave this offset as the end. A fetch session would not say so again.
+    Listed(i64),
+    Reported(i64),
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Progress {
     /// The serial of valid read tokens. It changes whenever fetched data stops being valid.
@@ -26,6 +37,7 @@ pub(crate) struct Progress {
     log_end: Option<i64>,
     /// Under `read_committed`, the last stable offset.
     stable_end: Option<i64>,
+    eof: Eof,
     /// All this dates from an earlier assignment. It is late work: remembered, but not committed.
     is_late: bool,
     /// The application has taken a record or sought, so a commit has something to lose.
@@ -48,6 +60,7 @@ impl Progress {
         given_back: 0,
         log_end: None,
         stable_end: None,
+        eof: Eof::Unknown,
         is_late: false,
         has_moved: false,
         is_new_partition: false,
@@ -121,6 +134,28 @@ impl Progress {
         self.stable_end.filter(|&end| end <= self.delivered.offset && Some(end) < self.log_end)
     }
 
+    /// Whether delivery has reached the end of the log, and the application has yet to hear so.
+    pub fn is_at_unreported_end(&self) -> bool {
+        let offset = self.delivered.offset;
+        match self.eof {
+            Eof::Unknown => false,
+            Eof::Listed(end) if end == offset => true,
+            Eof::Reported(end) if end == offset => false,
+            // An end that lies before the position is out of date, or the position is out of range.
+            _ => self.log_end == Some(offset) || self.open_transaction().is_some(),
+        }
+    }
+
+    pub(super) fn report_end(&mut self) -> i64 {
+        self.eof = Eof::Reported(self.delivered.offset);
+        self.delivered.offset
+    }
+
+    /// The position is what ListOffsets gave as the end.
+    pub(super) fn mark_at_end(&mut self) {
+        self.eof = Eof::Listed(self.delivered.offset);
+    }
+
     #[inline]
     pub fn fetch_to(&mut self, next: OffsetAndEpoch) {
         if next.offset > self.fetched.offset {
@@ -180,6 +215,9 @@ impl Progress {
 
     pub fn set_log_end(&mut self, offset: i64) {
         self.log_end = Some(offset);
+        if self.eof == Eof::Unknown {
+            self.eof = Eof::Unreported;
+        }
     }
 
     pub fn set_stable_end(&mut self, offset: Option<i64>) {
@@ -207,6 +245,9 @@ impl Progress {
     pub(super) fn start_at(&mut self, start: OffsetAndEpoch) {
         (self.fetched, self.delivered, self.processed) = (start, start, Some(start));
         self.is_new_partition = false;
+        if self.eof != Eof::Unknown {
+            self.eof = Eof::Unreported;
+        }
     }
 
     /// Keeps the offsets, but makes every leader epoch from `lowest` on unknown.
@@ -219,7 +260,7 @@ impl Progress {
     }
 
     pub(super) fn mark_late(&mut self) {
-        (self.is_late, self.stable_end) = (true, None);
+        (self.is_late, self.stable_end, self.eof) = (true, None, Eof::Unknown);
     }
 
     pub(super) fn set_moved(&mut self, has_moved: bool) {

@@ -74,6 +74,7 @@ impl<'a> PartitionMut<'a> {
         row.progress.mark_late();
         row.progress.drop_fetched(self.cx.next_serial());
         row.commit.set_has_new_metadata(false);
+        row.commit.forget_given();
         row.commit.set_blocks_delivery(false);
         row.leader.end_check(self.cx);
         self.details.clear_metadata();
@@ -84,6 +85,11 @@ impl<'a> PartitionMut<'a> {
     /// The application moves the partition.
     pub fn seek(&mut self, target: Target) {
         let was_late = self.row.progress.is_late();
+        if self.row.notices.drop_overtaken() {
+            // If the new lookup is refused too, that is still news.
+            self.row.refusal = None;
+        }
+        self.row.commit.forget_given();
         match target {
             Target::Position(position) if self.has_our_topic_id(position) => {
                 self.start_at(position.into());
@@ -103,6 +109,22 @@ impl<'a> PartitionMut<'a> {
             self.row.commit.forget_committed();
             self.details.set_committed_metadata(None);
         }
+    }
+
+    /// The application asks for a commit of this very offset.
+    pub fn commit_given(&mut self, given: OffsetAndEpoch) {
+        if self.row.progress.is_late() {
+            // The application's word replaces the work of the earlier assignment.
+            self.drop_delivered();
+            self.row.commit.forget_committed();
+        }
+        if matches!(self.row.phase, Phase::Resuming(_)) {
+            // An answer that is on its way would name the offset before this one.
+            self.set_phase(Phase::RESUMING);
+        }
+        self.details.clear_stored_ranges();
+        self.row.progress.set_moved(true);
+        self.row.commit.approve_given(given);
     }
 
     /// The application sought a partition that it had just lost. It has disowned its work by that,
@@ -164,6 +186,11 @@ impl<'a> PartitionMut<'a> {
     /// No record is as recent as the time that was sought, so the end of the log is next.
     pub(super) fn seek_end_instead(&mut self, cause: Option<ResetCause>) {
         self.set_phase(Phase::seeking(ListTarget::End, cause));
+    }
+
+    /// Goes to `offset`, once the leader has said that the log does not start later.
+    pub(super) fn seek_within_log(&mut self, offset: i64) {
+        self.set_phase(Phase::seeking(ListTarget::StartOr(offset), None));
     }
 
     /// The leader has turned the target of a reset into an offset.
@@ -247,6 +274,7 @@ impl<'a> PartitionMut<'a> {
 
     fn read_from(&mut self, start: OffsetAndEpoch) {
         self.row.progress.start_at(start);
+        self.row.watch_for_end(self.cx);
         self.check_position();
         if self.row.commit.take_awaits_position() {
             self.row.approve_commit();
