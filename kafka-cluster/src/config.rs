@@ -158,6 +158,11 @@ impl<'a> Config<'a> {
         with_reconnect_backoff_max(reconnect_backoff.most: Duration);
     }
 
+    /// `client.id`.
+    pub const fn client_id(&self) -> &'a str {
+        self.client_id
+    }
+
     /// `metadata.max.age.ms`.
     pub const fn metadata_max_age(&self) -> Duration {
         self.tuning.metadata_max_age

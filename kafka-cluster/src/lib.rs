@@ -61,6 +61,8 @@ mod error;
 mod login;
 #[cfg(feature = "network")]
 pub mod network;
+#[cfg(feature = "alloc")]
+mod owned_config;
 mod problem;
 #[cfg(feature = "std")]
 pub mod properties;
@@ -77,8 +79,6 @@ pub use rustls;
 
 #[cfg(feature = "admin")]
 pub use self::admin::Admin;
-#[cfg(feature = "alloc")]
-pub use self::storage::Heap;
 #[cfg(feature = "rustls")]
 pub use self::tls::{Tls, TlsError};
 pub use self::{
@@ -91,3 +91,5 @@ pub use self::{
     transmit::{FrameId, Link, Transmit},
     trouble::TroubleTimer,
 };
+#[cfg(feature = "alloc")]
+pub use self::{owned_config::OwnedConfig, storage::Heap};

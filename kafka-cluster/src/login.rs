@@ -66,6 +66,26 @@ impl fmt::Debug for Login<'_> {
     }
 }
 
+/// A login that borrows nothing. Like a [`Login`], it is not checked until it is used.
+#[cfg(feature = "alloc")]
+#[derive(Clone)]
+pub(crate) struct OwnedLogin {
+    mechanism: Mechanism,
+    texts: [alloc::string::String; 3],
+}
+
+#[cfg(feature = "alloc")]
+impl OwnedLogin {
+    pub fn new(Login { mechanism, user, secret, extensions }: Login<'_>) -> Self {
+        Self { mechanism, texts: [user, secret, extensions].map(Into::into) }
+    }
+
+    pub fn get(&self) -> Login<'_> {
+        let [user, secret, extensions] = &self.texts;
+        Login { mechanism: self.mechanism, user, secret, extensions }
+    }
+}
+
 /// A login's user, secret and extensions, one after the other in one text.
 pub(crate) struct KeptLogin<T> {
     mechanism: Option<Mechanism>,

@@ -64,6 +64,8 @@ mod config;
 pub mod driver;
 mod error;
 mod machine;
+#[cfg(feature = "alloc")]
+mod owned_config;
 mod problem;
 #[cfg(feature = "std")]
 pub mod properties;
@@ -81,8 +83,6 @@ pub use kafka_wire::{self, connection::Mechanism};
 #[cfg(feature = "rustls")]
 pub use kafka_cluster::{Tls, TlsError, rustls};
 
-#[cfg(feature = "alloc")]
-pub use self::storage::Heap;
 pub use self::{
     config::{Config, Isolation},
     error::{ConfigError, Error},
@@ -92,3 +92,5 @@ pub use self::{
     storage::{Fixed, Storage},
     wait::{Awaited, LastAnswer, Wait},
 };
+#[cfg(feature = "alloc")]
+pub use self::{owned_config::OwnedConfig, storage::Heap};

@@ -21,6 +21,7 @@ const _: () = {
     shareable::<Store>();
     shareable::<Consumer<Fixed>>();
     shareable::<Consumer<Heap>>();
+    shareable::<kafka_consumer::OwnedConfig>();
     shareable::<kafka_consumer::Error>();
     shareable::<kafka_consumer::ConfigError>();
 };

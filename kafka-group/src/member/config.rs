@@ -40,19 +40,19 @@ pub struct Config<'a> {
     pub(super) rack: Option<&'a str>,
     pub(super) protocol_type: &'a str,
     pub(super) server_assignor: Option<&'a str>,
-    assignors: Option<&'a [&'static dyn Assignor]>,
+    pub(super) assignors: Option<&'a [&'static dyn Assignor]>,
     /// Emptied where they cannot be needed, so that firmware does not link them.
-    default_assignors: &'static [&'static dyn Assignor],
-    protocol: Protocol,
-    session_timeout: Option<Duration>,
-    broker_session_timeout: Option<Duration>,
-    heartbeat_interval: Option<Duration>,
-    max_poll_interval: Duration,
-    overrun_grace: Duration,
-    request_timeout: Duration,
-    retry_backoff: Duration,
-    retry_backoff_max: Duration,
-    limits: Limits,
+    pub(super) default_assignors: &'static [&'static dyn Assignor],
+    pub(super) protocol: Protocol,
+    pub(super) session_timeout: Option<Duration>,
+    pub(super) broker_session_timeout: Option<Duration>,
+    pub(super) heartbeat_interval: Option<Duration>,
+    pub(super) max_poll_interval: Duration,
+    pub(super) overrun_grace: Duration,
+    pub(super) request_timeout: Duration,
+    pub(super) retry_backoff: Duration,
+    pub(super) retry_backoff_max: Duration,
+    pub(super) limits: Limits,
 }
 
 impl<'a> Config<'a> {
@@ -81,6 +81,11 @@ impl<'a> Config<'a> {
         .with_limit(Table::Topics, 100_000)
         .with_limit(Table::Members, 100_000)
         .with_limit(Table::Partitions, 1_000_000)
+    }
+
+    /// `group.id`.
+    pub const fn group_id(&self) -> &'a str {
+        self.group_id
     }
 
     /// `group.protocol`; classic by default.

@@ -32,6 +32,8 @@ mod event;
 mod exit;
 mod lifecycle;
 mod machine;
+#[cfg(feature = "alloc")]
+mod owned_config;
 mod ownership;
 mod partition_row;
 mod partitions;
@@ -54,6 +56,8 @@ pub use self::error::{Error, ErrorKind};
 pub use self::event::Event;
 pub use self::lifecycle::CloseMode;
 pub use self::machine::Member;
+#[cfg(feature = "alloc")]
+pub use self::owned_config::OwnedConfig;
 pub use self::partitions::{OwnedPartitions, OwnedTopics, Partition, Partitions};
 pub use self::peers::Assignments;
 pub use self::reason::Reason;
