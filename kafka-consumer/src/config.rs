@@ -25,7 +25,8 @@ pub enum Isolation {
 /// The settings of a [`Consumer`](crate::Consumer). Defaults are those of Kafka's own client, except
 /// that reading starts at the earliest offset, aborted records are left out, and no topic is created.
 ///
-/// The consumer copies what it needs, so this only has to outlive its construction.
+/// The consumer copies what it needs, so this only has to outlive its construction. To store the
+/// settings or send them to another thread, convert them to an `OwnedConfig`.
 #[derive(Debug, Clone, Copy)]
 pub struct Config<'a> {
     pub(crate) cluster: kafka_cluster::Config<'a>,
@@ -161,7 +162,8 @@ impl<'a> Config<'a> {
         with_fetch_max_bytes(fetch_max_bytes: u32);
         /// `max.partition.fetch.bytes`. The default is 1 MiB.
         with_partition_fetch_bytes(partition_fetch_bytes: u32);
-        /// `fetch.max.wait.ms`. The default is 500 ms.
+        /// `fetch.max.wait.ms`. The default is 500 ms. A fetch never waits longer than 5 s, because
+        /// the requests that keep lag up to date wait behind it.
         with_fetch_max_wait(fetch_max_wait: Duration);
         /// The most record bytes that are held and asked for at one time, over all brokers. Only a
         /// single batch that is larger than a fetch may go beyond it. The default is 100 MiB.

@@ -69,6 +69,7 @@ mod owned_config;
 mod problem;
 #[cfg(feature = "std")]
 pub mod properties;
+mod readiness;
 mod record;
 mod storage;
 #[cfg(feature = "tokio")]
@@ -88,6 +89,7 @@ pub use self::{
     error::{ConfigError, Error},
     machine::{Consumer, Event, Statistics},
     problem::{Problem, ProblemKind},
+    readiness::Readiness,
     record::Record,
     storage::{Fixed, Storage},
     wait::{Awaited, LastAnswer, Wait},

@@ -12,12 +12,14 @@ use crate::{Problem, ProblemKind, Storage, problem::Subject};
 
 #[derive(Debug)]
 pub(super) struct CommitMonitor {
-    /// The latest time that is known, since a report of commits can be polled without one.
+    /// The latest time that is known. Reports of commits and statistics are asked for without one.
     now: Duration,
     /// A partition that is refused is in every later commit, so one timer serves them all.
     failure_timer: TroubleTimer,
     sent_at: Duration,
     latency: Option<Duration>,
+    /// When the coordinator last accepted every offset of a commit.
+    accepted_at: Option<Duration>,
     answered: u64,
     failed: u64,
 }
@@ -28,6 +30,7 @@ impl CommitMonitor {
         failure_timer: TroubleTimer::STOPPED,
         sent_at: Duration::ZERO,
         latency: None,
+        accepted_at: None,
         answered: 0,
         failed: 0,
     };
@@ -36,15 +39,22 @@ impl CommitMonitor {
         self.now = now;
     }
 
+    pub fn time(&self) -> Duration {
+        self.now
+    }
+
     pub fn note_sent(&mut self, now: Duration) {
         self.sent_at = now;
     }
 
-    pub fn note_answered(&mut self, now: Duration) {
+    pub fn note_answered(&mut self, now: Duration, is_accepted: bool) {
         let latency = now.saturating_sub(self.sent_at);
         trace!(DEBUG, "a commit is answered after {latency:?}");
         self.answered += 1;
         self.latency = Some(latency);
+        if is_accepted {
+            self.accepted_at = Some(now);
+        }
     }
 
     /// A report is on its way to the application.
@@ -75,6 +85,10 @@ impl CommitMonitor {
 
     pub fn latency(&self) -> Option<Duration> {
         self.latency
+    }
+
+    pub fn accepted_at(&self) -> Option<Duration> {
+        self.accepted_at
     }
 
     pub fn answered(&self) -> u64 {

@@ -26,6 +26,7 @@ pub(super) enum Purpose {
     #[default]
     Fetch,
     EndFetchSession,
+    LogEnds,
 }
 
 /// What the host must do for a request, if one was written.

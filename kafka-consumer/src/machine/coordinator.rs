@@ -13,7 +13,7 @@ use kafka_offsets::tracker::{self, Destination, RequestKind};
 use kafka_wire::{
     ApiKey, ErrorCode,
     connection::{self, Reply},
-    messages::OffsetCommitRequest,
+    messages::{OffsetCommitRequest, OffsetCommitResponse},
 };
 
 use super::{
@@ -203,7 +203,7 @@ impl Coordinator {
         reply: &Reply<'_, Purpose>,
     ) -> Result<(), connection::Error> {
         if ticket.kind() == RequestKind::Commit {
-            self.commits.note_answered(now);
+            self.commits.note_answered(now, reply.decode().is_ok_and(accepts_every_offset));
         }
         let Context { member, tracker, .. } = cx;
         rebalancer::handle_offsets_response(now, ticket, generation, reply, member, tracker)
@@ -257,4 +257,11 @@ impl Coordinator {
             cx.reports.mark_as_over(&|problem| problem.subject == Subject::Group);
         }
     }
+}
+
+fn accepts_every_offset(response: OffsetCommitResponse<'_>) -> bool {
+    let is_accepted = |code| code == ErrorCode::NONE.code();
+    let mut topics = response.topics().into_iter();
+    !response.topics().is_empty()
+        && topics.all(|topic| topic.partitions().into_iter().all(|it| is_accepted(it.error_code())))
 }

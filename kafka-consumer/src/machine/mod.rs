@@ -4,8 +4,10 @@
 //!
 //! 1. `api` is `Consumer` itself. It passes each call on to the parts.
 //! 2. `waits` looks at the other parts from time to time, and reports what makes no progress.
-//! 3. `metadata`, `coordinator` and `fetch` send requests and take their replies. `coordinator` sends
-//!    all of the tracker's, even those for a partition's leader, and keeps the `commit_monitor`.
+//!    `readiness_monitor` looks at them at the same moments.
+//! 3. `metadata`, `coordinator`, `fetch` and `log_ends` send requests and take their replies.
+//!    `coordinator` sends all of the tracker's, even those for a partition's leader, and keeps the
+//!    `commit_monitor`.
 //! 4. `context` has the machines that all those work on, with `settings`, `lifecycle` and `reports`.
 
 #[macro_use]
@@ -17,7 +19,9 @@ mod context;
 mod coordinator;
 mod fetch;
 mod lifecycle;
+mod log_ends;
 mod metadata;
+mod readiness_monitor;
 mod reports;
 mod settings;
 mod wait_timer;

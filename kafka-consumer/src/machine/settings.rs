@@ -6,6 +6,10 @@ use kafka_offsets::tracker::ResetPolicy;
 
 use crate::{Config, ConfigError, Storage, config::Tuning, storage::Text};
 
+/// A broker answers the requests of a connection in order, so a fetch that it holds keeps `log_ends`
+/// from asking about paused partitions. With `fetch.min.bytes`, it also hides the records that have come.
+const LONGEST_FETCH_WAIT: Duration = Duration::from_secs(5);
+
 pub(super) struct Settings<S: Storage> {
     pub tuning: Tuning,
     pub rack: S::Name,
@@ -34,6 +38,7 @@ impl<S: Storage> Settings<S> {
         let too_long = ConfigError::TooLong { setting: "client.rack", capacity: S::Name::CAPACITY };
         self.rack.set(config.rack).map_err(|_| too_long)?;
         self.tuning = config.tuning;
+        self.tuning.fetch_max_wait = config.tuning.fetch_max_wait.min(LONGEST_FETCH_WAIT);
         self.request_timeout = config.cluster.request_timeout();
         self.retry_backoff = config.cluster.retry_backoff();
         self.retry_backoff_max = config.cluster.retry_backoff_max();

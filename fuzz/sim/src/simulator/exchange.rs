@@ -43,6 +43,8 @@ pub(super) enum Exchange {
         version: i16,
         lookups: Vec<Lookup>,
     },
+    /// A ListOffsets that keeps the lag of partitions with a position right. It must move none.
+    LogEnds,
 }
 
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use kafka_wire::connection::Incoming;
 use super::Check;
 use super::application::{Application, Seek, Snapshot, view_of};
 use super::context::{Context, Part, check, note, verify};
-use super::exchange::Exchange;
+use super::exchange::{Edge, Exchange};
 use super::network::{Direction, Network, Packet, Peer};
 use super::session::Session;
 use super::setup::{Profile, SMALL_BUFFER, Style, Subscription};
@@ -164,7 +164,10 @@ impl<S: Storage> Running<S> {
 
     fn transmit(&mut self, cx: &mut Context, network: &mut Network, now: Duration) -> Check<bool> {
         let Self { member, application, session, .. } = self;
+        let views = self.host.consumer.partitions().iter();
+        let positioned = views.filter(|it| it.fetched().is_some()).map(|it| Part::of_view(&it));
         let mut checked = CheckedNetwork {
+            positioned: positioned.collect(),
             member: *member,
             now,
             cx,
@@ -316,6 +319,8 @@ struct CheckedNetwork<'a> {
     network: &'a mut Network,
     application: &'a mut Application,
     session: &'a mut Session,
+    /// The partitions that have a position.
+    positioned: Vec<Part>,
     verdict: Check,
 }
 
@@ -335,6 +340,13 @@ impl CheckedNetwork<'_> {
         let mut exchange = Exchange::begin(self.cx, &request)?;
         match &mut exchange {
             Exchange::Commit(commit) => self.application.check_commit(self.cx, commit)?,
+            Exchange::ListOffsets { lookups, .. }
+                if lookups
+                    .iter()
+                    .all(|it| it.edge == Edge::End && self.positioned.contains(&it.part)) =>
+            {
+                exchange = Exchange::LogEnds;
+            }
             Exchange::ListOffsets { lookups, .. } => {
                 lookups.iter().try_for_each(|it| self.application.check_lookup(self.cx, it))?;
             }

@@ -13,7 +13,9 @@ use crate::{
         coordinator::Coordinator,
         fetch::{Delivery, Fetcher},
         lifecycle::{Lifecycle, Stage},
+        log_ends::LogEnds,
         metadata::MetadataRefresh,
+        readiness_monitor::ReadinessMonitor,
         reports::Reports,
         settings::Settings,
         waits::Watchdog,
@@ -28,6 +30,8 @@ pub struct Consumer<S: Storage> {
     pub(super) metadata: MetadataRefresh<S>,
     pub(super) fetcher: Fetcher<S>,
     pub(super) delivery: Delivery,
+    pub(super) log_ends: LogEnds<S>,
+    pub(super) readiness: ReadinessMonitor,
     watchdog: Watchdog,
 }
 
@@ -58,6 +62,8 @@ impl<S: Storage> Consumer<S> {
             metadata: MetadataRefresh::NEW,
             fetcher: Fetcher::EMPTY,
             delivery: Delivery::new(),
+            log_ends: LogEnds::NONE,
+            readiness: ReadinessMonitor::NEW,
             watchdog: Watchdog::NEW,
         }
     }
@@ -112,7 +118,7 @@ impl<S: Storage> Consumer<S> {
     /// Lets time pass, which [`poll_transmit`](Self::poll_transmit) also does. Calling it early or
     /// often does no harm.
     pub fn handle_timeout(&mut self, now: Duration) {
-        let Self { cx, coordinator, metadata, fetcher, watchdog, .. } = self;
+        let Self { cx, coordinator, metadata, fetcher, log_ends, readiness, watchdog, .. } = self;
         if !cx.lifecycle.is_live() {
             return;
         }
@@ -122,9 +128,10 @@ impl<S: Storage> Consumer<S> {
         cx.tracker.handle_timeout(now);
         cx.cluster.handle_timeout(now);
         fetcher.table.handle_timeout(now);
-        coordinator.commits.set_time(now);
         if watchdog.poll_due(now, cx) {
             watchdog.check(now, cx, coordinator, metadata, &mut fetcher.table);
+            log_ends.check(now, cx, &fetcher.table);
+            readiness.check(now, cx, &fetcher.table);
         }
         self.reconcile(now);
     }

@@ -134,6 +134,7 @@ impl<S: Storage> Consumer<S> {
                 return self.fetcher.handle_reply(now, cx, route, reply, frame, transfer_time);
             }
             Purpose::EndFetchSession => self.fetcher.handle_session_ended(route),
+            Purpose::LogEnds => self.log_ends.handle_reply(now, cx, route, reply)?,
             Purpose::Member(ticket) => self.coordinator.handle_member_reply(now, cx, ticket, reply),
             Purpose::Offsets { ticket, generation } => {
                 self.coordinator.handle_tracker_reply(now, cx, ticket, generation, reply)?;
@@ -181,7 +182,7 @@ impl<S: Storage> Consumer<S> {
         node: i32,
         buffer: &mut [u8],
     ) -> Sent {
-        let Self { cx, coordinator, fetcher, .. } = self;
+        let Self { cx, coordinator, fetcher, log_ends, .. } = self;
         if coordinator.commits_beside_join(cx, node) {
             return coordinator.send_tracker_request(
                 now,
@@ -191,7 +192,12 @@ impl<S: Storage> Consumer<S> {
                 buffer,
             );
         }
-        match coordinator.send_tracker_request(now, cx, route, Destination::Broker(node), buffer)? {
+        if let sent @ Some(_) =
+            coordinator.send_tracker_request(now, cx, route, Destination::Broker(node), buffer)?
+        {
+            return Ok(sent);
+        }
+        match log_ends.send(now, cx, &fetcher.table, route, buffer)? {
             None => fetcher.send(now, cx, route, buffer),
             sent => Ok(sent),
         }

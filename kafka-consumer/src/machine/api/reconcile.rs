@@ -24,6 +24,7 @@ impl<S: Storage> Consumer<S> {
         if !self.cx.lifecycle.is_live() {
             return;
         }
+        self.coordinator.commits.set_time(now);
         self.follow_cluster(now);
         let is_closing = matches!(self.cx.lifecycle.stage(), Stage::Closing { .. });
         if is_closing && self.cx.cluster.is_unreachable() {

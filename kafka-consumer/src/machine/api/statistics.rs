@@ -5,7 +5,7 @@ use core::time::Duration;
 use kafka_group::member::{Phase, Status};
 
 use super::consumer::Consumer;
-use crate::Storage;
+use crate::{Readiness, Storage};
 
 /// A snapshot of how the consumer is doing. Counts run from its construction.
 #[derive(Debug, Clone, Copy)]
@@ -15,8 +15,21 @@ pub struct Statistics {
     pub group: Status,
     /// How many partitions are ours.
     pub partitions: usize,
-    /// The sum of their lags, as far as known.
+    /// The sum of their lags. It is the whole lag only if there is a [`lag_age`](Self::lag_age).
     pub lag: u64,
+    /// How long ago a broker gave the oldest of the log ends from which [`lag`](Self::lag) is
+    /// counted. While the leaders answer, it is at most 10 s, whatever the application does.
+    ///
+    /// It is `None` while the lag of some partition is unknown, while a member with no partitions
+    /// is still joining, and once the consumer has stopped.
+    pub lag_age: Option<Duration>,
+    /// The time since the coordinator last confirmed the member's session.
+    pub since_heartbeat: Option<Duration>,
+    /// The time since a broker last answered a fetch. It grows while the consumer is paused.
+    pub since_fetch: Option<Duration>,
+    /// The time since the coordinator last accepted every offset of a commit. It grows while there is
+    /// nothing to commit.
+    pub since_commit: Option<Duration>,
     /// Records given to the application.
     pub records: u64,
     /// Fetch requests that were answered.
@@ -45,16 +58,42 @@ impl<S: Storage> Consumer<S> {
         self.cx.member.phase()
     }
 
+    /// Whether the consumer can do its work, for a readiness probe. It reads every partition's row.
+    pub fn readiness(&self, now: Duration) -> Readiness {
+        self.readiness.judge(now, &self.cx, &self.fetcher.table, &self.log_ends)
+    }
+
+    /// How long ago a broker gave the log end from which a partition's
+    /// [lag](crate::tracker::PartitionView::lag) is counted. It is `None` if that lag is unknown, or
+    /// the partition is not ours.
+    pub fn lag_age(&self, now: Duration, topic: &str, partition: i32) -> Option<Duration> {
+        let view = self.cx.tracker.partition(topic, partition)?;
+        self.log_ends.lag_age(now, &self.fetcher.table, &view)
+    }
+
     /// How the consumer is doing. [`partitions`](Self::partitions) has the figures of each
     /// partition.
+    ///
+    /// Ages are counted up to the last time that was passed to [`poll_transmit`](Self::poll_transmit)
+    /// or a `handle_` method. While there is something to read, that happens at least once a second.
     pub fn statistics(&self) -> Statistics {
+        self.statistics_at(self.coordinator.commits.time())
+    }
+
+    pub(crate) fn statistics_at(&self, now: Duration) -> Statistics {
+        let since = |then: Option<Duration>| then.map(|then| now.saturating_sub(then));
+        let group = self.cx.member.status();
         let (commits, partitions) =
             (&self.coordinator.commits, self.cx.tracker.partitions().iter());
         let connections = self.cx.cluster.statistics();
         Statistics {
-            group: self.cx.member.status(),
+            group,
             partitions: partitions.clone().count(),
             lag: partitions.filter_map(|view| view.lag()).fold(0, u64::saturating_add),
+            lag_age: self.oldest_lag_age(now),
+            since_heartbeat: since(group.last_heartbeat),
+            since_fetch: since(self.fetcher.replied_at()),
+            since_commit: since(commits.accepted_at()),
             records: self.delivery.records(),
             fetches: self.fetcher.replies(),
             throttled: connections.throttled,
@@ -66,5 +105,17 @@ impl<S: Storage> Consumer<S> {
             failed_commits: commits.failed(),
             disconnects: connections.disconnects,
         }
+    }
+
+    fn oldest_lag_age(&self, now: Duration) -> Option<Duration> {
+        let (cx, partitions) = (&self.cx, self.cx.tracker.partitions());
+        // A member that is cut off from its group has no partitions either, and that is no lag of 0.
+        let is_joining = cx.is_subscribed() && cx.member.phase() != Phase::Stable;
+        if !cx.lifecycle.is_live() || (is_joining && partitions.is_empty()) {
+            return None;
+        }
+        partitions.iter().try_fold(Duration::ZERO, |oldest, view| {
+            Some(oldest.max(self.log_ends.lag_age(now, &self.fetcher.table, &view)?))
+        })
     }
 }

@@ -25,6 +25,7 @@ pub(in crate::machine) struct Fetcher<S: Storage> {
     #[cfg(feature = "alloc")]
     aborted: kafka_wire::records::AbortedIndex,
     replies: u64,
+    replied_at: Option<Duration>,
 }
 
 impl<S: Storage> Fetcher<S> {
@@ -35,6 +36,7 @@ impl<S: Storage> Fetcher<S> {
         #[cfg(feature = "alloc")]
         aborted: kafka_wire::records::AbortedIndex::new(),
         replies: 0,
+        replied_at: None,
     };
 
     pub fn next_route(&self) -> usize {
@@ -44,6 +46,11 @@ impl<S: Storage> Fetcher<S> {
     /// How many fetches were answered.
     pub fn replies(&self) -> u64 {
         self.replies
+    }
+
+    /// When the last of them was.
+    pub fn replied_at(&self) -> Option<Duration> {
+        self.replied_at
     }
 
     pub fn send(
@@ -72,6 +79,7 @@ impl<S: Storage> Fetcher<S> {
         transfer_time: Duration,
     ) -> Result<Option<FrameId>, connection::Error> {
         self.replies += 1;
+        self.replied_at = Some(now);
         self.table.mark_changed();
         let Some(frame_id) = self.table.frames_mut().end_reservation(route, frame.len()) else {
             return Ok(None);

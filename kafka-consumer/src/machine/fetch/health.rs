@@ -71,7 +71,6 @@ impl Health {
         log_end_seen_at: None,
     };
 
-    #[allow(dead_code)]
     pub fn log_end_seen_at(&self) -> Option<Duration> {
         self.log_end_seen_at
     }

@@ -33,6 +33,9 @@ pub(super) struct Cursor {
     pub is_new_topic_unreported: bool,
     /// It started at the committed offset, and has not been moved since.
     pub is_as_committed: bool,
+    /// ListOffsets names no topic id. These log ends came by it after the topic had been made again,
+    /// and before the consumer could know.
+    pub ends_of_later_topics: Vec<i64>,
     /// Where it stood in earlier ownerships and topics. What it left unread may yet be reported.
     former: Vec<Cursor>,
 }
@@ -40,8 +43,8 @@ pub(super) struct Cursor {
 impl Cursor {
     pub fn begin_ownership(&mut self) {
         self.set_aside();
-        *self =
-            Self { run: self.run + 1, former: std::mem::take(&mut self.former), ..Self::default() };
+        let Self { run, former, ends_of_later_topics, .. } = std::mem::take(self);
+        *self = Self { run: run + 1, former, ends_of_later_topics, ..Self::default() };
     }
 
     /// Remembers where it stands, before that is given up.
@@ -63,7 +66,8 @@ impl Cursor {
             cursor.incarnation.is_some_and(|old| {
                 offset < log_end
                     && cx.log_of(part, old).is_none()
-                    && cx.ledger.records_before_batch_end(part, old, log_end).count() > 0
+                    && (cx.ledger.records_before_batch_end(part, old, log_end).count() > 0
+                        || self.ends_of_later_topics.contains(&log_end))
                     && cursor.is_at(cx, part, offset)
             })
         })

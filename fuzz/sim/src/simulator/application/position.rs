@@ -166,6 +166,7 @@ impl Application {
                         self.follow_lookup(cx, lookup, start, view.committed())?;
                     }
                 }
+                Exchange::LogEnds => self.follow_log_end(cx, &view, before)?,
                 Exchange::Commit(_) | Exchange::Other => {}
             }
         }
@@ -252,6 +253,22 @@ impl Application {
         }
         if !matches!(next, Next::Sought(_)) && committed.map(Position::offset) != Some(offset) {
             self.expect_commit_of_start(part);
+        }
+        Ok(())
+    }
+
+    fn follow_log_end(
+        &mut self,
+        cx: &Context,
+        view: &PartitionView<'_>,
+        before: PartitionSnapshot,
+    ) -> Check {
+        let (member, part) = (self.member, Part::of_view(view));
+        let delivered = view.delivered().map(Position::offset);
+        check!(delivered == before.delivered, "asking for its lag moved m{member} in {part:?}");
+        if view.log_end() != before.log_end && view.topic_id() != cx.cluster.topic_id(view.topic())
+        {
+            self.partitions[part.0].cursor.ends_of_later_topics.extend(view.log_end());
         }
         Ok(())
     }
