@@ -25,6 +25,9 @@ fn main() {
 
     // kafka-offsets
     seeds.add_random("offsets_tracker");
+    for text in ["KDDw4J", "KDDCCBBEBCD", "~acks:1KDDw4J.405c74fab80be9ae;ours", "~acks:;~acks:;"] {
+        seeds.add("offsets_acks", text.as_bytes());
+    }
     seeds.add_random("offsets_store");
     seeds.add_random("offsets_migration");
     offsets_records::write(seeds);

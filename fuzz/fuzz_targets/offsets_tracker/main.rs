@@ -6,15 +6,17 @@
 //! a reset waits for the records that are out, reports every gap, and does not go back on the
 //! word of a leader that may be out of date; dropping an epoch moves no offset; nothing of a deleted or
 //! foreign topic is sent; events alternate; and once the coordinator behaves, every commit has been
-//! reported exactly once.
+//! reported exactly once. With `commit.acks`, only finished records are stored as acked.
 
 #![no_main]
 
+mod acks;
 mod leader;
 mod model;
 
 use std::time::Duration;
 
+use acks::Stored;
 use arbitrary::Arbitrary;
 use kafka_offsets::{
     Fixed, Heap, Storage,
@@ -29,6 +31,7 @@ use model::{Key, Model, Place, TOPICS, key_of, keys};
 #[derive(Debug, Arbitrary)]
 struct Input {
     fixed: bool,
+    commits_acks: bool,
     policy: CommitPolicy,
     window: u8,
     steps: Vec<(Step, Which)>,
@@ -58,14 +61,18 @@ enum Step {
     Leader(leader::LeaderEvent),
 }
 
-const ERRORS: [i16; 16] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 13, 14, 16, 22, 25, 113];
+const ERRORS: [i16; 16] = [0, 0, 0, 0, 0, 0, 0, 0, 12, 7, 13, 14, 16, 22, 25, 113];
 
-fuzz_target!(|input: Input| if input.fixed { run::<Fixed>(&input) } else { run::<Heap>(&input) });
+/// It has room for a few acked ranges.
+type Small = Fixed<4, 8, 64, 16, 4, 48>;
+
+fuzz_target!(|input: Input| if input.fixed { run::<Small>(&input) } else { run::<Heap>(&input) });
 
 fn run<S: Storage>(input: &Input) {
     let config = Config::new()
         .with_ack_mode(AckMode::Explicit)
         .with_commit_policy(input.policy)
+        .with_commit_acks(input.commits_acks)
         .with_max_unfinished(u32::from(input.window) + 1);
     let mut world = World::<S> {
         tracker: Tracker::new(config, 1).unwrap(),
@@ -98,7 +105,7 @@ struct World<S: Storage> {
     model: Model,
     now: Duration,
     receipts: Vec<(Key, u32, Receipt)>,
-    in_flight: Option<(Ticket, Vec<(Key, i64)>)>,
+    in_flight: Option<(Ticket, Vec<(Key, Stored)>)>,
     answered: Option<Ticket>,
     commits: Vec<CommitId>,
 }
@@ -127,6 +134,8 @@ impl<S: Storage> World<S> {
             (Step::Seek(offset), Some(_)) => {
                 tracker.seek(topic, index, Target::offset(offset.into())).unwrap();
                 partition.start_at(offset.into());
+                let token = tracker.partition(topic, index).unwrap().reading();
+                assert_eq!(acks::skipped(tracker, token, partition), [], "a seek kept acks");
             }
             (Step::Seek(offset), None) => {
                 let outcome = tracker.seek(topic, index, Target::offset(offset.into()));
@@ -147,11 +156,13 @@ impl<S: Storage> World<S> {
                     assert!(partition.announced && partition.current && partition.has_place());
                     partition.assigned_in_hand.take_if(|_| partition.unfinished.is_empty());
                     partition.unfinished.insert(offset);
+                    partition.finished.extend(partition.delivered..offset);
                     partition.delivered = offset + 1;
                     self.receipts.push((key, partition.run, receipt));
                 }
             }
             (Step::Skip(gap), Some(reading)) if partition.current && partition.has_place() => {
+                partition.finished.extend((partition.delivered..).take(gap.into()));
                 partition.delivered += i64::from(gap);
                 tracker.skip_to(reading, Position::at(partition.delivered));
             }
@@ -165,6 +176,7 @@ impl<S: Storage> World<S> {
                     (true, true) => Acked::Processed,
                     (true, false) => Acked::Late,
                 };
+                partition.finished.extend(counts.then_some(receipt.offset()));
                 assert_eq!(self.tracker.ack(receipt), expected);
                 if at % 4 != 0 {
                     self.receipts.remove(usize::from(at) % self.receipts.len());
@@ -210,11 +222,18 @@ impl<S: Storage> World<S> {
         assert!(self.in_flight.is_none(), "one request at a time");
         let entries: Vec<_> = request
             .entries()
-            .map(|entry| (key_of(entry.topic(), entry.partition()), entry.position().offset()))
+            .map(|entry| {
+                let stored =
+                    Stored { position: entry.position(), metadata: entry.metadata().into() };
+                (key_of(entry.topic(), entry.partition()), stored)
+            })
             .collect();
         assert!(!entries.is_empty());
-        for &(key, offset) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
-            let partition = self.model.at(key);
+        for (key, stored) in entries.iter().filter(|_| request.kind() == RequestKind::Commit) {
+            let (partition, offset) = (self.model.at(*key), stored.position.offset());
+            let is_fresh =
+                self.policy != CommitPolicy::Manual && partition.assigned_in_hand.is_none();
+            stored.check(key.1, partition, is_fresh);
             assert!(partition.owned && !partition.foreign);
             assert!(partition.current);
             let is_asked = partition.asked == Some(offset);
@@ -233,15 +252,23 @@ impl<S: Storage> World<S> {
         if ticket.kind() == RequestKind::Commit
             && (error == 0 || (lands && matches!(error, 7 | 13)))
         {
-            entries.iter().for_each(|&(key, offset)| self.model.at(key).stored = Some(offset));
+            for (key, stored) in &entries {
+                let partition = self.model.at(*key);
+                partition.stored = Some(stored.position.offset());
+                partition.stored_acks = Some(stored.clone()).filter(|it| !it.metadata.is_empty());
+            }
         }
-        let answers: Vec<_> = entries
-            .iter()
-            .map(|&(key, _)| {
-                let stored = Position::at(*self.model.at(key).stored.get_or_insert(0));
-                Answer::new(TOPICS[key.0], key.1).with_error_code(error).with_position(stored)
-            })
-            .collect();
+        entries.iter().for_each(|(key, _)| _ = self.model.at(*key).stored.get_or_insert(0));
+        let answers = entries.iter().map(|(key, _)| {
+            // When someone else has committed, the old metadata comes with the new offset.
+            let partition = &self.model.partitions[key];
+            let acks = partition.stored_acks.as_ref();
+            let epoch = acks.map_or(-1, |it| it.position.leader_epoch());
+            Answer::new(TOPICS[key.0], key.1)
+                .with_error_code(error)
+                .with_position(Position::new(partition.stored.unwrap_or(0), epoch))
+                .with_metadata(acks.map_or("", |it| &it.metadata))
+        });
         self.tracker.handle_reply(self.now, ticket, answers);
     }
 
@@ -320,6 +347,7 @@ impl<S: Storage> World<S> {
                 );
                 partition.asked = finished.then_some(processed);
                 partition.start_at(processed);
+                acks::skipped(&self.tracker, view.reading(), partition);
             }
             assert_eq!(processed, partition.processed());
             assert_eq!(view.unfinished() as usize, partition.unfinished.len());

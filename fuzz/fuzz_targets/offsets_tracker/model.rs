@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kafka_offsets::tracker::Scope;
 
+use crate::acks::Stored;
+
 pub const TOPICS: [&str; 2] = ["a", "b"];
 
 /// A topic's index in [`TOPICS`], and a partition.
@@ -34,6 +36,10 @@ pub struct Partition {
     pub announced: bool,
     /// What the coordinator holds.
     pub stored: Option<i64>,
+    /// What it holds beside that offset, if the commit was ours and had acks.
+    pub stored_acks: Option<Stored>,
+    /// Every offset that was ever acked, or passed with nothing to deliver.
+    pub finished: BTreeSet<i64>,
     /// Counts the fresh starts, which make receipts stale.
     pub run: u32,
     /// There is a run, in this assignment or left from the last.
