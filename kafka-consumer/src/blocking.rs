@@ -7,7 +7,7 @@
 
 use std::{
     ops::Deref,
-    task::Poll,
+    task::{Poll, Waker},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -18,8 +18,9 @@ use kafka_offsets::tracker::CommitId;
 use crate::{
     Config,
     driver::{
-        Closing, CommitCaller, CommitReport, Error, Event, Handle, OwnedRecord, Record,
-        inbox::{Form, Found, Inbox},
+        Batch, BatchLimit, Closing, CommitCaller, CommitReport, Error, Event, Handle, OwnedRecord,
+        Record, SplitReader,
+        inbox::{Found, Inbox, Wanted},
         network,
     },
 };
@@ -38,7 +39,7 @@ impl Consumer {
     /// Makes a consumer. It connects once it has something to read.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
         let (handle, network) = network::start(config, ())?;
-        Ok(Self { handle, inbox: Inbox::default(), network: Some(network) })
+        Ok(Self { handle, inbox: Inbox::new(), network: Some(network) })
     }
 
     /// A handle for other threads, or for use while a record is held.
@@ -53,34 +54,58 @@ impl Consumer {
     /// called again.
     #[inline]
     pub fn recv(&mut self) -> Result<Record<'_>, Error> {
-        if !self.inbox.next_from_lease(&self.handle.shared) {
-            self.wait_for_record(Form::Borrowed)?;
+        if !self.inbox.next_borrowed() {
+            self.wait_for_records(Wanted::BORROWED)?;
         }
-        self.inbox.record()
+        Ok(self.inbox.record(&self.handle.shared))
     }
 
     /// As [`recv`](Self::recv), for a record that can be kept, and that needs an ack of its own.
+    #[inline]
     pub fn recv_owned(&mut self) -> Result<OwnedRecord, Error> {
-        self.wait_for_record(Form::Owned)?;
+        if let Some(record) = self.inbox.next_owned() {
+            return Ok(record);
+        }
+        self.wait_for_records(Wanted::OWNED)?;
         self.inbox.owned_record()
+    }
+
+    /// As [`recv`](Self::recv), for many records, which need an [ack](Handle::ack_batch). It waits
+    /// until the batch is full, the buffers are, or the time is up. Then the batch may be empty.
+    pub fn recv_batch(&mut self, limit: BatchLimit) -> Result<Batch, Error> {
+        self.wait_for_records(Wanted::Batch(limit))?.into_batch()
+    }
+
+    /// As [`recv_batch`](Self::recv_batch), but it gives events too, and then the wait for the batch
+    /// goes on in the next call. An error means that the consumer has stopped.
+    pub fn poll_batch(&mut self, limit: BatchLimit) -> Result<Event<'static>, Error> {
+        let (shared, inbox) = (&self.handle.shared, &mut self.inbox);
+        block_on(|waker| inbox.poll_event(shared, Wanted::Batch(limit), waker))?.into_event()
+    }
+
+    /// Gives a partition's records an iterator of their own, for another thread. Call it on
+    /// [`Event::Assigned`], and go on polling the consumer for events.
+    pub fn split(&self, topic: &str, partition: i32) -> Result<PartitionRecords, Error> {
+        SplitReader::new(&self.handle, topic, partition).map(PartitionRecords)
     }
 
     /// Waits up to `timeout` for the next record or event. In in-order mode this acks the record
     /// before. An error means that the consumer has stopped.
     #[inline]
     pub fn poll(&mut self, timeout: Duration) -> Result<Option<Event<'_>>, Error> {
-        if !self.inbox.next_from_lease(&self.handle.shared) {
+        if !self.inbox.next_borrowed() {
             match self.wait_for_event(timeout)? {
                 Poll::Ready(Found::Record) => {}
                 Poll::Ready(Found::Event(event)) => return Ok(Some(event)),
                 Poll::Pending => return Ok(None),
             }
         }
-        Ok(Some(Event::Record(self.inbox.record()?)))
+        Ok(Some(Event::Record(self.inbox.record(&self.handle.shared))))
     }
 
     /// Turns the record just received into one that can be kept, and that needs an ack of its own.
     /// There is none if the last call gave no record, or once it has been taken or committed.
+    #[inline]
     pub fn take_record(&mut self) -> Option<OwnedRecord> {
         self.inbox.detach(&self.handle.shared)
     }
@@ -88,14 +113,14 @@ impl Consumer {
     /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
     /// includes the record in hand.
     pub fn commit(&mut self) -> Result<CommitReport, Error> {
-        self.inbox.forget_record();
+        self.inbox.forget_record(&self.handle.shared);
         CommitCaller::Reader.block(&self.handle.shared)
     }
 
     /// As [`commit`](Self::commit), without the wait. Exactly one [`Event::Committed`] covers the
     /// id.
     pub fn start_commit(&mut self) -> CommitId {
-        self.inbox.forget_record();
+        self.inbox.forget_record(&self.handle.shared);
         CommitCaller::Reader.start(&self.handle.shared)
     }
 
@@ -118,28 +143,50 @@ impl Consumer {
         }
     }
 
-    fn wait_for_record(&mut self, form: Form) -> Result<(), Error> {
-        let waker = thread_waker();
-        while self.inbox.poll_record(&self.handle.shared, form, &waker)?.is_pending() {
-            thread::park();
-        }
-        Ok(())
+    fn wait_for_records(&mut self, wanted: Wanted) -> Result<Found, Error> {
+        block_on(|waker| self.inbox.poll_records(&self.handle.shared, wanted, waker))
     }
 
     fn wait_for_event(&mut self, timeout: Duration) -> Result<Poll<Found>, Error> {
-        let (shared, waker, mut start) = (&*self.handle.shared, thread_waker(), None);
+        let (shared, waker, mut start) = (&self.handle.shared, thread_waker(), None);
         loop {
-            let found = self.inbox.poll_event(shared, Form::Borrowed, &waker)?;
+            let found = self.inbox.poll_event(shared, Wanted::BORROWED, &waker)?;
             if found.is_ready() {
                 return Ok(found);
             }
             let left = timeout.saturating_sub(start.get_or_insert_with(Instant::now).elapsed());
             if left.is_zero() {
-                shared.lock().0.awaits_records = false;
+                shared.lock().0.waiting.application = None;
                 return Ok(found);
             }
             thread::park_timeout(left);
         }
+    }
+}
+
+fn block_on<T>(mut poll: impl FnMut(&Waker) -> Poll<T>) -> T {
+    let waker = thread_waker();
+    loop {
+        match poll(&waker) {
+            Poll::Ready(outcome) => return outcome,
+            Poll::Pending => thread::park(),
+        }
+    }
+}
+
+/// The records of one partition, in order: see [`Consumer::split`]. Each needs an ack.
+///
+/// It waits for records, and ends when the partition is revoked or lost. If it is dropped before
+/// then, the consumer delivers the partition again.
+#[derive(Debug)]
+pub struct PartitionRecords(SplitReader);
+
+impl Iterator for PartitionRecords {
+    type Item = OwnedRecord;
+
+    #[inline]
+    fn next(&mut self) -> Option<OwnedRecord> {
+        self.0.next().or_else(|| block_on(|waker| self.0.poll(waker)))
     }
 }
 

@@ -30,9 +30,11 @@
 //!     while let Some(id) = consumer.poll_batch(now) {
 //!         let frame = kept[id.index()];
 //!         consumer.open_batch(frame, scratch);
-//!         while let Some(record) = consumer.poll_record(now, frame, scratch) {
+//!         let Some(mut run) = consumer.poll_run(now, frame, scratch, u32::MAX) else { continue };
+//!         while let Some(record) = run.next(frame, scratch) {
 //!             println!("{}: {:?}", record.offset(), record.value());
 //!         }
+//!         consumer.end_run(run);
 //!     }
 //! }
 //!
@@ -71,6 +73,7 @@ mod problem;
 pub mod properties;
 mod readiness;
 mod record;
+mod run;
 mod storage;
 #[cfg(feature = "tokio")]
 pub mod tokio;
@@ -91,6 +94,7 @@ pub use self::{
     problem::{Problem, ProblemKind},
     readiness::Readiness,
     record::Record,
+    run::{Run, Split},
     storage::{Fixed, Storage},
     wait::{Awaited, LastAnswer, Wait},
 };

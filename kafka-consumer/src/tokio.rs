@@ -32,8 +32,9 @@ use tokio::{runtime, sync::oneshot, task::coop};
 use crate::{
     Config,
     driver::{
-        Closing, CommitCaller, CommitReport, Error, Event, Handle, OwnedRecord, Record,
-        inbox::{Form, Found, Inbox},
+        Batch, BatchLimit, Closing, CommitCaller, CommitReport, Error, Event, Handle, OwnedRecord,
+        Record, SplitReader,
+        inbox::{Found, Inbox, Wanted},
         network,
     },
 };
@@ -78,7 +79,7 @@ impl Consumer {
             _ = ended.await;
             drop(guard);
         });
-        Ok(Self { handle, inbox: Inbox::default(), has_stream_ended: false })
+        Ok(Self { handle, inbox: Inbox::new(), has_stream_ended: false })
     }
 
     /// A handle for other tasks and threads, or for use while a record is held.
@@ -93,36 +94,56 @@ impl Consumer {
     /// called again. It is cancel safe: a future that is dropped has taken no record.
     #[inline]
     pub async fn recv(&mut self) -> Result<Record<'_>, Error> {
-        let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
-        if !inbox.next_from_lease(shared) {
-            poll_fn(|cx| in_turn(cx, |waker| inbox.poll_record(shared, Form::Borrowed, waker)))
-                .await?;
+        if !self.inbox.next_borrowed() {
+            poll_fn(|cx| self.poll_records(cx, Wanted::BORROWED)).await?;
         }
-        inbox.record()
+        Ok(self.inbox.record(&self.handle.shared))
     }
 
     /// As [`recv`](Self::recv), for a record that can be kept, and that needs an ack of its own.
+    #[inline]
     pub async fn recv_owned(&mut self) -> Result<OwnedRecord, Error> {
+        if let Some(record) = self.inbox.next_owned() {
+            return Ok(record);
+        }
         poll_fn(|cx| self.poll_owned(cx)).await
+    }
+
+    /// As [`recv`](Self::recv), for many records, which need an [ack](Handle::ack_batch). It waits
+    /// until the batch is full, the buffers are, or the time is up. Then the batch may be empty.
+    ///
+    /// It is cancel safe, and after a call that was cancelled the time runs on.
+    pub async fn recv_batch(&mut self, limit: BatchLimit) -> Result<Batch, Error> {
+        poll_fn(|cx| self.poll_records(cx, Wanted::Batch(limit))).await?.into_batch()
+    }
+
+    /// As [`recv_batch`](Self::recv_batch), but it gives events too, and then the wait for the batch
+    /// goes on in the next call. An error means that the consumer has stopped.
+    pub async fn poll_batch(&mut self, limit: BatchLimit) -> Result<Event<'static>, Error> {
+        poll_fn(|cx| self.poll_event(cx, Wanted::Batch(limit))).await?.into_event()
+    }
+
+    /// Gives a partition's records a stream of their own, for another task. Call it on
+    /// [`Event::Assigned`], and go on polling the consumer for events.
+    pub fn split(&self, topic: &str, partition: i32) -> Result<PartitionStream, Error> {
+        SplitReader::new(&self.handle, topic, partition).map(PartitionStream)
     }
 
     /// Waits for the next record or event. In in-order mode this acks the record before. An error
     /// means that the consumer has stopped. It is cancel safe.
     #[inline]
     pub async fn recv_event(&mut self) -> Result<Event<'_>, Error> {
-        let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
-        if !inbox.next_from_lease(shared) {
-            let event =
-                poll_fn(|cx| in_turn(cx, |waker| inbox.poll_event(shared, Form::Borrowed, waker)));
-            if let Found::Event(event) = event.await? {
-                return Ok(event);
-            }
+        if !self.inbox.next_borrowed()
+            && let Found::Event(event) = poll_fn(|cx| self.poll_event(cx, Wanted::BORROWED)).await?
+        {
+            return Ok(event);
         }
-        inbox.record().map(Event::Record)
+        Ok(Event::Record(self.inbox.record(&self.handle.shared)))
     }
 
     /// Turns the record just received into one that can be kept, and that needs an ack of its own.
     /// There is none if the last call gave no record, or once it has been taken or committed.
+    #[inline]
     pub fn take_record(&mut self) -> Option<OwnedRecord> {
         self.inbox.detach(&self.handle.shared)
     }
@@ -130,14 +151,14 @@ impl Consumer {
     /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
     /// includes the record in hand.
     pub async fn commit(&mut self) -> Result<CommitReport, Error> {
-        self.inbox.forget_record();
+        self.inbox.forget_record(&self.handle.shared);
         CommitCaller::Reader.wait(&self.handle.shared).await
     }
 
     /// As [`commit`](Self::commit), without the wait. Exactly one [`Event::Committed`] covers the
     /// id.
     pub fn start_commit(&mut self) -> CommitId {
-        self.inbox.forget_record();
+        self.inbox.forget_record(&self.handle.shared);
         CommitCaller::Reader.start(&self.handle.shared)
     }
 
@@ -161,9 +182,43 @@ impl Consumer {
     }
 
     fn poll_owned(&mut self, cx: &mut Context<'_>) -> Poll<Result<OwnedRecord, Error>> {
-        let (shared, inbox) = (&*self.handle.shared, &mut self.inbox);
-        ready!(in_turn(cx, |waker| inbox.poll_record(shared, Form::Owned, waker)))?;
-        Poll::Ready(inbox.owned_record())
+        ready!(self.poll_records(cx, Wanted::OWNED))?;
+        Poll::Ready(self.inbox.owned_record())
+    }
+
+    fn poll_records(&mut self, cx: &mut Context<'_>, wanted: Wanted) -> Poll<Result<Found, Error>> {
+        in_turn(cx, |waker| self.inbox.poll_records(&self.handle.shared, wanted, waker))
+    }
+
+    fn poll_event(&mut self, cx: &mut Context<'_>, wanted: Wanted) -> Poll<Result<Found, Error>> {
+        in_turn(cx, |waker| self.inbox.poll_event(&self.handle.shared, wanted, waker))
+    }
+}
+
+/// The records of one partition, in order: see [`Consumer::split`]. Each needs an ack.
+///
+/// It is a [`Stream`] too, and ends when the partition is revoked or lost. If it is dropped before
+/// then, the consumer delivers the partition again.
+#[derive(Debug)]
+pub struct PartitionStream(SplitReader);
+
+impl PartitionStream {
+    /// Waits for the next record. It is cancel safe.
+    #[inline]
+    pub async fn recv(&mut self) -> Option<OwnedRecord> {
+        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
+    }
+}
+
+impl Stream for PartitionStream {
+    type Item = OwnedRecord;
+
+    #[inline]
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<OwnedRecord>> {
+        match self.0.next() {
+            Some(record) => Poll::Ready(Some(record)),
+            None => in_turn(cx, |waker| self.0.poll(waker)),
+        }
     }
 }
 
@@ -178,7 +233,11 @@ fn in_turn<T>(cx: &mut Context<'_>, poll: impl FnOnce(&Waker) -> Poll<T>) -> Pol
 impl Stream for Consumer {
     type Item = Result<OwnedRecord, Error>;
 
+    #[inline]
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if let Some(record) = self.inbox.next_owned() {
+            return Poll::Ready(Some(Ok(record)));
+        }
         if self.has_stream_ended {
             return Poll::Ready(None);
         }

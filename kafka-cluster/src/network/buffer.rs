@@ -1,43 +1,94 @@
-//! Receive buffers. A frame with records leaves in its buffer, which comes back once it is read.
+//! Receive buffers. A long frame is read into one from the pool. If it has records, it leaves in that
+//! buffer, which comes back once they are read.
 
 use std::{
     fmt, mem,
     ops::Deref,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    vec,
     vec::Vec,
 };
 
 use bytes::Bytes;
 
-const FIRST_SIZE: usize = 4096;
+/// The size of a connection's own buffer.
+const SHORT: usize = 4096;
 const MOST_SPARES: usize = 4;
 
 /// Buffers that are ready for another frame. They stay at full length, so none is zeroed twice.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Pool(Arc<Mutex<Vec<Vec<u8>>>>);
+pub(super) struct Pool(Arc<Mutex<Spares>>);
+
+#[derive(Debug, Default)]
+struct Spares {
+    buffers: Vec<Vec<u8>>,
+    /// The length of the frames that are in the pool's other buffers.
+    lent: usize,
+    /// Spares are dropped so that they and those frames stay within this.
+    limit: Option<usize>,
+}
 
 impl Pool {
-    fn take(&self) -> Vec<u8> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default()
+    pub fn set_limit(&self, bytes: usize) {
+        self.lock().limit = Some(bytes);
+    }
+
+    /// A buffer for a frame of `len` bytes. It may be shorter, and is not much longer.
+    fn take(&self, len: usize) -> Pooled {
+        let mut spares = self.lock();
+        let Spares { buffers, lent, limit } = &mut *spares;
+        let closest = (0..buffers.len()).min_by_key(|&at| buffers[at].len().abs_diff(len));
+        let mut bytes = closest.map(|at| buffers.swap_remove(at)).unwrap_or_default();
+        *lent += len;
+        while limit.is_some_and(|it| *lent + buffers.iter().map(Vec::len).sum::<usize>() > it)
+            && buffers.pop().is_some()
+        {}
+        drop(spares);
+        if bytes.len() > len + len / 4 {
+            bytes.truncate(len);
+            bytes.shrink_to_fit();
+        }
+        Pooled { bytes, len, pool: self.clone() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Spares> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-struct PooledBytes {
+/// The buffer of one frame, which has `len` bytes once it is whole.
+#[derive(Debug)]
+struct Pooled {
     bytes: Vec<u8>,
+    len: usize,
     pool: Pool,
 }
 
-impl AsRef<[u8]> for PooledBytes {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
+impl Pooled {
+    /// Where to read to. It grows with what has arrived, not with what the peer announces.
+    fn room(&mut self, filled: usize) -> &mut [u8] {
+        if filled >= self.bytes.len() {
+            let size = filled.max(SHORT).saturating_mul(4).min(self.len);
+            self.bytes.reserve_exact(size - self.bytes.len());
+            self.bytes.resize(size, 0);
+        }
+        let end = self.len.min(self.bytes.len());
+        &mut self.bytes[filled..end]
     }
 }
 
-impl Drop for PooledBytes {
+impl AsRef<[u8]> for Pooled {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+impl Drop for Pooled {
     fn drop(&mut self) {
-        let mut spares = self.pool.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if spares.len() < MOST_SPARES {
-            spares.push(mem::take(&mut self.bytes));
+        let mut spares = self.pool.lock();
+        spares.lent -= self.len;
+        if spares.buffers.len() < MOST_SPARES {
+            spares.buffers.push(mem::take(&mut self.bytes));
         }
     }
 }
@@ -45,32 +96,31 @@ impl Drop for PooledBytes {
 /// What one connection has received and not yet passed on.
 #[derive(Debug)]
 pub(super) struct Received {
-    bytes: Vec<u8>,
+    short: Vec<u8>,
+    /// The frame that is arriving, if it does not fit `short`.
+    long: Option<Pooled>,
     filled: usize,
     /// The length of the frame that is arriving, once known.
     expected: Option<usize>,
     pool: Pool,
-    /// The buffer left with a frame, so the next frame is likely to be large too.
-    lent: bool,
 }
 
 impl Received {
     pub fn new(pool: Pool) -> Self {
-        Self { bytes: Vec::new(), filled: 0, expected: None, pool, lent: false }
+        Self { short: vec![0; SHORT], long: None, filled: 0, expected: None, pool }
     }
 
-    /// Where to read to. It grows with what has arrived, not with what the peer announces.
+    /// Where to read to.
     pub fn room(&mut self) -> &mut [u8] {
-        if mem::take(&mut self.lent) {
-            self.bytes = self.pool.take();
+        if let Some(len) = self.expected.filter(|&len| len > SHORT && self.long.is_none()) {
+            let long = self.long.insert(self.pool.take(len));
+            long.room(self.filled);
+            long.bytes[..self.filled].copy_from_slice(&self.short[..self.filled]);
         }
-        if self.filled == self.bytes.len() {
-            let wanted = self.filled.saturating_mul(4).min(self.expected.unwrap_or(0));
-            let size = wanted.max(self.filled + FIRST_SIZE);
-            self.bytes.reserve_exact(size - self.filled);
-            self.bytes.resize(size, 0);
+        match &mut self.long {
+            Some(long) => long.room(self.filled),
+            None => &mut self.short[self.filled..],
         }
-        &mut self.bytes[self.filled..]
     }
 
     pub fn advance(&mut self, count: usize) {
@@ -78,7 +128,7 @@ impl Received {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes[..self.filled]
+        &self.long.as_ref().map_or(&self.short, |long| &long.bytes)[..self.filled]
     }
 
     /// Whether the machine has something to learn: a length, or a whole frame.
@@ -92,18 +142,23 @@ impl Received {
         len.filter(|&len| len <= self.filled).map(|len| Frame { received: self, len })
     }
 
-    /// Drops the first `len` bytes.
+    /// Drops the first frame.
     fn discard(&mut self, len: usize) {
-        self.bytes.copy_within(len..self.filled, 0);
+        if self.long.take().is_none() {
+            self.short.copy_within(len..self.filled, 0);
+        }
         (self.filled, self.expected) = (self.filled - len, None);
     }
 
-    /// Takes the first `len` bytes away without copying them.
+    /// Takes the first frame away. Only a short one is copied, so that it keeps no buffer alive.
     fn keep(&mut self, len: usize) -> Bytes {
-        let rest = self.bytes[len..self.filled].to_vec();
-        (self.filled, self.expected, self.lent) = (rest.len(), None, rest.is_empty());
-        let bytes = mem::replace(&mut self.bytes, rest);
-        Bytes::from_owner(PooledBytes { bytes, pool: self.pool.clone() }).slice(..len)
+        let Some(long) = self.long.take() else {
+            let copy = Bytes::copy_from_slice(&self.short[..len]);
+            self.discard(len);
+            return copy;
+        };
+        (self.filled, self.expected) = (0, None);
+        Bytes::from_owner(long)
     }
 }
 
@@ -114,7 +169,7 @@ pub struct Frame<'a> {
 }
 
 impl Frame<'_> {
-    /// Takes the frame along, with no copy. Its buffer is used again once the last clone is dropped.
+    /// Takes the frame along. A long one is not copied, and its buffer is used again once the last clone is dropped.
     pub fn keep(mut self) -> Bytes {
         self.received.keep(mem::take(&mut self.len))
     }
@@ -124,7 +179,7 @@ impl Deref for Frame<'_> {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.received.bytes[..self.len]
+        &self.received.bytes()[..self.len]
     }
 }
 

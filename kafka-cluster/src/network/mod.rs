@@ -48,6 +48,14 @@ impl Network {
         Poller::new(config, Resolver::SYSTEM).map(Self)
     }
 
+    /// Keeps spare receive buffers only while they and the frames that are in use stay within so
+    /// many bytes.
+    #[must_use]
+    pub fn with_buffer_limit(self, bytes: usize) -> Self {
+        self.0.pool().set_limit(bytes);
+        self
+    }
+
     /// What wakes it.
     pub fn notifier(&self) -> Notifier {
         self.0.notifier()

@@ -76,6 +76,10 @@ impl Poller {
         })
     }
 
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
     pub fn notifier(&self) -> Notifier {
         self.notifier.clone()
     }

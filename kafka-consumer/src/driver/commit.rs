@@ -71,7 +71,7 @@ impl<'a> AwaitedCommit<'a> {
     fn poll(&self, waker: &Waker) -> Poll<Result<CommitReport, Error>> {
         let (mut state, _) = self.shared.lock();
         if !state.machine.is_complete(self.id) && state.network == NetworkState::Running {
-            state.wake_later(waker);
+            state.waiting.add(waker);
             return Poll::Pending;
         }
         state.collect_commit_report();

@@ -5,7 +5,7 @@ use std::{boxed::Box, string::String, vec::Vec};
 use kafka_group::member::Reason;
 use kafka_offsets::tracker::{self, Notice, PartitionView, Position};
 
-use super::{CommitReport, Problem, Record};
+use super::{Batch, CommitReport, Problem, Record};
 
 /// A record, or something that the application must know. See [`crate::Event`] for the rules.
 #[derive(Debug)]
@@ -13,6 +13,8 @@ use super::{CommitReport, Problem, Record};
 pub enum Event<'a> {
     /// The next record.
     Record(Record<'a>),
+    /// The next records, for a call that asks for a batch.
+    Batch(Batch),
     /// These partitions are now ours too. Nothing of them has been delivered yet.
     #[non_exhaustive]
     Assigned {

@@ -1,15 +1,19 @@
 //! Commands, from any thread.
 
-use std::{fmt, sync::Arc, time::Duration, vec::Vec};
+use std::{fmt, num::NonZeroU32, sync::Arc, time::Duration, vec::Vec};
 
 use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{Acked, CommitId, Receipt, Scope, Target};
 
-use super::{CommitCaller, CommitReport, Error, GroupMetadata, Partition, shared::Shared};
+use super::{
+    Batch, CommitCaller, CommitReport, Error, GroupMetadata, OwnedRecord, Partition,
+    record::Acker,
+    shared::{Shared, State},
+};
 use crate::{Consumer, Heap, Login, Statistics};
 
 /// Commands a driver's consumer. It is cheap to clone, and works from any thread and while a
-/// record is held. But for the commits, each method is that of the same name on
+/// record is held. But for the commits and acks, each method is that of the same name on
 /// [`crate::Consumer`].
 #[derive(Clone)]
 pub struct Handle {
@@ -68,16 +72,64 @@ impl Handle {
     }
 
     /// Marks a record as processed. Acks may come in any order.
+    #[inline]
     pub fn ack(&self, receipt: Receipt) -> Acked {
+        self.shared.ack(receipt)
+    }
+
+    /// Marks a record and all earlier ones of its partition as processed, but for those that were
+    /// given back.
+    pub fn ack_through(&self, receipt: Receipt) -> Acked {
+        self.shared.with_acks(Some(receipt.index()), |machine, now| {
+            let earlier = machine.ack_run(now, receipt.and_earlier());
+            // It may itself have been given back before.
+            let last = machine.ack(now, receipt);
+            if last == Acked::Stale { earlier } else { last }
+        })
+    }
+
+    /// Marks the records of a batch as processed, but for those that have been given back since.
+    pub fn ack_batch(&self, batch: &Batch) {
+        self.shared.with_acks(None, |machine, now| {
+            for (first, end) in batch.runs() {
+                match first.attempt() {
+                    0 => machine.ack_run(now, first.until(end)),
+                    _ => machine.ack(now, first),
+                };
+            }
+        });
+    }
+
+    /// Has a record delivered again after `delay`, while its partition goes on. No commit passes it
+    /// meanwhile. If the partition is handed over first, its next owner starts with this record.
+    ///
+    /// Says whether it was [unfinished](Self::is_unfinished). If not, nothing happens.
+    pub fn give_back(&self, record: &OwnedRecord, delay: Duration) -> bool {
+        let copy = record.compact();
         let (mut state, now) = self.shared.lock();
-        let before = state.machine.revision();
-        let acked = state.machine.ack(now, receipt);
-        let unblocked = state.machine.revision() != before;
-        drop(state);
-        if unblocked {
-            self.shared.wake_network();
+        let State { machine, buffers, .. } = &mut *state;
+        // Growable storage has room for every record that can be unfinished.
+        let is_taken = machine.give_back(now, copy.receipt(), delay) == Ok(true);
+        if is_taken {
+            buffers.give_back(copy, machine);
         }
-        acked
+        drop(state);
+        self.shared.wake_network();
+        is_taken
+    }
+
+    /// Whether a record still needs its ack. It does not once it is acked or given back, or its
+    /// partition is lost or sought, so a worker may skip it then.
+    #[inline]
+    pub fn is_unfinished(&self, receipt: Receipt) -> bool {
+        self.shared.lock_beside_runs().0.machine.is_unfinished(receipt)
+    }
+
+    /// Changes `max.unfinished.records`.
+    #[allow(dead_code)]
+    pub(crate) fn set_max_unfinished(&self, records: u32) {
+        let records = NonZeroU32::new(records).unwrap_or(NonZeroU32::MIN);
+        self.command(|machine, _| machine.set_max_unfinished(records));
     }
 
     /// Sets the text that is stored with this partition's commits.
@@ -144,7 +196,7 @@ impl Handle {
         })
     }
 
-    fn command<R>(&self, command: impl FnOnce(&mut Consumer<Heap>, Duration) -> R) -> R {
+    pub(super) fn command<R>(&self, command: impl FnOnce(&mut Consumer<Heap>, Duration) -> R) -> R {
         let (mut state, now) = self.shared.lock();
         let result = command(&mut state.machine, now);
         drop(state);

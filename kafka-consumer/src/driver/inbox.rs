@@ -1,62 +1,39 @@
-//! The application's end of a driver: what it gets next, and the buffers that its record borrows.
+//! The application's end of a driver: the event, record or batch that it gets next.
 
 use std::{
     boxed::Box,
-    mem,
+    fmt,
     sync::Arc,
     task::{Poll, Waker, ready},
     time::Duration,
-    vec::Vec,
 };
-
-use bytes::Bytes;
-use kafka_offsets::tracker::Receipt;
-use kafka_wire::records::{self, RecordSpan, TimestampType};
 
 use super::{
-    Error, Event, OwnedRecord, Problem, Record,
-    clock::Tick,
-    shared::{NetworkState, Shared, State},
+    Batch, BatchLimit, Error, Event, OwnedRecord, Problem, Record,
+    reader::{Form, Reader},
+    shared::{Locked, NetworkState, Shared, State},
+    waiting::Awaited,
 };
-use crate::machine::Lease;
 
-#[derive(Debug, Default)]
 pub(crate) struct Inbox {
-    frame: Bytes,
-    /// The decompressed batch is in `scratch`, until owned records need it `frozen`.
-    scratch: Vec<u8>,
-    frozen: Option<Bytes>,
-    topic: Arc<str>,
-    topic_id: [u8; 16],
-    taken: Option<Taken>,
-    lease: Option<Lease>,
-    /// When the lease began. It ends with the tick: the process may have been frozen, or the
-    /// computer asleep, and then the machine must first see whether the session still holds.
-    leased_at: Tick,
+    reader: Reader,
     /// A gap that is not to be returned as an error until the position after it is committed.
     withheld: Option<Box<Problem>>,
-    /// The machine's revision when the network was last woken.
-    woken_at: u64,
+    /// When the batch that is being waited for is due. It outlasts a call that is cancelled or gives
+    /// an event, or frequent ones would put the batch off for ever.
+    batch_deadline: Option<Duration>,
 }
 
-/// The record that was found last.
-#[derive(Debug)]
-struct Taken {
-    span: RecordSpan,
-    is_decompressed: bool,
-    partition: i32,
-    receipt: Receipt,
-    timestamp_type: TimestampType,
-    leader_epoch: i32,
+/// What the application asks for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Wanted {
+    Record(Form),
+    Batch(BatchLimit),
 }
 
-/// Who will ack the next record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Form {
-    /// In in-order mode, the next call.
-    Borrowed,
-    /// Only the application.
-    Owned,
+impl Wanted {
+    pub const BORROWED: Self = Self::Record(Form::Borrowed);
+    pub const OWNED: Self = Self::Record(Form::Owned);
 }
 
 /// What comes next for the application.
@@ -66,81 +43,79 @@ pub(crate) enum Found {
     Event(Event<'static>),
 }
 
-impl Inbox {
-    /// Finds the next record without the lock, if a lease allows.
-    #[inline(always)]
-    pub fn next_from_lease(&mut self, shared: &Shared) -> bool {
-        let (Some(lease), Some(taken)) = (&mut self.lease, &mut self.taken) else { return false };
-        // `take_leased` checks this too, but failing there makes the lease parse its batch again from
-        // where it began.
-        if !shared.is_leased() || Tick::now() != self.leased_at {
-            return false;
-        }
-        let buffer: &[u8] = if taken.is_decompressed { &self.scratch } else { &self.frame };
-        let stepped = lease.next(
-            buffer,
-            #[inline(always)]
-            |record, receipt| {
-                let span = RecordSpan::assume_in(buffer, &record);
-                let step = (record.offset() - taken.receipt.offset()) as u32;
-                shared.take_leased(step).then(|| {
-                    (taken.span, taken.receipt) = (span, receipt);
-                })
-            },
-        );
-        stepped.is_some()
+impl Found {
+    /// What was found for [`Wanted::Batch`].
+    pub fn into_event(self) -> Result<Event<'static>, Error> {
+        if let Self::Event(event) = self { Ok(event) } else { Err(unasked()) }
     }
 
-    /// Finds the next event, or else the next record.
+    /// The same, if events were passed over.
+    pub fn into_batch(self) -> Result<Batch, Error> {
+        if let Self::Event(Event::Batch(batch)) = self { Ok(batch) } else { Err(unasked()) }
+    }
+}
+
+impl Inbox {
+    pub fn new() -> Self {
+        Self { reader: Reader::new(), withheld: None, batch_deadline: None }
+    }
+
+    /// Finds the next record without the lock, if the run has one.
+    #[inline(always)]
+    pub fn next_borrowed(&mut self) -> bool {
+        self.reader.next_borrowed()
+    }
+
+    /// The same, for an owned record.
+    #[inline(always)]
+    pub fn next_owned(&mut self) -> Option<OwnedRecord> {
+        self.reader.next_owned()
+    }
+
+    /// Finds the next event, or else what is wanted.
     pub fn poll_event(
         &mut self,
-        shared: &Shared,
-        form: Form,
+        shared: &Arc<Shared>,
+        wanted: Wanted,
         waker: &Waker,
     ) -> Poll<Result<Found, Error>> {
         if let Some(problem) = self.withheld.take() {
             return Poll::Ready(Ok(Found::Event(Event::Problem(problem))));
         }
-        // The tick is read before the time, so that a freeze between the two ends the lease.
-        let tick = if form == Form::Borrowed { Tick::now() } else { Tick::default() };
-        let (mut state, now) = shared.lock();
-        self.lease.take().inspect(|lease| state.machine.end_lease(lease));
-        self.taken = None;
-        state.check_network()?;
-        let mut wake = false;
-        let found = self.advance(&mut state, now, &mut wake);
-        match found {
-            Poll::Ready(Ok(Found::Record)) if form == Form::Owned => state.machine.detach(),
-            Poll::Ready(Ok(Found::Record)) if self.frozen.is_none() => {
-                (self.lease, self.leased_at) = (state.machine.lease(), tick);
-                if self.lease.is_some() {
-                    shared.start_lease(&mut state);
+        loop {
+            let (mut state, now) = self.lock(shared, wanted);
+            state.check_network()?;
+            let awaited = self.awaited(now, wanted);
+            let mut found = self.advance(&mut state, now, awaited, wanted);
+            state.waiting.application = found.is_pending().then_some(awaited);
+            if found.is_pending() {
+                self.reader.go_idle();
+                match state.network {
+                    NetworkState::Ended => found = Poll::Ready(Err(crate::Error::Closed.into())),
+                    _ => state.waiting.add(waker),
                 }
             }
-            Poll::Ready(_) => {}
-            Poll::Pending if state.network == NetworkState::Ended => {
-                return Poll::Ready(Err(crate::Error::Closed.into()));
+            shared.unlock(state);
+            let (Poll::Ready(Ok(Found::Record)), Wanted::Batch(limit)) = (&found, wanted) else {
+                return found;
+            };
+            // What was fetched may turn out to be markers, or records that were aborted.
+            let batch = self.take_batch(shared, limit);
+            if self.batch_deadline.take_if(|at| !batch.is_empty() || now >= *at).is_some() {
+                return Poll::Ready(Ok(Found::Event(Event::Batch(batch))));
             }
-            Poll::Pending => state.wake_later(waker),
         }
-        state.awaits_records = found.is_pending();
-        let revision = state.machine.revision();
-        drop(state);
-        if wake | (mem::replace(&mut self.woken_at, revision) != revision) {
-            shared.wake_network();
-        }
-        found
     }
 
-    /// Finds the next record. It passes over events, but for a problem that needs attention.
-    pub fn poll_record(
+    /// Finds what is wanted. It passes over events, but for a problem that needs attention.
+    pub fn poll_records(
         &mut self,
-        shared: &Shared,
-        form: Form,
+        shared: &Arc<Shared>,
+        wanted: Wanted,
         waker: &Waker,
-    ) -> Poll<Result<(), Error>> {
+    ) -> Poll<Result<Found, Error>> {
         loop {
-            return Poll::Ready(match ready!(self.poll_event(shared, form, waker))? {
+            return Poll::Ready(match ready!(self.poll_event(shared, wanted, waker))? {
                 Found::Event(Event::Problem(problem)) if problem.needs_attention() => {
                     if must_wait_for_commit(shared, &problem, waker) {
                         self.withheld = Some(problem);
@@ -148,113 +123,123 @@ impl Inbox {
                     }
                     Err(Error::Problem(problem))
                 }
+                found @ (Found::Record | Found::Event(Event::Batch(_))) => Ok(found),
                 Found::Event(_) => continue,
-                Found::Record => Ok(()),
             });
         }
     }
 
-    /// The record that was found last.
+    /// The borrowed record that was found last.
     #[inline(always)]
-    pub fn record(&self) -> Result<Record<'_>, Error> {
-        let Taken { ref span, is_decompressed, partition, receipt, timestamp_type, leader_epoch } =
-            *self.taken()?;
-        let record = span.record(if is_decompressed { self.decompressed() } else { &self.frame });
-        let (topic, topic_id) = (&*self.topic, &self.topic_id);
-        Ok(Record { topic, topic_id, partition, receipt, timestamp_type, leader_epoch, record })
+    pub fn record<'a>(&'a self, shared: &'a Shared) -> Record<'a> {
+        self.reader.record(shared)
     }
 
-    /// The record that was found last, no longer to be acked by the next call.
+    /// The owned record that was found last.
+    pub fn owned_record(&mut self) -> Result<OwnedRecord, Error> {
+        self.reader.take_owned().ok_or_else(unasked)
+    }
+
+    /// The borrowed record that was found last, no longer to be acked by the next call.
+    #[inline]
     pub fn detach(&mut self, shared: &Shared) -> Option<OwnedRecord> {
-        self.taken.as_ref()?;
-        shared.lock().0.machine.detach();
-        self.owned_record().ok()
+        self.reader.detach(shared)
     }
 
     /// The application has finished with the record that was found last.
-    pub fn forget_record(&mut self) {
-        self.taken = None;
+    pub fn forget_record(&mut self, shared: &Shared) {
+        let mut state = shared.lock_beside_runs().0;
+        self.reader.finish(&mut state);
+        shared.unlock(state);
     }
 
-    pub fn owned_record(&mut self) -> Result<OwnedRecord, Error> {
-        let Taken { span, is_decompressed, partition, receipt, timestamp_type, leader_epoch } =
-            self.taken.take().ok_or_else(none)?;
-        let source = match is_decompressed {
-            true => self.frozen.get_or_insert_with(|| mem::take(&mut self.scratch).into()),
-            false => &self.frame,
+    fn lock<'a>(&mut self, shared: &'a Shared, wanted: Wanted) -> Locked<'a> {
+        let (mut state, now) = match wanted {
+            // A deadline needs the exact time.
+            Wanted::Batch(_) if self.batch_deadline.is_none() => shared.lock(),
+            _ => shared.lock_beside_runs(),
         };
-        let record = records::OwnedRecord::new(source, &span.record(source)).map_err(|_| none())?;
-        Ok(OwnedRecord {
-            topic: Arc::clone(&self.topic),
-            topic_id: self.topic_id,
-            partition,
-            receipt,
-            timestamp_type,
-            leader_epoch,
-            record,
-        })
+        self.reader.finish(&mut state);
+        state.end_runs();
+        state.update_bytes_in_flight();
+        (state, now)
     }
 
-    #[inline(always)]
-    fn taken(&self) -> Result<&Taken, Error> {
-        self.taken.as_ref().ok_or_else(none)
+    fn awaited(&mut self, now: Duration, wanted: Wanted) -> Awaited {
+        let Wanted::Batch(BatchLimit { records, bytes, time }) = wanted else {
+            self.batch_deadline = None;
+            return Awaited::Record;
+        };
+        let latest = now.saturating_add(time);
+        let deadline =
+            *self.batch_deadline.insert(self.batch_deadline.map_or(latest, |at| at.min(latest)));
+        Awaited::Batch { records, bytes, deadline }
     }
 
-    #[inline(always)]
-    fn decompressed(&self) -> &[u8] {
-        self.frozen.as_deref().unwrap_or(&self.scratch)
-    }
-
-    /// Events come before records. Taking one may let a hand-over go on, which sets `wake`.
+    /// Events come before records. For a batch, `Found::Record` means that it is time to take it.
     fn advance(
         &mut self,
         state: &mut State,
         now: Duration,
-        wake: &mut bool,
+        awaited: Awaited,
+        wanted: Wanted,
     ) -> Poll<Result<Found, Error>> {
         loop {
-            let batch = state.machine.poll_batch(now);
+            let frame = state.machine.poll_batch(now);
             if state.has_news() {
-                *wake = true;
+                // Taking an event may let a hand-over go on.
+                state.must_wake_network = true;
                 match state.poll_event(now)? {
                     Some(event) => return Poll::Ready(Ok(Found::Event(event))),
                     None => continue,
                 }
             }
-            let Some(id) = batch else {
-                self.frame = Bytes::new();
-                return Poll::Pending;
+            let Wanted::Record(form) = wanted else {
+                let is_due =
+                    !state.machine.is_stopped() && awaited.is_there(&mut state.machine, now);
+                return if is_due { Poll::Ready(Ok(Found::Record)) } else { Poll::Pending };
             };
-            let frame = &state.frames[id.index()];
-            if !core::ptr::eq(&**frame, &*self.frame) {
-                self.frame = frame.clone();
+            if self.reader.take_given_back(state, now, None) {
+                if form == Form::Owned {
+                    state.machine.detach();
+                }
+                return Poll::Ready(Ok(Found::Record));
             }
-            if self.frozen.is_some() && state.machine.claim_scratch(&self.frame) {
-                self.frozen = None;
-            }
-            if state.machine.open_batch(&self.frame, &mut self.scratch)
-                && self.take(state, now).is_some()
-            {
+            let Some(frame) = frame else { return Poll::Pending };
+            if self.reader.start(state, now, frame, form) {
                 return Poll::Ready(Ok(Found::Record));
             }
         }
     }
 
-    fn take(&mut self, state: &mut State, now: Duration) -> Option<()> {
-        let scratch = self.frozen.as_deref().unwrap_or(&self.scratch);
-        let record = state.machine.poll_record(now, &self.frame, scratch)?;
-        let in_frame = RecordSpan::new(&self.frame, record.content()).ok();
-        let is_decompressed = in_frame.is_none();
-        let span = in_frame.or_else(|| RecordSpan::new(scratch, record.content()).ok())?;
-        let crate::Record { partition, receipt, timestamp_type, leader_epoch, .. } = record;
-        self.taken =
-            Some(Taken { span, is_decompressed, partition, receipt, timestamp_type, leader_epoch });
-        self.topic_id = record.topic_id;
-        let topic = state.machine.topic_name(record.topic_key()).unwrap_or_default();
-        if *self.topic != *topic {
-            self.topic = topic.into();
+    /// The lock is taken anew for each run, so that a large batch holds no heartbeat up.
+    fn take_batch(&mut self, shared: &Arc<Shared>, limit: BatchLimit) -> Batch {
+        let (mut batch, mut bytes) = (Batch::new(Arc::clone(shared) as _), limit.bytes);
+        let mut has_room = true;
+        while has_room && batch.len() < limit.records as usize {
+            let (mut state, now) = self.lock(shared, Wanted::OWNED);
+            let frame = state.machine.poll_batch(now);
+            // The size of a record that was given back is known only once it is out, so where that
+            // matters it comes first.
+            if (batch.is_empty() || limit.bytes == usize::MAX)
+                && self.reader.take_given_back(&mut state, now, None)
+            {
+                state.machine.detach();
+                self.reader.add_given_back(&mut batch, &mut bytes);
+            } else {
+                let room = (limit.records - batch.len() as u32, &mut bytes);
+                has_room = frame
+                    .is_some_and(|it| self.reader.add_run(&mut state, now, it, &mut batch, room));
+            }
+            shared.unlock(state);
         }
-        Some(())
+        batch
+    }
+}
+
+impl fmt::Debug for Inbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inbox").finish_non_exhaustive()
     }
 }
 
@@ -267,14 +252,14 @@ fn must_wait_for_commit(shared: &Shared, problem: &Problem, waker: &Waker) -> bo
         && state.network == NetworkState::Running
         && state.machine.is_committing_start(topic, partition);
     if waits {
-        state.wake_later(waker);
-        state.awaits_records = true;
+        state.waiting.add(waker);
+        state.waiting.application = Some(Awaited::Record);
     }
     waits
 }
 
-/// No record was found before one was asked for, which the drivers never allow.
+/// Something else was found than was asked for, which the drivers never allow.
 #[cold]
-fn none() -> Error {
+fn unasked() -> Error {
     crate::Error::Closed.into()
 }

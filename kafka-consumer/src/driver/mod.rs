@@ -3,14 +3,16 @@
 // The machine lies behind one lock, in `shared`. The network's thread feeds it (`network`), the
 // application's takes records and events from it (`inbox`), and any thread can command it (`handle`).
 //
-// Most records are taken without that lock. After the first record of a batch, the machine gives the
-// inbox a *lease* on the rest. Whoever next takes the lock ends the lease, and tells the machine how
-// far the application has got.
+// The machine hands out records in runs, and a `reader` takes all but the first of a run without the
+// lock. Whoever takes the lock for more than an ack ends the `open_runs`, so the machine knows exactly
+// which records were taken before it pauses, moves or gives up a partition.
 
 #[cfg(feature = "admin")]
 mod admin;
 #[cfg(feature = "admin")]
 mod admin_settings;
+mod batch;
+mod buffers;
 mod clock;
 mod closing;
 mod commit;
@@ -19,18 +21,26 @@ mod error;
 mod event;
 mod handle;
 pub(crate) mod inbox;
+mod memory;
 pub(crate) mod network;
+mod open_runs;
+mod owned;
 mod pending;
 mod problem;
+mod reader;
 mod record;
 pub(crate) mod shared;
+mod split;
+mod waiting;
 
-pub(crate) use self::{closing::Closing, pending::CommitCaller};
 pub use self::{
+    batch::{Batch, BatchLimit},
     commit_report::{CommitReport, CommitResult},
     error::Error,
     event::{Event, GroupMetadata, Partition},
     handle::Handle,
+    owned::OwnedRecord,
     problem::Problem,
-    record::{OwnedRecord, Record},
+    record::Record,
 };
+pub(crate) use self::{closing::Closing, pending::CommitCaller, split::SplitReader};

@@ -22,7 +22,8 @@ pub(crate) fn start(
     config: &Config<'_>,
     until_end: impl Send + 'static,
 ) -> Result<(Handle, JoinHandle<()>), Error> {
-    let network = Network::new(&config.cluster)?;
+    let network =
+        Network::new(&config.cluster)?.with_buffer_limit(config.tuning.max_buffered_bytes as usize);
     let shared = Arc::new(Shared::new(config, network.notifier())?);
     let thread = network.start("kafka-consumer", Arc::clone(&shared), until_end)?;
     Ok((Handle { shared }, thread))
@@ -50,7 +51,7 @@ impl Machine for State {
             other => other.unwrap_or_default(),
         };
         if let Some(Transmit::Release { frame, .. }) = transmit {
-            self.frames[frame.index()] = Bytes::new();
+            self.buffers.set_frame(frame, Bytes::new());
         }
         Ok(transmit)
     }
@@ -74,18 +75,13 @@ impl Machine for State {
 
     fn handle_frame(&mut self, now: Duration, link: Link, frame: Frame<'_>) {
         if let Some(id) = self.machine.handle_frame(now, link, &frame) {
-            self.frames.resize(self.frames.len().max(id.index() + 1), Bytes::new());
-            self.frames[id.index()] = frame.keep();
+            self.buffers.set_frame(id, frame.keep());
         }
     }
 
     fn collect_wakers(&mut self, now: Duration, wakers: &mut Vec<Waker>) -> bool {
         let revision = self.machine.revision();
-        if self.poll_for_application(now) {
-            // A task may have given up waiting. One that has not asks again.
-            self.awaits_records = false;
-            wakers.append(&mut self.wakers);
-        }
+        self.poll_for_application(now, wakers);
         // Asking on behalf of the application may itself free a frame or start a rejoin.
         self.machine.revision() != revision
     }
@@ -96,6 +92,6 @@ impl Machine for State {
 
     fn handle_end(&mut self, reason: &str, wakers: &mut Vec<Waker>) {
         self.end_network(reason);
-        wakers.append(&mut self.wakers);
+        self.waiting.wake_all(wakers);
     }
 }

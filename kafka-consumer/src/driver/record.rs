@@ -1,185 +1,172 @@
-//! Records as a driver delivers them: borrowed, or owned without a copy.
+//! A record as a driver lends it.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
-use bytes::Bytes;
-use kafka_offsets::tracker::{Position, Receipt};
+use kafka_offsets::tracker::{Acked, Position, Receipt};
 use kafka_wire::records::{self, Headers, TimestampType};
 
-/// One record, borrowed from the consumer's buffers.
-#[derive(Debug, Clone, Copy)]
+/// What the records of one batch have in common.
+#[derive(Debug, Clone)]
+pub(super) struct Origin {
+    pub topic: Arc<str>,
+    pub topic_id: [u8; 16],
+    pub partition: i32,
+    /// That of any of them.
+    pub receipt: Receipt,
+    pub timestamp_type: TimestampType,
+    pub leader_epoch: i32,
+}
+
+impl Origin {
+    /// That of a record which no consumer has delivered.
+    pub fn new(topic: &str, partition: i32) -> Self {
+        Self {
+            topic: topic.into(),
+            topic_id: [0; 16],
+            partition,
+            receipt: Receipt::unissued(0),
+            timestamp_type: TimestampType::CreateTime,
+            leader_epoch: -1,
+        }
+    }
+
+    pub fn describe(
+        &self,
+        name: &str,
+        content: &records::Record<'_>,
+        f: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result {
+        f.debug_struct(name)
+            .field("topic", &self.topic)
+            .field("partition", &self.partition)
+            .field("content", content)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The consumer that a record came from.
+pub(super) trait Acker: Send + Sync {
+    fn ack(&self, receipt: Receipt) -> Acked;
+}
+
+/// The methods that borrowed and owned records share. Each has `origin` and `content`.
+macro_rules! record_methods {
+    ($life:lifetime) => {
+        /// The topic.
+        #[inline]
+        pub fn topic(&self) -> &$life str {
+            &self.origin().topic
+        }
+
+        /// The partition.
+        #[inline]
+        pub fn partition(&self) -> i32 {
+            self.origin().partition
+        }
+
+        /// The offset.
+        #[inline]
+        pub fn offset(&self) -> i64 {
+            self.content().offset()
+        }
+
+        /// Milliseconds since 1970, or -1 in the oldest format.
+        #[inline]
+        pub fn timestamp(&self) -> i64 {
+            self.content().timestamp()
+        }
+
+        /// Whether the producer or the broker set the timestamp.
+        #[inline]
+        pub fn timestamp_type(&self) -> TimestampType {
+            self.origin().timestamp_type
+        }
+
+        /// The epoch of the leader that wrote it, or -1 in the old formats.
+        #[inline]
+        pub fn leader_epoch(&self) -> i32 {
+            self.origin().leader_epoch
+        }
+
+        /// The key, which is `None` when null.
+        #[inline]
+        pub fn key(&self) -> Option<&$life [u8]> {
+            self.content().key()
+        }
+
+        /// The value, which is `None` when null.
+        #[inline]
+        pub fn value(&self) -> Option<&$life [u8]> {
+            self.content().value()
+        }
+
+        /// The headers, in order.
+        #[inline]
+        pub fn headers(&self) -> Headers<$life> {
+            self.content().headers()
+        }
+
+        /// Where reading goes on after it. Store all of this to resume from outside Kafka.
+        #[inline]
+        pub fn next_position(&self) -> Position {
+            let origin = self.origin();
+            let next = self.offset().saturating_add(1);
+            Position::new(next, origin.leader_epoch).with_topic_id(origin.topic_id)
+        }
+
+        /// The generation that granted its partition, as in [`Event::Assigned`](super::Event). A
+        /// store can fence a former owner by it, since a later owner has a higher one for as long as
+        /// Kafka remembers the group.
+        #[inline]
+        pub fn generation(&self) -> Option<i32> {
+            self.origin().receipt.generation()
+        }
+
+        /// How often this consumer has had it [given back](super::Handle::give_back).
+        #[inline]
+        pub fn attempt(&self) -> u32 {
+            self.origin().receipt.attempt()
+        }
+
+        /// The token with which to [`ack`](super::Handle::ack) it, from any thread.
+        #[inline]
+        pub fn receipt(&self) -> Receipt {
+            self.origin().receipt.at(self.offset())
+        }
+    };
+}
+pub(super) use record_methods;
+
+/// One record, borrowed from the consumer's buffers or from a [`Batch`](super::Batch).
+#[derive(Clone, Copy)]
 pub struct Record<'a> {
-    pub(super) topic: &'a str,
-    pub(super) topic_id: &'a [u8; 16],
-    pub(super) partition: i32,
-    pub(super) receipt: Receipt,
-    pub(super) timestamp_type: TimestampType,
-    pub(super) leader_epoch: i32,
-    pub(super) record: records::Record<'a>,
+    pub(super) origin: &'a Origin,
+    pub(super) content: records::Record<'a>,
+    pub(super) consumer: &'a dyn Acker,
 }
 
 impl<'a> Record<'a> {
-    /// The topic.
-    #[inline]
-    pub const fn topic(&self) -> &'a str {
-        self.topic
+    record_methods!('a);
+
+    /// Marks it as processed. The consumer's own [`ack`](super::Handle::ack) cannot be called while
+    /// the record borrows the consumer.
+    pub fn ack(&self) -> Acked {
+        self.consumer.ack(self.receipt())
     }
 
-    /// The partition.
     #[inline]
-    pub const fn partition(&self) -> i32 {
-        self.partition
+    fn origin(&self) -> &'a Origin {
+        self.origin
     }
 
-    /// The offset.
     #[inline]
-    pub const fn offset(&self) -> i64 {
-        self.record.offset()
-    }
-
-    /// Milliseconds since 1970, or -1 in the oldest format.
-    #[inline]
-    pub const fn timestamp(&self) -> i64 {
-        self.record.timestamp()
-    }
-
-    /// Whether the producer or the broker set the timestamp.
-    #[inline]
-    pub const fn timestamp_type(&self) -> TimestampType {
-        self.timestamp_type
-    }
-
-    /// The epoch of the leader that wrote it, or -1 in the old formats.
-    #[inline]
-    pub const fn leader_epoch(&self) -> i32 {
-        self.leader_epoch
-    }
-
-    /// The key, which is `None` when null.
-    #[inline]
-    pub const fn key(&self) -> Option<&'a [u8]> {
-        self.record.key()
-    }
-
-    /// The value, which is `None` when null.
-    #[inline]
-    pub const fn value(&self) -> Option<&'a [u8]> {
-        self.record.value()
-    }
-
-    /// The headers, in order.
-    #[inline]
-    pub fn headers(&self) -> Headers<'a> {
-        self.record.headers()
-    }
-
-    /// Where reading goes on after it. Store all of this to resume from outside Kafka.
-    #[inline]
-    pub const fn next_position(&self) -> Position {
-        Position::new(self.offset() + 1, self.leader_epoch).with_topic_id(*self.topic_id)
-    }
-
-    /// The generation that granted its partition, as in [`Event::Assigned`](super::Event). A store
-    /// can fence a former owner by it, since a later owner has a higher one for as long as Kafka
-    /// remembers the group.
-    #[inline]
-    pub const fn generation(&self) -> Option<i32> {
-        self.receipt.generation()
-    }
-
-    /// The token with which to [`ack`](super::Handle::ack) it, from any thread.
-    #[inline]
-    pub const fn receipt(&self) -> Receipt {
-        self.receipt
+    fn content(&self) -> &records::Record<'a> {
+        &self.content
     }
 }
 
-/// One record that can be kept or sent to another thread. It is processed only once its
-/// [`receipt`](Self::receipt) is [acked](super::Handle::ack), in any ack mode.
-///
-/// It shares the buffer that it arrived in, which stays in memory for as long as any of its records
-/// does. That memory is not counted in `max.buffered.bytes`.
-#[derive(Debug, Clone)]
-pub struct OwnedRecord {
-    pub(super) topic: Arc<str>,
-    pub(super) topic_id: [u8; 16],
-    pub(super) partition: i32,
-    pub(super) receipt: Receipt,
-    pub(super) timestamp_type: TimestampType,
-    pub(super) leader_epoch: i32,
-    pub(super) record: records::OwnedRecord,
-}
-
-impl OwnedRecord {
-    /// The topic.
-    pub fn topic(&self) -> &str {
-        &self.topic
-    }
-
-    /// The partition.
-    pub const fn partition(&self) -> i32 {
-        self.partition
-    }
-
-    /// The offset.
-    pub const fn offset(&self) -> i64 {
-        self.record.offset()
-    }
-
-    /// Milliseconds since 1970, or -1 in the oldest format.
-    pub const fn timestamp(&self) -> i64 {
-        self.record.timestamp()
-    }
-
-    /// Whether the producer or the broker set the timestamp.
-    pub const fn timestamp_type(&self) -> TimestampType {
-        self.timestamp_type
-    }
-
-    /// The epoch of the leader that wrote it, or -1 in the old formats.
-    pub const fn leader_epoch(&self) -> i32 {
-        self.leader_epoch
-    }
-
-    /// The key, which is `None` when null.
-    pub fn key(&self) -> Option<&[u8]> {
-        self.record.key()
-    }
-
-    /// The value, which is `None` when null.
-    pub fn value(&self) -> Option<&[u8]> {
-        self.record.value()
-    }
-
-    /// The key, as a handle of its own on the same memory.
-    pub fn key_bytes(&self) -> Option<Bytes> {
-        self.record.key_bytes()
-    }
-
-    /// The value, as a handle of its own on the same memory.
-    pub fn value_bytes(&self) -> Option<Bytes> {
-        self.record.value_bytes()
-    }
-
-    /// The headers, in order.
-    pub fn headers(&self) -> Headers<'_> {
-        self.record.headers()
-    }
-
-    /// Where reading goes on after it. Store all of this to resume from outside Kafka.
-    pub const fn next_position(&self) -> Position {
-        Position::new(self.offset() + 1, self.leader_epoch).with_topic_id(self.topic_id)
-    }
-
-    /// The generation that granted its partition, as in [`Event::Assigned`](super::Event). A store
-    /// can fence a former owner by it, since a later owner has a higher one for as long as Kafka
-    /// remembers the group.
-    pub const fn generation(&self) -> Option<i32> {
-        self.receipt.generation()
-    }
-
-    /// The token with which to [`ack`](super::Handle::ack) it, from any thread.
-    pub const fn receipt(&self) -> Receipt {
-        self.receipt
+impl fmt::Debug for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.origin.describe("Record", &self.content, f)
     }
 }

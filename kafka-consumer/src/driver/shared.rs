@@ -3,36 +3,31 @@
 use std::{
     boxed::Box,
     collections::VecDeque,
-    io,
+    io, mem,
     string::String,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Mutex, MutexGuard, PoisonError},
     task::Waker,
     time::Duration,
     vec::Vec,
 };
 
-use bytes::Bytes;
 use kafka_cluster::network::{self, Clock, Failures, Notifier};
-use kafka_offsets::tracker::CommitId;
+use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 
 use super::{
     CommitReport, Error, Event, Partition, Problem,
-    clock::wall_clock,
+    buffers::Buffers,
+    clock::{Tick, wall_clock},
+    memory::Meter,
+    open_runs::OpenRuns,
     pending::{CommitCaller, PendingCommit},
+    record::Acker,
+    waiting::Waiting,
 };
 use crate::{Config, Consumer, Heap};
 
-/// The value of [`Shared::leased`] while there is no lease.
-const NO_LEASE: u64 = u64::MAX;
-
 pub(crate) struct Shared {
     state: Mutex<State>,
-    /// How far the application has got with its lease: the count of records in the high half, and
-    /// the distance in offsets in the low. Whoever locks the machine ends the lease.
-    leased: AtomicU64,
     /// Tells the network that the machine has moved.
     notifier: Notifier,
     clock: Clock,
@@ -40,14 +35,20 @@ pub(crate) struct Shared {
     pub(super) host_settings: super::admin_settings::HostSettings,
 }
 
+/// The state, and the time.
+pub(crate) type Locked<'a> = (MutexGuard<'a, State>, Duration);
+
 pub(crate) struct State {
     pub machine: Consumer<Heap>,
-    /// The frames that the machine has asked us to keep, by id.
-    pub frames: Vec<Bytes>,
-    /// The application waits for a record, and has not been woken since it asked.
-    pub awaits_records: bool,
-    /// Those who wait for a record, an event or a commit.
-    pub wakers: Vec<Waker>,
+    pub(super) buffers: Buffers,
+    pub(super) runs: OpenRuns,
+    pub waiting: Waiting,
+    /// The time as it was last read, and the tick just before.
+    time: (Tick, Duration),
+    /// The machine's revision when the network was last woken, or last looked.
+    woken_at: u64,
+    /// The network has work that the revision does not show.
+    pub must_wake_network: bool,
     /// The commits that someone waits for.
     pub sync_commits: Vec<PendingCommit>,
     /// Those that are to be reported as events.
@@ -73,9 +74,15 @@ impl Shared {
         machine.set_wall_clock(Duration::ZERO, wall_clock());
         let state = State {
             machine,
-            frames: Vec::new(),
-            awaits_records: false,
-            wakers: Vec::new(),
+            buffers: Buffers::new(Meter::new(
+                config.offsets.max_in_flight_bytes(),
+                notifier.clone(),
+            )),
+            runs: OpenRuns::default(),
+            waiting: Waiting::default(),
+            time: Default::default(),
+            woken_at: 0,
+            must_wake_network: false,
             sync_commits: Vec::new(),
             async_commits: Vec::new(),
             reports: VecDeque::new(),
@@ -84,7 +91,6 @@ impl Shared {
         };
         Ok(Self {
             state: Mutex::new(state),
-            leased: AtomicU64::new(NO_LEASE),
             notifier,
             clock: Clock::start(),
             #[cfg(feature = "admin")]
@@ -92,41 +98,75 @@ impl Shared {
         })
     }
 
-    /// Locks the machine and ends any lease. The tracker hears of the records that were taken under
-    /// it, which acks all but the last.
+    /// Locks the machine for any call, which ends the runs that are being read.
     ///
     /// The time is read inside the lock, so the machine never sees it go back.
     #[inline]
-    pub fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
+    pub fn lock(&self) -> Locked<'_> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = self.clock.now();
-        if self.is_leased() {
-            let taken = self.leased.swap(NO_LEASE, Ordering::Relaxed);
-            state.machine.catch_up((taken >> 32) as u32, taken as u32);
-        }
+        state.end_runs();
+        // The tick is read first, so that a freeze between the two ends a run.
+        state.time = (Tick::now(), self.clock.now());
+        let now = state.time.1;
         (state, now)
     }
 
-    #[inline(always)]
-    pub fn is_leased(&self) -> bool {
-        self.leased.load(Ordering::Relaxed) != NO_LEASE
-    }
-
-    /// Starts a lease. The lock orders this with its end, and `leased` guards no other memory.
-    pub fn start_lease(&self, _locked: &mut State) {
-        self.leased.store(0, Ordering::Relaxed);
-    }
-
-    /// Counts one more record, `step` offsets after the one before, unless the lease has ended.
+    /// Locks the machine for the calls that runs go on through. The time may be a tick old, as the
+    /// clock costs more than an ack does.
     #[inline]
-    pub fn take_leased(&self, step: u32) -> bool {
-        let taken = self.leased.load(Ordering::Relaxed);
-        let next = taken.wrapping_add(1 << 32 | u64::from(step));
-        taken != NO_LEASE
-            && self
-                .leased
-                .compare_exchange(taken, next, Ordering::Relaxed, Ordering::Relaxed)
-                .is_ok()
+    pub fn lock_beside_runs(&self) -> Locked<'_> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let tick = Tick::now();
+        if tick != state.time.0 {
+            state.time = (tick, self.clock.now());
+        }
+        let now = state.time.1;
+        (state, now)
+    }
+
+    /// Unlocks, and wakes the network if it has work.
+    #[inline]
+    pub fn unlock(&self, mut state: MutexGuard<'_, State>) {
+        let revision = state.machine.revision();
+        let has_moved = mem::replace(&mut state.woken_at, revision) != revision;
+        let must_wake = has_moved | mem::take(&mut state.must_wake_network);
+        drop(state);
+        if must_wake {
+            self.wake_network();
+        }
+    }
+
+    /// Passes on acks, for the partition at `index` or for any. If they make room, the readers are
+    /// woken from here: at a limit that is so for every ack, and the network has no part in it.
+    #[inline]
+    pub fn with_acks<R>(
+        &self,
+        index: Option<usize>,
+        ack: impl FnOnce(&mut Consumer<Heap>, Duration) -> R,
+    ) -> R {
+        let (mut state, now) = self.lock_beside_runs();
+        let (before, was_at_limit) =
+            (state.machine.delivery_revision(), state.machine.is_at_limit());
+        let result = ack(&mut state.machine, now);
+        if state.machine.delivery_revision() != before {
+            self.wake_readers(state, now, index.filter(|_| !was_at_limit));
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn wake_readers(&self, mut state: MutexGuard<'_, State>, now: Duration, index: Option<usize>) {
+        let State { waiting, machine, .. } = &mut *state;
+        let mut wakers = Vec::new();
+        if waiting.application.is_some() {
+            waiting.wake_application(&mut wakers);
+        }
+        // If time must pass first, the network is about to see to that, and to the readers.
+        if !machine.must_check_session(now) {
+            waiting.wake_splits(index, machine, now, &mut wakers);
+        }
+        self.unlock(state);
+        wakers.into_iter().for_each(Waker::wake);
     }
 
     pub fn wake_network(&self) {
@@ -134,17 +174,47 @@ impl Shared {
     }
 }
 
+impl Acker for Shared {
+    #[inline]
+    fn ack(&self, receipt: Receipt) -> Acked {
+        self.with_acks(Some(receipt.index()), |machine, now| machine.ack(now, receipt))
+    }
+}
+
 impl State {
-    /// An application that waits for us is not stalled. Says whether a waiting thread should look.
-    pub fn poll_for_application(&mut self, now: Duration) -> bool {
+    #[inline]
+    pub fn end_runs(&mut self) {
+        self.runs.end_all(&mut self.machine);
+    }
+
+    /// The tick in which the time was last read.
+    #[inline]
+    pub(super) fn tick(&self) -> Tick {
+        self.time.0
+    }
+
+    #[inline]
+    pub fn update_bytes_in_flight(&mut self) {
+        self.machine.set_bytes_in_flight(self.buffers.meter.bytes());
+    }
+
+    /// Asks on behalf of those who wait, since an application that waits for us is not stalled. Adds
+    /// the wakers of those who should look.
+    pub fn poll_for_application(&mut self, now: Duration, wakers: &mut Vec<Waker>) {
         self.machine.set_wall_clock(now, wall_clock());
+        self.buffers.drop_stale(&self.machine);
+        self.update_bytes_in_flight();
         if self.sync_commits.iter().any(|waiting| waiting.caller == CommitCaller::Reader) {
             self.machine.progress(now);
         }
-        let has_batch = self.awaits_records && self.machine.poll_batch(now).is_some();
-        has_batch
-            || (self.awaits_records && self.has_news())
+        let awaited = self.waiting.application;
+        if awaited.is_some_and(|it| it.is_there(&mut self.machine, now) || self.has_news())
             || self.sync_commits.iter().any(|waiting| self.machine.is_complete(waiting.id))
+        {
+            self.waiting.wake_application(wakers);
+        }
+        self.waiting.wake_splits(None, &mut self.machine, now, wakers);
+        self.woken_at = self.machine.revision();
     }
 
     #[inline]
@@ -176,12 +246,6 @@ impl State {
             crate::Event::Failed(error) => return Err(error.into()),
             crate::Event::Closed => Event::Closed,
         }))
-    }
-
-    pub fn wake_later(&mut self, waker: &Waker) {
-        if !self.wakers.iter().any(|known| known.will_wake(waker)) {
-            self.wakers.push(waker.clone());
-        }
     }
 
     /// Gives the machine's report to the commits that wait for it, and to the application if any

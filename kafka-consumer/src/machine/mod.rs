@@ -28,5 +28,3 @@ mod wait_timer;
 mod waits;
 
 pub use self::api::{Consumer, Event, Statistics};
-#[cfg(feature = "blocking")]
-pub(crate) use self::fetch::Lease;

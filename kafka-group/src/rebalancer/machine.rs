@@ -161,6 +161,12 @@ impl<S: Storage> Rebalancer<S> {
     ) -> Session {
         tracker.ack_held();
         member.want_more(now);
+        self.session(now)
+    }
+
+    /// Whether the member's session is sure to hold, as [`want_more`](Self::want_more) says too.
+    #[inline]
+    pub fn session(&self, now: Duration) -> Session {
         if now >= self.session_deadline { Session::MayHaveExpired } else { Session::Valid }
     }
 

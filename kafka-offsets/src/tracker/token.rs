@@ -71,6 +71,14 @@ impl Receipt {
         Self { stamp: self.serial() | u64::from(attempt) << SERIAL_BITS, ..self }
     }
 
+    /// The receipt for another offset of the same run. It acks nothing unless a record was delivered
+    /// there.
+    #[inline]
+    #[must_use]
+    pub const fn at(self, offset: i64) -> Self {
+        Self { offset, ..self }
+    }
+
     /// Stands for this record and the later ones of its partition that lie before the offset `end`.
     #[inline]
     pub const fn until(self, end: i64) -> Receipts {
@@ -105,18 +113,17 @@ impl Receipts {
         self.first.offset..self.end
     }
 
-    /// The receipt for an offset of the same partition. It acks nothing unless a record was delivered
-    /// there.
+    /// The receipt for the first offset.
     #[inline]
-    pub const fn at(&self, offset: i64) -> Receipt {
-        Receipt { offset, ..self.first }
+    pub const fn first(&self) -> Receipt {
+        self.first
     }
 
     /// The last, and those before it.
     #[inline]
     pub(super) fn split_last(self) -> Option<(Self, Receipt)> {
         let last = self.offsets().next_back()?;
-        Some((self.first.until(last), self.at(last)))
+        Some((self.first.until(last), self.first.at(last)))
     }
 }
 

@@ -46,7 +46,7 @@ fn it_waits_for_no_record_that_was_given_back_or_lost<S: Storage>() {
     rig.take(1, 0..1);
     rig.drain(LIMIT);
     rig.give_back(receipt, Duration::ZERO).unwrap();
-    assert_eq!(rig.poll_given_back(Duration::ZERO), None);
+    assert_eq!(rig.poll_given_back(Duration::ZERO, 0), None);
     assert!(!rig.poll_drained(Duration::ZERO));
     rig.lose(1);
     assert!(rig.poll_drained(Duration::ZERO));

@@ -92,7 +92,7 @@ fn records_that_were_not_taken_come_before_the_end<S: Storage>() {
     let token = rig.token(0);
     rig.log_ends_at(3);
     let run = rig.deliver_run(token, Position::at(0), 3).unwrap();
-    rig.end_run(token, Position::at(2), run.at(0).until(2));
+    rig.end_run(token, Position::at(2), run.first().until(2));
     assert_eq!(rig.events(), NOTHING);
     rig.take(0, 2..3);
     assert_eq!(rig.events(), ["0 ends at 3"]);

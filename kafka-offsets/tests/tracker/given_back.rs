@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kafka_offsets::{
     Fixed, Storage,
-    tracker::{Acked, Error, Scope, Target},
+    tracker::{Acked, Error, Receipt, Scope, Target},
 };
 
 use crate::rig::{Rig, explicit, in_order};
@@ -19,18 +19,23 @@ stories!(
 
 const SOON: Duration = Duration::from_secs(2);
 
+fn again<S: Storage>(rig: &mut Rig<S>, now: Duration) -> Option<Receipt> {
+    let index = rig.find_given_back(now, &|_| true)?;
+    rig.poll_given_back(now, index)
+}
+
 fn it_comes_again_when_due_and_holds_the_commit_back<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
     let held = rig.take(0, 0..3)[2];
     assert_eq!(rig.give_back(held, SOON), Ok(true));
     rig.take(0, 3..9);
     assert_eq!((rig.processed(0), rig.poll_timeout()), (Some(2), Some(SOON)));
-    assert_eq!(rig.poll_given_back(SOON / 2), None);
-    let again = rig.poll_given_back(SOON).unwrap();
-    assert_eq!((again.offset(), again.attempt(), rig.poll_given_back(SOON)), (2, 1, None));
+    assert_eq!(again(&mut rig, SOON / 2), None);
+    let second = again(&mut rig, SOON).unwrap();
+    assert_eq!((second.offset(), second.attempt(), again(&mut rig, SOON)), (2, 1, None));
     rig.ack_held();
     assert_eq!(rig.processed(0), Some(2));
-    assert_eq!((rig.ack(again), rig.processed(0)), (Acked::Processed, Some(9)));
+    assert_eq!((rig.ack(second), rig.processed(0)), (Acked::Processed, Some(9)));
 }
 
 fn no_earlier_receipt_acks_it<S: Storage>() {
@@ -41,7 +46,7 @@ fn no_earlier_receipt_acks_it<S: Storage>() {
         assert_eq!((rig.ack(out[1]), rig.give_back(out[1], SOON)), (Acked::Stale, Ok(false)));
         rig.ack_run(out[2].and_earlier());
         assert_eq!(rig.processed(0), Some(1));
-        rig.poll_given_back(SOON);
+        again(&mut rig, SOON);
     }
 }
 
@@ -50,9 +55,9 @@ fn it_waits_for_a_resume<S: Storage>() {
     let out = rig.take(0, 0..1)[0];
     rig.give_back(out, SOON).unwrap();
     rig.pause(Scope::All).unwrap();
-    assert_eq!((rig.poll_given_back(SOON), rig.poll_timeout()), (None, None));
+    assert_eq!((again(&mut rig, SOON), rig.poll_timeout()), (None, None));
     rig.resume(Scope::All).unwrap();
-    assert_eq!(rig.poll_given_back(SOON).map(|it| it.offset()), Some(0));
+    assert_eq!(again(&mut rig, SOON).map(|it| it.offset()), Some(0));
 }
 
 fn a_hand_over_leaves_it_to_the_next_owner<S: Storage>() {
@@ -63,7 +68,7 @@ fn a_hand_over_leaves_it_to_the_next_owner<S: Storage>() {
     rig.ack_run(out[1].and_earlier());
     assert!(!rig.released());
     rig.give_back(out[2], Duration::ZERO).unwrap();
-    assert_eq!(rig.poll_given_back(SOON), None);
+    assert_eq!(again(&mut rig, SOON), None);
     assert_eq!(rig.answer_commit(0), [(0, 2)]);
     assert!(rig.released());
 }
@@ -80,7 +85,7 @@ fn a_seek_or_a_loss_drops_it<S: Storage>() {
         } else {
             rig.seek("t", 0, Target::offset(0)).unwrap();
         }
-        assert_eq!((rig.is_current(out), rig.poll_given_back(SOON)), (false, None));
+        assert_eq!((rig.is_current(out), again(&mut rig, SOON)), (false, None));
         assert_eq!(rig.next(0), Some(0));
     }
 }
@@ -106,6 +111,6 @@ fn they_come_again_by_time_and_then_by_offset() {
         expected.push((due, receipt.offset()));
     }
     expected.sort();
-    let again = std::iter::from_fn(|| rig.poll_given_back(Duration::MAX));
-    assert!(again.map(|it| it.offset()).eq(expected.iter().map(|it| it.1)));
+    let second = std::iter::from_fn(|| again(&mut rig, Duration::MAX));
+    assert!(second.map(|it| it.offset()).eq(expected.iter().map(|it| it.1)));
 }

@@ -24,7 +24,7 @@ fn a_run_that_ends_early_is_as_if_its_records_had_come_one_by_one<S: Storage>() 
     for (config, unfinished, held) in [(in_order(), 2, Some(19)), (explicit(), 10, None)] {
         let mut rig = Rig::<S>::reading_from(config, 10);
         let token = rig.token(0);
-        let run = rig.deliver_run(token, Position::at(10), 200).unwrap();
+        let run = rig.deliver_run(token, Position::at(10), 200).unwrap().first();
         assert_eq!(rig.end_run(token, Position::at(20), run.at(11).until(20)), 190);
         assert_eq!((rig.next(0), rig.processed(0)), (Some(20), Some(10)));
         assert_eq!(rig.view(0).unfinished(), unfinished);
@@ -94,8 +94,8 @@ fn runs_agree_with_a_set_of_offsets<S: Storage>() {
     let mut random = fastrand::Rng::with_seed(7);
     let mut rig = Rig::<S>::reading_from(explicit(), 0);
     let (token, mut unfinished, mut next) = (rig.token(0), BTreeSet::new(), 1);
-    let any = rig.deliver_run(token, Position::at(0), 1).unwrap();
-    rig.ack_run(any);
+    let any = rig.deliver_run(token, Position::at(0), 1).unwrap().first();
+    rig.ack(any);
     for _ in 0..5000 {
         let count = random.u32(1..150).min(rig.room(token));
         let first = Position::new(next + random.i64(0..3) * random.i64(0..50), random.i32(0..2));

@@ -42,13 +42,13 @@ impl OwnedRecord {
     /// The key. Null and empty differ.
     #[inline]
     pub fn key(&self) -> Option<&[u8]> {
-        self.source.get(self.span.key.clone())
+        self.as_record().key()
     }
 
     /// The value. Null, a tombstone, and empty differ.
     #[inline]
     pub fn value(&self) -> Option<&[u8]> {
-        self.source.get(self.span.value.clone())
+        self.as_record().value()
     }
 
     /// The headers in the order written. A key may repeat.
@@ -58,12 +58,12 @@ impl OwnedRecord {
 
     /// The key, as a handle of its own on the same memory.
     pub fn key_bytes(&self) -> Option<Bytes> {
-        self.key().map(|_| self.source.slice(self.span.key.clone()))
+        self.key().map(|key| self.source.slice_ref(key))
     }
 
     /// The value, as a handle of its own on the same memory.
     pub fn value_bytes(&self) -> Option<Bytes> {
-        self.value().map(|_| self.source.slice(self.span.value.clone()))
+        self.value().map(|value| self.source.slice_ref(value))
     }
 }
 

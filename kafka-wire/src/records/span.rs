@@ -9,18 +9,39 @@ use super::{BatchError, Record};
 pub struct RecordSpan {
     pub(super) offset: i64,
     pub(super) timestamp: i64,
-    pub(super) key: Range<usize>,
-    pub(super) value: Range<usize>,
-    headers: Range<usize>,
+    key: Part,
+    value: Part,
+    headers: Part,
 }
 
-/// The place of a null key or value. No slice has it, so one check of bounds also finds a null.
-const NULL: Range<usize> = usize::MAX..usize::MAX;
+/// No batch or frame reaches 4 GiB, and a smaller span is cheaper to keep and to send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Part {
+    start: u32,
+    length: u32,
+}
+
+impl Part {
+    /// No source has it, so one check of bounds also finds a null.
+    const NULL: Self = Self { start: u32::MAX, length: u32::MAX };
+
+    #[inline]
+    fn of(source: &[u8], part: &[u8]) -> Self {
+        Self { start: place(source, part).start as u32, length: part.len() as u32 }
+    }
+
+    #[inline]
+    fn get(self, source: &[u8]) -> Option<&[u8]> {
+        let start = self.start as usize;
+        source.get(start..start.checked_add(self.length as usize)?)
+    }
+}
 
 impl RecordSpan {
     /// The place of a record that was read from `source`; any other is [`BatchError::WrongBytes`].
     #[inline]
     pub fn new(source: &[u8], record: &Record<'_>) -> Result<Self, BatchError> {
+        let source = source.get(..u32::MAX as usize).unwrap_or(source);
         let parts = [record.key, record.value, Some(record.headers)];
         parts.into_iter().flatten().try_for_each(|part| locate(source, part).map(drop))?;
         Ok(Self::assume_in(source, record))
@@ -33,10 +54,16 @@ impl RecordSpan {
         Self {
             offset: record.offset,
             timestamp: record.timestamp,
-            key: record.key.map_or(NULL, |key| place(source, key)),
-            value: record.value.map_or(NULL, |value| place(source, value)),
-            headers: place(source, record.headers),
+            key: record.key.map_or(Part::NULL, |key| Part::of(source, key)),
+            value: record.value.map_or(Part::NULL, |value| Part::of(source, value)),
+            headers: Part::of(source, record.headers),
         }
+    }
+
+    /// The record's offset.
+    #[inline]
+    pub const fn offset(&self) -> i64 {
+        self.offset
     }
 
     /// The record again, given the same bytes. A part that lies beyond `source` is null.
@@ -45,16 +72,16 @@ impl RecordSpan {
         Record {
             offset: self.offset,
             timestamp: self.timestamp,
-            key: source.get(self.key.clone()),
-            value: source.get(self.value.clone()),
-            headers: source.get(self.headers.clone()).unwrap_or_default(),
+            key: self.key.get(source),
+            value: self.value.get(source),
+            headers: self.headers.get(source).unwrap_or_default(),
         }
     }
 }
 
 impl Default for RecordSpan {
     fn default() -> Self {
-        Self { offset: 0, timestamp: 0, key: NULL, value: NULL, headers: 0..0 }
+        Self { offset: 0, timestamp: 0, key: Part::NULL, value: Part::NULL, headers: Part::NULL }
     }
 }
 

@@ -105,13 +105,13 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
     },
     Fault {
         name: "a compaction gap holds the position back",
-        file: "kafka-consumer/src/machine/fetch/delivery.rs",
-        right: "tracker.skip_to(table[index].token(), next);",
-        wrong: "if !PLANTED { tracker.skip_to(table[index].token(), next); }",
+        file: "kafka-consumer/src/machine/fetch/table.rs",
+        right: "tracker.skip_to(self.rows[index].token(), next);",
+        wrong: "if !PLANTED { tracker.skip_to(self.rows[index].token(), next); }",
     },
     Fault {
         name: "aborted records are delivered",
-        file: "kafka-consumer/src/machine/fetch/delivery.rs",
+        file: "kafka-consumer/src/machine/fetch/opener.rs",
         right: "span.aborted || header.is_control()",
         wrong: "(span.aborted && !PLANTED) || header.is_control()",
     },

@@ -3,9 +3,7 @@
 use core::time::Duration;
 
 use kafka_group::member::{CloseMode, Identity, Phase};
-use kafka_offsets::tracker::{
-    Acked, CommitId, Partitions, Receipt, ResetPolicy, Scope, Target, TopicKey,
-};
+use kafka_offsets::tracker::{CommitId, Partitions, ResetPolicy, Scope, Target, TopicKey};
 
 use super::consumer::Consumer;
 #[cfg(feature = "patterns")]
@@ -118,23 +116,9 @@ impl<S: Storage> Consumer<S> {
         Ok(self.cx.tracker.seek(topic, partition, target)?)
     }
 
-    /// Marks a record as processed. Acks may come in any order, and each counts as progress.
-    #[inline]
-    pub fn ack(&mut self, now: Duration, receipt: Receipt) -> Acked {
-        self.cx.member.progress(now);
-        self.cx.tracker.ack(receipt)
-    }
-
     /// The application is alive, though it takes and acks nothing, as while it waits for a commit.
     pub fn progress(&mut self, now: Duration) {
         self.cx.member.progress(now);
-    }
-
-    /// The record in hand will outlive the next one, so it needs an [`ack`](Self::ack) of its own
-    /// even in in-order mode.
-    #[inline]
-    pub fn detach(&mut self) {
-        self.cx.tracker.detach();
     }
 
     /// Commits what is processed. In in-order mode that includes the record in hand. After a seek,

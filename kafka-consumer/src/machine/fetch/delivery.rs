@@ -1,44 +1,57 @@
-//! Handing records to the application, a batch from each partition in turn.
+//! Handing records to the application in runs.
 //!
 //! Every record that goes out, and every offset that is stepped over, is first given to the tracker.
+//! A run counts as delivered from its start, so no commit can pass it. At its end, what was not taken
+//! goes back.
 
-use kafka_offsets::tracker::{Position, Tracker};
-use kafka_wire::records::{Batch, BatchError, Buffer, Cursor, Decompressor};
+use core::{task::Poll, time::Duration};
 
-#[cfg(feature = "blocking")]
-use super::lease::Lease;
-use super::{queue::OpenBatch, table::FetchTable};
-use crate::{FrameId, Record, Storage};
+use kafka_offsets::tracker::{self, Position, Tracker};
+use kafka_wire::records::{BatchError, Buffer, Cursor};
+
+use super::{
+    opener::{Opener, Place},
+    partition::Pace,
+    queue::OpenBatch,
+    rotation::{self, Rotation},
+    table::FetchTable,
+};
+use crate::{
+    FrameId, Run, Split, Storage,
+    run::{Reading, RunBatch},
+};
+
+/// The most records in a run. One that ends early has cost in proportion to its length, and far more
+/// so if it has gaps, since then each record is read to learn its offset.
+const LONGEST_RUN: u32 = 4096;
+const LONGEST_RUN_WITH_GAPS: u32 = 128;
 
 pub(in crate::machine) struct Delivery {
-    /// The row whose batch is being delivered.
-    current: Option<usize>,
-    /// The row whose batch lies in the host's scratch buffer.
-    decompressed: Option<usize>,
-    decompressor: Decompressor,
-    /// The table's revision when there was last nothing to deliver.
-    idle_at: Option<u64>,
+    rotation: Rotation,
+    opener: Opener,
+    /// The row whose batch the host was last told of.
+    chosen: Option<usize>,
+    /// The source of the ids of runs and splits.
+    serial: u32,
     records: u64,
 }
 
 impl Delivery {
     pub const fn new() -> Self {
-        Self {
-            current: None,
-            decompressed: None,
-            decompressor: Decompressor::new(),
-            idle_at: None,
-            records: 0,
-        }
+        Self { rotation: Rotation::NEW, opener: Opener::new(), chosen: None, serial: 0, records: 0 }
     }
 
     pub fn set_decompression_limit(&mut self, bytes: usize) {
-        self.decompressor = Decompressor::new().with_limit(bytes);
+        self.opener.set_limit(bytes);
     }
 
     /// How many records the application was given.
     pub fn records(&self) -> u64 {
         self.records
+    }
+
+    pub fn count_given_back(&mut self) {
+        self.records += 1;
     }
 
     /// The frame that holds the next batch.
@@ -48,13 +61,100 @@ impl Delivery {
         table: &mut FetchTable<S>,
         tracker: &Tracker<S::Offsets>,
     ) -> Option<FrameId> {
-        if self.current.is_none_or(|index| !table.can_deliver(index, tracker)) {
-            self.choose_partition(table, tracker);
-        }
-        Some(table[self.current?].queue.front()?.frame)
+        table.set_in_hand(None);
+        self.chosen = self.rotation.choose(table, tracker);
+        Some(table[self.chosen?].queue.front()?.frame)
     }
 
-    /// Says whether the chosen batch has a record to deliver.
+    /// Whether the partitions that can deliver have so many records or bytes, or all that the buffers
+    /// hold. If not, fetching reads further ahead `until` then.
+    pub fn gather<S: Storage>(
+        table: &mut FetchTable<S>,
+        tracker: &Tracker<S::Offsets>,
+        (records, bytes): (u32, usize),
+        until: Duration,
+        budget: usize,
+    ) -> bool {
+        let (mut offsets, mut size) = (0, 0);
+        let mut rows = table.rotation.iter().map(|&index| &table[index as usize]);
+        let has_enough = rows.any(|row| {
+            if let Some(from) = tracker
+                .deliverable(row.token())
+                .filter(|_| row.split.is_none() && !row.queue.is_empty())
+                && let Some(end) = tracker.partition_at(row.token()).and_then(|it| it.fetched())
+            {
+                // Offsets stand in for records, which are not counted until they are read.
+                offsets = end.offset().abs_diff(from).saturating_add(offsets);
+                size +=
+                    row.queue.spans().iter().map(|it| (it.end - it.start) as usize).sum::<usize>();
+            }
+            offsets >= records.into() || size >= bytes
+        });
+        let is_full = table.allowance(budget).is_none() && !table.frames().has_reserved();
+        let is_ready = has_enough || (is_full && size > 0);
+        table.set_gathering((!is_ready).then_some(until));
+        is_ready
+    }
+
+    pub fn split<S: Storage>(
+        &mut self,
+        table: &mut FetchTable<S>,
+        tracker: &Tracker<S::Offsets>,
+        topic: &str,
+        partition: i32,
+    ) -> Result<Split, tracker::Error> {
+        self.serial = self.serial.wrapping_add(1);
+        if tracker.was_just_lost(topic, partition) {
+            return Ok(Split { index: u32::MAX, serial: self.serial });
+        }
+        let view = tracker.partition(topic, partition).ok_or(tracker::Error::NotAssigned)?;
+        let index = view.reading().index();
+        table.row_for(&view).split = Some(self.serial);
+        table.set_pace(index, Pace::Parked);
+        table.mark_changed();
+        Ok(Split { index: index as u32, serial: self.serial })
+    }
+
+    pub fn end_split<S: Storage>(table: &mut FetchTable<S>, split: Split) {
+        if table.indices().contains(&split.index()) {
+            table[split.index()].split.take_if(|serial| *serial == split.serial);
+            table.mark_changed();
+        }
+    }
+
+    pub fn is_split<S: Storage>(table: &FetchTable<S>, index: usize) -> bool {
+        table[index].split.is_some()
+    }
+
+    /// Whether the chosen batch is that of a split partition.
+    #[inline]
+    pub fn has_chosen_split<S: Storage>(&self, table: &FetchTable<S>) -> bool {
+        self.chosen.is_some_and(|index| Self::is_split(table, index))
+    }
+
+    /// As [`poll_batch`](Self::poll_batch), for one partition. It is ready with none once the split has
+    /// ended.
+    pub fn poll_split<S: Storage>(
+        &mut self,
+        table: &mut FetchTable<S>,
+        tracker: &Tracker<S::Offsets>,
+        split: Split,
+    ) -> Poll<Option<FrameId>> {
+        let index = split.index();
+        let row = table.indices().contains(&index).then(|| &table[index]);
+        let name = row.filter(|row| row.split == Some(split.serial)).map(|row| row.name());
+        let view = name.and_then(|(topic, partition)| tracker.partition_of(topic, partition));
+        let Some(view) = view.filter(|it| it.reading().index() == index && !it.is_revoking())
+        else {
+            return Poll::Ready(None);
+        };
+        table.row_for(&view);
+        self.chosen = rotation::can_deliver(index, table, tracker).then_some(index);
+        let span = self.chosen.and_then(|index| table[index].queue.front());
+        span.map_or(Poll::Pending, |span| Poll::Ready(Some(span.frame)))
+    }
+
+    /// Says whether the chosen batch is open.
     #[inline]
     pub fn open_batch<S: Storage, B: Buffer + ?Sized>(
         &mut self,
@@ -63,128 +163,136 @@ impl Delivery {
         frame: &[u8],
         scratch: &mut B,
     ) -> bool {
-        let Some(index) = self.current else { return false };
-        table[index].queue.open_batch().is_some_and(|open| self.is_readable(index, open))
-            || self.open_next(index, table, tracker, frame, scratch)
+        let place = self.chosen.map(|index| Place { index, table, tracker, frame });
+        place.is_some_and(|place| self.opener.open(place, scratch))
     }
 
-    #[inline]
-    pub fn poll_record<'b, S: Storage>(
+    #[cfg(feature = "bytes")]
+    pub fn open_shared<S: Storage>(
         &mut self,
-        table: &mut FetchTable<S>,
-        tracker: &mut Tracker<S::Offsets>,
-        frame: &'b [u8],
-        scratch: &'b [u8],
-    ) -> Option<Record<'b>> {
-        let index = self.current?;
-        let row = &mut table[index];
-        let (token, (topic, partition)) = (row.token(), row.name());
-        tracker.deliverable(token)?;
-        let start = row.queue.front()?.start as usize;
-        let open = row.queue.open_batch_mut()?;
-        let bytes = match open.cursor.is_decompressed() {
-            false => frame.get(start..)?,
-            true if self.decompressed == Some(index) => scratch,
-            true => return None,
-        };
-        let OpenBatch { size, timestamp_type, next, .. } = *open;
-        let content = match open.cursor.next(bytes) {
-            Ok(content) => content?,
-            Err(error) => {
-                table.stop_at_bad_batch(tracker, index, Some(next), size as usize, Some(error));
-                return None;
-            }
-        };
-        let is_last = open.cursor.remaining() == 0;
-        let at = Position::new(content.offset(), next.leader_epoch());
-        let is_within_batch = at.offset() < next.offset();
-        let Some(receipt) = is_within_batch.then(|| tracker.deliver(token, at)).flatten() else {
-            let error = BatchError::OffsetOutOfOrder(content.offset());
-            table.stop_at_bad_batch(tracker, index, Some(next), size as usize, Some(error));
-            return None;
-        };
-        self.records += 1;
-        if is_last {
-            self.finish_batch(index, table, tracker, size, next);
-        }
-        let (leader_epoch, topic_id) = (next.leader_epoch(), next.topic_id());
-        Some(Record { content, topic, topic_id, partition, receipt, timestamp_type, leader_epoch })
-    }
-
-    /// A compressed batch must be opened again if another has taken the scratch buffer since.
-    #[inline]
-    fn is_readable(&self, index: usize, batch: &OpenBatch) -> bool {
-        !batch.cursor.is_decompressed() || self.decompressed == Some(index)
-    }
-
-    fn choose_partition<S: Storage>(
-        &mut self,
-        table: &mut FetchTable<S>,
-        tracker: &Tracker<S::Offsets>,
-    ) {
-        self.current = None;
-        if self.idle_at == Some(table.revision(tracker)) {
-            return;
-        }
-        self.current = table.next_to_deliver(tracker);
-        if self.current.is_none() {
-            // A partition may have starved while others had batches, and can now claim a frame.
-            table.mark_changed();
-            self.idle_at = Some(table.revision(tracker));
-        }
-    }
-
-    fn open_next<S: Storage, B: Buffer + ?Sized>(
-        &mut self,
-        index: usize,
         table: &mut FetchTable<S>,
         tracker: &mut Tracker<S::Offsets>,
         frame: &[u8],
-        scratch: &mut B,
+        scratch: &mut alloc::sync::Arc<alloc::vec::Vec<u8>>,
+        budget: usize,
     ) -> bool {
-        let token = table[index].token();
-        let Some((&span, from)) = table[index].queue.front().zip(tracker.deliverable(token)) else {
-            return false;
-        };
-        let bytes = (frame.len() == table.frames().len_of(span.frame))
-            .then(|| &frame[span.start as usize..span.end as usize]);
-        let Some(Ok(Some(batch))) = bytes.map(Batch::parse) else {
-            table.stop_at_bad_batch(tracker, index, None, 0, Some(BatchError::WrongBytes));
-            return false;
-        };
-        let header = *batch.header();
-        let (size, next) =
-            (header.size() as u32, Position::new(header.next_offset(), header.leader_epoch()));
-        let opened = if span.aborted || header.is_control() {
-            batch.verify().map(|()| None)
+        let place = self.chosen.map(|index| Place { index, table, tracker, frame });
+        place.is_some_and(|place| self.opener.open_shared(place, scratch, budget))
+    }
+
+    #[inline]
+    pub fn poll_run<S: Storage>(
+        &mut self,
+        table: &mut FetchTable<S>,
+        tracker: &mut Tracker<S::Offsets>,
+        (frame, scratch): (&[u8], &[u8]),
+        most: u32,
+    ) -> Option<Run> {
+        let index = self.chosen?;
+        let row = &mut table[index];
+        let (token, (topic, partition), is_split) = (row.token(), row.name(), row.split.is_some());
+        let span = *row.queue.front()?;
+        let open = row.queue.open_batch_mut().filter(|it| self.opener.is_readable(index, it))?;
+        let bytes = if open.cursor.is_decompressed() {
+            scratch
         } else {
-            if header.is_compressed() {
-                self.decompressed = Some(index);
-            }
-            self.decompressor.open(&batch, scratch).and_then(|cursor| {
-                let bytes = if cursor.is_decompressed() { scratch.as_ref() } else { batch.bytes() };
-                advance_to(cursor, bytes, from).map(Some)
-            })
+            frame.get(span.start as usize..)?
         };
-        match opened {
-            Ok(Some(cursor)) if cursor.remaining() > 0 => {
-                let topic_id = tracker.partition_at(token).and_then(|view| view.topic_id());
-                let next = next.with_topic_id(topic_id.unwrap_or_default());
-                let timestamp_type = header.timestamp_type();
-                table[index].queue.open(OpenBatch { cursor, size, timestamp_type, next });
-                return true;
+        let OpenBatch { size, timestamp_type, next, .. } = *open;
+        let (first, before) = loop {
+            match advance(open, bytes, tracker.deliverable(token)?) {
+                Ok(Some(offset)) => {
+                    let first = Position::new(offset, next.leader_epoch());
+                    // A former owner may have acked some records, and said so with its commit.
+                    let acked = tracker.acked_earlier(token, first).unwrap_or(i64::MAX..i64::MAX);
+                    if offset < acked.start {
+                        break (first, acked.start);
+                    }
+                    let end = acked.end.min(next.offset());
+                    tracker.skip_to(token, Position::new(end, next.leader_epoch()));
+                }
+                Ok(None) => {
+                    self.finish_batch(index, table, tracker, size, next);
+                    return None;
+                }
+                Err(error) => {
+                    table.stop_at_bad_batch(tracker, index, Some(next), size as usize, Some(error));
+                    return None;
+                }
             }
-            Ok(_) => self.finish_batch(index, table, tracker, size, next),
-            Err(error) => {
-                // The damage may be in the header, so the batch after it helps to say where it ends.
-                let after = bytes.and_then(|bytes| Batch::parse(&bytes[header.size()..]).ok()?);
-                let after = after.filter(|batch| batch.header().magic() == 2);
-                let end = after.map_or(next.offset(), |batch| batch.header().base_offset());
-                let next = Position::at(end.min(next.offset()));
-                table.stop_at_bad_batch(tracker, index, Some(next), header.size(), Some(error));
-            }
+        };
+
+        let (cursor, offset) = (open.cursor, first.offset());
+        let has_gaps = next.offset().abs_diff(offset) != u64::from(cursor.remaining());
+        // The drivers keep a record's place in its run in 31 bits.
+        let before = before.min(next.offset()).min(offset.saturating_add(i32::MAX.into()));
+        let longest = if has_gaps { 1 } else { LONGEST_RUN };
+        let count = most.min(longest).min(tracker.room(token)).min((before - offset) as u32);
+        let receipt = tracker.deliver_run(token, first, count)?.first();
+        let (count, end) = match has_gaps {
+            true => extend_over_gaps(tracker, token, first, (cursor, bytes), before, most),
+            false => (count, offset + i64::from(count)),
+        };
+
+        self.serial = self.serial.wrapping_add(1);
+        self.records += u64::from(count);
+        open.run = Some(self.serial);
+        table.eviction.note_delivery();
+        if !is_split {
+            table.set_gathering(None);
+            table.set_in_hand(Some(span.frame));
         }
-        false
+        let (id, start, last_end) =
+            (self.serial, span.start, (count == cursor.remaining()).then_some(end));
+        Some(Run {
+            batch: RunBatch {
+                token,
+                id,
+                first: receipt,
+                topic,
+                partition,
+                timestamp_type,
+                next,
+                start,
+                last_end,
+            },
+            reading: Reading {
+                cursor,
+                is_cursor_exact: true,
+                has_gaps,
+                next: offset,
+                detached: offset,
+                end,
+            },
+        })
+    }
+
+    #[inline]
+    pub fn end_run<S: Storage>(
+        &mut self,
+        table: &mut FetchTable<S>,
+        tracker: &mut Tracker<S::Offsets>,
+        Run { batch, reading }: Run,
+    ) {
+        let (index, borrowed) =
+            (batch.token.index(), batch.first.at(reading.detached).until(reading.next));
+        let row = table.indices().contains(&index).then(|| &mut table[index]);
+        let open =
+            row.filter(|row| row.token() == batch.token).and_then(|it| it.queue.open_batch_mut());
+        let Some(open) = open.filter(|open| open.run == Some(batch.id)) else {
+            // The partition has moved on, so nothing can go back. Its acks may still count.
+            tracker.end_run(batch.token, Position::at(i64::MAX), borrowed);
+            return;
+        };
+        let next = Position::new(reading.next, batch.next.leader_epoch());
+        self.records -= u64::from(tracker.end_run(batch.token, next, borrowed));
+        open.run = None;
+        if batch.last_end == Some(reading.next) {
+            let size = open.size;
+            self.finish_batch(index, table, tracker, size, batch.next);
+        } else if reading.is_cursor_exact {
+            (open.cursor, open.read_to) = (reading.cursor, reading.next);
+        }
     }
 
     fn finish_batch<S: Storage>(
@@ -195,80 +303,47 @@ impl Delivery {
         size: u32,
         next: Position,
     ) {
-        // Compaction can remove a batch's last records, and the position must pass them too.
-        tracker.skip_to(table[index].token(), next);
-        table.pop_batch(index, size);
-        self.current = None;
+        table.finish_batch(tracker, index, size, next);
+        self.rotation.end_turn(index);
     }
 }
 
-/// What a driver needs beyond the public calls.
-#[cfg(feature = "blocking")]
-impl Delivery {
-    /// Whether [`open_batch`](Self::open_batch) may write to the scratch buffer. If so, the host may
-    /// replace that buffer: the batch in it will be decompressed again.
-    pub fn claim_scratch<S: Storage>(&mut self, table: &FetchTable<S>, frame: &[u8]) -> bool {
-        let is_compressed_at = |start: u32| {
-            let header = frame.get(start as usize..).map(kafka_wire::records::BatchHeader::parse);
-            !matches!(header, Some(Ok(Some(header))) if !header.is_compressed())
-        };
-        let is_needed = self.current.is_some_and(|index| match table[index].queue.open_batch() {
-            Some(open) => !self.is_readable(index, open),
-            None => table[index].queue.front().is_some_and(|span| is_compressed_at(span.start)),
-        });
-        self.decompressed.take_if(|_| is_needed);
-        is_needed
-    }
-
-    /// Lends the rest of the batch from which a record has just been delivered.
-    pub fn lease<S: Storage>(
-        &self,
-        table: &FetchTable<S>,
-        tracker: &Tracker<S::Offsets>,
-    ) -> Option<Lease> {
-        let row = &table[self.current?];
-        let (receipts, open) = (tracker.held()?.until(i64::MAX), row.queue.open_batch()?);
-        let start = if open.cursor.is_decompressed() { 0 } else { row.queue.front()?.start };
-        Lease::new(row.token(), open, start as usize, receipts)
-    }
-
-    /// `count` records were taken under the lease, the last `distance` offsets after the one in
-    /// hand. A lease lasts a few milliseconds, so the progress of its start stands for them too.
-    pub fn catch_up<S: Storage>(
-        &mut self,
-        table: &FetchTable<S>,
-        tracker: &mut Tracker<S::Offsets>,
-        count: u32,
-        distance: u32,
-    ) {
-        if let Some((row, held)) = self.current.map(|index| &table[index]).zip(tracker.held())
-            && let Some(open) = row.queue.open_batch()
-            && count > 0
-        {
-            let last = Position::new(held.offset() + i64::from(distance), open.next.leader_epoch());
-            tracker.deliver(row.token(), last);
-            self.records += u64::from(count);
+/// Moves to the first record at or after `from`, and gives its offset. Batches come whole, so one may
+/// start before the position.
+#[inline]
+fn advance(open: &mut OpenBatch, bytes: &[u8], from: i64) -> Result<Option<i64>, BatchError> {
+    while open.cursor.remaining() > 0 {
+        let mut after = open.cursor;
+        let Some(offset) = after.next(bytes)?.map(|record| record.offset()) else { break };
+        if !(open.read_to..open.next.offset()).contains(&offset) {
+            return Err(BatchError::OffsetOutOfOrder(offset));
         }
-    }
-
-    /// Reads on from where the lease got to, if the batch is still there.
-    pub fn end_lease<S: Storage>(table: &mut FetchTable<S>, lease: &Lease) {
-        let (token, cursor) = lease.place();
-        let row = &mut table[token.index()];
-        if row.token() == token
-            && let Some(open) = row.queue.open_batch_mut()
-        {
-            open.cursor = cursor;
+        if offset >= from {
+            return Ok(Some(offset));
         }
+        (open.cursor, open.read_to) = (after, offset + 1);
     }
+    Ok(None)
 }
 
-/// Batches come whole, so one may start before the position.
-fn advance_to(mut cursor: Cursor, bytes: &[u8], from: i64) -> Result<Cursor, BatchError> {
-    loop {
-        let before = cursor;
-        if cursor.next(bytes)?.is_none_or(|record| record.offset() >= from) {
-            return Ok(before);
+/// Delivers the records that follow `first`, at which the cursor stands, while they lie `before` an
+/// offset and fit. Gives the number of all, and the offset after the last.
+fn extend_over_gaps<S: kafka_offsets::Storage>(
+    tracker: &mut Tracker<S>,
+    token: tracker::ReadToken,
+    first: Position,
+    (cursor, bytes): (Cursor, &[u8]),
+    before: i64,
+    most: u32,
+) -> (u32, i64) {
+    let (mut count, mut end) = (1, first.offset() + 1);
+    let others = most.min(LONGEST_RUN_WITH_GAPS).saturating_sub(1) as usize;
+    for record in cursor.records(bytes).skip(1).take(others).map_while(Result::ok) {
+        let at = Position::new(record.offset(), first.leader_epoch());
+        if at.offset() >= before || tracker.deliver_run(token, at, 1).is_none() {
+            break;
         }
+        (count, end) = (count + 1, at.offset() + 1);
     }
+    (count, end)
 }

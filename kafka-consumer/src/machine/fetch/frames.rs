@@ -6,13 +6,19 @@ use kafka_cluster::{FrameId, Route};
 
 use crate::{Storage, storage::List};
 
+/// The most frames in growable storage. It keeps the searches short.
+const MOST_FRAMES: usize = 1024;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Use {
     Free,
     /// A fetch is in flight, and may bring `bytes`.
     Reserved,
-    /// So many spans lie in it.
-    Pinned(u32),
+    /// `active` counts the pins of partitions that are not parked.
+    Pinned {
+        pins: u32,
+        active: u32,
+    },
     /// The host is yet to hear that it is free.
     Released,
 }
@@ -22,6 +28,17 @@ struct Slot {
     state: Use,
     route: Route,
     bytes: usize,
+}
+
+impl Slot {
+    /// Whether it is on its way, or is being read, and so will be free in time.
+    fn is_active(&self) -> bool {
+        matches!(self.state, Use::Reserved | Use::Pinned { active: 1.., .. })
+    }
+
+    fn is_parked(&self) -> bool {
+        matches!(self.state, Use::Pinned { active: 0, .. })
+    }
 }
 
 pub(in crate::machine) struct Frames<S: Storage> {
@@ -34,28 +51,40 @@ impl<S: Storage> Frames<S> {
     /// One frame for the application to work on, and one on its way.
     pub const PER_ROUTE: usize = 2;
 
-    /// How many more bytes a route may ask for under `budget`, if it may fetch at all.
-    pub fn allowance(&self, route: Route, budget: usize) -> Option<usize> {
-        let in_use = self.slots.iter().filter(|slot| slot.state != Use::Free);
-        let has_slot = in_use.clone().count() < <S::Frames<Slot>>::CAPACITY && !self.is_full(route);
-        let left = budget.saturating_sub(in_use.map(|slot| slot.bytes).sum());
-        (has_slot && left > 0).then_some(left)
+    const CAPACITY: usize = match <S::Frames<Slot>>::CAPACITY {
+        fixed @ ..MOST_FRAMES => fixed,
+        _ => MOST_FRAMES,
+    };
+
+    /// How many more bytes may be asked for under `budget`, if there is a frame for them.
+    pub fn allowance(&self, budget: usize) -> Option<usize> {
+        let left = budget.saturating_sub(self.in_use().map(|slot| slot.bytes).sum());
+        (self.in_use().count() < Self::CAPACITY && left > 0).then_some(left)
     }
 
-    /// Whether a route has as many frames as one may.
+    /// Whether a route has as many active frames as one may.
     pub fn is_full(&self, route: Route) -> bool {
-        let own = self.slots.iter().filter(|slot| slot.state != Use::Free && slot.route == route);
+        let own = self.slots.iter().filter(|slot| slot.is_active() && slot.route == route);
         own.count() >= Self::PER_ROUTE
     }
 
-    pub fn route_of(&self, frame: FrameId) -> Route {
-        self.slots[frame.index()].route
+    pub fn has_active(&self) -> bool {
+        self.slots.iter().any(Slot::is_active)
+    }
+
+    pub fn has_reserved(&self) -> bool {
+        self.slots.iter().any(|slot| slot.state == Use::Reserved)
+    }
+
+    /// The frames that only parked partitions pin, with their sizes.
+    pub fn parked(&self) -> impl Iterator<Item = (FrameId, usize)> {
+        let slots = (0..).zip(self.slots.iter()).filter(|(_, slot)| slot.is_parked());
+        slots.map(|(index, slot)| (FrameId::new(index), slot.bytes))
     }
 
     /// Whether the next fetch leaves no frame for another.
     pub fn is_at_last(&self) -> bool {
-        self.slots.iter().filter(|slot| slot.state != Use::Free).count() + 1
-            >= <S::Frames<Slot>>::CAPACITY
+        self.in_use().count() + 1 >= Self::CAPACITY
     }
 
     /// Takes a slot for a fetch that [`allowance`](Self::allowance) has allowed.
@@ -82,20 +111,35 @@ impl<S: Storage> Frames<S> {
         self.slots.iter().any(|slot| (slot.state, slot.route) == (Use::Reserved, route))
     }
 
+    /// Adds a pin that is not active.
     pub fn pin(&mut self, frame: FrameId) {
-        let state = &mut self.slots[frame.index()].state;
-        *state = Use::Pinned(if let Use::Pinned(spans) = *state { spans + 1 } else { 1 });
-    }
-
-    pub fn unpin(&mut self, frame: FrameId) {
-        let state = &mut self.slots[frame.index()].state;
-        if let Use::Pinned(spans) = *state {
-            *state = if spans > 1 { Use::Pinned(spans - 1) } else { Use::Released };
+        match &mut self.slots[frame.index()].state {
+            Use::Pinned { pins, .. } => *pins += 1,
+            state => *state = Use::Pinned { pins: 1, active: 0 },
         }
     }
 
+    /// Removes a pin that is not active. Says whether that releases the frame.
+    pub fn unpin(&mut self, frame: FrameId) -> bool {
+        let state = &mut self.slots[frame.index()].state;
+        match state {
+            Use::Pinned { pins: pins @ 2.., .. } => *pins -= 1,
+            _ => *state = Use::Released,
+        }
+        *state == Use::Released
+    }
+
+    /// Changes whether one pin is active. Says whether the frame has no active pin now.
+    pub fn set_active(&mut self, frame: FrameId, is_active: bool) -> bool {
+        let slot = &mut self.slots[frame.index()];
+        if let Use::Pinned { active, .. } = &mut slot.state {
+            *active = if is_active { *active + 1 } else { *active - 1 };
+        }
+        slot.is_parked()
+    }
+
     pub fn is_pinned(&self, frame: FrameId) -> bool {
-        matches!(self.slots[frame.index()].state, Use::Pinned(_))
+        matches!(self.slots[frame.index()].state, Use::Pinned { .. })
     }
 
     pub fn len_of(&self, frame: FrameId) -> usize {
@@ -109,13 +153,17 @@ impl<S: Storage> Frames<S> {
     pub fn poll_released(&mut self) -> Option<FrameId> {
         let index = self.slots.iter().position(|slot| slot.state == Use::Released)?;
         self.slots[index].state = Use::Free;
+        let end = self.slots.iter().rposition(|slot| slot.state != Use::Free);
+        self.slots.shorten(end.map_or(0, |last| last + 1));
         Some(FrameId::new(index as u32))
     }
 
     /// The size of the frames that the host holds.
     pub fn bytes(&self) -> usize {
-        let held =
-            self.slots.iter().filter(|slot| matches!(slot.state, Use::Pinned(_) | Use::Released));
-        held.map(|slot| slot.bytes).sum()
+        self.in_use().filter(|slot| slot.state != Use::Reserved).map(|slot| slot.bytes).sum()
+    }
+
+    fn in_use(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.state != Use::Free)
     }
 }

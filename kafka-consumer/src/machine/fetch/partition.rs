@@ -24,8 +24,18 @@ pub(super) enum Listed {
     ToForget,
 }
 
+/// Whether a partition's batches are being read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    Active,
+    /// It could not deliver at its last turn, or it is split from the others and takes no turns.
+    Parked,
+    /// It was parked, and lost its batches. It is not fetched again until it can deliver.
+    Evicted,
+}
+
 pub(in crate::machine) struct PartitionFetch<S: Storage> {
-    /// It changes with every seek and assignment, and then all but `wait` starts afresh.
+    /// It changes with every seek and assignment, and then all but `wait` and `split` start afresh.
     token: ReadToken,
     topic: TopicKey,
     partition: i32,
@@ -42,6 +52,11 @@ pub(in crate::machine) struct PartitionFetch<S: Storage> {
     is_backing_off: bool,
     /// It is in the table's list of those that may have batches.
     pub(super) is_in_rotation: bool,
+    pub(super) pace: Pace,
+    /// The serial number of its [`Split`](crate::Split), if it has a reader of its own.
+    pub(super) split: Option<u32>,
+    /// How many fetches in a row have left it out, though its log has more.
+    pub(super) times_left_out: u8,
 }
 
 impl<S: Storage> PartitionFetch<S> {
@@ -59,14 +74,18 @@ impl<S: Storage> PartitionFetch<S> {
             replica: None,
             is_backing_off: false,
             is_in_rotation: false,
+            pace: Pace::Active,
+            split: None,
+            times_left_out: 0,
         }
     }
 
     /// Starts afresh, once its queue is empty. The queue is kept for its allocation.
     pub(super) fn restart(&mut self, view: &PartitionView<'_>) {
         let queue = mem::replace(&mut self.queue, BatchQueue::EMPTY);
-        let Self { wait, is_in_rotation, .. } = *self;
-        *self = Self { queue, wait, is_in_rotation, ..Self::new(view) };
+        let Self { wait, is_in_rotation, split, .. } = *self;
+        let pace = if split.is_some() { Pace::Parked } else { Pace::Active };
+        *self = Self { queue, wait, is_in_rotation, split, pace, ..Self::new(view) };
     }
 
     #[inline]
@@ -85,7 +104,8 @@ impl<S: Storage> PartitionFetch<S> {
     }
 
     pub(super) fn can_fetch(&self) -> bool {
-        !self.is_backing_off && !self.health.has_bad_batch() && self.queue.has_room()
+        let is_held_up = self.is_backing_off || self.health.has_bad_batch();
+        !is_held_up && self.pace != Pace::Evicted && self.queue.has_room()
     }
 
     pub(super) fn set_backing_off(&mut self, is_backing_off: bool) {

@@ -18,13 +18,31 @@ pub(super) struct Span {
 }
 
 /// The first batch of the first span, once its checksum has passed.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug)]
 pub(super) struct OpenBatch {
+    /// It may lag behind the records that were delivered.
     pub cursor: Cursor,
+    /// The offset after the last record that the cursor has passed.
+    pub read_to: i64,
+    /// The id of the run that is out.
+    pub run: Option<u32>,
+    /// The decompressed records, unless they are in the host's scratch buffer.
+    #[cfg(feature = "bytes")]
+    pub shared: Option<alloc::sync::Arc<alloc::vec::Vec<u8>>>,
     pub size: u32,
     pub timestamp_type: TimestampType,
     /// The position after it.
     pub next: Position,
+}
+
+impl OpenBatch {
+    /// How much memory it takes beside its frame.
+    pub fn shared_bytes(&self) -> usize {
+        #[cfg(feature = "bytes")]
+        return self.shared.as_ref().map_or(0, |bytes| bytes.len());
+        #[cfg(not(feature = "bytes"))]
+        0
+    }
 }
 
 /// What became of a batch that was offered to a queue.
@@ -72,8 +90,14 @@ impl<S: Storage> BatchQueue<S> {
         self.open.as_mut()
     }
 
-    pub fn open(&mut self, batch: OpenBatch) {
-        self.open = Some(batch);
+    /// Gives the one that was open.
+    pub fn set_open_batch(&mut self, batch: Option<OpenBatch>) -> Option<OpenBatch> {
+        core::mem::replace(&mut self.open, batch)
+    }
+
+    /// Whether it has batches in more than one frame.
+    pub fn has_read_ahead(&self) -> bool {
+        self.front().zip(self.spans.last()).is_some_and(|(first, last)| first.frame != last.frame)
     }
 
     /// Whether it can take what a fetch brings.
@@ -103,17 +127,16 @@ impl<S: Storage> BatchQueue<S> {
         if self.spans.append(batch).is_ok() { Pushed::NewSpan } else { Pushed::NoRoom }
     }
 
-    /// Moves past the first batch, and gives its span if that is now used up.
-    pub fn pop_batch(&mut self, size: u32) -> Option<Span> {
-        self.open = None;
-        let span = self.spans.get_mut(self.read)?;
-        span.start += size;
-        if span.start < span.end { None } else { self.pop_span() }
+    /// Moves past the first batch, and says whether its span is now used up.
+    pub fn pop_batch(&mut self, size: u32) -> bool {
+        self.spans.get_mut(self.read).is_some_and(|span| {
+            span.start += size;
+            span.start >= span.end
+        })
     }
 
     pub fn pop_span(&mut self) -> Option<Span> {
         let span = *self.front()?;
-        self.open = None;
         self.read += 1;
         if self.read == self.spans.len() {
             self.spans.shorten(0);

@@ -159,7 +159,7 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
         }
     }
 
-    /// The partition has moved or been paused since the fetch was sent, so its records are of no use.
+    /// The partition has moved since the fetch was sent, so its records are of no use.
     /// But a session says only once where the log ends.
     fn handle_unwanted_partition(&mut self, topic: Option<TopicKey>, data: &PartitionData<'_>) {
         let view = topic.and_then(|it| self.cx.tracker.partition_of(it, data.partition_index()));

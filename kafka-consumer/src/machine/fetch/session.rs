@@ -30,6 +30,10 @@ pub(super) struct FetchSession {
     /// The last reply did not fit the host's buffer, so the next may bring one batch and no more.
     is_limited_to_one_batch: bool,
     size_limit: SizeLimit,
+    /// How much the last fetch asked for.
+    asked_bytes: u32,
+    /// The length of the last reply, if that was more. Its first batch came whole, as the next may.
+    excess_reply: usize,
 }
 
 impl FetchSession {
@@ -42,6 +46,8 @@ impl FetchSession {
         idle_at: None,
         is_limited_to_one_batch: false,
         size_limit: SizeLimit::FIRST,
+        asked_bytes: 0,
+        excess_reply: 0,
     };
 
     pub fn id(&self) -> i32 {
@@ -108,9 +114,16 @@ impl FetchSession {
         (self.partitions, self.version) = (wanted, version);
     }
 
+    /// A fetch for `max_bytes` has been sent. Gives the length that its reply may well have.
+    pub fn expect_reply(&mut self, max_bytes: u32) -> usize {
+        self.asked_bytes = max_bytes;
+        self.excess_reply.max(max_bytes as usize)
+    }
+
     /// A reply of `bytes` has come. Says whether its request was limited to one batch.
     pub fn end_request(&mut self, bytes: usize, transfer_time: Duration) -> bool {
         self.size_limit.see_reply(bytes, transfer_time);
+        self.excess_reply = if bytes > self.asked_bytes as usize { bytes } else { 0 };
         mem::take(&mut self.is_limited_to_one_batch)
     }
 

@@ -4,6 +4,7 @@
 //! long as some row's queue has a span in it.
 
 use core::{
+    mem,
     ops::{Index, IndexMut, Range},
     time::Duration,
 };
@@ -13,19 +14,30 @@ use kafka_offsets::tracker::{self, PartitionView, Position, ReadToken, TopicKey,
 use kafka_wire::{ErrorCode, records::BatchError};
 
 use super::{
+    eviction::Eviction,
     frames::Frames,
     health::BadBatch,
-    partition::PartitionFetch,
-    queue::{Pushed, Span},
+    partition::{Pace, PartitionFetch},
+    queue::{OpenBatch, Pushed, Span},
 };
 use crate::{Error, ProblemKind, Storage, machine::wait_timer::WaitTimer, storage::List};
 
 pub(in crate::machine) struct FetchTable<S: Storage> {
     rows: S::Partitions<PartitionFetch<S>>,
     frames: Frames<S>,
-    /// The rows that may hold batches, which take turns to deliver, and whose turn is next.
-    rotation: S::Partitions<u32>,
-    next_turn: usize,
+    /// The rows that may hold batches, which take turns to deliver.
+    pub(super) rotation: S::Partitions<u32>,
+    /// The frame of the record that the application may still be reading. Until that asks for more,
+    /// the memory is in use, and must count.
+    in_hand: Option<FrameId>,
+    /// The size of the decompressed batches that rows hold.
+    shared_bytes: usize,
+    /// The application waits until then for enough records to make a batch of its own. Meanwhile only
+    /// `max.buffered.bytes` limits how far fetching reads ahead.
+    gathering_until: Option<Duration>,
+    pub(super) eviction: Eviction,
+    /// A fetch may be waiting for a frame to be parked.
+    has_waiting_fetch: bool,
     changes: u64,
     /// When the rows that back off after an error may fetch again.
     backoff_until: Option<Duration>,
@@ -37,7 +49,11 @@ impl<S: Storage> FetchTable<S> {
         rows: List::EMPTY,
         frames: Frames::EMPTY,
         rotation: List::EMPTY,
-        next_turn: 0,
+        in_hand: None,
+        shared_bytes: 0,
+        gathering_until: None,
+        eviction: Eviction::NONE,
+        has_waiting_fetch: false,
         changes: 0,
         backoff_until: None,
         may_have_unreported: false,
@@ -51,7 +67,7 @@ impl<S: Storage> FetchTable<S> {
                 return Err(Error::Full { table: "PARTITIONS", capacity: self.rows.len() });
             }
         }
-        self.rows[index].wait = WaitTimer::STOPPED;
+        (self.rows[index].wait, self.rows[index].split) = (WaitTimer::STOPPED, None);
         Ok(())
     }
 
@@ -95,10 +111,41 @@ impl<S: Storage> FetchTable<S> {
     }
 
     /// Counts the changes here and in the tracker. While it stands still, a search that found
-    /// nothing to fetch or deliver is not repeated.
+    /// nothing to fetch is not repeated.
     #[inline]
     pub fn revision(&self, tracker: &Tracker<S::Offsets>) -> u64 {
+        tracker.fetch_revision() + self.changes
+    }
+
+    /// The same, for a search for something to deliver.
+    #[inline]
+    pub fn delivery_revision(&self, tracker: &Tracker<S::Offsets>) -> u64 {
         tracker.revision() + self.changes
+    }
+
+    /// How many more bytes may be asked for under `budget`, if there is a frame for them.
+    pub fn allowance(&self, budget: usize) -> Option<usize> {
+        self.frames.allowance(budget.saturating_sub(self.shared_bytes))
+    }
+
+    pub fn shared_bytes(&self) -> usize {
+        self.shared_bytes
+    }
+
+    pub(super) fn is_gathering(&self) -> bool {
+        self.gathering_until.is_some()
+    }
+
+    #[inline]
+    pub(super) fn set_gathering(&mut self, until: Option<Duration>) {
+        if mem::replace(&mut self.gathering_until, until) != until && until.is_some() {
+            self.mark_changed();
+        }
+    }
+
+    /// A fetch was not sent, and might be once a frame is parked.
+    pub(super) fn note_waiting_fetch(&mut self) {
+        self.has_waiting_fetch = true;
     }
 
     /// The broker that a partition is fetched from.
@@ -117,7 +164,7 @@ impl<S: Storage> FetchTable<S> {
     }
 
     /// The row that this route was asked to fill, and from which offset, unless the partition has
-    /// moved since.
+    /// moved since. One that has been paused since still takes its records.
     pub(super) fn awaiting(
         &self,
         tracker: &Tracker<S::Offsets>,
@@ -128,7 +175,8 @@ impl<S: Storage> FetchTable<S> {
         let view = tracker.partition_of(topic?, partition)?;
         let row = self.row(&view);
         let from = row.asked_on(route)?;
-        let is_unmoved = row.token() == view.reading() && view.fetchable()?.offset() == from;
+        let is_unmoved =
+            row.token() == view.reading() && view.is_reading() && view.fetched()?.offset() == from;
         (is_unmoved && !row.health.has_bad_batch()).then_some((view.reading().index(), from))
     }
 
@@ -139,12 +187,19 @@ impl<S: Storage> FetchTable<S> {
     }
 
     pub fn poll_timeout(&self) -> Option<Duration> {
-        self.backoff_until
+        [self.backoff_until, self.gathering_until, self.eviction.poll_timeout()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn handle_timeout(&mut self, now: Duration) {
         if self.backoff_until.take_if(|until| now >= *until).is_some() {
             self.rows.iter_mut().for_each(|row| row.set_backing_off(false));
+            self.mark_changed();
+        }
+        self.gathering_until.take_if(|until| now >= *until);
+        if self.eviction.handle_timeout(now) {
             self.mark_changed();
         }
     }
@@ -155,7 +210,12 @@ impl<S: Storage> FetchTable<S> {
         match row.queue.push(batch) {
             Pushed::NoRoom => return false,
             Pushed::SameSpan => {}
-            Pushed::NewSpan => self.frames.pin(batch.frame),
+            Pushed::NewSpan => {
+                self.frames.pin(batch.frame);
+                if row.pace == Pace::Active {
+                    self.frames.set_active(batch.frame, true);
+                }
+            }
         }
         if !row.is_in_rotation {
             row.is_in_rotation = self.rotation.append(index as u32).is_ok();
@@ -163,74 +223,103 @@ impl<S: Storage> FetchTable<S> {
         true
     }
 
-    /// Moves past a row's first batch, which has this size.
-    pub(super) fn pop_batch(&mut self, index: usize, size: u32) {
-        if let Some(span) = self.rows[index].queue.pop_batch(size) {
-            self.frames.unpin(span.frame);
-            self.mark_changed();
+    pub(super) fn set_open_batch(&mut self, index: usize, batch: Option<OpenBatch>) {
+        self.shared_bytes += batch.as_ref().map_or(0, OpenBatch::shared_bytes);
+        let former = self.rows[index].queue.set_open_batch(batch);
+        self.shared_bytes -= former.as_ref().map_or(0, OpenBatch::shared_bytes);
+    }
+
+    /// Moves past a row's first batch, which has this size, and after which `next` lies.
+    pub(super) fn finish_batch(
+        &mut self,
+        tracker: &mut Tracker<S::Offsets>,
+        index: usize,
+        size: u32,
+        next: Position,
+    ) {
+        // Compaction can remove a batch's last records, and the position must pass them too.
+        tracker.skip_to(self.rows[index].token(), next);
+        let had_shared_bytes = self.shared_bytes;
+        self.set_open_batch(index, None);
+        if self.shared_bytes < had_shared_bytes {
+            self.wake_waiting_fetch();
+        }
+        if self.rows[index].queue.pop_batch(size) {
+            self.pop_span(index);
         }
     }
 
-    fn drop_batches(&mut self, index: usize) {
-        while let Some(span) = self.rows[index].queue.pop_span() {
-            self.frames.unpin(span.frame);
+    /// Each change makes the next fetch look at every row. So a span's end counts as one only if a
+    /// fetch can follow, which as a rule is when the last active span of a frame ends.
+    fn pop_span(&mut self, index: usize) {
+        let row = &mut self.rows[index];
+        let had_room = row.queue.has_room();
+        let Some(span) = row.queue.pop_span() else { return };
+        let may_fetch = row.pace != Pace::Active || self.frames.set_active(span.frame, false);
+        if self.frames.unpin(span.frame) || may_fetch || !had_room {
+            self.mark_changed();
+        } else {
+            self.note_waiting_fetch();
+        }
+    }
+
+    pub(super) fn drop_batches(&mut self, index: usize) {
+        self.set_open_batch(index, None);
+        while !self.rows[index].queue.is_empty() {
+            self.pop_span(index);
+        }
+    }
+
+    /// Drops the batches of the rows that pin the largest parked frame, to be fetched again.
+    pub(super) fn evict(&mut self, tracker: &mut Tracker<S::Offsets>) {
+        let parked = self.frames.parked().filter(|&(frame, _)| Some(frame) != self.in_hand);
+        let Some((frame, _)) = parked.max_by_key(|&(_, bytes)| bytes) else { return };
+        for turn in 0..self.rotation.len() {
+            let index = self.rotation[turn] as usize;
+            let row = &self.rows[index];
+            if row.queue.spans().iter().any(|span| span.frame == frame) {
+                let (token, (topic, partition)) = (row.token(), row.name());
+                self.drop_batches(index);
+                if tracker.partition_at(token).is_some() {
+                    tracker.rewind(token);
+                    if let Some(view) = tracker.partition_of(topic, partition) {
+                        self.row_for(&view).pace = Pace::Evicted;
+                    }
+                }
+            }
         }
     }
 
     pub(super) fn drop_all_batches(&mut self) {
         self.indices().for_each(|index| self.drop_batches(index));
+        self.set_in_hand(None);
     }
 
     #[inline]
-    pub(super) fn can_deliver(&self, index: usize, tracker: &Tracker<S::Offsets>) -> bool {
-        let row = &self.rows[index];
-        !row.queue.is_empty() && tracker.deliverable(row.token()).is_some()
+    pub(super) fn set_in_hand(&mut self, frame: Option<FrameId>) {
+        frame.inspect(|&frame| self.frames.pin(frame));
+        if mem::replace(&mut self.in_hand, frame).is_some_and(|frame| self.frames.unpin(frame)) {
+            self.mark_changed();
+        }
     }
 
-    /// The next row in turn that can deliver. Those that have run out or gone stale leave the
-    /// rotation.
-    pub(super) fn next_to_deliver(&mut self, tracker: &Tracker<S::Offsets>) -> Option<usize> {
-        let mut unseen = self.rotation.len();
-        while unseen > 0 {
-            let turn = self.next_turn % self.rotation.len();
-            let index = self.rotation[turn] as usize;
-            if tracker.partition_at(self.rows[index].token()).is_none() {
-                self.drop_batches(index);
-            }
-            if self.rows[index].queue.is_empty() {
-                self.rotation.remove_unordered(turn);
-                self.rows[index].is_in_rotation = false;
-                // The row that has taken its place may be one that was seen, so the count restarts.
-                (self.next_turn, unseen) = (turn, self.rotation.len());
-                continue;
-            }
-            (self.next_turn, unseen) = (turn + 1, unseen - 1);
-            if self.can_deliver(index, tracker) {
-                return Some(index);
+    pub(super) fn set_pace(&mut self, index: usize, pace: Pace) {
+        let former = mem::replace(&mut self.rows[index].pace, pace);
+        if former == Pace::Evicted && pace != former {
+            self.mark_changed();
+        }
+        let is_active = pace == Pace::Active;
+        if is_active != (former == Pace::Active) {
+            let spans = self.rows[index].queue.spans().iter();
+            if spans.fold(false, |any, span| self.frames.set_active(span.frame, is_active) | any) {
+                self.wake_waiting_fetch();
             }
         }
-        None
     }
 
-    /// Partitions that are paused or wait for acks keep their batches, until they are all that
-    /// stands between `route` and a frame. Then their batches are dropped, to be fetched again.
-    pub(super) fn evict_blocked(&mut self, route: Route, tracker: &mut Tracker<S::Offsets>) {
-        // Once a route has all the frames that it may, those of other routes are no help to it.
-        let is_full = self.frames.is_full(route);
-        let is_in_the_way = |table: &Self, index: usize| {
-            let mut spans = table.rows[index].queue.spans().iter();
-            spans.any(|span| !is_full || table.frames.route_of(span.frame) == route)
-        };
-        let mut indices = self.rotation.iter().map(|&index| index as usize);
-        if indices.any(|index| is_in_the_way(self, index) && self.can_deliver(index, tracker)) {
-            return;
-        }
-        for turn in 0..self.rotation.len() {
-            let index = self.rotation[turn] as usize;
-            if is_in_the_way(self, index) {
-                self.drop_batches(index);
-                tracker.rewind(self.rows[index].token());
-            }
+    fn wake_waiting_fetch(&mut self) {
+        if mem::take(&mut self.has_waiting_fetch) {
+            self.mark_changed();
         }
     }
 

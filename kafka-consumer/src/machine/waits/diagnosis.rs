@@ -148,7 +148,8 @@ impl<S: Storage> Diagnosis<'_, S> {
             let frames = table.frames();
             finding.is_paused |= self.cx.cluster.is_connected(route)
                 && !frames.is_reserved_for(route)
-                && frames.allowance(route, tuning.max_buffered_bytes as usize).is_none();
+                && (frames.is_full(route)
+                    || table.allowance(tuning.max_buffered_bytes as usize).is_none());
         }
         // Some brokers end a log with offsets that have no record.
         finding.is_event_only |= finding.last_answer == LastAnswer::Unhelpful;

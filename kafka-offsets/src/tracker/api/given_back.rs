@@ -6,7 +6,7 @@ use super::Tracker;
 use crate::{
     Storage,
     storage::List,
-    tracker::{error::Error, partition::given_back::Retry, token::Receipt},
+    tracker::{error::Error, partition::given_back::Retry, redelivery, token::Receipt},
 };
 
 impl<S: Storage> Tracker<S> {
@@ -39,24 +39,39 @@ impl<S: Storage> Tracker<S> {
         Ok(is_unfinished)
     }
 
-    /// Whether [`poll_given_back`](Self::poll_given_back) has a record.
+    /// The [index](Receipt::index) of a partition that `is_wanted`, and for which
+    /// [`poll_given_back`](Self::poll_given_back) has a record.
     #[inline]
-    pub fn is_given_back_due(&mut self, now: Duration) -> bool {
-        !self.is_draining() && self.redelivery.find_due(now, &self.table, &mut self.cx).is_some()
-    }
-
-    /// Delivers a record again that was given back and is due, unless its partition is paused or
-    /// being revoked. Only an [`ack`](Self::ack) of this new receipt finishes it, in any ack mode.
-    ///
-    /// The limits on unfinished records do not hold it back, since it counts towards them already.
-    pub fn poll_given_back(&mut self, now: Duration) -> Option<Receipt> {
+    pub fn find_given_back(
+        &mut self,
+        now: Duration,
+        is_wanted: &dyn Fn(usize) -> bool,
+    ) -> Option<usize> {
         if self.is_draining() {
             return None;
         }
-        let (slot, retry) = self.redelivery.take_due(now, &mut self.table, &mut self.cx)?;
-        let (row, window) = self.table.with_window(slot);
+        self.redelivery.find_due(now, is_wanted, &self.table, &mut self.cx)
+    }
+
+    /// Whether [`poll_given_back`](Self::poll_given_back) has a record for this partition.
+    pub fn has_given_back(&self, now: Duration, index: usize) -> bool {
+        !self.is_draining() && redelivery::is_due(now, index, &self.table)
+    }
+
+    /// Delivers a record again that was given back and is due, unless its partition is paused or
+    /// being revoked. It needs an [`ack`](Self::ack) of this new receipt, unless the host
+    /// [holds](Self::hold) it.
+    ///
+    /// The limits on unfinished records do not hold it back, since it counts towards them already.
+    pub fn poll_given_back(&mut self, now: Duration, index: usize) -> Option<Receipt> {
+        let retries = self.has_given_back(now, index).then(|| self.table.retries_mut(index))?;
+        let retry = retries.pop()?;
+        if let Some(due) = retries.next_due().filter(|&due| due > now) {
+            self.redelivery.add(due);
+        }
+        let (row, window) = self.table.with_window(index);
         row.progress.deliver_again(window, retry.offset);
-        Some(row.receipt(slot, retry.offset).with_attempt(retry.attempt))
+        Some(row.receipt(index, retry.offset).with_attempt(retry.attempt))
     }
 
     /// Whether a receipt's partition is ours, and has not moved since. Once that is no longer so, a

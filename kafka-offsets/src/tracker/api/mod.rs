@@ -95,7 +95,7 @@ impl<S: Storage> Tracker<S> {
     /// Lets time pass. Calling it early or often does no harm.
     pub fn handle_timeout(&mut self, now: Duration) {
         self.lookups.handle_timeout(now);
-        self.redelivery.handle_timeout(now, &mut self.cx);
+        self.redelivery.handle_timeout(now, &self.table, &mut self.cx);
         self.topic_check.handle_timeout(now);
         self.committer.handle_timeout(now, &mut self.table, &mut self.cx);
         self.advance_hand_over(now);

@@ -107,7 +107,7 @@ impl<S: Storage> Tracker<S> {
     #[inline]
     pub fn deliver(&mut self, token: ReadToken, record: Position) -> Option<Receipt> {
         self.ack_held();
-        let receipt = self.deliver_run(token, record, 1)?.at(record.offset());
+        let receipt = self.deliver_run(token, record, 1)?.first;
         self.hold(receipt);
         Some(receipt)
     }
@@ -235,8 +235,9 @@ impl<S: Storage> Tracker<S> {
         self.cx.fetch_revision()
     }
 
+    /// In in-order mode, makes this the [held](Self::held) record.
     #[inline]
-    fn hold(&mut self, receipt: Receipt) {
+    pub fn hold(&mut self, receipt: Receipt) {
         self.held = (self.cx.config().ack_mode == AckMode::InOrder).then_some(receipt);
     }
 
