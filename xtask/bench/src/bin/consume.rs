@@ -1,17 +1,23 @@
-//! Our blocking driver as a client of the consuming cases. Once it is warm, it fails if it
-//! allocates more than once for each fetch.
+//! Our drivers as a client of the consuming cases. The first argument names the way in which it
+//! takes records. The way `bounded` takes `BYTES` as `max.buffered.bytes`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use kafka_consumer::{Config, blocking::Consumer, member};
+use futures_util::StreamExt;
+use kafka_consumer::driver::{BatchLimit, Handle, OwnedRecord};
+use kafka_consumer::{Config, blocking, member};
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
 
 /// A spare receive buffer is made only when it is first needed, which may be late. There are at
 /// most four, and each grows in up to eight steps.
 const LATE_GROWTH: u64 = 4 * 8;
+/// The records in a batch, and in the channel to the task that acks.
+const AT_ONCE: u32 = 1000;
 
 /// Of all threads.
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
@@ -38,51 +44,166 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// The checksum of a borrowed or an owned record.
+macro_rules! touch {
+    ($it:ident) => {
+        bench::touch($it.offset(), $it.timestamp(), $it.key(), $it.value(), $it.headers().len())
+    };
+}
+
+/// Measures from the first record on.
+struct Stopwatch {
+    cpu: Duration,
+    start: Instant,
+}
+
+impl Stopwatch {
+    fn start() -> Self {
+        Self { cpu: bench::cpu_time(None), start: Instant::now() }
+    }
+
+    /// The line that answers a round. No record may be left without its ack.
+    fn stop(self, consumer: &Handle, checksum: u64) -> Result<String> {
+        let (cpu, wall) = (bench::cpu_time(None) - self.cpu, self.start.elapsed());
+        let lag: u64 = consumer.partitions().iter().map(|it| it.lag.unwrap_or(u64::MAX)).sum();
+        // In in-order mode the last record is still in hand.
+        ensure!(lag <= 1, "{lag} records are not processed");
+        Ok(format!("{} {} {checksum}", cpu.as_nanos(), wall.as_nanos()))
+    }
+}
+
 fn main() -> Result<()> {
     let args: Vec<_> = env::args().skip(1).collect();
-    let [servers, topic, count] = &args[..] else { bail!("give HOST:PORT TOPIC COUNT") };
+    let [way, servers, topic, count] = &args[..] else { bail!("give WAY HOST:PORT TOPIC COUNT") };
     let count: u64 = count.parse()?;
     for line in io::stdin().lines() {
         let line = line?;
         let (group, bytes) = line.split_once(' ').context("give GROUP BYTES")?;
-        let config = Config::new(servers)
-            .with_group(member::Config::new(group))
-            .with_partition_fetch_bytes(bytes.parse()?);
-        let mut consumer = Consumer::new(&config)?;
-        consumer.subscribe([topic.as_str()])?;
-        let mut sum = read(&mut consumer, 1)?;
-        let (cpu, start) = (bench::cpu_time(None), Instant::now());
-        // Tables and buffers grow to their size during the first half.
-        let warm_up = count / 2;
-        sum = sum.wrapping_add(read(&mut consumer, warm_up)?);
-        let (fetches, before) =
-            (consumer.statistics().fetches, ALLOCATIONS.load(Ordering::Relaxed));
-        sum = sum.wrapping_add(read(&mut consumer, count - 1 - warm_up)?);
-        let (cpu, wall) = (bench::cpu_time(None) - cpu, start.elapsed());
-        let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
-        let fetches = consumer.statistics().fetches - fetches;
-        // A fetch takes one to share its buffer.
-        ensure!(
-            allocations <= fetches + LATE_GROWTH,
-            "{allocations} allocations for {fetches} fetches"
-        );
-        consumer.close()?;
-        println!("{} {} {sum}", cpu.as_nanos(), wall.as_nanos());
+        let defaults = Config::new(servers).with_group(member::Config::new(group));
+        let config = match &**way {
+            "bounded" => defaults.with_max_buffered_bytes(bytes.parse()?),
+            _ => defaults.with_partition_fetch_bytes(bytes.parse()?),
+        };
+        let answer = match &**way {
+            "borrowed" => on_this_thread(&config, topic, |it| borrowed(it, count)),
+            "owned" | "bounded" => on_this_thread(&config, topic, |it| owned(it, count)),
+            "batches" => on_this_thread(&config, topic, |it| batches(it, count)),
+            "stream" => in_a_task(&config, topic, |it| stream(it, count)),
+            "workers" => in_a_task(&config, topic, |it| workers(it, count)),
+            _ => bail!("there is no way called {way}"),
+        };
+        println!("{}", answer?);
     }
     Ok(())
 }
 
-/// Touches so many records, and gives their checksum.
-fn read(consumer: &mut Consumer, records: u64) -> Result<u64> {
-    (0..records).try_fold(0_u64, |sum, _| {
-        let it = consumer.recv()?;
-        let headers = it.headers().len();
-        Ok(sum.wrapping_add(bench::touch(
-            it.offset(),
-            it.timestamp(),
-            it.key(),
-            it.value(),
-            headers,
-        )))
+fn on_this_thread(
+    config: &Config<'_>,
+    topic: &str,
+    read: impl FnOnce(&mut blocking::Consumer) -> Result<String>,
+) -> Result<String> {
+    let mut consumer = blocking::Consumer::new(config)?;
+    consumer.subscribe([topic])?;
+    let answer = read(&mut consumer)?;
+    consumer.close()?;
+    Ok(answer)
+}
+
+/// The runtime is the one that `#[tokio::main]` makes.
+fn in_a_task<F: Future<Output = Result<String>> + Send + 'static>(
+    config: &Config<'_>,
+    topic: &str,
+    read: impl FnOnce(kafka_consumer::tokio::Consumer) -> F,
+) -> Result<String> {
+    Runtime::new()?.block_on(async {
+        let consumer = kafka_consumer::tokio::Consumer::new(config)?;
+        consumer.subscribe([topic])?;
+        tokio::spawn(read(consumer)).await?
     })
+}
+
+/// Once it is warm, it fails if it allocates more than once for each fetch.
+fn borrowed(consumer: &mut blocking::Consumer, count: u64) -> Result<String> {
+    let read = |consumer: &mut blocking::Consumer, records| {
+        (0..records)
+            .try_fold(0_u64, |sum, _| consumer.recv().map(|it| sum.wrapping_add(touch!(it))))
+    };
+    let mut sum = read(consumer, 1)?;
+    let stopwatch = Stopwatch::start();
+    // Tables and buffers grow to their size during the first half.
+    let warm_up = count / 2;
+    sum = sum.wrapping_add(read(consumer, warm_up)?);
+    let (fetches, before) = (consumer.statistics().fetches, ALLOCATIONS.load(Ordering::Relaxed));
+    sum = sum.wrapping_add(read(consumer, count - 1 - warm_up)?);
+    let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
+    let fetches = consumer.statistics().fetches - fetches;
+    // A fetch takes one to share its buffer.
+    ensure!(
+        allocations <= fetches + LATE_GROWTH,
+        "{allocations} allocations for {fetches} fetches"
+    );
+    stopwatch.stop(consumer, sum)
+}
+
+fn owned(consumer: &mut blocking::Consumer, count: u64) -> Result<String> {
+    let (mut sum, mut stopwatch) = (0_u64, None);
+    for _ in 0..count {
+        let record = consumer.recv_owned()?;
+        stopwatch.get_or_insert_with(Stopwatch::start);
+        sum = sum.wrapping_add(touch!(record));
+        consumer.ack(record.receipt());
+    }
+    stopwatch.context("no record came")?.stop(consumer, sum)
+}
+
+fn batches(consumer: &mut blocking::Consumer, count: u64) -> Result<String> {
+    let (mut sum, mut stopwatch, mut left) = (0_u64, None, count);
+    while left > 0 {
+        let limit = BatchLimit::new(left.min(AT_ONCE.into()) as u32, Duration::from_secs(60));
+        let batch = consumer.recv_batch(limit)?;
+        stopwatch.get_or_insert_with(Stopwatch::start);
+        sum = batch.iter().fold(sum, |sum, it| sum.wrapping_add(touch!(it)));
+        consumer.ack_batch(&batch);
+        left -= batch.len() as u64;
+    }
+    stopwatch.context("no record came")?.stop(consumer, sum)
+}
+
+async fn stream(mut consumer: kafka_consumer::tokio::Consumer, count: u64) -> Result<String> {
+    let (mut sum, mut stopwatch) = (0_u64, None);
+    for _ in 0..count {
+        let record = consumer.next().await.context("the stream has ended")??;
+        stopwatch.get_or_insert_with(Stopwatch::start);
+        sum = sum.wrapping_add(touch!(record));
+        consumer.ack(record.receipt());
+    }
+    let answer = stopwatch.context("no record came")?.stop(&consumer, sum)?;
+    consumer.close().await?;
+    Ok(answer)
+}
+
+/// Each record goes through tokio's channel on its own.
+async fn workers(mut consumer: kafka_consumer::tokio::Consumer, count: u64) -> Result<String> {
+    let (sender, mut receiver) = mpsc::channel::<OwnedRecord>(AT_ONCE as usize);
+    let handle = consumer.handle();
+    let worker = tokio::spawn(async move {
+        let (mut sum, mut records) = (0_u64, Vec::new());
+        while receiver.recv_many(&mut records, AT_ONCE as usize).await > 0 {
+            for record in records.drain(..) {
+                sum = sum.wrapping_add(touch!(record));
+                handle.ack(record.receipt());
+            }
+        }
+        sum
+    });
+    let mut stopwatch = None;
+    for _ in 0..count {
+        let record = consumer.next().await.context("the stream has ended")??;
+        stopwatch.get_or_insert_with(Stopwatch::start);
+        sender.send(record).await?;
+    }
+    drop(sender);
+    let answer = stopwatch.context("no record came")?.stop(&consumer, worker.await?)?;
+    consumer.close().await?;
+    Ok(answer)
 }

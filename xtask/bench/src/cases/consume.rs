@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -28,8 +29,8 @@ use crate::peers;
 use crate::race::Figure;
 use crate::socket::Socket;
 
-const TOPIC: &str = "orders";
-const PARTITIONS: i32 = 6;
+pub const TOPIC: &str = "orders";
+pub const PARTITIONS: i32 = 6;
 /// The bytes to fetch from a partition, and the cores to run on. Each client's best round counts.
 /// The smallest fetches come first, because a peak of memory never falls.
 const ROUNDS: [(u32, &str); 7] = [
@@ -56,15 +57,29 @@ pub enum Measure {
     Memory,
 }
 
-/// Each client's best figure, by [`Measure`].
+/// The ways in which `bin/consume.rs` takes records. All but the first read only [`Shape::Small`].
+const WAYS: [&str; 5] = ["borrowed", "owned", "stream", "workers", "batches"];
+
+/// Each client's best figure, by [`Measure`]. Ours are named by their way.
 type Results = Vec<(&'static str, [f64; 3])>;
 
+/// Ours with borrowed records, and the peers.
 pub fn figures(shape: Shape, measure: Measure) -> Result<Vec<Figure>> {
+    figures_of(WAYS[0], shape, measure)
+}
+
+/// The CPU of one of the ways that services use, beside the same peers, which track no acks.
+pub fn service(way: &str) -> Result<Vec<Figure>> {
+    figures_of(way, Shape::Small, Measure::Cpu)
+}
+
+fn figures_of(way: &str, shape: Shape, measure: Measure) -> Result<Vec<Figure>> {
     static RUNS: Mutex<BTreeMap<Shape, Results>> = Mutex::new(BTreeMap::new());
     let mut runs = RUNS.lock().expect("cases run one at a time");
     let results = runs.remove(&shape).map_or_else(|| run(shape), Ok)?;
-    let figures = results.iter().map(|&(name, costs)| {
-        let role = if name == "ours" { Role::Ours } else { Role::Peer };
+    let shown = results.iter().filter(|(name, _)| *name == way || !WAYS.contains(name));
+    let figures = shown.map(|&(name, costs)| {
+        let (name, role) = if name == way { ("ours", Role::Ours) } else { (name, Role::Peer) };
         Figure { name, role, cost: costs[measure as usize], allocations: None }
     });
     let figures = figures.collect();
@@ -77,13 +92,13 @@ fn run(shape: Shape) -> Result<Results> {
     kafka.create_topic(TOPIC, PARTITIONS as u32)?;
     let count = fill(&kafka, shape)?;
     let mut clients = Vec::new();
-    for (name, mut command) in commands()? {
+    for (name, mut command) in commands(shape)? {
         command.args([&kafka.bootstrap(), TOPIC, &count.to_string()]);
         clients.push((name, Dialogue::start(&mut command)?, [f64::INFINITY; 3]));
     }
     // This warms both the Java client and the broker.
     for group in ["warm-1", "warm-2", "warm-3"] {
-        clients[1].1.ask::<3>(&format!("{group} {}", 1 << 20))?;
+        clients[0].1.ask::<3>(&format!("{group} {}", 1 << 20))?;
     }
     let mut expected = None;
     for (round, (bytes, cores)) in ROUNDS.into_iter().enumerate() {
@@ -100,23 +115,28 @@ fn run(shape: Shape) -> Result<Results> {
     Ok(clients.into_iter().map(|(name, _, best)| (name, best)).collect())
 }
 
-fn commands() -> Result<[(&'static str, Command); 5]> {
+fn commands(shape: Shape) -> Result<Vec<(&'static str, Command)>> {
     let (mut librdkafka, mut krafka) = (peers::own("librdkafka"), peers::krafka_command()?);
     librdkafka.arg(peers::librdkafka()?);
     krafka
         .arg("consume")
         .env("MALLOC_TRIM_THRESHOLD_", "268435456")
         .env("MALLOC_MMAP_THRESHOLD_", "33554432");
-    Ok([
-        ("ours", peers::own("consume")),
+    let mut commands = vec![
         ("java", peers::java_command("ConsumeBench", &["-Xmx256m"])?),
         ("librdkafka", librdkafka),
         ("franz-go", peers::go_command("consume")?),
         ("krafka", krafka),
-    ])
+    ];
+    for &way in if shape == Shape::Small { &WAYS[..] } else { &WAYS[..1] } {
+        let mut ours = peers::own("consume");
+        ours.arg(way);
+        commands.push((way, ours));
+    }
+    Ok(commands)
 }
 
-fn peak_memory(process: u32) -> Result<f64> {
+pub fn peak_memory(process: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak")?;
     Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
@@ -136,21 +156,9 @@ fn fill(kafka: &Cluster, shape: Shape) -> Result<u64> {
         bytes[..8].fill(0);
         batches.push(bytes);
     }
-    let (mut socket, repeats) = (Socket::open(&kafka.bootstrap())?, 160);
-    await_leaders(&mut socket)?;
+    let (mut socket, repeats) = (open_for_filling(kafka)?, 160);
     for batch in batches.iter().cycle().take(batches.len() * repeats) {
-        let data = (0..PARTITIONS)
-            .map(|at| PartitionProduceData::new().with_index(at).with_records(Some(batch)));
-        let topics = [TopicProduceData::new()
-            .with_name(TOPIC)
-            .with_partition_data(List::from_iterator(&data))];
-        let request = ProduceRequest::new()
-            .with_acks(1)
-            .with_timeout_ms(30_000)
-            .with_topic_data(List::of(&topics));
-        let response: ProduceResponse<'_> = socket.call(&request, 9)?;
-        let mut results = response.responses().into_iter().flat_map(|it| it.partition_responses());
-        ensure!(results.all(|it| it.error_code() == 0), "the broker refused a batch: {response:?}");
+        append(&mut socket, batch, 0..PARTITIONS)?;
     }
     // Writing back in the middle of a run would take a core.
     process::output(Command::new("sync").arg("--file-system").arg(kafka.dir()))?;
@@ -158,8 +166,24 @@ fn fill(kafka: &Cluster, shape: Shape) -> Result<u64> {
     Ok(records * repeats as u64 * PARTITIONS as u64)
 }
 
+pub fn append(socket: &mut Socket, batch: &[u8], partitions: Range<i32>) -> Result<()> {
+    let data =
+        partitions.map(|at| PartitionProduceData::new().with_index(at).with_records(Some(batch)));
+    let topics =
+        [TopicProduceData::new().with_name(TOPIC).with_partition_data(List::from_iterator(&data))];
+    let request = ProduceRequest::new()
+        .with_acks(1)
+        .with_timeout_ms(30_000)
+        .with_topic_data(List::of(&topics));
+    let response: ProduceResponse<'_> = socket.call(&request, 9)?;
+    let mut results = response.responses().into_iter().flat_map(|it| it.partition_responses());
+    ensure!(results.all(|it| it.error_code() == 0), "the broker refused a batch: {response:?}");
+    Ok(())
+}
+
 /// A partition is in the metadata a moment before its broker serves it.
-fn await_leaders(socket: &mut Socket) -> Result<()> {
+pub fn open_for_filling(kafka: &Cluster) -> Result<Socket> {
+    let mut socket = Socket::open(&kafka.bootstrap())?;
     let ends = (0..PARTITIONS)
         .map(|at| ListOffsetsPartition::new().with_partition_index(at).with_timestamp(-1));
     let topics =
@@ -169,5 +193,6 @@ fn await_leaders(socket: &mut Socket) -> Result<()> {
         let response: ListOffsetsResponse<'_> = socket.call(&request, 6)?;
         let mut results = response.topics().into_iter().flat_map(|it| it.partitions());
         Ok(results.all(|it| it.error_code() == 0).then_some(()))
-    })
+    })?;
+    Ok(socket)
 }

@@ -156,19 +156,12 @@ pub fn acks(tenths: usize) -> Result<Step> {
         tracker.deliver(reading, Position::at(offset)).context("the window is full")
     };
     let count = tenths as i64 * 6000;
-    // Receipts are made a run at a time: keeping them all would count as the tracker's memory.
-    let mut run = [deliver(&mut tracker, 0)?; 1024];
-    let mut receipts = tracker.receipts_after_held().context("a record is in hand")?;
+    let first = deliver(&mut tracker, 0)?;
     (1..count).try_for_each(|offset| deliver(&mut tracker, offset).map(drop))?;
     let mut turn = 0;
     Ok(Box::new(move || {
-        if turn % 1024 == 0 {
-            for (offset, receipt) in (turn..).zip(&mut run).filter(|(offset, _)| *offset > 0) {
-                *receipt = receipts.next(offset).context("offsets rise")?;
-            }
-        }
-        // Within each run, in a scrambled order.
-        let acked = tracker.ack(run[(turn * 421 % 1024) as usize]);
+        // Within each 1,024, in a scrambled order.
+        let acked = tracker.ack(first.at(turn / 1024 * 1024 + turn * 421 % 1024));
         ensure!(acked == tracker::Acked::Processed, "it was stale");
         turn += 1;
         deliver(&mut tracker, count + turn - 1).map(|_| 0)

@@ -1,6 +1,7 @@
 //! The table of cases.
 
 mod assignors;
+mod back_pressure;
 mod consume;
 mod coordinator;
 mod growth;
@@ -64,8 +65,16 @@ pub const CASES: &[Case] = &[
     Case { name: "consume_cpu_100b", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Cpu)) },
     Case { name: "consume_cpu_1k", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| consume::figures(Shape::Large, Measure::Cpu)) },
     Case { name: "consume_cpu_lz4", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Lz4, Measure::Cpu)) },
+    Case { name: "consume_owned", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("owned")) },
+    Case { name: "consume_stream", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("stream")) },
+    Case { name: "consume_workers", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| consume::service("workers")) },
+    Case { name: "consume_batches", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| consume::service("batches")) },
     Case { name: "consume_time_100b", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Time)) },
     Case { name: "consume_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Memory)) },
+
+    // Back-pressure
+    Case { name: "behind_partitions", unit: MILLIS, target: Some(1.5), allocation_free: false, method: Race(back_pressure::partitions) },
+    Case { name: "behind_large_records", unit: MIB, target: None, allocation_free: false, method: Own(back_pressure::large_records) },
 
     // Assignors
     Case { name: "assign_sticky", unit: MILLIS, target: Some(15.0), allocation_free: false, method: Race(assignors::sticky) },
