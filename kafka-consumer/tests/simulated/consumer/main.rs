@@ -11,6 +11,7 @@ macro_rules! on_both_storages {
     )*};
 }
 
+mod back_pressure;
 mod by_hand;
 mod closing;
 mod defaults;

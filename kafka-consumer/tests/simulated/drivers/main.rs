@@ -1,5 +1,6 @@
 //! The drivers of `kafka-consumer`, on the embedded broker.
 
+mod back_pressure;
 mod blocking;
 mod endings;
 mod tokio;
