@@ -65,6 +65,7 @@ fn slow_worker(offsets: tracker::Config, partitions: i32, seconds: u64) -> (u64,
     let config = ALONE.with_offsets(offsets.with_ack_mode(AckMode::Explicit));
     let mut rig = backlog(config, partitions, 1, 200_000);
     let (mut queue, mut acked, mut held) = (std::collections::VecDeque::new(), 0, 0);
+    assert_eq!(rig.client.recv(rig.now), None, "this takes the event of the assignment");
     rig.work(secs(1));
     for _ in 0..200 * seconds {
         queue.extend(std::iter::from_fn(|| rig.client.recv(rig.now)).map(|it| it.receipt));
