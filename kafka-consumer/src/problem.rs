@@ -89,6 +89,7 @@ pub enum ProblemKind {
     },
     /// A hand-over has waited five seconds for this record, and the group waits with it. Near the
     /// rebalance timeout it goes ahead, and the next owner repeats the record and those after it.
+    /// It also comes when [`drain_and_close`](crate::Consumer::drain_and_close) stops waiting.
     #[non_exhaustive]
     Unacked {
         /// The oldest record that the application has not finished.
@@ -221,7 +222,7 @@ impl fmt::Display for ProblemKind {
                 )
             }
             Self::Unacked { offset } => {
-                write!(f, "a rebalance waits for the ack of the record at offset {offset}")
+                write!(f, "a rebalance or close waits for the ack of the record at offset {offset}")
             }
             Self::Waiting(wait) => wait.fmt(f),
             Self::WaitEnded(Wait { awaited, waited, .. }) => {

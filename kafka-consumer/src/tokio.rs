@@ -164,8 +164,9 @@ impl Consumer {
 
     /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s.
     ///
-    /// It acks nothing, and waits for no record that is still out. Join your workers first, or to
-    /// have the record in hand count, [`commit`](Self::commit).
+    /// It acks nothing, and waits for no record that is still out. To have the record in hand
+    /// count, [`commit`](Self::commit) first. To wait for workers, use
+    /// [`drain_and_close`](Self::drain_and_close).
     pub async fn close(self) -> Result<(), Error> {
         self.close_within(Closing::TIMEOUT).await
     }
@@ -173,7 +174,19 @@ impl Consumer {
     /// As [`close`](Self::close), within `timeout`. A commit that has no answer by then is the
     /// error, and a member that could not leave is removed when its session ends.
     pub async fn close_within(mut self, timeout: Duration) -> Result<(), Error> {
-        let mut closing = Closing::start(&self.handle, timeout);
+        self.finish(Closing::start(&self.handle, timeout)).await
+    }
+
+    /// As [`close_within`](Self::close_within), but it first waits for the acks of the records that are
+    /// out. A quarter of `timeout`, up to 5 s, is kept back for the last commit. Records that are
+    /// unacked by then are left to the next owner, which is no error.
+    ///
+    /// In in-order mode it neither acks the record in hand nor waits for it.
+    pub async fn drain_and_close(mut self, timeout: Duration) -> Result<(), Error> {
+        self.finish(Closing::start_with_drain(&self.handle, timeout)).await
+    }
+
+    async fn finish(&mut self, mut closing: Closing) -> Result<(), Error> {
         loop {
             if let Some(outcome) = closing.follow(self.recv_event().await.map(Some)) {
                 return outcome;

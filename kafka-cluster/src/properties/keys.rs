@@ -64,13 +64,13 @@ const SECURITY: &str = "
 /// every client, while a misspelt key is still an error in each.
 const CONSUMER: &str = "
     allow.auto.create.topics auto.commit.interval.ms auto.offset.reset client.rack commit.acks
-    enable.auto.commit enable.auto.offset.store exclude.internal.topics fetch.max.bytes
-    fetch.max.wait.ms fetch.min.bytes group.consumer.session.timeout.ms group.id group.instance.id
-    group.protocol group.protocol.type group.remote.assignor heartbeat.interval.ms
-    interceptor.classes isolation.level max.buffered.bytes max.decompressed.bytes
-    max.in.flight.bytes max.in.flight.records
-    max.partition.fetch.bytes max.partitions max.poll.interval.ms max.unfinished.records
-    offset.store.method partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms";
+    enable.auto.commit enable.auto.offset.store enable.partition.eof exclude.internal.topics
+    fetch.max.bytes fetch.max.wait.ms fetch.min.bytes group.consumer.session.timeout.ms group.id
+    group.instance.id group.protocol group.protocol.type group.remote.assignor
+    heartbeat.interval.ms interceptor.classes isolation.level max.buffered.bytes
+    max.decompressed.bytes max.in.flight.bytes max.in.flight.records max.partition.fetch.bytes
+    max.partitions max.poll.interval.ms max.unfinished.records offset.store.method
+    partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms";
 
 /// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
 /// No value of theirs asks for safety that is not given: CRCs and certificates are always checked,
@@ -82,7 +82,7 @@ const IGNORED: &str = "
     broker.address.ttl broker.version.fallback buffer.memory check.crcs client.software.name
     client.software.version compression.codec compression.type connections.max.idle.ms
     coordinator.query.interval.ms debug delivery.timeout.ms enable.idempotence enable.metrics.push
-    enable.partition.eof enable.ssl.certificate.verification fetch.error.backoff.ms
+    enable.ssl.certificate.verification fetch.error.backoff.ms
     fetch.queue.backoff.ms key.deserializer key.serializer linger.ms log.connection.close
     log.queue log.thread.name log_level max.block.ms max.in.flight
     max.in.flight.requests.per.connection max.poll.records max.request.size message.max.bytes

@@ -23,6 +23,15 @@ impl Closing {
         Self { failed_commit: None, gap: None }
     }
 
+    /// The close goes on by polling, which must not ack the record in hand.
+    pub fn start_with_drain(handle: &Handle, timeout: Duration) -> Self {
+        handle.command(|machine, now| {
+            machine.abandon_held();
+            machine.drain_and_close(now, CloseMode::Default, timeout);
+        });
+        Self { failed_commit: None, gap: None }
+    }
+
     pub fn start_on_drop(handle: &Handle) {
         handle.start_close(CloseMode::Default, Self::DROP_TIMEOUT);
     }

@@ -4,13 +4,14 @@
 
 use std::{
     future,
+    sync::MutexGuard,
     task::{Poll, Waker},
     thread,
     time::Duration,
 };
 
 use kafka_cluster::network::thread_waker;
-use kafka_offsets::tracker::CommitId;
+use kafka_offsets::tracker::{CommitId, Position};
 
 use super::{
     CommitReport, Error,
@@ -37,23 +38,16 @@ impl CommitCaller {
     }
 
     pub fn block(self, shared: &Shared) -> Result<CommitReport, Error> {
-        let (commit, waker) = (AwaitedCommit::start(shared, self), thread_waker());
-        loop {
-            match commit.poll(&waker) {
-                Poll::Ready(outcome) => return outcome,
-                Poll::Pending => thread::park(),
-            }
-        }
+        AwaitedCommit::start(shared, self).block()
     }
 
     pub async fn wait(self, shared: &Shared) -> Result<CommitReport, Error> {
-        let commit = AwaitedCommit::start(shared, self);
-        future::poll_fn(|cx| commit.poll(cx.waker())).await
+        AwaitedCommit::start(shared, self).wait().await
     }
 }
 
 /// A commit that someone waits for.
-struct AwaitedCommit<'a> {
+pub(super) struct AwaitedCommit<'a> {
     shared: &'a Shared,
     id: CommitId,
 }
@@ -62,6 +56,38 @@ impl<'a> AwaitedCommit<'a> {
     fn start(shared: &'a Shared, caller: CommitCaller) -> Self {
         let (mut state, now) = shared.lock();
         let id = caller.commit(&mut state, now);
+        Self::await_report(shared, state, id, caller)
+    }
+
+    pub fn of_offsets(
+        shared: &'a Shared,
+        offsets: &[(&str, i32, Position)],
+    ) -> Result<Self, Error> {
+        let (mut state, now) = shared.lock();
+        let id = state.machine.commit_offsets(now, offsets)?;
+        Ok(Self::await_report(shared, state, id, CommitCaller::Other))
+    }
+
+    pub fn block(self) -> Result<CommitReport, Error> {
+        let waker = thread_waker();
+        loop {
+            match self.poll(&waker) {
+                Poll::Ready(outcome) => return outcome,
+                Poll::Pending => thread::park(),
+            }
+        }
+    }
+
+    pub async fn wait(self) -> Result<CommitReport, Error> {
+        future::poll_fn(|cx| self.poll(cx.waker())).await
+    }
+
+    fn await_report(
+        shared: &'a Shared,
+        mut state: MutexGuard<'_, State>,
+        id: CommitId,
+        caller: CommitCaller,
+    ) -> Self {
         state.sync_commits.push(PendingCommit { id, caller, report: None, is_reported: false });
         drop(state);
         shared.wake_network();

@@ -42,6 +42,17 @@ pub enum Event<'a> {
         /// Why they are gone.
         reason: Reason,
     },
+    /// With `enable.partition.eof`: every record before the end of a partition has been delivered.
+    #[non_exhaustive]
+    PartitionEof {
+        /// The topic.
+        topic: String,
+        /// The partition.
+        partition: i32,
+        /// Where the broker last said that it ends. Under `read_committed` that is the last stable
+        /// offset.
+        offset: i64,
+    },
     /// Commits that nobody waits for have ended, well or not.
     Committed(CommitReport),
     /// Something went wrong, and the consumer goes on.
@@ -66,6 +77,8 @@ pub struct Partition {
     pub committed: Option<Position>,
     /// The text that was stored with the committed offset when we took the partition over.
     pub committed_metadata: Option<String>,
+    /// The high watermark, as a broker last gave it.
+    pub log_end: Option<i64>,
     /// How many offsets lie between the processed position and the high watermark.
     pub lag: Option<u64>,
     /// What keeps it from being read, such as an open transaction.
@@ -81,6 +94,7 @@ impl Partition {
             processed: view.processed(),
             committed: view.committed(),
             committed_metadata: view.committed_metadata().map(String::from),
+            log_end: view.log_end(),
             lag: view.lag(),
             held_up_by: view.held_up_by(),
         };

@@ -3,10 +3,11 @@
 use std::{fmt, num::NonZeroU32, sync::Arc, time::Duration, vec::Vec};
 
 use kafka_group::member::CloseMode;
-use kafka_offsets::tracker::{Acked, CommitId, Receipt, Scope, Target};
+use kafka_offsets::tracker::{Acked, CommitId, Position, Receipt, Scope, Target};
 
 use super::{
     Batch, CommitCaller, CommitReport, Error, GroupMetadata, OwnedRecord, Partition,
+    commit::AwaitedCommit,
     record::Acker,
     shared::{Shared, State},
 };
@@ -165,6 +166,24 @@ impl Handle {
         CommitCaller::Other.start(&self.shared)
     }
 
+    /// Commits these positions, each of which names the next record to read, and blocks until the
+    /// coordinator has answered. See [`crate::Consumer::commit_offsets`].
+    pub fn commit_offsets_blocking(
+        &self,
+        offsets: &[(&str, i32, Position)],
+    ) -> Result<CommitReport, Error> {
+        AwaitedCommit::of_offsets(&self.shared, offsets)?.block()
+    }
+
+    /// As [`commit_offsets_blocking`](Self::commit_offsets_blocking), for a task in any runtime. If the
+    /// future is dropped, the commit goes on, and is reported as an event.
+    pub async fn commit_offsets_async(
+        &self,
+        offsets: &[(&str, i32, Position)],
+    ) -> Result<CommitReport, Error> {
+        AwaitedCommit::of_offsets(&self.shared, offsets)?.wait().await
+    }
+
     /// Replaces the SASL credentials, as when a token has been refreshed.
     pub fn set_login(&self, login: Login<'_>) -> Result<(), Error> {
         Ok(self.command(|machine, _| machine.set_login(login))?)
@@ -174,6 +193,12 @@ impl Handle {
     /// record that is still out. Calling it again can only shorten the time.
     pub fn start_close(&self, mode: CloseMode, timeout: Duration) {
         self.command(|machine, now| machine.close(now, mode, timeout));
+    }
+
+    /// As [`start_close`](Self::start_close), but it first waits for the acks of the records that are
+    /// out, and delivers no more. See [`crate::Consumer::drain_and_close`].
+    pub fn start_drain_and_close(&self, mode: CloseMode, timeout: Duration) {
+        self.command(|machine, now| machine.drain_and_close(now, mode, timeout));
     }
 
     /// The partitions that are ours, with their offsets and lag.

@@ -239,6 +239,9 @@ impl State {
             crate::Event::Lost { partitions, reason } => {
                 Event::Lost { partitions: Partition::list(partitions), reason }
             }
+            crate::Event::PartitionEof { topic, partition, offset } => {
+                Event::PartitionEof { topic: topic.into(), partition, offset }
+            }
             crate::Event::Committed(report) => Event::Committed(CommitReport::of(&report)),
             crate::Event::Problem(problem) => {
                 Event::Problem(Box::new(Problem::new(&problem, &self.failures)))

@@ -112,6 +112,21 @@ impl<S: Storage> Reports<S> {
         }
     }
 
+    /// The application has sought, so what held the partition up at its former position is no news.
+    pub fn drop_about_position(&mut self, topic: &str, partition: i32) {
+        let mut kept = self.polled;
+        for index in self.polled..self.queue.len() {
+            let Problem { subject, kind, .. } = self.queue[index].map_name(|name| name);
+            if subject != Subject::Partition(topic, partition)
+                || !matches!(kind, ProblemKind::Position { .. } | ProblemKind::Batch { .. })
+            {
+                self.queue.swap(kept, index);
+                kept += 1;
+            }
+        }
+        self.queue.shorten(kept);
+    }
+
     /// The broker at this address has answered.
     pub fn mark_broker_as_reached(&mut self, host: &str, port: u16) {
         self.mark_as_over(&|problem| {

@@ -61,6 +61,7 @@ pub(super) const KEYS: &[Key] = &[
     sets!("enable.auto.commit", commit_policy => offsets.with_commit_policy),
     sets!("enable.auto.offset.store", ack_mode => offsets.with_ack_mode),
     sets!("commit.acks", flag => offsets.with_commit_acks),
+    sets!("enable.partition.eof", flag => offsets.with_partition_eof),
     sets!("auto.commit.interval.ms", millis => offsets.with_auto_commit_interval),
     sets!("default.api.timeout.ms", millis => offsets.with_commit_timeout),
     sets!("max.unfinished.records", count => offsets.with_max_unfinished),

@@ -66,6 +66,16 @@ fn acks_are_committed_only_when_asked_for() {
 }
 
 #[test]
+fn the_end_of_a_partition_can_be_asked_for() {
+    let properties = Properties::parse("bootstrap.servers=a:1\nenable.partition.eof=true").unwrap();
+    let expected = kafka_consumer::tracker::Config::new().with_partition_eof(true);
+    assert_eq!(
+        (properties.config().unwrap().offsets(), properties.ignored().count()),
+        (expected, 0)
+    );
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line_and_the_way_out() {
     for (text, message) in [
         (

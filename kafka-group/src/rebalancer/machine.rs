@@ -150,6 +150,11 @@ impl<S: Storage> Rebalancer<S> {
         tracker.drain(drain_until(now, deadline));
     }
 
+    /// Whether a close is waiting for acks.
+    pub const fn is_draining(&self) -> bool {
+        self.pending_close.is_some()
+    }
+
     /// The application asks for a record. That acks the one in hand in in-order mode, counts as
     /// progress, and rejoins the group after a missed progress deadline.
     #[inline]
@@ -214,6 +219,9 @@ impl<S: Storage> Rebalancer<S> {
             && let Some(PendingClose { mode, .. }) = self.pending_close
         {
             self.close(now, mode, Duration::MAX, member, tracker);
+            if blocking_record(tracker).is_some() {
+                return Ok(Some(Step::SlowHandOver));
+            }
         }
         let step = match self.source {
             Source::Group { .. } => self.poll_member(now, member, tracker, admit)?,
@@ -424,10 +432,14 @@ impl<S: Storage> fmt::Debug for Rebalancer<S> {
     }
 }
 
-/// The first partition in a hand-over that has unfinished records, and the oldest of them.
+/// The first partition in a hand-over or a drain that has unfinished records, and the oldest of them.
 pub fn blocking_record<O: OffsetStorage>(tracker: &Tracker<O>) -> Option<(PartitionView<'_>, i64)> {
-    let mut revoking = tracker.partitions().iter().filter(|view| view.is_revoking());
-    revoking.find_map(|view| Some((view, view.lowest_unfinished()?)))
+    let is_awaited = |view: &PartitionView<'_>| view.is_revoking() || tracker.is_draining();
+    tracker
+        .partitions()
+        .iter()
+        .filter(is_awaited)
+        .find_map(|view| Some((view, view.lowest_unfinished()?)))
 }
 
 /// How long the application may take to ack, if the last commit must end by `deadline`.

@@ -17,7 +17,8 @@ pub enum Step {
     /// Partitions are gone, and it is too late to commit them.
     Lost(Reason),
     /// Five seconds have passed since a hand-over began. If it is still under way,
-    /// [`blocking_record`](super::blocking_record) says what the group is waiting for.
+    /// [`blocking_record`](super::blocking_record) says what the group is waiting for. It also comes
+    /// when a [drain](super::Rebalancer::drain_and_close) runs out of time.
     SlowHandOver,
     /// The coordinator refused or complained, and the member keeps trying.
     Problem(Error),

@@ -190,7 +190,8 @@ fn a_drain_closes_after_the_last_ack_or_in_time_for_the_commit() {
                 break steps;
             }
         };
-        assert!(matches!(steps[..], [Step::Revoking(Reason::Closing)]), "{steps:?}");
+        assert!(matches!(steps[..], [.., Step::Revoking(Reason::Closing)]), "{steps:?}");
+        assert_eq!(matches!(steps[0], Step::SlowHandOver), acks == 1);
         assert_eq!(pair.rig.now - start, secs(closes_after));
         assert_eq!(pair.answer_commit(), Some(committed));
 

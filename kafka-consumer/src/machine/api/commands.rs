@@ -3,12 +3,14 @@
 use core::time::Duration;
 
 use kafka_group::member::{CloseMode, Identity, Phase};
-use kafka_offsets::tracker::{CommitId, Partitions, ResetPolicy, Scope, Target, TopicKey};
+use kafka_offsets::tracker::{
+    CommitId, Partitions, Position, ResetPolicy, Scope, Target, TopicKey,
+};
 
 use super::consumer::Consumer;
 #[cfg(feature = "patterns")]
 use crate::machine::metadata::Pattern;
-use crate::{ConfigError, Error, Login, Storage};
+use crate::{ConfigError, Error, Login, Storage, machine::context::Context};
 
 impl<S: Storage> Consumer<S> {
     /// Joins the group for these topics, in place of any earlier ones. With none, it
@@ -113,7 +115,9 @@ impl<S: Storage> Consumer<S> {
         if matches!(target, Target::Ago(_)) && !self.cx.settings.has_wall_clock() {
             return Err(Error::NoWallClock);
         }
-        Ok(self.cx.tracker.seek(topic, partition, target)?)
+        self.cx.tracker.seek(topic, partition, target)?;
+        self.cx.reports.drop_about_position(topic, partition);
+        Ok(())
     }
 
     /// The application is alive, though it takes and acks nothing, as while it waits for a commit.
@@ -134,6 +138,20 @@ impl<S: Storage> Consumer<S> {
     /// unfinished, and it does not count as progress.
     pub fn commit_acked(&mut self, now: Duration) -> CommitId {
         self.cx.tracker.commit_acked(now)
+    }
+
+    /// Commits these positions, each of which names the next record to read. It acks nothing, and does
+    /// not move delivery. Later commits do not go below them, unless the application seeks or gives
+    /// others.
+    ///
+    /// It is refused as a whole if a partition is not ours. Otherwise exactly one
+    /// [`Event::Committed`](crate::Event) covers the id.
+    pub fn commit_offsets(
+        &mut self,
+        now: Duration,
+        offsets: &[(&str, i32, Position)],
+    ) -> Result<CommitId, Error> {
+        Ok(self.cx.tracker.commit_offsets(now, offsets)?)
     }
 
     /// Whether a commit has ended, well or not.
@@ -168,8 +186,39 @@ impl<S: Storage> Consumer<S> {
     /// without further waiting once every broker has been tried and none can be reached.
     /// Calling it again can only shorten the time.
     pub fn close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
+        let Context { rebalancer, member, tracker, .. } = &mut self.cx;
+        if rebalancer.is_draining() {
+            // The wait for acks ends here, even if the deadline stays.
+            rebalancer.close(now, mode, timeout, member, tracker);
+        }
         self.cx.close(now, mode, timeout);
         self.reconcile(now);
+    }
+
+    /// Delivers nothing more, waits for the acks of the records that are out, and then
+    /// [closes](Self::close), all within `timeout`. A quarter of that, up to 5 s, is kept back for the
+    /// last commit. A record that is still unacked then is reported, and is left to the next owner.
+    ///
+    /// Go on polling meanwhile. A call of `close` ends the wait.
+    pub fn drain_and_close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
+        let cx = &mut self.cx;
+        if cx.lifecycle.is_running() || cx.rebalancer.is_draining() {
+            cx.cluster.retry_now();
+            cx.lifecycle.close_by(now.saturating_add(timeout));
+            cx.rebalancer.drain_and_close(now, mode, timeout, &mut cx.tracker);
+            self.reconcile(now);
+        } else {
+            self.close(now, mode, timeout);
+        }
+    }
+
+    /// Leaves the record in hand to the next owner, so that a drain neither acks it nor waits for it.
+    #[cfg(feature = "blocking")]
+    pub(crate) fn abandon_held(&mut self) {
+        if let Some(receipt) = self.cx.tracker.held() {
+            // Growable storage has room for every record that can be unfinished.
+            _ = self.cx.tracker.give_back(receipt, Duration::MAX);
+        }
     }
 
     /// The id of the cluster that it reads from, once that is known. No broker of another is used.

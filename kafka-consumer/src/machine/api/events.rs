@@ -44,6 +44,18 @@ pub enum Event<'a> {
         /// Why they are gone.
         reason: Reason,
     },
+    /// With `enable.partition.eof`: every record before the end of a partition has been delivered.
+    /// It comes once each time that delivery reaches the end, even if there was no record.
+    #[non_exhaustive]
+    PartitionEof {
+        /// The topic.
+        topic: &'a str,
+        /// The partition.
+        partition: i32,
+        /// Where the broker last said that it ends. Under `read_committed` that is the last stable
+        /// offset.
+        offset: i64,
+    },
     /// Commits have ended, well or not.
     Committed(CommitReport<'a>),
     /// Something went wrong, and the consumer goes on.
@@ -104,6 +116,9 @@ impl<S: Storage> Consumer<S> {
                 let problem = Problem { subject, kind, needs_attention: notice.skips_records() };
                 trace!(WARN, "{problem}");
                 Event::Problem(problem)
+            }
+            tracker::Event::PartitionEof(view, offset) => {
+                Event::PartitionEof { topic: view.topic(), partition: view.partition(), offset }
             }
             _ => return None,
         })

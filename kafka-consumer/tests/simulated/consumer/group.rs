@@ -36,7 +36,7 @@ on_both_storages! {
         rig.client.detach();
         rig.client.unsubscribe(rig.now);
         assert_eq!(rig.offsets(), []);
-        let waits = "t-0: a rebalance waits for the ack of the record at offset 1";
+        let waits = "t-0: a rebalance or close waits for the ack of the record at offset 1";
         assert_eq!(rig.events, ["assigned t-0", "revoked t-0", waits]);
     }
 

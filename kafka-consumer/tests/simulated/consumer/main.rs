@@ -21,6 +21,7 @@ mod group;
 mod lag;
 mod odd_replies;
 mod patterns;
+mod positions;
 mod readiness;
 mod reports;
 mod rig;

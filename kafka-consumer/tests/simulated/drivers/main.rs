@@ -2,6 +2,7 @@
 
 mod back_pressure;
 mod blocking;
+mod draining;
 mod endings;
 mod tokio;
 

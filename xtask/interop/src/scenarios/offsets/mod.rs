@@ -1,6 +1,8 @@
 //! Offsets: how they are stored, and what our consumer commits.
 
+mod acks;
 mod consumer;
+mod ends;
 mod examples;
 mod log;
 mod requests;
@@ -20,5 +22,7 @@ pub fn scenarios() -> Vec<Scenario> {
             .long_only(),
     ];
     all.extend(consumer::scenarios());
+    all.extend(acks::scenarios());
+    all.extend(ends::scenarios());
     all
 }
