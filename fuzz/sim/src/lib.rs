@@ -72,6 +72,7 @@ pub use log::Log;
 #[doc = include_str!("../../../docs/guide/configuration.md")]
 #[doc = include_str!("../../../docs/guide/errors.md")]
 #[doc = include_str!("../../../docs/guide/getting-started.md")]
+#[doc = include_str!("../../../docs/guide/monitoring.md")]
 #[doc = include_str!("../../../docs/guide/pause.md")]
 #[doc = include_str!("../../../docs/guide/rebalances.md")]
 #[doc = include_str!("../../../docs/guide/security.md")]

@@ -1,6 +1,6 @@
 //! The machine's events in forms that do not borrow it.
 
-use std::{boxed::Box, string::String, vec::Vec};
+use std::{boxed::Box, string::String, time::Duration, vec::Vec};
 
 use kafka_group::member::Reason;
 use kafka_offsets::tracker::{self, Notice, PartitionView, Position};
@@ -81,6 +81,9 @@ pub struct Partition {
     pub log_end: Option<i64>,
     /// How many offsets lie between the processed position and the high watermark.
     pub lag: Option<u64>,
+    /// How long ago a broker gave that high watermark. Only [`Handle::partitions`](super::Handle::partitions)
+    /// says, and only if the lag is known.
+    pub lag_age: Option<Duration>,
     /// What keeps it from being read, such as an open transaction.
     pub held_up_by: Option<Notice>,
 }
@@ -96,6 +99,7 @@ impl Partition {
             committed_metadata: view.committed_metadata().map(String::from),
             log_end: view.log_end(),
             lag: view.lag(),
+            lag_age: None,
             held_up_by: view.held_up_by(),
         };
         partitions.iter().map(own).collect()

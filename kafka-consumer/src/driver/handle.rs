@@ -1,17 +1,17 @@
 //! Commands, from any thread.
 
-use std::{fmt, num::NonZeroU32, sync::Arc, time::Duration, vec::Vec};
+use std::{fmt, num::NonZeroU32, sync::Arc, time::Duration};
 
 use kafka_group::member::CloseMode;
 use kafka_offsets::tracker::{Acked, CommitId, Position, Receipt, Scope, Target};
 
 use super::{
-    Batch, CommitCaller, CommitReport, Error, GroupMetadata, OwnedRecord, Partition,
+    Batch, CommitCaller, CommitReport, Error, GroupMetadata, OwnedRecord,
     commit::AwaitedCommit,
     record::Acker,
     shared::{Shared, State},
 };
-use crate::{Consumer, Heap, Login, Statistics};
+use crate::{Consumer, Heap, Login};
 
 /// Commands a driver's consumer. It is cheap to clone, and works from any thread and while a
 /// record is held. But for the commits and acks, each method is that of the same name on
@@ -199,16 +199,6 @@ impl Handle {
     /// out, and delivers no more. See [`crate::Consumer::drain_and_close`].
     pub fn start_drain_and_close(&self, mode: CloseMode, timeout: Duration) {
         self.command(|machine, now| machine.drain_and_close(now, mode, timeout));
-    }
-
-    /// The partitions that are ours, with their offsets and lag.
-    pub fn partitions(&self) -> Vec<Partition> {
-        Partition::list(self.shared.lock().0.machine.partitions())
-    }
-
-    /// How the consumer is doing.
-    pub fn statistics(&self) -> Statistics {
-        self.shared.lock().0.machine.statistics()
     }
 
     /// Who we are in the group, as of the events that the consumer has given out.

@@ -22,6 +22,9 @@ mod event;
 mod handle;
 pub(crate) mod inbox;
 mod memory;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod monitoring;
 pub(crate) mod network;
 mod open_runs;
 mod owned;

@@ -25,6 +25,11 @@ pub(crate) fn start(
     let network =
         Network::new(&config.cluster)?.with_buffer_limit(config.tuning.max_buffered_bytes as usize);
     let shared = Arc::new(Shared::new(config, network.notifier())?);
+    #[cfg(feature = "metrics")]
+    let until_end = (
+        super::metrics::MetricsThread::start(config, Handle { shared: Arc::clone(&shared) })?,
+        until_end,
+    );
     let thread = network.start("kafka-consumer", Arc::clone(&shared), until_end)?;
     Ok((Handle { shared }, thread))
 }

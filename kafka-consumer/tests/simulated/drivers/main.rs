@@ -4,6 +4,7 @@ mod back_pressure;
 mod blocking;
 mod draining;
 mod endings;
+mod metrics;
 mod tokio;
 
 use std::time::Duration;
