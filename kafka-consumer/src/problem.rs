@@ -87,8 +87,9 @@ pub enum ProblemKind {
         /// `max.poll.interval.ms`.
         limit: Duration,
     },
-    /// A hand-over has waited five seconds for this record, and the group waits with it. Near the
-    /// rebalance timeout it goes ahead, and the next owner repeats the record and those after it.
+    /// A hand-over has waited for this record for five seconds, or half of its time if that is less, and
+    /// the group waits with it. Near the rebalance timeout it goes ahead, and the next owner repeats
+    /// the record and those after it.
     /// It also comes when [`drain_and_close`](crate::Consumer::drain_and_close) stops waiting.
     #[non_exhaustive]
     Unacked {

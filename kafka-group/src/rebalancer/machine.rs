@@ -10,15 +10,13 @@ use kafka_offsets::Storage as OffsetStorage;
 use kafka_offsets::tracker::{self, Destination, PartitionView, RequestKind, Tracker};
 
 use super::known::KnownIdentity;
-use super::state::{Loss, PendingClose, Source};
+use super::state::{Loss, PendingClose, SlowHandOver, Source};
 use super::step::{Session, Step};
 use crate::Storage;
 use crate::member::{self, CloseMode, CommitGate, Identity, Member, Reason};
 
 /// The most of a rebalance's time that is kept back from the application for the last commit.
 const COMMIT_RESERVE: Duration = Duration::from_secs(5);
-/// How long a hand-over may take before the host hears of it.
-const SLOW_HAND_OVER: Duration = Duration::from_secs(5);
 
 /// A host's look at a partition that is new to the tracker. It can refuse the partition.
 type Admit<'a, E> = &'a mut dyn FnMut(&PartitionView<'_>) -> Result<(), E>;
@@ -39,7 +37,7 @@ pub struct Rebalancer<S: Storage> {
     loss: Loss,
     /// While the application waits for records: when it should ask again, to show that it is there.
     ask_again_at: Option<Duration>,
-    slow_hand_over_at: Option<Duration>,
+    slow_hand_over: SlowHandOver,
     pending_close: Option<PendingClose>,
 }
 
@@ -56,7 +54,7 @@ impl<S: Storage> Rebalancer<S> {
             lost_for: Reason::Requested,
             loss: Loss::None,
             ask_again_at: None,
-            slow_hand_over_at: None,
+            slow_hand_over: SlowHandOver::NONE,
             pending_close: None,
         }
     }
@@ -101,6 +99,7 @@ impl<S: Storage> Rebalancer<S> {
         tracker.partition(topic, partition).ok_or(tracker::Error::NotAssigned)?;
         (self.revoked_for, self.lost_for) = (Reason::Requested, Reason::RevocationExpired);
         tracker.revoke([(topic, partition)], deadline);
+        self.slow_hand_over.start(deadline);
         Ok(())
     }
 
@@ -187,7 +186,7 @@ impl<S: Storage> Rebalancer<S> {
     pub fn poll_timeout(&self) -> Option<Duration> {
         match self.source {
             Source::Application { close_deadline: Some(deadline) } => Some(deadline),
-            _ => [self.ask_again_at, self.slow_hand_over_at].into_iter().flatten().min(),
+            _ => [self.ask_again_at, self.slow_hand_over.poll_timeout()].into_iter().flatten().min(),
         }
     }
 
@@ -223,10 +222,13 @@ impl<S: Storage> Rebalancer<S> {
                 return Ok(Some(Step::SlowHandOver));
             }
         }
+        if self.slow_hand_over.poll_due(now) && blocking_record(tracker).is_some() {
+            return Ok(Some(Step::SlowHandOver));
+        }
         let step = match self.source {
             Source::Group { .. } => self.poll_member(now, member, tracker, admit)?,
             Source::Application { close_deadline } => {
-                let is_released = tracker.poll_released(now);
+                let is_released = self.poll_released(now, tracker);
                 let is_closed = close_deadline.is_some_and(|at| is_released || now >= at);
                 is_closed.then_some(Step::Closed)
             }
@@ -322,7 +324,7 @@ impl<S: Storage> Rebalancer<S> {
                     self.take_up_assignment(member, tracker, admit)?
                 }
                 Some(event) => self.handle_member_event(now, event, tracker),
-                None if tracker.poll_released(now) => {
+                None if self.poll_released(now, tracker) => {
                     member.release(now);
                     None
                 }
@@ -337,7 +339,15 @@ impl<S: Storage> Rebalancer<S> {
         {
             return Ok(step);
         }
-        Ok(self.slow_hand_over_at.take_if(|at| now >= *at).map(|_| Step::SlowHandOver))
+        Ok(None)
+    }
+
+    fn poll_released<O: OffsetStorage>(&mut self, now: Duration, tracker: &mut Tracker<O>) -> bool {
+        let is_released = tracker.poll_released(now);
+        if is_released {
+            self.slow_hand_over = SlowHandOver::NONE;
+        }
+        is_released
     }
 
     fn handle_member_event<O: OffsetStorage>(
@@ -355,8 +365,9 @@ impl<S: Storage> Rebalancer<S> {
                     Reason::ProgressDeadline { .. } => tracker.revoke_all(now),
                     _ => {
                         let partitions = partitions.map(|it| (it.topic, it.partition));
-                        tracker.revoke(partitions, drain_until(now, deadline));
-                        self.slow_hand_over_at = Some(now.saturating_add(SLOW_HAND_OVER));
+                        let until = drain_until(now, deadline);
+                        tracker.revoke(partitions, until);
+                        self.slow_hand_over.start(until);
                     }
                 }
                 Some(Step::Revoking(reason))
@@ -412,6 +423,7 @@ impl<S: Storage> Rebalancer<S> {
 
     fn stop<O: OffsetStorage>(&mut self, now: Duration, tracker: &mut Tracker<O>) {
         tracker.lose_all(now);
+        self.slow_hand_over = SlowHandOver::NONE;
         self.pending_close = None;
         match &mut self.source {
             Source::Group { awaits_room } => *awaits_room = false,

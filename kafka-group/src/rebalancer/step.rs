@@ -16,7 +16,7 @@ pub enum Step {
     Revoking(Reason),
     /// Partitions are gone, and it is too late to commit them.
     Lost(Reason),
-    /// Five seconds have passed since a hand-over began. If it is still under way,
+    /// A hand-over has waited for an ack for five seconds, or half of its time if that is less.
     /// [`blocking_record`](super::blocking_record) says what the group is waiting for. It also comes
     /// when a [drain](super::Rebalancer::drain_and_close) runs out of time.
     SlowHandOver,

@@ -93,7 +93,10 @@ impl<S: Storage> Consumer<S> {
             return Err(Error::SubscribedAndAssigned);
         }
         let (cx, deadline) = (&mut self.cx, now.saturating_add(timeout));
-        Ok(cx.rebalancer.unassign(&mut cx.tracker, topic, partition, deadline)?)
+        cx.rebalancer.unassign(&mut cx.tracker, topic, partition, deadline)?;
+        // With little time, the record that is out must be named before the partition goes.
+        self.reconcile(now);
+        Ok(())
     }
 
     /// Stops delivery until [`resume`](Self::resume), whatever rebalances come between. No position

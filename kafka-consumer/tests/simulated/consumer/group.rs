@@ -40,6 +40,27 @@ on_both_storages! {
         assert_eq!(rig.events, ["assigned t-0", "revoked t-0", waits]);
     }
 
+    fn a_hand_over_with_little_time_names_the_record_before_it_gives_up<S>() {
+        let mut member = Rig::<S>::subscribed(GROUP.with_max_poll_interval(secs(4)), 1);
+        member.append(0, 3);
+        member.take(2);
+        member.client.detach();
+        member.client.unsubscribe(member.now);
+        let by_hand = [0, 2].map(|seconds| {
+            let mut rig = Rig::<S>::assigned(ALONE, 1);
+            rig.append(0, 3);
+            rig.take(2);
+            rig.client.detach();
+            rig.client.unassign(rig.now, "t", 0, secs(seconds)).unwrap();
+            rig
+        });
+        for mut rig in by_hand.into_iter().chain([member]) {
+            assert_eq!(rig.offsets(), []);
+            assert!(rig.client.partitions().is_empty());
+            rig.heard("t-0: a rebalance or close waits for the ack of the record at offset 1");
+        }
+    }
+
     fn a_coordinator_that_moves_costs_one_lookup_and_no_partition<S>() {
         let mut rig = Rig::<S>::subscribed(GROUP, 1);
         rig.append(0, 2);
