@@ -40,6 +40,8 @@ pub(crate) enum Subject<T> {
     Group,
     /// All partitions' commits, which go to the coordinator together.
     Commits,
+    /// That of all partitions, which share the limit on work in flight.
+    Delivery,
     Broker(T, u16),
     Topic(T),
     Partition(T, i32),
@@ -96,11 +98,11 @@ pub enum ProblemKind {
         /// The oldest record that the application has not finished.
         offset: i64,
     },
-    /// A partition, a subscribed topic, a commit or the member has wanted something for
+    /// A partition, a subscribed topic, a commit, delivery or the member has wanted something for
     /// `request.timeout.ms`, whatever the cause. It comes again each time that its age has doubled.
     ///
-    /// It needs attention unless the member's join is rightly parked, or another problem that needs
-    /// attention tells of the same trouble.
+    /// It needs attention unless the member's join is rightly parked, the wait is for the
+    /// application's acks, or another problem that needs attention tells of the same trouble.
     Waiting(Wait),
     /// A wait that was reported is over. That of a partition also ends, with no such report, when
     /// the partition is revoked or lost.
@@ -138,7 +140,7 @@ impl<T: Deref<Target = str>> Problem<T> {
     pub fn topic(&self) -> Option<&str> {
         match &self.subject {
             Subject::Topic(topic) | Subject::Partition(topic, _) => Some(topic),
-            Subject::Group | Subject::Commits | Subject::Broker(..) => None,
+            Subject::Group | Subject::Commits | Subject::Delivery | Subject::Broker(..) => None,
         }
     }
 
@@ -168,6 +170,7 @@ impl<T: Deref<Target = str>> Problem<T> {
         let subject = match &self.subject {
             Subject::Group => Subject::Group,
             Subject::Commits => Subject::Commits,
+            Subject::Delivery => Subject::Delivery,
             Subject::Broker(host, port) => Subject::Broker(convert(host), *port),
             Subject::Topic(topic) => Subject::Topic(convert(topic)),
             Subject::Partition(topic, partition) => Subject::Partition(convert(topic), *partition),
@@ -184,6 +187,7 @@ impl<T: Deref<Target = str>> fmt::Display for Problem<T> {
                 _ => Ok(()),
             },
             Subject::Commits => f.write_str("a commit "),
+            Subject::Delivery => f.write_str("delivery "),
             Subject::Broker(host, port) => write!(f, "broker {}:{port}: ", host.escape_debug()),
             Subject::Topic(topic) => write!(f, "topic {}: ", topic.escape_debug()),
             Subject::Partition(topic, index) => write!(f, "{}-{index}: ", topic.escape_debug()),

@@ -6,7 +6,7 @@ use kafka_cluster::Disconnect;
 use kafka_offsets::tracker;
 use kafka_wire::{ApiKey, ErrorCode};
 
-/// Something that a partition, a topic or the member has wanted for `request.timeout.ms`.
+/// Something that a partition, a topic, delivery or the member has wanted for `request.timeout.ms`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Wait {
@@ -37,6 +37,11 @@ pub enum Awaited {
     OtherMembers,
     /// The end of the session that holds the member's `group.instance.id`.
     InstanceId,
+    /// The application's acks, since the partition has as many unfinished records as it may.
+    PartitionAcks,
+    /// The application's acks, since `max.in.flight.records` or `max.in.flight.bytes` holds all
+    /// partitions back.
+    Acks,
 }
 
 /// What came of the last attempt to get what is waited for.
@@ -70,6 +75,10 @@ impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "has waited {} s for {}", self.waited.as_secs(), self.awaited)?;
         match (self.from, self.awaited) {
+            (_, Awaited::PartitionAcks) => return f.write_str("; it is at max.unfinished.records"),
+            (_, Awaited::Acks) => {
+                return f.write_str("; it is at max.in.flight.records or max.in.flight.bytes");
+            }
             (Some(node), Awaited::Answer(_)) => write!(f, " from broker {node}"),
             (Some(node), _) => write!(f, ", asking broker {node}"),
             (None, Awaited::Answer(ApiKey::OFFSET_COMMIT | ApiKey::OFFSET_FETCH)) => {
@@ -96,6 +105,7 @@ impl fmt::Display for Awaited {
             Self::LeaderConfirmed => f.write_str("other brokers to confirm its leader"),
             Self::OtherMembers => f.write_str("the other members to join"),
             Self::InstanceId => f.write_str("its group.instance.id to be free"),
+            Self::PartitionAcks | Self::Acks => f.write_str("the application's acks"),
         }
     }
 }

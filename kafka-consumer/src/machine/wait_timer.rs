@@ -25,6 +25,8 @@ pub(super) struct Finding {
     pub is_paused: bool,
     /// It needs nobody, or another report tells of the same trouble.
     pub is_event_only: bool,
+    /// For a wait for acks: a number that changes when a record is delivered.
+    pub delivered: Option<u32>,
 }
 
 /// Times one wait. It runs on while what is awaited changes, as between a leader that refuses and
@@ -36,6 +38,8 @@ pub(super) struct WaitTimer {
     reported: Option<(Awaited, Option<i32>)>,
     has_ended: bool,
     includes_leader_check: bool,
+    /// That of the last finding.
+    delivered: Option<u32>,
 }
 
 impl WaitTimer {
@@ -44,15 +48,17 @@ impl WaitTimer {
         reported: None,
         has_ended: false,
         includes_leader_check: false,
+        delivered: None,
     };
 
     pub fn is_stopped(&self) -> bool {
         !self.timer.is_running()
     }
 
-    /// What was wanted has come, so whatever the next check finds is a new wait.
+    /// What was wanted has come, so whatever the next check finds is a new wait. No reply ends a wait
+    /// for acks.
     pub fn note_progress(&mut self) {
-        self.has_ended = true;
+        self.has_ended |= self.delivered.is_none();
     }
 
     /// Takes what a check has found, and makes the report that is due. One for which there is no room
@@ -64,14 +70,13 @@ impl WaitTimer {
         subject: Subject<&str>,
         finding: Option<Finding>,
     ) -> bool {
-        self.has_ended |= finding.is_none();
+        self.has_ended |= finding.is_none_or(|it| it.delivered != self.delivered);
         if self.has_ended && !self.report_end(reports, subject) {
             return false;
         }
-        let Some(Finding { awaited, from, last_answer, limit, is_paused, is_event_only }) = finding
-        else {
-            return false;
-        };
+        let Some(finding) = finding else { return false };
+        let Finding { awaited, from, last_answer, limit, is_paused, is_event_only, .. } = finding;
+        self.delivered = finding.delivered;
         self.includes_leader_check |= awaited == Awaited::LeaderConfirmed;
         if is_paused {
             self.timer.pause(now);

@@ -1,5 +1,5 @@
-//! What the member, the commits or a partition waits for, from whom, and what came of asking. It
-//! changes nothing.
+//! What the member, the commits, delivery or a partition waits for, from whom, and what came of
+//! asking. It changes nothing.
 
 use core::time::Duration;
 
@@ -54,9 +54,22 @@ impl<S: Storage> Diagnosis<'_, S> {
         Some(finding)
     }
 
+    pub fn of_delivery(&self) -> Option<Finding> {
+        let views = self.cx.tracker.partitions().iter();
+        if !self.cx.tracker.is_at_limit() || !views.clone().any(|it| has_more_to_deliver(&it)) {
+            return None;
+        }
+        let delivered = views.filter_map(|it| it.delivered()).map(|it| it.offset());
+        Some(self.wait_for_acks(Awaited::Acks, delivered.fold(0, i64::wrapping_add)))
+    }
+
     pub fn of_partition(&self, table: &FetchTable<S>, view: &PartitionView<'_>) -> Option<Finding> {
         if view.is_paused() {
             return None;
+        }
+        let tracker = &self.cx.tracker;
+        if has_more_to_deliver(view) && tracker.room(view.reading()) == 0 && !tracker.is_at_limit() {
+            return Some(self.wait_for_acks(Awaited::PartitionAcks, view.delivered()?.offset()));
         }
         let finding = match view.waits_for() {
             None => self.wait_for_records(table, view)?,
@@ -88,6 +101,19 @@ impl<S: Storage> Diagnosis<'_, S> {
         // Its request may wait behind a parked fetch, and then be parked itself.
         let limit = finding.limit.max(self.cx.settings.tuning.fetch_max_wait.saturating_mul(3));
         Some(Finding { limit, is_event_only: finding.is_event_only || is_reported, ..finding })
+    }
+
+    /// A slow handler is the application's own affair, and must not make its `recv` fail.
+    fn wait_for_acks(&self, awaited: Awaited, delivered: i64) -> Finding {
+        Finding {
+            awaited,
+            from: None,
+            last_answer: LastAnswer::None,
+            limit: self.cx.reports.limit(),
+            is_paused: false,
+            is_event_only: true,
+            delivered: Some(delivered as u32),
+        }
     }
 
     fn wait_for_need(&self, need: member::Need, error: Option<i16>) -> Finding {
@@ -191,6 +217,7 @@ impl<S: Storage> Diagnosis<'_, S> {
             limit: self.cx.reports.limit(),
             is_paused: self.cx.cluster.is_slowed(self.now, route),
             is_event_only: self.cx.cluster.is_trouble_timed(route),
+            delivered: None,
         }
     }
 
@@ -202,6 +229,13 @@ impl<S: Storage> Diagnosis<'_, S> {
     fn is_recent(&self, then: Option<Duration>) -> bool {
         then.is_some_and(|then| self.now.saturating_sub(then) < self.cx.reports.limit())
     }
+}
+
+/// Whether the log has more, and only a limit on unfinished work could keep it from the application.
+fn has_more_to_deliver(view: &PartitionView<'_>) -> bool {
+    view.fetchable().is_some()
+        && !view.is_committing_start()
+        && view.delivered().is_some_and(|it| Some(it.offset()) < view.log_end())
 }
 
 fn api_key(api: Api) -> ApiKey {

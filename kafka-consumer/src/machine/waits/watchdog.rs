@@ -25,6 +25,7 @@ pub(in crate::machine) struct Watchdog {
     check_at: Option<Duration>,
     member: WaitTimer,
     commits: WaitTimer,
+    delivery: WaitTimer,
     /// These three change when there is progress.
     last_heartbeat: Option<Duration>,
     rebalances: u64,
@@ -38,6 +39,7 @@ impl Watchdog {
         check_at: None,
         member: WaitTimer::STOPPED,
         commits: WaitTimer::STOPPED,
+        delivery: WaitTimer::STOPPED,
         last_heartbeat: None,
         rebalances: 0,
         answered_commits: 0,
@@ -83,7 +85,9 @@ impl Watchdog {
         let diagnosis = Diagnosis { now, cx, coordinator, metadata, parked_at };
         let (of_member, of_topic, of_commits) =
             (diagnosis.of_member(), diagnosis.of_left_out_topic(), diagnosis.of_commits());
+        let of_delivery = diagnosis.of_delivery();
         let reports = &mut cx.reports;
+        self.delivery.see(now, reports, Subject::Delivery, of_delivery);
         let mut has_alerted = self.member.see(now, reports, Subject::Group, of_member);
         has_alerted |= metadata.left_out.see(now, reports, quiet(of_topic, has_alerted));
         has_alerted |=

@@ -12,6 +12,7 @@ macro_rules! on_both_storages {
 }
 
 mod back_pressure;
+mod ack_waits;
 mod by_hand;
 mod closing;
 mod defaults;

@@ -121,6 +121,11 @@ impl Application {
             ProblemKind::Waiting(wait) if wait.awaited == Awaited::InstanceId => {
                 ("a long wait", cx.setup.is_static.then_some(Attention::Never))
             }
+            ProblemKind::Waiting(wait)
+                if matches!(wait.awaited, Awaited::Acks | Awaited::PartitionAcks) =>
+            {
+                ("delivery waits for acks", Some(Attention::Never))
+            }
             ProblemKind::Waiting(_) => {
                 // A commit waits for a topic that is missing, whichever that is.
                 let any_missing = since(&|it| matches!(it, Trouble::MissingTopic(_)));

@@ -106,6 +106,8 @@ impl Application {
             (None, None) if wait.awaited == Awaited::Answer(ApiKey::OFFSET_COMMIT) => {
                 &mut self.waits.commits
             }
+            // The rules on waits are for those that the cluster causes.
+            (None, None) if wait.awaited == Awaited::Acks => return Ok(()),
             (None, None) => &mut self.waits.member,
         };
         if matches!(problem.kind(), ProblemKind::Waiting(_)) {
