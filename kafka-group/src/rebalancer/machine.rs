@@ -186,7 +186,9 @@ impl<S: Storage> Rebalancer<S> {
     pub fn poll_timeout(&self) -> Option<Duration> {
         match self.source {
             Source::Application { close_deadline: Some(deadline) } => Some(deadline),
-            _ => [self.ask_again_at, self.slow_hand_over.poll_timeout()].into_iter().flatten().min(),
+            _ => {
+                [self.ask_again_at, self.slow_hand_over.poll_timeout()].into_iter().flatten().min()
+            }
         }
     }
 

@@ -46,7 +46,8 @@ impl SlowHandOver {
     /// partition up and the record can no longer be named.
     pub fn poll_due(&mut self, now: Duration) -> bool {
         if let Some(deadline) = self.begun.take() {
-            let at = now.saturating_add(Self::LONGEST_SILENCE.min(deadline.saturating_sub(now) / 2));
+            let at =
+                now.saturating_add(Self::LONGEST_SILENCE.min(deadline.saturating_sub(now) / 2));
             self.report_at = Some(self.report_at.map_or(at, |it| it.min(at)));
         }
         self.report_at.take_if(|at| now >= *at).is_some()

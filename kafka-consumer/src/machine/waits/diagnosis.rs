@@ -68,7 +68,8 @@ impl<S: Storage> Diagnosis<'_, S> {
             return None;
         }
         let tracker = &self.cx.tracker;
-        if has_more_to_deliver(view) && tracker.room(view.reading()) == 0 && !tracker.is_at_limit() {
+        if has_more_to_deliver(view) && tracker.room(view.reading()) == 0 && !tracker.is_at_limit()
+        {
             return Some(self.wait_for_acks(Awaited::PartitionAcks, view.delivered()?.offset()));
         }
         let finding = match view.waits_for() {

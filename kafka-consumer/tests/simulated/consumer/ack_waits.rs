@@ -34,7 +34,8 @@ fn the_limit_is_named_though_fetches_go_on_and_an_ack_ends_the_wait() {
             rig.append(0, 1);
             assert_eq!(rig.offsets(), []);
         }
-        let wait = format!("{subject} has waited 30 s for the application's acks; it is at {setting}");
+        let wait =
+            format!("{subject} has waited 30 s for the application's acks; it is at {setting}");
         assert_eq!(rig.events, [wait]);
         rig.client.ack(rig.now, receipt);
         assert_eq!(rig.offsets(), [1]);

@@ -11,8 +11,8 @@ macro_rules! on_both_storages {
     )*};
 }
 
-mod back_pressure;
 mod ack_waits;
+mod back_pressure;
 mod by_hand;
 mod closing;
 mod defaults;

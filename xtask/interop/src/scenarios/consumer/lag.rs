@@ -78,7 +78,10 @@ fn await_lag(consumers: &[Handle], lag: u64) -> Result<()> {
             Ok(Some(consumer.statistics()).filter(|it| it.lag == lag))
         });
         let seen = seen.with_context(|| format!("{:?}", consumer.statistics()))?;
-        println!("lag {lag}, {:?} old; the last fetch was {:?} ago", seen.lag_age, seen.since_fetch);
+        println!(
+            "lag {lag}, {:?} old; the last fetch was {:?} ago",
+            seen.lag_age, seen.since_fetch
+        );
         let partition = &consumer.partitions()[0];
         ensure!(partition.lag == Some(lag) && partition.lag_age.is_some(), "{partition:?}");
         ensure!(partition.held_up_by.is_none(), "{partition:?}");
