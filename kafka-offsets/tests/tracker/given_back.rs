@@ -15,6 +15,7 @@ stories!(
     it_waits_for_a_resume,
     a_hand_over_leaves_it_to_the_next_owner,
     a_seek_or_a_loss_drops_it,
+    after_a_loss_the_ack_of_its_batch_does_not_make_late_work_of_it,
 );
 
 const SOON: Duration = Duration::from_secs(2);
@@ -88,6 +89,17 @@ fn a_seek_or_a_loss_drops_it<S: Storage>() {
         assert_eq!((rig.is_current(out), again(&mut rig, SOON)), (false, None));
         assert_eq!(rig.next(0), Some(0));
     }
+}
+
+fn after_a_loss_the_ack_of_its_batch_does_not_make_late_work_of_it<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..4);
+    rig.lose(0);
+    assert_eq!(rig.give_back(out[2], SOON), Ok(false));
+    assert_eq!(rig.ack_run(out[3].and_earlier()), Acked::Late);
+    rig.events();
+    rig.assign_from(0, 0);
+    assert_eq!((rig.next(0), again(&mut rig, SOON)), (Some(2), None));
 }
 
 #[test]

@@ -17,7 +17,8 @@ impl<S: Storage> Tracker<S> {
     /// The record stays unfinished, so no commit passes it, and this receipt no longer acks it. A
     /// hand-over does not wait for it: the next owner then starts with it.
     ///
-    /// Says whether it was [unfinished](Self::is_unfinished). If not, nothing changes.
+    /// Says whether it was [unfinished](Self::is_unfinished). If not, it does not come again. If that
+    /// is because its partition was lost, no later ack makes late work of it.
     pub fn give_back(&mut self, receipt: Receipt, due: Duration) -> Result<bool, Error> {
         let slot = receipt.index();
         let is_unfinished = self.is_unfinished(receipt);
@@ -27,12 +28,15 @@ impl<S: Storage> Tracker<S> {
         }
         // Even in a partition that is gone, asking for more must not make late work of it.
         self.held.take_if(|held| *held == receipt);
+        // Nor must the ack of its batch, or an ack through a later record.
+        if self.is_out(receipt) {
+            let (row, window) = self.table.with_window(slot);
+            row.progress.give_back(window, receipt.offset);
+        }
         if is_unfinished {
             let (offset, attempt) =
                 (receipt.offset, u16::try_from(receipt.attempt() + 1).unwrap_or(u16::MAX));
             self.table.retries_mut(slot).push(Retry { due, offset, attempt });
-            let (row, window) = self.table.with_window(slot);
-            row.progress.give_back(window, offset);
             self.redelivery.add(due);
             self.note_if_drained(slot);
         }
@@ -86,7 +90,13 @@ impl<S: Storage> Tracker<S> {
     /// Whether an ack of this receipt would be [`Processed`](crate::tracker::Acked). It would not
     /// once the record is acked or given back, or its partition is lost or sought.
     pub fn is_unfinished(&self, receipt: Receipt) -> bool {
-        self.is_current(receipt)
+        self.is_current(receipt) && self.is_out(receipt)
+    }
+
+    /// Whether an ack of this receipt would count, if only as late work.
+    fn is_out(&self, receipt: Receipt) -> bool {
+        let row = self.table.rows().get(receipt.index());
+        row.is_some_and(|it| it.progress.receipt_serial() == receipt.serial())
             && self.table.details(receipt.index()).window.is_out(receipt.offset, receipt.attempt())
     }
 }
