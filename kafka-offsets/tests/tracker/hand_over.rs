@@ -18,7 +18,19 @@ stories!(
     a_deleted_topic_does_not_hold_up_a_hand_over,
     a_loss_after_the_revocation_was_heard_fails_its_commit,
     nothing_is_committed_to_a_topic_that_took_the_name_of_ours,
+    a_partition_that_was_never_read_leaves_no_token_to_the_next,
 );
+
+fn a_partition_that_was_never_read_leaves_no_token_to_the_next<S: Storage>() {
+    let mut rig = Rig::<S>::new(in_order());
+    rig.assign("t", 0).unwrap();
+    let former = rig.token(0);
+    rig.lose(0);
+    rig.events();
+    rig.assign("t", 1).unwrap();
+    assert_eq!(rig.token(1).index(), former.index());
+    assert!(rig.partition_at(former).is_none());
+}
 
 fn the_last_commit_is_retried_before_the_release<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);

@@ -53,6 +53,8 @@ impl<'a> PartitionMut<'a> {
     pub fn assign(&mut self, is_paused: bool) {
         let row = &mut *self.row;
         row.ownership.assign();
+        // The slot may have been another partition's, whose token a host still has.
+        row.progress.drop_fetched(self.cx.next_serial());
         row.leader.start_assignment(self.topic.has_id());
         row.commit.forget_answers();
         row.is_paused = is_paused;
