@@ -2,9 +2,9 @@
 //! takes records. The way `bounded` takes `BYTES` as `max.buffered.bytes`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
-use std::{env, io};
+use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::StreamExt;
@@ -21,6 +21,14 @@ const AT_ONCE: u32 = 1000;
 
 /// Of all threads.
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+/// The bytes on the heap, now and at most.
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+fn note_allocation(size: usize) {
+    ALLOCATIONS.fetch_add(1, Ordering::Relaxed);
+    PEAK.fetch_max(LIVE.fetch_add(size, Ordering::Relaxed) + size, Ordering::Relaxed);
+}
 
 struct Counting;
 
@@ -30,16 +38,18 @@ static ALLOCATOR: Counting = Counting;
 // SAFETY: every call goes unchanged to `System`, and the counter itself never allocates.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Ordering::Relaxed);
+        note_allocation(layout.size());
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Ordering::Relaxed);
+        LIVE.fetch_sub(layout.size(), Ordering::Relaxed);
+        note_allocation(size);
         unsafe { System.realloc(pointer, layout, size) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Ordering::Relaxed);
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -86,7 +96,8 @@ fn main() -> Result<()> {
         };
         let answer = match &**way {
             "borrowed" => on_this_thread(&config, topic, |it| borrowed(it, count)),
-            "owned" | "bounded" => on_this_thread(&config, topic, |it| owned(it, count)),
+            "owned" => on_this_thread(&config, topic, |it| owned(it, count)),
+            "bounded" => on_this_thread(&config, topic, |it| bounded(it, count, bytes.parse()?)),
             "batches" => on_this_thread(&config, topic, |it| batches(it, count)),
             "stream" => in_a_task(&config, topic, |it| stream(it, count)),
             "workers" => in_a_task(&config, topic, |it| workers(it, count)),
@@ -154,6 +165,19 @@ fn owned(consumer: &mut blocking::Consumer, count: u64) -> Result<String> {
         consumer.ack(record.receipt());
     }
     stopwatch.context("no record came")?.stop(consumer, sum)
+}
+
+/// It fails if the heap ever holds more than `bound` and the largest record.
+fn bounded(consumer: &mut blocking::Consumer, count: u64, bound: usize) -> Result<String> {
+    let (stopwatch, mut largest) = (Stopwatch::start(), 0);
+    for _ in 0..count {
+        largest = largest.max(consumer.recv()?.value().map_or(0, <[u8]>::len));
+        // The network has time to get ahead.
+        thread::sleep(Duration::from_millis(200));
+    }
+    let peak = PEAK.load(Ordering::Relaxed);
+    ensure!(peak <= bound + largest, "the heap held {peak} bytes");
+    stopwatch.stop(consumer, 0)
 }
 
 fn batches(consumer: &mut blocking::Consumer, count: u64) -> Result<String> {
