@@ -5,14 +5,9 @@
 #![doc = include_str!("../examples/shortest.rs")]
 //! ```
 
-use std::{
-    ops::Deref,
-    task::{Poll, Waker},
-    thread::{self, JoinHandle},
-    time::{Duration, Instant},
-};
+use std::{ops::Deref, sync::Arc, task::Poll, thread::JoinHandle, time::Duration};
 
-use kafka_cluster::network::thread_waker;
+use kafka_cluster::network::Host;
 use kafka_offsets::tracker::CommitId;
 
 use crate::{
@@ -40,6 +35,12 @@ impl Consumer {
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
         let (handle, network) = network::start(config, ())?;
         Ok(Self { handle, inbox: Inbox::new(), network: Some(network) })
+    }
+
+    /// Makes a consumer whose bytes `host` moves, on the host's clock. It has no thread of its own.
+    /// Tests get such a consumer from `kafka-sim`.
+    pub fn with_host(config: &Config<'_>, host: Arc<dyn Host>) -> Result<Self, Error> {
+        Ok(Self { handle: network::start_on(config, host)?, inbox: Inbox::new(), network: None })
     }
 
     /// A handle for other threads, or for use while a record is held.
@@ -80,7 +81,10 @@ impl Consumer {
     /// goes on in the next call. An error means that the consumer has stopped.
     pub fn poll_batch(&mut self, limit: BatchLimit) -> Result<Event<'static>, Error> {
         let (shared, inbox) = (&self.handle.shared, &mut self.inbox);
-        block_on(|waker| inbox.poll_event(shared, Wanted::Batch(limit), waker))?.into_event()
+        shared
+            .clock
+            .block_on(|waker| inbox.poll_event(shared, Wanted::Batch(limit), waker))?
+            .into_event()
     }
 
     /// Gives a partition's records an iterator of their own, for another thread. Call it on
@@ -157,32 +161,29 @@ impl Consumer {
     }
 
     fn wait_for_records(&mut self, wanted: Wanted) -> Result<Found, Error> {
-        block_on(|waker| self.inbox.poll_records(&self.handle.shared, wanted, waker))
+        let shared = &self.handle.shared;
+        shared.clock.block_on(|waker| self.inbox.poll_records(shared, wanted, waker))
     }
 
     fn wait_for_event(&mut self, timeout: Duration) -> Result<Poll<Found>, Error> {
-        let (shared, waker, mut start) = (&self.handle.shared, thread_waker(), None);
+        let (shared, clock) = (&self.handle.shared, &self.handle.shared.clock);
+        let (waker, mut start) = (clock.thread_waker(), None);
         loop {
             let found = self.inbox.poll_event(shared, Wanted::BORROWED, &waker)?;
             if found.is_ready() {
                 return Ok(found);
             }
-            let left = timeout.saturating_sub(start.get_or_insert_with(Instant::now).elapsed());
+            let now = clock.now();
+            let left = timeout.saturating_sub(now.saturating_sub(*start.get_or_insert(now)));
             if left.is_zero() {
                 shared.lock().0.waiting.application = None;
+                if timeout.is_zero() {
+                    // A host may run only while its caller is parked.
+                    clock.park(timeout);
+                }
                 return Ok(found);
             }
-            thread::park_timeout(left);
-        }
-    }
-}
-
-fn block_on<T>(mut poll: impl FnMut(&Waker) -> Poll<T>) -> T {
-    let waker = thread_waker();
-    loop {
-        match poll(&waker) {
-            Poll::Ready(outcome) => return outcome,
-            Poll::Pending => thread::park(),
+            clock.park(left);
         }
     }
 }
@@ -199,7 +200,7 @@ impl Iterator for PartitionRecords {
 
     #[inline]
     fn next(&mut self) -> Option<OwnedRecord> {
-        self.0.next().or_else(|| block_on(|waker| self.0.poll(waker)))
+        self.0.next().or_else(|| self.0.block())
     }
 }
 

@@ -20,12 +20,14 @@ use std::{
     io,
     ops::Deref,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, Waker, ready},
     thread::JoinHandle,
     time::Duration,
 };
 
 use futures_core::Stream;
+use kafka_cluster::network::Host;
 use kafka_offsets::tracker::CommitId;
 use tokio::{runtime, sync::oneshot, task::coop};
 
@@ -80,6 +82,16 @@ impl Consumer {
             drop(guard);
         });
         Ok(Self { handle, inbox: Inbox::new(), has_stream_ended: false })
+    }
+
+    /// Makes a consumer whose bytes `host` moves, on the host's clock. It has no thread of its own.
+    /// Tests get such a consumer from `kafka-sim`.
+    pub fn with_host(config: &Config<'_>, host: Arc<dyn Host>) -> Result<Self, Error> {
+        Ok(Self {
+            handle: network::start_on(config, host)?,
+            inbox: Inbox::new(),
+            has_stream_ended: false,
+        })
     }
 
     /// A handle for other tasks and threads, or for use while a record is held.

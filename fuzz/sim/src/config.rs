@@ -20,6 +20,7 @@ pub struct Config<'a> {
     pub(crate) auto_create_topics: bool,
     pub(crate) max_versions: &'a [(ApiKey, i16)],
     pub(crate) wall_clock: i64,
+    pub(crate) time_limit: Duration,
 }
 
 impl Default for Config<'_> {
@@ -45,6 +46,7 @@ impl<'a> Config<'a> {
             auto_create_topics: false,
             max_versions: &[],
             wall_clock: 1_700_000_000_000,
+            time_limit: Duration::from_hours(1),
         }
     }
 
@@ -123,6 +125,13 @@ impl<'a> Config<'a> {
     /// The wall clock when `now` is zero, in milliseconds since 1970 (a moment in 2023).
     pub const fn with_wall_clock(mut self, unix_ms: i64) -> Self {
         self.wall_clock = unix_ms;
+        self
+    }
+
+    /// When a `Simulation` stops its consumers, so that a test which waits in vain fails and does not
+    /// hang. The default is an hour of virtual time.
+    pub const fn with_time_limit(mut self, limit: Duration) -> Self {
+        self.time_limit = limit;
         self
     }
 }

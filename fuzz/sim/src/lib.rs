@@ -3,8 +3,11 @@
 //!
 //! A [`Cluster`] does no I/O and reads no clock. Give it the bytes that a client sends, and take
 //! the bytes that it answers. The same seed and the same calls give the same bytes. A [`Broker`]
-//! serves one over TCP on loopback, a [`Client`] runs a consumer on one, and the [`simulator`] runs
-//! whole groups of them under faults.
+//! serves one over TCP on loopback, a [`Client`] runs the consumer's machine on one, and the
+//! [`simulator`] runs whole groups of them under faults.
+//!
+//! To test a service, use `blocking::Simulation` or `tokio::Simulation`, with the feature of that
+//! name. They run the real drivers on a virtual clock.
 //!
 //! ```
 //! use std::time::Duration;
@@ -33,6 +36,8 @@
 
 mod api;
 mod batch;
+#[cfg(feature = "blocking")]
+pub mod blocking;
 mod broker;
 mod client;
 mod cluster;
@@ -46,7 +51,11 @@ mod log;
 mod node;
 mod session;
 pub mod simulator;
+#[cfg(feature = "tokio")]
+pub mod tokio;
 mod topics;
+#[cfg(feature = "blocking")]
+mod virtual_time;
 
 pub use broker::Broker;
 pub use client::Client;
@@ -58,6 +67,8 @@ pub use faults::BadAnswer;
 pub use groups::{GroupSummary, Writes};
 pub use host::Delivery;
 pub use log::Log;
+#[cfg(feature = "blocking")]
+pub use virtual_time::Process;
 
 /// This crate can see all the others, so the manual's code samples are compiled here.
 #[cfg(doctest)]

@@ -139,7 +139,8 @@ impl Received {
     /// Notes the length of the first frame, and gives the frame if it is whole.
     pub fn expect(&mut self, len: Option<usize>) -> Option<Frame<'_>> {
         self.expected = len;
-        len.filter(|&len| len <= self.filled).map(|len| Frame { received: self, len })
+        len.filter(|&len| len <= self.filled)
+            .map(|len| Frame(Place::Received { received: self, len }))
     }
 
     /// Drops the first frame.
@@ -162,16 +163,31 @@ impl Received {
     }
 }
 
-/// One whole frame, with its length prefix, in its connection's buffer.
-pub struct Frame<'a> {
-    received: &'a mut Received,
-    len: usize,
+/// One whole frame, with its length prefix. A [`Host`](super::Host) makes one from [`Bytes`].
+pub struct Frame<'a>(Place<'a>);
+
+enum Place<'a> {
+    /// At the start of its connection's buffer.
+    Received {
+        received: &'a mut Received,
+        len: usize,
+    },
+    Alone(Bytes),
 }
 
 impl Frame<'_> {
     /// Takes the frame along. A long one is not copied, and its buffer is used again once the last clone is dropped.
     pub fn keep(mut self) -> Bytes {
-        self.received.keep(mem::take(&mut self.len))
+        match &mut self.0 {
+            Place::Received { received, len } => received.keep(mem::take(len)),
+            Place::Alone(bytes) => mem::take(bytes),
+        }
+    }
+}
+
+impl From<Bytes> for Frame<'_> {
+    fn from(bytes: Bytes) -> Self {
+        Self(Place::Alone(bytes))
     }
 }
 
@@ -179,14 +195,17 @@ impl Deref for Frame<'_> {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.received.bytes()[..self.len]
+        match &self.0 {
+            Place::Received { received, len } => &received.bytes()[..*len],
+            Place::Alone(bytes) => bytes,
+        }
     }
 }
 
 impl Drop for Frame<'_> {
     fn drop(&mut self) {
-        if self.len > 0 {
-            self.received.discard(self.len);
+        if let Place::Received { received, len: len @ 1.. } = &mut self.0 {
+            received.discard(*len);
         }
     }
 }
@@ -194,6 +213,6 @@ impl Drop for Frame<'_> {
 /// The bytes may hold credentials or megabytes of records.
 impl fmt::Debug for Frame<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Frame").field("len", &self.len).finish_non_exhaustive()
+        f.debug_struct("Frame").field("len", &self.len()).finish_non_exhaustive()
     }
 }

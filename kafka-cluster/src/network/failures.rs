@@ -16,7 +16,12 @@ pub struct Failure<'a> {
     pub(super) error: &'a io::Error,
 }
 
-impl Failure<'_> {
+impl<'a> Failure<'a> {
+    /// A failure of the connection to this address.
+    pub const fn new(host: &'a str, port: u16, error: &'a io::Error) -> Self {
+        Self { host, port, error }
+    }
+
     /// The cause, as a machine knows it.
     pub fn cause(&self) -> Disconnect {
         self.error.into()

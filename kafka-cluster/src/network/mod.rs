@@ -9,10 +9,13 @@
 //! After each command that may give the machine something to send, it calls [`Notifier::notify`].
 //! A caller that waits leaves a [`Waker`](std::task::Waker) with the machine, which gives it back
 //! in [`Machine::collect_wakers`].
+//!
+//! A [`Host`] runs the same machine without the thread and its sockets, on a clock of its own.
 
 mod buffer;
 mod channel;
 mod failures;
+mod host;
 mod machine;
 mod poller;
 mod resolver;
@@ -32,6 +35,7 @@ use std::{
 pub use self::{
     buffer::Frame,
     failures::{Failure, Failures},
+    host::{Host, HostedMachine},
     machine::{Machine, Shared},
     system::{Clock, seed},
     wake::{Notifier, thread_waker},

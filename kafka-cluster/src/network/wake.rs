@@ -8,17 +8,35 @@ use std::{
 
 /// Wakes a network from any thread.
 #[derive(Debug, Clone)]
-pub struct Notifier(Arc<mio::Waker>);
+pub struct Notifier(Waker);
 
 impl Notifier {
     pub(super) fn new(waker: mio::Waker) -> Self {
-        Self(Arc::new(waker))
+        struct WakePoller(mio::Waker);
+
+        impl Wake for WakePoller {
+            fn wake(self: Arc<Self>) {
+                self.wake_by_ref();
+            }
+
+            fn wake_by_ref(self: &Arc<Self>) {
+                // A failed wake means a full counter, and then the network is awake already.
+                _ = self.0.wake();
+            }
+        }
+
+        Self(Arc::new(WakePoller(waker)).into())
     }
 
     /// Has the network poll its machine.
     pub fn notify(&self) {
-        // A failed wake means a full counter, and then the network is awake already.
-        _ = self.0.wake();
+        self.0.wake_by_ref();
+    }
+}
+
+impl From<Waker> for Notifier {
+    fn from(waker: Waker) -> Self {
+        Self(waker)
     }
 }
 

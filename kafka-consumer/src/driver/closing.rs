@@ -1,10 +1,10 @@
 //! Closing a driver's consumer, and what the close returns.
 
-use std::{boxed::Box, thread::JoinHandle, time::Duration};
+use std::{boxed::Box, task::Poll, thread::JoinHandle, time::Duration};
 
 use kafka_group::member::CloseMode;
 
-use super::{CommitReport, Error, Event, Handle, Problem};
+use super::{CommitReport, Error, Event, Handle, Problem, shared::NetworkState};
 
 /// A close that someone waits for. Its outcome is that of its last commit.
 pub(crate) struct Closing {
@@ -36,11 +36,21 @@ impl Closing {
         handle.start_close(CloseMode::Default, Self::DROP_TIMEOUT);
     }
 
-    /// Closes, and waits for the network's thread to end.
+    /// Closes, and waits for the network to end, which is a thread unless a host runs it.
     pub fn finish_on_drop(handle: &Handle, network: Option<JoinHandle<()>>) {
         Self::start_on_drop(handle);
-        // A panic there has been printed already.
-        _ = network.map(JoinHandle::join);
+        match network {
+            // A panic there has been printed already.
+            Some(thread) => _ = thread.join(),
+            None => handle.shared.clock.block_on(|waker| {
+                let (mut state, _) = handle.shared.lock();
+                if state.network != NetworkState::Running {
+                    return Poll::Ready(());
+                }
+                state.waiting.add(waker);
+                Poll::Pending
+            }),
+        }
     }
 
     /// Takes the next event, and gives the outcome once there is one.

@@ -6,11 +6,9 @@ use std::{
     future,
     sync::MutexGuard,
     task::{Poll, Waker},
-    thread,
     time::Duration,
 };
 
-use kafka_cluster::network::thread_waker;
 use kafka_offsets::tracker::{CommitId, Position};
 
 use super::{
@@ -69,13 +67,7 @@ impl<'a> AwaitedCommit<'a> {
     }
 
     pub fn block(self) -> Result<CommitReport, Error> {
-        let waker = thread_waker();
-        loop {
-            match self.poll(&waker) {
-                Poll::Ready(outcome) => return outcome,
-                Poll::Pending => thread::park(),
-            }
-        }
+        self.shared.clock.block_on(|waker| self.poll(waker))
     }
 
     pub async fn wait(self) -> Result<CommitReport, Error> {

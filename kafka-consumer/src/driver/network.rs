@@ -9,10 +9,11 @@ use std::{
 };
 
 use bytes::Bytes;
-use kafka_cluster::network::{self, Failure, Frame, Machine, Network};
+use kafka_cluster::network::{self, Failure, Frame, Host, Machine, Network};
 
 use super::{
     Error, Handle,
+    clock::Clock,
     shared::{Shared, State},
 };
 use crate::{Config, Link, Transmit};
@@ -24,7 +25,8 @@ pub(crate) fn start(
 ) -> Result<(Handle, JoinHandle<()>), Error> {
     let network =
         Network::new(&config.cluster)?.with_buffer_limit(config.tuning.max_buffered_bytes as usize);
-    let shared = Arc::new(Shared::new(config, network.notifier())?);
+    let clock = Clock::System(network::Clock::start());
+    let shared = Arc::new(Shared::new(config, network.notifier(), clock, network::seed()?)?);
     #[cfg(feature = "metrics")]
     let until_end = (
         super::metrics::MetricsThread::start(config, Handle { shared: Arc::clone(&shared) })?,
@@ -32,6 +34,14 @@ pub(crate) fn start(
     );
     let thread = network.start("kafka-consumer", Arc::clone(&shared), until_end)?;
     Ok((Handle { shared }, thread))
+}
+
+/// Makes a consumer, and gives it to a host to run.
+pub(crate) fn start_on(config: &Config<'_>, host: Arc<dyn Host>) -> Result<Handle, Error> {
+    let clock = Clock::Host(Arc::clone(&host));
+    let shared = Arc::new(Shared::new(config, host.notifier().into(), clock, host.seed())?);
+    host.start(Arc::clone(&shared) as _);
+    Ok(Handle { shared })
 }
 
 impl network::Shared for Shared {

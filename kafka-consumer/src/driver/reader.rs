@@ -8,7 +8,7 @@ use kafka_wire::records::{self, RecordSpan};
 use super::{
     batch::Batch,
     buffers::BatchBytes,
-    clock::Tick,
+    clock::Moment,
     open_runs::Progress,
     owned::{OwnedRecord, Source},
     record::{Origin, Record},
@@ -44,7 +44,7 @@ pub(super) struct Reader {
     word: u64,
     /// When the run began. It ends with the tick: the process may have been frozen, or the computer
     /// asleep, and then the machine must first see whether the session still holds.
-    started_at: Tick,
+    started_at: Moment,
     origin: Origin,
     place: Place,
     /// The batch, unless it is in `scratch`.
@@ -65,7 +65,7 @@ impl Reader {
             run: None,
             progress: Progress::new(),
             word: 0,
-            started_at: Tick::default(),
+            started_at: Moment::default(),
             origin: Origin::new("", 0),
             place: Place::Source,
             bytes: Bytes::new(),
@@ -99,7 +99,7 @@ impl Reader {
     #[inline(always)]
     fn next(&mut self, form: Form) -> Option<RecordSpan> {
         let run = self.run.as_mut()?;
-        if Tick::now() != self.started_at {
+        if !self.started_at.is_now() {
             return None;
         }
         let bytes: &[u8] = if self.place == Place::Scratch { &self.scratch } else { &self.bytes };
@@ -200,7 +200,7 @@ impl Reader {
         self.is_first_lent = true;
         self.word = state.runs.add(&self.progress, &run);
         (self.run, self.started_at, self.span, self.has_record) =
-            (Some(run), state.tick(), span, true);
+            (Some(run), state.moment(), span, true);
         true
     }
 

@@ -11,13 +11,13 @@ use std::{
     vec::Vec,
 };
 
-use kafka_cluster::network::{self, Clock, Failures, Notifier};
+use kafka_cluster::network::{Failures, Notifier};
 use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 
 use super::{
     CommitReport, Error, Event, Partition, Problem,
     buffers::Buffers,
-    clock::{Tick, wall_clock},
+    clock::{Clock, Moment, Tick},
     memory::Meter,
     open_runs::OpenRuns,
     pending::{CommitCaller, PendingCommit},
@@ -30,7 +30,7 @@ pub(crate) struct Shared {
     state: Mutex<State>,
     /// Tells the network that the machine has moved.
     notifier: Notifier,
-    clock: Clock,
+    pub clock: Clock,
     #[cfg(feature = "admin")]
     pub(super) host_settings: super::admin_settings::HostSettings,
 }
@@ -43,6 +43,7 @@ pub(crate) struct State {
     pub(super) buffers: Buffers,
     pub(super) runs: OpenRuns,
     pub waiting: Waiting,
+    clock: Clock,
     /// The time as it was last read, and the tick just before.
     time: (Tick, Duration),
     /// The machine's revision when the network was last woken, or last looked.
@@ -69,9 +70,14 @@ pub(crate) enum NetworkState {
 }
 
 impl Shared {
-    pub fn new(config: &Config<'_>, notifier: Notifier) -> Result<Self, Error> {
-        let mut machine = Consumer::new(config, network::seed()?)?;
-        machine.set_wall_clock(Duration::ZERO, wall_clock());
+    pub fn new(
+        config: &Config<'_>,
+        notifier: Notifier,
+        clock: Clock,
+        seed: u64,
+    ) -> Result<Self, Error> {
+        let mut machine = Consumer::new(config, seed)?;
+        machine.set_wall_clock(clock.now(), clock.wall());
         let state = State {
             machine,
             buffers: Buffers::new(Meter::new(
@@ -80,6 +86,7 @@ impl Shared {
             )),
             runs: OpenRuns::default(),
             waiting: Waiting::default(),
+            clock: clock.clone(),
             time: Default::default(),
             woken_at: 0,
             must_wake_network: false,
@@ -92,7 +99,7 @@ impl Shared {
         Ok(Self {
             state: Mutex::new(state),
             notifier,
-            clock: Clock::start(),
+            clock,
             #[cfg(feature = "admin")]
             host_settings: super::admin_settings::HostSettings::new(config),
         })
@@ -105,8 +112,7 @@ impl Shared {
     pub fn lock(&self) -> Locked<'_> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.end_runs();
-        // The tick is read first, so that a freeze between the two ends a run.
-        state.time = (Tick::now(), self.clock.now());
+        state.time = self.clock.read();
         let now = state.time.1;
         (state, now)
     }
@@ -116,9 +122,8 @@ impl Shared {
     #[inline]
     pub fn lock_beside_runs(&self) -> Locked<'_> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let tick = Tick::now();
-        if tick != state.time.0 {
-            state.time = (tick, self.clock.now());
+        if Tick::now() != state.time.0 {
+            state.time = self.clock.read();
         }
         let now = state.time.1;
         (state, now)
@@ -187,10 +192,10 @@ impl State {
         self.runs.end_all(&mut self.machine);
     }
 
-    /// The tick in which the time was last read.
+    /// When the time was last read.
     #[inline]
-    pub(super) fn tick(&self) -> Tick {
-        self.time.0
+    pub(super) fn moment(&self) -> Moment {
+        self.clock.moment(self.time)
     }
 
     #[inline]
@@ -201,7 +206,7 @@ impl State {
     /// Asks on behalf of those who wait, since an application that waits for us is not stalled. Adds
     /// the wakers of those who should look.
     pub fn poll_for_application(&mut self, now: Duration, wakers: &mut Vec<Waker>) {
-        self.machine.set_wall_clock(now, wall_clock());
+        self.machine.set_wall_clock(now, self.clock.wall());
         self.buffers.drop_stale(&self.machine);
         self.update_bytes_in_flight();
         if self.sync_commits.iter().any(|waiting| waiting.caller == CommitCaller::Reader) {

@@ -30,6 +30,11 @@ impl SplitReader {
         self.reader.next_owned()
     }
 
+    /// As [`poll`](Self::poll), for a thread.
+    pub fn block(&mut self) -> Option<OwnedRecord> {
+        self.handle.shared.clock.clone().block_on(|waker| self.poll(waker))
+    }
+
     /// The next record, or `None` once the partition has gone.
     pub fn poll(&mut self, waker: &Waker) -> Poll<Option<OwnedRecord>> {
         let (shared, reader) = (&self.handle.shared, &mut self.reader);

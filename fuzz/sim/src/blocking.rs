@@ -1,0 +1,124 @@
+//! The blocking driver on a virtual clock.
+
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::thread::JoinHandle;
+use std::time::Duration;
+use std::{io, panic};
+
+use kafka_consumer::blocking::Consumer;
+use kafka_consumer::driver;
+
+use crate::virtual_time::{Process, ProcessHost, Signal, Threads};
+use crate::{Cluster, Config, Error};
+
+/// A cluster for real [`Consumer`]s, with no sockets and no real waiting.
+///
+/// The thread that makes it and those that it [spawns](Self::spawn) take turns. One runs until it
+/// waits in a consumer, in [`sleep`](Self::sleep) or in [`join`](Thread::join), and the clock moves
+/// when all of them wait. So the same seed gives the same run. Other threads may use the consumers
+/// too, but the clock does not wait for them.
+///
+/// A clone is the same simulation.
+#[derive(Clone, Debug)]
+pub struct Simulation(Arc<Threads>);
+
+impl Simulation {
+    /// A running cluster, at the time zero. Its ids and those of its consumers come from `seed`.
+    pub fn new(config: Config<'_>, seed: u64) -> Result<Self, Error> {
+        Ok(Self(Arc::new(Threads::new(config, seed)?)))
+    }
+
+    /// The nodes' addresses joined by commas, for `bootstrap.servers`.
+    pub fn bootstrap(&self) -> String {
+        self.0.world.bootstrap()
+    }
+
+    /// Makes a consumer, in place of [`Consumer::new`].
+    pub fn consumer(&self, config: &kafka_consumer::Config<'_>) -> Result<Consumer, driver::Error> {
+        Ok(self.consumer_with_process(config)?.0)
+    }
+
+    /// Makes a consumer that the test can freeze or kill.
+    pub fn consumer_with_process(
+        &self,
+        config: &kafka_consumer::Config<'_>,
+    ) -> Result<(Consumer, Process), driver::Error> {
+        let (host, process) = ProcessHost::start(&self.0.world, Some(Arc::clone(&self.0)));
+        Ok((Consumer::with_host(config, host)?, process))
+    }
+
+    /// Lends the cluster with the present time, to read or change. `action` must not wait.
+    pub fn with<T>(&self, action: impl FnOnce(&mut Cluster, Duration) -> T) -> T {
+        self.0.world.with(action)
+    }
+
+    /// The virtual time.
+    pub fn now(&self) -> Duration {
+        self.0.world.now()
+    }
+
+    /// Lets virtual time pass, as a slow handler does. Heartbeats, commits and other threads go on.
+    pub fn sleep(&self, time: Duration) {
+        self.0.sleep(time);
+    }
+
+    /// Runs `work` on a thread that takes turns with the others. It must not wait for them on a
+    /// channel or a lock, since they do not run until it gives up its turn.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<Thread<T>> {
+        let end = Arc::new(Mutex::new(End::Running(None)));
+        let guard = EndGuard(Arc::clone(&end));
+        let handle = self.0.spawn(move || {
+            let _guard = guard;
+            work()
+        })?;
+        Ok(Thread { threads: Arc::clone(&self.0), handle, end })
+    }
+}
+
+/// A thread of a [`Simulation`].
+#[derive(Debug)]
+pub struct Thread<T> {
+    threads: Arc<Threads>,
+    handle: JoinHandle<T>,
+    end: Arc<Mutex<End>>,
+}
+
+#[derive(Debug)]
+enum End {
+    /// With the waker of the thread that joins it.
+    Running(Option<Waker>),
+    Ended,
+}
+
+struct EndGuard(Arc<Mutex<End>>);
+
+impl Drop for EndGuard {
+    fn drop(&mut self) {
+        let mut end = self.0.lock().expect("nothing panics under this lock");
+        if let End::Running(Some(waker)) = std::mem::replace(&mut *end, End::Ended) {
+            waker.wake();
+        }
+    }
+}
+
+impl<T> Thread<T> {
+    /// Lets virtual time pass until the thread has ended, and gives its result.
+    ///
+    /// # Panics
+    ///
+    /// If the thread has panicked.
+    pub fn join(self) -> T {
+        loop {
+            match &mut *self.end.lock().expect("nothing panics under this lock") {
+                End::Running(waker) => *waker = Some(Signal::of_thread().into()),
+                End::Ended => break,
+            }
+            self.threads.park(Duration::MAX);
+        }
+        self.handle.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    }
+}

@@ -1,0 +1,52 @@
+//! Running a driver's machine on another network than the thread, and on that network's clock.
+
+use std::{sync::Arc, task::Waker, thread, time::Duration};
+
+use super::{Machine, Shared, wake};
+
+/// Moves the bytes of one client, and tells it the time, in place of a [`Network`](super::Network).
+/// `kafka-sim` has one that runs the drivers on a virtual clock.
+///
+/// A driver may call [`now`](Self::now) and [`wall_clock`](Self::wall_clock), and wake the
+/// [`notifier`](Self::notifier), while its machine is locked. So those must not wait for the machine.
+pub trait Host: Send + Sync + 'static {
+    /// The time since any fixed moment. It never goes back.
+    fn now(&self) -> Duration;
+
+    /// The time since 1970.
+    fn wall_clock(&self) -> Duration;
+
+    /// The seed of the client's jitter and ids, which must differ from every other client's.
+    fn seed(&self) -> u64;
+
+    /// What the driver wakes when the machine may have something to transmit.
+    fn notifier(&self) -> Waker;
+
+    /// Starts to run the machine, and returns. The host serves it whenever it is notified, bytes have
+    /// come or its timeout is due, and calls [`Machine::handle_end`] last.
+    fn start(&self, machine: Arc<dyn HostedMachine>);
+
+    /// A waker that ends the calling thread's [`park`](Self::park).
+    fn thread_waker(&self) -> Waker {
+        wake::thread_waker()
+    }
+
+    /// Blocks the calling thread until it is woken, or for up to `timeout` on the host's clock. It may
+    /// return early.
+    fn park(&self, timeout: Duration) {
+        thread::park_timeout(timeout);
+    }
+}
+
+/// Any [`Shared`], as a [`Host`] holds it.
+pub trait HostedMachine: Send + Sync {
+    /// Lends the machine under its lock, with the time.
+    fn with(&self, action: &mut dyn FnMut(&mut dyn Machine, Duration));
+}
+
+impl<S: Shared> HostedMachine for S {
+    fn with(&self, action: &mut dyn FnMut(&mut dyn Machine, Duration)) {
+        let (mut machine, now) = self.lock();
+        action(&mut *machine, now);
+    }
+}
