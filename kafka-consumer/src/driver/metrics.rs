@@ -22,8 +22,10 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// A gauge cannot be removed, and 0 would say that all is well.
 const UNKNOWN: f64 = f64::NAN;
 
-/// The name of each counter, and where its total is.
-const COUNTERS: [(&str, fn(&Statistics) -> u64); 8] = [
+/// A counter's name, and where its total is.
+type Counter = (&'static str, fn(&Statistics) -> u64);
+
+const COUNTERS: [Counter; 8] = [
     ("kafka_consumer_records_total", |it| it.records),
     ("kafka_consumer_fetches_total", |it| it.fetches),
     ("kafka_consumer_sent_bytes_total", |it| it.bytes_sent),
@@ -70,7 +72,7 @@ impl Drop for MetricsThread {
     }
 }
 
-/// It keeps no `Gauge` or `Counter`, since the application may install its recorder later.
+/// It keeps no handle of a gauge or a counter, since the application may install its recorder later.
 struct Publisher {
     handle: Handle,
     labels: Vec<Label>,

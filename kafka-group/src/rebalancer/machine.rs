@@ -9,14 +9,12 @@ use core::{fmt, mem};
 use kafka_offsets::Storage as OffsetStorage;
 use kafka_offsets::tracker::{self, Destination, PartitionView, RequestKind, Tracker};
 
+use super::acks::{SlowHandOver, blocking_record, drain_until};
 use super::known::KnownIdentity;
-use super::state::{Loss, PendingClose, SlowHandOver, Source};
+use super::state::{Loss, PendingClose, Source};
 use super::step::{Session, Step};
 use crate::Storage;
 use crate::member::{self, CloseMode, CommitGate, Identity, Member, Reason};
-
-/// The most of a rebalance's time that is kept back from the application for the last commit.
-const COMMIT_RESERVE: Duration = Duration::from_secs(5);
 
 /// A host's look at a partition that is new to the tracker. It can refuse the partition.
 type Admit<'a, E> = &'a mut dyn FnMut(&PartitionView<'_>) -> Result<(), E>;
@@ -444,21 +442,6 @@ impl<S: Storage> fmt::Debug for Rebalancer<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Rebalancer").field("source", &self.source).finish_non_exhaustive()
     }
-}
-
-/// The first partition in a hand-over or a drain that has unfinished records, and the oldest of them.
-pub fn blocking_record<O: OffsetStorage>(tracker: &Tracker<O>) -> Option<(PartitionView<'_>, i64)> {
-    let is_awaited = |view: &PartitionView<'_>| view.is_revoking() || tracker.is_draining();
-    tracker
-        .partitions()
-        .iter()
-        .filter(is_awaited)
-        .find_map(|view| Some((view, view.lowest_unfinished()?)))
-}
-
-/// How long the application may take to ack, if the last commit must end by `deadline`.
-fn drain_until(now: Duration, deadline: Duration) -> Duration {
-    deadline.saturating_sub(COMMIT_RESERVE.min(deadline.saturating_sub(now) / 4))
 }
 
 /// The outer error is the tracker's, and the inner the host's.

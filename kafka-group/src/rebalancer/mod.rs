@@ -97,6 +97,7 @@
 //! # Ok::<(), Box<dyn core::error::Error>>(())
 //! ```
 
+mod acks;
 mod known;
 mod machine;
 mod state;
@@ -104,7 +105,8 @@ mod step;
 #[cfg(feature = "wire")]
 mod wire;
 
-pub use self::machine::{Rebalancer, blocking_record};
+pub use self::acks::blocking_record;
+pub use self::machine::Rebalancer;
 pub use self::step::{Session, Step};
 #[cfg(feature = "wire")]
 pub use self::wire::{handle_offsets_response, requester};

@@ -139,8 +139,8 @@ pub const WAITS: &[Fault] = &[
     Fault {
         name: "a join that is parked is an error",
         file: "kafka-consumer/src/machine/waits/diagnosis.rs",
-        right: "is_event_only: true",
-        wrong: "is_event_only: !PLANTED",
+        right: "awaited,\n            is_event_only: true",
+        wrong: "awaited, is_event_only: !PLANTED",
     },
     Fault {
         name: "a committed offset that is left out is asked for without end",
