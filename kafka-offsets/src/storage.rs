@@ -15,7 +15,7 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `PAUSES` | partitions that are paused or resumed one by one |
 /// | `ACK_BLOCKS` | per partition, stretches of 64 offsets that hold an unfinished record |
 /// | `METADATA_BYTES` | the length of a partition's commit metadata, [stored acks](crate::tracker::Config::with_commit_acks) included |
-/// | `GIVEN_BACK` | per partition, records that were given back and are yet to come again |
+/// | `GIVEN_BACK` | per partition, records that were given back and are yet to come again; and unfinished ones that were given back more than once |
 ///
 /// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
 /// `PARTITIONS`, `LINKS`, and then the rest.

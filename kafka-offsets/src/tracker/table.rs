@@ -13,7 +13,7 @@ use super::{
         Partition,
         commit_metadata::CommitMetadata,
         details::Details,
-        given_back::{Retries, Retry},
+        given_back::{Attempts, Retries, Retry},
         transitions::PartitionMut,
         window::{Block, Window},
     },
@@ -131,6 +131,10 @@ impl<S: Storage> Table<S> {
 
     pub fn retries_mut(&mut self, slot: usize) -> &mut Retries<S::Retries<Retry>> {
         &mut self.details[slot].retries
+    }
+
+    pub fn attempts_mut(&mut self, slot: usize) -> &mut Attempts<S::Retries<(i64, u16)>> {
+        &mut self.details[slot].attempts
     }
 
     /// A partition, for a transition.

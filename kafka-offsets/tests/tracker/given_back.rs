@@ -12,6 +12,8 @@ use crate::rig::{Rig, explicit, in_order};
 stories!(
     it_comes_again_when_due_and_holds_the_commit_back,
     no_earlier_receipt_acks_it,
+    only_the_latest_attempt_acks_it,
+    those_that_are_due_are_counted,
     it_waits_for_a_resume,
     a_hand_over_leaves_it_to_the_next_owner,
     a_seek_or_a_loss_drops_it,
@@ -49,6 +51,29 @@ fn no_earlier_receipt_acks_it<S: Storage>() {
         assert_eq!(rig.processed(0), Some(1));
         again(&mut rig, SOON);
     }
+}
+
+fn only_the_latest_attempt_acks_it<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let mut receipts = vec![rig.take(0, 0..1)[0]];
+    for attempt in 1..5 {
+        assert_eq!(rig.give_back(receipts[attempt - 1], SOON), Ok(true));
+        receipts.push(again(&mut rig, SOON).unwrap());
+        for &old in &receipts[..attempt] {
+            assert_eq!((rig.ack(old), rig.give_back(old, SOON)), (Acked::Stale, Ok(false)));
+        }
+    }
+    assert_eq!((rig.ack(receipts[4]), rig.processed(0)), (Acked::Processed, Some(1)));
+}
+
+fn those_that_are_due_are_counted<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..1)[0];
+    rig.give_back(out, SOON).unwrap();
+    assert_eq!(rig.count_given_back(SOON / 2, 9, &|_| true), 0);
+    assert_eq!(rig.count_given_back(SOON, 9, &|_| true), 1);
+    assert_eq!(rig.count_given_back(SOON, 9, &|_| false), 0);
+    assert_eq!(rig.count_given_back(SOON, 0, &|_| true), 0);
 }
 
 fn it_waits_for_a_resume<S: Storage>() {

@@ -6,7 +6,12 @@ use super::Tracker;
 use crate::{
     Storage,
     storage::List,
-    tracker::{error::Error, partition::given_back::Retry, redelivery, token::Receipt},
+    tracker::{
+        error::Error,
+        partition::{details::Details, given_back::Retry},
+        redelivery,
+        token::{Acked, Receipt},
+    },
 };
 
 impl<S: Storage> Tracker<S> {
@@ -22,7 +27,11 @@ impl<S: Storage> Tracker<S> {
     pub fn give_back(&mut self, receipt: Receipt, due: Duration) -> Result<bool, Error> {
         let slot = receipt.index();
         let is_unfinished = self.is_unfinished(receipt);
-        if is_unfinished && !self.table.details(slot).retries.has_room() {
+        let offset = receipt.offset;
+        let attempt = u16::try_from(receipt.attempt() + 1).unwrap_or(u16::MAX);
+        let has_room =
+            |it: &Details<S>| it.retries.has_room() && it.attempts.has_room_for(offset, attempt);
+        if is_unfinished && !has_room(self.table.details(slot)) {
             let capacity = <S::Retries<Retry>>::CAPACITY;
             return Err(Error::Full { table: "GIVEN_BACK", capacity });
         }
@@ -34,8 +43,7 @@ impl<S: Storage> Tracker<S> {
             row.progress.give_back(window, receipt.offset);
         }
         if is_unfinished {
-            let (offset, attempt) =
-                (receipt.offset, u16::try_from(receipt.attempt() + 1).unwrap_or(u16::MAX));
+            self.table.attempts_mut(slot).set(offset, attempt);
             self.table.retries_mut(slot).push(Retry { due, offset, attempt });
             self.redelivery.add(due);
             self.note_if_drained(slot);
@@ -60,6 +68,25 @@ impl<S: Storage> Tracker<S> {
     /// Whether [`poll_given_back`](Self::poll_given_back) has a record for this partition.
     pub fn has_given_back(&self, now: Duration, index: usize) -> bool {
         !self.is_draining() && redelivery::is_due(now, index, &self.table)
+    }
+
+    /// How many records, up to `most`, [`poll_given_back`](Self::poll_given_back) has for the
+    /// partitions that are wanted. If they are fewer, the tracker's timeout comes when the next is due.
+    pub fn count_given_back(
+        &mut self,
+        now: Duration,
+        most: u32,
+        is_wanted: &dyn Fn(usize) -> bool,
+    ) -> u32 {
+        if self.find_given_back(now, is_wanted).is_none() {
+            return 0;
+        }
+        let (table, redelivery) = (&self.table, &mut self.redelivery);
+        let due = table.slots().filter(|&it| redelivery::is_due(now, it, table) && is_wanted(it));
+        due.fold(0, |count, slot| {
+            let retries = &table.details(slot).retries;
+            count + retries.count_due(now, most - count, &mut |later| redelivery.add(later))
+        })
     }
 
     /// Delivers a record again that was given back and is due, unless its partition is paused or
@@ -93,10 +120,23 @@ impl<S: Storage> Tracker<S> {
         self.is_current(receipt) && self.is_out(receipt)
     }
 
+    /// Acks a later attempt at a record, unless there has been one later still.
+    #[cold]
+    pub(super) fn ack_again(&mut self, receipt: Receipt) -> Acked {
+        if !self.is_out(receipt) {
+            return Acked::Stale;
+        }
+        self.table.attempts_mut(receipt.index()).remove(receipt.offset);
+        self.finish(receipt, |window| window.remove(receipt.offset, receipt.attempt()).into())
+    }
+
     /// Whether an ack of this receipt would count, if only as late work.
     fn is_out(&self, receipt: Receipt) -> bool {
         let row = self.table.rows().get(receipt.index());
-        row.is_some_and(|it| it.progress.receipt_serial() == receipt.serial())
-            && self.table.details(receipt.index()).window.is_out(receipt.offset, receipt.attempt())
+        row.is_some_and(|it| it.progress.receipt_serial() == receipt.serial()) && {
+            let (details, attempt) = (self.table.details(receipt.index()), receipt.attempt());
+            details.window.is_out(receipt.offset, attempt)
+                && (attempt == 0 || attempt == details.attempts.latest(receipt.offset))
+        }
     }
 }

@@ -204,7 +204,10 @@ impl<S: Storage> Tracker<S> {
     /// Marks a record as processed. It always fits, and never fails.
     #[inline]
     pub fn ack(&mut self, receipt: Receipt) -> Acked {
-        self.finish(receipt, |window| window.remove(receipt.offset, receipt.attempt()).into())
+        if receipt.attempt() > 0 {
+            return self.ack_again(receipt);
+        }
+        self.finish(receipt, |window| window.remove(receipt.offset, 0).into())
     }
 
     /// Marks records as processed, but for those that were [given back](Self::give_back). It is
@@ -243,7 +246,7 @@ impl<S: Storage> Tracker<S> {
 
     /// Acks what `remove` takes out of the window of a receipt's partition.
     #[inline]
-    fn finish(
+    pub(super) fn finish(
         &mut self,
         receipt: Receipt,
         remove: impl FnOnce(&mut Window<S::Blocks<Block>>) -> u32,

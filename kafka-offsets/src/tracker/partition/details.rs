@@ -4,7 +4,7 @@
 use super::{
     acks::{self, Acks},
     commit_metadata::CommitMetadata,
-    given_back::{Retries, Retry},
+    given_back::{Attempts, Retries, Retry},
     progress::Progress,
     window::{Block, Window},
 };
@@ -20,6 +20,7 @@ use crate::{
 pub(crate) struct Details<S: Storage> {
     pub window: Window<S::Blocks<Block>>,
     pub retries: Retries<S::Retries<Retry>>,
+    pub attempts: Attempts<S::Retries<(i64, u16)>>,
     pub acks: Acks<S::Metadata>,
     pub metadata: CommitMetadata<S::Metadata>,
     /// The application's text that was stored with the committed offset when we took the partition over.
@@ -30,6 +31,7 @@ impl<S: Storage> Details<S> {
     pub const EMPTY: Self = Self {
         window: Window::EMPTY,
         retries: Retries::EMPTY,
+        attempts: Attempts::EMPTY,
         acks: Acks::NONE,
         metadata: CommitMetadata::EMPTY,
         committed_metadata: None,
@@ -76,6 +78,7 @@ pub(crate) trait AnyDetails {
 impl<S: Storage> AnyDetails for Details<S> {
     fn clear_window(&mut self) {
         self.window.clear();
+        self.attempts.clear();
     }
 
     fn clear_retries(&mut self) {

@@ -36,6 +36,28 @@ impl<L: List<Retry>> Retries<L> {
         }
     }
 
+    /// How many are due, up to `most`. If they are fewer, `note_later` hears when the next is.
+    pub fn count_due(&self, now: Duration, most: u32, note_later: &mut dyn FnMut(Duration)) -> u32 {
+        self.count_from(0, now, most, note_later)
+    }
+
+    /// The recursion is as deep as the heap.
+    fn count_from(
+        &self,
+        at: usize,
+        now: Duration,
+        most: u32,
+        note_later: &mut dyn FnMut(Duration),
+    ) -> u32 {
+        let Some(retry) = self.0.get(at).filter(|_| most > 0) else { return 0 };
+        if retry.due > now {
+            note_later(retry.due);
+            return 0;
+        }
+        let count = 1 + self.count_from(2 * at + 1, now, most - 1, note_later);
+        count + self.count_from(2 * at + 2, now, most - count, note_later)
+    }
+
     /// Takes the one that is due first.
     pub fn pop(&mut self) -> Option<Retry> {
         let (first, last) = (*self.0.first()?, self.0.len() - 1);
@@ -53,5 +75,44 @@ impl<L: List<Retry>> Retries<L> {
 
     pub(super) fn clear(&mut self) {
         self.0.empty();
+    }
+}
+
+/// The latest attempt at each unfinished record that was given back more than once, by offset. The
+/// window can tell only the first attempt from the others.
+pub(crate) struct Attempts<L>(L);
+
+impl<L: List<(i64, u16)>> Attempts<L> {
+    pub const EMPTY: Self = Self(L::EMPTY);
+
+    /// That of a record which was given back.
+    pub fn latest(&self, offset: i64) -> u32 {
+        self.find(offset).map_or(1, |at| self.0[at].1.into())
+    }
+
+    pub fn has_room_for(&self, offset: i64, attempt: u16) -> bool {
+        attempt <= 1 || self.0.len() < L::CAPACITY || self.find(offset).is_ok()
+    }
+
+    pub fn set(&mut self, offset: i64, attempt: u16) {
+        match self.find(offset) {
+            Ok(at) => self.0[at].1 = attempt,
+            Err(at) if attempt > 1 => self.0.put(at, (offset, attempt)),
+            Err(_) => {}
+        }
+    }
+
+    pub fn remove(&mut self, offset: i64) {
+        if let Ok(at) = self.find(offset) {
+            self.0.take(at);
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.empty();
+    }
+
+    fn find(&self, offset: i64) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&offset, |&(offset, _)| offset)
     }
 }
