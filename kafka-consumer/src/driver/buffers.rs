@@ -33,12 +33,14 @@ pub(super) struct Buffers {
     topics: Vec<Arc<str>>,
     /// By the index of a partition, and then by offset.
     given_back: BTreeMap<usize, BTreeMap<i64, OwnedRecord>>,
+    /// No record in `given_back` is larger.
+    largest_given_back: usize,
 }
 
 impl Buffers {
     pub fn new(meter: Arc<Meter>) -> Self {
         let (frames, sources, topics, given_back) = Default::default();
-        Self { meter, frames, sources, topics, given_back }
+        Self { meter, frames, sources, topics, given_back, largest_given_back: 0 }
     }
 
     #[inline]
@@ -89,7 +91,13 @@ impl Buffers {
         if !are_current(records, machine) {
             records.clear();
         }
+        self.largest_given_back = self.largest_given_back.max(record.source.bytes.len());
         records.insert(record.offset(), record);
+    }
+
+    /// The most bytes that the next record which was given back can have.
+    pub fn largest_given_back(&self) -> usize {
+        self.largest_given_back
     }
 
     /// The record that the machine delivers again with this receipt.
@@ -101,6 +109,9 @@ impl Buffers {
     /// Drops the records that were given back in partitions which have moved or gone since.
     pub fn drop_stale(&mut self, machine: &Consumer<Heap>) {
         self.given_back.retain(|_, records| are_current(records, machine));
+        if self.given_back.is_empty() {
+            self.largest_given_back = 0;
+        }
     }
 }
 

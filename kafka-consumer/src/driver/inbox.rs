@@ -100,8 +100,11 @@ impl Inbox {
                 return found;
             };
             // What was fetched may turn out to be markers, or records that were aborted.
-            let batch = self.take_batch(shared, limit);
-            if self.batch_deadline.take_if(|at| !batch.is_empty() || now >= *at).is_some() {
+            let (batch, has_left_some) = self.take_batch(shared, limit);
+            if let Some(at) = self.batch_deadline.take_if(|at| !batch.is_empty() || now >= *at) {
+                // Compressed records are larger than they looked. Those that did not fit have had
+                // their wait.
+                self.batch_deadline = (has_left_some && now >= at).then_some(at);
                 return Poll::Ready(Ok(Found::Event(Event::Batch(batch))));
             }
         }
@@ -212,16 +215,16 @@ impl Inbox {
         }
     }
 
-    /// The lock is taken anew for each run, so that a large batch holds no heartbeat up.
-    fn take_batch(&mut self, shared: &Arc<Shared>, limit: BatchLimit) -> Batch {
+    /// The lock is taken anew for each run, so that a large batch holds no heartbeat up. Also
+    /// says whether a record was left for lack of bytes.
+    fn take_batch(&mut self, shared: &Arc<Shared>, limit: BatchLimit) -> (Batch, bool) {
         let (mut batch, mut bytes) = (Batch::new(Arc::clone(shared) as _), limit.bytes);
-        let mut has_room = true;
+        let (mut has_room, mut has_left_some) = (true, false);
         while has_room && batch.len() < limit.records as usize {
             let (mut state, now) = self.lock(shared, Wanted::OWNED);
             let frame = state.machine.poll_batch(now);
-            // The size of a record that was given back is known only once it is out, so where that
-            // matters it comes first.
-            if (batch.is_empty() || limit.bytes == usize::MAX)
+            // The size of a record that was given back is known only once it is out.
+            if (batch.is_empty() || bytes >= state.buffers.largest_given_back())
                 && self.reader.take_given_back(&mut state, now, None)
             {
                 state.machine.detach();
@@ -230,10 +233,11 @@ impl Inbox {
                 let room = (limit.records - batch.len() as u32, &mut bytes);
                 has_room = frame
                     .is_some_and(|it| self.reader.add_run(&mut state, now, it, &mut batch, room));
+                has_left_some = frame.is_some() && !has_room;
             }
             shared.unlock(state);
         }
-        batch
+        (batch, has_left_some)
     }
 }
 

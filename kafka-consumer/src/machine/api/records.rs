@@ -106,6 +106,7 @@ impl<S: Storage> Consumer<S> {
 
     /// The application wants many records at once. Says whether to take them now: because about so
     /// many `records` or `bytes` have been fetched, the buffers are full, or the `deadline` has come.
+    /// Records that were given back count towards `records` once they are due.
     ///
     /// Until then they wait in the buffers, so a pause, a seek or a rebalance need not wait for them.
     /// Call it in place of [`poll_batch`](Self::poll_batch) meanwhile.
@@ -119,11 +120,14 @@ impl<S: Storage> Consumer<S> {
         self.poll_batch(now);
         self.cx.rebalancer.handle_no_records(now, &self.cx.member);
         let (table, budget) = (&mut self.fetcher.table, self.cx.settings.tuning.max_buffered_bytes);
+        let is_wanted = |index| !Delivery::is_split(table, index);
+        let given_back = self.cx.tracker.count_given_back(now, records, &is_wanted);
         now >= deadline
+            || given_back >= records.max(1)
             || Delivery::gather(
                 table,
                 &self.cx.tracker,
-                (records, bytes),
+                ((records - given_back).max(1), bytes.max(1)),
                 deadline,
                 budget as usize,
             )
