@@ -6,6 +6,7 @@ mod draining;
 mod endings;
 mod metrics;
 mod tokio;
+mod virtual_time;
 
 use std::time::Duration;
 

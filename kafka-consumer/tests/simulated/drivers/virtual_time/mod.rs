@@ -1,0 +1,10 @@
+//! Stories on the virtual clock, each of which runs on both drivers.
+
+mod acks;
+mod batches;
+mod giving_back;
+mod limits;
+mod rig;
+mod runs;
+mod simulation;
+mod splits;
