@@ -74,6 +74,8 @@ pub mod properties;
 mod readiness;
 mod record;
 mod run;
+#[cfg(feature = "blocking")]
+pub mod runner;
 mod storage;
 #[cfg(feature = "tokio")]
 pub mod tokio;

@@ -126,8 +126,18 @@ impl Handle {
         self.shared.lock_beside_runs().0.machine.is_unfinished(receipt)
     }
 
+    /// Leaves records to the next owner: no commit passes them, no hand-over waits for them, and they
+    /// are not delivered again.
+    pub(crate) fn abandon(&self, records: &[OwnedRecord]) {
+        self.command(|machine, now| {
+            for record in records {
+                // Growable storage has room for every record that can be unfinished.
+                _ = machine.give_back(now, record.receipt(), Duration::MAX);
+            }
+        });
+    }
+
     /// Changes `max.unfinished.records`.
-    #[allow(dead_code)]
     pub(crate) fn set_max_unfinished(&self, records: u32) {
         let records = NonZeroU32::new(records).unwrap_or(NonZeroU32::MIN);
         self.command(|machine, _| machine.set_max_unfinished(records));

@@ -12,7 +12,7 @@ use std::{
 };
 
 use kafka_cluster::network::{Failures, Notifier};
-use kafka_offsets::tracker::{Acked, CommitId, Receipt};
+use kafka_offsets::tracker::{self, Acked, CommitId, Receipt};
 
 use super::{
     CommitReport, Error, Event, Partition, Problem,
@@ -31,6 +31,8 @@ pub(crate) struct Shared {
     /// Tells the network that the machine has moved.
     notifier: Notifier,
     pub clock: Clock,
+    /// As the application gave them.
+    pub offsets: tracker::Config,
     #[cfg(feature = "admin")]
     pub(super) host_settings: super::admin_settings::HostSettings,
 }
@@ -100,6 +102,7 @@ impl Shared {
             state: Mutex::new(state),
             notifier,
             clock,
+            offsets: config.offsets,
             #[cfg(feature = "admin")]
             host_settings: super::admin_settings::HostSettings::new(config),
         })

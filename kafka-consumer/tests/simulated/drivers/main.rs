@@ -5,6 +5,8 @@ mod blocking;
 mod draining;
 mod endings;
 mod metrics;
+mod runner;
+mod runner_in_time;
 mod tokio;
 mod virtual_time;
 
