@@ -1,64 +1,58 @@
-//! A task for each record, a pause while too many are out, and a shutdown that repeats nothing.
+//! The `worker_pool` example on tokio: sixteen tasks, with the records of each key in order.
 //!
-//! Usage: `tokio_pool HOST:PORT TOPIC GROUP`. It stops after a few seconds without records.
+//! Usage: `tokio_pool TOPIC bootstrap.servers=HOST:PORT group.id=GROUP [PROPERTY=VALUE]...`
 
 use std::error::Error;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use kafka_consumer::driver::{Event, Handle, OwnedRecord};
-use kafka_consumer::{properties::Properties, tokio::Consumer, tracker::Scope};
-use tokio::{runtime, task::JoinSet, time};
-
-const PAUSE_AT: usize = 64;
-const RESUME_AT: usize = 16;
+use kafka_consumer::driver::{Event, OwnedRecord};
+use kafka_consumer::runner::{HandlerError, Order};
+use kafka_consumer::{properties::Properties, tokio::Consumer};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    let [servers, topic, group] = &args[..] else {
-        return Err("usage: tokio_pool HOST:PORT TOPIC GROUP".into());
-    };
-    let mut properties = Properties::new();
-    properties.set("bootstrap.servers", servers)?.set("group.id", group)?;
-    runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(&properties, topic))
+    let (topic, properties) = args.split_first().ok_or("usage: TOPIC PROPERTY=VALUE...")?;
+    let properties = Properties::parse(&properties.join("\n"))?;
+    tokio::runtime::Runtime::new()?.block_on(serve(topic, &properties))
 }
 
-async fn serve(properties: &Properties, topic: &str) -> Result<(), Box<dyn Error>> {
-    let mut consumer = Consumer::new(&properties.config()?)?;
+async fn serve(topic: &str, properties: &Properties) -> Result<(), Box<dyn Error>> {
+    let consumer = Consumer::new(&properties.config()?)?;
     consumer.subscribe([topic])?;
-    let (mut tasks, mut paused, mut last_record) = (JoinSet::new(), false, None::<Instant>);
-    while paused || last_record.is_none_or(|time| time.elapsed().as_secs() < 2) {
-        // Asking goes on while paused, so that rebalances do. A call that is cancelled loses
-        // nothing.
-        if let Ok(event) = time::timeout(Duration::from_millis(10), consumer.recv_event()).await {
-            match event? {
-                Event::Record(_) => {
-                    let record = consumer.take_record().ok_or("a record was just received")?;
-                    tasks.spawn(work(record, consumer.handle()));
-                    last_record = Some(Instant::now());
-                }
-                Event::Problem(problem) => eprintln!("{problem}"),
-                _ => {}
+
+    let runner = consumer
+        .into_runner(Order::Key, 16, handle)
+        .with_retries(3)
+        .with_dead_letter(|record, error| async move {
+            // A real service would store the record here, since `Ok` acks it.
+            eprintln!("gave up on {}@{}: {error}", record.partition(), record.offset());
+            Ok(())
+        })
+        .with_events(|event| match event {
+            Event::Assigned { partitions, .. } => eprintln!("assigned {}", partitions.len()),
+            Event::Lost { partitions, reason, .. } => {
+                eprintln!("lost {}: {reason}", partitions.len());
             }
-        }
-        // A task that panicked has acked nothing. Ending here leaves its record to the next owner.
-        std::iter::from_fn(|| tasks.try_join_next()).try_for_each(|outcome| outcome)?;
-        if !paused && tasks.len() >= PAUSE_AT {
-            consumer.pause(Scope::All)?;
-            eprintln!("paused with {} records out", tasks.len());
-            paused = true;
-        } else if paused && tasks.len() <= RESUME_AT {
-            consumer.resume(Scope::All)?;
-            (paused, last_record) = (false, Some(Instant::now()));
-        }
-    }
-    // Closing waits for no record, so the tasks end first.
-    tasks.join_all().await;
-    Ok(consumer.close().await?)
+            Event::Problem(problem) => eprintln!("{problem}"),
+            _ => {}
+        });
+
+    let stopper = runner.stopper();
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    std::thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    Ok(runner.run().await?)
 }
 
-async fn work(record: OwnedRecord, consumer: Handle) {
-    time::sleep(Duration::from_millis(fastrand::u64(..100))).await;
-    let value = record.value().unwrap_or_default().escape_ascii();
-    println!("{}@{}: {value}", record.partition(), record.offset());
-    consumer.ack(record.receipt());
+/// Stands for a call to another service, which takes a while and sometimes fails.
+async fn handle(record: OwnedRecord) -> Result<(), HandlerError> {
+    let value = str::from_utf8(record.value().unwrap_or_default())?;
+    tokio::time::sleep(Duration::from_millis(fastrand::u64(..20))).await;
+    if fastrand::u32(..500) == 0 {
+        return Err("the service is busy".into());
+    }
+    // A store can refuse the writes of a former owner by their lower generation.
+    let generation = record.generation().unwrap_or_default();
+    println!("{}@{} in generation {generation}: {value}", record.partition(), record.offset());
+    Ok(())
 }

@@ -1,78 +1,54 @@
-//! Workers finish records in any order, and a backlog pauses the consumer until it has shrunk.
+//! Sixteen threads handle records at once, and the records of each key stay in order. A record that
+//! keeps failing is set aside. Ctrl-C and SIGTERM stop it so that the next owner repeats nothing.
 //!
-//! Usage: `worker_pool HOST:PORT TOPIC GROUP`. It stops after a few seconds without records.
+//! Usage: `worker_pool TOPIC bootstrap.servers=HOST:PORT group.id=GROUP [PROPERTY=VALUE]...`
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use kafka_consumer::driver::{Event, Handle, OwnedRecord};
-use kafka_consumer::tracker::Scope;
-use kafka_consumer::{Config, blocking::Consumer, member};
-
-const WORKERS: usize = 8;
-const PAUSE_AT: usize = 64;
-const RESUME_AT: usize = 16;
+use kafka_consumer::driver::{Event, OwnedRecord};
+use kafka_consumer::runner::{HandlerError, Order};
+use kafka_consumer::{blocking::Consumer, properties::Properties};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    let [servers, topic, group] = &args[..] else {
-        return Err("usage: worker_pool HOST:PORT TOPIC GROUP".into());
-    };
-    let config = Config::new(servers).with_group(member::Config::new(group));
-    let mut consumer = Consumer::new(&config)?;
-    consumer.subscribe([topic.as_str()])?;
+    let (topic, properties) = args.split_first().ok_or("usage: TOPIC PROPERTY=VALUE...")?;
+    let consumer = Consumer::new(&Properties::parse(&properties.join("\n"))?.config()?)?;
+    consumer.subscribe([topic])?;
 
-    let (queue, jobs) = mpsc::channel();
-    let (jobs, backlog, handle) = (Mutex::new(jobs), AtomicUsize::new(0), consumer.handle());
-    thread::scope(|scope| {
-        for _ in 0..WORKERS {
-            scope.spawn(|| work(&jobs, &backlog, &handle));
-        }
-        dispatch(&mut consumer, queue, &backlog)
-    })?;
-    // Only what the workers have acked is committed, however the program ends.
-    Ok(consumer.close()?)
-}
-
-fn dispatch(
-    consumer: &mut Consumer,
-    queue: mpsc::Sender<OwnedRecord>,
-    backlog: &AtomicUsize,
-) -> Result<(), Box<dyn std::error::Error>> {
-    let (mut paused, mut last_record) = (false, None::<Instant>);
-    while paused || last_record.is_none_or(|time| time.elapsed().as_secs() < 2) {
-        // Polling goes on while paused, so that rebalances do. A revocation waits for the acks.
-        match consumer.poll(Duration::from_millis(10))? {
-            Some(Event::Record(_)) => {
-                backlog.fetch_add(1, Ordering::Relaxed);
-                queue.send(consumer.take_record().ok_or("a record was just received")?)?;
-                last_record = Some(Instant::now());
+    let runner = consumer
+        .into_runner(Order::Key, 16, handle)
+        .with_retries(3)
+        .with_dead_letter(|record, error| {
+            // A real service would store the record here, since `Ok` acks it.
+            eprintln!("gave up on {}@{}: {error}", record.partition(), record.offset());
+            Ok(())
+        })
+        .with_events(|event| match event {
+            Event::Assigned { partitions, .. } => eprintln!("assigned {}", partitions.len()),
+            Event::Lost { partitions, reason, .. } => {
+                eprintln!("lost {}: {reason}", partitions.len());
             }
-            Some(Event::Problem(problem)) => eprintln!("{problem}"),
+            Event::Problem(problem) => eprintln!("{problem}"),
             _ => {}
-        }
-        let waiting = backlog.load(Ordering::Relaxed);
-        if !paused && waiting >= PAUSE_AT {
-            consumer.pause(Scope::All)?;
-            eprintln!("paused with {waiting} records waiting");
-            paused = true;
-        } else if paused && waiting <= RESUME_AT {
-            consumer.resume(Scope::All)?;
-            (paused, last_record) = (false, Some(Instant::now()));
-        }
-    }
-    Ok(())
+        });
+
+    let stopper = runner.stopper();
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    Ok(runner.run()?)
 }
 
-fn work(jobs: &Mutex<mpsc::Receiver<OwnedRecord>>, backlog: &AtomicUsize, consumer: &Handle) {
-    let next = || jobs.lock().ok()?.recv().ok();
-    while let Some(record) = next() {
-        thread::sleep(Duration::from_millis(fastrand::u64(..10)));
-        let value = record.value().unwrap_or_default().escape_ascii();
-        println!("{}@{}: {value}", record.partition(), record.offset());
-        consumer.ack(record.receipt());
-        backlog.fetch_sub(1, Ordering::Relaxed);
+/// Stands for a call to another service, which takes a while and sometimes fails.
+fn handle(record: &OwnedRecord) -> Result<(), HandlerError> {
+    let value = str::from_utf8(record.value().unwrap_or_default())?;
+    thread::sleep(Duration::from_millis(fastrand::u64(..20)));
+    if fastrand::u32(..500) == 0 {
+        return Err("the service is busy".into());
     }
+    // A store can refuse the writes of a former owner by their lower generation.
+    let generation = record.generation().unwrap_or_default();
+    println!("{}@{} in generation {generation}: {value}", record.partition(), record.offset());
+    Ok(())
 }

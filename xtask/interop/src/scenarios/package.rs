@@ -71,7 +71,7 @@ fn run(cx: &Context<'_>) -> Result<()> {
             "target",
         ]))?;
         print!("built on {origin}: ");
-        reads_and_commits(cx, &program.join("target/debug/program"), true)?;
+        reads_and_commits(cx, &program.join("target/debug/program"))?;
     }
     Ok(())
 }

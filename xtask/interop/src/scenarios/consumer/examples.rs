@@ -1,4 +1,4 @@
-//! Each example, run as a user would.
+//! The examples, run as a user would. The sink and the pools have their scenarios in `services`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -17,26 +17,22 @@ pub fn scenarios() -> Vec<Scenario> {
     };
     vec![
         scenario("shortest", shortest),
-        scenario("worker-pool", |cx| reads_and_commits(cx, &example("worker_pool")?, false)),
-        scenario("tokio-pool", |cx| reads_and_commits(cx, &example("tokio_pool")?, false)),
         scenario("mio", |cx| {
             at_most_lines("mio_loop", 150)?;
-            reads_and_commits(cx, &example("mio_loop")?, true)
+            reads_and_commits(cx, &example("mio_loop")?)
         }),
-        scenario("monoio", |cx| reads_and_commits(cx, &build("kafka-consumer", "monoio")?, true))
+        scenario("monoio", |cx| reads_and_commits(cx, &build("kafka-consumer", "monoio")?))
             .long_only(),
         scenario("other-codec", other_codec).long_only(),
     ]
 }
 
-/// Runs `program HOST:PORT TOPIC GROUP`, and with `takes_count` how many records it should read.
-pub fn reads_and_commits(cx: &Context<'_>, program: &Path, takes_count: bool) -> Result<()> {
+/// Runs `program HOST:PORT TOPIC GROUP COUNT`, with how many records it should read.
+pub fn reads_and_commits(cx: &Context<'_>, program: &Path) -> Result<()> {
     let (topic, group) = (cx.topic(&*cx.kafka()?, 3)?, cx.unique_name());
     let produced = cx.fill(&topic, RECORDS)?;
     let mut command = Command::new(program);
-    command
-        .args([&topic.bootstrap, &topic.name, &group])
-        .args(takes_count.then(|| RECORDS.to_string()));
+    command.args([&topic.bootstrap, &topic.name, &group, &RECORDS.to_string()]);
     let (mut child, log) = start(cx, &mut command)?;
     let (status, printed) = (child.wait(WAIT_LIMIT)?, fs::read_to_string(&log)?);
     let remarks = fs::read_to_string(log.with_extension("err"))?;
@@ -51,7 +47,6 @@ pub fn reads_and_commits(cx: &Context<'_>, program: &Path, takes_count: bool) ->
         read.iter().eq(&BTreeSet::from_iter(produced.iter().map(line))),
         "it read other records"
     );
-    ensure!(takes_count || remarks.contains("paused"), "the backlog never paused it");
     let committed = admin::committed(&topic, &group)?;
     ensure!(committed.values().sum::<i64>() == RECORDS as i64, "it committed {committed:?}");
     println!("{RECORDS} records, each once, and all committed");
@@ -92,7 +87,7 @@ fn start(cx: &Context<'_>, command: &mut Command) -> Result<(Child, PathBuf)> {
 }
 
 /// Builds an example that is a package of its own.
-fn build(package: &str, name: &str) -> Result<PathBuf> {
+pub fn build(package: &str, name: &str) -> Result<PathBuf> {
     let manifest = format!("{package}/examples/{name}/Cargo.toml");
     process::run(process::cargo().args(["build", "--quiet", "--manifest-path", &manifest]))?;
     Ok(xtask::target_dir().join(format!("debug/{name}-example")))

@@ -7,6 +7,7 @@ mod lag;
 mod old_brokers;
 mod quota;
 mod security;
+mod services;
 mod stamps;
 
 use interop::Scenario;
@@ -14,6 +15,7 @@ use xtask::kafka::Version;
 
 pub fn scenarios() -> Vec<Scenario> {
     let mut all = examples::scenarios();
+    all.extend(services::scenarios());
     all.extend(security::scenarios());
     all.extend(old_brokers::scenarios());
     all.push(Scenario::new("consumer/follower", follower::run).long_only());
