@@ -79,6 +79,7 @@ pub use virtual_time::Process;
 #[doc = include_str!("../../../docs/messages.md")]
 #[doc = include_str!("../../../docs/records.md")]
 #[doc = include_str!("../../../docs/guide/admin.md")]
+#[doc = include_str!("../../../docs/guide/batches.md")]
 #[doc = include_str!("../../../docs/guide/commits.md")]
 #[doc = include_str!("../../../docs/guide/configuration.md")]
 #[doc = include_str!("../../../docs/guide/errors.md")]
