@@ -7,11 +7,13 @@ mod coordinator;
 mod growth;
 mod messages;
 mod records;
+mod runner;
 
 use anyhow::Result;
 
 use self::Method::{Own, Race};
 use self::consume::{Measure, Shape};
+use self::runner::Driver;
 use crate::contender::Contender;
 use crate::race::Figure;
 
@@ -75,6 +77,12 @@ pub const CASES: &[Case] = &[
     // Back-pressure
     Case { name: "behind_partitions", unit: MILLIS, target: Some(1.5), allocation_free: false, method: Race(back_pressure::partitions) },
     Case { name: "behind_large_records", unit: MIB, target: None, allocation_free: false, method: Own(back_pressure::large_records) },
+
+    // The runner on the embedded broker, for each record
+    Case { name: "runner_scaling", unit: MICROS, target: Some(50.0), allocation_free: false, method: Own(|| runner::scaling(Driver::Blocking)) },
+    Case { name: "runner_scaling_tokio", unit: MICROS, target: Some(50.0), allocation_free: false, method: Own(|| runner::scaling(Driver::Tokio)) },
+    Case { name: "runner_overhead", unit: NANOS, target: None, allocation_free: false, method: Own(|| runner::overhead(Driver::Blocking)) },
+    Case { name: "runner_overhead_tokio", unit: NANOS, target: None, allocation_free: false, method: Own(|| runner::overhead(Driver::Tokio)) },
 
     // Assignors
     Case { name: "assign_sticky", unit: MILLIS, target: Some(15.0), allocation_free: false, method: Race(assignors::sticky) },
