@@ -38,7 +38,7 @@ pub(crate) struct Host<S: Storage> {
     /// By link.
     received: Vec<Vec<u8>>,
     /// By frame id.
-    frames: Vec<Vec<u8>>,
+    pub(crate) frames: Vec<Vec<u8>>,
     scratch: Vec<u8>,
     request: Vec<u8>,
 }

@@ -30,6 +30,7 @@ impl Node {
         coordinator.set_matcher(Box::new(Re2Matcher));
         coordinator.set_wall_clock(Duration::ZERO, config.wall_clock);
         let store = store::Config::new().with_partitions(partitions.into());
+        let store = store.with_max_metadata(config.max_commit_metadata);
         let store = Store::new(store.with_retention(config.offsets_retention))
             .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
         let groups = GroupService::new(coordinator, store)

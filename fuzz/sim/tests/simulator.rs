@@ -41,6 +41,7 @@ fn the_first_seeds_keep_every_promise_and_meet_every_fault() {
     ] {
         assert!(tally.count(heading, name) > 0, "{name}\n{tally}");
     }
+    assert_eq!(tally.under("reading").filter(|&(_, count)| count > 0).count(), 17, "{tally}");
     for (check, made, excused) in tally.checks() {
         assert!(made > 0 && excused * 4 < made, "{check}\n{tally}");
     }
@@ -65,7 +66,7 @@ fn bytes_choose_the_run() {
 
 #[test]
 fn every_script_reaches_its_coincidence_and_keeps_every_promise() {
-    assert_eq!(Script::all().count(), 25);
+    assert_eq!(Script::all().count(), 30);
     for script in Script::all() {
         let tally = script.run().unwrap_or_else(|it| panic!("{}\n{it:#}", script.name()));
         assert!(tally.count("run", "records delivered") > 0, "{}", script.name());

@@ -18,6 +18,11 @@ pub fn all() -> impl Iterator<Item = &'static Fault> {
         super::cluster::CONNECTIONS,
         super::cluster::EPOCHS,
         super::cluster::WAITS,
+        super::records::RUNS_AND_BATCHES,
+        super::records::GIVING_BACK,
+        super::records::STORED_ACKS,
+        super::records::IN_FLIGHT,
+        super::records::ENDS,
         FOUND_BY_SEEDS,
     ]
     .into_iter()
@@ -66,8 +71,8 @@ const OF_OTHER_CLIENTS: &[Fault] = &[
     Fault {
         name: "partitions are released without their last commit",
         file: "kafka-offsets/src/tracker/hand_over.rs",
-        right: "committer.commit_unasked(now, table.rows_mut(), cx);",
-        wrong: "if !PLANTED { committer.commit_unasked(now, table.rows_mut(), cx); }",
+        right: "committer.commit_unasked(now, table, cx);",
+        wrong: "if !PLANTED { committer.commit_unasked(now, table, cx); }",
     },
     Fault {
         name: "a partition is assigned before its owner has released it",
@@ -166,6 +171,19 @@ const FOUND_BY_SEEDS: &[Fault] = &[
         file: "kafka-offsets/src/tracker/partition/metadata.rs",
         right: "if change.is_first &&",
         wrong: "if change.is_first && !PLANTED &&",
+    },
+    Fault {
+        name: "the ack of a batch makes late work of a record that was given back",
+        file: "kafka-offsets/src/tracker/api/given_back.rs",
+        right: "if self.is_out(receipt) {",
+        wrong: "if self.is_out(receipt) && (is_unfinished || !PLANTED) {",
+    },
+    Fault {
+        name: "a split ends at once, in the slot of a partition that was never read",
+        file: "kafka-offsets/src/tracker/partition/transitions.rs",
+        right: "row.progress.drop_fetched(self.cx.next_serial());\n        row.leader.start_assignment",
+        wrong: "if !PLANTED { row.progress.drop_fetched(self.cx.next_serial()); }
+                row.leader.start_assignment",
     },
     Fault {
         name: "commits by name put off a pattern's search for new topics",

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod faults;
+mod records;
 mod rules;
 
 use std::collections::BTreeSet;

@@ -89,8 +89,8 @@ pub const RULES: &[Fault] = &[
     Fault {
         name: "a commit from before a seek is sent again after it",
         file: "kafka-offsets/src/tracker/api/requests.rs",
-        right: "committer.refresh(now, table.rows_mut(), cx);",
-        wrong: "if !PLANTED { committer.refresh(now, table.rows_mut(), cx); }",
+        right: "committer.refresh(now, table, cx);",
+        wrong: "if !PLANTED { committer.refresh(now, table, cx); }",
     },
     Fault {
         name: "a stored position is used in a topic that was made again",

@@ -57,6 +57,8 @@ pub(super) enum Trouble {
     OpenTransaction(Part, i64),
     /// Some kind of request gets this error.
     Refusal(ErrorCode),
+    /// Commits are refused as too large, whatever their size.
+    SizeRefused,
     /// Replies leave out what was asked for.
     LeftOut,
     /// Metadata, or a commit, has a leader epoch that no leader has.

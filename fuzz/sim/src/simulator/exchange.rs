@@ -11,6 +11,7 @@ use super::Check;
 use super::context::{Context, Part};
 use super::ledger::Incarnation;
 use super::setup::TOPICS;
+use super::stored_acks::StoredAcks;
 
 /// The timestamp by which ListOffsets asks for the end of a log.
 const LATEST: i64 = -1;
@@ -52,6 +53,8 @@ pub(super) struct Commit {
     pub member_id: String,
 
     pub positions: Vec<(Part, Position)>,
+    /// What goes with each of those.
+    pub acks: Vec<StoredAcks>,
     /// The partitions whose sender has a reason to take the stored offset back, and how far.
     pub rewinds: Vec<(Part, i64)>,
     /// The topic that each offset was read in, where its sender knows.
@@ -59,10 +62,11 @@ pub(super) struct Commit {
 }
 
 /// What the coordinator has said of one partition.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct Answer {
     pub part: Part,
     pub committed: Option<i64>,
+    pub acks: StoredAcks,
     /// The topic that had the name then.
     pub incarnation: Incarnation,
 }
@@ -118,17 +122,18 @@ impl Exchange {
 }
 
 fn read_commit(cx: &Context, request: &OffsetCommitRequest<'_>) -> Check<Commit> {
-    let mut positions = Vec::new();
+    let (mut positions, mut acks) = (Vec::new(), Vec::new());
     for topic in request.topics() {
         for entry in topic.partitions() {
             let part = cx.find(topic.name(), topic.topic_id(), entry.partition_index());
             let position = Position::new(entry.committed_offset(), entry.committed_leader_epoch());
             let part = part.ok_or("a commit names a topic that never was")?;
+            acks.push(StoredAcks::parse(entry.committed_metadata(), position.offset())?);
             positions.push((part, position.with_topic_id(topic.topic_id())));
         }
     }
     let (rewinds, incarnations) = Default::default();
-    Ok(Commit { member_id: request.member_id().into(), positions, rewinds, incarnations })
+    Ok(Commit { member_id: request.member_id().into(), positions, acks, rewinds, incarnations })
 }
 
 fn read_lookups(request: &ListOffsetsRequest<'_>) -> Vec<Lookup> {
@@ -150,7 +155,10 @@ fn read_offsets(cx: &Context, reply: &OffsetFetchResponse<'_>) -> Vec<Answer> {
             for entry in $topic.partitions().into_iter().filter(|entry| entry.error_code() == 0) {
                 let part = cx.find($topic.name(), $id, entry.partition_index());
                 let committed = Some(entry.committed_offset()).filter(|&offset| offset >= 0);
-                let answer = |part| Answer { part, committed, incarnation: cx.incarnation(part) };
+                let acks = StoredAcks::parse(entry.metadata(), entry.committed_offset());
+                let acks = acks.expect("it was checked when it was sent");
+                let answer =
+                    |part| Answer { part, committed, acks, incarnation: cx.incarnation(part) };
                 answers.extend(part.map(answer));
             }
         };

@@ -16,6 +16,8 @@ pub(super) type OwnershipId = usize;
 /// How many topics of the same name came before this one.
 pub(super) type Incarnation = usize;
 
+const LEFT_TO_NEXT_OWNER: &str = "it, or one before it, was given back and handed over";
+
 /// Why a record need not be processed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Excuse {
@@ -83,7 +85,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    fn is_settled(&self) -> bool {
+    pub fn is_settled(&self) -> bool {
         self.is_processed || self.excuse.is_some()
     }
 }
@@ -122,6 +124,8 @@ struct Ownership {
     repeat_reason: Option<&'static str>,
     /// The last that it heard of its commits was a failure.
     has_failed_commit: bool,
+    /// The records that it has given back, and has not had again.
+    given_back: Vec<RecordId>,
 }
 
 #[derive(Debug, Default)]
@@ -198,6 +202,20 @@ impl Ledger {
     pub fn delete_partition(&mut self, part: Part) {
         let history = &mut self.partitions[part.0];
         (history.records, history.cut_points, history.settled) = Default::default();
+    }
+
+    /// For each batch that has reached `offset`, the last visible record before there.
+    pub fn records_before(
+        &self,
+        part: Part,
+        incarnation: Incarnation,
+        offset: i64,
+    ) -> impl Iterator<Item = Option<RecordId>> {
+        let ends = self.partitions[part.0].batch_ends.iter();
+        ends.filter(move |it| it.0 == incarnation && it.1 >= offset).map(move |it| {
+            let mut earlier = std::iter::successors(it.2, |&id| self.entries[id].previous);
+            earlier.find(|&id| self.entries[id].written.offset < offset)
+        })
     }
 
     /// For each batch that has ended at `offset`, the last visible record before there.
@@ -338,6 +356,14 @@ impl Ledger {
         }
     }
 
+    pub fn give_back(&mut self, id: RecordId, ownership: OwnershipId) {
+        self.ownerships[ownership].given_back.push(id);
+    }
+
+    pub fn deliver_again(&mut self, id: RecordId, ownership: OwnershipId) {
+        self.ownerships[ownership].given_back.retain(|&it| it != id);
+    }
+
     /// Only at the end is it known which hand-overs were clean.
     pub fn check_repeats(&self, tally: &mut Tally) -> Check {
         for &(id, first, second) in &self.repeats {
@@ -346,7 +372,10 @@ impl Ledger {
             let (first, second) = (&self.ownerships[first], &self.ownerships[second]);
             let failed_commit = (first.has_failed_commit || second.has_failed_commit)
                 .then_some("the last commit failed");
-            let Some(reason) = first.repeat_reason.or(failed_commit).or(second.repeat_reason)
+            let is_left = |&it: &RecordId| self.entries[it].written.offset <= offset;
+            let left = first.given_back.iter().any(is_left).then_some(LEFT_TO_NEXT_OWNER);
+            let Some(reason) =
+                first.repeat_reason.or(failed_commit).or(second.repeat_reason).or(left)
             else {
                 return Err(format!(
                     "{part:?}@{offset} was delivered twice, across a clean hand-over"

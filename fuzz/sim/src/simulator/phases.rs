@@ -125,6 +125,10 @@ impl World {
         if stored.is_some_and(|position| self.cx.is_cut_off(part, position)) {
             return Some(format!("the commit of {part:?} is one from before a truncation"));
         }
+        let mut applications = self.owners(part).filter_map(|it| self.process(it));
+        if applications.any(|it| it.application().awaits_eof(part, end)) {
+            return Some(format!("the owner of {part:?} has not heard that it ends at {end}"));
+        }
         (owners != 1 || committed != Some(end) || unread.is_some()).then(|| {
             format!(
                 "{part:?} has {owners} owners, {committed:?} of {end} committed, {unread:?} unread"

@@ -14,7 +14,10 @@ use super::context::{Context, Part, check, note, verify};
 use super::exchange::{Edge, Exchange};
 use super::network::{Direction, Network, Packet, Peer};
 use super::session::Session;
-use super::setup::{Profile, SMALL_BUFFER, Style, Subscription};
+use super::setup::{
+    FIXED_ACK_BLOCKS, FIXED_GIVEN_BACK, FIXED_METADATA_BYTES, Profile, SMALL_BUFFER, Style,
+    Subscription,
+};
 use crate::host::{self, Host};
 
 const PARTS: usize = Part::COUNT;
@@ -25,7 +28,15 @@ type Small<const FRAMES: usize> = Fixed<
     64,
     128,
     kafka_group::Fixed<8, 16, 16, 256, 2048, 1024>,
-    kafka_offsets::Fixed<4, PARTS>,
+    kafka_offsets::Fixed<
+        4,
+        PARTS,
+        64,
+        16,
+        FIXED_ACK_BLOCKS,
+        FIXED_METADATA_BYTES,
+        FIXED_GIVEN_BACK,
+    >,
 >;
 
 /// What the application decides to do.
@@ -79,7 +90,9 @@ pub(super) trait Process {
 
 pub(super) fn start(cx: &mut Context, member: usize, profile: Profile) -> Box<dyn Process> {
     match profile.fixed {
-        true if profile.workers == 1 => Box::new(Running::<Small<1>>::new(cx, member, profile)),
+        true if profile.habits.workers == 1 => {
+            Box::new(Running::<Small<1>>::new(cx, member, profile))
+        }
         true => Box::new(Running::<Small<3>>::new(cx, member, profile)),
         false => Box::new(Running::<Heap>::new(cx, member, profile)),
     }
@@ -100,11 +113,12 @@ struct Running<S: Storage> {
 impl<S: Storage> Running<S> {
     fn new(cx: &mut Context, member: usize, profile: Profile) -> Self {
         let config = cx.setup.config(member, &profile);
-        let mut host = Host::new(&config, cx.noise.seed()).expect("the settings fit together");
+        let seed = cx.noise.seed();
+        let mut host = Host::new(&config, seed).expect("the settings fit together");
         if profile.fixed {
             host.receive_capacity = SMALL_BUFFER;
         }
-        let application = Application::new(member, profile, cx.now);
+        let application = Application::new(member, profile, cx.now, seed);
         let (skew, phase) = (cx.noise.millis(0..=9999), Phase::Unsubscribed);
         let (closing, session) = Default::default();
         Self { member, profile, host, application, skew, closing, session, phase }
@@ -260,6 +274,9 @@ impl<S: Storage> Process for Running<S> {
             Command::Seek(part, seek) => self.application.seek(cx, consumer, part, seek)?,
             Command::Commit => self.application.commit(cx, consumer, now),
             Command::Rejoin => consumer.rejoin(now),
+            Command::Close { mode, waits: true } if self.application.may_drain(cx) => {
+                self.application.drain(cx, consumer, now, mode);
+            }
             Command::Close { mode, waits: true } => self.closing = Some(mode),
             Command::Close { mode, waits: false } => {
                 self.application.abandon(cx);

@@ -10,11 +10,13 @@ use kafka_consumer::tracker::CommitPolicy;
 use super::application::Seek;
 use super::cluster_scripts::CLUSTER_SCRIPTS;
 use super::context::Part;
+use super::habits::Habits;
 use super::network::Direction;
 use super::process::Command;
 use super::producer::Batch;
 use super::random::Random;
-use super::setup::{Broker, Profile, Settings, Setup, Style, Subscription};
+use super::record_scripts::RECORD_SCRIPTS;
+use super::setup::{Broker, Profile, Settings, Setup, Style, Subscription, USUAL_METADATA_BYTES};
 use super::step::Step;
 use super::world::{Restarts, Scheduled, World};
 use super::{Check, Failure, Tally, perform};
@@ -33,7 +35,7 @@ pub struct Script {
 impl Script {
     /// Every script.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        SCRIPTS.iter().chain(CLUSTER_SCRIPTS)
+        SCRIPTS.iter().chain(CLUSTER_SCRIPTS).chain(RECORD_SCRIPTS)
     }
 
     /// What it shows.
@@ -80,6 +82,8 @@ pub(super) const fn setup(style: Style) -> Setup {
         latest: false,
         gentle: false,
         has_delays: false,
+        stores_acks: false,
+        max_metadata: USUAL_METADATA_BYTES,
         partitions: [1, 1],
         initial_rebalance_delay: Duration::ZERO,
         assignment_interval: Duration::ZERO,
@@ -91,7 +95,7 @@ pub(super) const EAGER: Profile = Profile {
     fixed: false,
     kip_848: false,
     cooperative: false,
-    workers: 1,
+    habits: Habits::IN_ORDER,
     commits: CommitPolicy::Automatic,
     rack: None,
     buffered_bytes: 1 << 20,
@@ -132,7 +136,7 @@ const SCRIPTS: &[Script] = &[
         name: "an upgrade to KIP-848 waits for a cooperative hand-over",
         setup: setup(Style::Mixed),
         steps: &[
-            (0, Step::Start(0, Profile { workers: 3, ..COOPERATIVE })),
+            (0, Step::Start(0, Profile { habits: Habits::WORKERS, ..COOPERATIVE })),
             (1600, Step::Start(1, Profile { subscription: ONLY_A, ..COOPERATIVE })),
             // These are committed by the timer, while the slow record holds up the hand-over.
             (1700, Step::Produce(A0, Batch::Plain(3))),
@@ -154,7 +158,7 @@ const SCRIPTS: &[Script] = &[
         name: "a loss during a hand-over fails its commit",
         setup: setup(Style::RoundRobin),
         steps: &[
-            (0, Step::Start(0, Profile { workers: 3, ..EAGER })),
+            (0, Step::Start(0, Profile { habits: Habits::WORKERS, ..EAGER })),
             // All this lies between two automatic commits.
             (1600, Step::Produce(A0, Batch::Plain(5))),
             (1600, Step::Produce(B0, Batch::Slow)),
@@ -231,7 +235,7 @@ const SCRIPTS: &[Script] = &[
             (0, Step::Produce(A0, Batch::Slow)),
             (0, Step::Produce(A0, Batch::Plain(2))),
             (0, Step::Produce(A0, Batch::Plain(2))),
-            (0, Step::Start(0, Profile { workers: 3, ..KIP_848 })),
+            (0, Step::Start(0, Profile { habits: Habits::WORKERS, ..KIP_848 })),
             (1000, Step::Truncate(A0, 3)),
         ],
         reaches: &[

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use kafka_consumer::assignor::{Assignor, CooperativeSticky, Range, RoundRobin, Sticky};
 use kafka_consumer::member::{self, Protocol};
-use kafka_consumer::tracker::{self, AckMode, CommitPolicy, ResetPolicy};
+use kafka_consumer::tracker::{self, CommitPolicy, ResetPolicy};
 use kafka_consumer::{Config, Isolation};
 use kafka_group::coordinator;
 use kafka_wire::ApiKey;
 
+use super::habits::Habits;
 use super::random::Random;
 use crate::Cluster;
 
@@ -19,6 +20,12 @@ pub(super) const MAX_MEMBERS: usize = 5;
 pub(super) const NODES: usize = 3;
 /// The receive buffer of a member on fixed storage.
 pub(super) const SMALL_BUFFER: usize = 3072;
+/// The capacities of fixed storage for each partition.
+pub(super) const FIXED_ACK_BLOCKS: usize = 4;
+pub(super) const FIXED_METADATA_BYTES: usize = 40;
+pub(super) const FIXED_GIVEN_BACK: usize = 2;
+/// The default of the broker's `offset.metadata.max.bytes`.
+pub(super) const USUAL_METADATA_BYTES: usize = 4096;
 
 /// The least that Kafka allows.
 pub(super) const OFFSETS_RETENTION: Duration = Duration::from_mins(1);
@@ -135,6 +142,10 @@ pub(super) struct Setup {
     pub gentle: bool,
     /// Records and events take the applications time, by chance.
     pub has_delays: bool,
+    /// Most of the consumers store acks with their commits.
+    pub stores_acks: bool,
+    /// The longest metadata that the coordinator takes with a commit.
+    pub max_metadata: usize,
     /// A topic with none is missing at first.
     pub partitions: [i32; 2],
     pub initial_rebalance_delay: Duration,
@@ -160,8 +171,7 @@ pub(super) struct Profile {
     pub fixed: bool,
     pub kip_848: bool,
     pub cooperative: bool,
-    /// With 1 it acks in order. With more it acks explicitly, in any order.
-    pub workers: usize,
+    pub habits: Habits,
     pub commits: CommitPolicy,
     pub rack: Option<usize>,
     pub buffered_bytes: u32,
@@ -173,7 +183,7 @@ pub(super) struct Profile {
 impl Profile {
     /// A consumer with room for a single reply fetches from one node after the other.
     pub fn slowness_of_fetches(&self) -> u32 {
-        let has_one_frame = self.fixed && self.workers == 1;
+        let has_one_frame = self.fixed && self.habits.workers == 1;
         if has_one_frame || self.buffered_bytes < SMALL_BUFFER as u32 { NODES as u32 } else { 1 }
     }
 }
@@ -223,6 +233,9 @@ impl Setup {
             initial_rebalance_delay: random.millis(0..=500),
             assignment_interval: random.millis(0..=1000),
             load_delay: random.millis(0..=400),
+            stores_acks: random.one_in(2) && is_chosen,
+            // That is room for one short range.
+            max_metadata: if random.one_in(8) { 31 } else { USUAL_METADATA_BYTES },
         }
     }
 
@@ -281,7 +294,7 @@ impl Setup {
         };
         let topics = TOPICS.into_iter().zip(self.partitions);
         let topics: Vec<_> = topics.filter(|&(_, count)| count > 0).collect();
-        let config = crate::Config::new()
+        let mut config = crate::Config::new()
             .with_nodes(NODES as u16)
             .with_racks(&RACKS)
             .with_topics(&topics)
@@ -297,6 +310,7 @@ impl Setup {
                 Broker::CommitsByName => VERSIONS_BY_NAME,
                 Broker::NoTopicIds => OLD_VERSIONS,
             });
+        config.max_commit_metadata = self.max_metadata;
         Cluster::new(config, seed).expect("the cluster's settings are in range")
     }
 
@@ -304,6 +318,7 @@ impl Setup {
         use CommitPolicy::*;
         let (either, is_chosen) = (random.one_in(2), self.settings == Settings::Chosen);
         let is_tuned = self.settings != Settings::AddressAndGroup;
+        let stores_acks = self.stores_acks && !random.one_in(8);
         Profile {
             // The eager sticky assignor needs a heap.
             fixed: random.one_in(2) && self.style != Style::Sticky && is_tuned,
@@ -311,7 +326,7 @@ impl Setup {
                 || (self.style == Style::Mixed && either),
             cooperative: matches!(self.style, Style::Cooperative | Style::Mixed)
                 || (self.style == Style::EagerToCooperative && either),
-            workers: random.pick(if is_chosen { &[1, 1, 3, 12] } else { &[1] }),
+            habits: if is_chosen { Habits::any(random, stores_acks) } else { Habits::IN_ORDER },
             commits: random.pick(match is_chosen {
                 true => &[Automatic, Automatic, OnHandOver, Manual],
                 false => &[Automatic],
@@ -334,11 +349,10 @@ impl Setup {
         let mut offsets = tracker::Config::new()
             .with_auto_commit_interval(Duration::from_millis(1500))
             .with_commit_timeout(Duration::from_secs(5))
-            .with_max_unfinished(6);
+            .with_max_unfinished(profile.habits.max_unfinished);
         if self.settings == Settings::Chosen {
-            let acks = if profile.workers > 1 { AckMode::Explicit } else { AckMode::InOrder };
             let reset = if self.latest { ResetPolicy::Latest } else { ResetPolicy::Earliest };
-            offsets = offsets.with_ack_mode(acks).with_commit_policy(profile.commits);
+            offsets = profile.habits.apply_to(offsets).with_commit_policy(profile.commits);
             offsets = offsets.with_reset_policy(reset);
             config = config.with_isolation(match self.read_committed {
                 true => Isolation::ReadCommitted,

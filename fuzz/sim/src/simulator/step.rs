@@ -242,6 +242,9 @@ impl World {
             Step::MendWrites => cluster.set_writes(now, GROUP, Writes::Durable),
             Step::RefuseCommits(code, time) => {
                 cluster.refuse_commits(GROUP, Some(code));
+                if code == ErrorCode::OFFSET_METADATA_TOO_LARGE {
+                    self.begin(Trouble::SizeRefused);
+                }
                 self.plan(time, Step::AcceptCommits);
             }
             Step::AcceptCommits => cluster.refuse_commits(GROUP, None),

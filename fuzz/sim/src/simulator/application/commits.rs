@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use kafka_consumer::tracker::{CommitError, CommitPolicy, CommitReport, Position};
 use kafka_consumer::{Consumer, Storage};
+use kafka_wire::ErrorCode;
 
 use super::{Application, COMMIT_INTERVAL};
 use crate::simulator::Check;
-use crate::simulator::context::{Context, Part, note, verify};
+use crate::simulator::context::{Context, Part, Trouble, note, verify};
 use crate::simulator::exchange::Commit;
 use crate::simulator::rule::Rule;
+use crate::simulator::setup::USUAL_METADATA_BYTES;
 
 /// What one partition's commits may be.
 #[derive(Debug, Default)]
@@ -21,6 +23,8 @@ pub(super) struct Commits {
     last: Option<Position>,
     /// What a manual commit has asked for, until that has been reported.
     asked: Option<i64>,
+    /// The offset that the application has given, until it asks for another commit or moves.
+    given: Option<i64>,
     /// A commit was asked for while there was no position.
     is_awaited: bool,
     /// What a commit from before the last seek may still send.
@@ -77,7 +81,7 @@ impl Commits {
             (_, None) => self.from_before.take(),
         };
         self.rewind = Some(self.rewind.map_or(floor, |earlier| earlier.min(floor)));
-        (self.floor, self.start) = (floor, Start::NotNeeded);
+        (self.floor, self.start, self.given) = (floor, Start::NotNeeded, None);
     }
 
     pub fn arrive(&mut self, offset: i64, policy: CommitPolicy) {
@@ -95,6 +99,11 @@ impl Commits {
         }
     }
 
+    /// Whether the commit that is being sent dates from after the last seek, and after `Assigned`.
+    pub fn is_current(&self) -> bool {
+        self.last.is_some() && !self.is_assigned_in_hand
+    }
+
     /// Late work is committed as soon as it is known to count.
     pub fn resume_late_work(&mut self, offset: i64) {
         self.asked = Some(offset);
@@ -107,11 +116,42 @@ impl Application {
         self.commit_at = cx.now + COMMIT_INTERVAL;
         for view in consumer.partitions().iter() {
             let commits = &mut self.partitions[Part::of_view(&view).0].commits;
-            commits.is_assigned_in_hand = false;
+            (commits.is_assigned_in_hand, commits.given) = (false, None);
             match view.processed() {
                 Some(at) => (commits.asked, commits.from_before) = (Some(at.offset()), None),
                 None => commits.is_awaited = true,
             }
+        }
+    }
+
+    /// A manual committer's own store may lag behind its work. Then it gives the offsets that it has
+    /// sent before.
+    pub(super) fn commit_at_interval<S: Storage>(
+        &mut self,
+        cx: &Context,
+        consumer: &mut Consumer<S>,
+        now: Duration,
+    ) {
+        let may_give = self.profile.commits == CommitPolicy::Manual
+            && cx.setup.has_delays
+            && cx.fault_free_since.is_none()
+            && !self.is_closing
+            && !self.awaits_commit_report()
+            && !consumer.has_news()
+            && !consumer.partitions().iter().any(|view| view.is_revoking());
+        let offsets = Vec::from_iter(consumer.partitions().iter().filter_map(|view| {
+            let part = Part::of_view(&view);
+            Some((part.topic(), part.index(), self.partitions[part.0].commits.last?))
+        }));
+        if !may_give || offsets.is_empty() || !self.random.one_in(3) {
+            return self.commit(cx, consumer, now);
+        }
+        let id = consumer.commit_offsets(now, &offsets).expect("they were read in its partitions");
+        self.unreported_commits.push(id);
+        self.commit_at = cx.now + COMMIT_INTERVAL;
+        for (topic, index, position) in offsets {
+            let commits = &mut self.partitions[Part::of(topic, index).0].commits;
+            (commits.asked, commits.given) = (Some(position.offset()), Some(position.offset()));
         }
     }
 
@@ -141,16 +181,18 @@ impl Application {
 
     /// Checks a commit as it is sent, and notes in it which offsets it may take back.
     pub fn check_commit(&mut self, cx: &mut Context, commit: &mut Commit) -> Check {
-        for &(part, position) in &commit.positions {
-            note!(cx, "m{} sends a commit of {part:?} at {}", self.member, position.offset());
+        for (&(part, position), acks) in commit.positions.iter().zip(&commit.acks) {
+            let offset = position.offset();
+            note!(cx, "m{} sends a commit of {part:?} at {offset}{acks}", self.member);
             let by_id = cx.incarnation_of(part, position.topic_id());
             let incarnation = by_id.or(self.partitions[part.0].cursor.incarnation);
             commit.incarnations.extend(incarnation.map(|it| (part, it)));
             // The audit sees to it that an offset of a deleted topic is not stored.
+            self.check_is_expected(cx, part, position)?;
             if incarnation.is_none_or(|it| it == cx.incarnation(part)) {
                 self.check_is_processed(cx, part, position)?;
+                self.check_stored_acks(cx, part, offset, acks)?;
             }
-            self.check_is_expected(cx, part, position)?;
             commit.rewinds.extend(self.partitions[part.0].commits.rewind.map(|to| (part, to)));
         }
         Ok(())
@@ -183,6 +225,9 @@ impl Application {
             verify!(cx, AssignedHandled, is_handled, "{}", what(" with Assigned in hand"));
         }
 
+        if let Some(given) = commits.given {
+            verify!(cx, GivenIsSent, offset == given, "{}, and gave {given}", what(""));
+        }
         let is_reached = cursor.offset(cx).is_some_and(|reached| offset <= reached);
         let is_current = offset >= commits.floor && (is_reached || cursor.is_at(cx, part, offset));
         let may_be_earlier = commits.from_before.as_ref().is_some_and(|it| it.contains(&offset));
@@ -199,7 +244,11 @@ impl Application {
         Ok(())
     }
 
-    pub(super) fn check_commit_report(&mut self, cx: &mut Context, report: &CommitReport<'_>) {
+    pub(super) fn check_commit_report(
+        &mut self,
+        cx: &mut Context,
+        report: &CommitReport<'_>,
+    ) -> Check {
         self.unreported_commits.retain(|&id| !report.covers(id));
         let (mut is_any_refused, mut is_any_accepted) = (false, false);
         for of in report.results() {
@@ -208,6 +257,14 @@ impl Application {
             let (commits, ownership) =
                 (&mut state.commits, state.ownership.expect("it was ours").id);
             cx.ledger.note_commit(ownership, of.result.is_err());
+            if self.profile.habits.stores_acks
+                && cx.setup.max_metadata < USUAL_METADATA_BYTES
+                && !cx.troubles.iter().any(|it| it.0 == Trouble::SizeRefused)
+            {
+                let too_large = ErrorCode::OFFSET_METADATA_TOO_LARGE.code();
+                let has_failed = matches!(of.result, Err(CommitError::Refused { code, .. }) if code == too_large);
+                verify!(cx, SizeIsNoFailure, !has_failed, "{part:?} is not committed for its acks");
+            }
             if let Err(error) = of.result {
                 note!(cx, "m{} could not commit {part:?} at {offset}: {error}", self.member);
                 cx.tally.add("event", "commit failed", 1);
@@ -239,5 +296,6 @@ impl Application {
                 }
             }
         }
+        Ok(())
     }
 }

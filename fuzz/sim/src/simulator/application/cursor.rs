@@ -1,5 +1,6 @@
 //! Where an application stands in a partition, and so which record must come next.
 
+use super::acks::Inherited;
 use crate::simulator::context::{Context, Part};
 use crate::simulator::exchange::{Edge, Lookup};
 use crate::simulator::ledger::{Incarnation, RecordId};
@@ -27,12 +28,17 @@ pub(super) struct Cursor {
     pub incarnation: Option<Incarnation>,
     /// Counts the fresh starts, which make the records that are out stale.
     pub run: u32,
+    pub inherited: Inherited,
+    /// The records that have had an ack of their own since the last of those.
+    pub acked: Vec<RecordId>,
     /// What leaders have said of the ends of the log since the last of those.
     pub lookups: Vec<Lookup>,
     /// A position in a topic that was made again is given up, and the application is yet to hear.
     pub is_new_topic_unreported: bool,
     /// It started at the committed offset, and has not been moved since.
     pub is_as_committed: bool,
+    /// Where the application was last told that the partition ends.
+    pub eof: Option<i64>,
     /// ListOffsets names no topic id. These log ends came by it after the topic had been made again,
     /// and before the consumer could know.
     pub ends_of_later_topics: Vec<i64>,
@@ -50,8 +56,9 @@ impl Cursor {
     /// Remembers where it stands, before that is given up.
     pub fn set_aside(&mut self) {
         if self.is_known() {
-            let (next, incarnation) = (self.next, self.incarnation);
-            self.former.push(Self { next, incarnation, ..Self::default() });
+            let (next, incarnation, inherited) =
+                (self.next, self.incarnation, self.inherited.clone());
+            self.former.push(Self { next, incarnation, inherited, ..Self::default() });
         }
     }
 
@@ -91,11 +98,28 @@ impl Cursor {
         let Some(own) = self.offset(cx) else { return false };
         let incarnation = self.incarnation.unwrap_or(cx.incarnation(part));
         let mut last_records = cx.ledger.records_before_batch_end(part, incarnation, offset);
-        offset == own || (offset > own && last_records.any(|last| self.follows(cx, last)))
+        // It may also have passed acked records, to anywhere in a batch.
+        let has_skipped = || {
+            let mut last_records = cx.ledger.records_before(part, incarnation, offset);
+            !self.inherited.is_empty() && last_records.any(|last| self.follows(cx, last))
+        };
+        offset == own
+            || (offset > own && (last_records.any(|last| self.follows(cx, last)) || has_skipped()))
+    }
+
+    /// Whether the next record may be the one that comes after `previous`, with only records between
+    /// that are known to be acked.
+    pub fn follows(&self, cx: &Context, mut previous: Option<RecordId>) -> bool {
+        while !self.is_right_after(cx, previous) {
+            let entry = previous.map(|id| &cx.ledger.entries[id]);
+            let Some(entry) = entry.filter(|it| self.inherited.may_skip(it)) else { return false };
+            previous = entry.previous;
+        }
+        true
     }
 
     /// Whether the next record is the one that comes after `previous`.
-    pub fn follows(&self, cx: &Context, previous: Option<RecordId>) -> bool {
+    pub fn is_right_after(&self, cx: &Context, previous: Option<RecordId>) -> bool {
         match self.next {
             Next::From(from) => {
                 previous.is_none_or(|id| cx.ledger.entries[id].written.offset < from)

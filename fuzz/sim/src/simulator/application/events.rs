@@ -7,6 +7,7 @@ use kafka_consumer::tracker::{CommitPolicy, PartitionView, Partitions};
 use kafka_consumer::{Consumer, Error, Event, Storage};
 use kafka_wire::ErrorCode;
 
+use super::cursor::Next;
 use super::{Activity, Application, Ownership, PartitionState};
 use crate::simulator::Check;
 use crate::simulator::context::{Context, Part, check, note, verify};
@@ -33,10 +34,13 @@ impl Application {
             Event::Assigned { partitions, reason, generation, .. } => {
                 self.gain(cx, partitions, reason, generation)?;
                 self.generation_shown = generation;
+                let parts = parts(partitions).collect();
+                self.split_some(consumer, parts)?;
             }
             Event::Revoked { partitions, reason, .. } => {
                 cx.tally.add("revoked, because", reason.as_str(), 1);
                 self.give_up(cx, partitions, "revoked", reason)?;
+                self.check_drain_has_waited(cx, partitions, reason)?;
                 self.start_hand_over(cx, parts(partitions).collect());
             }
             Event::Lost { partitions, reason, .. } => {
@@ -58,7 +62,11 @@ impl Application {
                 let has_no_cause = cx.is_fault_free() && is_eviction && !is_deletion;
                 check!(!has_no_cause, "m{member} was evicted with no fault: {reason}");
             }
-            Event::Committed(report) => self.check_commit_report(cx, &report),
+            Event::Committed(report) => self.check_commit_report(cx, &report)?,
+            Event::PartitionEof { topic, partition, offset, .. } => {
+                let part = Part::of(topic, partition);
+                self.check_eof(cx, consumer, part, offset)?;
+            }
             Event::Problem(problem) => {
                 let problem = problem.map_name(String::from);
                 self.check_problem(cx, consumer, &problem)?;
@@ -165,9 +173,32 @@ impl Application {
         note!(cx, "m{member} has {how} {:?}: {reason}", Vec::from_iter(parts(partitions)));
         for part in parts(partitions) {
             let was_owned = std::mem::take(&mut self.partitions[part.0].is_owned);
+            self.partitions[part.0].awaits_loss = false;
             self.waits.note_loss(part);
             check!(was_owned, "m{member} has {how} {part:?}, which it did not own");
         }
+        Ok(())
+    }
+
+    fn check_eof<S: Storage>(
+        &mut self,
+        cx: &mut Context,
+        consumer: &Consumer<S>,
+        part: Part,
+        offset: i64,
+    ) -> Check {
+        let what = |flaw| format!("m{} hears that {part:?} ends at {offset}, {flaw}", self.member);
+        check!(self.profile.habits.hears_eof, "{}", what("and did not ask"));
+        check!(self.owns(part), "{}", what("without owning it"));
+        let cursor = &self.partitions[part.0].cursor;
+        check!(cursor.is_at(cx, part, offset), "{}", what("and is not there"));
+        // After a seek to the end, more may have been fetched by the time that it hears.
+        let fetched = view_of(consumer, part).and_then(|view| view.fetched());
+        let is_end =
+            fetched.is_some_and(|it| it.offset() == offset) || cursor.next == Next::From(offset);
+        verify!(cx, EndOfPartition, is_end, "{}", what("and more has been fetched"));
+        check!(cursor.eof != Some(offset), "{}", what("again"));
+        self.partitions[part.0].cursor.eof = Some(offset);
         Ok(())
     }
 
@@ -211,6 +242,7 @@ impl Application {
         for work in self.work.drain(..) {
             cx.ledger.allow_repeats(work.ownership, "a process ended with work uncommitted");
         }
+        self.given_back.clear();
         self.activity = Activity::Ended;
         Ok(())
     }

@@ -1,37 +1,43 @@
 //! An application on a consumer. It keeps its own account of what it may be given, and checks
 //! every event, record and commit against that.
 
+mod acks;
+mod closing;
 mod commits;
 mod cursor;
 mod events;
+mod limits;
 mod position;
 mod problems;
+mod reading;
 mod seeks;
 mod waits;
+mod work;
 
 use std::time::Duration;
 
 use kafka_consumer::member::CloseMode;
-use kafka_consumer::tracker::{CommitId, CommitPolicy, Position, Receipt, Scope};
-use kafka_consumer::{Consumer, Storage};
+use kafka_consumer::tracker::{CommitId, CommitPolicy, Scope};
+use kafka_consumer::{Consumer, Split, Storage};
 
 use self::commits::Commits;
 use self::cursor::Cursor;
 pub(super) use self::events::view_of;
 use self::position::Notices;
 pub(super) use self::position::Snapshot;
+use self::reading::Reading;
 pub(super) use self::seeks::Seek;
 use self::waits::Waits;
+use self::work::{GivenBack, Work};
 use super::Check;
-use super::context::{Context, Part, check, note, verify};
-use super::ledger::{OwnershipId, RecordId, Written};
-use super::producer::id_in;
+use super::context::{Context, Part, note};
+use super::habits::Form;
+use super::ledger::OwnershipId;
+use super::random::Random;
 use super::setup::Profile;
-use crate::Delivery;
 use crate::host::Host;
 
 const COMMIT_INTERVAL: Duration = Duration::from_millis(1500);
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What the application knows of one partition.
 #[derive(Debug, Default)]
@@ -40,6 +46,9 @@ struct PartitionState {
     is_paused: bool,
     /// The latest, which may have ended.
     ownership: Option<Ownership>,
+    split: Option<Split>,
+    /// Its split has ended, so it must be revoked or lost.
+    awaits_loss: bool,
     cursor: Cursor,
     notices: Notices,
     commits: Commits,
@@ -49,18 +58,6 @@ struct PartitionState {
 struct Ownership {
     id: OwnershipId,
     generation: Option<i32>,
-}
-
-#[derive(Debug)]
-struct Work {
-    id: RecordId,
-    part: Part,
-    ownership: OwnershipId,
-    /// The [`Cursor::run`] in which it was delivered.
-    run: u32,
-    receipt: Receipt,
-    position: Position,
-    done_at: Duration,
 }
 
 /// What the thread that polls is doing, apart from records.
@@ -89,10 +86,18 @@ pub(super) struct Application {
     /// How far the process's clock has jumped ahead since.
     clock_jumps: Duration,
     partitions: [PartitionState; Part::COUNT],
+    /// Chooses how it reads, and which work fails.
+    random: Random,
+    reading: Reading,
     work: Vec<Work>,
+    given_back: Vec<GivenBack>,
+    /// How many records it has been given.
+    taken: u64,
     waits: Waits,
     activity: Activity,
     is_closing: bool,
+    /// Since when its close has waited for acks.
+    draining_since: Option<Duration>,
     commit_at: Duration,
     /// Its commits that no report has covered yet.
     unreported_commits: Vec<CommitId>,
@@ -103,17 +108,22 @@ pub(super) struct Application {
 }
 
 impl Application {
-    pub fn new(member: usize, profile: Profile, started_at: Duration) -> Self {
+    pub fn new(member: usize, profile: Profile, started_at: Duration, seed: u64) -> Self {
         Self {
             member,
             profile,
             started_at,
             clock_jumps: Duration::ZERO,
             partitions: Default::default(),
+            random: Random::new(seed, &[]),
+            reading: Reading::default(),
             work: Vec::new(),
+            given_back: Vec::new(),
+            taken: 0,
             waits: Waits::default(),
             activity: Activity::Polling,
             is_closing: false,
+            draining_since: None,
             commit_at: Duration::ZERO,
             unreported_commits: Vec::new(),
             commits_fail_since: None,
@@ -149,6 +159,11 @@ impl Application {
         self.waits.is_any_open(cx)
     }
 
+    /// Whether it has yet to hear that a partition of its own ends at `offset`.
+    pub fn awaits_eof(&self, part: Part, offset: i64) -> bool {
+        self.profile.habits.hears_eof && self.partitions[part.0].cursor.eof != Some(offset)
+    }
+
     pub fn note_freeze(&mut self, until: Duration) {
         self.waits.frozen_until = until;
     }
@@ -169,26 +184,35 @@ impl Application {
         now: Duration,
     ) -> Check<u64> {
         self.check_group_metadata(cx, &host.consumer)?;
-        let mut taken = 0;
+        self.drop_stale_copies(&host.consumer)?;
+        let before = self.taken;
         loop {
-            self.finish_work(cx, &mut host.consumer, now);
+            self.finish_work(cx, &mut host.consumer, now)?;
             if !self.finish_activity(cx, &mut host.consumer, now) {
-                return Ok(taken);
+                break;
             }
             if self.commits_itself() && cx.now >= self.commit_at {
-                self.commit(cx, &mut host.consumer, now);
+                self.commit_at_interval(cx, &mut host.consumer, now);
             }
-            if let Some(record) = host.poll_record(now) {
-                self.start_work(cx, &record)?;
-                taken += 1;
-            } else if !self.poll_event(cx, &mut host.consumer, now)?
-                && host.consumer.poll_batch(now).is_none()
+            // To poll for an event is to be done with the one before, which may let records come.
+            if !self.read(cx, host, now)?
+                && !self.poll_event(cx, &mut host.consumer, now)?
+                && !self.read(cx, host, now)?
                 && !host.consumer.has_news()
             {
                 self.check_group_metadata(cx, &host.consumer)?;
-                return Ok(taken);
+                self.check_ended_splits()?;
+                self.drop_stale_copies(&host.consumer)?;
+                if !self.is_closing {
+                    self.check_nothing_is_held_back(cx, &host.consumer, now)?;
+                }
+                break;
             }
         }
+        if !self.is_closing {
+            self.check_unfinished(cx, &host.consumer)?;
+        }
+        Ok(self.taken - before)
     }
 
     pub fn pause<S: Storage>(
@@ -207,27 +231,10 @@ impl Application {
         Part::all().filter(covers).for_each(|part| self.partitions[part.0].is_paused = paused);
     }
 
-    pub fn close<S: Storage>(&mut self, to: &mut Consumer<S>, now: Duration, mode: CloseMode) {
-        self.is_closing = true;
-        if matches!(self.activity, Activity::HandlingAssigned { .. }) {
-            self.activity = Activity::Polling;
-        }
-        to.close(now, mode, CLOSE_TIMEOUT);
-    }
-
-    /// The process has died, or is about to close with work unfinished.
-    pub fn abandon(&mut self, cx: &mut Context) {
-        self.work.clear();
-        // Of one that was given up, the commit may have failed with the report still to come.
-        for part in Part::all() {
-            self.allow_repeats(cx, part, "a process ended with work uncommitted");
-        }
-    }
-
     /// In in-order mode a commit would ack the record in hand.
     fn commits_itself(&self) -> bool {
         self.profile.commits != CommitPolicy::Automatic
-            && self.work.len() < self.profile.workers
+            && self.has_free_worker()
             && self.activity == Activity::Polling
     }
 
@@ -254,58 +261,14 @@ impl Application {
             }
             _ => return false,
         }
-        self.work.len() < self.profile.workers
+        self.has_free_worker()
     }
 
-    fn finish_work<S: Storage>(&mut self, cx: &mut Context, to: &mut Consumer<S>, now: Duration) {
-        for work in self.work.extract_if(.., |work| work.done_at <= cx.now) {
-            cx.ledger.entries[work.id].is_processed = true;
-            // One that is kept for a while may outlive its topic, or the end of its log.
-            if work.id % 32 == 0 || cx.stored_positions[work.part.0].is_none() {
-                cx.stored_positions[work.part.0] = Some((work.id, work.position));
-            }
-            if self.profile.workers > 1 {
-                to.ack(now, work.receipt);
-            }
+    fn has_free_worker(&self) -> bool {
+        match self.profile.habits.form {
+            Form::Batches(_) => self.work.is_empty(),
+            _ => self.work.len() < self.profile.habits.workers,
         }
-    }
-
-    fn start_work(&mut self, cx: &mut Context, record: &Delivery) -> Check {
-        let (member, offset) = (self.member, record.offset);
-        let part = Part::of(&record.topic, record.partition);
-        let what = |flaw: &str| format!("m{member} was given {part:?}@{offset} {flaw}");
-        let id = id_in(&record.value).ok_or_else(|| what("damaged"))?;
-        let written @ Written { is_visible, is_slow, .. } = cx.ledger.entries[id].written;
-        check!((written.part, written.offset) == (part, offset), "{}", what("from another place"));
-        check!(is_visible, "{}", what("of an aborted transaction"));
-        let is_undecided = cx.transactions[part.0].is_some_and(|open| id >= open.first_record);
-        let is_early = is_undecided && cx.setup.read_committed;
-        verify!(cx, Committed, !is_early, "{}", what("while a transaction was open"));
-
-        self.waits.note_progress(part);
-        let state = &mut self.partitions[part.0];
-        check!(!state.is_paused, "{}", what("while paused"));
-        verify!(cx, Owned, state.is_owned, "{}", what("without owning the partition"));
-        let ownership = state.ownership.expect("it is owned");
-        let is_granted = record.receipt.generation() == ownership.generation;
-        verify!(cx, Generation, is_granted, "{}", what("with another generation"));
-        self.check_order(cx, part, id).map_err(|flaw| what(&flaw))?;
-        self.check_start_is_committed(cx, part).map_err(|flaw| what(&flaw))?;
-
-        let time = match cx.noise.below(12) {
-            _ if is_slow => cx.setup.timings().max_poll + cx.noise.millis(500..=2500),
-            0 if cx.setup.has_delays => cx.noise.millis(1..=400),
-            _ => Duration::ZERO,
-        };
-        if !time.is_zero() {
-            note!(cx, "m{member} takes {part:?}@{offset} for {time:?}");
-        }
-        cx.ledger.deliver(id, ownership.id, &mut cx.tally);
-        let (run, &Delivery { receipt, position, .. }) =
-            (self.partitions[part.0].cursor.run, record);
-        let done_at = cx.now + time;
-        self.work.push(Work { id, part, ownership: ownership.id, run, receipt, position, done_at });
-        Ok(())
     }
 
     fn allow_repeats(&self, cx: &mut Context, part: Part, reason: &'static str) {

@@ -14,6 +14,7 @@ use crate::simulator::context::{Context, Part, check, note, verify};
 use crate::simulator::exchange::{Answer, Edge, Exchange, Lookup};
 use crate::simulator::ledger::{Excuse, Incarnation, RecordId};
 use crate::simulator::setup::Subscription;
+use crate::simulator::stored_acks::StoredAcks;
 
 /// What the application is yet to hear. It outlasts an ownership, as the consumer's notices do.
 #[derive(Debug, Default)]
@@ -84,17 +85,23 @@ impl Application {
         let state = &mut self.partitions[part.0];
         let (cursor, entry) = (&mut state.cursor, &cx.ledger.entries[id]);
         let (next, written, previous) = (cursor.next, entry.written, entry.previous);
-        check!(state.notices.truncation.is_none(), "with a truncation unreported");
-        check!(!cursor.is_new_topic_unreported, "with no word that the topic was made again");
+        // A split's reader may be ahead of the events.
+        if state.split.is_none() {
+            check!(state.notices.truncation.is_none(), "with a truncation unreported");
+            check!(!cursor.is_new_topic_unreported, "with no word that the topic was made again");
+        }
         let incarnation = *cursor.incarnation.get_or_insert(written.incarnation);
         check!(incarnation == written.incarnation, "at a position in another topic of that name");
         let is_ahead = cursor.offset(cx).is_some_and(|offset| offset <= written.offset);
         let is_next = is_ahead && cursor.follows(cx, previous);
         verify!(cx, InOrder, is_next, "out of order: it stood at {:?}", cursor.offset(cx));
+        self.check_is_not_acked(cx, part, id)?;
+        let cursor = &mut self.partitions[part.0].cursor;
         cursor.next = Next::After(id);
+        let run = cursor.run;
         if let Next::From(_) = next {
             // Only a skipped batch leaves records out.
-            let is_out = |id| self.work.iter().any(|work| (work.id, work.run) == (id, cursor.run));
+            let is_out = |id| self.unfinished().any(|work| (work.id, work.run) == (id, run));
             let skipped = cx.ledger.unprocessed_before(id).find(|&earlier| !is_out(earlier));
             let skipped = skipped.map(|id| cx.ledger.entries[id].written.offset);
             verify!(cx, NoSkip, skipped.is_none(), "first, and nobody has had {skipped:?}");
@@ -155,9 +162,10 @@ impl Application {
                 Exchange::OffsetFetch { answers, .. } => {
                     // Our broker leaves out only what has no commit.
                     let is_left_out = before.awaits_committed && !awaits_committed(&view);
-                    let none = Answer { part, committed: None, incarnation: cx.incarnation(part) };
-                    let answer = answers.iter().find(|it| it.part == part).copied();
-                    if let Some(answer) = answer.or(is_left_out.then_some(none)) {
+                    let (acks, incarnation) = (StoredAcks::default(), cx.incarnation(part));
+                    let none = Answer { part, committed: None, acks, incarnation };
+                    let answer = answers.iter().find(|it| it.part == part);
+                    if let Some(answer) = answer.or(is_left_out.then_some(&none)) {
                         self.follow_committed(cx, answer, start)?;
                     }
                 }
@@ -192,7 +200,7 @@ impl Application {
     fn follow_committed(
         &mut self,
         cx: &mut Context,
-        Answer { part, committed, incarnation }: Answer,
+        &Answer { part, committed, ref acks, incarnation }: &Answer,
         start: Option<Position>,
     ) -> Check {
         let (member, state) = (self.member, &mut self.partitions[part.0]);
@@ -203,7 +211,7 @@ impl Application {
             return Ok(());
         };
         let offset = start.offset();
-        note!(cx, "m{member} resumes {part:?} at {offset}, with {committed:?} committed");
+        note!(cx, "m{member} resumes {part:?} at {offset}, with {committed:?} committed{acks}");
         // Late work is held to account by the checks for skips and repeats.
         let is_right = committed == Some(offset) || state.commits.has_late_work;
         verify!(cx, StartFound, is_right, "m{member} starts {part:?} at {offset}: {committed:?}");
@@ -213,6 +221,7 @@ impl Application {
         }
         state.cursor.incarnation = cx.incarnation_of(part, start.topic_id()).or(Some(incarnation));
         self.arrive(part, offset);
+        self.inherit(cx, part, start, acks);
         if start.leader_epoch() < 0 {
             self.note_bare_offset(cx, part, offset);
         }
@@ -284,10 +293,11 @@ impl Application {
         let Some((offset, resumed_at)) = moved.filter(|(from, to)| from != to) else {
             return Ok(());
         };
-        let state = &mut self.partitions[part.0];
-        check!(state.cursor.is_at(cx, part, offset), "m{member} had {part:?} at {offset}");
-        let out = self.work.iter().filter(|it| (it.part, it.run) == (part, state.cursor.run));
+        let cursor = &self.partitions[part.0].cursor;
+        check!(cursor.is_at(cx, part, offset), "m{member} had {part:?} at {offset}");
+        let out = self.unfinished().filter(|it| (it.part, it.run) == (part, cursor.run));
         let lowest_unfinished = out.map(|work| work.receipt.offset()).min().unwrap_or(i64::MAX);
+        let state = &mut self.partitions[part.0];
         let incarnation = state.cursor.incarnation.unwrap_or(cx.incarnation(part));
         // Two with no poll between them are told as one.
         let first = Truncation { incarnation, offset, resumed_at, lowest_unfinished };
@@ -357,6 +367,7 @@ impl Application {
         let cursor = &mut state.cursor;
         (cursor.next, cursor.run, cursor.is_new_topic_unreported) = (next, cursor.run + 1, false);
         cursor.is_as_committed = false;
+        (cursor.inherited, cursor.acked, cursor.eof) = Default::default();
         cursor.lookups.clear();
         let floor = if let Next::From(offset) = next { offset } else { 0 };
         state.commits.restart(floor, pending, self.profile.commits);

@@ -135,7 +135,7 @@ impl Application {
             self.waits.frozen_until = Duration::ZERO;
         }
         let is_listening = self.activity == Activity::Polling
-            && self.work.is_empty()
+            && self.unfinished().next().is_none()
             && !self.is_closing
             && !has_thawed
             && !is_link_slow;
