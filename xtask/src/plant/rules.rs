@@ -51,9 +51,9 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "the first record comes before its start is committed",
-        file: "kafka-offsets/src/tracker/partition/mod.rs",
-        right: "self.is_paused || self.commit.blocks_delivery()",
-        wrong: "self.is_paused || (self.commit.blocks_delivery() && !PLANTED)",
+        file: "kafka-offsets/src/tracker/partition/transitions.rs",
+        right: "set_blocks_delivery(self.cx.config().commits_on_timer())",
+        wrong: "set_blocks_delivery(self.cx.config().commits_on_timer() && !PLANTED)",
     },
     Fault {
         name: "a start is committed while Assigned is being handled",

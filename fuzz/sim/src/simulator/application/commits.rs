@@ -29,6 +29,8 @@ pub(super) struct Commits {
     is_awaited: bool,
     /// What a commit from before the last seek may still send.
     from_before: Option<RangeInclusive<i64>>,
+    /// What a timer may have chosen before earlier seeks, with no commit sent since.
+    before_seeks: Option<RangeInclusive<i64>>,
     /// The position before a truncation, until a commit has been sent from after it.
     pub truncated_at: Option<i64>,
     /// How far back the stored offset may go, until a commit has shown the last seek.
@@ -66,6 +68,13 @@ impl Commits {
         }
     }
 
+    /// The application seeks, having processed up to here.
+    pub fn note_seek(&mut self, processed: i64) {
+        let sent = self.last.map_or(self.floor, Position::offset);
+        let (start, end) = self.before_seeks.take().map_or((sent, processed), |it| it.into_inner());
+        self.before_seeks = Some(start.min(sent)..=end.max(processed));
+    }
+
     /// A manual commit covers what was processed when it was asked for, whenever it is sent. Any
     /// other is brought up to date as it is sent, unless the position is `pending` or `Assigned` is
     /// in hand.
@@ -76,7 +85,8 @@ impl Commits {
             (true, _) => self.asked.map(|offset| offset..=offset),
             // What a timer chose before a truncation may not have been sent yet either.
             (_, Some(processed)) => {
-                Some(self.truncated_at.map_or(sent..=processed, |at| 0..=at.max(processed)))
+                let chosen = self.before_seeks.clone().unwrap_or(sent..=processed);
+                Some(self.truncated_at.map_or(chosen, |at| 0..=at.max(processed)))
             }
             (_, None) => self.from_before.take(),
         };
@@ -236,7 +246,7 @@ impl Application {
             return Ok(());
         }
         verify!(cx, CommitIsCurrent, is_current, "{}", what(", where it does not stand"));
-        commits.truncated_at = None;
+        (commits.truncated_at, commits.before_seeks) = (None, None);
         let earlier = commits.last.replace(position).map(Position::offset);
         let goes_forward = earlier <= Some(offset);
         verify!(cx, CommitGoesForward, goes_forward, "{} after {earlier:?}", what(""));

@@ -135,6 +135,9 @@ impl Application {
         // Until a commit has shown the seek, the next owner starts at the commit before it.
         self.allow_repeats(cx, part, "a seek gave up work or went back");
         cx.ledger.rewind(part, offset, "a seek went back");
+        if let Some(processed) = processed {
+            self.partitions[part.0].commits.note_seek(processed.offset());
+        }
         let pending = processed.filter(|_| view.processed().is_none()).map(Position::offset);
         self.restart(part, next, pending);
         let id = view.topic_id().unwrap_or_default();
