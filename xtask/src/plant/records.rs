@@ -87,6 +87,12 @@ pub const GIVING_BACK: &[Fault] = &[
         wrong: "if PLANTED { 1 } else { receipt.attempt() + 1 }",
     },
     Fault {
+        name: "a record that was given back is acked by an earlier attempt",
+        file: "kafka-offsets/src/tracker/api/given_back.rs",
+        right: "&& (attempt == 0 ||",
+        wrong: "&& (PLANTED || attempt == 0 ||",
+    },
+    Fault {
         name: "an ack through an offset takes a record that was given back",
         file: "kafka-offsets/src/tracker/partition/window.rs",
         right: "block.out_for(0) &",

@@ -96,6 +96,7 @@ impl Application {
                 continue;
             }
             let copies = self.given_back.iter().filter(|it| it.work.part == part);
+            ready += copies.clone().filter(|it| it.due <= now).count();
             if let Some(due) = copies.map(|it| it.due).min() {
                 // It waits for the next batch.
                 let is_late = due <= now && self.reading.batch_deadline.is_none();

@@ -160,7 +160,9 @@ impl Application {
             if host.consumer.has_news() || !host.consumer.gather(now, size, usize::MAX, deadline) {
                 return Ok(());
             }
-            let is_due = now >= deadline || host.consumer.poll_batch(now).is_some();
+            let is_due = now >= deadline
+                || host.consumer.poll_batch(now).is_some()
+                || host.consumer.has_given_back(now, None);
             verify!(cx, BatchIsDue, is_due, "m{member} is to take a batch early, and has nothing");
             self.take_batch(cx, host, now)?;
             // What was fetched may turn out to be markers, or records that were aborted.

@@ -37,6 +37,12 @@ pub(super) struct Work {
     retry_after: Option<Duration>,
 }
 
+impl Work {
+    fn has_failed(&self, cx: &Context) -> bool {
+        self.retry_after.is_some() && self.done_at <= cx.now
+    }
+}
+
 /// The copy of a record that was given back.
 #[derive(Debug)]
 pub(super) struct GivenBack {
@@ -102,8 +108,9 @@ impl Application {
         verify!(cx, NotBeforeDue, now >= due, "{}", what("before its time"));
         let is_counted = receipt.attempt() == work.receipt.attempt() + 1;
         check!(is_counted, "{}", what("with its attempts miscounted"));
-        let is_first_stale = !consumer.is_unfinished(receipt.until(offset + 1).first());
-        check!(is_first_stale, "{}", what("and its first receipt still counts"));
+        let earlier = [work.receipt, receipt.until(offset + 1).first()];
+        let is_any_left = earlier.into_iter().any(|it| consumer.is_unfinished(it));
+        check!(!is_any_left, "{}", what("and an earlier receipt still counts"));
 
         note!(cx, "m{member} has {part:?}@{offset} again, in attempt {}", receipt.attempt());
         cx.tally.add("reading", "records that came again", 1);
@@ -160,7 +167,7 @@ impl Application {
     }
 
     pub(super) fn has_record_to_give_back(&self, cx: &Context) -> bool {
-        self.work.iter().any(|work| work.retry_after.is_some() && work.done_at <= cx.now)
+        self.work.iter().any(|work| work.has_failed(cx))
     }
 
     /// Gives back or acks the records whose work has ended.
@@ -170,14 +177,14 @@ impl Application {
         consumer: &mut Consumer<S>,
         now: Duration,
     ) -> Check {
-        let mut done = Vec::new();
-        for work in Vec::from_iter(self.work.extract_if(.., |work| work.done_at <= cx.now)) {
-            self.excuse_if_drain_is_over(cx, &work);
-            match work.retry_after {
-                Some(delay) => done.extend(self.give_back(cx, consumer, now, work, delay)?),
-                None => done.push(work),
-            }
+        let time = cx.now;
+        for work in self.work.iter().filter(|work| work.done_at <= time) {
+            self.excuse_if_drain_is_over(cx, work);
         }
+        while let Some(index) = self.work.iter().position(|work| work.has_failed(cx)) {
+            self.give_back(cx, consumer, now, index)?;
+        }
+        let mut done = Vec::from_iter(self.work.extract_if(.., |work| work.done_at <= cx.now));
         for work in &done {
             cx.ledger.entries[work.id].is_processed = true;
             // One that is kept for a while may outlive its topic, or the end of its log.
@@ -231,30 +238,34 @@ impl Application {
         Ok(())
     }
 
-    /// Returns the work if the consumer has no room for it. It is then finished after all.
+    /// If the consumer has no room for the record, the work is finished after all.
     fn give_back<S: Storage>(
         &mut self,
         cx: &mut Context,
         consumer: &mut Consumer<S>,
         now: Duration,
-        work: Work,
-        delay: Duration,
-    ) -> Check<Option<Work>> {
-        let (member, part, offset) = (self.member, work.part, work.receipt.offset());
-        let Ok(is_taken) = consumer.give_back(now, work.receipt, delay) else {
-            let others = self.given_back.iter().filter(|it| it.work.part == part).count();
-            let is_full = self.profile.fixed && others >= FIXED_GIVEN_BACK;
+        index: usize,
+    ) -> Check {
+        let delay = self.work[index].retry_after.take().expect("it has failed");
+        let Work { part, receipt, .. } = self.work[index];
+        let (member, offset) = (self.member, receipt.offset());
+        let Ok(is_taken) = consumer.give_back(now, receipt, delay) else {
+            let copies = self.given_back.iter().filter(|it| it.work.part == part).count();
+            let repeated =
+                self.work.iter().filter(|it| it.part == part && it.receipt.attempt() > 1);
+            let is_full = self.profile.fixed && copies + repeated.count() >= FIXED_GIVEN_BACK;
             check!(is_full, "m{member} cannot give back {part:?}@{offset}");
             cx.tally.add("reading", "records that found no room to go back", 1);
-            return Ok(Some(work));
+            return Ok(());
         };
+        let work = self.work.remove(index);
         let is_right = is_taken == self.is_current(consumer, &work);
         check!(is_right, "m{member} gives back {part:?}@{offset}, and is told {is_taken}");
         note!(cx, "m{member} gives back {part:?}@{offset} for {delay:?}");
         cx.tally.add("reading", "records given back", 1);
         cx.ledger.give_back(work.id, work.ownership);
         self.given_back.extend(is_taken.then_some(GivenBack { work, due: now + delay }));
-        Ok(None)
+        Ok(())
     }
 
     /// Drops the copies of records whose partition has moved or gone, as the consumer must advise.
