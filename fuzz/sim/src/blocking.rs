@@ -1,15 +1,14 @@
 //! The blocking driver on a virtual clock.
 
-use std::sync::{Arc, Mutex};
-use std::task::Waker;
-use std::thread::JoinHandle;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, panic};
 
 use kafka_consumer::blocking::Consumer;
 use kafka_consumer::driver;
 
-use crate::virtual_time::{Process, ProcessHost, Signal, Threads};
+use crate::virtual_time::{Process, ProcessHost, Threads};
 use crate::{Cluster, Config, Error};
 
 /// A cluster for real [`Consumer`]s, with no sockets and no real waiting.
@@ -69,13 +68,8 @@ impl Simulation {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<Thread<T>> {
-        let end = Arc::new(Mutex::new(End::Running(None)));
-        let guard = EndGuard(Arc::clone(&end));
-        let handle = self.0.spawn(move || {
-            let _guard = guard;
-            work()
-        })?;
-        Ok(Thread { threads: Arc::clone(&self.0), handle, end })
+        let handle = self.0.spawn(thread::Builder::new(), work)?;
+        Ok(Thread { threads: Arc::clone(&self.0), handle })
     }
 }
 
@@ -84,25 +78,6 @@ impl Simulation {
 pub struct Thread<T> {
     threads: Arc<Threads>,
     handle: JoinHandle<T>,
-    end: Arc<Mutex<End>>,
-}
-
-#[derive(Debug)]
-enum End {
-    /// With the waker of the thread that joins it.
-    Running(Option<Waker>),
-    Ended,
-}
-
-struct EndGuard(Arc<Mutex<End>>);
-
-impl Drop for EndGuard {
-    fn drop(&mut self) {
-        let mut end = self.0.lock().expect("nothing panics under this lock");
-        if let End::Running(Some(waker)) = std::mem::replace(&mut *end, End::Ended) {
-            waker.wake();
-        }
-    }
 }
 
 impl<T> Thread<T> {
@@ -112,13 +87,6 @@ impl<T> Thread<T> {
     ///
     /// If the thread has panicked.
     pub fn join(self) -> T {
-        loop {
-            match &mut *self.end.lock().expect("nothing panics under this lock") {
-                End::Running(waker) => *waker = Some(Signal::of_thread().into()),
-                End::Ended => break,
-            }
-            self.threads.park(Duration::MAX);
-        }
-        self.handle.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        self.threads.join(self.handle).unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 }

@@ -1,6 +1,13 @@
 //! Running a driver's machine on another network than the thread, and on that network's clock.
 
-use std::{sync::Arc, task::Waker, thread, time::Duration};
+use std::{
+    boxed::Box,
+    io,
+    sync::Arc,
+    task::Waker,
+    thread::{self, JoinHandle},
+    time::Duration,
+};
 
 use super::{Machine, Shared, wake};
 
@@ -35,6 +42,20 @@ pub trait Host: Send + Sync + 'static {
     /// return early.
     fn park(&self, timeout: Duration) {
         thread::park_timeout(timeout);
+    }
+
+    /// Starts a thread that waits through [`park`](Self::park), such as a runner's worker.
+    fn spawn(
+        &self,
+        thread: thread::Builder,
+        work: Box<dyn FnOnce() + Send>,
+    ) -> io::Result<JoinHandle<()>> {
+        thread.spawn(work)
+    }
+
+    /// Waits for the end of a thread that it has [started](Self::spawn).
+    fn join(&self, thread: JoinHandle<()>) -> thread::Result<()> {
+        thread.join()
     }
 }
 

@@ -11,4 +11,4 @@ mod threads;
 mod world;
 
 pub use process::Process;
-pub(crate) use {process::ProcessHost, signal::Signal, threads::Threads, world::World};
+pub(crate) use {process::ProcessHost, threads::Threads, world::World};

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 use std::task::Waker;
-use std::thread;
 use std::time::Duration;
+use std::{
+    io,
+    thread::{self, JoinHandle},
+};
 
 use kafka_consumer::kafka_cluster::network::{Host, HostedMachine, thread_waker};
 
@@ -79,6 +82,24 @@ impl Host for ProcessHost {
         match &self.threads {
             Some(threads) => threads.park(timeout),
             None => thread::park_timeout(timeout),
+        }
+    }
+
+    fn spawn(
+        &self,
+        thread: thread::Builder,
+        work: Box<dyn FnOnce() + Send>,
+    ) -> io::Result<JoinHandle<()>> {
+        match &self.threads {
+            Some(threads) => threads.spawn(thread, work),
+            None => thread.spawn(work),
+        }
+    }
+
+    fn join(&self, thread: JoinHandle<()>) -> thread::Result<()> {
+        match &self.threads {
+            Some(threads) => threads.join(thread),
+            None => thread.join(),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Threads that take turns. One runs until it waits, and the clock moves only when all of them do, so
 //! a test runs in the same way every time.
 
+use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::task::Waker;
+use std::task::{Wake, Waker};
 use std::thread::{self, JoinHandle, ThreadId};
 use std::time::Duration;
 
@@ -31,6 +32,8 @@ struct Turns {
     /// Of those who are ready, the one that has waited longest goes first.
     waiting: Vec<Waiter>,
     count: u64,
+    /// The spawned threads that have not ended, each with the signal of the one that joins it.
+    spawned: HashMap<ThreadId, Option<Arc<Signal>>>,
 }
 
 #[derive(Debug)]
@@ -53,7 +56,12 @@ impl Threads {
         let now = Arc::new(Mutex::new(Duration::ZERO));
         let clock = Arc::clone(&now);
         let world = World::new(config, seed, move || *lock(&clock), Waker::noop().clone())?;
-        let turns = Turns { running: thread::current().id(), waiting: Vec::new(), count: 0 };
+        let turns = Turns {
+            running: thread::current().id(),
+            waiting: Vec::new(),
+            count: 0,
+            spawned: HashMap::new(),
+        };
         Ok(Self { world: world.into(), now, turns: turns.into(), turn_passed: Condvar::new() })
     }
 
@@ -70,6 +78,7 @@ impl Threads {
     /// Starts a thread that takes turns. Its first comes once the caller waits.
     pub(crate) fn spawn<T: Send + 'static>(
         self: &Arc<Self>,
+        thread: thread::Builder,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<JoinHandle<T>> {
         /// Passes the turn on when the thread ends, even by a panic.
@@ -77,19 +86,35 @@ impl Threads {
 
         impl Drop for LastTurn<'_> {
             fn drop(&mut self) {
-                self.0.pass_turn(&mut lock(&self.0.turns));
+                let mut turns = lock(&self.0.turns);
+                if let Some(Some(joiner)) = turns.spawned.remove(&thread::current().id()) {
+                    joiner.wake();
+                }
+                self.0.pass_turn(&mut turns);
             }
         }
 
         let (mut turns, threads) = (lock(&self.turns), Arc::clone(self));
-        let handle = thread::Builder::new().spawn(move || {
+        let handle = thread.spawn(move || {
             threads.await_turn(lock(&threads.turns));
             let _last_turn = LastTurn(&threads);
             work()
         })?;
         let (thread, deadline) = (handle.thread().id(), Some(Duration::ZERO));
         turns.waiting.push(Waiter { thread, deadline, signal: None });
+        turns.spawned.insert(thread, None);
         Ok(handle)
+    }
+
+    pub(crate) fn join<T>(&self, thread: JoinHandle<T>) -> thread::Result<T> {
+        loop {
+            match lock(&self.turns).spawned.get_mut(&thread.thread().id()) {
+                Some(joiner) => *joiner = Some(Signal::of_thread()),
+                None => break,
+            }
+            self.park(Duration::MAX);
+        }
+        thread.join()
     }
 
     fn wait(&self, time: Duration, signal: Option<Arc<Signal>>) {
