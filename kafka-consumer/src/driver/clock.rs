@@ -1,9 +1,11 @@
 //! A driver's time and its waits, which are the system's or a host's.
 
 use std::{
+    boxed::Box,
+    io,
     sync::Arc,
     task::{Poll, Waker},
-    thread,
+    thread::{self, JoinHandle},
     time::{Duration, SystemTime},
 };
 
@@ -65,6 +67,33 @@ impl Clock {
             Self::System(_) if timeout == Duration::MAX => thread::park(),
             Self::System(_) => thread::park_timeout(timeout),
             Self::Host(host) => host.park(timeout),
+        }
+    }
+
+    pub fn sleep(&self, time: Duration) {
+        let end = self.now().saturating_add(time);
+        while let Some(left) = end.checked_sub(self.now()).filter(|left| !left.is_zero()) {
+            self.park(left);
+        }
+    }
+
+    /// Starts a thread that waits on this clock.
+    pub fn spawn(
+        &self,
+        name: &str,
+        work: impl FnOnce() + Send + 'static,
+    ) -> io::Result<JoinHandle<()>> {
+        let thread = thread::Builder::new().name(name.into());
+        match self {
+            Self::System(_) => thread.spawn(work),
+            Self::Host(host) => host.spawn(thread, Box::new(work)),
+        }
+    }
+
+    pub fn join(&self, thread: JoinHandle<()>) -> thread::Result<()> {
+        match self {
+            Self::System(_) => thread.join(),
+            Self::Host(host) => host.join(thread),
         }
     }
 

@@ -1,16 +1,6 @@
 //! The runner on threads.
 
-use std::{
-    boxed::Box,
-    future::ready,
-    sync::Arc,
-    task::Context,
-    thread,
-    time::{Duration, Instant},
-    vec::Vec,
-};
-
-use kafka_cluster::network::thread_waker;
+use std::{boxed::Box, future::ready, sync::Arc, task::Context, time::Duration, vec::Vec};
 
 use super::{
     builder::Runner,
@@ -60,11 +50,16 @@ impl Runner<Consumer> {
     /// Handles records until it is [stopped](Self::stopper) or something fails. Either way it then
     /// drains, commits and closes the consumer.
     pub fn run(self) -> Result<(), Error> {
-        let start = Instant::now();
+        let clock = self.consumer.shared.clock.clone();
+        let pool_clock = clock.clone();
         let (mut consumer, mut dispatcher, loops) =
-            self.start(Box::new(move || start.elapsed()))?;
-        let spawn =
-            |work| thread::Builder::new().name("kafka-worker".into()).spawn(|| block_on(work));
+            self.start(Box::new(move || pool_clock.now()))?;
+        let spawn = |mut work: BoxFuture<()>| {
+            let own = clock.clone();
+            clock.spawn("kafka-worker", move || {
+                own.block_on(|waker| work.as_mut().poll(&mut Context::from_waker(waker)))
+            })
+        };
         let threads: Vec<_> =
             loops.into_iter().map(spawn).collect::<Result<_, _>>().map_err(|_| {
                 Error::Config("the operating system refused a thread; lower its concurrency")
@@ -72,7 +67,7 @@ impl Runner<Consumer> {
         loop {
             match dispatcher.advance() {
                 Next::Poll(timeout) => receive(&mut consumer, &mut dispatcher, timeout),
-                Next::Sleep(time) => thread::sleep(time),
+                Next::Sleep(time) => clock.sleep(time),
                 Next::Close => break,
             }
         }
@@ -81,7 +76,7 @@ impl Runner<Consumer> {
             let has_timed_out = dispatcher.pool.lock().scheduler.has_timed_out(worker);
             if !has_timed_out {
                 // A handler's panic was caught, and is the run's error.
-                _ = thread.join();
+                _ = clock.join(thread);
             }
         }
         dispatcher.outcome(consumer.close())
@@ -98,12 +93,5 @@ fn receive(consumer: &mut Consumer, dispatcher: &mut Dispatcher, mut timeout: Du
             return;
         }
         timeout = Duration::ZERO;
-    }
-}
-
-fn block_on(mut work: BoxFuture<()>) {
-    let waker = thread_waker();
-    while work.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
-        thread::park();
     }
 }

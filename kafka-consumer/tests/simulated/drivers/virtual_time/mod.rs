@@ -5,6 +5,7 @@ mod batches;
 mod giving_back;
 mod limits;
 mod rig;
+mod runner;
 mod runs;
 mod simulation;
 mod splits;
