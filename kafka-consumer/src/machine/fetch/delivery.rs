@@ -151,7 +151,9 @@ impl Delivery {
         table.row_for(&view);
         self.chosen = rotation::can_deliver(index, table, tracker).then_some(index);
         let span = self.chosen.and_then(|index| table[index].queue.front());
-        span.map_or(Poll::Pending, |span| Poll::Ready(Some(span.frame)))
+        let frame = span.map(|span| span.frame);
+        table[index].is_awaited |= frame.is_none();
+        frame.map_or(Poll::Pending, |frame| Poll::Ready(Some(frame)))
     }
 
     /// Says whether the chosen batch is open.

@@ -4,6 +4,9 @@
 //! to have records to fetch gets room at once. One that is idle, as far as we know, gets it only once
 //! nothing has been delivered for a while. Otherwise polling it would throw away, time and again, what
 //! a slow reader is about to take.
+//!
+//! The same wait holds for a frame that the reader of a split partition has been waiting for, until it
+//! has read one batch. Otherwise two such partitions could evict each other for ever.
 
 use core::time::Duration;
 
@@ -49,6 +52,11 @@ impl Eviction {
         self.is_crowded
     }
 
+    /// Whether a partition waits for room, and nothing has been delivered for a while.
+    pub fn is_at_standstill(&self) -> bool {
+        self.standstill == Standstill::Lasting
+    }
+
     /// Says whether to evict a frame now.
     pub fn decide(&mut self, now: Duration, shortage: Shortage) -> bool {
         let Shortage { has_empty, has_starving, is_stuck, is_cramped } = shortage;
@@ -58,7 +66,7 @@ impl Eviction {
         }
         let is_for_starving = has_starving && (is_stuck || is_cramped);
         self.is_crowded |= is_for_starving;
-        is_for_starving || (has_empty && is_stuck && self.standstill == Standstill::Lasting)
+        is_for_starving || (has_empty && is_stuck && self.is_at_standstill())
     }
 
     #[inline]

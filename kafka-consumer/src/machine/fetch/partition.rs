@@ -55,6 +55,8 @@ pub(in crate::machine) struct PartitionFetch<S: Storage> {
     pub(super) pace: Pace,
     /// The serial number of its [`Split`](crate::Split), if it has a reader of its own.
     pub(super) split: Option<u32>,
+    /// That reader has asked in vain, and has not finished a batch since.
+    pub(super) is_awaited: bool,
     /// How many fetches in a row have left it out, though its log has more.
     pub(super) times_left_out: u8,
 }
@@ -76,6 +78,7 @@ impl<S: Storage> PartitionFetch<S> {
             is_in_rotation: false,
             pace: Pace::Active,
             split: None,
+            is_awaited: false,
             times_left_out: 0,
         }
     }

@@ -207,6 +207,10 @@ impl<S: Storage> FetchTable<S> {
     /// Adds a batch to a row's queue. Says whether there was room.
     pub(super) fn push_batch(&mut self, index: usize, batch: Span) -> bool {
         let row = &mut self.rows[index];
+        if row.is_awaited && row.queue.is_empty() {
+            // Its reader is about to wake, and an earlier standstill must not cost it the batch.
+            self.eviction.note_delivery();
+        }
         match row.queue.push(batch) {
             Pushed::NoRoom => return false,
             Pushed::SameSpan => {}
@@ -241,7 +245,7 @@ impl<S: Storage> FetchTable<S> {
         tracker.skip_to(self.rows[index].token(), next);
         let had_shared_bytes = self.shared_bytes;
         self.set_open_batch(index, None);
-        if self.shared_bytes < had_shared_bytes {
+        if mem::take(&mut self.rows[index].is_awaited) || self.shared_bytes < had_shared_bytes {
             self.wake_waiting_fetch();
         }
         if self.rows[index].queue.pop_batch(size) {
@@ -272,7 +276,16 @@ impl<S: Storage> FetchTable<S> {
 
     /// Drops the batches of the rows that pin the largest parked frame, to be fetched again.
     pub(super) fn evict(&mut self, tracker: &mut Tracker<S::Offsets>) {
-        let parked = self.frames.parked().filter(|&(frame, _)| Some(frame) != self.in_hand);
+        let is_awaited = |frame| {
+            self.rotation.iter().map(|&index| &self.rows[index as usize]).any(|row| {
+                row.is_awaited
+                    && row.queue.front().is_some_and(|span| span.frame == frame)
+                    && tracker.deliverable(row.token()).is_some()
+            })
+        };
+        let parked = self.frames.parked().filter(|&(frame, _)| {
+            Some(frame) != self.in_hand && (self.eviction.is_at_standstill() || !is_awaited(frame))
+        });
         let Some((frame, _)) = parked.max_by_key(|&(_, bytes)| bytes) else { return };
         for turn in 0..self.rotation.len() {
             let index = self.rotation[turn] as usize;

@@ -4,6 +4,7 @@ mod acks;
 mod batches;
 mod giving_back;
 mod limits;
+mod mixed;
 mod rig;
 mod runner;
 mod runs;

@@ -68,6 +68,36 @@ fn a_reader_that_is_stuck_holds_no_other_partition_up() {
 }
 
 #[test]
+fn readers_take_turns_if_the_buffers_hold_only_one_batch() {
+    on_both_drivers(async |rig| {
+        (0..20).for_each(|index| rig.append(index % 2, 10));
+        let mut consumer = rig.subscribed(CONFIG.with_max_buffered_bytes(1));
+        consumer.join().await;
+        let readers = [0, 1].map(|partition| consumer.split(partition).read_apart(&rig));
+        rig.sleep(secs(2)).await;
+        assert_eq!(readers.each_ref().map(seen), [list(0..100), list(0..100)]);
+        let fetches = rig.with(|cluster, _| cluster.request_count(kafka_wire::ApiKey::FETCH));
+        assert!(fetches < 40, "{fetches}");
+    });
+}
+
+#[test]
+fn a_reader_that_was_stuck_goes_on_beside_an_idle_partition() {
+    on_both_drivers(async |rig| {
+        (0..3).for_each(|_| rig.append(0, 10));
+        let mut consumer = rig.subscribed(CONFIG.with_max_buffered_bytes(1));
+        consumer.join().await;
+        let mut split = consumer.split(0);
+        for offset in 0..30 {
+            let start = rig.now();
+            assert_eq!(split.next().await.unwrap().offset(), offset);
+            assert!(rig.now() - start < secs(2));
+            rig.sleep(secs(3)).await;
+        }
+    });
+}
+
+#[test]
 fn it_ends_when_its_partition_is_revoked_and_the_hand_over_waits_for_its_acks() {
     on_both_drivers(async |rig| {
         let (mut consumer, _) = joined(&rig).await;
