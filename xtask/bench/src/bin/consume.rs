@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 /// A spare receive buffer is made only when it is first needed, which may be late. There are at
 /// most four, and each grows in up to eight steps.
 const LATE_GROWTH: u64 = 4 * 8;
-/// The records in a batch, and in the channel to the task that acks.
+/// The most records that are taken at once, as a batch or from a channel.
 const AT_ONCE: u32 = 1000;
 
 /// Of all threads.
@@ -206,9 +206,9 @@ async fn stream(mut consumer: kafka_consumer::tokio::Consumer, count: u64) -> Re
     Ok(answer)
 }
 
-/// Each record goes through tokio's channel on its own.
+/// Each record goes through tokio's channel on its own. The consumer's limits bound the channel.
 async fn workers(mut consumer: kafka_consumer::tokio::Consumer, count: u64) -> Result<String> {
-    let (sender, mut receiver) = mpsc::channel::<OwnedRecord>(AT_ONCE as usize);
+    let (sender, mut receiver) = mpsc::unbounded_channel::<OwnedRecord>();
     let handle = consumer.handle();
     let worker = tokio::spawn(async move {
         let (mut sum, mut records) = (0_u64, Vec::new());
@@ -224,7 +224,7 @@ async fn workers(mut consumer: kafka_consumer::tokio::Consumer, count: u64) -> R
     for _ in 0..count {
         let record = consumer.next().await.context("the stream has ended")??;
         stopwatch.get_or_insert_with(Stopwatch::start);
-        sender.send(record).await?;
+        sender.send(record)?;
     }
     drop(sender);
     let answer = stopwatch.context("no record came")?.stop(&consumer, worker.await?)?;
