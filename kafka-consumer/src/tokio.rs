@@ -206,6 +206,7 @@ impl Consumer {
         }
     }
 
+    #[inline(always)]
     fn poll_owned(&mut self, cx: &mut Context<'_>) -> Poll<Result<OwnedRecord, Error>> {
         ready!(self.poll_records(cx, Wanted::OWNED))?;
         Poll::Ready(self.inbox.owned_record())

@@ -81,7 +81,7 @@ impl Handle {
     /// Marks a record and all earlier ones of its partition as processed, but for those that were
     /// given back.
     pub fn ack_through(&self, receipt: Receipt) -> Acked {
-        self.shared.with_acks(Some(receipt.index()), |machine, now| {
+        self.shared.with_acks(Some(receipt.index()), |State { machine, .. }, now| {
             let earlier = machine.ack_run(now, receipt.and_earlier());
             // It may itself have been given back before.
             let last = machine.ack(now, receipt);
@@ -91,7 +91,7 @@ impl Handle {
 
     /// Marks the records of a batch as processed, but for those that have been given back since.
     pub fn ack_batch(&self, batch: &Batch) {
-        self.shared.with_acks(None, |machine, now| {
+        self.shared.with_acks(None, |State { machine, .. }, now| {
             for (first, end) in batch.runs() {
                 match first.attempt() {
                     0 => machine.ack_run(now, first.until(end)),

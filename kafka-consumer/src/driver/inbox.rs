@@ -139,6 +139,9 @@ impl Inbox {
     }
 
     /// The owned record that was found last.
+    ///
+    /// Inlined, it lets the caller keep the usual record, that of a run, in registers.
+    #[inline(always)]
     pub fn owned_record(&mut self) -> Result<OwnedRecord, Error> {
         self.reader.take_owned().ok_or_else(unasked)
     }
@@ -263,7 +266,7 @@ fn must_wait_for_commit(shared: &Shared, problem: &Problem, waker: &Waker) -> bo
 }
 
 /// Something else was found than was asked for, which the drivers never allow.
-#[cold]
+#[inline(always)]
 fn unasked() -> Error {
-    crate::Error::Closed.into()
+    Error::Consumer(Box::new(crate::Error::Closed))
 }

@@ -5,8 +5,10 @@
 //
 // The machine hands out records in runs, and a `reader` takes all but the first of a run without the
 // lock. Whoever takes the lock for more than an ack ends the `open_runs`, so the machine knows exactly
-// which records were taken before it pauses, moves or gives up a partition.
+// which records were taken before it pauses, moves or gives up a partition. Acks that come in order
+// go back the same way, as an `ack_run`.
 
+mod ack_run;
 #[cfg(feature = "admin")]
 mod admin;
 #[cfg(feature = "admin")]

@@ -16,6 +16,7 @@ use kafka_offsets::tracker::{self, Acked, CommitId, Receipt};
 
 use super::{
     CommitReport, Error, Event, Partition, Problem,
+    ack_run::{AckOrder, AckRun},
     buffers::Buffers,
     clock::{Clock, Moment, Tick},
     memory::Meter,
@@ -28,6 +29,7 @@ use crate::{Config, Consumer, Heap};
 
 pub(crate) struct Shared {
     state: Mutex<State>,
+    acks: AckRun,
     /// Tells the network that the machine has moved.
     notifier: Notifier,
     pub clock: Clock,
@@ -44,6 +46,7 @@ pub(crate) struct State {
     pub machine: Consumer<Heap>,
     pub(super) buffers: Buffers,
     pub(super) runs: OpenRuns,
+    ack_order: AckOrder,
     pub waiting: Waiting,
     clock: Clock,
     /// The time as it was last read, and the tick just before.
@@ -87,6 +90,7 @@ impl Shared {
                 notifier.clone(),
             )),
             runs: OpenRuns::default(),
+            ack_order: AckOrder::default(),
             waiting: Waiting::default(),
             clock: clock.clone(),
             time: Default::default(),
@@ -100,6 +104,7 @@ impl Shared {
         };
         Ok(Self {
             state: Mutex::new(state),
+            acks: AckRun::default(),
             notifier,
             clock,
             offsets: config.offsets,
@@ -116,8 +121,7 @@ impl Shared {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.end_runs();
         state.time = self.clock.read();
-        let now = state.time.1;
-        (state, now)
+        self.with_collected_acks(state)
     }
 
     /// Locks the machine for the calls that runs go on through. The time may be a tick old, as the
@@ -128,7 +132,15 @@ impl Shared {
         if Tick::now() != state.time.0 {
             state.time = self.clock.read();
         }
+        self.with_collected_acks(state)
+    }
+
+    #[inline]
+    fn with_collected_acks<'a>(&self, mut state: MutexGuard<'a, State>) -> Locked<'a> {
         let now = state.time.1;
+        if let Some(receipts) = self.acks.end(&mut state.ack_order) {
+            state.machine.ack_run(now, receipts);
+        }
         (state, now)
     }
 
@@ -150,16 +162,25 @@ impl Shared {
     pub fn with_acks<R>(
         &self,
         index: Option<usize>,
-        ack: impl FnOnce(&mut Consumer<Heap>, Duration) -> R,
+        ack: impl FnOnce(&mut State, Duration) -> R,
     ) -> R {
         let (mut state, now) = self.lock_beside_runs();
         let (before, was_at_limit) =
             (state.machine.delivery_revision(), state.machine.is_at_limit());
-        let result = ack(&mut state.machine, now);
+        let result = ack(&mut state, now);
         if state.machine.delivery_revision() != before {
             self.wake_readers(state, now, index.filter(|_| !was_at_limit));
         }
         result
+    }
+
+    #[inline(never)]
+    fn ack_under_lock(&self, receipt: Receipt) -> Acked {
+        self.with_acks(Some(receipt.index()), |State { machine, ack_order, .. }, now| {
+            let acked = machine.ack(now, receipt);
+            self.acks.follow(ack_order, receipt, || machine.collectable_after(receipt));
+            acked
+        })
     }
 
     #[inline(never)]
@@ -185,7 +206,7 @@ impl Shared {
 impl Acker for Shared {
     #[inline]
     fn ack(&self, receipt: Receipt) -> Acked {
-        self.with_acks(Some(receipt.index()), |machine, now| machine.ack(now, receipt))
+        if self.acks.add(receipt) { Acked::Processed } else { self.ack_under_lock(receipt) }
     }
 }
 

@@ -62,6 +62,12 @@ impl Receipt {
         (self.stamp >> SERIAL_BITS) as u32
     }
 
+    /// A number that receipts share if they differ in nothing but their offsets.
+    #[inline]
+    pub const fn series(self) -> u64 {
+        self.stamp
+    }
+
     #[inline]
     pub(super) const fn serial(self) -> u64 {
         self.stamp & ((1 << SERIAL_BITS) - 1)

@@ -1,6 +1,6 @@
 //! Runs of records, runs of acks, and the limit on work in flight.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use kafka_offsets::{
     Storage,
@@ -13,6 +13,7 @@ stories!(
     a_run_that_ends_early_is_as_if_its_records_had_come_one_by_one,
     a_run_must_fit,
     an_ack_through_an_offset_leaves_the_later_records,
+    acks_may_be_collected_only_while_nothing_waits_for_them,
     one_limit_holds_for_all_partitions,
     records_of_a_lost_partition_leave_the_limit,
     bytes_hold_delivery_back_only_while_something_is_unfinished,
@@ -53,6 +54,28 @@ fn an_ack_through_an_offset_leaves_the_later_records<S: Storage>() {
     rig.seek("t", 0, Target::offset(0)).unwrap();
     rig.take(0, 0..5);
     assert_eq!(rig.ack_run(out[149].and_earlier()), Acked::Stale);
+}
+
+fn acks_may_be_collected_only_while_nothing_waits_for_them<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit().with_max_unfinished(150), 0);
+    let out = rig.take(0, 0..150);
+    let after = |rig: &Rig<S>, at: usize| rig.collectable_after(out[at]).offsets();
+    assert!(after(&rig, 0).is_empty(), "delivery waits for room");
+    rig.ack(out[100]);
+    assert_eq!(rig.give_back(out[120], Duration::MAX), Ok(true));
+    let ranges = [0, 63, 99, 100, 120, 149].map(|at| after(&rig, at));
+    assert_eq!(ranges, [1..100, 64..100, 100..100, 101..120, 121..150, 150..150]);
+    rig.drain(Duration::MAX);
+    assert!(after(&rig, 0).is_empty(), "a close waits");
+
+    let mut rig = Rig::<S>::reading_from(explicit(), 0);
+    let out = rig.take(0, 0..5);
+    rig.seek("t", 0, Target::offset(0)).unwrap();
+    let again = rig.take(0, 0..5);
+    assert!(rig.collectable_after(out[0]).offsets().is_empty(), "the receipt is stale");
+    assert_eq!(rig.collectable_after(again[0]), again[1].until(5));
+    rig.revoke(0, 60);
+    assert!(rig.collectable_after(again[0]).offsets().is_empty(), "a hand-over waits");
 }
 
 fn one_limit_holds_for_all_partitions<S: Storage>() {

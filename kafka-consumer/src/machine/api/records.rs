@@ -283,6 +283,12 @@ impl<S: Storage> Consumer<S> {
         self.cx.tracker.is_at_limit()
     }
 
+    /// The records after this one whose acks may be collected, and passed on as a run.
+    #[inline]
+    pub(crate) fn collectable_after(&self, receipt: Receipt) -> Receipts {
+        self.cx.tracker.collectable_after(receipt)
+    }
+
     /// Whether asking for a record now lets time pass, for which all runs must have ended.
     #[inline]
     pub(crate) fn must_check_session(&self, now: Duration) -> bool {

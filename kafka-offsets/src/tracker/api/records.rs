@@ -216,6 +216,25 @@ impl<S: Storage> Tracker<S> {
         self.finish(receipts.first, |window| window.remove_all(receipts.offsets()))
     }
 
+    /// The records right after this one whose acks nothing waits for: neither delivery, nor a
+    /// hand-over or a reset. Each would be [`Acked::Processed`]. A host may collect those acks, and
+    /// pass them on [as a run](Self::ack_run) before its next call.
+    #[inline]
+    pub fn collectable_after(&self, receipt: Receipt) -> Receipts {
+        let (slot, next) = (receipt.index(), receipt.at(receipt.offset.saturating_add(1)));
+        let is_unhurried = self.table.rows().get(slot).is_some_and(|row| {
+            // That leaves out the receipt of a later attempt, too.
+            row.progress.receipt_serial() == receipt.series()
+                && row.is_reading()
+                && !self.is_draining()
+                && self.room_at(slot) > 0
+        });
+        match is_unhurried {
+            true => next.until(self.table.details(slot).window.end_of_out(next.offset)),
+            false => next.until(next.offset),
+        }
+    }
+
     /// The application asks for more: in in-order mode, that acks the held record.
     #[inline]
     pub fn ack_held(&mut self) {

@@ -87,6 +87,20 @@ impl<L: List<Block>> Window<L> {
         block.is_some_and(|block| block.out_for(attempt) & block.bit(offset) != 0)
     }
 
+    /// Where the records from `offset` on that are out for the first time stop following each other.
+    /// It looks at a few blocks only, so the true end may be later.
+    #[inline]
+    pub fn end_of_out(&self, offset: i64) -> i64 {
+        let mut end = offset;
+        for block in self.0.iter().skip(self.index_of(offset)).take(4) {
+            if block.bit(end) == 0 {
+                break;
+            }
+            end += i64::from((block.out_for(0) >> (end - block.base)).trailing_ones());
+        }
+        end
+    }
+
     /// Removes a record that is out, and says whether it was.
     #[inline]
     pub fn remove(&mut self, offset: i64, attempt: u32) -> bool {
