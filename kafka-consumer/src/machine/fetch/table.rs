@@ -128,6 +128,7 @@ impl<S: Storage> FetchTable<S> {
         self.frames.allowance(budget.saturating_sub(self.shared_bytes))
     }
 
+    #[cfg(feature = "bytes")]
     pub fn shared_bytes(&self) -> usize {
         self.shared_bytes
     }
