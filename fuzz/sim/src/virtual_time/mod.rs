@@ -11,4 +11,6 @@ mod threads;
 mod world;
 
 pub use process::Process;
-pub(crate) use {process::ProcessHost, threads::Threads, world::World};
+#[cfg(feature = "tokio")]
+pub(crate) use world::World;
+pub(crate) use {process::ProcessHost, threads::Threads};
