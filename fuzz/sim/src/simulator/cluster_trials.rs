@@ -45,6 +45,13 @@ fn give_bad_answers(world: &mut World) -> Check {
 fn silence_connections(world: &mut World) -> Check {
     let ((part, member), generation) = (world.any_owned_part(), world.audit.generation);
     world.take_step(Step::SilenceConnections(member));
+    if world.random.one_in(2) {
+        // A commit then waits on the coordinator's connection, ahead of the next heartbeat.
+        let log = world.cx.log(part).expect("it exists");
+        let seek = Seek::Offset(log.start().max(log.end() - 1));
+        world.command(member, Command::Seek(part, seek))?;
+        world.command(member, Command::Commit)?;
+    }
     world.take_step(Step::Produce(part, Batch::Plain(2)));
     world.cx.disturbed_until = world.cx.now + 5 * world.cx.setup.timings().session;
     world.run_for(2 * world.cx.setup.timings().session)?;

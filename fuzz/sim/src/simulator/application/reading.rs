@@ -33,7 +33,7 @@ struct OpenRun {
 
 /// What a reader got.
 enum Found {
-    Run(OpenRun),
+    Run(Box<OpenRun>),
     GivenBack,
     Nothing,
 }
@@ -97,7 +97,7 @@ impl Application {
         let mut runs = Vec::new();
         let most = self.random.pick(&[1, 4, u32::MAX, u32::MAX]);
         if let Found::Run(open) = self.poll_main(cx, host, now, most)? {
-            runs.push(open);
+            runs.push(*open);
         }
         for part in Part::all() {
             let Some(split) = self.partitions[part.0].split else { continue };
@@ -111,7 +111,7 @@ impl Application {
             }
             if let Found::Run(open) = self.poll_split(cx, host, now, part, split)? {
                 cx.tally.add("reading", "runs open beside another", (!runs.is_empty()).into());
-                runs.push(open);
+                runs.push(*open);
             }
         }
         // A record cannot be given back while a run is open.
@@ -190,7 +190,7 @@ impl Application {
                     // A limit in bytes may end a run anywhere.
                     while !self.random.one_in(20) && self.take(cx, host, &mut open)? {}
                     self.reading.batch.push(open.run.receipts());
-                    self.end_run(cx, &mut host.consumer, open);
+                    self.end_run(cx, &mut host.consumer, *open);
                 }
                 Found::GivenBack => {}
                 Found::Nothing => break,
@@ -223,7 +223,7 @@ impl Application {
             }
             let Some(frame) = frame else { return Ok(Found::Nothing) };
             if let Some(open) = self.open_run(cx, host, now, frame, most, None)? {
-                return Ok(Found::Run(open));
+                return Ok(Found::Run(Box::new(open)));
             }
         }
         Err(format!("m{} is offered batches that have no record, without end", self.member))
@@ -258,7 +258,7 @@ impl Application {
             }
             let Poll::Ready(Some(frame)) = frame else { return Ok(Found::Nothing) };
             if let Some(open) = self.open_run(cx, host, now, frame, u32::MAX, Some(part))? {
-                return Ok(Found::Run(open));
+                return Ok(Found::Run(Box::new(open)));
             }
         }
         Err(format!("m{member} is offered batches of {part:?} that have no record, without end"))
