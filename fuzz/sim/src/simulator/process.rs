@@ -259,6 +259,7 @@ impl<S: Storage> Process for Running<S> {
             // A consumer that is closing refuses these three.
             Command::Subscribe(subscription) => {
                 self.profile.subscription = subscription;
+                self.application.note_subscription(subscription);
                 _ = match subscription {
                     Subscription::Topics(topics) => consumer.subscribe(now, topics.iter().copied()),
                     Subscription::Pattern(pattern) => consumer.subscribe_pattern(now, pattern),

@@ -9,8 +9,10 @@ use kafka_consumer::{Consumer, Storage};
 use super::work::Work;
 use super::{Activity, Application};
 use crate::simulator::Check;
-use crate::simulator::context::{Context, Part, note, verify};
+use crate::simulator::context::{Context, Part, Report, note, verify};
 use crate::simulator::habits::Form;
+use crate::simulator::rule::Rule;
+use crate::simulator::setup::NODES;
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 /// A drain keeps a quarter of its time back for the last commit.
@@ -70,6 +72,14 @@ impl Application {
         };
         let out = partitions.iter().map(|view| Part::of_view(&view)).find(|&part| is_out(part));
         let has_waited = out.is_none() || self.time_since(cx, since) >= DRAIN_TIME;
+        // A close waits for nothing once every broker has been tried in vain.
+        let is_failure = |it: &&Report| {
+            it.member == self.member && it.name == "disconnected" && it.at >= self.started_at
+        };
+        if !has_waited && cx.reports.iter().filter(is_failure).count() >= NODES {
+            cx.tally.excuse(Rule::DrainWaits, "every broker may have been out of reach");
+            return Ok(());
+        }
         verify!(cx, DrainWaits, has_waited, "m{} closes with work on {out:?}", self.member);
         Ok(())
     }

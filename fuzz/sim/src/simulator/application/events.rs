@@ -23,8 +23,8 @@ impl Application {
         now: Duration,
     ) -> Check<bool> {
         let member = self.member;
-        // One that closes polls on, though its handler may have failed.
-        if !self.is_closing {
+        // One that closes polls on, though its handler may have failed. One that drains has not failed.
+        if !self.is_closing || self.draining_since.is_some() {
             for PartitionState { commits, cursor, .. } in &mut self.partitions {
                 commits.note_assigned_handled(self.profile.commits, cursor.is_known());
             }

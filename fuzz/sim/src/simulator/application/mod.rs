@@ -34,7 +34,7 @@ use super::context::{Context, Part, note};
 use super::habits::Form;
 use super::ledger::OwnershipId;
 use super::random::Random;
-use super::setup::Profile;
+use super::setup::{Profile, Subscription};
 use crate::host::Host;
 
 const COMMIT_INTERVAL: Duration = Duration::from_millis(1500);
@@ -95,6 +95,7 @@ pub(super) struct Application {
     taken: u64,
     waits: Waits,
     activity: Activity,
+    has_had_pattern: bool,
     is_closing: bool,
     /// Since when its close has waited for acks.
     draining_since: Option<Duration>,
@@ -122,6 +123,7 @@ impl Application {
             taken: 0,
             waits: Waits::default(),
             activity: Activity::Polling,
+            has_had_pattern: false,
             is_closing: false,
             draining_since: None,
             commit_at: Duration::ZERO,
@@ -162,6 +164,10 @@ impl Application {
     /// Whether it has yet to hear that a partition of its own ends at `offset`.
     pub fn awaits_eof(&self, part: Part, offset: i64) -> bool {
         self.profile.habits.hears_eof && self.partitions[part.0].cursor.eof != Some(offset)
+    }
+
+    pub fn note_subscription(&mut self, subscription: Subscription) {
+        self.has_had_pattern |= matches!(subscription, Subscription::Pattern(_));
     }
 
     pub fn note_freeze(&mut self, until: Duration) {

@@ -13,7 +13,6 @@ use crate::simulator::Check;
 use crate::simulator::context::{Context, Part, check, note, verify};
 use crate::simulator::exchange::{Answer, Edge, Exchange, Lookup};
 use crate::simulator::ledger::{Excuse, Incarnation, RecordId};
-use crate::simulator::setup::Subscription;
 use crate::simulator::stored_acks::StoredAcks;
 
 /// What the application is yet to hear. It outlasts an ownership, as the consumer's notices do.
@@ -120,8 +119,7 @@ impl Application {
             Next::AwaitsNewTopic => edge == Edge::Start,
             // Whether it saw the partition appear is for a trial to show.
             Next::AwaitsReset if edge == Edge::Start && cx.setup.latest => {
-                let has_pattern = matches!(self.profile.subscription, Subscription::Pattern(_));
-                let listed_at = cx.topics_listed_again_at.filter(|_| has_pattern);
+                let listed_at = cx.topics_listed_again_at.filter(|_| self.has_had_pattern);
                 cx.log(part).is_none()
                     || cx.appeared_at[part.0].max(listed_at) >= Some(self.started_at)
             }
