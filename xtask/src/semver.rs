@@ -39,14 +39,14 @@ const CHANGES: &[Change] = &[
         package: "kafka-offsets",
         file: "src/storage.rs",
         edits: &[
-            ("METADATA_BYTES: usize = 16,", "METADATA_BYTES: usize = 16, const ADDED: usize = 4,"),
+            ("GIVEN_BACK: usize = 1,", "GIVEN_BACK: usize = 1, const ADDED: usize = 4,"),
             (
-                ">\n    Storage for Fixed<T, P, N, W, A, M>",
-                ", const X: usize> Storage for Fixed<T, P, N, W, A, M, X>",
+                "> Storage for Fixed<T, P, N, W, A, M, G>",
+                "const X: usize> Storage for Fixed<T, P, N, W, A, M, G, X>",
             ),
             (
-                ">\n    sealed::Tables for Fixed<T, P, N, W, A, M>\n{",
-                ", const X: usize> sealed::Tables for Fixed<T, P, N, W, A, M, X> {
+                "> sealed::Tables for Fixed<T, P, N, W, A, M, G>\n{",
+                "const X: usize> sealed::Tables for Fixed<T, P, N, W, A, M, G, X> {
                     type Added = heapless::Vec<u8, X>;",
             ),
             ("sealed::Tables for Heap {", "sealed::Tables for Heap { type Added = Vec<u8>;"),
