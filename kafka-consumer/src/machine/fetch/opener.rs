@@ -13,6 +13,9 @@ pub(super) struct Opener {
     decompressor: Decompressor,
     /// The row whose batch lies in the host's scratch buffer.
     in_scratch: Option<usize>,
+    /// The size of the batch that was last decompressed to be shared.
+    #[cfg(feature = "bytes")]
+    last_size: usize,
 }
 
 /// The partition whose batch is to be opened, and the frame that the host says it is in.
@@ -25,7 +28,12 @@ pub(super) struct Place<'a, S: Storage> {
 
 impl Opener {
     pub const fn new() -> Self {
-        Self { decompressor: Decompressor::new(), in_scratch: None }
+        Self {
+            decompressor: Decompressor::new(),
+            in_scratch: None,
+            #[cfg(feature = "bytes")]
+            last_size: 0,
+        }
     }
 
     pub fn set_limit(&mut self, bytes: usize) {
@@ -72,9 +80,10 @@ impl Opener {
             Some(open) if !open.cursor.is_decompressed() => return true,
             _ => {}
         }
-        // Another row, or a record, may still be using the buffer. Then a new one is made.
+        // Another row, or a record, may still be using the buffer. Then a new one is made. Its size
+        // follows the batches down, or one large batch would set the cost of every later small one.
         let mut fresh = Vec::new();
-        let length = scratch.len();
+        let length = scratch.len().min(self.last_size.saturating_mul(4));
         let buffer = Arc::get_mut(scratch).unwrap_or_else(|| {
             if is_compressed(&place) {
                 fresh = vec![0; length.min(USUAL_BATCH)];
@@ -83,6 +92,7 @@ impl Opener {
         });
         let Some(mut open) = self.read(&mut place, buffer) else { return false };
         if open.cursor.is_decompressed() {
+            self.last_size = open.cursor.end();
             if buffer.len() > USUAL_BATCH.max(open.cursor.end() + open.cursor.end() / 4) {
                 buffer.truncate(open.cursor.end());
                 buffer.shrink_to_fit();

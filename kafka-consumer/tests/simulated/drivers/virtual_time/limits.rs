@@ -201,3 +201,15 @@ fn a_split_reader_that_is_busy_takes_no_room_for_records_that_it_has_not_read() 
         assert_eq!(rig.now(), start);
     });
 }
+
+#[test]
+fn small_compressed_batches_after_a_large_one_get_small_buffers() {
+    on_both_drivers(async |rig| {
+        rig.append_as(Compression::Lz4, 0, 2000);
+        (0..200).for_each(|_| rig.append_as(Compression::Lz4, 0, 1));
+        // The records have less than a quarter of that.
+        let config = CONFIG.with_offsets(OFFSETS.with_max_in_flight_bytes(1 << 20));
+        let mut consumer = rig.subscribed(config);
+        assert_eq!(consumer.during(&rig, secs(10)).await.len(), 2200);
+    });
+}
