@@ -165,6 +165,8 @@ impl Inbox {
             Wanted::Batch(_) if self.batch_deadline.is_none() => shared.lock(),
             _ => shared.lock_beside_runs(),
         };
+        // Asking for more acks borrowed records, and the readers of splits may wait for that room.
+        state.must_wake_network |= state.waiting.has_splits() && state.machine.is_at_limit();
         self.reader.finish(&mut state);
         state.end_runs();
         state.update_bytes_in_flight();

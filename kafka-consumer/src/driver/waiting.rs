@@ -46,6 +46,10 @@ impl Waiting {
         former.filter(|(other, _)| *other != split).map(|(_, waker)| waker)
     }
 
+    pub fn has_splits(&self) -> bool {
+        !self.splits.is_empty()
+    }
+
     /// A task may have given up waiting. One that has not asks again.
     pub fn wake_application(&mut self, wakers: &mut Vec<Waker>) {
         self.application = None;

@@ -213,3 +213,19 @@ fn small_compressed_batches_after_a_large_one_get_small_buffers() {
         assert_eq!(consumer.during(&rig, secs(10)).await.len(), 2200);
     });
 }
+
+#[test]
+fn the_ack_of_a_borrowed_record_wakes_a_split_reader_at_the_limit() {
+    on_both_drivers(async |rig| {
+        (0..2).for_each(|partition| rig.append(partition, 1));
+        let mut consumer = rig.subscribed(in_flight(1));
+        consumer.join().await;
+        let split = consumer.split(1);
+        consumer.recv().await.unwrap();
+        let reader = split.read_apart(&rig);
+        rig.sleep(SECOND * 5 / 4).await;
+        assert_eq!(reader.take().len(), 0);
+        assert!(consumer.during(&rig, SECOND / 100).await.is_empty());
+        assert_eq!(reader.take().len(), 1);
+    });
+}
