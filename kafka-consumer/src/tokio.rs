@@ -213,11 +213,13 @@ impl Consumer {
     }
 
     fn poll_records(&mut self, cx: &mut Context<'_>, wanted: Wanted) -> Poll<Result<Found, Error>> {
-        in_turn(cx, |waker| self.inbox.poll_records(&self.handle.shared, wanted, waker))
+        let (shared, inbox) = (&self.handle.shared, &mut self.inbox);
+        in_turn(cx, inbox.has_run_long(), |waker| inbox.poll_records(shared, wanted, waker))
     }
 
     fn poll_event(&mut self, cx: &mut Context<'_>, wanted: Wanted) -> Poll<Result<Found, Error>> {
-        in_turn(cx, |waker| self.inbox.poll_event(&self.handle.shared, wanted, waker))
+        let (shared, inbox) = (&self.handle.shared, &mut self.inbox);
+        in_turn(cx, inbox.has_run_long(), |waker| inbox.poll_event(shared, wanted, waker))
     }
 }
 
@@ -243,16 +245,29 @@ impl Stream for PartitionStream {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<OwnedRecord>> {
         match self.0.next() {
             Some(record) => Poll::Ready(Some(record)),
-            None => in_turn(cx, |waker| self.0.poll(waker)),
+            None => in_turn(cx, self.0.has_run_long(), |waker| self.0.poll(waker)),
         }
     }
 }
 
-/// Lets other tasks run now and then, though records never run out.
-fn in_turn<T>(cx: &mut Context<'_>, poll: impl FnOnce(&Waker) -> Poll<T>) -> Poll<T> {
+/// How much of a task's budget, which is 128, a run costs if the clock has ticked during it.
+const LONG_RUN_COST: usize = 32;
+
+/// Lets other tasks run now and then, though records never run out. The records of a run do not
+/// come through here, so the task pays for its time afterwards, and yields within a few ticks.
+fn in_turn<T>(
+    cx: &mut Context<'_>,
+    has_run_long: bool,
+    poll: impl FnOnce(&Waker) -> Poll<T>,
+) -> Poll<T> {
     let budget = ready!(coop::poll_proceed(cx));
     let found = ready!(poll(cx.waker()));
     budget.made_progress();
+    if has_run_long {
+        for _ in (1..LONG_RUN_COST).take_while(|_| coop::has_budget_remaining()) {
+            _ = coop::poll_proceed(cx).map(|budget| budget.made_progress());
+        }
+    }
     Poll::Ready(found)
 }
 

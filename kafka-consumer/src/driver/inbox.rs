@@ -72,6 +72,12 @@ impl Inbox {
         self.reader.next_owned()
     }
 
+    /// Whether the clock has ticked since the run began.
+    #[cfg(feature = "tokio")]
+    pub fn has_run_long(&self) -> bool {
+        self.reader.has_run_long()
+    }
+
     /// Finds the next event, or else what is wanted.
     pub fn poll_event(
         &mut self,

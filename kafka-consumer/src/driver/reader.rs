@@ -114,6 +114,12 @@ impl Reader {
         })
     }
 
+    /// Whether the clock has ticked since the run began.
+    #[cfg(feature = "tokio")]
+    pub fn has_run_long(&self) -> bool {
+        self.run.is_some() && !self.started_at.is_now()
+    }
+
     /// The record in hand.
     #[inline(always)]
     pub fn record<'a>(&'a self, shared: &'a Shared) -> Record<'a> {

@@ -30,6 +30,12 @@ impl SplitReader {
         self.reader.next_owned()
     }
 
+    /// Whether the clock has ticked since the run began.
+    #[cfg(feature = "tokio")]
+    pub fn has_run_long(&self) -> bool {
+        self.reader.has_run_long()
+    }
+
     /// As [`poll`](Self::poll), for a thread.
     pub fn block(&mut self) -> Option<OwnedRecord> {
         self.handle.shared.clock.clone().block_on(|waker| self.poll(waker))

@@ -40,6 +40,30 @@ async fn a_handler_that_never_yields_stops_neither_heartbeats_nor_commits() {
 }
 
 #[tokio::test]
+async fn a_loop_that_is_busy_with_each_record_lets_other_tasks_run() {
+    let broker = broker(1);
+    let mut consumer = subscribed(&broker);
+    consumer.recv_owned().await.unwrap();
+    let mut split = None;
+    for is_split in [false, true] {
+        if is_split {
+            split = Some(consumer.split("t", 0).unwrap());
+        }
+        let (other, mut records) = (tokio::spawn(async {}), 0);
+        while !other.is_finished() {
+            assert!(records < 8, "the other task has not run");
+            // That outlasts a tick of any system's clock.
+            std::thread::sleep(Duration::from_millis(20));
+            match &mut split {
+                Some(split) => split.recv().await.unwrap(),
+                None => consumer.recv_owned().await.unwrap(),
+            };
+            records += 1;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_recv_that_is_cancelled_has_taken_no_record() {
     let broker = broker(0);
     let mut consumer = subscribed(&broker);
