@@ -191,7 +191,7 @@ impl Consumer {
 /// The records of one partition, in order: see [`Consumer::split`]. Each needs an ack.
 ///
 /// It waits for records, and ends when the partition is revoked or lost. If it is dropped before
-/// then, the consumer delivers the partition again, and acks those records as it does any others.
+/// then, as by a panic, the partition waits to be split again, and the consumer reports that.
 #[derive(Debug)]
 pub struct PartitionRecords(SplitReader);
 

@@ -226,7 +226,7 @@ impl Consumer {
 /// The records of one partition, in order: see [`Consumer::split`]. Each needs an ack.
 ///
 /// It is a [`Stream`] too, and ends when the partition is revoked or lost. If it is dropped before
-/// then, the consumer delivers the partition again, and acks those records as it does any others.
+/// then, as by a panic, the partition waits to be split again, and the consumer reports that.
 #[derive(Debug)]
 pub struct PartitionStream(SplitReader);
 

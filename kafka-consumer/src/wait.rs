@@ -42,6 +42,8 @@ pub enum Awaited {
     /// The application's acks, since `max.in.flight.records` or `max.in.flight.bytes` holds all
     /// partitions back.
     Acks,
+    /// A new reader for a split partition, since its stream or iterator was dropped.
+    Reader,
 }
 
 /// What came of the last attempt to get what is waited for.
@@ -79,6 +81,9 @@ impl fmt::Display for Wait {
             (_, Awaited::Acks) => {
                 return f.write_str("; it is at max.in.flight.records or max.in.flight.bytes");
             }
+            (_, Awaited::Reader) => {
+                return f.write_str("; its stream or iterator was dropped, so split it again");
+            }
             (Some(node), Awaited::Answer(_)) => write!(f, " from broker {node}"),
             (Some(node), _) => write!(f, ", asking broker {node}"),
             (None, Awaited::Answer(ApiKey::OFFSET_COMMIT | ApiKey::OFFSET_FETCH)) => {
@@ -105,6 +110,7 @@ impl fmt::Display for Awaited {
             Self::LeaderConfirmed => f.write_str("other brokers to confirm its leader"),
             Self::OtherMembers => f.write_str("the other members to join"),
             Self::InstanceId => f.write_str("its group.instance.id to be free"),
+            Self::Reader => f.write_str("a reader"),
             Self::PartitionAcks | Self::Acks => f.write_str("the application's acks"),
         }
     }

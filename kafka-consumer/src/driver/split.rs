@@ -79,7 +79,7 @@ impl SplitReader {
 
 impl Drop for SplitReader {
     fn drop(&mut self) {
-        self.handle.command(|machine, _| machine.end_split(self.split));
+        self.handle.command(|machine, _| machine.abandon_split(self.split));
     }
 }
 

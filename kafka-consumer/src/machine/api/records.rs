@@ -145,6 +145,12 @@ impl<S: Storage> Consumer<S> {
         Delivery::end_split(&mut self.fetcher.table, split);
     }
 
+    /// The reader has gone, though nobody meant it to. The partition delivers nothing until it is
+    /// split again, and that wait is [reported](crate::Awaited::Reader).
+    pub fn abandon_split(&mut self, split: Split) {
+        Delivery::abandon_split(&mut self.fetcher.table, split);
+    }
+
     /// The frame that holds a split partition's next batch, or `None` once the split has ended. Unlike
     /// [`poll_batch`](Self::poll_batch), it acks nothing, and waiting does not count as progress.
     pub fn poll_split(&mut self, now: Duration, split: Split) -> Poll<Option<FrameId>> {

@@ -11,7 +11,7 @@ use kafka_wire::records::{BatchError, Buffer, Cursor};
 
 use super::{
     opener::{Opener, Place},
-    partition::Pace,
+    partition::{OwnReader, Pace},
     queue::OpenBatch,
     rotation::{self, Rotation},
     table::FetchTable,
@@ -109,15 +109,30 @@ impl Delivery {
         }
         let view = tracker.partition(topic, partition).ok_or(tracker::Error::NotAssigned)?;
         let index = view.reading().index();
-        table.row_for(&view).split = Some(self.serial);
+        table.row_for(&view).split = Some(OwnReader::Present(self.serial));
         table.set_pace(index, Pace::Parked);
         table.mark_changed();
         Ok(Split { index: index as u32, serial: self.serial })
     }
 
     pub fn end_split<S: Storage>(table: &mut FetchTable<S>, split: Split) {
-        if table.indices().contains(&split.index()) {
-            table[split.index()].split.take_if(|serial| *serial == split.serial);
+        Self::replace_reader(table, split, None);
+    }
+
+    pub fn abandon_split<S: Storage>(table: &mut FetchTable<S>, split: Split) {
+        Self::replace_reader(table, split, Some(OwnReader::Gone));
+    }
+
+    fn replace_reader<S: Storage>(
+        table: &mut FetchTable<S>,
+        split: Split,
+        next: Option<OwnReader>,
+    ) {
+        let index = split.index();
+        if table.indices().contains(&index)
+            && table[index].split == Some(OwnReader::Present(split.serial))
+        {
+            table[index].split = next;
             table.mark_changed();
         }
     }
@@ -142,7 +157,9 @@ impl Delivery {
     ) -> Poll<Option<FrameId>> {
         let index = split.index();
         let row = table.indices().contains(&index).then(|| &table[index]);
-        let name = row.filter(|row| row.split == Some(split.serial)).map(|row| row.name());
+        let name = row
+            .filter(|row| row.split == Some(OwnReader::Present(split.serial)))
+            .map(|row| row.name());
         let view = name.and_then(|(topic, partition)| tracker.partition_of(topic, partition));
         let Some(view) = view.filter(|it| it.reading().index() == index && !it.is_revoking())
         else {

@@ -34,6 +34,16 @@ pub(super) enum Pace {
     Evicted,
 }
 
+/// The reader of a split partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum OwnReader {
+    /// With the serial number of its [`Split`](crate::Split).
+    Present(u32),
+    /// The partition waits for another. The main reader does not expect its records, and in
+    /// in-order mode would ack them by passing over them.
+    Gone,
+}
+
 pub(in crate::machine) struct PartitionFetch<S: Storage> {
     /// It changes with every seek and assignment, and then all but `wait` and `split` start afresh.
     token: ReadToken,
@@ -53,8 +63,8 @@ pub(in crate::machine) struct PartitionFetch<S: Storage> {
     /// It is in the table's list of those that may have batches.
     pub(super) is_in_rotation: bool,
     pub(super) pace: Pace,
-    /// The serial number of its [`Split`](crate::Split), if it has a reader of its own.
-    pub(super) split: Option<u32>,
+    /// There is one if it is split from the others.
+    pub(super) split: Option<OwnReader>,
     /// That reader has asked in vain, and has not finished a batch since.
     pub(super) is_awaited: bool,
     /// How many fetches in a row have left it out, though its log has more.
@@ -104,6 +114,10 @@ impl<S: Storage> PartitionFetch<S> {
     /// Whether it has neither batches to deliver nor one that holds it up.
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty() && !self.health.has_bad_batch()
+    }
+
+    pub fn lacks_reader(&self) -> bool {
+        self.split == Some(OwnReader::Gone)
     }
 
     pub(super) fn can_fetch(&self) -> bool {

@@ -67,6 +67,10 @@ impl<S: Storage> Diagnosis<'_, S> {
         if view.is_paused() {
             return None;
         }
+        if has_more_to_deliver(view) && table.row(view).lacks_reader() {
+            let finding = self.wait_for_acks(Awaited::Reader, view.delivered()?.offset());
+            return Some(Finding { is_event_only: false, ..finding });
+        }
         let tracker = &self.cx.tracker;
         if has_more_to_deliver(view) && tracker.room(view.reading()) == 0 && !tracker.is_at_limit()
         {
@@ -232,7 +236,7 @@ impl<S: Storage> Diagnosis<'_, S> {
     }
 }
 
-/// Whether the log has more, and only a limit on unfinished work could keep it from the application.
+/// Whether the log has more, and only the application can be what keeps it from being delivered.
 fn has_more_to_deliver(view: &PartitionView<'_>) -> bool {
     view.fetchable().is_some()
         && !view.is_committing_start()

@@ -155,18 +155,18 @@ fn it_ends_when_the_consumer_closes_or_is_killed() {
 }
 
 #[test]
-fn once_it_is_dropped_the_consumer_goes_on_from_there() {
+fn once_it_is_dropped_the_partition_waits_for_another_and_says_so() {
     on_both_drivers(async |rig| {
         let (mut consumer, _) = joined(&rig).await;
         let (mut split, _other) = (consumer.split(0), consumer.split(1));
         for _ in 0..3 {
-            split.next().await.unwrap();
+            consumer.ack_all([&split.next().await.unwrap()]);
         }
-        let start = rig.now();
-        rig.after(SECOND / 10, |_| drop(split));
-        assert_eq!(offsets(&consumer.take(7).await), list(3..10));
-        assert_eq!(rig.now() - start, SECOND / 10);
-        assert_eq!(rig.committed_soon(0).await.unwrap_or(0), 0);
+        drop(split);
+        let error = consumer.recv().await.unwrap_err().to_string();
+        assert!(error.starts_with("t-0: has waited 30 s for a reader; "), "{error}");
+        assert_eq!(rig.committed(0), Some(3));
+        assert_eq!(consumer.split(0).next().await.unwrap().offset(), 3);
     });
 }
 
