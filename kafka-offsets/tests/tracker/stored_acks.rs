@@ -24,6 +24,7 @@ stories!(
     a_manual_commit_covers_what_was_acked_when_it_was_asked_for,
     a_refused_size_is_committed_without_ranges,
     a_text_that_is_too_large_by_itself_fails,
+    partitions_that_are_refused_in_turn_do_not_keep_a_commit_from_ending,
     late_work_keeps_its_acks,
     a_new_topic_inherits_nothing,
 );
@@ -251,6 +252,20 @@ fn a_text_that_is_too_large_by_itself_fails<S: Storage>() {
     rig.wait(1);
     rig.answer_with(TOO_LARGE);
     assert_eq!(rig.events(), ["committed 0@10 Err(Refused { code: 12 })"]);
+}
+
+fn partitions_that_are_refused_in_turn_do_not_keep_a_commit_from_ending<S: Storage>() {
+    let mut rig = Rig::<S>::taking_over(storing(), &commit_at(10, ""));
+    rig.take_over(1, TOPIC_ID, &commit_at(10, ""));
+    rig.read(10..12, EPOCH, &[]);
+    let id = rig.commit();
+    assert_eq!(rig.answer_commit(TOO_LARGE), [(0, 12)]);
+    rig.set_commit_metadata("t", 1, "ours").unwrap();
+    for _ in 0..2 {
+        rig.wait(2);
+        assert_eq!(rig.answer_commit(TOO_LARGE), [(0, 12), (1, 10)]);
+    }
+    assert!(rig.is_complete(id));
 }
 
 fn late_work_keeps_its_acks<S: Storage>() {

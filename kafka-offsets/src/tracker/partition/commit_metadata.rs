@@ -16,7 +16,7 @@ pub(crate) struct CommitMetadata<T> {
     text: T,
     /// How long ranges may make the text.
     limit: u16,
-    /// The coordinator has refused the size, so the commit under way goes without ranges.
+    /// The coordinator has refused the size, so commits go without ranges until one is accepted.
     is_refused: bool,
     /// The coordinator held ranges when we took the partition over.
     had_ranges: bool,
@@ -78,9 +78,9 @@ impl<T: Text> CommitMetadata<T> {
             // A client is not told the broker's limit, so later commits feel for it.
             self.limit = (refused / 2) as u16;
         }
-        // A second refusal is that of the application's text, and ends the commit.
-        self.is_refused = !self.is_refused;
-        self.is_refused
+        // Each further refusal is that of the application's text, and ends its commit. If those were
+        // tried again too, two partitions could take turns and keep a round from ever ending.
+        !mem::replace(&mut self.is_refused, true)
     }
 
     fn set_header(&mut self, header: &str) -> bool {
