@@ -10,6 +10,7 @@ use crate::rig::{COORDINATOR, Rig, explicit};
 stories!(
     only_the_given_offsets_are_committed,
     no_later_commit_goes_below_a_given_offset_until_a_seek,
+    an_offset_given_before_the_news_of_a_reset_does_not_hold_later_commits_up,
     an_older_offset_is_sent_when_the_application_gives_it,
     the_commit_that_was_asked_for_last_wins,
     a_partition_without_a_position_starts_at_the_given_offset,
@@ -64,6 +65,19 @@ fn no_later_commit_goes_below_a_given_offset_until_a_seek<S: Storage>() {
     rig.seek("t", 0, Target::offset(3)).unwrap();
     rig.wait(5);
     assert_eq!(rig.answer_commit(0), [(0, 3)]);
+}
+
+fn an_offset_given_before_the_news_of_a_reset_does_not_hold_later_commits_up<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(explicit(), 25);
+    let token = rig.token(0);
+    rig.handle_out_of_range(token);
+    rig.commit_at(25).unwrap();
+    assert_eq!(rig.answer_commit(0), [(0, 25)]);
+    rig.list_offsets(13);
+    rig.events();
+    rig.finish(0, 13..15);
+    rig.commit();
+    assert_eq!(rig.answer_commit(0), [(0, 15)]);
 }
 
 fn an_older_offset_is_sent_when_the_application_gives_it<S: Storage>() {

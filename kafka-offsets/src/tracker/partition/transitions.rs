@@ -225,6 +225,18 @@ impl<'a> PartitionMut<'a> {
 
     /// The next notice for the application. A jump takes effect when the application hears of it.
     pub fn take_notice(&mut self) -> Option<Notice> {
+        let notice = self.next_notice()?;
+        if matches!(
+            notice,
+            Notice::OutOfRange { .. } | Notice::Truncated { .. } | Notice::TopicRecreated
+        ) {
+            // An offset that the application gave before it knew is one of the log that is gone.
+            self.row.commit.forget_given();
+        }
+        Some(notice)
+    }
+
+    fn next_notice(&mut self) -> Option<Notice> {
         match self.row.phase {
             // A program may end on hearing of a gap, so it must have a position to end with.
             Phase::Seeking { cause: Some(_), .. } | Phase::ConfirmingReset { .. }
