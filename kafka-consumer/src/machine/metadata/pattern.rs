@@ -5,7 +5,7 @@ use core::{mem, time::Duration};
 use std::{collections::BTreeMap, string::String, vec::Vec};
 
 use kafka_group::{
-    member::{Phase, Protocol},
+    member::{ErrorKind, Phase, Protocol},
     pattern::TopicPattern,
 };
 use kafka_offsets::tracker::ResetPolicy;
@@ -118,6 +118,8 @@ impl Pattern {
         match cx.member.subscribe(now, names.iter().copied()) {
             Ok(()) if mem::take(&mut self.wants_rebalance) => cx.member.rejoin(now),
             Ok(()) => {}
+            // The member has failed and is still leaving. Its own error is the one to end with.
+            Err(error) if error.kind() == ErrorKind::Misuse => {}
             Err(error) => cx.fail(now, error.into()),
         }
     }

@@ -1,8 +1,11 @@
 //! Pattern subscriptions, under both protocols.
 
-use kafka_consumer::member::Protocol;
+use std::time::Duration;
+
+use kafka_consumer::member::{Phase, Protocol};
 use kafka_consumer::{Config, Heap};
-use kafka_sim::Cluster;
+use kafka_sim::{BadAnswer, Cluster};
+use kafka_wire::{ApiKey, ErrorCode};
 
 use crate::rig::*;
 
@@ -35,6 +38,21 @@ fn a_deleted_topic_stays_deleted_and_the_others_are_read_on() {
             assert_eq!(rig.errors, []);
         }
     }
+}
+
+#[test]
+fn a_match_that_comes_while_a_failed_member_leaves_does_not_hide_the_cause() {
+    let mut rig = subscribed(ALONE, Protocol::Classic, r"orders\..*");
+    let refusal = |code| Some(BadAnswer::Error(code));
+    rig.cluster.set_bad_answer(ApiKey::JOIN_GROUP, refusal(ErrorCode::INCONSISTENT_GROUP_PROTOCOL));
+    rig.cluster.set_bad_answer(ApiKey::LEAVE_GROUP, Some(BadAnswer::ResetAbove(-1)));
+    rig.client.rejoin(rig.now);
+    while rig.client.poll_event(rig.now).is_some() {}
+    rig.work(Duration::from_millis(100));
+    assert_eq!(rig.client.phase(), Phase::Leaving);
+    rig.client.subscribe_pattern(rig.now, "orders.*").unwrap();
+    rig.offsets();
+    assert!(!rig.heard("failed: ").contains("is closed"), "{}", rig.heard("failed: "));
 }
 
 #[test]
