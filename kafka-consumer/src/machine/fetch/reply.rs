@@ -42,7 +42,7 @@ pub(super) struct ReplyHandler<'a, 'r, S: Storage> {
 /// What holds for a whole reply, and so is worked out once for all its partitions.
 #[derive(Debug, Clone, Copy)]
 struct Summary {
-    /// It answers a full fetch.
+    /// It answers a full fetch, or ends the session.
     is_full: bool,
     /// A quota has emptied it, so it says nothing of any partition.
     is_throttled: bool,
@@ -84,6 +84,8 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
             }
         }
         let (is_throttled, has_records) = (response.throttle_time_ms() > 0, self.has_records());
+        // Only a session that goes on can give a meaning to what its reply leaves out.
+        let is_full = is_full || self.session.is_full();
         let summary = Summary { is_full, is_throttled, names_partitions, has_records };
         for index in self.table.indices() {
             if self.table[index].is_asked_on(self.route) {
@@ -295,7 +297,8 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
         // A full fetch's reply names every partition. A session's names one for as long as it has
         // an error, and once more.
         let has_failed = row.health.has_failed();
-        if !row.take_in_reply() && !is_throttled && (is_full || has_failed) {
+        let is_named = row.take_in_reply();
+        if !is_named && !is_throttled && (is_full || has_failed) {
             if self.awaiting(Some(topic), partition).is_some() {
                 self.handle_left_out(index, summary);
             }
@@ -312,6 +315,11 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
             view.log_end() > view.fetched().map(Position::offset) && view.held_up_by().is_none()
         });
         if is_behind && !has_records && !is_throttled {
+            if !is_named && row.health.last_answer() != FetchAnswer::NoRecords {
+                // The log may have been cut back to the end that the session knows, since ListOffsets
+                // gave a later one. Only a full fetch would say so.
+                self.session.restart();
+            }
             row.health.set_last_answer(FetchAnswer::NoRecords);
         } else {
             row.health.set_last_answer(FetchAnswer::Good);

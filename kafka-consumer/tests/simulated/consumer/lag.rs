@@ -129,6 +129,33 @@ on_both_storages! {
         }
     }
 
+    fn lag_ends_when_the_log_is_cut_back_to_where_the_fetch_session_last_saw_it<S>() {
+        let mut rig = Rig::<S>::assigned(ALONE, 1);
+        rig.append(0, 3);
+        assert_eq!(rig.offsets(), [0, 1, 2]);
+        rig.client.pause(Scope::All).unwrap();
+        rig.work(secs(5));
+        rig.append(0, 7);
+        rig.work(secs(10));
+        assert_eq!(fresh_lag(&rig), 7);
+        rig.cluster.truncate(rig.now, "t", 0, 3).unwrap();
+        rig.client.resume(Scope::All).unwrap();
+        rig.idle_until(120);
+        assert_eq!(fresh_lag(&rig), 0);
+    }
+
+    fn a_reply_that_ends_the_fetch_session_and_names_nothing_does_not_refresh_lag<S>() {
+        let mut rig = Rig::<S>::assigned(ALONE, 1);
+        rig.idle_until(10);
+        rig.client.pause(Scope::All).unwrap();
+        rig.cluster.set_bad_answer(ApiKey::LIST_OFFSETS, Some(BadAnswer::LeftOut));
+        rig.work(secs(20));
+        rig.cluster.set_bad_answer(ApiKey::FETCH, Some(BadAnswer::LeftOut));
+        rig.client.resume(Scope::All).unwrap();
+        rig.work(secs(2));
+        assert!(rig.client.statistics().lag_age >= Some(secs(20)));
+    }
+
     fn a_paused_partition_follows_its_leader<S>() {
         let mut rig = paused::<S>();
         rig.cluster.move_leader(rig.now, "t", 0, 1).unwrap();
