@@ -98,6 +98,8 @@ struct BareOffset {
     offset: i64,
     ownership: OwnershipId,
     excuse: Excuse,
+    /// The first record that was written after it had been set.
+    since: RecordId,
 }
 
 /// One partition, through all its truncations and incarnations.
@@ -116,6 +118,8 @@ struct PartitionHistory {
     /// Each start that retention has given it.
     starts: Vec<(Incarnation, i64)>,
     bare_offsets: Vec<BareOffset>,
+    /// Those that a commit has replaced. A former owner may still have one as its late work.
+    replaced_offsets: Vec<BareOffset>,
 }
 
 #[derive(Debug, Default)]
@@ -263,7 +267,8 @@ impl Ledger {
         offset: i64,
         ownership: OwnershipId,
     ) {
-        let bare = BareOffset { incarnation, offset, ownership, excuse: Excuse::NoEpoch };
+        let (excuse, since) = (Excuse::NoEpoch, self.entries.len());
+        let bare = BareOffset { incarnation, offset, ownership, excuse, since };
         self.partitions[part.0].bare_offsets.push(bare);
     }
 
@@ -272,13 +277,34 @@ impl Ledger {
         // Only an ownership that begins after it can be trusted to put it right.
         let (excuse, ownership) = (Excuse::CommitByName, self.ownerships.len());
         self.excuse(part, to, 0..offset, excuse);
-        let bare = BareOffset { incarnation: Some(to), offset, ownership, excuse };
+        let since = self.entries.len();
+        let bare = BareOffset { incarnation: Some(to), offset, ownership, excuse, since };
         self.partitions[part.0].bare_offsets.push(bare);
     }
 
-    /// This ownership has committed a position with an epoch, which replaces all earlier ones.
-    pub fn forget_bare_offsets(&mut self, part: Part, ownership: OwnershipId) {
-        self.partitions[part.0].bare_offsets.retain(|bare| bare.ownership > ownership);
+    /// This ownership has committed a position with an epoch, which replaces all earlier ones. To
+    /// renew a deleted topic's offset replaces nothing.
+    pub fn forget_bare_offsets(&mut self, part: Part, ownership: OwnershipId, offset: i64) {
+        let history = &mut self.partitions[part.0];
+        let is_replaced = |bare: &mut BareOffset| {
+            bare.ownership <= ownership
+                && (bare.excuse, bare.offset) != (Excuse::CommitByName, offset)
+        };
+        history.replaced_offsets.extend(history.bare_offsets.extract_if(.., is_replaced));
+    }
+
+    /// A former owner goes on at a position with no epoch that it has kept as late work. It cannot
+    /// notice what has been written below that since it was set.
+    pub fn resume_bare_offset(&mut self, part: Part, of: Incarnation, offset: i64) {
+        let history = &self.partitions[part.0];
+        let is_it = |bare: &&BareOffset| (bare.incarnation, bare.offset) == (Some(of), offset);
+        let Some(bare) = history.replaced_offsets.iter().rfind(is_it) else { return };
+        for &id in history.records.iter().filter(|&&id| id >= bare.since) {
+            let entry = &mut self.entries[id];
+            if entry.written.incarnation == of && entry.written.offset < offset {
+                entry.excuse.get_or_insert(bare.excuse);
+            }
+        }
     }
 
     /// The first record of the present log that is neither processed nor excused.

@@ -237,6 +237,7 @@ fn stay_quiet(world: &mut World) -> Check {
 
 fn refuse_fetches(world: &mut World) -> Check {
     let (part, member) = world.any_owned_part();
+    let first_since = world.cx.now;
     world.take_step(Step::RefuseFetches(part, SECOND / 2));
     world.run_for(5 * SECOND)?;
     let heard =
@@ -248,7 +249,12 @@ fn refuse_fetches(world: &mut World) -> Check {
     world.run_for(time)?;
     let event = world.first_report(member, "fetch refused", |it| !it.needs_attention);
     check!(event.is_some(), "m{member} had no event for the fetch errors of {part:?}");
-    world.expect_error(member, "fetch refused", since)
+    // One that asks the brokers in turn may have had no good reply between the two. Then it has had
+    // no second event, and has seen one trouble.
+    let again =
+        world.first_report(member, "fetch refused", |it| !it.needs_attention && it.at >= since);
+    let is_one_trouble = world.slowness_of_fetches(member) > 1 && again.is_none();
+    world.expect_error(member, "fetch refused", if is_one_trouble { first_since } else { since })
 }
 
 fn refuse_commits(world: &mut World) -> Check {

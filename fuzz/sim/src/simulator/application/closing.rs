@@ -72,6 +72,16 @@ impl Application {
         };
         let out = partitions.iter().map(|view| Part::of_view(&view)).find(|&part| is_out(part));
         let has_waited = out.is_none() || self.time_since(cx, since) >= DRAIN_TIME;
+        // The reply that shows a new topic makes the old one's records stale, and may end the drain.
+        let is_stale = |work: &Work| {
+            self.partitions[work.part.0].notices.went_with_topic
+                && cx.ledger.entries[work.id].written.incarnation < cx.incarnation(work.part)
+        };
+        let mut awaited = self.work.iter().filter(|work| is_out(work.part));
+        if !has_waited && awaited.all(is_stale) {
+            cx.tally.excuse(Rule::DrainWaits, "the topic had been made again");
+            return Ok(());
+        }
         // A close waits for nothing once every broker has been tried in vain.
         let is_failure = |it: &&Report| {
             it.member == self.member && it.name == "disconnected" && it.at >= self.started_at

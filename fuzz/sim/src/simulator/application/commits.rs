@@ -103,6 +103,13 @@ impl Commits {
         }
     }
 
+    /// A seek to `offset` has waited for the topic's id, and so may a commit.
+    pub fn confirm_seek(&mut self, offset: i64) {
+        if std::mem::take(&mut self.is_awaited) {
+            self.asked = Some(offset);
+        }
+    }
+
     fn note_ended(&mut self, offset: i64) {
         if self.start == Start::Awaited && offset == self.floor {
             self.start = Start::Ended;
@@ -289,7 +296,7 @@ impl Application {
             if let Some(last) = commits.last.filter(|last| last.offset() == offset) {
                 commits.rewind = None;
                 if last.leader_epoch() >= 0 {
-                    cx.ledger.forget_bare_offsets(part, ownership);
+                    cx.ledger.forget_bare_offsets(part, ownership, offset);
                 }
             }
         }

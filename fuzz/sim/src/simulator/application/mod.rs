@@ -195,6 +195,8 @@ impl Application {
         loop {
             self.finish_work(cx, &mut host.consumer, now)?;
             if !self.finish_activity(cx, &mut host.consumer, now) {
+                // The event that it is busy with may have shown it a new generation.
+                self.check_group_metadata(cx, &host.consumer)?;
                 break;
             }
             if self.commits_itself() && cx.now >= self.commit_at {

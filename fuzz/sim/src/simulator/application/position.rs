@@ -155,7 +155,12 @@ impl Application {
             let before = before.0[part.0];
             let start = view.fetched().filter(|_| !before.has_position);
             match exchange {
-                Exchange::Metadata { .. } => self.follow_topic(cx, &view, before),
+                Exchange::Metadata { .. } => {
+                    self.follow_topic(cx, &view, before);
+                    if let Some(start) = start {
+                        self.partitions[part.0].commits.confirm_seek(start.offset());
+                    }
+                }
                 Exchange::Validation => self.follow_truncation(cx, &view, before)?,
                 Exchange::OffsetFetch { answers, .. } => {
                     // Our broker leaves out only what has no commit.
@@ -217,7 +222,11 @@ impl Application {
         if state.commits.has_late_work {
             state.commits.resume_late_work(offset);
         }
-        state.cursor.incarnation = cx.incarnation_of(part, start.topic_id()).or(Some(incarnation));
+        let incarnation = cx.incarnation_of(part, start.topic_id()).unwrap_or(incarnation);
+        state.cursor.incarnation = Some(incarnation);
+        if state.commits.has_late_work && committed != Some(offset) && start.leader_epoch() < 0 {
+            cx.ledger.resume_bare_offset(part, incarnation, offset);
+        }
         self.arrive(part, offset);
         self.inherit(cx, part, start, acks);
         if start.leader_epoch() < 0 {
