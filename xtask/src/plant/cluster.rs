@@ -121,8 +121,8 @@ pub const WAITS: &[Fault] = &[
     Fault {
         name: "a fetch that leaves a partition out counts as an answer",
         file: "kafka-consumer/src/machine/fetch/reply.rs",
-        right: "!row.take_in_reply() &&",
-        wrong: "!row.take_in_reply() && !PLANTED &&",
+        right: "if !is_named && !is_throttled &&",
+        wrong: "if !is_named && !is_throttled && !PLANTED &&",
     },
     Fault {
         name: "a wait is reported only once",
