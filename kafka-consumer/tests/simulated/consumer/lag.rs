@@ -138,7 +138,14 @@ on_both_storages! {
         rig.append(0, 7);
         rig.work(secs(10));
         assert_eq!(fresh_lag(&rig), 7);
+        // It learns of the new leader epoch while paused, so that no fetch is refused.
+        let epoch = |rig: &Rig<S>| rig.client.partitions().iter().next().unwrap().leader_epoch();
+        let before = epoch(&rig);
         rig.cluster.truncate(rig.now, "t", 0, 3).unwrap();
+        while epoch(&rig) == before {
+            assert!(rig.now < secs(60));
+            rig.work(TICK);
+        }
         rig.client.resume(Scope::All).unwrap();
         rig.idle_until(120);
         assert_eq!(fresh_lag(&rig), 0);
