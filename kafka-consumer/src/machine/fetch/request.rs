@@ -166,6 +166,7 @@ impl<S: Storage> RequestBuilder<'_, S> {
         let revision = self.table.revision(&self.cx.tracker);
         if left.is_none() {
             self.wait_for_room();
+            self.table.note_fetch_over_budget();
         }
         if self.table.eviction.decide(self.now, shortage) {
             self.table.evict(&mut self.cx.tracker);

@@ -38,6 +38,8 @@ pub(in crate::machine) struct FetchTable<S: Storage> {
     pub(super) eviction: Eviction,
     /// A fetch may be waiting for a frame to be parked.
     has_waiting_fetch: bool,
+    /// One may be waiting for bytes, which the end of a decompressed batch frees too.
+    has_fetch_over_budget: bool,
     changes: u64,
     /// When the rows that back off after an error may fetch again.
     backoff_until: Option<Duration>,
@@ -54,6 +56,7 @@ impl<S: Storage> FetchTable<S> {
         gathering_until: None,
         eviction: Eviction::NONE,
         has_waiting_fetch: false,
+        has_fetch_over_budget: false,
         changes: 0,
         backoff_until: None,
         may_have_unreported: false,
@@ -147,6 +150,10 @@ impl<S: Storage> FetchTable<S> {
     /// A fetch was not sent, and might be once a frame is parked.
     pub(super) fn note_waiting_fetch(&mut self) {
         self.has_waiting_fetch = true;
+    }
+
+    pub(super) fn note_fetch_over_budget(&mut self) {
+        self.has_fetch_over_budget = true;
     }
 
     /// The broker that a partition is fetched from.
@@ -246,7 +253,10 @@ impl<S: Storage> FetchTable<S> {
         tracker.skip_to(self.rows[index].token(), next);
         let had_shared_bytes = self.shared_bytes;
         self.set_open_batch(index, None);
-        if mem::take(&mut self.rows[index].is_awaited) || self.shared_bytes < had_shared_bytes {
+        if self.shared_bytes < had_shared_bytes && mem::take(&mut self.has_fetch_over_budget) {
+            self.mark_changed();
+        }
+        if mem::take(&mut self.rows[index].is_awaited) {
             self.wake_waiting_fetch();
         }
         if self.rows[index].queue.pop_batch(size) {
