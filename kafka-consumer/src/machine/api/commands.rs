@@ -144,8 +144,8 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// Commits these positions, each of which names the next record to read. It acks nothing, and does
-    /// not move delivery. Later commits do not go below them, unless the application seeks or gives
-    /// others.
+    /// not move delivery. Later commits do not go below them, unless the application seeks, gives
+    /// others, or hears that the log has lost its position.
     ///
     /// It is refused as a whole if a partition is not ours. Otherwise exactly one
     /// [`Event::Committed`](crate::Event) covers the id.

@@ -35,8 +35,9 @@ impl<S: Storage> Tracker<S> {
     /// not move delivery.
     ///
     /// A position may lie before the committed one, or beyond what is processed. Later commits do not
-    /// go below it, unless the application seeks or gives another. The call is refused as a whole if a
-    /// partition is not ours, or a position has the id of another topic.
+    /// go below it, unless the application seeks, gives another, or hears that the log has lost its
+    /// position. The call is refused as a whole if a partition is not ours, or a position has the id of
+    /// another topic.
     pub fn commit_offsets(
         &mut self,
         now: Duration,
