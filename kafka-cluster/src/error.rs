@@ -6,6 +6,7 @@ use kafka_wire::connection::{Mechanism, SaslError};
 
 /// The settings cannot work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ConfigError {
     /// `bootstrap.servers` is empty.
@@ -73,6 +74,7 @@ impl core::error::Error for ConfigError {}
 
 /// A call was refused, and nothing has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
     /// A table has no room.

@@ -6,6 +6,7 @@ use kafka_wire::connection;
 
 /// A connection has failed, and the cluster goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Problem<'a> {
     /// The broker's host name or address.
@@ -21,6 +22,7 @@ pub struct Problem<'a> {
 /// How far trouble with a connection goes. All but the first have lasted `request.timeout.ms`, need
 /// a person, and come again each time that their age has doubled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ProblemKind {
     /// One attempt has failed. Further failures in a row are reported ever less often.
@@ -61,6 +63,7 @@ impl core::error::Error for Problem<'_> {}
 
 /// Why a connection ended or never began.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Disconnect {
     /// The host name has no address.
@@ -155,5 +158,12 @@ impl ClusterId {
 impl fmt::Debug for ClusterId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(f)
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for ClusterId {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=str:?}", self.as_str());
     }
 }

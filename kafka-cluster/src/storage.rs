@@ -52,6 +52,7 @@ impl<const L: usize, const N: usize, const T: usize, const C: usize, const K: us
 
 /// A [`List`] or a [`Text`] had no room, and was left as it was.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Full {
     /// How many elements or bytes it can hold.

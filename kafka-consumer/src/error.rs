@@ -7,6 +7,7 @@ use kafka_offsets::tracker;
 
 /// The settings cannot work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ConfigError {
     /// A setting of the connections.
@@ -61,6 +62,7 @@ impl From<kafka_cluster::ConfigError> for ConfigError {
 /// A command was refused, and nothing has changed; or, in [`Event::Failed`](crate::Event), the
 /// consumer has stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
     /// From the group member.

@@ -11,6 +11,7 @@ use crate::Wait;
 
 /// Something went wrong, and the consumer goes on. `T` holds the name of the topic or host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Problem<T> {
     pub(crate) subject: Subject<T>,
     pub(crate) kind: ProblemKind,
@@ -36,6 +37,7 @@ impl<'a> From<kafka_cluster::Problem<'a>> for Problem<&'a str> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub(crate) enum Subject<T> {
     Group,
     /// All partitions' commits, which go to the coordinator together.
@@ -55,6 +57,7 @@ impl<'a> Subject<&'a str> {
 
 /// What went wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ProblemKind {
     /// A connection could not be made, or broke. It is made again after a back-off.

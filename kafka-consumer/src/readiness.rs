@@ -8,6 +8,7 @@ use core::fmt;
 /// A pause and a handler that is busy are the application's own choice, and leave it ready. So does a
 /// group that gives it no partitions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Readiness {
     /// It is in touch with its coordinator and its leaders, and knows its lag.

@@ -8,6 +8,7 @@ use kafka_wire::{ApiKey, ErrorCode};
 
 /// Something that a partition, a topic, delivery or the member has wanted for `request.timeout.ms`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Wait {
     /// What it is.
@@ -23,6 +24,7 @@ pub struct Wait {
 
 /// What is waited for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Awaited {
     /// A useful answer to this request.
@@ -48,6 +50,7 @@ pub enum Awaited {
 
 /// What came of the last attempt to get what is waited for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum LastAnswer {
     /// No reply has come.

@@ -47,6 +47,7 @@
 //! | `gzip`, `snappy`, `lz4`, `zstd` | compression in pure Rust; `zstd-c` uses the C library |
 //! | `sasl-plain`, `sasl-scram`, `sasl-oauthbearer`, or `sasl` | logging in |
 //! | `arbitrary` | valid random frames for fuzzing |
+//! | `defmt` | `defmt::Format` for errors |
 
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]

@@ -9,6 +9,7 @@ use crate::Error;
 
 /// Something that the owner must know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Event<T> {
     /// The request with this tag will get no reply. The broker may or may not have acted on it. A

@@ -6,6 +6,7 @@
 /// A route to a node or the controller holds until the next metadata arrives, so get it anew for
 /// each request. The others last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Route(u16);
 
 impl Route {

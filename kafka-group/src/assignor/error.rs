@@ -2,6 +2,7 @@ use core::fmt;
 
 /// A peer sent a subscription, an assignment or user data that cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct BlobError {
     pub(super) field: &'static str,
     pub(super) position: usize,
@@ -29,6 +30,7 @@ impl core::error::Error for BlobError {}
 
 /// A blob could not be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum WriteError {
     /// The buffer is shorter than the blob.
@@ -61,6 +63,7 @@ impl core::error::Error for WriteError {}
 
 /// No assignment could be made. Topics and members are named by the caller's own indexes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum AssignError {
     /// The scratch ran out.
@@ -101,6 +104,7 @@ pub enum AssignError {
 
 /// What an assignor did wrong with a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Flaw {
     /// It does not exist.

@@ -134,6 +134,7 @@ impl Default for Config {
 
 /// Settings that a coordinator cannot run with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ConfigError {
     /// A value is outside its range.

@@ -345,6 +345,7 @@ impl Settings {
 
 /// Settings that a member cannot run with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ConfigError {
     /// A value is outside its range.

@@ -8,6 +8,7 @@ use super::reason::Reason;
 
 /// A change that the host must act on. The same events serve every protocol.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// These partitions are now ours, in addition to any others.

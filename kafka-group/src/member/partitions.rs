@@ -5,6 +5,7 @@ use super::topics::Names;
 
 /// One partition of an assignment or an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Partition<'a> {
     /// The topic's name.
@@ -53,6 +54,20 @@ impl<'a> Iterator for Partitions<'a> {
                 });
             }
         }
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Partitions<'_> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "[");
+        for (index, partition) in self.clone().enumerate() {
+            if index > 0 {
+                defmt::write!(f, ", ");
+            }
+            defmt::write!(f, "{}", partition);
+        }
+        defmt::write!(f, "]");
     }
 }
 

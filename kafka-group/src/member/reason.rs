@@ -5,6 +5,7 @@ use core::time::Duration;
 
 /// Why a rebalance began, or why partitions were taken away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Reason {
     /// The member is joining for the first time since it subscribed.

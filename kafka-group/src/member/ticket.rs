@@ -5,6 +5,7 @@ use core::time::Duration;
 
 /// A Kafka API whose replies concern a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Api {
     /// Sent by the host.

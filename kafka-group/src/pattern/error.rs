@@ -6,6 +6,7 @@ use regex_syntax::ast;
 
 /// Why a pattern was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum PatternError {
     /// It is longer than 512 KiB.

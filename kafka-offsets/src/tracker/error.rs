@@ -4,6 +4,7 @@ use core::fmt;
 
 /// Settings that a tracker cannot run with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ConfigError {
     /// A value is outside its range.
@@ -31,6 +32,7 @@ impl core::error::Error for ConfigError {}
 
 /// A command was refused. Nothing has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
     /// A table has no room.
@@ -82,6 +84,7 @@ impl core::error::Error for Error {}
 
 /// Why one partition of a commit was not committed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum CommitError {
     /// The partition was no longer ours. If it comes back with its committed offset unchanged,

@@ -12,6 +12,7 @@ use super::{
 ///
 /// Each partition of an `Assigned` later appears in exactly one `Revoked` or `Lost`.
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// These partitions are now ours too. Each says whether it arrives paused.
@@ -33,6 +34,7 @@ pub enum Event<'a> {
 
 /// Names one call of [`Tracker::commit`](super::Tracker::commit). Later calls have greater ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct CommitId(pub(super) u64);
 
 /// How the commits since the last report ended, asked for or not.
@@ -80,8 +82,17 @@ impl fmt::Debug for CommitReport<'_> {
     }
 }
 
+#[cfg(feature = "defmt")]
+impl defmt::Format for CommitReport<'_> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{} ", self.ids());
+        super::view::format_list(f, self.results());
+    }
+}
+
 /// What became of one partition in a commit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct CommitResult<'a> {
     /// The topic's name.

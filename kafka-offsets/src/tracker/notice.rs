@@ -5,6 +5,7 @@ use core::fmt;
 /// Why a partition did not simply read on. Under [`ResetPolicy::None`](super::ResetPolicy) the
 /// first four leave it [stalled](super::PartitionView::is_stalled) until the application seeks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Notice {
     /// There is no committed offset, and the reset policy is none.

@@ -117,6 +117,25 @@ impl fmt::Debug for Partitions<'_> {
     }
 }
 
+#[cfg(feature = "defmt")]
+impl defmt::Format for Partitions<'_> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        format_list(f, self.iter());
+    }
+}
+
+#[cfg(feature = "defmt")]
+pub(super) fn format_list(f: defmt::Formatter<'_>, items: impl Iterator<Item: defmt::Format>) {
+    defmt::write!(f, "[");
+    for (index, item) in items.enumerate() {
+        if index > 0 {
+            defmt::write!(f, ", ");
+        }
+        defmt::write!(f, "{}", item);
+    }
+    defmt::write!(f, "]");
+}
+
 /// Where one partition stands.
 #[derive(Clone, Copy)]
 pub struct PartitionView<'a> {
@@ -292,5 +311,20 @@ impl fmt::Debug for PartitionView<'_> {
             .field("processed", &self.processed().map(Position::offset))
             .field("committed", &self.committed().map(Position::offset))
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for PartitionView<'_> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(
+            f,
+            "Partition {{ topic: {=str:?}, partition: {=i32}, paused: {=bool}, processed: {}, committed: {} }}",
+            self.topic(),
+            self.partition(),
+            self.is_paused(),
+            self.processed().map(Position::offset),
+            self.committed().map(Position::offset),
+        );
     }
 }

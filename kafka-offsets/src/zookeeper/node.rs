@@ -100,6 +100,7 @@ impl fmt::Display for Value {
 
 /// A path or a value is not one of a stored offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
     /// The path has another shape.

@@ -6,6 +6,7 @@ use super::field::Field;
 
 /// What is wrong with the bytes of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum DecodeErrorKind {
     /// The input ends inside a value, or a length promises more than there is.
@@ -32,6 +33,7 @@ pub enum DecodeErrorKind {
 
 /// A message that could not be read: what is wrong, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct DecodeError {
     kind: DecodeErrorKind,
     place: Place,
@@ -104,6 +106,7 @@ impl core::error::Error for DecodeError {}
 
 /// Why a message cannot be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum EncodeErrorKind {
     /// The buffer is too small; [`EncodeError::needed`] has the size that will do.
@@ -126,6 +129,7 @@ pub enum EncodeErrorKind {
 
 /// A message that could not be written: what is wrong, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct EncodeError {
     kind: EncodeErrorKind,
     place: Place,
@@ -209,6 +213,7 @@ impl fmt::Display for EncodeError {
 impl core::error::Error for EncodeError {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 struct Place {
     message: &'static str,
     version: i16,

@@ -78,3 +78,10 @@ impl fmt::Display for Field {
         write!(f, "{owner}.{}", self.name())
     }
 }
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Field {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=str}", self.path);
+    }
+}

@@ -8,6 +8,7 @@ use crate::{ApiKey, DecodeError, EncodeError, ErrorCode};
 
 /// What went wrong on a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
     /// The peer closed the connection.
@@ -131,6 +132,7 @@ pub enum Error {
 
 /// How far a connection had come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Phase {
     /// Asking which versions the broker offers.
@@ -145,6 +147,7 @@ pub enum Phase {
 
 /// A protocol that is often found where Kafka's was expected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ForeignProtocol {
     /// A TLS record.
@@ -155,6 +158,7 @@ pub enum ForeignProtocol {
 
 /// Whose doing an [`Error`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Blame {
     /// The peer or the network failed. A new connection may do better.

@@ -6,6 +6,7 @@ use super::Compression;
 
 /// Why a batch could not be read or built.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 // Word-sized tags overlay a record's fields in a `Result` without splitting them, which would cost
 // a sixth of the time that reading takes.
@@ -50,6 +51,7 @@ pub enum BatchError {
 
 /// What is wrong with a corrupt batch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[repr(usize)]
 pub enum Fault {

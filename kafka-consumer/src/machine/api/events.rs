@@ -13,6 +13,7 @@ use crate::{Error, Problem, ProblemKind, Storage, machine::lifecycle::Stage, pro
 ///
 /// Each partition of an `Assigned` later appears in exactly one `Revoked` or `Lost`.
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// These partitions are now ours too; there may be none. Each says whether it arrives paused.

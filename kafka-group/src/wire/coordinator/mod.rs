@@ -54,6 +54,7 @@ pub const APIS: &[(ApiKey, i16, i16)] = &[
 
 /// Why bytes are not a request or a record of the coordinator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ReadError {
     /// The API, or this version of it, is not in [`APIS`].

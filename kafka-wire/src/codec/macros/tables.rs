@@ -45,6 +45,21 @@ macro_rules! apis {
             }
         }
 
+        #[cfg(feature = "defmt")]
+        impl defmt::Format for ApiKey {
+            fn format(&self, f: defmt::Formatter<'_>) {
+                // As variants, the names stay out of flash.
+                #[derive(defmt::Format)]
+                enum Name { $($api,)* }
+
+                let name = match self.code() {
+                    $($key => Name::$api,)*
+                    code => return defmt::write!(f, "API {=i16}", code),
+                };
+                defmt::write!(f, "{}", name);
+            }
+        }
+
         $(
             $(#[cfg(feature = $feature)])?
             impl<'a> Request<'a> for $request<'a> {
@@ -188,6 +203,22 @@ macro_rules! error_codes {
                     $($($code => !stringify!($retriable).is_empty(),)?)*
                     _ => false,
                 }
+            }
+        }
+
+        #[cfg(feature = "defmt")]
+        impl defmt::Format for $crate::ErrorCode {
+            fn format(&self, f: defmt::Formatter<'_>) {
+                // As variants, the names stay out of flash.
+                #[derive(defmt::Format)]
+                #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+                enum Name { $($name,)* }
+
+                let name = match self.code() {
+                    $($code => Name::$name,)*
+                    code => return defmt::write!(f, "unknown error code {=i16}", code),
+                };
+                defmt::write!(f, "{} ({=i16})", name, self.code());
             }
         }
     };

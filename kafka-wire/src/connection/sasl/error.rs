@@ -6,6 +6,7 @@ use super::Mechanism;
 
 /// Why a login failed. It never holds credentials, nor text from the broker, which may echo them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum SaslError {
     /// The broker rejected the password or token.
@@ -95,6 +96,20 @@ impl Mechanisms {
 impl fmt::Debug for Mechanisms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Mechanisms {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "[");
+        for (index, mechanism) in self.iter().enumerate() {
+            if index > 0 {
+                defmt::write!(f, ", ");
+            }
+            defmt::write!(f, "{}", mechanism);
+        }
+        defmt::write!(f, "]");
     }
 }
 

@@ -4,6 +4,7 @@ use core::fmt;
 
 /// A SASL mechanism that Kafka knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Mechanism {
     /// RFC 4616. It sends the password as it is, so it belongs inside TLS.
