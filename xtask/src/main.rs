@@ -34,7 +34,7 @@ const CHORES: &[Chore] = &[
     Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| exec_binary("fuzz/sim", "sim", "sim", args) },
     Chore { name: "plant", usage: "[FILTER]", about: "put known faults into a copy of the code, one at a time, and see the simulator catch each", run: plant::run },
     Chore { name: "mutants", usage: "[--count N] [--seed S]", about: "have cargo-mutants change the member, the coordinator and the tracker, and count what the tests miss", run: mutants::run },
-    Chore { name: "fuzz", usage: "[--terse] ([TARGET] [--seconds N | --coverage] | --replay)", about: "fuzz one target or each in turn, measure what the corpus covers, or only run the seeds; --terse builds with --cfg kafka_terse", run: fuzz::run },
+    Chore { name: "fuzz", usage: "[TARGET]... [--terse] [--jobs N] ([--fresh] [--seconds N] | --coverage | --replay)", about: "fuzz some targets or all, measure what the corpus covers, or only run the seeds; --fresh fuzzes from the seeds alone and then measures; --terse builds with --cfg kafka_terse", run: fuzz::run },
     Chore { name: "codegen", usage: "[--check | --growth]", about: "generate kafka-wire's messages from Kafka's schemas; or check that they are current, or that old programs still work", run: codegen::run },
     Chore { name: "build-time", usage: "", about: "time clean release builds of kafka-wire beside kafka-protocol", run: build_time::run },
     Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },

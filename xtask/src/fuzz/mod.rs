@@ -3,14 +3,17 @@
 //! The coverage flags go to cargo directly, which spares everyone a build of cargo-fuzz.
 
 mod coverage;
+mod lines;
+mod targets;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::num::NonZero;
+use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
-use anyhow::{Context, Result, ensure};
-use xtask::metadata::Package;
+use anyhow::{Context, Result, bail, ensure};
+use targets::{LIMITS, Targets, dir, write_seeds};
 use xtask::{Arguments, TempDir, process};
 
 const INSTRUMENTATION: &[&str] = &[
@@ -23,92 +26,62 @@ const INSTRUMENTATION: &[&str] = &[
     "--cfg=fuzzing",
 ];
 
-/// An input that takes more memory or time than this is a finding.
-const LIMITS: [&str; 3] = ["-rss_limit_mb=256", "-malloc_limit_mb=256", "-timeout=25"];
-
 pub fn run(mut args: Arguments) -> Result<()> {
     let cfg: &[&str] = if args.contains("--terse") { &[xtask::TERSE] } else { &[] };
-    if args.contains("--replay") {
-        return xtask::finish(args).and_then(|()| replay_seeds(cfg));
-    }
-    let coverage = args.contains("--coverage");
-    let seconds: u32 = args.opt_value_from_str("--seconds")?.unwrap_or(60);
+    let modes = ["--replay", "--coverage", "--fresh"].map(|flag| args.contains(flag));
+    let seconds: Option<u32> = args.opt_value_from_str("--seconds")?;
     // To libFuzzer, 0 seconds means for ever.
-    ensure!(seconds > 0, "--seconds must be at least 1");
-    let mut targets = targets()?;
-    if let Some(name) = xtask::finish_with_name(args)? {
-        ensure!(targets.contains(&name), "no target {name:?}; there are: {}", targets.join(", "));
-        targets = vec![name];
-    }
+    ensure!(seconds != Some(0), "--seconds must be at least 1");
+    let jobs: Option<NonZero<usize>> = args.opt_value_from_str("--jobs")?;
+    let jobs = jobs.map_or_else(thread::available_parallelism, Ok)?.get();
+    let names = args.finish().into_iter().map(|name| name.to_string_lossy().into_owned());
+    let targets = Targets::choose(names.collect(), jobs, cfg)?;
     let corpora = dir().join("corpus");
-    write_seeds(&corpora)?;
-    if coverage {
-        return coverage::report(&targets, &corpora, cfg);
-    }
-    let binaries = build(&targets, "release", &[INSTRUMENTATION, cfg].concat())?;
-    let mut failed = Vec::new();
-    for target in &targets {
-        if !campaign(target, &binaries, &corpora.join(target), seconds)? {
-            failed.push(target.as_str());
+    match (modes, seconds) {
+        ([false, false, false], _) => campaigns(&targets, &corpora, seconds),
+        ([true, false, false], None) => replay_seeds(&targets),
+        ([false, true, false], None) => {
+            write_seeds(&corpora)?;
+            coverage::report(&targets, &corpora)
         }
+        ([false, false, true], _) => {
+            let corpora = TempDir::new("corpus")?;
+            campaigns(&targets, corpora.path(), seconds)?;
+            coverage::report(&targets, corpora.path())
+        }
+        _ => bail!(
+            "--replay, --coverage and --fresh exclude each other, and only the last takes --seconds"
+        ),
     }
-    ensure!(failed.is_empty(), "findings in {}", failed.join(", "));
-    Ok(())
 }
 
-/// Runs every target once on each of its seeds, in an ordinary debug build.
-fn replay_seeds(cfg: &[&str]) -> Result<()> {
+/// Runs each target once on each of its seeds, in an ordinary debug build.
+fn replay_seeds(targets: &Targets) -> Result<()> {
     let corpora = TempDir::new("seeds")?;
     write_seeds(corpora.path())?;
-    let targets = targets()?;
-    let binaries = if cfg.is_empty() {
-        // With no flags, it shares the libraries with the program that wrote the seeds.
-        process::run(cargo("build").arg("--bins"))?;
-        xtask::target_dir().join("debug")
-    } else {
-        build(&targets, "dev", cfg)?
-    };
-    for target in targets {
-        let seeds = fs::read_dir(corpora.path().join(&target))
-            .with_context(|| format!("{target} has no seeds: add some in fuzz/seeds"))?
-            .map(|seed| Ok(seed?.path()))
+    let binaries = targets.build("dev", &[])?.binaries;
+    targets.run_each(|target| {
+        let seeds = fs::read_dir(corpora.path().join(target))
+            .context("it has no seeds: add some in fuzz/seeds")?
+            .map(|seed| Ok(seed?.file_name()))
             .collect::<Result<Vec<_>>>()?;
-        let mut replay = Command::new(binaries.join(&target));
-        process::output(replay.current_dir(corpora.path()).args(LIMITS).args(&seeds))?;
-        println!("{target}: {} seeds replayed", seeds.len());
-    }
-    Ok(())
+        let (mut replay, start) = (Command::new(binaries.join(target)), Instant::now());
+        replay.current_dir(corpora.path().join(target)).args(LIMITS).args(&seeds);
+        process::output(&mut replay)?;
+        println!("{target}: {} seeds replayed in {:.1?}", seeds.len(), start.elapsed());
+        Ok(())
+    })
 }
 
-fn dir() -> PathBuf {
-    xtask::root().join("fuzz")
+fn campaigns(targets: &Targets, corpora: &Path, seconds: Option<u32>) -> Result<()> {
+    write_seeds(corpora)?;
+    let binaries = targets.build("release", INSTRUMENTATION)?.binaries;
+    let seconds = seconds.unwrap_or(60);
+    targets.run_each(|target| campaign(target, &binaries, &corpora.join(target), seconds))
 }
 
-fn cargo(subcommand: &str) -> Command {
-    let mut cargo = process::cargo();
-    cargo.args([subcommand, "--manifest-path", "fuzz/Cargo.toml"]);
-    cargo
-}
-
-fn targets() -> Result<Vec<String>> {
-    Ok(Package::all_in(&dir())?.into_iter().flat_map(|package| package.binaries).collect())
-}
-
-fn write_seeds(corpora: &Path) -> Result<()> {
-    process::run(cargo("run").args(["--quiet", "--example", "seeds", "--"]).arg(corpora))
-}
-
-/// Returns the folder of the binaries.
-fn build(targets: &[String], profile: &str, rustflags: &[&str]) -> Result<PathBuf> {
-    let mut build = cargo("build");
-    build.args(["--profile", profile]).args(targets.iter().flat_map(|target| ["--bin", target]));
-    let profiles = process::set_rustflags(&mut build, rustflags)?;
-    process::run(&mut build)?;
-    Ok(profiles.join(if profile == "dev" { "debug" } else { profile }))
-}
-
-/// Returns whether the target came through without a finding.
-fn campaign(target: &str, binaries: &Path, corpus: &Path, seconds: u32) -> Result<bool> {
+/// Fuzzes one target. A finding is an error.
+fn campaign(target: &str, binaries: &Path, corpus: &Path, seconds: u32) -> Result<()> {
     let artifacts = dir().join("artifacts").join(target);
     fs::create_dir_all(&artifacts)?;
     fs::create_dir_all(corpus)?;
@@ -120,12 +93,21 @@ fn campaign(target: &str, binaries: &Path, corpus: &Path, seconds: u32) -> Resul
     fuzzer.arg(format!("-artifact_prefix={}/", artifacts.display())).arg(corpus);
     let status = process::Child::spawn(process::log_to(&mut fuzzer, &log)?)?.wait(Duration::MAX)?;
     let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
-    if status.success() {
-        let summary = log.lines().rfind(|line| line.contains("DONE")).context("no summary")?;
-        println!("{target}: no finding; {summary}");
-    } else {
-        println!("{target}: FAILED\n{}", process::tail(&log, 40));
-        println!("reproduce with: {} FILE", binaries.join(target).display());
-    }
-    Ok(status.success())
+    ensure!(
+        status.success(),
+        "a finding\n{}reproduce with: {} FILE",
+        process::tail(&log, 40),
+        binaries.join(target).display()
+    );
+    let (inputs, seconds) = inputs_and_seconds(&log).context("libFuzzer gave no summary")?;
+    let rate = inputs / seconds.max(1);
+    println!("{target}: no finding; {inputs} inputs in {seconds} s, {rate} inputs a second");
+    Ok(())
+}
+
+/// Reads libFuzzer's last line, such as "Done 9000 runs in 61 second(s)".
+fn inputs_and_seconds(log: &str) -> Option<(u64, u64)> {
+    let summary = log.lines().rev().find_map(|line| line.strip_prefix("Done "))?;
+    let (inputs, seconds) = summary.strip_suffix(" second(s)")?.split_once(" runs in ")?;
+    Some((inputs.parse().ok()?, seconds.parse().ok()?))
 }
