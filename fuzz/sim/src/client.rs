@@ -45,14 +45,21 @@ impl<S: Storage> Client<S> {
     /// Sends requests and takes replies until both sides have nothing more to say at `now`.
     pub fn exchange(&mut self, now: Duration, cluster: &mut Cluster) {
         cluster.handle_timeout(now);
+        self.exchange_with(now, cluster);
+    }
+
+    /// Says whether either side had anything to say.
+    pub(crate) fn exchange_with(&mut self, now: Duration, brokers: &mut dyn Brokers) -> bool {
+        let mut was_busy = false;
         loop {
-            self.take_replies(now, cluster);
+            was_busy |= self.take_replies(now, brokers);
             let (connections, unreachable) = (&mut self.connections, &*self.unreachable);
             let mut network =
-                DirectNetwork { now, cluster, connections, unreachable, attempts: Vec::new() };
+                DirectNetwork { now, brokers, connections, unreachable, attempts: Vec::new() };
             if !self.host.transmit(now, &mut network) {
-                return;
+                return was_busy;
             }
+            was_busy = true;
             for (link, made) in network.attempts {
                 match made {
                     true => self.host.consumer.handle_connected(now, link, [0; 16]),
@@ -78,18 +85,33 @@ impl<S: Storage> Client<S> {
         }
     }
 
-    fn take_replies(&mut self, now: Duration, cluster: &mut Cluster) {
+    /// The consumer, and by their ids the frames that are kept for it, to take records that borrow.
+    pub fn consumer_and_frames(&mut self) -> (&mut Consumer<S>, &[Vec<u8>]) {
+        (&mut self.host.consumer, &self.host.frames)
+    }
+
+    #[cfg(feature = "arbitrary")]
+    pub(crate) fn connections(&self) -> impl Iterator<Item = ConnectionId> {
+        self.connections.iter().map(|&(_, id)| id)
+    }
+
+    /// Says whether there were any, or a connection had closed.
+    fn take_replies(&mut self, now: Duration, brokers: &mut dyn Brokers) -> bool {
+        let mut has_heard = false;
         self.connections.retain(|&(link, id)| {
-            while let Some(frame) = cluster.poll_transmit(id) {
+            while let Some(frame) = brokers.receive(id) {
                 self.host.receive(now, link, &frame);
+                has_heard = true;
             }
-            let is_open = cluster.closed(id).is_none();
-            if !is_open {
-                cluster.disconnect(id);
+            let is_closed = brokers.is_closed(id);
+            if is_closed {
+                brokers.disconnect(id);
                 self.host.consumer.handle_closed(now, link, Disconnect::Closed);
             }
-            is_open
+            has_heard |= is_closed;
+            !is_closed
         });
+        has_heard
     }
 }
 
@@ -107,9 +129,40 @@ impl<S: Storage> DerefMut for Client<S> {
     }
 }
 
+/// The far end of a client's connections.
+pub(crate) trait Brokers {
+    fn connect(&mut self, host: &str, port: u16) -> Option<ConnectionId>;
+    fn send(&mut self, now: Duration, id: ConnectionId, bytes: &[u8]);
+    fn receive(&mut self, id: ConnectionId) -> Option<Vec<u8>>;
+    fn is_closed(&self, id: ConnectionId) -> bool;
+    fn disconnect(&mut self, id: ConnectionId);
+}
+
+impl Brokers for Cluster {
+    fn connect(&mut self, host: &str, port: u16) -> Option<ConnectionId> {
+        self.connect(self.node_at(host, port)?).ok()
+    }
+
+    fn send(&mut self, now: Duration, id: ConnectionId, bytes: &[u8]) {
+        self.handle_bytes(now, id, bytes);
+    }
+
+    fn receive(&mut self, id: ConnectionId) -> Option<Vec<u8>> {
+        self.poll_transmit(id)
+    }
+
+    fn is_closed(&self, id: ConnectionId) -> bool {
+        self.closed(id).is_some()
+    }
+
+    fn disconnect(&mut self, id: ConnectionId) {
+        self.disconnect(id);
+    }
+}
+
 struct DirectNetwork<'a> {
     now: Duration,
-    cluster: &'a mut Cluster,
+    brokers: &'a mut dyn Brokers,
     connections: &'a mut Vec<(Link, ConnectionId)>,
     unreachable: &'a str,
     /// The links that were to be connected, and whether they were.
@@ -118,21 +171,20 @@ struct DirectNetwork<'a> {
 
 impl Network for DirectNetwork<'_> {
     fn connect(&mut self, link: Link, host: &str, port: u16, _: usize) {
-        let node = self.cluster.node_at(host, port).filter(|_| host != self.unreachable);
-        let id = node.and_then(|node| self.cluster.connect(node).ok());
+        let id = if host == self.unreachable { None } else { self.brokers.connect(host, port) };
         self.connections.extend(id.map(|id| (link, id)));
         self.attempts.push((link, id.is_some()));
     }
 
     fn send(&mut self, link: Link, frame: &[u8]) {
         if let Some(&(_, id)) = self.connections.iter().find(|(other, _)| *other == link) {
-            self.cluster.handle_bytes(self.now, id, frame);
+            self.brokers.send(self.now, id, frame);
         }
     }
 
     fn close(&mut self, link: Link) {
         for (_, id) in self.connections.extract_if(.., |(other, _)| *other == link) {
-            self.cluster.disconnect(id);
+            self.brokers.disconnect(id);
         }
     }
 }

@@ -59,6 +59,12 @@ impl Cluster {
         self.connections.get_mut(&id)?.output.pop_front()
     }
 
+    /// Whether the client has a reply to take, or has yet to find the connection closed.
+    #[cfg(feature = "arbitrary")]
+    pub(crate) fn has_news(&self, id: ConnectionId) -> bool {
+        self.connections.get(&id).is_some_and(|it| !it.output.is_empty() || it.closed.is_some())
+    }
+
     /// Whether a request is waiting for its reply, and so holds up any behind it.
     pub fn is_waiting(&self, id: ConnectionId) -> bool {
         self.connections.get(&id).is_some_and(|connection| !connection.server.has_room())

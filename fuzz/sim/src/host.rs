@@ -22,6 +22,8 @@ pub struct Delivery {
     pub partition: i32,
     /// The offset.
     pub offset: i64,
+    /// The key, which is empty when null.
+    pub key: Vec<u8>,
     /// The value, which is empty when null.
     pub value: Vec<u8>,
     /// The position after it.
@@ -99,6 +101,7 @@ impl<S: Storage> Host<S> {
                     topic: self.consumer.topic_name(record.topic_key())?.into(),
                     partition: record.partition(),
                     offset: record.offset(),
+                    key: record.key().unwrap_or_default().into(),
                     value: record.value().unwrap_or_default().into(),
                     position: record.next_position(),
                     receipt: record.receipt(),
@@ -109,6 +112,7 @@ impl<S: Storage> Host<S> {
     }
 
     /// The size of the frames that it keeps for the consumer.
+    #[cfg(feature = "simulator")]
     pub(crate) fn kept_bytes(&self) -> usize {
         self.frames.iter().map(Vec::len).sum()
     }

@@ -7,7 +7,8 @@
 //! [`simulator`] runs whole groups of them under faults.
 //!
 //! To test a service, use `blocking::Simulation` or `tokio::Simulation`, with the feature of that
-//! name. They run the real drivers on a virtual clock.
+//! name. They run the real drivers on a virtual clock. To fuzz a client or a handler, use `fuzzing`,
+//! with the feature `arbitrary`.
 //!
 //! ```
 //! use std::time::Duration;
@@ -45,11 +46,14 @@ mod config;
 mod connection;
 mod error;
 mod faults;
+#[cfg(feature = "arbitrary")]
+pub mod fuzzing;
 mod groups;
 mod host;
 mod log;
 mod node;
 mod session;
+#[cfg(feature = "simulator")]
 pub mod simulator;
 #[cfg(feature = "tokio")]
 pub mod tokio;

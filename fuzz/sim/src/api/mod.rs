@@ -25,7 +25,7 @@ use kafka_wire::{ApiKey, Response};
 use crate::{Cluster, ConnectionId};
 
 /// The `isolation_level` that stops at the last stable offset.
-const READ_COMMITTED: i8 = 1;
+pub(crate) const READ_COMMITTED: i8 = 1;
 
 /// What makes a broker close the connection.
 pub(crate) type Failure = Box<dyn std::error::Error>;
