@@ -42,6 +42,8 @@ impl BadBatch {
 
 pub(in crate::machine) struct Health {
     last_answer: FetchAnswer,
+    /// How often the partition has backed off since its last good answer.
+    backoffs: u8,
     bad_batch: Option<BadBatch>,
     is_bad_batch_reported: bool,
     /// Times what [`blockage`](Self::blockage) gives.
@@ -60,6 +62,7 @@ pub(in crate::machine) struct Health {
 impl Health {
     pub(super) const GOOD: Self = Self {
         last_answer: FetchAnswer::Good,
+        backoffs: 0,
         bad_batch: None,
         is_bad_batch_reported: false,
         blockage_timer: TroubleTimer::STOPPED,
@@ -85,6 +88,17 @@ impl Health {
 
     pub(super) fn set_last_answer(&mut self, answer: FetchAnswer) {
         self.last_answer = answer;
+    }
+
+    /// How many times `retry.backoff.ms` the partition is to wait now. It doubles each time (KIP-580).
+    pub(super) fn next_backoff_factor(&mut self) -> u32 {
+        let factor = 1 << self.backoffs;
+        self.backoffs = (self.backoffs + 1).min(16);
+        factor
+    }
+
+    pub(super) fn forget_backoffs(&mut self) {
+        self.backoffs = 0;
     }
 
     pub(super) fn has_failed(&self) -> bool {

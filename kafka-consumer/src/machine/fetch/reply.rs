@@ -267,11 +267,10 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
     /// An error that has nothing to do with who leads the partition.
     fn handle_refusal(&mut self, index: usize, code: ErrorCode) {
         self.table[index].health.set_last_answer(FetchAnswer::Error(code));
-        let settings = &self.cx.settings;
-        let mut backoff = settings.retry_backoff;
+        let mut backoff = self.next_backoff(index);
         // The protocol calls a corrupt log retriable, but it does not heal by itself.
         if !code.is_retriable() || code == ErrorCode::CORRUPT_MESSAGE {
-            backoff = backoff.max(settings.retry_backoff_max);
+            backoff = backoff.max(self.cx.settings.retry_backoff_max);
             self.table.announce_refusal(index, code);
         }
         self.time_refusal(index, code);
@@ -286,7 +285,13 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
     }
 
     fn back_off(&mut self, index: usize) {
-        self.table.back_off(index, self.now.saturating_add(self.cx.settings.retry_backoff));
+        let backoff = self.next_backoff(index);
+        self.table.back_off(index, self.now.saturating_add(backoff));
+    }
+
+    fn next_backoff(&mut self, index: usize) -> Duration {
+        let (first, most) = (self.cx.settings.retry_backoff, self.cx.settings.retry_backoff_max);
+        first.saturating_mul(self.table[index].health.next_backoff_factor()).min(most.max(first))
     }
 
     /// Decides what the reply means for a partition that was asked for, named in it or not.
@@ -323,6 +328,7 @@ impl<'r, S: Storage> ReplyHandler<'_, 'r, S> {
             row.health.set_last_answer(FetchAnswer::NoRecords);
         } else {
             row.health.set_last_answer(FetchAnswer::Good);
+            row.health.forget_backoffs();
             row.wait.note_progress();
         }
         if self.reply.version() > LAST_BY_NAME {
