@@ -57,6 +57,8 @@ pub mod admin;
 mod backoff;
 mod cluster;
 mod config;
+#[cfg(feature = "embedded")]
+pub mod embedded;
 mod error;
 mod login;
 #[cfg(feature = "network")]

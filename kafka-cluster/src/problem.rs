@@ -103,6 +103,30 @@ impl From<&std::io::Error> for Disconnect {
     }
 }
 
+/// As for a reference to the error.
+#[cfg(feature = "std")]
+impl From<std::io::Error> for Disconnect {
+    fn from(error: std::io::Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+/// As for `std`'s kinds of the same names.
+#[cfg(feature = "embedded")]
+impl From<embedded_io_async::ErrorKind> for Disconnect {
+    fn from(kind: embedded_io_async::ErrorKind) -> Self {
+        use embedded_io_async::ErrorKind;
+        match kind {
+            ErrorKind::NotFound => Self::Unresolved,
+            ErrorKind::ConnectionRefused => Self::Refused,
+            ErrorKind::TimedOut => Self::TimedOut,
+            ErrorKind::InvalidData => Self::Tls,
+            ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => Self::Closed,
+            _ => Self::Io,
+        }
+    }
+}
+
 impl Disconnect {
     /// Whether the broker was reached, and it or we would not go on.
     pub(crate) fn is_refusal(self) -> bool {

@@ -153,7 +153,7 @@ impl<E, const N: usize> DerefMut for InlineList<E, N> {
 }
 
 /// A [`Text`] of up to `N` bytes that needs no allocator.
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InlineText<const N: usize>(heapless::String<N>);
 
 impl<const N: usize> Text for InlineText<N> {
@@ -168,6 +168,13 @@ impl<const N: usize> Text for InlineText<N> {
 
     fn add(&mut self, text: &str) -> Result<(), Full> {
         self.0.push_str(text).map_err(|_| Full { capacity: N })
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<const N: usize> defmt::Format for InlineText<N> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        self.0.as_str().format(f);
     }
 }
 

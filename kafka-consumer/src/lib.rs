@@ -2,7 +2,7 @@
 //! [`kafka_offsets`] composed into one machine, plus fetching.
 //!
 //! Most programs want a driver, `blocking::Consumer` or `tokio::Consumer`, which runs the machine
-//! on sockets. The rest of this page is for running [`Consumer`] in a runtime of your own.
+//! on sockets. On any other async runtime, use the `embedded` module. The rest of this page is for running [`Consumer`] in a runtime of your own.
 //!
 //! # The calling contract
 //!
@@ -64,6 +64,8 @@ pub mod blocking;
 mod config;
 #[cfg(feature = "blocking")]
 pub mod driver;
+#[cfg(feature = "embedded")]
+pub mod embedded;
 mod error;
 mod machine;
 #[cfg(feature = "alloc")]

@@ -168,6 +168,12 @@ impl<T: Deref<Target = str>> Problem<T> {
         self.needs_attention
     }
 
+    /// Whether it says that records are gone which were never delivered.
+    #[cfg(any(feature = "blocking", feature = "embedded"))]
+    pub(crate) fn skips_records(&self) -> bool {
+        matches!(self.kind, ProblemKind::Position { notice, .. } if notice.skips_records())
+    }
+
     /// The same problem with its name in another form, such as a `String` to keep it.
     pub fn map_name<'a, U>(&'a self, convert: impl FnOnce(&'a str) -> U) -> Problem<U> {
         let subject = match &self.subject {

@@ -6,9 +6,9 @@
 //! serves one over TCP on loopback, a [`Client`] runs the consumer's machine on one, and the
 //! [`simulator`] runs whole groups of them under faults.
 //!
-//! To test a service, use `blocking::Simulation` or `tokio::Simulation`, with the feature of that
-//! name. They run the real drivers on a virtual clock. To fuzz a client or a handler, use `fuzzing`,
-//! with the feature `arbitrary`.
+//! To test a service, use `blocking::Simulation`, `tokio::Simulation` or `embedded::Simulation`, with
+//! the feature of that name. They run the real drivers on a virtual clock. To fuzz a client or a
+//! handler, use `fuzzing`, with the feature `arbitrary`.
 //!
 //! ```
 //! use std::time::Duration;
@@ -44,6 +44,8 @@ mod client;
 mod cluster;
 mod config;
 mod connection;
+#[cfg(feature = "embedded")]
+pub mod embedded;
 mod error;
 mod faults;
 #[cfg(feature = "arbitrary")]

@@ -5,6 +5,7 @@ use std::{boxed::Box, task::Poll, thread::JoinHandle, time::Duration};
 use kafka_group::member::CloseMode;
 
 use super::{CommitReport, Error, Event, Handle, Problem, shared::NetworkState};
+use crate::machine::{CLOSE_TIMEOUT, DROP_TIMEOUT};
 
 /// A close that someone waits for. Its outcome is that of its last commit.
 pub(crate) struct Closing {
@@ -14,9 +15,7 @@ pub(crate) struct Closing {
 }
 
 impl Closing {
-    pub const TIMEOUT: Duration = Duration::from_secs(30);
-    /// A drop may be a panic's, which should not linger.
-    const DROP_TIMEOUT: Duration = Duration::from_secs(5);
+    pub const TIMEOUT: Duration = CLOSE_TIMEOUT;
 
     pub fn start(handle: &Handle, timeout: Duration) -> Self {
         handle.start_close(CloseMode::Default, timeout);
@@ -33,7 +32,7 @@ impl Closing {
     }
 
     pub fn start_on_drop(handle: &Handle) {
-        handle.start_close(CloseMode::Default, Self::DROP_TIMEOUT);
+        handle.start_close(CloseMode::Default, DROP_TIMEOUT);
     }
 
     /// Closes, and waits for the network to end, which is a thread unless a host runs it.

@@ -58,13 +58,7 @@ impl Machine for State {
         now: Duration,
         buffer: &mut [u8],
     ) -> Result<Option<Transmit<'_>>, kafka_cluster::Error> {
-        let transmit = match self.machine.poll_transmit(now, buffer) {
-            Err(crate::Error::BufferTooSmall { needed }) => {
-                return Err(kafka_cluster::Error::BufferTooSmall { needed });
-            }
-            // There is no other error.
-            other => other.unwrap_or_default(),
-        };
+        let transmit = self.machine.poll_transmit_for_network(now, buffer)?;
         if let Some(Transmit::Release { frame, .. }) = transmit {
             self.buffers.set_frame(frame, Bytes::new());
         }

@@ -28,7 +28,7 @@ impl Problem {
 
     /// Whether it says that records are gone which were never delivered.
     pub(super) fn skips_records(&self) -> bool {
-        matches!(self.kind(), ProblemKind::Position { notice, .. } if notice.skips_records())
+        self.cause.skips_records()
     }
 
     /// What went wrong.

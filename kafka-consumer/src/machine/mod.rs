@@ -27,4 +27,6 @@ mod settings;
 mod wait_timer;
 mod waits;
 
+#[cfg(any(feature = "blocking", feature = "embedded"))]
+pub(crate) use self::api::{CLOSE_TIMEOUT, DROP_TIMEOUT};
 pub use self::api::{Consumer, Event, Statistics};

@@ -2,10 +2,14 @@
 
 mod commands;
 mod consumer;
+#[cfg(any(feature = "blocking", feature = "embedded"))]
+mod drivers;
 mod events;
 mod io;
 mod reconcile;
 mod records;
 mod statistics;
 
+#[cfg(any(feature = "blocking", feature = "embedded"))]
+pub(crate) use self::drivers::{CLOSE_TIMEOUT, DROP_TIMEOUT};
 pub use self::{consumer::Consumer, events::Event, statistics::Statistics};

@@ -3,6 +3,7 @@
 mod back_pressure;
 mod blocking;
 mod draining;
+mod embedded;
 mod endings;
 mod metrics;
 mod runner;

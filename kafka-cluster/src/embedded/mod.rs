@@ -1,0 +1,33 @@
+//! A network for any async runtime, with or without `std` and a heap. It moves bytes and time between
+//! a [`Runtime`]'s streams and a [`Machine`], and holds no rule of Kafka's protocol.
+//!
+//! To read records, use `kafka_consumer::embedded`, which is built on this. The rest of this page is
+//! for running another machine.
+//!
+//! [`Network::run`] is one future that serves every connection. Give it a task of its own, so that it
+//! goes on whatever the application awaits. The application reaches the machine through
+//! [`Network::with`]. After a command that may give the machine something to send, it calls
+//! [`Shared::notify`]. A caller that waits leaves a [`Waker`](core::task::Waker) with the machine,
+//! which wakes it in [`Machine::wake_callers`].
+
+mod connection;
+mod frames;
+mod links;
+mod machine;
+mod memory;
+mod network;
+mod runtime;
+mod shared;
+
+pub use embedded_io_async;
+
+#[cfg(feature = "alloc")]
+pub use self::memory::HeapBuffers;
+pub use self::{
+    frames::LentFrame,
+    machine::Machine,
+    memory::{BorrowedBuffers, Buffers, Memory},
+    network::Network,
+    runtime::{Address, Lock, Runtime},
+    shared::Shared,
+};

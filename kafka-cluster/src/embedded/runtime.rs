@@ -1,0 +1,89 @@
+//! What the network needs of an async runtime.
+
+use core::{cell::RefCell, time::Duration};
+
+use embedded_io_async::{Read, Write};
+
+use crate::Disconnect;
+
+/// An async runtime's connections, clock and randomness. You can write its futures as `async fn`.
+pub trait Runtime {
+    /// What guards the machine: a [`RefCell`] if the network and the application run on one thread,
+    /// or `std`'s `Mutex` if their tasks must be `Send`.
+    type Lock<T>: Lock<T>;
+
+    /// Whether [`connect`](Self::connect) speaks TLS. If not, a client refuses settings that ask for
+    /// TLS, as it would otherwise send their secrets in the clear.
+    const HAS_TLS: bool = false;
+
+    /// A connection. Dropping it closes it.
+    ///
+    /// The network drops a `read` that is waiting when it has something to write, so such a `read`
+    /// must not have consumed anything. That holds for `embassy-net`, and for every adapter over
+    /// `poll_read`.
+    type Stream: Read + Write;
+
+    /// Opens a connection, TLS included. The network drops this future if it takes too long.
+    fn connect(&self, to: Address<'_>) -> impl Future<Output = Result<Self::Stream, Disconnect>>;
+
+    /// Waits for so long, which is a minute at most.
+    fn sleep(&self, duration: Duration) -> impl Future<Output = ()>;
+
+    /// The time since any fixed moment. It must never go back, and must go on while the computer
+    /// sleeps, or a member cannot tell that its session has run out.
+    fn now(&self) -> Duration;
+
+    /// Fresh random bytes, for member ids, jitter and SCRAM. With SCRAM they must be unpredictable.
+    fn entropy(&self) -> [u8; 16];
+}
+
+/// Where to connect to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Address<'a> {
+    /// A host name or an IP address, as the bootstrap list or a broker gave it.
+    pub host: &'a str,
+    /// The TCP port.
+    pub port: u16,
+    pub(super) first_address: usize,
+}
+
+impl Address<'_> {
+    /// Which of the host's addresses to try. After a failure, the next attempt gets the next.
+    pub fn choose<T: Copy>(&self, addresses: &[T]) -> Result<T, Disconnect> {
+        let index = self.first_address.checked_rem(addresses.len());
+        index.map(|index| addresses[index]).ok_or(Disconnect::Unresolved)
+    }
+}
+
+/// Lends a value to one caller at a time. It is never held across an `await`.
+pub trait Lock<T> {
+    /// Guards `value`.
+    fn new(value: T) -> Self;
+
+    /// Lends the value. `action` does not lock it again.
+    fn with<U>(&self, action: impl FnOnce(&mut T) -> U) -> U;
+}
+
+impl<T> Lock<T> for RefCell<T> {
+    fn new(value: T) -> Self {
+        Self::new(value)
+    }
+
+    #[inline]
+    fn with<U>(&self, action: impl FnOnce(&mut T) -> U) -> U {
+        action(&mut self.borrow_mut())
+    }
+}
+
+#[cfg(feature = "std")]
+impl<T> Lock<T> for std::sync::Mutex<T> {
+    fn new(value: T) -> Self {
+        Self::new(value)
+    }
+
+    #[inline]
+    fn with<U>(&self, action: impl FnOnce(&mut T) -> U) -> U {
+        // After a panic of the application, the machine must still commit and leave its group.
+        action(&mut self.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,114 @@
+//! Taking the next record or event from the machine, without waiting.
+
+use core::{task::Poll, time::Duration};
+
+use kafka_cluster::{embedded::LentFrame, storage::Text};
+use kafka_wire::records::Buffer;
+
+use super::{error::Error, hosted::Shared, record::Record, storage::Storage};
+use crate::{Event, Run};
+
+/// What the record in hand borrows.
+pub(super) struct OpenBatch<'m, S: Storage, B> {
+    frame: Option<LentFrame<S::Buffers<'m>>>,
+    scratch: B,
+    /// It is empty until the batch's first record.
+    topic: S::OwnedName,
+}
+
+/// It borrows nothing yet: the record is the first of the run.
+pub(super) enum Found<T> {
+    Record(Run),
+    Event(T),
+}
+
+impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
+    pub fn new(scratch: B) -> Self {
+        Self { frame: None, scratch, topic: Text::EMPTY }
+    }
+
+    #[inline]
+    pub fn poll<T>(
+        &mut self,
+        shared: &mut Shared<'m, S>,
+        now: Duration,
+        on_event: &mut impl FnMut(Event<'_>) -> T,
+    ) -> Poll<Result<Found<T>, Error<S::OwnedName>>> {
+        if shared.machine.has_network_ended && !shared.machine.consumer().is_stopped() {
+            // Without heartbeats, the partitions may be another member's by now.
+            return Poll::Pending;
+        }
+        let revision = shared.machine.consumer().revision();
+        let found = loop {
+            if let Some(run) = self.next_in_batch(shared, now) {
+                break Found::Record(run);
+            }
+            if let Some(frame) = self.frame.take() {
+                shared.take_back(frame);
+            }
+            // This acks the record in hand, which comes before any event.
+            let mut next = shared.machine.consumer().poll_batch(now);
+            if shared.machine.consumer().has_news() {
+                shared.notify();
+                if let Some(outcome) = poll_event(shared, now, on_event)? {
+                    break Found::Event(outcome);
+                }
+                next = shared.machine.consumer().poll_batch(now);
+            }
+            if shared.machine.consumer().is_stopped() {
+                return Poll::Ready(Err(crate::Error::Closed.into()));
+            }
+            let Some(frame) = next.and_then(|id| shared.lend(id)) else { return Poll::Pending };
+            shared.machine.consumer().open_batch(self.frame.insert(frame), &mut self.scratch);
+            self.topic.set_clipped("");
+            if let Some(run) = self.take_record(shared, now) {
+                break Found::Record(run);
+            }
+        };
+        if shared.machine.consumer().revision() != revision {
+            shared.notify();
+        }
+        Poll::Ready(Ok(found))
+    }
+
+    /// The next record of the open batch, unless an event comes first.
+    #[inline]
+    fn next_in_batch(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<Run> {
+        if shared.machine.consumer().has_news() { None } else { self.take_record(shared, now) }
+    }
+
+    /// Takes a record from the machine, and gives a run from which to read it again outside the lock.
+    #[inline]
+    fn take_record(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<Run> {
+        let (frame, scratch) = (self.frame.as_deref()?, self.scratch.as_ref());
+        let consumer = shared.machine.consumer();
+        let mut run = consumer.poll_run(now, frame, scratch, 1)?;
+        let unread = Run { batch: run.batch, reading: run.reading };
+        let topic = run.next(frame, scratch).map(|record| record.topic_key());
+        consumer.end_run(run);
+        let topic = topic?;
+        if self.topic.is_empty() {
+            self.topic.set_clipped(consumer.topic_name(topic).unwrap_or_default());
+        }
+        Some(unread)
+    }
+
+    #[inline]
+    pub fn record(&self, mut run: Run) -> Result<Record<'_>, Error<S::OwnedName>> {
+        let frame = self.frame.as_deref().unwrap_or_default();
+        // It has just been read from the same bytes.
+        let record = run.next(frame, self.scratch.as_ref()).ok_or(crate::Error::Closed)?;
+        Ok(Record { topic: &self.topic, record })
+    }
+}
+
+fn poll_event<S: Storage, T>(
+    shared: &mut Shared<'_, S>,
+    now: Duration,
+    on_event: &mut impl FnMut(Event<'_>) -> T,
+) -> Result<Option<T>, crate::Error> {
+    match shared.machine.consumer().poll_event(now) {
+        Some(Event::Failed(error)) => Err(error),
+        event => Ok(event.map(on_event)),
+    }
+}

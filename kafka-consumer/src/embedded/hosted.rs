@@ -1,0 +1,111 @@
+//! The consumer as the async network of `kafka-cluster` sees it.
+
+use core::{borrow::BorrowMut, task::Waker, time::Duration};
+
+use kafka_cluster::embedded::{self, Machine};
+use kafka_offsets::tracker::CommitId;
+
+use super::storage::Storage;
+use crate::{Consumer, Disconnect, Error, FrameId, Link, Transmit};
+
+pub(super) type Network<'m, R, S> =
+    embedded::Network<R, Hosted<'m, S>, <S as Storage>::Buffers<'m>>;
+pub(super) type Shared<'m, S> = embedded::Shared<Hosted<'m, S>, <S as Storage>::Buffers<'m>>;
+
+pub(super) struct Hosted<'m, S: Storage> {
+    machine: S::Machine<'m>,
+    pub waiting: Option<(Awaited, Waker)>,
+    pub has_given_reader: bool,
+    pub has_network_ended: bool,
+}
+
+/// What the reader waits for.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Awaited {
+    RecordOrEvent,
+    Event,
+    Commit(CommitId),
+}
+
+impl<'m, S: Storage> Hosted<'m, S> {
+    pub fn new(machine: S::Machine<'m>) -> Self {
+        Self { machine, waiting: None, has_given_reader: false, has_network_ended: false }
+    }
+
+    #[inline]
+    pub fn consumer(&mut self) -> &mut Consumer<S> {
+        self.machine.borrow_mut()
+    }
+
+    fn view(&self) -> &Consumer<S> {
+        core::borrow::Borrow::borrow(&self.machine)
+    }
+
+    fn wake_reader(&mut self) {
+        if let Some((_, waker)) = self.waiting.take() {
+            waker.wake();
+        }
+    }
+}
+
+impl<S: Storage> Machine for Hosted<'_, S> {
+    fn poll_transmit(
+        &mut self,
+        now: Duration,
+        buffer: &mut [u8],
+    ) -> Result<Option<Transmit<'_>>, kafka_cluster::Error> {
+        self.consumer().poll_transmit_for_network(now, buffer)
+    }
+
+    fn poll_timeout(&self) -> Option<Duration> {
+        self.view().poll_timeout()
+    }
+
+    fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
+        self.consumer().handle_connected(now, link, entropy);
+    }
+
+    fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
+        self.consumer().handle_closed(now, link, cause);
+    }
+
+    fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
+        self.consumer().frame_len(now, link, received)
+    }
+
+    fn handle_frame(&mut self, now: Duration, link: Link, frame: &[u8]) -> Option<FrameId> {
+        self.consumer().handle_frame(now, link, frame)
+    }
+
+    fn handle_full(&mut self, now: Duration, error: kafka_cluster::Error) {
+        self.consumer().fail(now, Error::from(error));
+    }
+
+    /// It asks on the reader's behalf, which counts as the application's progress.
+    fn wake_callers(&mut self, now: Duration) -> bool {
+        let Some((awaited, _)) = self.waiting else { return false };
+        let consumer = self.consumer();
+        let revision = consumer.revision();
+        let is_there = match awaited {
+            Awaited::RecordOrEvent => consumer.poll_batch(now).is_some() || consumer.has_news(),
+            Awaited::Event => consumer.has_news(),
+            Awaited::Commit(id) => {
+                consumer.progress(now);
+                consumer.is_complete(id)
+            }
+        };
+        if is_there {
+            self.wake_reader();
+        }
+        self.view().revision() != revision
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.view().is_stopped()
+    }
+
+    fn handle_end(&mut self) {
+        self.has_network_ended = true;
+        self.wake_reader();
+    }
+}

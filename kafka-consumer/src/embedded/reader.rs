@@ -1,0 +1,187 @@
+//! The application's side: waiting for records, events, a commit or the close.
+
+use core::{fmt, future::poll_fn, mem, task::Poll, time::Duration};
+
+use kafka_cluster::{embedded::Runtime, storage::Text};
+use kafka_group::member::CloseMode;
+use kafka_offsets::tracker::CommitReport;
+use kafka_wire::records::Buffer;
+
+use super::{
+    batch::{Found, OpenBatch},
+    error::Error,
+    hosted::{Awaited, Network},
+    record::Record,
+    storage::Storage,
+    waiting::{WaitGuard, wait},
+};
+use crate::{
+    Event,
+    machine::{CLOSE_TIMEOUT, DROP_TIMEOUT},
+};
+
+/// While records do not run out, other tasks get a turn this often. The network's may be one.
+const YIELD_INTERVAL: Duration = Duration::from_millis(2);
+
+/// Takes a [`Client`](super::Client)'s records and events.
+///
+/// Dropping it acks nothing, and starts a close of up to 5 s. That close needs the client's network to
+/// run on, so await the network's task before the program ends.
+pub struct Reader<'c, 'm, R: Runtime, S: Storage, B: Buffer> {
+    network: &'c Network<'m, R, S>,
+    batch: OpenBatch<'m, S, B>,
+    yield_at: Duration,
+}
+
+/// What [`Reader::recv_event`] gives.
+#[derive(Debug)]
+pub enum Received<'a, T> {
+    /// The next record.
+    Record(Record<'a>),
+    /// What the callback made of an event.
+    Event(T),
+}
+
+impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
+    pub(super) fn new(
+        network: &'c Network<'m, R, S>,
+        scratch: B,
+    ) -> Result<Self, Error<S::OwnedName>> {
+        if network.with(|shared, _| mem::replace(&mut shared.machine.has_given_reader, true)) {
+            return Err(Error::SecondReader);
+        }
+        Ok(Self { network, batch: OpenBatch::new(scratch), yield_at: Duration::ZERO })
+    }
+
+    /// Waits for the next record. In in-order mode this acks the one before.
+    ///
+    /// It passes over events, but returns a problem that [needs
+    /// attention](crate::Problem::needs_attention) as an error, after which it may be called again.
+    /// It is cancel safe: a future that is dropped has taken no record.
+    pub async fn recv(&mut self) -> Result<Record<'_>, Error<S::OwnedName>> {
+        let mut failure = None;
+        loop {
+            let check = |event: Event<'_>| match event {
+                Event::Problem(problem) if problem.needs_attention() => {
+                    failure = Some(Error::Problem(problem.map_name(Text::clipped)));
+                }
+                _ => {}
+            };
+            if let Found::Record(run) = self.find(check).await? {
+                return self.batch.record(run);
+            }
+            failure.take().map_or(Ok(()), Err)?;
+        }
+    }
+
+    /// As [`recv`](Self::recv), but it also returns after each event. An error means that the consumer
+    /// has stopped.
+    ///
+    /// An event borrows the machine, so `on_event` runs under the lock and must not call the client.
+    /// It returns what you need of the event. Until your next call you can act on that: seek after
+    /// `Assigned`, or commit after `Revoked`.
+    pub async fn recv_event<T>(
+        &mut self,
+        on_event: impl FnMut(Event<'_>) -> T,
+    ) -> Result<Received<'_, T>, Error<S::OwnedName>> {
+        match self.find(on_event).await? {
+            Found::Record(run) => self.batch.record(run).map(Received::Record),
+            Found::Event(outcome) => Ok(Received::Event(outcome)),
+        }
+    }
+
+    /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
+    /// includes the record in hand. The answer takes the place of an [`Event::Committed`].
+    pub async fn commit(&mut self) -> Result<(), Error<S::OwnedName>> {
+        let id = self.network.with(|shared, now| shared.machine.consumer().commit(now));
+        wait(self.network, Awaited::Commit(id), |shared, _| {
+            let consumer = shared.machine.consumer();
+            if !consumer.is_complete(id) {
+                return Poll::Pending;
+            }
+            let report = consumer.poll_commit_report().ok_or(crate::Error::Closed)?;
+            Poll::Ready(outcome_of(&report))
+        })
+        .await
+    }
+
+    /// Commits what is processed, unless commits are manual, and leaves the group, within 30 s. The
+    /// error is that of the last commit, or says that records are gone.
+    ///
+    /// It acks nothing. To have the record in hand count, [`commit`](Self::commit) first.
+    pub async fn close(self) -> Result<(), Error<S::OwnedName>> {
+        self.close_within(CLOSE_TIMEOUT).await
+    }
+
+    /// As [`close`](Self::close), within `timeout`.
+    pub async fn close_within(self, timeout: Duration) -> Result<(), Error<S::OwnedName>> {
+        self.start_close(timeout);
+        let (mut gap, mut last_commit) = (None, Ok(()));
+        wait(self.network, Awaited::Event, |shared, now| {
+            while let Some(event) = shared.machine.consumer().poll_event(now) {
+                match event {
+                    Event::Committed(report) => last_commit = outcome_of(&report),
+                    // This is reported only once, so a close must not pass over it.
+                    Event::Problem(problem) if problem.skips_records() => {
+                        gap.get_or_insert(Error::Problem(problem.map_name(Text::clipped)));
+                    }
+                    Event::Failed(error) => return Poll::Ready(Err(error.into())),
+                    _ => {}
+                }
+            }
+            if shared.machine.consumer().is_stopped() { Poll::Ready(Ok(())) } else { Poll::Pending }
+        })
+        .await?;
+        gap.map_or(last_commit, Err)
+    }
+
+    fn start_close(&self, timeout: Duration) {
+        self.network.with(|shared, now| {
+            shared.machine.consumer().close(now, CloseMode::Default, timeout);
+            shared.notify();
+        });
+    }
+
+    #[inline]
+    fn find<T>(
+        &mut self,
+        mut on_event: impl FnMut(Event<'_>) -> T,
+    ) -> impl Future<Output = Result<Found<T>, Error<S::OwnedName>>> {
+        let Self { network, batch, yield_at } = self;
+        let mut guard = WaitGuard::new(network);
+        poll_fn(move |cx| {
+            network.with(|shared, now| {
+                if now >= *yield_at {
+                    *yield_at = Duration::MAX;
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
+                let found = batch.poll(shared, now, &mut on_event);
+                *yield_at = match found {
+                    Poll::Ready(_) => now.saturating_add(YIELD_INTERVAL).min(*yield_at),
+                    Poll::Pending => Duration::MAX,
+                };
+                guard.settle(shared, Awaited::RecordOrEvent, cx.waker(), found)
+            })
+        })
+    }
+}
+
+fn outcome_of<T: Text>(report: &CommitReport<'_>) -> Result<(), Error<T>> {
+    report.results().try_for_each(|it| {
+        let partition = it.partition;
+        it.result.map_err(|error| Error::Commit { topic: T::clipped(it.topic), partition, error })
+    })
+}
+
+impl<R: Runtime, S: Storage, B: Buffer> Drop for Reader<'_, '_, R, S, B> {
+    fn drop(&mut self) {
+        self.start_close(DROP_TIMEOUT);
+    }
+}
+
+impl<R: Runtime, S: Storage, B: Buffer> fmt::Debug for Reader<'_, '_, R, S, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").finish_non_exhaustive()
+    }
+}

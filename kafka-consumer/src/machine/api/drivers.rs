@@ -1,0 +1,35 @@
+//! What all of this crate's drivers need, whichever network they run on.
+
+use core::time::Duration;
+
+use super::consumer::Consumer;
+use crate::{Error, Storage, Transmit};
+
+/// How long a close may take, unless the application says.
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A drop may be a panic's, which should not linger.
+pub(crate) const DROP_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl<S: Storage> Consumer<S> {
+    /// As [`poll_transmit`](Self::poll_transmit), with the error that a network knows.
+    pub(crate) fn poll_transmit_for_network(
+        &mut self,
+        now: Duration,
+        buffer: &mut [u8],
+    ) -> Result<Option<Transmit<'_>>, kafka_cluster::Error> {
+        match self.poll_transmit(now, buffer) {
+            Err(Error::BufferTooSmall { needed }) => {
+                Err(kafka_cluster::Error::BufferTooSmall { needed })
+            }
+            // There is no other error.
+            other => Ok(other.unwrap_or_default()),
+        }
+    }
+
+    /// Commits, leaves the group, and then stops with this error.
+    #[cfg(feature = "embedded")]
+    pub(crate) fn fail(&mut self, now: Duration, error: Error) {
+        self.cx.fail(now, error);
+        self.reconcile(now);
+    }
+}
