@@ -135,12 +135,14 @@ impl<S: Storage> Fetcher<S> {
     ) {
         // A fetch's reply is no occasion for this: a follower that has fallen behind for good never
         // names the partitions whose time with it is up.
-        self.table
-            .forget_replicas(&|node, until| now >= until || cx.cluster.find_node(node).is_none());
+        self.table.forget_replicas(&|_, until| now >= until);
         if self.lacks_a_route(cx) {
             for broker in reply.brokers() {
                 self.add_broker(now, cx, broker.node_id(), (broker.host(), broker.port()));
             }
+            // Not sooner, or a small table would never make room for the follower, and its leader
+            // would name it for ever.
+            self.table.forget_replicas(&|node, _| cx.cluster.find_node(node).is_none());
         }
         if self.lacks_a_route(cx) {
             cx.cluster.refresh_metadata();

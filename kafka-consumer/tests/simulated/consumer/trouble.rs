@@ -74,6 +74,20 @@ fn fixed_storage_names_what_it_lacks() {
 }
 
 #[test]
+fn a_follower_takes_the_link_of_an_idle_broker_or_its_lack_is_named() {
+    // Each has room for fewer brokers than the cluster has, and the follower is listed last.
+    let config = ALONE.with_group(GROUP).with_rack("r2");
+    let mut rig = Rig::<Fixed<8, 4>>::assigned(config, 1);
+    rig.append(0, 1);
+    assert_eq!(rig.offsets(), [0]);
+
+    let mut rig = Rig::<Fixed<8, 3>>::assigned(config, 1);
+    rig.append(0, 1);
+    assert_eq!(rig.offsets(), []);
+    rig.heard("failed: the consumer's LINKS capacity of 3 is used up");
+}
+
+#[test]
 fn default_fixed_storage_reads_as_many_topics_as_it_subscribes_to() {
     let mut rig = Rig::<Fixed>::new(ALONE.with_group(GROUP), 1);
     let topics = ["a", "b", "c", "d", "e", "f", "g", "h"];
