@@ -1,7 +1,8 @@
 //! The scripted broker's state, its clock, and its verdicts.
 
+use std::sync::LazyLock;
 use std::time::Duration;
-use std::{fmt, mem};
+use std::{env, fmt, mem};
 
 use arbitrary::Unstructured;
 use kafka_consumer::member::Protocol;
@@ -12,8 +13,8 @@ use super::ledger::Ledger;
 use super::members::Members;
 use super::script::{Step, byte};
 use super::settings::{MAX_PARTITIONS, Setup};
-use super::{Reached, Violation, trace};
-use crate::Cluster;
+use super::{Reached, Violation};
+use crate::{Cluster, GroupSummary};
 
 /// The rest of an input is ignored. Many short conversations find more than a few long ones.
 const MAX_STEPS: u32 = 48;
@@ -48,6 +49,8 @@ pub struct ScriptedBroker<'a> {
     pub(super) has_lied: bool,
     pub(super) ledger: Ledger,
     pub(super) reached: Reached,
+    /// The last stable group that the client was in.
+    pub(super) stable_group: Option<GroupSummary>,
     /// The first of each kind.
     violations: Vec<Violation>,
 }
@@ -84,7 +87,6 @@ impl<'a> ScriptedBroker<'a> {
     pub fn for_client(input: &'a [u8], protocols: &[Protocol], codecs: &'a [Compression]) -> Self {
         let mut input = Unstructured::new(input);
         let setup = Setup::new(byte(&mut input), protocols);
-        trace(Duration::ZERO, format_args!("{setup:?}"));
         Self {
             input,
             setup,
@@ -100,6 +102,7 @@ impl<'a> ScriptedBroker<'a> {
             has_lied: false,
             ledger: Ledger::default(),
             reached: Reached::new(setup.protocol),
+            stable_group: None,
             violations: Vec::new(),
         }
     }
@@ -149,6 +152,14 @@ impl<'a> ScriptedBroker<'a> {
         self.reached
     }
 
+    /// Adds a line to the conversation, which is printed if the environment has `KAFKA_SIM_TRACE`.
+    pub fn trace(&self, line: fmt::Arguments<'_>) {
+        static IS_ON: LazyLock<bool> = LazyLock::new(|| env::var_os("KAFKA_SIM_TRACE").is_some());
+        if *IS_ON {
+            eprintln!("{:8.3} {line}", self.now.as_secs_f64());
+        }
+    }
+
     fn next_turn(&mut self, wake_at: Duration) -> Option<Turn> {
         if mem::take(&mut self.connections.has_sent) && self.phase != Phase::Over {
             // The client may have ended a wait of theirs, and they may now end one of its own.
@@ -183,14 +194,17 @@ impl<'a> ScriptedBroker<'a> {
     }
 
     fn take_step(&mut self) -> Option<Turn> {
+        if self.steps == 0 {
+            self.trace(format_args!("{:?}", self.setup));
+        }
         self.steps += 1;
         if self.steps <= MAX_STEPS
             && let Some(step) = Step::read(&mut self.input)
         {
-            trace(self.now, format_args!("script: {step:?}"));
+            self.trace(format_args!("script: {step:?}"));
             return self.play(step);
         }
-        trace(self.now, format_args!("the script ends"));
+        self.trace(format_args!("the script ends"));
         self.phase = Phase::Recovery { deadline: self.now + RECOVERY_TIME };
         self.end_faults();
         Some(Turn::Run)
@@ -221,7 +235,7 @@ impl<'a> ScriptedBroker<'a> {
 impl ScriptedBroker<'_> {
     /// The client has given the application this record. A null value counts as empty.
     pub fn note_delivered(&mut self, partition: i32, offset: i64, value: &[u8]) {
-        trace(self.now, format_args!("offset {offset} of partition {partition} is delivered"));
+        self.trace(format_args!("offset {offset} of partition {partition} is delivered"));
         let verdict = self.ledger.deliver(&self.cluster, partition, offset, value);
         self.judge(verdict);
     }
@@ -235,7 +249,7 @@ impl ScriptedBroker<'_> {
     /// go back, and no record before `offset` is missed. Pass `i64::MAX` if the broker chooses the
     /// offset, as for a seek to the end.
     pub fn note_seek(&mut self, partition: i32, offset: i64) {
-        trace(self.now, format_args!("partition {partition} is moved to {offset}"));
+        self.trace(format_args!("partition {partition} is moved to {offset}"));
         self.ledger.seek(partition, offset);
     }
 
@@ -286,7 +300,7 @@ impl ScriptedBroker<'_> {
                 .iter()
                 .any(|it| mem::discriminant(it) == mem::discriminant(&violation))
         {
-            trace(self.now, format_args!("VIOLATION: {violation}"));
+            self.trace(format_args!("VIOLATION: {violation}"));
             self.violations.push(violation);
         }
     }

@@ -1,24 +1,17 @@
-//! The client's connections: the faults on them, and what the broker learns from their frames.
+//! The client's connections, and the faults on them.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::mem;
 use std::time::Duration;
+use std::{iter, mem};
 
-use kafka_consumer::member::Protocol;
-use kafka_group::coordinator::GroupState;
+use kafka_wire::ApiKey;
 use kafka_wire::connection::{Incoming, frame};
-use kafka_wire::messages::{
-    ConsumerGroupHeartbeatResponse, FetchRequest, OffsetCommitRequest, OffsetCommitResponse,
-    SyncGroupResponse,
-};
-use kafka_wire::{ApiKey, Message, ResponseHeader};
 
+use super::observe::Request;
 use super::script::Damage;
-use super::settings::{GROUP, TOPIC};
-use super::{Milestone, ScriptedBroker, Violation, trace};
-use crate::api::READ_COMMITTED;
+use super::{ScriptedBroker, Violation};
 use crate::client::Brokers;
-use crate::{BadAnswer, Cluster, ConnectionId, GroupSummary};
+use crate::{BadAnswer, Cluster, ConnectionId};
 
 /// The most requests and connections at one instant. A script has too few batches to need more.
 const MAX_BURST: u32 = 2000;
@@ -34,8 +27,6 @@ pub(super) struct Connections {
     pub has_sent: bool,
     /// An instant, and how many requests and connections it has had.
     burst: (Duration, u32),
-    /// The last stable group that the client was in.
-    stable: Option<GroupSummary>,
 }
 
 #[derive(Debug, Default)]
@@ -45,15 +36,6 @@ struct Connection {
     unanswered: VecDeque<Request>,
     /// The script has closed it, so the client is not to blame.
     is_cut: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Request {
-    api: ApiKey,
-    version: i16,
-    correlation_id: i32,
-    /// It is a commit that would raise a stored offset.
-    raises_offset: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -97,7 +79,7 @@ impl ScriptedBroker<'_> {
     pub fn connect(&mut self, host: &str, port: u16) -> Option<ConnectionId> {
         let node = self.cluster.node_at(host, port).filter(|_| self.admit())?;
         let id = self.cluster.connect(node).ok()?;
-        trace(self.now, format_args!("{id:?} is opened to node {node}"));
+        self.trace(format_args!("{id:?} is opened to node {node}"));
         self.connections.open.insert(id, Connection::default());
         Some(id)
     }
@@ -129,7 +111,7 @@ impl ScriptedBroker<'_> {
         let mut frame = self.cluster.poll_transmit(id)?;
         // A Produce with no acks gets no reply.
         let is_answered = |it: &Request| frame[4..8] == it.correlation_id.to_be_bytes();
-        let request = std::iter::from_fn(|| connection.unanswered.pop_front()).find(is_answered);
+        let request = iter::from_fn(|| connection.unanswered.pop_front()).find(is_answered);
         if let Delay::After { replies, time } = self.connections.delay {
             let rest = replies.checked_sub(1).map(|replies| Delay::After { replies, time });
             self.connections.delay = rest.unwrap_or(Delay::Until(now + time));
@@ -137,16 +119,16 @@ impl ScriptedBroker<'_> {
         let Some(request) = request else { return Some(frame) };
 
         let fate = self.connections.next_reply.take_if(|(api, _)| *api == request.api);
-        trace(now, format_args!("{id:?} answers {} with {} bytes", request.api, frame.len()));
+        self.trace(format_args!("{id:?} answers {} with {} bytes", request.api, frame.len()));
         match fate {
             None => _ = self.observe_reply(request, &frame),
             Some((_, Fate::Lost)) => {
-                trace(now, format_args!("that reply is lost"));
+                self.trace(format_args!("that reply is lost"));
                 self.cut(id);
                 return None;
             }
             Some((_, Fate::Damaged(damage))) => {
-                trace(now, format_args!("that reply is damaged"));
+                self.trace(format_args!("that reply is damaged"));
                 self.has_lied = true;
                 damage.apply(&mut frame);
             }
@@ -165,7 +147,7 @@ impl ScriptedBroker<'_> {
         let bad_request = self.bad_request_on(id);
         self.judge(bad_request);
         if self.connections.open.remove(&id).is_some() {
-            trace(self.now, format_args!("{id:?} is closed"));
+            self.trace(format_args!("{id:?} is closed"));
             self.cluster.disconnect(id);
         }
     }
@@ -230,89 +212,20 @@ impl ScriptedBroker<'_> {
             return self.cluster.handle_bytes(self.now, id, frame);
         };
         let (api, version) = (incoming.api_key(), incoming.version());
-        trace(self.now, format_args!("{id:?} sends {api} v{version}"));
-        let raises_offset = api == ApiKey::OFFSET_COMMIT && self.observe_commit(&incoming);
-        if api == ApiKey::FETCH && self.ledger.reads_committed.is_none() {
-            let fetch = incoming.decode::<FetchRequest<'_>>().ok();
-            self.ledger.reads_committed = fetch.map(|it| it.isolation_level() == READ_COMMITTED);
-        }
-        let correlation_id = incoming.correlation_id();
-        let request = Request { api, version, correlation_id, raises_offset };
+        self.trace(format_args!("{id:?} sends {api} v{version}"));
+        let request = self.observe_request(&incoming);
         self.connections.open.entry(id).and_modify(|it| it.unanswered.push_back(request));
 
         let bad_answer = self.connections.bad_answer.take_if(|(wanted, ..)| *wanted == api);
         let Some((_, answer, times)) = bad_answer else {
             return self.cluster.handle_bytes(self.now, id, frame);
         };
-        trace(self.now, format_args!("it gets {answer:?}"));
+        self.trace(format_args!("it gets {answer:?}"));
         self.connections.bad_answer = (times > 1).then(|| (api, answer, times - 1));
         // Only for this call, so that the other members are served as usual.
         self.cluster.set_bad_answer(api, Some(answer));
         self.cluster.handle_bytes(self.now, id, frame);
         self.cluster.set_bad_answer(api, None);
-    }
-
-    /// Judges a commit, and says whether it would raise a stored offset.
-    fn observe_commit(&mut self, incoming: &Incoming<'_>) -> bool {
-        let commit = incoming.decode::<OffsetCommitRequest<'_>>().ok();
-        let Some(commit) = commit.filter(|commit| commit.group_id() == GROUP) else { return false };
-        let topic_id = self.cluster.topic_id(TOPIC);
-        let topics = commit.topics().into_iter();
-        let topics = topics.filter(|it| it.name() == TOPIC || Some(it.topic_id()) == topic_id);
-        let mut raises_offset = false;
-        for entry in topics.flat_map(|topic| topic.partitions()) {
-            let (partition, offset) = (entry.partition_index(), entry.committed_offset());
-            trace(self.now, format_args!("it commits offset {offset} of partition {partition}"));
-            raises_offset |= offset > self.cluster.committed(GROUP, TOPIC, partition).unwrap_or(0);
-            let verdict = self.ledger.commit(&self.cluster, partition, offset);
-            self.judge(verdict);
-        }
-        raises_offset
-    }
-
-    fn observe_reply(&mut self, request: Request, frame: &[u8]) -> Option<()> {
-        let Request { api, version, .. } = request;
-        let body = || Some(ResponseHeader::decode(&frame[4..], api, version).ok()?.1);
-        match api {
-            ApiKey::OFFSET_FETCH => self.ledger.allow_going_back(),
-            ApiKey::OFFSET_COMMIT if request.raises_offset => {
-                let reply = OffsetCommitResponse::decode(body()?, version).ok()?;
-                let mut results = reply.topics().into_iter().flat_map(|topic| topic.partitions());
-                if results.next()?.error_code() == 0 && results.all(|it| it.error_code() == 0) {
-                    self.reached.add(Milestone::Commit);
-                }
-            }
-            ApiKey::SYNC_GROUP => {
-                let reply = SyncGroupResponse::decode(body()?, version).ok()?;
-                if reply.error_code() == 0 {
-                    self.observe_group(Protocol::Classic, self.cluster.group(GROUP)?);
-                }
-            }
-            ApiKey::CONSUMER_GROUP_HEARTBEAT => {
-                let reply = ConsumerGroupHeartbeatResponse::decode(body()?, version).ok()?;
-                let epoch = reply.member_epoch();
-                let is_new = self.connections.stable.is_none_or(|it| it.generation != epoch);
-                if reply.error_code() == 0 && epoch > 0 && is_new {
-                    let group = self.cluster.group(GROUP).filter(|it| it.generation == epoch)?;
-                    self.observe_group(Protocol::Consumer, group);
-                }
-            }
-            _ => {}
-        }
-        Some(())
-    }
-
-    /// The broker has just confirmed that the client is a member.
-    fn observe_group(&mut self, protocol: Protocol, group: GroupSummary) {
-        self.reached.set_protocol(protocol);
-        if group.state != GroupState::Stable || self.connections.stable == Some(group) {
-            return;
-        }
-        trace(self.now, format_args!("the client is in {group:?}"));
-        self.reached.add(Milestone::StableGroup);
-        if self.connections.stable.replace(group).is_some_and(|it| it.members != group.members) {
-            self.reached.add(Milestone::Rebalance);
-        }
     }
 }
 

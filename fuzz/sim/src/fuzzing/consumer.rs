@@ -1,5 +1,6 @@
 //! Our consumer as the scripted broker's client.
 
+use std::mem;
 use std::time::Duration;
 
 use kafka_consumer::assignor::{Assignor, CooperativeSticky};
@@ -7,7 +8,7 @@ use kafka_consumer::member::{self, CloseMode, Protocol};
 use kafka_consumer::{Config, ConfigError, Heap, Record, Storage};
 
 use super::settings::{self, SESSION_TIMEOUT, TOPIC};
-use super::{Reached, ScriptedBroker, Turn, Violation, trace};
+use super::{Reached, ScriptedBroker, Turn, Violation};
 use crate::Client;
 
 /// Runs our consumer against the broker that `input` describes, and gives each record to `handler`.
@@ -32,7 +33,7 @@ fn consume_with(input: &[u8], handler: &mut dyn FnMut(Record<'_>)) -> Result<Rea
         }
         loop {
             while let Some(event) = consumer.poll_event(now) {
-                trace(now, format_args!("event: {event:?}"));
+                broker.trace(format_args!("event: {event:?}"));
             }
             let Some(id) = consumer.poll_batch(now) else { return };
             let frame = &frames[id.index()];
@@ -67,8 +68,8 @@ impl ScriptedBroker<'_> {
 
     /// Plays the whole script with our consumer as the client, and then closes it.
     ///
-    /// `new_client` makes the consumer from a seed, at first and after each crash. One that has
-    /// stopped when the recovery begins is replaced too. `application` is called in each turn, and
+    /// `new_client` makes the consumer from a seed, at first and after each crash. In the
+    /// recovery, one that has stopped is replaced, once. `application` is called in each turn, and
     /// again with [`Turn::Run`] whenever the network has brought something. It subscribes, takes
     /// events and records, gives commands, and makes the notes that the checks need.
     pub fn run<S: Storage>(
@@ -76,7 +77,7 @@ impl ScriptedBroker<'_> {
         mut new_client: impl FnMut(u64) -> Result<Client<S>, ConfigError>,
         mut application: impl FnMut(Turn, &mut Client<S>, &mut Self),
     ) -> Result<(), ConfigError> {
-        let (mut client, mut starts, mut is_recovering) = (new_client(0)?, 0, false);
+        let (mut client, mut starts, mut may_replace) = (new_client(0)?, 0, true);
         while let Some(turn) = self.advance(client.poll_timeout()) {
             if turn == Turn::Start {
                 if starts > 0 {
@@ -86,10 +87,7 @@ impl ScriptedBroker<'_> {
                 client.set_wall_clock(self.now, Duration::from_millis(self.cluster.wall() as u64));
             }
             self.take_turn(turn, &mut client, &mut application);
-            if self.is_recovering()
-                && !std::mem::replace(&mut is_recovering, true)
-                && client.is_stopped()
-            {
+            if self.is_recovering() && client.is_stopped() && mem::take(&mut may_replace) {
                 self.restart();
             }
         }

@@ -1,9 +1,10 @@
 //! The group's other members. They are our own consumers, and only the cluster's faults reach them.
 
+use std::slice;
 use std::time::Duration;
 
 use kafka_consumer::Heap;
-use kafka_consumer::assignor::{Assignor, CooperativeSticky, Range, RoundRobin, Sticky};
+use kafka_consumer::assignor::Assignor;
 use kafka_consumer::member::{CloseMode, Protocol};
 use kafka_consumer::tracker::Scope;
 
@@ -12,13 +13,14 @@ use super::settings::{self, SESSION_TIMEOUT, TOPIC};
 use crate::{Client, Cluster};
 
 const MAX_MEMBERS: usize = 2;
-/// All of Kafka's, so that the group can elect whichever the client offers.
-const ASSIGNORS: &[&dyn Assignor] = &[&Range, &CooperativeSticky, &RoundRobin, &Sticky];
 
 #[derive(Debug, Default)]
 pub(super) struct Members {
     members: Vec<Member>,
     joined: u64,
+    /// The one that classic members offer, which is the client's. A coordinator that has moved
+    /// remembers only the elected one, so with any other they could lock the client out.
+    pub assignor: Option<&'static dyn Assignor>,
 }
 
 #[derive(Debug)]
@@ -34,10 +36,12 @@ impl Members {
         if self.members.len() == MAX_MEMBERS {
             return;
         }
-        let mut group = settings::group_config(protocol);
-        if protocol == Protocol::Classic {
-            group = group.with_assignors(ASSIGNORS);
-        }
+        let group = settings::group_config(protocol);
+        let group = match (protocol, &self.assignor) {
+            (Protocol::Classic, None) => return,
+            (Protocol::Classic, Some(assignor)) => group.with_assignors(slice::from_ref(assignor)),
+            _ => group,
+        };
         self.joined += 1;
         // Counted down, so that these seeds, and so the member ids, are not those of the client.
         let client = Client::new(&settings::consumer_config(group), !self.joined);

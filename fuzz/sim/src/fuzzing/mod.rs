@@ -30,6 +30,7 @@ mod connections;
 mod consumer;
 mod ledger;
 mod members;
+mod observe;
 mod play;
 mod producer;
 mod reached;
@@ -45,12 +46,3 @@ pub use self::consumer::consume;
 pub use self::reached::{Milestone, Reached};
 pub use self::settings::{BOOTSTRAP, GROUP, SESSION_TIMEOUT, TOPIC};
 pub use self::violation::Violation;
-
-/// Prints a line of the conversation, if the environment asks for that.
-fn trace(now: std::time::Duration, line: std::fmt::Arguments<'_>) {
-    static IS_ON: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| std::env::var_os("KAFKA_SIM_TRACE").is_some());
-    if *IS_ON {
-        eprintln!("{:8.3} {line}", now.as_secs_f64());
-    }
-}

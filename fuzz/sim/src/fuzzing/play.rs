@@ -5,7 +5,7 @@ use kafka_consumer::member::Protocol;
 use super::broker::Phase;
 use super::connections::{Delay, Fate};
 use super::script::{Lie, Step};
-use super::settings::{GROUP, HEARTBEAT_INTERVAL, MAX_PARTITIONS, TOPIC};
+use super::settings::{GROUP, HEARTBEAT_INTERVAL, MAX_PARTITIONS, SESSION_TIMEOUT, TOPIC};
 use super::{ScriptedBroker, Turn};
 use crate::{BadAnswer, Log, Writes};
 
@@ -21,7 +21,13 @@ impl ScriptedBroker<'_> {
                 return self.must_start.then_some(Turn::Start);
             }
             Step::Freeze(time) => while self.pass_time(now + time) {},
-            Step::Restart => self.restart(),
+            Step::Restart { waits } => {
+                if waits && !self.must_start {
+                    let waits_until = now + SESSION_TIMEOUT + 2 * HEARTBEAT_INTERVAL;
+                    self.phase = Phase::Script { waits_until };
+                }
+                self.restart();
+            }
             Step::Command => return Some(Turn::Command),
             Step::Produce { partition, records, shape } => {
                 self.produce(self.partition(partition), records, shape);

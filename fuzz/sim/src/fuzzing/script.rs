@@ -23,7 +23,10 @@ pub(super) enum Step {
     Wait(Duration),
     /// Time passes, and the client gets no turn.
     Freeze(Duration),
-    Restart,
+    /// With `waits`, the next step comes only after the session of the former client has ended.
+    Restart {
+        waits: bool,
+    },
     Command,
     /// With `waits`, the next step comes only after the group has had time to settle.
     Join {
@@ -171,7 +174,7 @@ impl Step {
             }
             7..=11 => Self::Wait(Duration::from_millis(pick(&WAIT_MILLIS, detail))),
             12 => Self::Freeze(Duration::from_millis(pick(&LONG_MILLIS, detail))),
-            13 => Self::Restart,
+            13 => Self::Restart { waits: high < 10 },
             14..=18 => Self::Command,
             19 | 20 => Self::Join {
                 reads: low & 1 == 1,
