@@ -176,6 +176,10 @@ impl Committer {
         if cx.take(Dirty::CommitRound) {
             self.advance(now, table.rows_mut(), cx);
         }
+    }
+
+    /// Makes the automatic commit, if it is time.
+    pub fn run_timer<S: Storage>(&mut self, now: Duration, table: &mut Table<S>, cx: &mut Context) {
         if is_timer_running(table, cx) {
             let is_due = has_fired(&mut self.next_automatic, now, cx.config().auto_commit_interval);
             if self.renew_if_due(now, table) || is_due {

@@ -9,6 +9,7 @@ use crate::rig::{COORDINATOR, Rig, explicit, in_order};
 
 stories!(
     the_last_commit_is_retried_before_the_release,
+    the_timer_does_not_prolong_a_last_commit_that_has_timed_out,
     the_release_waits_for_acks,
     the_release_waits_for_a_manual_commit,
     an_application_that_does_not_come_back_is_reported_of_a_loss,
@@ -50,6 +51,17 @@ fn the_last_commit_is_retried_before_the_release<S: Storage>() {
     assert_eq!(retry.entries, [(0, 50)]);
     assert!(rig.released() && !rig.released());
     assert!(rig.partitions().is_empty());
+}
+
+fn the_timer_does_not_prolong_a_last_commit_that_has_timed_out<S: Storage>() {
+    let mut rig = Rig::<S>::reading_from(in_order().with_commit_policy(CommitPolicy::Automatic), 0);
+    rig.take(0, 0..5);
+    rig.ack_held();
+    rig.close();
+    assert!(!rig.released());
+    // The commit's timeout and the timer fall due in one call.
+    rig.wait(60);
+    assert!(rig.released());
 }
 
 fn the_release_waits_for_acks<S: Storage>() {

@@ -98,6 +98,9 @@ impl<S: Storage> Tracker<S> {
         self.redelivery.handle_timeout(now, &self.table, &mut self.cx);
         self.topic_check.handle_timeout(now);
         self.committer.handle_timeout(now, &mut self.table, &mut self.cx);
+        // A hand-over whose commit has timed out must end before the timer makes that commit anew.
+        self.advance_hand_over(now);
+        self.committer.run_timer(now, &mut self.table, &mut self.cx);
         self.advance_hand_over(now);
         self.leader_check.advance(now, &mut self.table, &mut self.cx);
     }
