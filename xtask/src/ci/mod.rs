@@ -1,6 +1,7 @@
 //! `cargo xtask ci`: every check but `cargo test --workspace`.
 
 mod circles;
+mod fuzzing_page;
 mod peers;
 mod released;
 mod rust;
@@ -29,6 +30,7 @@ const STEPS: &[Step] = &[
     ("codegen", || chore(&["codegen", "--check"])),
     ("growth", || chore(&["codegen", "--growth"])),
     ("fuzz", || chore(&["fuzz", "--replay"])),
+    ("fuzzing-page", fuzzing_page::check),
     ("demo", || chore(&["demo"])),
     ("go", peers::go),
     ("python", peers::python),
