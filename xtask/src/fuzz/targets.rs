@@ -53,7 +53,10 @@ impl Targets {
             [] => xtask::target_dir(),
             rustflags => process::set_rustflags(&mut build, rustflags)?,
         };
-        let messages = process::output(build.stderr(Stdio::inherit()))?;
+        // `process::output` would bury the compiler's errors under the JSON.
+        let output = build.stderr(Stdio::inherit()).output()?;
+        ensure!(output.status.success(), "the fuzz targets do not build");
+        let messages = String::from_utf8(output.stdout)?;
         Ok(Build {
             binaries: profiles.join(if profile == "dev" { "debug" } else { profile }),
             messages: messages.lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
