@@ -41,7 +41,10 @@ pub fn for_each_entry(
     syntax::entries(&text).try_for_each(|entry| {
         let entry = entry?;
         // Such bytes do no harm in a comment. In a name or a password they would be read wrongly.
-        if is_malformed && [&entry.key, &entry.value].iter().any(|it| it.contains('\u{fffd}')) {
+        let is_garbled =
+            is_malformed && [&entry.key, &entry.value].iter().any(|it| it.contains('\u{fffd}'));
+        // UTF-32, and UTF-16 without its byte order mark, read as UTF-8 with NULs between letters.
+        if is_garbled || entry.key.contains('\0') {
             return Err(PropertyError::new(&entry.key, Cause::NotUnicode).on_line(entry.line));
         }
         set(&entry.key, &entry.value).map_err(|error| error.on_line(entry.line))

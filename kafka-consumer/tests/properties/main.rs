@@ -39,6 +39,17 @@ fn a_value_in_another_encoding_is_refused_and_not_shown() {
 }
 
 #[test]
+fn utf16_without_its_mark_and_utf32_are_named_as_the_cause() {
+    let text = "# brokers\r\nbootstrap.servers=a:1\r\n";
+    let utf16 = |unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+    let utf32 = "\u{feff}".chars().chain(text.chars()).flat_map(|c| u32::from(c).to_le_bytes());
+    for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), utf32.collect()] {
+        let message = Properties::parse_bytes(&bytes).unwrap_err().to_string();
+        assert!(message.contains("save the file as UTF-8"), "{message}");
+    }
+}
+
+#[test]
 fn a_duration_is_read_as_java_reads_it() {
     let policy = |duration| {
         let text = format!("bootstrap.servers=a:1\nauto.offset.reset=by_duration:{duration}");
