@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use kafka_fuzz::check_text;
 use kafka_wire::records::{
     Batch, BatchBuilder, BatchError, BatchHeader, Compression, Compressor, Decompressor, NewRecord,
 };
@@ -13,6 +14,7 @@ const LIMIT: usize = 1 << 17;
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, data)) = input.split_first() else { return };
     let codec = CODECS[usize::from(choice % 4)];
+    assert!(codec.is_available(), "fuzz/Cargo.toml must turn on {:?}", codec.feature());
     // Writing is much slower, and has fewer paths.
     if choice >= 0xf0 { round_trip(codec, data) } else { decompress(codec, data) }
 });
@@ -44,13 +46,16 @@ fn decompress(codec: Compression, stream: &[u8]) {
     {
         assert_eq!(result, Ok(&theirs[..]));
     }
-    let Ok(plain) = result else { return };
+    let Ok(plain) = result.inspect_err(|error| _ = check_text(error)) else { return };
     // The result depends neither on the room, nor on what the buffer and the codec held before.
     let mut exact = vec![0xa5; plain.len()];
     assert_eq!(decompressor.open(&batch, &mut exact[..]).unwrap().end(), plain.len());
     assert_eq!(exact, plain);
     if let [_, short @ ..] = &mut exact[..] {
         assert!(matches!(decompressor.open(&batch, short), Err(BatchError::BufferTooSmall { .. })));
+        let error = decompressor.with_limit(short.len()).open(&batch, &mut Vec::new()).unwrap_err();
+        assert!(matches!(error, BatchError::TooLarge { limit, .. } if limit == short.len()));
+        check_text(&error);
     }
 }
 

@@ -17,4 +17,7 @@ pub fn write(seeds: &mut Seeds) {
         }
         seeds.add("wire_frames", &stream);
     }
+    for foreign in [&b"GET / HTTP/1.1"[..], &[0x16, 3, 1, 2, 0, 1]] {
+        seeds.add("wire_frames", &[&[0], foreign].concat());
+    }
 }

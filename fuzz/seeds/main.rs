@@ -3,6 +3,7 @@
 mod frames;
 mod messages;
 mod offsets_records;
+mod properties;
 mod records;
 
 use std::path::PathBuf;
@@ -33,6 +34,7 @@ fn main() {
     offsets_records::write(seeds);
 
     seeds.add_random("cluster");
+    properties::write(seeds);
     seeds.add_random("simulator");
 }
 
@@ -53,11 +55,16 @@ impl Seeds {
 
     /// Adds repeatable random inputs of many lengths, for a target that reads any bytes as a story.
     fn add_random(&mut self, target: &str) {
+        self.add_random_after(target, &[]);
+    }
+
+    /// As `add_random`, for a target whose first bytes pick what it does with the rest.
+    fn add_random_after(&mut self, target: &str, prefix: &[u8]) {
         let mut rng = fastrand::Rng::with_seed(0);
         for step in 1..=64 {
             let mut input = vec![0; step * step];
             rng.fill(&mut input);
-            self.add(target, &input);
+            self.add(target, &[prefix, &input].concat());
         }
     }
 }

@@ -22,4 +22,10 @@ pub fn write(seeds: &mut Seeds) {
         }
     }
     seeds.add_random("wire_message");
+    for version in 0..=18 {
+        for (count, tags) in [(1, &[0][..]), (3, &[1, 2, 0]), (7, &[2, 5, 1, 0, 9, 0])] {
+            let payloads = &[3, 2, 1][..count.min(3)];
+            seeds.add("wire_message", &[&[2, version, 0, count as u8], payloads, tags].concat());
+        }
+    }
 }

@@ -12,6 +12,7 @@ const CODECS: [Compression; 4] =
 pub fn write(seeds: &mut Seeds) {
     let log: Vec<_> = (0..9).flat_map(transactional).collect();
     seeds.add("wire_batch", &log);
+    seeds.add_random_after("wire_batch", b"B");
     for (choice, codec) in (0..).zip(CODECS) {
         for count in [1, 8, 60] {
             let plain = data(0, count);

@@ -1,10 +1,12 @@
-//! Every message: read from any bytes, and made by `Arbitrary`. The first byte picks which.
+//! Every message: read from any bytes, and made by `Arbitrary`; and every kind of list. The first
+//! byte picks which.
 //!
-//! Both are in one target because compiling every message with coverage is slow.
+//! They are in one target because compiling every message with coverage is slow.
 
 #![no_main]
 
 mod any_bytes;
+mod lists;
 mod round_trip;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| match *input {
@@ -17,5 +19,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| match *input {
             other.into(),
         );
     }
+    [2, ref rest @ ..] => lists::run(rest),
     _ => round_trip::run(input),
 });

@@ -1,21 +1,22 @@
 //! Any bytes as a partition's batches: reading never panics, and what reads can be written again.
 
-#![no_main]
-
 use bytes::Bytes;
+use kafka_fuzz::{check_debug, check_text};
 use kafka_wire::records::{
-    AbortedIndex, Batch, BatchBuilder, Batches, Decompressor, NewRecord, OwnedRecord, Record,
-    first_batch_in_fetch_prefix, is_aborted,
+    AbortedIndex, Batch, BatchBuilder, BatchError, Batches, Compression, Compressor, Decompressor,
+    Fault, NewRecord, OwnedRecord, Record, first_batch_in_fetch_prefix, is_aborted,
 };
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+pub fn run(bytes: &[u8]) {
     for version in [0, 4, 11, 12, 13] {
         first_batch_in_fetch_prefix(bytes, version);
     }
     let bytes = Bytes::from(with_good_crcs(bytes));
     let mut decompressor = Decompressor::new().with_limit(1 << 16);
     let mut batches = Batches::new(&bytes);
-    for batch in batches.by_ref().flatten() {
+    for batch in batches.by_ref() {
+        let Ok(batch) = batch.inspect_err(|error| _ = check_text(error)) else { break };
+        check_copy(&batch);
         let mut scratch = Vec::new();
         let owned = decompressor.owned_records(&bytes, &batch);
         match (decompressor.records(&batch, &mut scratch), owned) {
@@ -26,22 +27,25 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                             is_the_same(record, &owned);
                             write_again(record);
                         }
-                        (record, owned) => assert_eq!(record.err(), owned.err()),
+                        (record, owned) => {
+                            assert_eq!(record.err(), owned.err());
+                            check_text(&record.unwrap_err());
+                        }
                     }
                 }
                 assert_eq!(owned.next(), None);
             }
-            (Err(error), Err(other)) => {
-                assert!([error, other].iter().all(|it| !it.to_string().contains(char::is_control)));
-            }
+            (Err(error), Err(other)) => _ = (check_text(&error), check_text(&other)),
             unlike => panic!("only one reader opens the batch: {unlike:?}"),
         }
     }
     if let Some(tail) = batches.cut_off() {
         assert_eq!(batches.position() + tail.available(), bytes.len());
+        assert!(tail.size().is_none_or(|size| size > tail.available()), "{batches:?}");
+        assert!(tail.header().is_none_or(|header| Some(header.size()) == tail.size()));
     }
     both_filters_agree(&bytes);
-});
+}
 
 /// A fuzzer cannot guess checksums, and they would hide everything behind them.
 fn with_good_crcs(original: &[u8]) -> Vec<u8> {
@@ -51,10 +55,30 @@ fn with_good_crcs(original: &[u8]) -> Vec<u8> {
             2 => (17, crc_fast::crc32_iscsi(&batch.bytes()[21..])),
             _ => (12, crc_fast::crc32_iso_hdlc(&batch.bytes()[16..])),
         };
+        let is_good = batch.bytes()[field..][..4] == crc.to_be_bytes();
+        match batch.verify() {
+            Err(error @ BatchError::Corrupt { fault: Fault::Checksum { computed, .. }, .. }) => {
+                assert_eq!((is_good, computed), (false, crc));
+                check_text(&error);
+            }
+            verdict => assert_eq!((is_good, verdict), (true, Ok(()))),
+        }
         bytes[at + field..][..4].copy_from_slice(&crc.to_be_bytes());
         at += batch.bytes().len();
     }
     bytes
+}
+
+/// Only an uncompressed batch of today's format can be compressed, and no codec leaves it as it is.
+fn check_copy(batch: &Batch<'_>) {
+    let (header, mut buffer) = (batch.header(), Vec::new());
+    let expected = match header.compression() {
+        _ if header.magic() < 2 => Err(BatchError::LegacyFormat),
+        Compression::None => Ok(*batch),
+        codec => Err(BatchError::Compressed(codec)),
+    };
+    assert_eq!(Compressor::new(Compression::None).compress(batch, &mut buffer), expected);
+    expected.map_or_else(|error| check_text(&error), |batch| check_debug(&batch));
 }
 
 fn is_the_same(record: Record<'_>, owned: &OwnedRecord) {
@@ -65,7 +89,7 @@ fn is_the_same(record: Record<'_>, owned: &OwnedRecord) {
     assert!(owned.headers().eq(record.headers()) && owned.clone() == *owned);
     // Printing a long record would take most of the fuzzer's time.
     if record.value().is_none_or(|value| value.len() < 16) {
-        assert!(!format!("{owned:?}").contains(char::is_control));
+        check_debug(owned);
     }
 }
 

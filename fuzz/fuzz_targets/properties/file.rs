@@ -1,0 +1,108 @@
+//! Writing entries in every way that Java's syntax allows, and saving the file in every encoding.
+
+use std::fmt::Write;
+
+use arbitrary::Unstructured;
+use kafka_cluster::properties::{PropertyError, for_each_entry};
+use kafka_fuzz::{one_in, pick};
+
+/// A line, a key and a value.
+pub type Entry = (usize, String, String);
+
+/// The text of a file, and what it holds.
+pub fn write(input: &mut Unstructured<'_>, entries: &[(String, String)]) -> (String, Vec<Entry>) {
+    let (mut text, mut written) = (String::new(), Vec::new());
+    for (key, value) in entries {
+        text += pick(input, &["", "", "\n", "  ", "# a comment \\\n", "\t! größe\n"]);
+        written.push((text.matches('\n').count() + 1, key.clone(), value.clone()));
+        escape(input, key, true, &mut text);
+        let separator = pick(input, &["=", " = ", ":", " ", "\t: "]);
+        text += if key.is_empty() { "=" } else { separator };
+        escape(input, value, false, &mut text);
+        text.push('\n');
+    }
+    (text, written)
+}
+
+fn escape(input: &mut Unstructured<'_>, plain: &str, is_key: bool, text: &mut String) {
+    let only_ascii = one_in(input, 4);
+    let continued_at = one_in(input, 4).then(|| input.int_in_range(1..=40).unwrap());
+    for (index, c) in plain.chars().enumerate() {
+        let is_continued = Some(index) == continued_at;
+        if is_continued {
+            *text += "\\\n    ";
+        }
+        let is_special = c.is_whitespace() || "=:#!\u{feff}".contains(c);
+        match c {
+            '\n' => *text += r"\n",
+            '\r' => *text += r"\r",
+            '\t' => *text += r"\t",
+            '\x0c' => *text += r"\f",
+            '\\' => *text += r"\\",
+            '\u{80}'.. if only_ascii => {
+                for unit in c.encode_utf16(&mut [0; 2]) {
+                    write!(text, r"\u{unit:04X}").unwrap();
+                }
+            }
+            _ if is_special && (is_key || index == 0 || is_continued) => text.extend(['\\', c]),
+            _ => text.push(c),
+        }
+    }
+}
+
+/// The entries up to the first error, and that error.
+pub fn read(bytes: &[u8]) -> (Vec<Entry>, Option<PropertyError>) {
+    let mut pairs = Vec::new();
+    let result = for_each_entry(bytes, |key, value| {
+        pairs.push((key.to_owned(), value.to_owned()));
+        Ok(())
+    });
+    // Only an error tells a line. Each takes a pass of its own, so a long file gets few.
+    let line_of = |index: usize| {
+        let mut seen = 0..;
+        let refuse = |key: &str, _: &str| match seen.next() == Some(index) {
+            true => Err(PropertyError::unusable(key, "")),
+            false => Ok(()),
+        };
+        if index < 16 { for_each_entry(bytes, refuse).unwrap_err().line().unwrap() } else { 0 }
+    };
+    let entries = pairs.into_iter().enumerate().map(|(at, (key, value))| (line_of(at), key, value));
+    (entries.collect(), result.err())
+}
+
+/// The same text gives the same entries and errors, whatever ends its lines and encodes it.
+pub fn check_encodings(text: &str) {
+    let expected = read(text.as_bytes());
+    let with_lf = text.replace("\r\n", "\n").replace('\r', "\n");
+    let with_bom = format!("\u{feff}{}", with_lf.replace('\n', "\r\n"));
+    let files = [
+        with_lf.replace('\n', "\r").into_bytes(),
+        utf16(&with_bom, u16::to_le_bytes),
+        utf16(&with_bom, u16::to_be_bytes),
+        with_bom.into_bytes(),
+    ];
+    files.iter().for_each(|file| assert_eq!(read(file), expected, "{file:?}"));
+}
+
+/// An encoding that is not read never gives a wrong entry, and the error names the cause.
+pub fn check_wrong_encodings(text: &str) {
+    let (expected, _) = read(text.as_bytes());
+    let latin1: Option<Vec<u8>> = text.chars().map(|c| u8::try_from(c).ok()).collect();
+    // Some pairs of Latin-1's letters are valid UTF-8, and nothing can tell them from it.
+    let latin1 = latin1.filter(|bytes| bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()));
+    let utf32 = "\u{feff}".chars().chain(text.chars()).flat_map(|c| u32::from(c).to_le_bytes());
+    let files = [utf16(text, u16::to_le_bytes), utf16(text, u16::to_be_bytes), utf32.collect()];
+    for file in files.into_iter().chain(latin1) {
+        match read(&file) {
+            (entries, None) => assert_eq!(entries, expected),
+            (entries, Some(error)) => {
+                assert!(expected.starts_with(&entries), "{entries:?}");
+                assert!(error.to_string().contains("save the file as UTF-8"), "{error}");
+            }
+        }
+    }
+}
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(bytes).collect()
+}

@@ -1,0 +1,79 @@
+//! Properties, from a file to a client's first requests. After `F` the input is the file itself.
+//! Otherwise it chooses settings, most of them real, and how they are written down and saved.
+
+#![no_main]
+
+mod configuration;
+mod file;
+mod login;
+mod settings;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arbitrary::Unstructured;
+use configuration::check_error;
+use kafka_cluster::properties::canonical_name;
+use kafka_consumer::properties::{Properties, PropertyError};
+use kafka_fuzz::{check_debug, check_text, one_in};
+use settings::Settings;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| match input {
+    [b'F', file @ ..] => any_file(file),
+    _ => chosen_settings(&mut Unstructured::new(input)),
+});
+
+fn any_file(bytes: &[u8]) {
+    if let Ok(text) = str::from_utf8(bytes) {
+        file::check_encodings(text);
+    }
+    match Properties::parse_bytes(bytes) {
+        Ok(properties) => {
+            let cluster = kafka_cluster::properties::Properties::parse_bytes(bytes);
+            assert_eq!(check_debug(&cluster.unwrap()), check_debug(&properties));
+            configuration::check(properties, None);
+        }
+        Err(error) => assert!(check_text(&error).starts_with("line "), "{error}"),
+    }
+}
+
+fn chosen_settings(input: &mut Unstructured<'_>) {
+    let settings = Settings::choose(input);
+    let (text, entries) = file::write(input, &settings.entries);
+    assert_eq!(file::read(text.as_bytes()), (entries.clone(), None), "{text:?}");
+    file::check_encodings(&text);
+    file::check_wrong_encodings(&text);
+
+    // The file gives what `set` gives for each of its entries, up to the first that is refused.
+    let (mut properties, mut expected) = (Properties::new(), BTreeMap::new());
+    let mut first_error: Option<(usize, PropertyError)> = None;
+    for (line, key, value) in &entries {
+        match properties.set(key, value) {
+            Ok(_) => _ = expected.insert(canonical_name(key).unwrap(), value.trim()),
+            Err(error) => {
+                assert_eq!(error.key(), key);
+                check_error(&error);
+                first_error.get_or_insert((*line, error));
+            }
+        }
+    }
+    match (Properties::parse(&text), first_error) {
+        (Ok(parsed), None) => has_exactly(&parsed, &expected),
+        (Err(error), Some((line, cause))) => {
+            assert_eq!(error.line(), Some(line));
+            assert_eq!(check_error(&error), format!("line {line}: {cause}"));
+        }
+        unlike => panic!("only one way refuses the settings: {unlike:?}"),
+    }
+    for (_, key, _) in entries.iter().filter(|_| one_in(input, 32)) {
+        properties.remove(key);
+        expected.retain(|&name, _| Some(name) != canonical_name(key));
+    }
+    has_exactly(&properties, &expected);
+    configuration::check(properties, Some(&settings.secret));
+}
+
+fn has_exactly(properties: &Properties, expected: &BTreeMap<&str, &str>) {
+    let keys = BTreeSet::from_iter(expected.keys());
+    assert_eq!(check_debug(properties), format!("{keys:?}"));
+    assert!(expected.iter().all(|(key, value)| properties.get(key) == Some(value)));
+}
