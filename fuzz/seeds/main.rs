@@ -34,6 +34,7 @@ fn main() {
     offsets_records::write(seeds);
 
     seeds.add_random("cluster");
+    seeds.add_random("admin");
     properties::write(seeds);
     seeds.add_random("simulator");
 }
