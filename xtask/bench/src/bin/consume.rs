@@ -2,14 +2,17 @@
 //! takes records. The way `bounded` takes `BYTES` as `max.buffered.bytes`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use embedded_io_adapters::futures_03::FromFutures;
 use futures_util::StreamExt;
 use kafka_consumer::driver::{BatchLimit, Handle, OwnedRecord};
-use kafka_consumer::{Config, blocking, member};
+use kafka_consumer::{Config, Disconnect, blocking, embedded, member};
+use smol::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
@@ -72,10 +75,14 @@ impl Stopwatch {
         Self { cpu: bench::cpu_time(None), start: Instant::now() }
     }
 
-    /// The line that answers a round. No record may be left without its ack.
     fn stop(self, consumer: &Handle, checksum: u64) -> Result<String> {
+        let lag = consumer.partitions().iter().map(|it| it.lag.unwrap_or(u64::MAX)).sum();
+        self.stop_with_lag(lag, checksum)
+    }
+
+    /// The line that answers a round. No record may be left without its ack.
+    fn stop_with_lag(self, lag: u64, checksum: u64) -> Result<String> {
         let (cpu, wall) = (bench::cpu_time(None) - self.cpu, self.start.elapsed());
-        let lag: u64 = consumer.partitions().iter().map(|it| it.lag.unwrap_or(u64::MAX)).sum();
         // In in-order mode the last record is still in hand.
         ensure!(lag <= 1, "{lag} records are not processed");
         Ok(format!("{} {} {checksum}", cpu.as_nanos(), wall.as_nanos()))
@@ -101,6 +108,7 @@ fn main() -> Result<()> {
             "batches" => on_this_thread(&config, topic, |it| batches(it, count)),
             "stream" => in_a_task(&config, topic, |it| stream(it, count)),
             "workers" => in_a_task(&config, topic, |it| workers(it, count)),
+            "smol" => on_smol(&config, topic, count),
             _ => bail!("there is no way called {way}"),
         };
         println!("{}", answer?);
@@ -230,4 +238,49 @@ async fn workers(mut consumer: kafka_consumer::tokio::Consumer, count: u64) -> R
     let answer = stopwatch.context("no record came")?.stop(&consumer, worker.await?)?;
     consumer.close().await?;
     Ok(answer)
+}
+
+/// Plain TCP, with both tasks on one thread.
+struct Smol(Instant);
+
+impl embedded::Runtime for Smol {
+    type Lock<T> = RefCell<T>;
+    type Stream = FromFutures<TcpStream>;
+
+    async fn connect(&self, to: embedded::Address<'_>) -> Result<Self::Stream, Disconnect> {
+        let socket = TcpStream::connect((to.host, to.port)).await?;
+        socket.set_nodelay(true)?;
+        Ok(FromFutures::new(socket))
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        smol::Timer::after(duration).await;
+    }
+
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    fn entropy(&self) -> [u8; 16] {
+        fastrand::u128(..).to_le_bytes()
+    }
+}
+
+fn on_smol(config: &Config<'_>, topic: &str, count: u64) -> Result<String> {
+    let client = embedded::Client::new(config, Smol(Instant::now()))?;
+    client.subscribe([topic])?;
+    let executor = smol::LocalExecutor::new();
+    let _network = executor.spawn(client.run());
+    smol::block_on(executor.run(executor.spawn(async {
+        let (mut reader, mut sum, mut stopwatch) = (client.reader(Vec::new())?, 0_u64, None);
+        for _ in 0..count {
+            let record = reader.recv().await?;
+            stopwatch.get_or_insert_with(Stopwatch::start);
+            sum = sum.wrapping_add(touch!(record));
+        }
+        let lag = client.with(|consumer, _| consumer.statistics().lag);
+        let answer = stopwatch.context("no record came")?.stop_with_lag(lag, sum)?;
+        reader.close().await?;
+        Ok(answer)
+    })))
 }

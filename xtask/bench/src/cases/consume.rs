@@ -58,7 +58,7 @@ pub enum Measure {
 }
 
 /// The ways in which `bin/consume.rs` takes records. All but the first read only [`Shape::Small`].
-const WAYS: [&str; 5] = ["borrowed", "owned", "stream", "workers", "batches"];
+const WAYS: [&str; 6] = ["borrowed", "owned", "stream", "workers", "batches", "smol"];
 
 /// Each client's best figure, by [`Measure`]. Ours are named by their way.
 type Results = Vec<(&'static str, [f64; 3])>;

@@ -71,6 +71,7 @@ pub const CASES: &[Case] = &[
     Case { name: "consume_stream", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("stream")) },
     Case { name: "consume_workers", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| consume::service("workers")) },
     Case { name: "consume_batches", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| consume::service("batches")) },
+    Case { name: "consume_smol", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("smol")) },
     Case { name: "consume_time_100b", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Time)) },
     Case { name: "consume_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Memory)) },
 

@@ -18,7 +18,7 @@ pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario("shortest", shortest),
         scenario("mio", |cx| {
-            at_most_lines("mio_loop", 150)?;
+            at_most_lines("mio_loop.rs", 150)?;
             reads_and_commits(cx, &example("mio_loop")?)
         }),
         scenario("monoio", |cx| reads_and_commits(cx, &build("kafka-consumer", "monoio")?))
@@ -30,10 +30,19 @@ pub fn scenarios() -> Vec<Scenario> {
 /// Runs `program HOST:PORT TOPIC GROUP COUNT`, with how many records it should read.
 pub fn reads_and_commits(cx: &Context<'_>, program: &Path) -> Result<()> {
     let (topic, group) = (cx.topic(&*cx.kafka()?, 3)?, cx.unique_name());
-    let produced = cx.fill(&topic, RECORDS)?;
     let mut command = Command::new(program);
-    command.args([&topic.bootstrap, &topic.name, &group, &RECORDS.to_string()]);
-    let (mut child, log) = start(cx, &mut command)?;
+    read_and_committed_by(cx, command.args([&topic.bootstrap, &topic.name, &group]), &topic, &group)
+}
+
+/// Fills the topic, and runs `command` with the number of its records as one more argument.
+pub fn read_and_committed_by(
+    cx: &Context<'_>,
+    command: &mut Command,
+    topic: &Topic,
+    group: &str,
+) -> Result<()> {
+    let produced = cx.fill(topic, RECORDS)?;
+    let (mut child, log) = start(cx, command.arg(RECORDS.to_string()))?;
     let (status, printed) = (child.wait(WAIT_LIMIT)?, fs::read_to_string(&log)?);
     let remarks = fs::read_to_string(log.with_extension("err"))?;
     ensure!(status.success(), "it ended with {status}:\n{}", process::tail(&remarks, 5));
@@ -47,14 +56,14 @@ pub fn reads_and_commits(cx: &Context<'_>, program: &Path) -> Result<()> {
         read.iter().eq(&BTreeSet::from_iter(produced.iter().map(line))),
         "it read other records"
     );
-    let committed = admin::committed(&topic, &group)?;
+    let committed = admin::committed(topic, group)?;
     ensure!(committed.values().sum::<i64>() == RECORDS as i64, "it committed {committed:?}");
     println!("{RECORDS} records, each once, and all committed");
     Ok(())
 }
 
 fn shortest(cx: &Context<'_>) -> Result<()> {
-    at_most_lines("shortest", 20)?;
+    at_most_lines("shortest.rs", 20)?;
     let topic = Topic { bootstrap: cx.kafka()?.bootstrap(), name: "orders".into(), partitions: 1 };
     admin::create_topic(&topic)?;
     admin::append(&topic, 0, &["an order"])?;
@@ -80,7 +89,7 @@ fn other_codec(cx: &Context<'_>) -> Result<()> {
 }
 
 /// Standard error goes beside the log, as `.err`: in one file it could split a record's line.
-fn start(cx: &Context<'_>, command: &mut Command) -> Result<(Child, PathBuf)> {
+pub fn start(cx: &Context<'_>, command: &mut Command) -> Result<(Child, PathBuf)> {
     let log = cx.dir().join(format!("{}.log", cx.unique_name()));
     let remarks = fs::File::create(log.with_extension("err"))?;
     Ok((Child::spawn(process::log_to(command, &log)?.stderr(remarks))?, log))
@@ -93,8 +102,8 @@ pub fn build(package: &str, name: &str) -> Result<PathBuf> {
     Ok(xtask::target_dir().join(format!("debug/{name}-example")))
 }
 
-fn at_most_lines(name: &str, most: usize) -> Result<()> {
-    let source = xtask::root().join(format!("kafka-consumer/examples/{name}.rs"));
+pub fn at_most_lines(name: &str, most: usize) -> Result<()> {
+    let source = xtask::root().join(format!("kafka-consumer/examples/{name}"));
     let lines = fs::read_to_string(source)?.lines().count();
     println!("{name} has {lines} lines");
     ensure!(lines <= most, "it should have at most {most}");

@@ -8,6 +8,7 @@ mod old_brokers;
 mod quota;
 mod security;
 mod services;
+mod smol;
 mod stamps;
 
 use interop::Scenario;
@@ -16,6 +17,7 @@ use xtask::kafka::Version;
 pub fn scenarios() -> Vec<Scenario> {
     let mut all = examples::scenarios();
     all.extend(services::scenarios());
+    all.extend(smol::scenarios());
     all.extend(security::scenarios());
     all.extend(old_brokers::scenarios());
     all.push(Scenario::new("consumer/follower", follower::run).long_only());

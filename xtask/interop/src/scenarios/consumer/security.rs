@@ -1,10 +1,11 @@
 //! Both drivers over TLS and SASL, and what they say when that is set up wrongly.
 
 use std::fs;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use interop::{Client, ConsumerSpec, Context, Scenario, WAIT_LIMIT, checks};
-use xtask::kafka::{Listener, SASL_PASSWORD, SASL_USER, Spec};
+use xtask::kafka::{Cluster, Listener, SASL_PASSWORD, SASL_USER, Spec};
 use xtask::process;
 
 use crate::scenarios::wire_connection::token;
@@ -18,9 +19,14 @@ pub fn scenarios() -> Vec<Scenario> {
     DRIVERS.map(scenario).into_iter().chain([limits]).collect()
 }
 
-fn run(cx: &Context<'_>, driver: &str) -> Result<()> {
+/// A broker with both kinds of TLS listener, which makes each client log in again every two seconds.
+pub fn secure_kafka(cx: &Context<'_>) -> Result<Arc<Cluster>> {
     let spec = Spec::default().with_listener(Listener::SaslSsl).with_listener(Listener::Ssl);
-    let kafka = cx.cluster(spec.with_property("connections.max.reauth.ms", "2000"))?;
+    cx.cluster(spec.with_property("connections.max.reauth.ms", "2000"))
+}
+
+fn run(cx: &Context<'_>, driver: &str) -> Result<()> {
+    let kafka = secure_kafka(cx)?;
     let topic = cx.topic(&kafka, 2)?;
     let ours = |listener| {
         let spec = cx.consumer(Client::Ours, &topic, &cx.unique_name()).flag("--driver", driver);
