@@ -80,6 +80,7 @@ pub use virtual_time::Process;
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/assignors.md")]
+#[doc = include_str!("../../../docs/async-runtimes.md")]
 #[doc = include_str!("../../../docs/embedded-broker.md")]
 #[doc = include_str!("../../../docs/embedding.md")]
 #[doc = include_str!("../../../docs/fuzzing.md")]
