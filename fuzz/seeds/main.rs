@@ -36,6 +36,7 @@ fn main() {
     seeds.add_random("cluster");
     seeds.add_random("admin");
     properties::write(seeds);
+    seeds.add_random("embedded");
     seeds.add_random("simulator");
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::future::poll_fn;
 use std::io::Read as _;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -87,6 +87,16 @@ impl Simulation {
     /// Moves the clock on with no task running, as a handler does that computes on their one thread.
     pub fn compute(&self, time: Duration) {
         self.0.borrow_mut().now += time;
+    }
+
+    /// Awaits a future, or drops it if it takes so long.
+    pub async fn within<T>(&self, time: Duration, future: impl Future<Output = T>) -> Option<T> {
+        let (mut future, mut timer) = (pin!(future), pin!(self.sleep(time)));
+        poll_fn(|cx| match future.as_mut().poll(cx) {
+            Poll::Pending => timer.as_mut().poll(cx).map(|()| None),
+            ready => ready.map(Some),
+        })
+        .await
     }
 
     /// Runs these tasks until all have ended. A task is polled only once it has been woken, and the

@@ -1,8 +1,6 @@
 //! The consumer for any async runtime, on a virtual clock and one thread.
 
-use std::future::poll_fn;
 use std::pin::pin;
-use std::task::Poll;
 use std::time::Duration;
 
 use kafka_consumer::embedded::{Buffers, Client, Error, Received, Runtime, Storage};
@@ -56,16 +54,6 @@ fn run<S: Storage>(
 ) {
     client.subscribe(["t"]).unwrap();
     sim.run(LIMIT, [pin!(client.run()), pin!(application)]);
-}
-
-/// Drops the future if it takes so long.
-async fn within<T>(sim: &Simulation, time: Duration, future: impl Future<Output = T>) -> Option<T> {
-    let (mut future, mut timer) = (pin!(future), pin!(sim.sleep(time)));
-    poll_fn(|cx| match future.as_mut().poll(cx) {
-        Poll::Pending => timer.as_mut().poll(cx).map(|()| None),
-        ready => ready.map(Some),
-    })
-    .await
 }
 
 fn reads_all<S: Storage>(sim: &Simulation, client: &Client<'_, Simulation, S>) {
@@ -132,7 +120,7 @@ fn a_reader_is_alive_while_it_waits_and_not_once_it_has_given_up() {
     let client = on_heap(&sim, CONFIG.with_group(group));
     run(&sim, &client, async {
         let mut reader = client.reader([]).unwrap();
-        assert!(within(&sim, secs(100), reader.recv()).await.is_none());
+        assert!(sim.within(secs(100), reader.recv()).await.is_none());
         assert_eq!(generation_and_members(&sim), (1, 1));
         sim.sleep(secs(5)).await;
         assert_eq!(generation_and_members(&sim).1, 0);
@@ -244,7 +232,7 @@ fn a_reader_whose_network_is_dropped_gets_an_error_and_no_more_records() {
         let client = on_heap(&sim, CONFIG);
         client.subscribe(["t"]).unwrap();
         let network = async {
-            assert!(within(&sim, secs(10), client.run()).await.is_none());
+            assert!(sim.within(secs(10), client.run()).await.is_none());
             client.run().await;
         };
         let application = async {
@@ -274,7 +262,7 @@ fn fetches_that_keep_failing_back_off_ever_longer_until_one_succeeds() {
             reader.recv().await.unwrap();
             answer(Some(kafka_sim::BadAnswer::LeftOut));
             let before = fetches();
-            assert!(within(&sim, secs(10), reader.recv()).await.is_none());
+            assert!(sim.within(secs(10), reader.recv()).await.is_none());
             // After 0.1, 0.2, 0.4 and 0.8 s, and then every second.
             assert!((12..=15).contains(&(fetches() - before)), "{}", fetches() - before);
         }
