@@ -38,7 +38,7 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
             // Without heartbeats, the partitions may be another member's by now.
             return Poll::Pending;
         }
-        let revision = shared.machine.consumer().revision();
+        let revision = shared.machine.revision();
         let found = loop {
             if let Some(run) = self.next_in_batch(shared, now) {
                 break Found::Record(run);
@@ -65,7 +65,7 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
                 break Found::Record(run);
             }
         };
-        if shared.machine.consumer().revision() != revision {
+        if shared.machine.revision() != revision {
             shared.notify();
         }
         Poll::Ready(Ok(found))
@@ -77,20 +77,25 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
         if shared.machine.consumer().has_news() { None } else { self.take_record(shared, now) }
     }
 
-    /// Takes a record from the machine, and gives a run from which to read it again outside the lock.
-    #[inline]
+    /// Starts a run, and takes its first record.
     fn take_record(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<Run> {
         let (frame, scratch) = (self.frame.as_deref()?, self.scratch.as_ref());
         let consumer = shared.machine.consumer();
-        let mut run = consumer.poll_run(now, frame, scratch, 1)?;
-        let unread = Run { batch: run.batch, reading: run.reading };
-        let topic = run.next(frame, scratch).map(|record| record.topic_key());
-        consumer.end_run(run);
-        let topic = topic?;
+        let run = consumer.poll_run(now, frame, scratch, u32::MAX)?;
         if self.topic.is_empty() {
-            self.topic.set_clipped(consumer.topic_name(topic).unwrap_or_default());
+            self.topic.set_clipped(consumer.topic_name(run.batch.topic).unwrap_or_default());
         }
-        Some(unread)
+        shared.machine.run = Some(run);
+        self.next_in_run(shared)
+    }
+
+    /// Takes the next record of the run, unless something has ended that. It gives a copy of the run
+    /// from before, from which to read the record again outside the lock.
+    #[inline]
+    pub fn next_in_run(&self, shared: &mut Shared<'m, S>) -> Option<Run> {
+        let run = shared.machine.run.as_mut()?;
+        let unread = Run { batch: run.batch, reading: run.reading };
+        run.next(self.frame.as_deref()?, self.scratch.as_ref()).map(|_| unread)
     }
 
     #[inline]

@@ -74,7 +74,13 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
 
     /// Marks a record as processed. In in-order mode, asking for the next one does that too.
     pub fn ack(&self, receipt: Receipt) -> Acked {
-        self.with(|consumer, now| consumer.ack(now, receipt))
+        self.0.with(|shared, now| {
+            let (acked, has_work) = shared.machine.ack(now, receipt);
+            if has_work {
+                shared.notify();
+            }
+            acked
+        })
     }
 
     /// Lends the machine, with the time, for any other command: to pause, seek, assign, skip a batch,

@@ -3,10 +3,10 @@
 use core::{borrow::BorrowMut, task::Waker, time::Duration};
 
 use kafka_cluster::embedded::{self, Machine};
-use kafka_offsets::tracker::CommitId;
+use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 
 use super::storage::Storage;
-use crate::{Consumer, Disconnect, Error, FrameId, Link, Transmit};
+use crate::{Consumer, Disconnect, Error, FrameId, Link, Run, Transmit};
 
 pub(super) type Network<'m, R, S> =
     embedded::Network<R, Hosted<'m, S>, <S as Storage>::Buffers<'m>>;
@@ -14,6 +14,8 @@ pub(super) type Shared<'m, S> = embedded::Shared<Hosted<'m, S>, <S as Storage>::
 
 pub(super) struct Hosted<'m, S: Storage> {
     machine: S::Machine<'m>,
+    /// The records that the reader takes without a call to the machine for each.
+    pub run: Option<Run>,
     pub waiting: Option<(Awaited, Waker)>,
     pub has_given_reader: bool,
     pub has_network_ended: bool,
@@ -29,12 +31,42 @@ pub(super) enum Awaited {
 
 impl<'m, S: Storage> Hosted<'m, S> {
     pub fn new(machine: S::Machine<'m>) -> Self {
-        Self { machine, waiting: None, has_given_reader: false, has_network_ended: false }
+        Self {
+            machine,
+            run: None,
+            waiting: None,
+            has_given_reader: false,
+            has_network_ended: false,
+        }
+    }
+
+    /// The machine allows few calls during a run, so this ends it.
+    #[inline]
+    pub fn consumer(&mut self) -> &mut Consumer<S> {
+        self.end_run();
+        self.machine.borrow_mut()
     }
 
     #[inline]
-    pub fn consumer(&mut self) -> &mut Consumer<S> {
-        self.machine.borrow_mut()
+    pub fn end_run(&mut self) {
+        if let Some(run) = self.run.take() {
+            self.machine.borrow_mut().end_run(run);
+        }
+    }
+
+    /// The run goes on. Also says whether the ack may have given the network work.
+    #[inline]
+    pub fn ack(&mut self, now: Duration, receipt: Receipt) -> (Acked, bool) {
+        let revision = self.revision();
+        let acked = self.machine.borrow_mut().ack(now, receipt);
+        // The reader may be waiting at the limit of unfinished records.
+        self.wake_callers(now);
+        (acked, self.revision() != revision)
+    }
+
+    #[inline]
+    pub fn revision(&self) -> u64 {
+        self.view().revision()
     }
 
     fn view(&self) -> &Consumer<S> {
@@ -97,7 +129,7 @@ impl<S: Storage> Machine for Hosted<'_, S> {
         if is_there {
             self.wake_reader();
         }
-        self.view().revision() != revision
+        self.revision() != revision
     }
 
     fn is_stopped(&self) -> bool {
@@ -105,6 +137,7 @@ impl<S: Storage> Machine for Hosted<'_, S> {
     }
 
     fn handle_end(&mut self) {
+        self.end_run();
         self.has_network_ended = true;
         self.wake_reader();
     }

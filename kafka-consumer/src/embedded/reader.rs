@@ -16,11 +16,12 @@ use super::{
     waiting::{WaitGuard, wait},
 };
 use crate::{
-    Event,
+    Event, Run,
     machine::{CLOSE_TIMEOUT, DROP_TIMEOUT},
 };
 
-/// While records do not run out, other tasks get a turn this often. The network's may be one.
+/// While records do not run out, other tasks get a turn this often. The network's may be one. No run
+/// lasts longer, since a process that was frozen may have lost its partitions.
 const YIELD_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Takes a [`Client`](super::Client)'s records and events.
@@ -59,6 +60,9 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     /// attention](crate::Problem::needs_attention) as an error, after which it may be called again.
     /// It is cancel safe: a future that is dropped has taken no record.
     pub async fn recv(&mut self) -> Result<Record<'_>, Error<S::OwnedName>> {
+        if let Some(run) = self.next_in_run() {
+            return self.batch.record(run);
+        }
         let mut failure = None;
         loop {
             let check = |event: Event<'_>| match event {
@@ -84,7 +88,11 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         &mut self,
         on_event: impl FnMut(Event<'_>) -> T,
     ) -> Result<Received<'_, T>, Error<S::OwnedName>> {
-        match self.find(on_event).await? {
+        let found = match self.next_in_run() {
+            Some(run) => Found::Record(run),
+            None => self.find(on_event).await?,
+        };
+        match found {
             Found::Record(run) => self.batch.record(run).map(Received::Record),
             Found::Event(outcome) => Ok(Received::Event(outcome)),
         }
@@ -143,6 +151,11 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     }
 
     #[inline]
+    fn next_in_run(&self) -> Option<Run> {
+        let batch = &self.batch;
+        self.network.with(|shared, now| (now < self.yield_at).then(|| batch.next_in_run(shared))?)
+    }
+
     fn find<T>(
         &mut self,
         mut on_event: impl FnMut(Event<'_>) -> T,
@@ -152,6 +165,9 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         poll_fn(move |cx| {
             network.with(|shared, now| {
                 if now >= *yield_at {
+                    // The wait may be given up here, and the run must not outlast its time.
+                    shared.machine.end_run();
+                    shared.notify();
                     *yield_at = Duration::MAX;
                     cx.waker().wake_by_ref();
                     return Poll::Pending;

@@ -1,11 +1,12 @@
 //! The consumer for any async runtime, on a virtual clock and one thread.
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::time::Duration;
 
 use kafka_consumer::embedded::{Buffers, Client, Error, Received, Runtime, Storage};
 use kafka_consumer::member::{self, Protocol};
-use kafka_consumer::tracker::{self, Target};
+use kafka_consumer::tracker::{self, Scope, Target};
 use kafka_consumer::{Config, Consumer, Event, Fixed, Heap, ProblemKind};
 use kafka_sim::embedded::Simulation;
 use kafka_wire::{ApiKey, ErrorCode};
@@ -126,6 +127,51 @@ fn a_reader_is_alive_while_it_waits_and_not_once_it_has_given_up() {
         assert_eq!(generation_and_members(&sim).1, 0);
         append(&sim, 0, "late");
         assert_eq!(reader.recv().await.unwrap().value(), Some(&b"late"[..]));
+    });
+}
+
+#[test]
+fn an_ack_from_another_task_wakes_a_reader_at_its_limit() {
+    let sim = simulation(1, 0);
+    sim.with(|cluster, now| cluster.append(now, "t", 0, ["a", "b"])).unwrap();
+    let offsets = tracker::Config::new().with_ack_mode(tracker::AckMode::Explicit);
+    let client = on_heap(&sim, CONFIG.with_offsets(offsets.with_max_unfinished(1)));
+    let (receipt, acked_at) = (Cell::new(None), secs(20) + Duration::from_millis(123));
+    let reading = async {
+        let mut reader = client.reader([]).unwrap();
+        receipt.set(Some(reader.recv().await.unwrap().receipt()));
+        assert_eq!((reader.recv().await.unwrap().offset(), sim.now()), (1, acked_at));
+    };
+    let acking = async {
+        sim.sleep(acked_at).await;
+        client.ack(receipt.get().unwrap());
+    };
+    client.subscribe(["t"]).unwrap();
+    sim.run(LIMIT, [pin!(client.run()), pin!(reading), pin!(acking)]);
+    assert_eq!(committed(&sim), Some(1));
+}
+
+#[test]
+fn no_record_of_an_open_batch_comes_after_a_pause_or_a_freeze() {
+    let sim = simulation(1, 0);
+    sim.with(|cluster, now| cluster.append(now, "t", 0, ["a"; 10])).unwrap();
+    let client = on_heap(&sim, CONFIG);
+    run(&sim, &client, async {
+        let mut reader = client.reader([]).unwrap();
+        reader.recv().await.unwrap();
+        client.with(|consumer, _| consumer.pause(Scope::All)).unwrap();
+        assert!(sim.within(secs(1), reader.recv()).await.is_none());
+        client.with(|consumer, _| consumer.resume(Scope::All)).unwrap();
+        assert_eq!(reader.recv().await.unwrap().offset(), 1);
+        sim.compute(secs(100));
+        let is_lost = |event: Event<'_>| matches!(event, Event::Lost { .. });
+        loop {
+            match reader.recv_event(is_lost).await.unwrap() {
+                Received::Record(record) => panic!("{record:?} comes after the session's end"),
+                Received::Event(true) => break,
+                Received::Event(false) => {}
+            }
+        }
     });
 }
 
