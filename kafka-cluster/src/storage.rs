@@ -171,13 +171,6 @@ impl<const N: usize> Text for InlineText<N> {
     }
 }
 
-#[cfg(feature = "defmt")]
-impl<const N: usize> defmt::Format for InlineText<N> {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        self.0.as_str().format(f);
-    }
-}
-
 impl<const N: usize> Deref for InlineText<N> {
     type Target = str;
 

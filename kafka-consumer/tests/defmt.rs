@@ -2,7 +2,9 @@
 //! the public types inside them. Compiling this is the test. The `firmware/embassy` scenarios decode
 //! such a log.
 
-use kafka_consumer::{kafka_cluster, kafka_group, kafka_offsets, kafka_wire};
+use kafka_consumer::{
+    Fixed, Heap, embedded, kafka_cluster, kafka_group, kafka_offsets, kafka_wire,
+};
 
 macro_rules! formats {
     ($($type:ty),+ $(,)?) => {
@@ -89,4 +91,6 @@ formats![
     kafka_consumer::ProblemKind,
     kafka_consumer::Readiness,
     kafka_consumer::Wait,
+    embedded::Error<<Fixed as embedded::Storage>::OwnedName>,
+    embedded::Error<<Heap as embedded::Storage>::OwnedName>,
 ];

@@ -8,7 +8,6 @@ use crate::Problem;
 
 /// What a call can fail with. `T` holds the name of a topic or host, and on `Heap` is a `String`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error<T> {
     /// A command was refused, or the consumer has stopped.
@@ -59,6 +58,26 @@ impl<T: Deref<Target = str>> fmt::Display for Error<T> {
 impl<T: Deref<Target = str>> fmt::Debug for Error<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+// A derive would ask for `T: Format`, which generic code and a `String` cannot count on.
+#[cfg(feature = "defmt")]
+impl<T: Deref<Target = str>> defmt::Format for Error<T> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        match self {
+            Self::Consumer(error) => defmt::write!(f, "Consumer({})", error),
+            Self::Problem(problem) => defmt::write!(f, "Problem({})", problem.map_name(|it| it)),
+            Self::Commit { topic, partition, error } => defmt::write!(
+                f,
+                "Commit {{ topic: {=str:?}, partition: {=i32}, error: {} }}",
+                &**topic,
+                partition,
+                error,
+            ),
+            Self::SecondReader => defmt::write!(f, "SecondReader"),
+            Self::NetworkDropped => defmt::write!(f, "NetworkDropped"),
+        }
     }
 }
 
