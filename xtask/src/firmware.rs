@@ -1,6 +1,6 @@
-//! The programs of `xtask/firmware`, and the emulator that runs one of them.
+//! The programs of `xtask/firmware`, and the emulator that runs two of them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -12,8 +12,12 @@ pub type Board = (&'static str, &'static str);
 
 /// QEMU's mps2-an386.
 pub const CORTEX_M4: Board = ("cortex-m4", "thumbv7em-none-eabihf");
+/// The same board, with Embassy and its TCP/IP stack.
+pub const EMBASSY: Board = ("embassy", CORTEX_M4.1);
 /// A module for Node.
 pub const WASM: Board = ("wasm", "wasm32-unknown-unknown");
+
+const LOG_DECODER: &str = "log-decoder";
 
 /// The workspace's folder.
 pub fn dir() -> PathBuf {
@@ -33,6 +37,22 @@ pub fn build(board: Board) -> Result<PathBuf> {
     process::run(&mut cargo("build", board)?)?;
     let program = crate::target_dir().join(board.1).join("release").join(board.0);
     Ok(if board == WASM { program.with_extension("wasm") } else { program })
+}
+
+/// `cargo SUBCOMMAND` for the one program that runs on the host.
+pub fn log_decoder_cargo(subcommand: &str) -> Command {
+    let mut cargo = process::cargo();
+    cargo.args([subcommand, "--quiet", "--package", LOG_DECODER]);
+    cargo.arg("--manifest-path").arg(dir().join("Cargo.toml"));
+    cargo
+}
+
+/// Builds the decoder, and gives the command that decodes the `defmt` log of `program`.
+pub fn log_decoder(program: &Path) -> Result<Command> {
+    process::run(&mut log_decoder_cargo("build"))?;
+    let mut decoder = Command::new(crate::target_dir().join("debug").join(LOG_DECODER));
+    decoder.arg(program);
+    Ok(decoder)
 }
 
 /// `qemu-system-arm`: the installed one, or else Debian's, unpacked into the cache. Installing it

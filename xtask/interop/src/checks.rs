@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use xtask::kafka::{Cluster, Jvm, Tool, Version};
 use xtask::process;
 
-use crate::{Consumer, Produced, Topic, WAIT_LIMIT};
+use crate::{Consumer, Produced, Protocol, Topic, WAIT_LIMIT};
 
 /// Waits until each of `members` owns a partition and each partition of `topic` has exactly one
 /// owner, with no change for a second. Returns who owns what, in the order of `members`.
@@ -136,6 +136,19 @@ pub fn group_epoch(topic: &Topic, group: &str) -> Result<i32> {
     let column = rows.next().and_then(|mut titles| titles.position(|title| title == "GROUP-EPOCH"));
     let epoch = column.and_then(|column| rows.next()?.nth(column)?.parse().ok());
     epoch.with_context(|| format!("no group epoch in:\n{}", process::tail(&table, 5)))
+}
+
+/// The number that each rebalance of `group` raises: its generation, or under KIP-848 its epoch.
+pub fn generation(
+    cluster: &Cluster,
+    topic: &Topic,
+    group: &str,
+    protocol: Protocol,
+) -> Result<i32> {
+    match protocol {
+        Protocol::Consumer => group_epoch(topic, group),
+        _ => Ok(leaders(cluster, group)?.pop_last().context("no generation")?.0),
+    }
 }
 
 /// Each partition's lag according to Kafka's consumer-groups tool. One that `group` has committed

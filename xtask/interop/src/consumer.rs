@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 use std::fs;
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::MutexGuard;
 
 use anyhow::{Result, ensure};
@@ -47,7 +47,18 @@ impl Context<'_> {
 
     /// Starts a program of ours that prints the same events as `verifiable`.
     pub fn adopt(&self, name: &str, command: &mut Command) -> Result<Consumer> {
-        let peer = Peer::start(self, format!("{name}-{}", self.next_serial()), command)?;
+        self.adopt_reading(name, command, Stdio::piped())
+    }
+
+    /// Like [`adopt`](Self::adopt), with `input` as its standard input.
+    pub fn adopt_reading(
+        &self,
+        name: &str,
+        command: &mut Command,
+        input: Stdio,
+    ) -> Result<Consumer> {
+        let name = format!("{name}-{}", self.next_serial());
+        let peer = Peer::start_reading(self, name, command, input)?;
         Ok(Consumer { client: Client::Ours, peer })
     }
 

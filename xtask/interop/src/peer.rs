@@ -27,9 +27,18 @@ struct Process {
 
 impl Peer {
     pub(crate) fn start(cx: &Context<'_>, name: String, command: &mut Command) -> Result<Self> {
+        Self::start_reading(cx, name, command, Stdio::piped())
+    }
+
+    pub(crate) fn start_reading(
+        cx: &Context<'_>,
+        name: String,
+        command: &mut Command,
+        input: Stdio,
+    ) -> Result<Self> {
         let log = cx.dir().join(format!("{name}.log"));
         let copy = File::create(cx.dir().join(format!("{name}.jsonl")))?;
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&log)?);
+        command.stdin(input).stdout(Stdio::piped()).stderr(File::create(&log)?);
         let mut child = Child::spawn(command)?;
         let stdout = child.take_stdout().context("standard output is piped")?;
         let stdin = Mutex::new(child.take_stdin());

@@ -32,7 +32,8 @@ pub fn clippy() -> Result<()> {
         clippy.args(["clippy", "--quiet", "--workspace", "--all-targets", "--all-features"]);
         process::run(clippy.arg("--manifest-path").arg(manifest).args(deny))?;
     }
-    let boards = [firmware::CORTEX_M4, firmware::WASM];
+    process::run(firmware::log_decoder_cargo("clippy").args(deny))?;
+    let boards = [firmware::CORTEX_M4, firmware::EMBASSY, firmware::WASM];
     boards
         .into_iter()
         .try_for_each(|board| process::run(firmware::cargo("clippy", board)?.args(deny)))

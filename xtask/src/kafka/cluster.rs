@@ -39,7 +39,7 @@ impl Cluster {
         ensure!((1..=9).contains(&spec.brokers), "a cluster has 1 to 9 brokers");
         ensure!(
             spec.listeners.len() == 1 || !spec.version.needs_zookeeper(),
-            "SASL and TLS listeners need Kafka {}",
+            "further listeners need Kafka {}",
             Version::V4_4
         );
         Self::start_with(Jvm::new(spec.version)?, spec)
@@ -94,7 +94,7 @@ impl Cluster {
     pub fn bootstrap_for(&self, listener: Listener) -> Result<String> {
         let index = self.spec.listeners.iter().position(|&other| other == listener);
         let index = index.with_context(|| format!("this cluster has no {listener:?} listener"))?;
-        Ok(join(&self.brokers, |broker| broker.ports[index].to_string()))
+        Ok(join(&self.brokers, |broker| listener.advertised(&broker.ports[index])))
     }
 
     /// ZooKeeper's address.

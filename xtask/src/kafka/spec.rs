@@ -10,6 +10,9 @@ pub const SASL_USER: &str = "alice";
 /// `exp`.
 pub const SASL_PASSWORD: &str = "alice-secret";
 
+/// The address at which a guest on QEMU's user network finds the host's 127.0.0.1.
+const HOST_FROM_QEMU: &str = "10.0.2.2";
+
 /// A way in to a broker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Listener {
@@ -21,16 +24,31 @@ pub enum Listener {
     SaslSsl,
     /// TLS, with a client certificate required.
     Ssl,
+    /// Plaintext, and advertised at the address that the host has on QEMU's user network. It
+    /// listens on loopback like the others.
+    QemuGuest,
 }
 
 impl Listener {
     /// The value of a client's `security.protocol`.
     pub fn protocol(self) -> &'static str {
         match self {
-            Self::Plaintext => "PLAINTEXT",
+            Self::Plaintext | Self::QemuGuest => "PLAINTEXT",
             Self::SaslPlaintext => "SASL_PLAINTEXT",
             Self::SaslSsl => "SASL_SSL",
             Self::Ssl => "SSL",
+        }
+    }
+
+    fn name(self) -> &'static str {
+        if self == Self::QemuGuest { "QEMU_GUEST" } else { self.protocol() }
+    }
+
+    /// The address that clients are given, if it listens at `port`.
+    pub(super) fn advertised(self, port: &Port) -> String {
+        match self {
+            Self::QemuGuest => format!("{HOST_FROM_QEMU}:{}", port.number()),
+            _ => port.to_string(),
         }
     }
 
@@ -191,9 +209,12 @@ impl Spec {
             format!("offsets.topic.replication.factor={}", self.replicas()),
             format!("transaction.state.log.replication.factor={}", self.replicas()),
         ];
-        let protocols = self.listeners.iter().map(|listener| listener.protocol());
-        let listeners =
-            join(protocols.clone().zip(ports), |(name, port)| format!("{name}://{port}"));
+        let bound = self.listeners.iter().zip(ports);
+        let listeners = join(bound.clone(), |(it, port)| format!("{}://{port}", it.name()));
+        if self.listeners.contains(&Listener::QemuGuest) {
+            let all = join(bound, |(it, port)| format!("{}://{}", it.name(), it.advertised(port)));
+            lines.push(format!("advertised.listeners={all}"));
+        }
         match quorum {
             Quorum::Kraft(controllers) => lines.extend([
                 KRAFT.into(),
@@ -202,7 +223,7 @@ impl Spec {
                 format!("listeners={listeners},CONTROLLER://{}", controllers[id]),
                 format!(
                     "listener.security.protocol.map=CONTROLLER:PLAINTEXT,{}",
-                    join(protocols, |name| format!("{name}:{name}"))
+                    join(&self.listeners, |it| format!("{}:{}", it.name(), it.protocol()))
                 ),
                 format!(
                     "controller.quorum.voters={}",

@@ -3,17 +3,15 @@
 #![no_std]
 #![no_main]
 
-mod chip;
 mod publish;
 
 use core::fmt::{self, Write};
 use core::time::Duration;
 
 use app::{App, Board, Frame, LINKS, Next};
-use cortex_m_semihosting::{debug, heprintln, hio};
+use cortex_m_semihosting::{heprintln, hio};
+use mps2::{Memory, Uart, exit};
 use static_cell::StaticCell;
-
-use self::chip::{Memory, Uart};
 
 /// Filled at run time: as a constant it would take as much flash as RAM.
 static APP: StaticCell<App> = StaticCell::new();
@@ -61,14 +59,14 @@ fn main() -> ! {
 }
 
 fn run() -> Option<()> {
-    chip::start_clock();
+    mps2::start_clock();
     let line =
         |index| Line { uart: Uart::new(index), frame: Frame::EMPTY, owed: 0, state: State::Closed };
     let mut lines = Lines(core::array::from_fn(line), hio::hstdout().ok()?);
     // Code that knows the address reaches each field by a long offset, which takes more flash.
     let (app, mut arguments) = (core::hint::black_box(vacant_app()), [0; 256]);
-    let arguments = chip::command_line(&mut arguments)?;
-    app.start(chip::now(), arguments)?;
+    let arguments = mps2::command_line(&mut arguments)?;
+    app.start(mps2::now(), arguments)?;
     consume(app, &mut lines).then_some(())?;
 
     let offset = publish::count(Uart::new(LINKS), arguments.split(' ').nth(5)?, app.records())?;
@@ -77,7 +75,7 @@ fn run() -> Option<()> {
     let fields = format_args!(
         r#","published":{offset},"flash":{flash},"statics":{statics},"stack":{stack}"#
     );
-    app.report(chip::now(), &mut lines, "shutdown_complete", fields);
+    app.report(mps2::now(), &mut lines, "shutdown_complete", fields);
     Some(())
 }
 
@@ -91,7 +89,7 @@ fn vacant_app() -> &'static mut App {
 fn consume(app: &mut App, lines: &mut Lines) -> bool {
     let mut wake = Duration::ZERO;
     loop {
-        let now = chip::now();
+        let now = mps2::now();
         for (index, line) in lines.0.iter_mut().enumerate() {
             if let Some(byte) = line.uart.read() {
                 if line.state == State::Open {
@@ -115,10 +113,14 @@ fn consume(app: &mut App, lines: &mut Lines) -> bool {
     }
 }
 
-fn exit(well: bool) -> ! {
-    loop {
-        debug::exit(if well { debug::EXIT_SUCCESS } else { debug::EXIT_FAILURE });
-    }
+/// The board's 32 interrupts. Without this table, flash would hold one for the 240 that a chip may
+/// have.
+#[unsafe(link_section = ".vector_table.interrupts")]
+#[unsafe(no_mangle)]
+static __INTERRUPTS: [extern "C" fn(); 32] = [unexpected; 32];
+
+extern "C" fn unexpected() {
+    panic!("no interrupt is enabled");
 }
 
 #[panic_handler]

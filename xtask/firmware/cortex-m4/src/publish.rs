@@ -10,8 +10,7 @@ use kafka_consumer::kafka_wire::messages::produce_request::{
 };
 use kafka_consumer::kafka_wire::messages::{ProduceRequest, ProduceResponse};
 use kafka_consumer::kafka_wire::records::{BatchBuilder, NewRecord};
-
-use crate::chip::{self, Uart};
+use mps2::Uart;
 
 const CONFIG: Config<'_> = Config::new("firmware");
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -22,11 +21,11 @@ pub fn count(mut uart: Uart, topic: &str, count: u64) -> Option<i64> {
     let (mut client, mut request) = (Client::<(), 1>::new(), [0; 256]);
     let mut frame = Frame::<1024>::EMPTY;
     // Zeros do only because this has no login. SCRAM needs bytes from a hardware generator.
-    client.open(chip::now(), [0; 16]);
-    while let Some(len) = client.poll_transmit(chip::now(), &CONFIG, &mut request).ok()? {
+    client.open(mps2::now(), [0; 16]);
+    while let Some(len) = client.poll_transmit(mps2::now(), &CONFIG, &mut request).ok()? {
         uart.write(&request[..len]);
         receive(&mut uart, &mut frame, |reply| {
-            client.handle_frame(chip::now(), &CONFIG, reply).ok().map(drop)
+            client.handle_frame(mps2::now(), &CONFIG, reply).ok().map(drop)
         })?;
     }
 
@@ -40,10 +39,10 @@ pub fn count(mut uart: Uart, topic: &str, count: u64) -> Option<i64> {
     let produce = produce.with_topic_data(List::of(&topics));
     let version = client.version::<ProduceRequest<'_>>(3..=12).ok()?;
     let len =
-        client.send(chip::now(), &CONFIG, &produce, version, TIMEOUT, (), &mut request).ok()?;
+        client.send(mps2::now(), &CONFIG, &produce, version, TIMEOUT, (), &mut request).ok()?;
     uart.write(&request[..len]);
     receive(&mut uart, &mut frame, |reply| {
-        let reply = client.handle_frame(chip::now(), &CONFIG, reply).ok()??;
+        let reply = client.handle_frame(mps2::now(), &CONFIG, reply).ok()??;
         let topic = reply.decode::<ProduceResponse<'_>>().ok()?.responses().first()?;
         let stored = topic.partition_responses().first().filter(|it| it.error_code() == 0)?;
         Some(stored.base_offset())
@@ -55,8 +54,8 @@ fn receive<T>(
     frame: &mut Frame<1024>,
     read: impl FnOnce(&[u8]) -> Option<T>,
 ) -> Option<T> {
-    let deadline = chip::now() + TIMEOUT;
-    while chip::now() < deadline {
+    let deadline = mps2::now() + TIMEOUT;
+    while mps2::now() < deadline {
         if let Some(reply) = uart.read().and_then(|byte| frame.push(byte)) {
             return read(reply);
         }

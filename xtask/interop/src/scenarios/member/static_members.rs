@@ -26,10 +26,7 @@ fn rolling_restart(cx: &Context<'_>, protocol: Protocol, with_ids: bool) -> Resu
         let spec = cx.consumer(Client::Ours, &topic, &group).protocol(protocol);
         if with_ids { spec.instance_id(&format!("instance-{index}")) } else { spec }.start()
     };
-    let generation = || match protocol {
-        Protocol::Consumer => checks::group_epoch(&topic, &group),
-        _ => Ok(checks::leaders(&kafka, &group)?.pop_last().context("no generation")?.0),
-    };
+    let generation = || checks::generation(&kafka, &topic, &group, protocol);
     let revocations = |member: &Consumer| member.history().named("partitions_revoked").count();
 
     let load = cx.load(&topic, 300)?;

@@ -1,7 +1,11 @@
 //! The registers of the mps2-an386 board, and what the linker and the debugger know.
 
+#![no_std]
+
 use core::ffi::CStr;
 use core::time::Duration;
+
+use cortex_m_semihosting::debug;
 
 const UARTS: [usize; 4] = [0x4000_4000, 0x4000_5000, 0x4000_6000, 0x4000_7000];
 const DATA: usize = 0x00;
@@ -13,7 +17,8 @@ const RX_FULL: u32 = 2;
 
 const COUNTER: usize = 0x4002_8018;
 const PRESCALER: usize = 0x4002_801c;
-const TICKS_PER_MS: u32 = 25_000;
+/// How fast the processor and the timers run.
+pub const TICKS_PER_MS: u32 = 25_000;
 
 const RAM_START: usize = 0x2000_0000;
 
@@ -32,8 +37,13 @@ pub fn start_clock() {
     store(COUNTER, 0);
 }
 
+/// Milliseconds since [`start_clock`]. The count wraps round after 49 days.
+pub fn clock_ms() -> u32 {
+    load(COUNTER)
+}
+
 pub fn now() -> Duration {
-    Duration::from_millis(load(COUNTER).into())
+    Duration::from_millis(clock_ms().into())
 }
 
 pub struct Uart(usize);
@@ -96,12 +106,9 @@ impl Memory {
     }
 }
 
-/// The board's 32 interrupts. Without this table, flash would hold one for the 240 that a chip may
-/// have.
-#[unsafe(link_section = ".vector_table.interrupts")]
-#[unsafe(no_mangle)]
-static __INTERRUPTS: [extern "C" fn(); 32] = [unexpected; 32];
-
-extern "C" fn unexpected() {
-    panic!("no interrupt is enabled");
+/// Ends the emulator, with a status of 0 if all went `well`.
+pub fn exit(well: bool) -> ! {
+    loop {
+        debug::exit(if well { debug::EXIT_SUCCESS } else { debug::EXIT_FAILURE });
+    }
 }

@@ -1,0 +1,1 @@
+/* `src/board/mod.rs` has the table of interrupts. The linker script of cortex-m-rt includes this file. */
