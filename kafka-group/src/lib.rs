@@ -8,6 +8,7 @@
 //! | `service` | the coordinator and the store of `kafka-offsets` on one log | features `alloc` and `offsets` |
 //! | `pattern` | matching topic names against a pattern | feature `patterns`, and a target with atomics |
 //! | `rebalancer` | the rules that join a member and the tracker of `kafka-offsets` | feature `offsets` |
+//! | `fuzzing` | scripted members and invariants, to fuzz your own coordinator or assignor | feature `arbitrary` |
 //! | `wire` | both machines on `kafka-wire`, with all knowledge of request versions | feature `wire` |
 //!
 //! Nothing here opens a socket, reads a clock or starts a thread. Requests and replies are the
@@ -106,6 +107,8 @@ pub mod assignor;
 mod code;
 #[cfg(feature = "alloc")]
 pub mod coordinator;
+#[cfg(feature = "arbitrary")]
+pub mod fuzzing;
 pub mod member;
 #[cfg(feature = "patterns")]
 pub mod pattern;

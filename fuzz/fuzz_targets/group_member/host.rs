@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
+use kafka_fuzz::{check_debug, check_text};
 use kafka_group::Storage;
 use kafka_group::member::{
-    Api, CloseMode, CommitGate, ConsumerHeartbeatReply, Event, JoinReply, Member, Partition, Peer,
-    Phase, Request, Status, Ticket,
+    Api, CloseMode, CommitGate, ConsumerHeartbeatReply, Event, JoinReply, Member, OwnedConfig,
+    Partition, Peer, Phase, Request, Status, Ticket,
 };
 
 use crate::input::{Answer, MEMBERS, RACKS, Setup, Step, TOPICS, pick, time, topics};
@@ -39,7 +40,9 @@ pub struct Host<S: Storage> {
 impl<S: Storage> Host<S> {
     pub fn new(setup: &Setup) -> Option<Self> {
         let mut host = Self {
-            member: Member::new(setup.config(), 1).ok()?,
+            member: Member::new(OwnedConfig::from(setup.config()).config(), 1)
+                .map_err(|error| check_text(&error))
+                .ok()?,
             now: Duration::ZERO,
             tickets: [None; 2],
             offer: Default::default(),
@@ -64,6 +67,7 @@ impl<S: Storage> Host<S> {
 
     /// Whatever came before, a close ends with nobody's help.
     pub fn finish(mut self) -> u64 {
+        check_debug(&self.member);
         self.take(&Step::Close(CloseMode::Default, 100));
         for _ in 0..100 {
             self.take(&Step::Wake);
@@ -108,9 +112,20 @@ impl<S: Storage> Host<S> {
                 member.handle_commit_error(now, self.generation - i32::from(stale), code.get());
             }
             Step::Oversize => member.handle_oversize(now, 1 << 20),
-            Step::Subscribe(set) => _ = member.subscribe(now, topics(set)),
-            Step::RawSubscribe(ref names) => _ = member.subscribe(now, names.iter().copied()),
-            Step::Regex(regex) => _ = member.subscribe_pattern(now, regex),
+            Step::MissingTopic(name) => member.handle_missing_topic(now, pick(&TOPICS, name)),
+            Step::OnlyTopics(set) => {
+                member.handle_unlisted_topics(now, &|name| topics(set).any(|it| it == name));
+            }
+            Step::Unsubscribe => member.unsubscribe(now),
+            Step::Subscribe(set) => {
+                _ = member.subscribe(now, topics(set)).map_err(|error| check_text(&error))
+            }
+            Step::RawSubscribe(ref names) => {
+                _ = member.subscribe(now, names.iter().copied()).map_err(|error| check_text(&error))
+            }
+            Step::Regex(regex) => {
+                _ = member.subscribe_pattern(now, regex).map_err(|error| check_text(&error))
+            }
             Step::Offer(len) => _ = member.offer(now, &[("p", &vec![len; len.into()])]),
             Step::Assign(ref shares) => {
                 _ = member
@@ -251,6 +266,12 @@ impl<S: Storage> Host<S> {
         let Some(event) = self.member.poll_event() else { return false };
         assert!(!self.ended, "{event:?} came after the end");
         std::mem::discriminant(&event).hash(&mut self.digest);
+        if let Event::Assigned { reason, .. }
+        | Event::Revoke { reason, .. }
+        | Event::Lost { reason, .. } = event
+        {
+            check_text(&reason);
+        }
         match event {
             Event::Assigned { partitions, .. } => {
                 for partition in partitions.map(key) {
@@ -269,13 +290,15 @@ impl<S: Storage> Host<S> {
                 }
             }
             Event::Failed(error) => {
-                assert!(!error.to_string().contains(char::is_control));
+                check_text(&error);
                 self.ended = true;
             }
+            Event::Problem(error) => _ = check_text(&error),
+            Event::Lead => self.member.peers().count().hash(&mut self.digest),
             Event::Closed => self.ended = true,
             _ => {}
         }
-        self.owned.hash(&mut self.digest);
+        (&self.owned, self.member.opaque_assignment()).hash(&mut self.digest);
         true
     }
 

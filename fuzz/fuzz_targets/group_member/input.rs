@@ -53,6 +53,7 @@ impl Setup {
             1 => classic.with_assignors(&[&Sticky, &RoundRobin, &Range]),
             2 | 3 => classic.with_assignors(&[&CooperativeSticky]),
             4 => classic.with_protocol_type("opaque"),
+            5 if self.has_rack => classic.with_server_assignor("uniform"),
             _ => base
                 .with_protocol(Protocol::Consumer)
                 .with_broker_session_timeout(time(self.session)),
@@ -104,6 +105,10 @@ pub enum Step<'a> {
         stale: bool,
     },
     Oversize,
+    MissingTopic(u8),
+    /// Metadata lists only this set of topics.
+    OnlyTopics(u8),
+    Unsubscribe,
     Subscribe(u8),
     RawSubscribe(Vec<&'a str>),
     Regex(&'a str),

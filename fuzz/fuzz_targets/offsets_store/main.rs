@@ -8,7 +8,7 @@ mod model;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use arbitrary::Arbitrary;
+use arbitrary::{Arbitrary, Unstructured};
 use kafka_offsets::log::{Marker, Offset, Producer, Record};
 use kafka_offsets::store::{Commit, Config, Deletion, Retention, Stability, Store, Topic};
 use model::{Entry, Key};
@@ -36,9 +36,10 @@ enum Step {
     RestartFromSnapshot,
 }
 
-libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
-    let mut host = Host::new();
-    for step in steps.into_iter().take(100) {
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let (mut host, mut input) = (Host::new(), Unstructured::new(bytes));
+    for _ in 0..100 {
+        let (false, Ok(step)) = (input.is_empty(), input.arbitrary()) else { break };
         host.step(step);
         host.check();
     }

@@ -6,35 +6,39 @@
 //! a reset waits for the records that are out, reports every gap, and does not go back on the
 //! word of a leader that may be out of date; dropping an epoch moves no offset; nothing of a deleted or
 //! foreign topic is sent; events alternate; and once the coordinator behaves, every commit has been
-//! reported exactly once. With `commit.acks`, only finished records are stored as acked.
+//! reported exactly once. With `commit.acks`, only finished records are stored as acked. A record
+//! that is given back comes again when it is due, and only its latest receipt acks it.
+//!
+//! One input in four makes any calls at all, without the model.
 
 #![no_main]
 
 mod acks;
+mod anything;
 mod leader;
 mod model;
+mod records;
 
 use std::time::Duration;
 
 use acks::Stored;
-use arbitrary::Arbitrary;
+use arbitrary::{Arbitrary, Unstructured};
 use kafka_offsets::{
     Fixed, Heap, Storage,
     tracker::{
-        AckMode, Acked, Answer, CommitId, CommitPolicy, Config, Destination, Event, Notice,
-        Position, Receipt, RequestKind, Scope, Target, Ticket, Tracker,
+        AckMode, Answer, CommitId, CommitPolicy, Config, Destination, Event, Notice, Position,
+        Receipt, RequestKind, Scope, Target, Ticket, Tracker,
     },
 };
 use libfuzzer_sys::fuzz_target;
 use model::{Key, Model, Place, TOPICS, key_of, keys};
+use records::RecordStep;
 
 #[derive(Debug, Arbitrary)]
-struct Input {
-    fixed: bool,
+struct Setup {
     commits_acks: bool,
     policy: CommitPolicy,
     window: u8,
-    steps: Vec<(Step, Which)>,
 }
 
 #[derive(Debug, Clone, Copy, Arbitrary)]
@@ -43,18 +47,28 @@ struct Which(u8);
 #[derive(Debug, Clone, Copy, Arbitrary)]
 enum Step {
     Assign,
-    Revoke { seconds: u8 },
+    Revoke {
+        seconds: u8,
+    },
     Lose,
-    SetPaused { scope: u8, paused: bool },
+    SetPaused {
+        scope: u8,
+        paused: bool,
+    },
     Seek(u8),
-    Deliver { gap: u8, count: u8 },
+    /// Whatever it takes to read a partition.
+    Start,
+    /// Three steps, as most of what happens is to records.
+    Records([RecordStep; 3]),
     Skip(u8),
-    Ack(u8),
     Rewind,
     Commit,
     SomeoneElseCommits(u8),
     Send,
-    Reply { error: u8, lands: bool },
+    Reply {
+        error: u8,
+        lands: bool,
+    },
     ReplyAgain,
     Event,
     Wait(u8),
@@ -63,12 +77,27 @@ enum Step {
 
 const ERRORS: [i16; 16] = [0, 0, 0, 0, 0, 0, 0, 0, 12, 7, 13, 14, 16, 22, 25, 113];
 
-/// It has room for a few acked ranges.
-type Small = Fixed<4, 8, 64, 16, 4, 48>;
+/// It has room for a few acked ranges, and a few records that were given back.
+type Small = Fixed<4, 8, 64, 16, 4, 48, 3>;
+type Tiny = Fixed<2, 3, 8, 2, 1, 40>;
 
-fuzz_target!(|input: Input| if input.fixed { run::<Small>(&input) } else { run::<Heap>(&input) });
+fuzz_target!(|bytes: &[u8]| {
+    let Some((kind, bytes)) = bytes.split_first() else { return };
+    let mut input = Unstructured::new(bytes);
+    match kind % 8 {
+        0 => anything::run::<Tiny>(&input.arbitrary().unwrap(), to_the_end(input)),
+        1 => anything::run::<Heap>(&input.arbitrary().unwrap(), to_the_end(input)),
+        2..5 => run::<Small>(&input.arbitrary().unwrap(), to_the_end(input)),
+        _ => run::<Heap>(&input.arbitrary().unwrap(), to_the_end(input)),
+    }
+});
 
-fn run<S: Storage>(input: &Input) {
+/// An arbitrary `Vec` would end at the first even byte, and so after a step or two of random bytes.
+fn to_the_end<'a, T: Arbitrary<'a>>(mut input: Unstructured<'a>) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || (!input.is_empty()).then(|| input.arbitrary().ok())?).take(400)
+}
+
+fn run<S: Storage>(input: &Setup, steps: impl Iterator<Item = (Step, Which)>) {
     let config = Config::new()
         .with_ack_mode(AckMode::Explicit)
         .with_commit_policy(input.policy)
@@ -84,7 +113,9 @@ fn run<S: Storage>(input: &Input) {
         answered: None,
         commits: Vec::new(),
     };
-    for &(step, Which(which)) in input.steps.iter().take(400) {
+    for (step, Which(which)) in steps {
+        // Half of the steps are about the first partition.
+        let which = which.saturating_sub(128);
         world.step(step, (usize::from(which) % 2, i32::from(which / 2) % 3));
         world.compare();
     }
@@ -144,21 +175,17 @@ impl<S: Storage> World<S> {
                     partition.forget_work();
                 }
             }
-            (Step::Deliver { gap, count }, Some(reading)) => {
-                let (first, epoch) = (partition.delivered + i64::from(gap), partition.epoch);
-                for offset in first..=first + i64::from(count % 80) {
-                    let Some(receipt) = self.tracker.deliver(reading, Position::new(offset, epoch))
-                    else {
-                        break;
-                    };
-                    assert!(!self.model.paused.contains(&key));
-                    let partition = self.model.at(key);
-                    assert!(partition.announced && partition.current && partition.has_place());
-                    partition.assigned_in_hand.take_if(|_| partition.unfinished.is_empty());
-                    partition.unfinished.insert(offset);
-                    partition.finished.extend(partition.delivered..offset);
-                    partition.delivered = offset + 1;
-                    self.receipts.push((key, partition.run, receipt));
+            (Step::Start, _) => {
+                let reply = Step::Reply { error: 0, lands: true };
+                for step in [Step::Assign, Step::Event, reply, Step::Send, reply, Step::Event] {
+                    self.step(step, key);
+                    self.compare();
+                }
+            }
+            (Step::Records(steps), _) => {
+                for step in steps {
+                    self.handle_records(step, key);
+                    self.compare();
                 }
             }
             (Step::Skip(gap), Some(reading)) if partition.current && partition.has_place() => {
@@ -167,21 +194,6 @@ impl<S: Storage> World<S> {
                 tracker.skip_to(reading, Position::at(partition.delivered));
             }
             (Step::Rewind, Some(reading)) => tracker.rewind(reading),
-            (Step::Ack(at), _) if !self.receipts.is_empty() => {
-                let (key, run, receipt) = self.receipts[usize::from(at) % self.receipts.len()];
-                let partition = self.model.at(key);
-                let counts = run == partition.run && partition.unfinished.remove(&receipt.offset());
-                let expected = match (counts, partition.current) {
-                    (false, _) => Acked::Stale,
-                    (true, true) => Acked::Processed,
-                    (true, false) => Acked::Late,
-                };
-                partition.finished.extend(counts.then_some(receipt.offset()));
-                assert_eq!(self.tracker.ack(receipt), expected);
-                if at % 4 != 0 {
-                    self.receipts.remove(usize::from(at) % self.receipts.len());
-                }
-            }
             (Step::Commit, _) => {
                 self.commits.push(tracker.commit(now));
                 for partition in self.model.partitions.values_mut() {

@@ -1,8 +1,9 @@
 //! What the tracker should believe, kept in the plainest way: sets and maps.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use kafka_offsets::tracker::Scope;
+use kafka_offsets::tracker::{Acked, Receipt, Scope};
 
 use crate::acks::Stored;
 
@@ -48,6 +49,10 @@ pub struct Partition {
     pub current: bool,
     pub delivered: i64,
     pub unfinished: BTreeSet<i64>,
+    /// Those of them that were given back, and when each is due.
+    pub given_back: BTreeMap<i64, Duration>,
+    /// How often each record of this run has been given back.
+    pub attempts: BTreeMap<i64, u32>,
     /// Every offset that has been the commit point. No other may ever be sent.
     pub commit_points: BTreeSet<i64>,
     /// What the application last asked to commit, or its late work. A seek does not take that back.
@@ -91,13 +96,34 @@ impl Partition {
     }
 
     pub fn start_at(&mut self, offset: i64) {
-        self.unfinished.clear();
-        (self.run, self.started, self.current) = (self.run + 1, true, true);
+        self.forget_work();
+        (self.started, self.current) = (true, true);
         (self.delivered, self.place) = (offset, Place::Known);
         self.commit_points.insert(offset);
         if std::mem::take(&mut self.awaits_position) {
             self.asked = Some(offset);
         }
+    }
+
+    /// Whether the application has this record in hand, by this receipt.
+    pub fn is_out(&self, run: u32, receipt: Receipt) -> bool {
+        let offset = receipt.offset();
+        run == self.run
+            && self.unfinished.contains(&offset)
+            && !self.given_back.contains_key(&offset)
+            && receipt.attempt() == self.attempts.get(&offset).copied().unwrap_or(0)
+    }
+
+    pub fn ack(&mut self, run: u32, receipts: impl IntoIterator<Item = Receipt>) -> Acked {
+        let mut acked = Acked::Stale;
+        for receipt in receipts {
+            if self.is_out(run, receipt) {
+                self.unfinished.remove(&receipt.offset());
+                self.finished.insert(receipt.offset());
+                acked = if self.current { Acked::Processed } else { Acked::Late };
+            }
+        }
+        acked
     }
 
     pub fn has_place(&self) -> bool {
@@ -107,6 +133,8 @@ impl Partition {
     /// A seek on a partition that was just lost discards its late work.
     pub fn forget_work(&mut self) {
         self.unfinished.clear();
+        self.given_back.clear();
+        self.attempts.clear();
         (self.run, self.started) = (self.run + 1, false);
     }
 }

@@ -84,6 +84,7 @@ pub use virtual_time::Process;
 #[doc = include_str!("../../../docs/embedded-broker.md")]
 #[doc = include_str!("../../../docs/embedding.md")]
 #[doc = include_str!("../../../docs/fuzzing.md")]
+#[doc = include_str!("../../../docs/fuzzing-brokers.md")]
 #[doc = include_str!("../../../docs/messages.md")]
 #[doc = include_str!("../../../docs/records.md")]
 #[doc = include_str!("../../../docs/guide/admin.md")]

@@ -57,6 +57,8 @@ mod subscribers;
 mod view;
 
 pub use assignments::Assignments;
+#[cfg(feature = "alloc")]
+pub(crate) use blob::to_vec;
 pub use blob::{
     Assignment, Partitions, StickyUserData, Subscription, SubscriptionWriter, Topics, UserData,
 };

@@ -1,12 +1,11 @@
 //! The consumer protocol's blobs, in the terms of a KIP-848 group. Blobs name topics and the group
 //! knows them by id; what does not exist any more is left out.
 
-use alloc::vec;
 use alloc::vec::Vec;
 
 use super::topics::Topics;
 use super::{Partition, Protocol};
-use crate::assignor::{Assignment, Subscription, WriteError};
+use crate::assignor::{Assignment, Subscription, to_vec};
 
 /// The newest layout of an assignment.
 const ASSIGNMENT_VERSION: i16 = 3;
@@ -30,8 +29,5 @@ pub(super) fn write_assignment<'a>(
     let mut named: Vec<(&str, i32)> =
         partitions.filter_map(|(id, index)| Some((topics.name(id)?, *index))).collect();
     named.sort_unstable();
-    let write = |out: &mut [u8]| Assignment::write(version, named.iter().copied(), None, out);
-    let Err(WriteError::BufferTooSmall { needed }) = write(&mut []) else { return Vec::new() };
-    let mut out = vec![0; needed];
-    write(&mut out).map_or_else(|_| Vec::new(), |_| out)
+    to_vec(|out| Assignment::write(version, named.iter().copied(), None, out)).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use kafka_group::assignor::{self, AssignError, Assignor, Flaw, Plan, Scratch, View};
 
-use crate::model::{Case, Joined, MemberCase, TopicCase};
+use crate::model::{Case, CaseExt, MemberCase, TopicCase};
 
 #[derive(Debug)]
 struct Custom(fn(&View<'_>, &mut Plan<'_>) -> Result<(), AssignError>);
@@ -71,7 +71,7 @@ fn a_second_round_is_due_only_after_a_hand_over() {
         (Custom(|_, plan| plan.give(0, 0, 0).and(plan.give(1, 0, 1))), false),
         (Custom(|_, plan| plan.give(0, 0, 0).and(plan.withhold(0, 1))), false),
     ] {
-        let joined = Joined { case: &case, subscriptions: case.subscriptions(&assignor) };
+        let joined = case.joined(&assignor).unwrap();
         assert_eq!(
             assignor::assign(&assignor, &joined, &mut [0; 512]).unwrap().withholds(),
             is_due
@@ -92,7 +92,7 @@ fn an_invalid_plan_is_refused() {
         (Custom(|_, plan| plan.give(0, 0, 0)), invalid(1, 1, Flaw::Forgotten)),
         (Custom(|_, _| Err(AssignError::Refused("no"))), Err(AssignError::Refused("no"))),
     ] {
-        let joined = Joined { case: &case, subscriptions: case.subscriptions(&assignor) };
+        let joined = case.joined(&assignor).unwrap();
         let found = match assignor::assign(&assignor, &joined, &mut [0; 512]).unwrap_err() {
             AssignError::InvalidPlan { topic, partition, flaw, .. } => Ok((topic, partition, flaw)),
             other => Err(other),

@@ -2,7 +2,7 @@
 
 use kafka_group::assignor::{self, AssignError, Range, Topic, server};
 
-use crate::model::{Case, Joined, written};
+use crate::model::{Case, written};
 use crate::seeded;
 
 #[test]
@@ -10,7 +10,7 @@ fn any_scratch_gives_the_same_result_or_an_error_with_a_size_that_does() {
     for case in (0..8).map(|seed| seeded(seed, 3)) {
         for name in ["range", "roundrobin", "sticky", "cooperative-sticky"] {
             let assignor = assignor::by_name(name).unwrap();
-            let joined = Joined { case: &case, subscriptions: case.subscriptions(assignor) };
+            let joined = case.joined(assignor).unwrap();
             let run = |len| {
                 let mut scratch = vec![len as u32; len];
                 let mut assignments = assignor::assign(assignor, &joined, &mut scratch)?;

@@ -1,7 +1,7 @@
 use kafka_group::assignor::server::Uniform;
 use kafka_group::assignor::{self, CooperativeSticky, Range, Sticky};
 
-use crate::model::{Case, MemberCase, Outcome, Partition, Score, TopicCase};
+use crate::model::{Case, CaseExt, MemberCase, Outcome, Partition, Score, TopicCase};
 use crate::{laws, seeded};
 
 #[test]
@@ -37,7 +37,7 @@ fn no_assignment_of_a_small_group_beats_the_sticky_one() {
         let outcomes =
             [(&case, case.run(&Sticky)), (&on_server, on_server.run_on_server(&Uniform))];
         for (case, outcome) in outcomes {
-            let (score, open) = (case.scorer(), Vec::from_iter(case.wanted()));
+            let (score, open) = (case.scorer(), case.wanted());
             let best = best(case, &score, &open, &mut vec![Vec::new(); outcome.len()]);
             assert_eq!(score(&outcome), best, "{case:?} gave {outcome:?}");
         }
@@ -97,6 +97,6 @@ fn a_chain_of_hand_overs_may_pass_through_every_member() {
     case.topics[0].replicas.push(0);
     case.topics[299].replicas.clear();
     let outcome = case.run(&Sticky);
-    assert!(case.is_complete(&outcome));
+    assert_eq!(case.check_complete(&outcome), Ok(()));
     assert!(outcome.iter().all(|partitions| partitions.len() == 1));
 }

@@ -7,7 +7,7 @@
 
 use kafka_group::assignor::{self, Range, server};
 
-use crate::model::{Case, MemberCase, Outcome, Partition, RACKS, TopicCase};
+use crate::model::{Case, CaseExt, MemberCase, Outcome, Partition, RACKS, TopicCase};
 
 #[test]
 fn range() {

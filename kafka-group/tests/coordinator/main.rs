@@ -24,7 +24,7 @@ fn random_requests_time_failures_and_restarts_break_no_invariant() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let script: Vec<u8> = (0..1500).map(|_| rng.u8(..)).collect();
         let outcome = std::panic::catch_unwind(|| model::run(&script));
-        reached.append(&mut outcome.unwrap_or_else(|_| panic!("seed {seed}")));
+        reached.append(&mut outcome.unwrap_or_else(|_| panic!("seed {seed}")).1);
     }
     assert_eq!(reached.len(), 6, "some state was never reached: {reached:?}");
 }

@@ -26,6 +26,10 @@ const INSTRUMENTATION: &[&str] = &[
     "--cfg=fuzzing",
 ];
 
+/// libFuzzer's flags for one target. A conversation with the coordinator has so many features that
+/// weighing them takes longer than running it, and 640 bytes are enough for several rebalances.
+const OWN_FLAGS: [(&str, &[&str]); 1] = [("group_coordinator", &["-entropic=0", "-max_len=640"])];
+
 pub fn run(mut args: Arguments) -> Result<()> {
     let cfg: &[&str] = if args.contains("--terse") { &[xtask::TERSE] } else { &[] };
     let modes = ["--replay", "--coverage", "--fresh"].map(|flag| args.contains(flag));
@@ -90,6 +94,7 @@ fn campaign(target: &str, binaries: &Path, corpus: &Path, seconds: u32) -> Resul
     println!("{target}: fuzzing for {seconds} s, logging to {}", log.display());
     let mut fuzzer = Command::new(binaries.join(target));
     fuzzer.args(LIMITS).arg(format!("-max_total_time={seconds}"));
+    fuzzer.args(OWN_FLAGS.iter().filter(|it| it.0 == target).flat_map(|it| it.1));
     fuzzer.arg(format!("-artifact_prefix={}/", artifacts.display())).arg(corpus);
     let status = process::Child::spawn(process::log_to(&mut fuzzer, &log)?)?.wait(Duration::MAX)?;
     let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();

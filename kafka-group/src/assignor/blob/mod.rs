@@ -10,6 +10,8 @@ mod write;
 pub use read::{Assignment, Partitions, StickyUserData, Subscription, Topics};
 pub use subscription_writer::SubscriptionWriter;
 pub use write::UserData;
+#[cfg(feature = "alloc")]
+pub(crate) use write::to_vec;
 
 pub(super) const LATEST_VERSION: i16 = 3;
 pub(super) const NO_GENERATION: i32 = -1;

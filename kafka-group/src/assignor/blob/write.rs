@@ -129,3 +129,16 @@ impl<'out> Writer<'out> {
         }
     }
 }
+
+/// Asks a writer of blobs for its size, and then gives it exactly that.
+#[cfg(feature = "alloc")]
+pub(crate) fn to_vec(
+    write: impl Fn(&mut [u8]) -> Result<usize, WriteError>,
+) -> Result<alloc::vec::Vec<u8>, WriteError> {
+    let len = match write(&mut []) {
+        Err(WriteError::BufferTooSmall { needed }) => needed,
+        other => other?,
+    };
+    let mut out = alloc::vec![0; len];
+    write(&mut out).map(|_| out)
+}

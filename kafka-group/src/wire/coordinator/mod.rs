@@ -89,7 +89,9 @@ impl fmt::Display for ReadError {
 impl core::error::Error for ReadError {}
 
 /// Groups sorted partitions by topic, as messages list them.
-fn by_topic<'a>(partitions: impl IntoIterator<Item = &'a Partition>) -> Vec<([u8; 16], Vec<i32>)> {
+pub(crate) fn by_topic<'a>(
+    partitions: impl IntoIterator<Item = &'a Partition>,
+) -> Vec<([u8; 16], Vec<i32>)> {
     let mut topics: Vec<([u8; 16], Vec<i32>)> = Vec::new();
     for (id, index) in partitions {
         match topics.last_mut() {

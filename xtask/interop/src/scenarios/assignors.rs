@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use interop::{Context, Scenario};
 use kafka_group::assignor::server::Uniform;
 use kafka_group::assignor::{Assignor, CooperativeSticky, Range, RoundRobin, Sticky};
-use kafka_group_models::assignor::{Case, Outcome, RACKS, Score};
+use kafka_group_models::assignor::{Case, CaseExt, Outcome, RACKS, Score};
 use serde_json::{Value, json};
 use xtask::kafka::{Jvm, Version};
 use xtask::peers;
@@ -76,7 +76,7 @@ fn settle(case: &Case, mut round: impl FnMut(&Case) -> Result<Outcome>) -> Resul
     let mut case = case.clone();
     for _ in 0..20 {
         let outcome = round(&case)?;
-        if case.is_complete(&outcome) {
+        if case.check_complete(&outcome).is_ok() {
             return Ok(outcome);
         }
         case.adopt(&outcome);
@@ -176,7 +176,7 @@ impl Oracle {
         let (Pair::Leader(assignor, _) | Pair::Coordinator(assignor, _)) = pair;
         let topics = case.topics.iter().map(|t| json!({ "name": t.name, "replicas": t.replicas }));
         let members =
-            case.members.iter().zip(case.subscriptions(assignor)).map(|(member, blob)| {
+            case.members.iter().zip(case.joined(assignor)?.subscriptions).map(|(member, blob)| {
                 json!({
                     "id": member.id,
                     "instance_id": member.instance_id,
@@ -198,7 +198,7 @@ impl Oracle {
         ensure!(answer.starts_with('['), "Java answered {answer:?}");
         if let Pair::Leader(..) = pair {
             let blobs: Vec<Vec<u8>> = serde_json::from_str(&answer)?;
-            return Ok(blobs.iter().map(|blob| case.read(blob)).collect());
+            return Ok(case.read(&blobs)?);
         }
         let mut outcome: Outcome = serde_json::from_str(&answer)?;
         outcome.iter_mut().for_each(|partitions| partitions.sort_unstable());

@@ -3,18 +3,22 @@
 use kafka_group::assignor::server::Uniform;
 use kafka_group::assignor::{CooperativeSticky, Range, RoundRobin, Sticky};
 
-use super::{Case, Outcome};
+use super::{Case, CaseExt, Outcome};
 
 pub fn check(case: &Case) {
     for outcome in [case.run(&Range), case.run(&RoundRobin), case.run_on_server(&Range)] {
-        assert!(case.is_complete(&outcome), "{case:?} gave {outcome:?}");
+        assert_eq!(case.check_complete(&outcome), Ok(()), "{case:?} gave {outcome:?}");
     }
     let sticky = case.run(&Sticky);
-    for outcome in [&sticky, &case.run_on_server(&Uniform)] {
-        assert!(case.is_complete(outcome), "{case:?} gave {outcome:?}");
-        assert!(is_evenest(case, outcome), "{case:?} gave the uneven {outcome:?}");
-    }
+    check_sticky(case, &sticky);
+    check_sticky(case, &case.run_on_server(&Uniform));
     check_cooperative(case, &sticky);
+}
+
+fn check_sticky(case: &Case, outcome: &Outcome) {
+    for check in [Case::check_complete, Case::check_balanced, Case::check_sticky] {
+        assert_eq!(check(case, outcome), Ok(()), "{case:?} gave {outcome:?}");
+    }
 }
 
 /// The first round is the sticky assignment less what must be released first; the second hands
@@ -33,27 +37,7 @@ fn check_cooperative(case: &Case, sticky: &Outcome) {
     let mut later = case.clone();
     later.adopt(&first);
     let second = later.run(&CooperativeSticky);
-    assert!(later.is_complete(&second), "{case:?} did not settle");
-    assert!(is_evenest(&later, &second), "{case:?} settled unevenly");
+    check_sticky(case, &second);
     later.adopt(&second);
     assert_eq!(later.run(&CooperativeSticky), second, "{case:?} did not stay settled");
-}
-
-/// Whether no chain of hand-overs leads from a member to one with two partitions fewer.
-fn is_evenest(case: &Case, outcome: &Outcome) -> bool {
-    (0..outcome.len()).all(|start| {
-        let mut reached = vec![start];
-        let mut next = 0;
-        while let Some(&giver) = reached.get(next) {
-            for held in outcome[giver].chunk_by(|a, b| a.0 == b.0) {
-                for taker in case.subscribers(held[0].0) {
-                    if !reached.contains(&taker) {
-                        reached.push(taker);
-                    }
-                }
-            }
-            next += 1;
-        }
-        reached.iter().all(|&taker| outcome[taker].len() + 1 >= outcome[start].len())
-    })
 }

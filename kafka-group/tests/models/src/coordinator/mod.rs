@@ -1,165 +1,205 @@
-//! Drives a coordinator from a script of bytes, and checks its promises after every step. The
-//! fuzz target and the seeded test share it.
+//! Runs the kit's scripted members on a coordinator whose log is slow, fails and is compacted, and
+//! which restarts. The fuzz target and the seeded test share it. Beyond the kit's checks:
 //!
-//! - Every request gets exactly one reply, and a cancelled one gets none.
-//! - Under KIP-848 no partition has two owners, in the coordinator's books or in what it has
-//!   told the members.
+//! - Under KIP-848 no partition has two owners in the coordinator's own books.
 //! - The state is always what a replay of the durable log gives, compacted or not.
+//! - A list of the groups agrees with their descriptions.
 //! - Left alone, every group ends up empty with no timer running.
 
-mod clients;
+mod log;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use clients::{Clients, GROUPS, TOPICS, topic_id};
 use kafka_group::coordinator::*;
+use kafka_group::fuzzing::{Action, Counts, Members};
+pub use log::stored;
+use log::{Log, load};
 
-const PARTITIONS: i32 = 2;
+const PARTITIONS: usize = 2;
+pub const TOPICS: [(&str, [u8; 16], i32); 2] = [("t", [1; 16], 3), ("u", [2; 16], 3)];
 
-/// Understands `name` and `prefix*`.
+/// Understands `name`, `prefix*` and `prefix.*`.
 #[derive(Debug)]
 pub struct Prefixes;
 
 impl Matcher for Prefixes {
     fn select(&self, pattern: &str, topics: &[&str]) -> Option<Vec<String>> {
         let matches = |topic: &&&str| {
-            pattern.strip_suffix('*').map_or(**topic == pattern, |prefix| topic.starts_with(prefix))
+            pattern
+                .strip_suffix(".*")
+                .or(pattern.strip_suffix('*'))
+                .map_or(**topic == pattern, |prefix| topic.starts_with(prefix))
         };
         let selected = topics.iter().filter(matches).map(ToString::to_string);
         (!pattern.contains('(')).then(|| selected.collect())
     }
 }
 
-struct Script<'a>(std::slice::Iter<'a, u8>);
-
-impl Script<'_> {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0.next().map_or(0, |byte| usize::from(*byte) % limit)
-    }
-
-    fn one_in(&mut self, odds: usize) -> bool {
-        self.below(odds) == odds - 1
-    }
-
-    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.below(options.len())]
-    }
-}
-
-#[derive(Default)]
-struct Log {
-    records: Vec<Record>,
-    /// Where each batch that is not durable yet ends.
-    batches: Vec<usize>,
-    durable: usize,
-}
-
-struct World {
+struct World<'a> {
     config: Config,
     coordinator: Coordinator,
     now: Duration,
-    logs: [Log; PARTITIONS as usize],
+    logs: [Log; PARTITIONS],
     topics: BTreeMap<&'static str, ([u8; 16], i32)>,
-    clients: Clients,
+    members: Members<'a>,
     starts: u64,
+    /// The groups whose books have changed since they were last checked.
+    changed: [bool; Members::GROUPS.len()],
+    /// How many groups each open deletion names.
+    deletions: BTreeMap<u64, usize>,
     reached: BTreeSet<GroupState>,
 }
 
-/// Returns the group states that the script reached.
-pub fn run(script: &[u8]) -> BTreeSet<GroupState> {
-    let mut script = Script(script.iter());
-    let config = Config::new()
-        .with_partitions(PARTITIONS)
-        .with_initial_rebalance_delay(Duration::from_secs(script.pick(&[0, 0, 3])))
-        .with_assignment_interval(Duration::from_secs(script.pick(&[0, 0, 1])))
-        .with_max_group_size(script.pick(&[9, 9, 3]))
-        .with_max_groups(script.pick(&[9, 9, 2]))
-        .with_upgrade(!script.one_in(8))
-        .with_downgrade(!script.one_in(8));
+pub fn pick<T: Copy>(members: &mut Members<'_>, options: &[T]) -> T {
+    options[members.choose(options.len())]
+}
+
+/// The coordinator's settings, of which the first choices are the usual ones.
+pub fn config(members: &mut Members<'_>) -> Config {
+    Config::new()
+        .with_initial_rebalance_delay(Duration::from_secs(pick(members, &[0, 0, 3])))
+        .with_assignment_interval(Duration::from_secs(pick(members, &[0, 0, 1])))
+        .with_consumer_session_timeout(Duration::from_secs(pick(members, &[45, 45, 10])))
+        .with_heartbeat_interval(Duration::from_secs(pick(members, &[5, 1])))
+        .with_max_group_size(pick(members, &[9, 9, 3]))
+        .with_max_groups(pick(members, &[9, 9, 2]))
+        .with_upgrade(members.choose(8) < 7)
+        .with_downgrade(members.choose(8) < 7)
+}
+
+/// Returns how far the members got, and the states that groups were listed in.
+pub fn run(script: &[u8]) -> (Counts, BTreeSet<GroupState>) {
+    let mut members = Members::new(script, &TOPICS);
+    let config = config(&mut members).with_partitions(PARTITIONS as i32);
+    let slow_disk = members.choose(2) == 1;
     let mut world = World {
         config,
         coordinator: Coordinator::new(config, 0).unwrap(),
         now: Duration::ZERO,
         logs: Default::default(),
-        topics: TOPICS.into_iter().map(|name| (name, (topic_id(name, 0), 3))).collect(),
-        clients: Clients::new(&mut script),
+        topics: TOPICS.into_iter().map(|(name, id, count)| (name, (id, count))).collect(),
+        members,
         starts: 0,
+        changed: Default::default(),
+        deletions: BTreeMap::new(),
         reached: BTreeSet::new(),
     };
     world.restart();
-    let slow_disk = script.one_in(2);
-    while script.0.len() > 0 {
-        world.step(&mut script);
-        world.check_owners();
+    while let Some(action) = world.members.poll_action() {
+        world.act(action);
         world.collect();
-        if !slow_disk || script.one_in(2) {
+        let choice = world.members.choose(256);
+        world.disturb(choice / 2);
+        if !slow_disk || choice.is_multiple_of(2) {
             world.flush();
         }
     }
     world.wind_down();
-    world.reached
+    (world.members.finish().unwrap(), world.reached)
 }
 
-impl World {
-    fn step(&mut self, script: &mut Script<'_>) {
-        let partition = script.below(PARTITIONS as usize);
-        match script.below(64) {
-            0..=49 => self.clients.act(script, &mut self.coordinator, self.now),
-            50..=54 => {
-                self.now += Duration::from_millis(script.pick(&[1, 500, 1000, 3000, 9000, 31_000]));
-                self.coordinator.handle_timeout(self.now);
-                assert!(self.coordinator.poll_timeout().is_none_or(|time| time > self.now));
+impl World<'_> {
+    fn act(&mut self, action: Action) {
+        self.now = self.members.now();
+        let (coordinator, now) = (&mut self.coordinator, self.now);
+        match action {
+            Action::Request(token, request) => coordinator.handle_request(now, token, request),
+            Action::Commit(token, commit) => {
+                let outcome =
+                    coordinator.validate_commit(now, &commit.committer(), commit.partitions());
+                self.members.handle_commit_reply(token, outcome).unwrap();
             }
-            55..=56 => {
-                let log = &mut self.logs[partition];
-                let settled = script.below(3).min(log.batches.len());
-                log.durable = log.batches.drain(..settled).next_back().unwrap_or(log.durable);
-                self.coordinator.handle_durable(partition as i32, log.durable as i64);
+            Action::Wait => {
+                coordinator.handle_timeout(now);
+                assert!(coordinator.poll_timeout().is_none_or(|time| time > now));
             }
-            57..=59 => {
-                self.logs[partition].lose_tail();
-                self.coordinator.handle_write_failed(self.now, partition as i32, 15);
-                self.check_replay(partition);
-            }
-            60 => self.clients.cancel(script, &mut self.coordinator),
-            61 => self.change_topic(script),
-            62 => {
-                let log = &mut self.logs[partition];
-                log.lose_tail();
-                if script.one_in(2) {
-                    log.records = compacted(&log.records, script.below(256));
-                    log.durable = log.records.len();
-                }
-                load(&mut self.coordinator, self.now, partition, &log.records);
-            }
-            _ => self.restart(),
         }
     }
 
-    fn change_topic(&mut self, script: &mut Script<'_>) {
-        let name = script.pick(&TOPICS);
-        if script.one_in(4) {
+    /// Most of the 128 choices do nothing.
+    fn disturb(&mut self, choice: usize) {
+        let (index, now) = (choice % PARTITIONS, self.now);
+        let (partition, log) = (index as i32, &mut self.logs[index]);
+        match choice {
+            0..108 => return,
+            108..112 => {
+                let settled = self.members.choose(3).min(log.batches.len());
+                log.durable = log.batches.drain(..settled).next_back().unwrap_or(log.durable);
+                self.coordinator.handle_durable(partition, log.durable as i64);
+            }
+            112..118 => {
+                let had_tail = !log.batches.is_empty();
+                log.lose_tail();
+                self.coordinator.handle_write_failed(now, partition, 15);
+                if had_tail {
+                    log.check_replay(&self.coordinator, self.config, now, partition);
+                    self.note_reload();
+                }
+            }
+            118..120 => {
+                log.lose_tail();
+                if self.members.choose(2) == 1 {
+                    log.compact(self.members.choose(256));
+                }
+                load(&mut self.coordinator, now, partition, &log.records);
+                self.note_reload();
+            }
+            120 => self.restart(),
+            121 => self.members.cancel().into_iter().for_each(|it| self.coordinator.cancel(it)),
+            122 => self.change_topic(),
+            123 => {
+                // From a client that is no member, which may create the group.
+                let committer =
+                    Committer::new(pick(&mut self.members, &Members::GROUPS), -1, "", None);
+                _ = self.coordinator.validate_commit(now, &committer, [("t", [0; 16], 0)]);
+            }
+            124..126 => {
+                let groups = &Members::GROUPS[self.members.choose(3)..];
+                let token = self.send(Request::Delete(GroupsRequest::new(groups.iter().copied())));
+                self.deletions.insert(token, groups.len());
+            }
+            _ => _ = self.send(Request::List(ListRequest::default())),
+        }
+        self.collect();
+    }
+
+    fn send(&mut self, request: Request) -> u64 {
+        let token = self.members.note_request(&request);
+        self.coordinator.handle_request(self.now, token, request);
+        token
+    }
+
+    fn change_topic(&mut self) {
+        let (name, id, _) = pick(&mut self.members, &TOPICS);
+        if self.members.choose(4) == 3 {
             self.topics.remove(name);
             self.coordinator.delete_topic(name);
         } else {
-            let (id, partitions) =
-                (topic_id(name, script.pick(&[0, 0, 1])), script.pick(&[1, 4, 6]));
+            let id = pick(&mut self.members, &[id, id, [id[0] + 2; 16]]);
+            let partitions = pick(&mut self.members, &[1, 4, 6]);
             self.topics.insert(name, (id, partitions));
             self.coordinator.set_topic(name, id, partitions);
+            self.members.set_topic(name, id, partitions);
         }
+    }
+
+    fn note_reload(&mut self) {
+        self.members.handle_reload();
+        self.changed.fill(true);
     }
 
     fn restart(&mut self) {
         self.starts += 1;
-        self.clients.disconnect();
+        self.members.handle_restart();
+        self.changed.fill(true);
         self.coordinator = Coordinator::new(self.config, self.starts).unwrap();
         self.coordinator.set_matcher(Box::new(Prefixes));
         self.coordinator.set_wall_clock(Duration::ZERO, 1);
         for (name, (id, partitions)) in &self.topics {
             self.coordinator.set_topic(name, *id, *partitions);
         }
-        for (partition, log) in self.logs.iter_mut().enumerate() {
+        for (partition, log) in (0..).zip(&mut self.logs) {
             log.lose_tail();
             load(&mut self.coordinator, self.now, partition, &log.records);
         }
@@ -167,32 +207,45 @@ impl World {
 
     fn collect(&mut self) {
         while let Some(write) = self.coordinator.poll_write() {
+            let group = Members::GROUPS.iter().position(|id| *id == write.records()[0].group);
+            group.into_iter().for_each(|group| self.changed[group] = true);
             let log = &mut self.logs[write.partition() as usize];
             log.records.extend_from_slice(write.records());
             log.batches.push(log.records.len());
             self.coordinator.handle_appended(write.id(), log.records.len() as i64);
         }
+        self.check_books();
         while let Some((token, reply)) = self.coordinator.poll_reply() {
-            self.clients.receive(token, reply);
+            self.members.handle_reply(token, &reply).unwrap();
+            match reply {
+                Reply::Delete(reply) => assert_eq!(reply.groups.len(), self.deletions[&token]),
+                Reply::List(reply) => {
+                    for Listing { group, state, .. } in reply.groups {
+                        assert_eq!(self.state(&group), Ok(state));
+                        self.reached.insert(state);
+                    }
+                }
+                _ => {}
+            }
         }
     }
 
     fn flush(&mut self) {
-        for (partition, log) in (0..).zip(&mut self.logs) {
-            log.batches.clear();
-            log.durable = log.records.len();
-            self.coordinator.handle_durable(partition, log.durable as i64);
+        if self.logs.iter().any(|log| !log.batches.is_empty()) {
+            for (partition, log) in (0..).zip(&mut self.logs) {
+                log.batches.clear();
+                log.durable = log.records.len();
+                self.coordinator.handle_durable(partition, log.durable as i64);
+            }
+            self.collect();
         }
-        self.collect();
     }
 
-    fn check_owners(&mut self) {
-        for id in GROUPS {
-            self.reached.extend(self.coordinator.describe(id).map(|group| group.state));
-            let group = self.coordinator.describe_consumer(id);
-            self.clients.forget_departed(id, group.as_ref().map_or(&[], |group| &group.members));
-            let Ok(group) = group else { continue };
-            self.reached.insert(group.state);
+    /// The books change only with a write or a reload: if not, a replay would differ from them.
+    fn check_books(&mut self) {
+        let changed = std::mem::take(&mut self.changed);
+        for (id, _) in Members::GROUPS.into_iter().zip(changed).filter(|it| it.1) {
+            let Ok(group) = self.coordinator.describe_consumer(id) else { continue };
             let (mut held, mut targeted) = (BTreeSet::new(), BTreeSet::new());
             for ConsumerMember { current, target, .. } in &group.members {
                 assert!(current.epoch <= group.target_epoch && group.target_epoch <= group.epoch);
@@ -203,79 +256,27 @@ impl World {
         }
     }
 
-    fn check_replay(&self, partition: usize) {
-        let state = stored(&self.coordinator, partition);
-        let log = &self.logs[partition].records;
-        let snapshot = self.coordinator.snapshot(partition as i32).unwrap().collect();
-        for records in [log, &compacted(log, log.len() / 2), &compacted(log, log.len()), &snapshot]
-        {
-            let mut fresh = Coordinator::new(self.config, 0).unwrap();
-            load(&mut fresh, self.now, partition, records);
-            assert_eq!(stored(&fresh, partition), state);
-        }
+    fn state(&self, id: &str) -> Result<GroupState, i16> {
+        let classic = self.coordinator.describe(id).map(|group| group.state);
+        classic.or_else(|_| self.coordinator.describe_consumer(id).map(|group| group.state))
     }
 
     fn wind_down(&mut self) {
         self.flush();
-        (0..self.logs.len()).for_each(|partition| self.check_replay(partition));
+        for (partition, log) in (0..).zip(&self.logs) {
+            log.check_replay(&self.coordinator, self.config, self.now, partition);
+        }
         let limit = self.now + Duration::from_secs(3600);
         while let Some(time) = self.coordinator.poll_timeout() {
             assert!(time < limit, "the timers never stop");
             self.now = self.now.max(time);
             self.coordinator.handle_timeout(self.now);
-            self.check_owners();
             self.collect();
             self.flush();
         }
-        self.clients.assert_all_answered();
-        for id in GROUPS {
-            let classic = self.coordinator.describe(id).map(|group| group.state);
-            let state = classic.or(self.coordinator.describe_consumer(id).map(|group| group.state));
+        for id in Members::GROUPS {
+            let state = self.state(id);
             assert!(matches!(state, Ok(GroupState::Empty) | Err(69)), "{id} is {state:?}");
         }
     }
-}
-
-impl Log {
-    fn lose_tail(&mut self) {
-        self.records.truncate(self.durable);
-        self.batches.clear();
-    }
-}
-
-fn load(coordinator: &mut Coordinator, now: Duration, partition: usize, records: &[Record]) {
-    coordinator.load(partition as i32);
-    for record in records {
-        assert!(coordinator.replay(partition as i32, record.clone()));
-    }
-    coordinator.finish_load(now, partition as i32);
-}
-
-fn key(record: &Record) -> (String, u8, String) {
-    let (kind, name) = match &record.entry {
-        Entry::Classic(_) => (2, ""),
-        Entry::Epoch(_) => (3, ""),
-        Entry::Member(id, _) => (5, id.as_str()),
-        Entry::TargetEpoch(_) => (6, ""),
-        Entry::Target(id, _) => (7, id.as_str()),
-        Entry::Current(id, _) => (8, id.as_str()),
-        Entry::Regex(pattern, _) => (16, pattern.as_str()),
-        _ => (4, ""),
-    };
-    (record.group.clone(), kind, name.into())
-}
-
-/// Of the first `cleaned` records, keeps only the last of each key, as Kafka's cleaner does.
-fn compacted(log: &[Record], cleaned: usize) -> Vec<Record> {
-    let (head, tail) = log.split_at(cleaned.min(log.len()));
-    let last: BTreeMap<_, usize> = head.iter().map(key).zip(0..).collect();
-    let kept: BTreeSet<usize> = last.into_values().collect();
-    kept.into_iter().map(|index| &head[index]).chain(tail).cloned().collect()
-}
-
-/// Leaves out groups that only a commit created: those live in the offset store's records.
-fn stored(coordinator: &Coordinator, partition: usize) -> BTreeMap<(String, u8, String), Entry> {
-    let records = coordinator.snapshot(partition as i32).unwrap();
-    let simple = Entry::Classic(Some(ClassicState::default()));
-    records.filter(|record| record.entry != simple).map(|r| (key(&r), r.entry)).collect()
 }

@@ -1,35 +1,24 @@
-//! Reads the input as a group. Every assignor must share it out by the laws, and a leader must
-//! survive that group's subscriptions however they are damaged.
-
-#![no_main]
+//! The blobs of the consumer protocol, whatever their bytes.
 
 use std::collections::BTreeSet;
 
+use kafka_fuzz::check_text;
 use kafka_group::assignor::{
-    self, Assignment, CooperativeSticky, Sticky, StickyUserData, Subscription, SubscriptionWriter,
+    self, Assignment, Assignor, StickyUserData, Subscription, SubscriptionWriter,
 };
-use kafka_group_models::assignor::{Case, Joined, laws, written};
-use libfuzzer_sys::fuzz_target;
+use kafka_group_models::assignor::{Case, written};
 
-fuzz_target!(|input: &[u8]| {
-    round_trip(input);
+use crate::Choose;
 
-    let mut bytes = input.iter();
-    let mut choose = |bound: usize| bytes.next().map_or(0, |&byte| usize::from(byte) % bound);
-    let scale = 1 + choose(6);
-    let case = Case::generate(&mut choose, scale);
-    laws::check(&case);
-
-    let assignor: &dyn assignor::Assignor =
-        if choose(2) == 0 { &Sticky } else { &CooperativeSticky };
-    let mut subscriptions = case.subscriptions(assignor);
+/// A leader survives its group's subscriptions however they are damaged.
+pub fn damage(case: &Case, assignor: &dyn Assignor, choose: Choose<'_>) {
+    let mut joined = case.joined(assignor).unwrap();
     for _ in 0..choose(8) {
-        let blob = &mut subscriptions[choose(case.members.len())];
+        let blob = &mut joined.subscriptions[choose(case.members.len())];
         let position = choose(blob.len());
         blob[position] = choose(256) as u8;
         round_trip(blob);
     }
-    let joined = Joined { case: &case, subscriptions };
     let mut scratch = vec![7; assignor::scratch_len(assignor, &joined)];
     let mut assignments = assignor::assign(assignor, &joined, &mut scratch).unwrap();
     let blobs = written(|out| assignments.write(out));
@@ -42,10 +31,19 @@ fuzz_target!(|input: &[u8]| {
             assert!(Subscription::parse(subscription).unwrap().topics().any(|name| name == topic));
         }
     }
-});
+    let unreadable = joined.subscriptions.iter().map(|blob| Subscription::parse(blob).err());
+    match assignments.unreadable() {
+        Some((member, error)) => assert_eq!(unreadable.clone().nth(member), Some(Some(error))),
+        None => assert_eq!(unreadable.flatten().next(), None),
+    }
+}
 
 /// Whatever can be read can be written, and then reads the same.
-fn round_trip(blob: &[u8]) {
+pub fn round_trip(blob: &[u8]) {
+    if let Err(error) = Subscription::parse(blob) {
+        check_text(&error);
+        assert!(error.position() <= blob.len() && error.to_string().contains(error.field()));
+    }
     if let Ok(read) = Subscription::parse(blob) {
         let writer = SubscriptionWriter::new()
             .with_version(read.version().min(3))
@@ -53,6 +51,8 @@ fn round_trip(blob: &[u8]) {
             .with_rack(read.rack())
             .with_user_data(read.user_data());
         let copy = written(|out| writer.write(read.topics(), read.owned(), out));
+        let mut short = vec![0; copy.len() - 1];
+        check_text(&writer.write(read.topics(), read.owned(), &mut short).unwrap_err());
         let copy = Subscription::parse(&copy).unwrap();
         assert!(copy.topics().eq(read.topics()) && copy.owned().eq(read.owned()));
         assert_eq!(copy.topics().count(), read.topics().len());

@@ -1,14 +1,11 @@
-//! Drives the coordinator with requests, time, failed writes and restarts.
-//!
-//! An input is either a script for the model, whose clients know the protocol well enough to get
-//! a group into every state, or a list of wholly arbitrary requests and stored records.
-
-#![no_main]
+//! Wholly arbitrary requests, stored records and times. Each request must get one reply, and each
+//! record must survive being written as bytes.
 
 use std::time::Duration;
 
 use arbitrary::{Arbitrary, Unstructured};
 use kafka_group::coordinator::{Committer, Config, Coordinator, Record, Request};
+use kafka_group::wire::coordinator::{read_record, write_record};
 use kafka_group_models::coordinator as model;
 
 #[derive(Arbitrary, Debug)]
@@ -22,14 +19,7 @@ enum Input<'a> {
     Load(Vec<Record>),
 }
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    match data {
-        [kind, rest @ ..] if kind % 4 == 0 => run_arbitrary_inputs(rest),
-        script => drop(model::run(script)),
-    }
-});
-
-fn run_arbitrary_inputs(data: &[u8]) {
+pub fn run(data: &[u8]) {
     let any_session =
         Config::new().with_session_timeout_range(Duration::from_millis(1), Duration::MAX);
     let mut coordinator = Coordinator::new(any_session.with_partitions(1), 0).unwrap();
@@ -54,6 +44,7 @@ fn run_arbitrary_inputs(data: &[u8]) {
             Input::Durable => coordinator.handle_durable(0, 0),
             Input::Failed => coordinator.handle_write_failed(now, 0, 15),
             Input::Load(records) => {
+                records.iter().for_each(round_trip);
                 coordinator.load(0);
                 records.into_iter().for_each(|record| assert!(coordinator.replay(0, record)));
                 coordinator.finish_load(now, 0);
@@ -69,4 +60,17 @@ fn run_arbitrary_inputs(data: &[u8]) {
     let mut answered: Vec<u64> = replies.map(|(token, _)| token).collect();
     answered.sort_unstable();
     assert!(answered.into_iter().eq(0..asked));
+}
+
+/// The bytes cannot tell some values apart, such as an empty pattern and none. What was read once
+/// has none of those.
+fn round_trip(record: &Record) {
+    let copy = |record: &Record| {
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        let has_value = write_record(record, &mut key, &mut value).unwrap();
+        assert_eq!(has_value, !record.entry.is_tombstone());
+        read_record(&key, has_value.then_some(&value)).unwrap().unwrap()
+    };
+    let once = copy(record);
+    assert_eq!((&copy(&once), &once.group), (&once, &record.group));
 }
