@@ -67,11 +67,14 @@ impl<S: Storage> Diagnosis<'_, S> {
         if view.is_paused() {
             return None;
         }
-        if has_more_to_deliver(view) && table.row(view).lacks_reader() {
+        let tracker = &self.cx.tracker;
+        if table.row(view).lacks_reader()
+            && (has_more_to_deliver(view)
+                || tracker.has_given_back(self.now, view.reading().index()))
+        {
             let finding = self.wait_for_acks(Awaited::Reader, view.delivered()?.offset());
             return Some(Finding { is_event_only: false, ..finding });
         }
-        let tracker = &self.cx.tracker;
         if has_more_to_deliver(view) && tracker.room(view.reading()) == 0 && !tracker.is_at_limit()
         {
             return Some(self.wait_for_acks(Awaited::PartitionAcks, view.delivered()?.offset()));

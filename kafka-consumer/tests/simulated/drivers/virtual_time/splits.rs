@@ -187,6 +187,20 @@ fn a_second_split_ends_the_first_and_goes_on_from_there() {
 }
 
 #[test]
+fn a_record_that_was_given_back_waits_for_a_reader_too_and_says_so() {
+    on_both_drivers(async |rig| {
+        rig.append(0, 1);
+        let mut consumer = rig.subscribed(CONFIG);
+        consumer.join().await;
+        let record = consumer.split(0).next().await.unwrap();
+        consumer.give_back(&record, SECOND);
+        let error = consumer.recv().await.unwrap_err().to_string();
+        assert!(error.starts_with("t-0: has waited 30 s for a reader; "), "{error}");
+        assert_eq!(consumer.split(0).next().await.unwrap().attempt(), 1);
+    });
+}
+
+#[test]
 fn a_partition_can_be_split_in_the_middle_of_a_run() {
     on_both_drivers(async |rig| {
         let (mut consumer, _) = joined(&rig).await;
