@@ -1,6 +1,6 @@
 //! Taking records from the machine's runs: the first of each under the lock, and the rest without.
 
-use std::{sync::Arc, time::Duration, vec::Vec};
+use std::{mem, sync::Arc, time::Duration, vec::Vec};
 
 use bytes::Bytes;
 use kafka_wire::records::{self, RecordSpan};
@@ -307,11 +307,11 @@ impl Reader {
     }
 }
 
-/// Takes a record's size from what is `left`, and says whether that was enough.
+/// Takes a record's size from what is `left`, and says whether that was enough. Once nothing is left,
+/// not even an empty record fits.
 fn take_bytes(left: &mut usize, record: &records::Record<'_>) -> bool {
     let size = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
     let headers: usize = record.headers().map(|it| it.key().len() + size(it.value())).sum();
     let after = left.checked_sub(size(record.key()) + size(record.value()) + headers);
-    *left = after.unwrap_or(0);
-    after.is_some()
+    mem::replace(left, after.unwrap_or(0)) > 0 && after.is_some()
 }

@@ -96,6 +96,23 @@ fn a_batch_may_have_no_time_or_no_end_of_it() {
 }
 
 #[test]
+fn not_even_an_empty_record_joins_one_above_the_limit() {
+    on_both_drivers(async |rig| {
+        rig.with(|cluster, now| cluster.append(now, "t", 0, ["too large", ""])).unwrap();
+        let (mut consumer, limit) =
+            (joined(&rig).await, BatchLimit::new(10, secs(5)).with_bytes(3));
+        for offset in 0..2 {
+            let batch = loop {
+                if let Event::Batch(batch) = consumer.poll_batch(limit).await {
+                    break batch;
+                }
+            };
+            assert_eq!(offsets(&batch), [offset]);
+        }
+    });
+}
+
+#[test]
 fn a_batch_does_not_wait_for_more_than_the_buffers_hold() {
     on_both_drivers(async |rig| {
         (0..100).for_each(|_| rig.append(0, 10));
