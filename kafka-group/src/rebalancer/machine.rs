@@ -111,7 +111,8 @@ impl<S: Storage> Rebalancer<S> {
         member: &mut Member<S>,
         tracker: &mut Tracker<O>,
     ) {
-        tracker.detach();
+        // With no time left the member only loses its partitions. The last commit must be seen to fail.
+        tracker.close();
         let timeout = self
             .pending_close
             .take()
@@ -125,7 +126,6 @@ impl<S: Storage> Rebalancer<S> {
                 let deadline = now.saturating_add(timeout);
                 *close_deadline = Some(close_deadline.map_or(deadline, |it| it.min(deadline)));
                 (self.revoked_for, self.lost_for) = (Reason::Closing, Reason::Closing);
-                tracker.close();
             }
         }
     }

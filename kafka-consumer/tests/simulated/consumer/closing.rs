@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use kafka_consumer::Storage;
 use kafka_consumer::member::{CloseMode, Protocol};
+use kafka_consumer::{Event, Storage};
 
 use crate::rig::*;
 
@@ -59,6 +59,24 @@ on_both_storages! {
                 (0..3).for_each(|node| rig.cluster.stop_node(rig.now, node).unwrap());
                 rig.work(secs(time_down));
                 assert!(close(&mut rig, secs(30)) < secs(1));
+            }
+        }
+    }
+
+    fn with_no_time_it_reports_that_its_commit_has_failed<S>() {
+        for drains in [false, true] {
+            for mut rig in readers::<S>() {
+                match drains {
+                    true => rig.client.drain_and_close(rig.now, CloseMode::Default, Duration::ZERO),
+                    false => rig.client.close(rig.now, CloseMode::Default, Duration::ZERO),
+                }
+                let mut failures = 0;
+                while let Some(event) = rig.client.poll_event(rig.now) {
+                    if let Event::Committed(report) = event {
+                        failures += report.results().filter(|it| it.result.is_err()).count();
+                    }
+                }
+                assert_eq!((failures, rig.committed(0)), (3, Some(0)));
             }
         }
     }
