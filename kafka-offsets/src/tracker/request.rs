@@ -136,10 +136,9 @@ impl<'a> Entry<'a> {
         let Phase::Seeking { target, .. } = *self.view.row().phase() else { return -1 };
         match target {
             ListTarget::Start | ListTarget::StartOr(_) => -2,
-            ListTarget::End | ListTarget::BeforeEnd(_) => -1,
-            ListTarget::Time(millis) => millis,
-            ListTarget::Ago(age) => {
-                wall_clock.saturating_sub(age).as_millis().try_into().unwrap_or(i64::MAX)
+            ListTarget::End | ListTarget::BeforeEnd(_) | ListTarget::EndFor(_) => -1,
+            ListTarget::Time(moment) | ListTarget::TimeOr(moment, _) => {
+                moment.timestamp(wall_clock)
             }
         }
     }

@@ -16,6 +16,7 @@ stories!(
     each_reset_policy_asks_for_its_timestamp,
     without_a_policy_the_partition_stalls_until_a_seek,
     a_time_after_the_last_record_means_the_end,
+    records_that_come_while_a_time_is_sought_are_not_skipped,
     a_seek_on_assignment_overrides_the_committed_offset,
     an_answer_to_an_earlier_seek_is_ignored,
     a_reset_waits_for_unfinished_records,
@@ -99,8 +100,19 @@ fn without_a_policy_the_partition_stalls_until_a_seek<S: Storage>() {
 fn a_time_after_the_last_record_means_the_end<S: Storage>() {
     let mut rig = Rig::<S>::reading_from(in_order(), 0);
     rig.seek("t", 0, Target::Time(1234)).unwrap();
-    assert_eq!((rig.list_offsets(-1), rig.list_offsets(90)), (1234, -1));
+    assert_eq!([-1, 90, -1].map(|answer| rig.list_offsets(answer)), [1234, -1, 1234]);
     assert_eq!(rig.next(0), Some(90));
+}
+
+fn records_that_come_while_a_time_is_sought_are_not_skipped<S: Storage>() {
+    let by_age = in_order().with_reset_policy(ResetPolicy::ByDuration(Duration::from_secs(30)));
+    let mut sought = Rig::<S>::reading_from(in_order(), 0);
+    sought.seek("t", 0, Target::Time(1234)).unwrap();
+    for mut rig in [sought, Rig::<S>::reading_from(by_age, -1)] {
+        let [time, end, again] = [-1, 90, 80].map(|answer| rig.list_offsets(answer));
+        assert_eq!((end, again), (-1, time));
+        assert_eq!(rig.view(0).processed().map(Position::offset), Some(80));
+    }
 }
 
 fn a_seek_on_assignment_overrides_the_committed_offset<S: Storage>() {

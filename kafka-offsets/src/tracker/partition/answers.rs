@@ -39,36 +39,54 @@ pub(crate) fn handle_answer(
     match (partition.row.phase, found) {
         (Phase::Resuming(_), _) => resume_from(partition, found, answer.metadata),
         (Phase::Validating(_), _) => validate(partition, found),
-        (Phase::Seeking { target: ListTarget::BeforeEnd(count @ 1..), .. }, Some(end)) => {
-            partition.seek_within_log(end.offset.saturating_sub_unsigned(count));
-        }
-        (Phase::Seeking { target, cause, .. }, Some(found)) => {
-            // The topic is back, and the commits from here on are its own.
-            partition.topic.set_stale_commits(false);
-            // The epoch in the answer may be that of a record which we have not read.
-            let start = OffsetAndEpoch::at(match target {
-                ListTarget::StartOr(offset) => offset.max(found.offset),
-                _ => found.offset,
-            });
-            match cause {
-                Some(cause) => partition.finish_reset(cause, start, has_other_brokers),
-                None => partition.start_at(start),
+        (Phase::Seeking { target, cause, .. }, found) => {
+            match (target, found.map(|it| it.offset)) {
+                (ListTarget::BeforeEnd(count @ 1..), Some(end)) => {
+                    partition
+                        .ask_next(ListTarget::StartOr(end.saturating_sub_unsigned(count)), None);
+                }
+                (ListTarget::Time(moment), None) => {
+                    partition.ask_next(ListTarget::EndFor(moment), cause)
+                }
+                (ListTarget::EndFor(moment), Some(end)) => {
+                    partition.ask_next(ListTarget::TimeOr(moment, end), cause);
+                }
+                (ListTarget::End | ListTarget::BeforeEnd(_), Some(end))
+                | (ListTarget::TimeOr(_, end), None) => {
+                    end_seek(partition, end, cause, has_other_brokers);
+                    let row = &mut *partition.row;
+                    if row.phase.has_position() {
+                        row.progress.mark_at_end();
+                        row.watch_for_end(partition.cx);
+                    }
+                }
+                (ListTarget::StartOr(offset), Some(start)) => {
+                    end_seek(partition, offset.max(start), cause, has_other_brokers);
+                }
+                (_, Some(offset)) => end_seek(partition, offset, cause, has_other_brokers),
+                // Every log has a start and an end, so this is no answer.
+                (_, None) => return handle_failure(partition, LastAnswer::LeftOut),
             }
-            let row = &mut *partition.row;
-            if matches!(target, ListTarget::End | ListTarget::BeforeEnd(_))
-                && row.phase.has_position()
-            {
-                row.progress.mark_at_end();
-                row.watch_for_end(partition.cx);
-            }
         }
-        (Phase::Seeking { target: ListTarget::Time(_) | ListTarget::Ago(_), cause, .. }, None) => {
-            partition.seek_end_instead(cause);
-        }
-        // Every log has a start and an end, so this is no answer.
         _ => return handle_failure(partition, LastAnswer::LeftOut),
     }
     Verdict::Done
+}
+
+/// The epoch in the answer is not used: it may be that of a record which we have not read.
+fn end_seek(
+    partition: &mut PartitionMut<'_>,
+    offset: i64,
+    cause: Option<ResetCause>,
+    has_other_brokers: bool,
+) {
+    // The topic is back, and the commits from here on are its own.
+    partition.topic.set_stale_commits(false);
+    let start = OffsetAndEpoch::at(offset);
+    match cause {
+        Some(cause) => partition.finish_reset(cause, start, has_other_brokers),
+        None => partition.start_at(start),
+    }
 }
 
 /// The partition's lookup in flight got an error, or no answer.

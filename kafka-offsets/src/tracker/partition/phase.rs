@@ -51,8 +51,8 @@ impl Phase {
             Target::Position(position) => return Self::CheckingTopicId(position),
             Target::Start => ListTarget::Start,
             Target::End => ListTarget::End,
-            Target::Time(millis) => ListTarget::Time(millis),
-            Target::Ago(age) => ListTarget::Ago(age),
+            Target::Time(millis) => ListTarget::Time(Moment::At(millis)),
+            Target::Ago(age) => ListTarget::Time(Moment::ago(age)),
             Target::Last(count) => ListTarget::BeforeEnd(count),
         };
         Self::seeking(target, None)
@@ -101,12 +101,40 @@ impl Phase {
 pub(crate) enum ListTarget {
     Start,
     End,
-    Time(i64),
-    Ago(Duration),
+    Time(Moment),
+    /// The end, since no record was as recent as this.
+    EndFor(Moment),
+    /// The time once more, and else this end. Records may have come before the end was asked for.
+    TimeOr(Moment, i64),
     /// The end, from which so many offsets are to be taken away.
     BeforeEnd(u64),
     /// The start, which is to be used only if it lies beyond this offset.
     StartOr(i64),
+}
+
+/// A time that is sought, in milliseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moment {
+    At(i64),
+    Ago(i64),
+}
+
+impl Moment {
+    pub(super) fn ago(age: Duration) -> Self {
+        Self::Ago(millis(age))
+    }
+
+    /// `wall_clock` is the time since 1970.
+    pub fn timestamp(self, wall_clock: Duration) -> i64 {
+        match self {
+            Self::At(timestamp) => timestamp,
+            Self::Ago(age) => (millis(wall_clock) - age).max(0),
+        }
+    }
+}
+
+fn millis(time: Duration) -> i64 {
+    time.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 /// Why the reset policy applies.

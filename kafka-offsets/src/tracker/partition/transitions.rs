@@ -21,7 +21,7 @@ use super::{
     Partition,
     details::AnyDetails,
     ownership::Ending,
-    phase::{ListTarget, Lookup, Phase, ResetCause},
+    phase::{ListTarget, Lookup, Moment, Phase, ResetCause},
 };
 use crate::tracker::{
     config::ResetPolicy,
@@ -180,19 +180,14 @@ impl<'a> PartitionMut<'a> {
             _ if self.row.progress.is_new_partition() => ListTarget::Start,
             ResetPolicy::Earliest => ListTarget::Start,
             ResetPolicy::Latest => ListTarget::End,
-            ResetPolicy::ByDuration(age) => ListTarget::Ago(age),
+            ResetPolicy::ByDuration(age) => ListTarget::Time(Moment::ago(age)),
         };
         self.set_phase(Phase::seeking(target, Some(cause)));
     }
 
-    /// No record is as recent as the time that was sought, so the end of the log is next.
-    pub(super) fn seek_end_instead(&mut self, cause: Option<ResetCause>) {
-        self.set_phase(Phase::seeking(ListTarget::End, cause));
-    }
-
-    /// Goes to `offset`, once the leader has said that the log does not start later.
-    pub(super) fn seek_within_log(&mut self, offset: i64) {
-        self.set_phase(Phase::seeking(ListTarget::StartOr(offset), None));
+    /// The leader's answer was only one step, and this is the next.
+    pub(super) fn ask_next(&mut self, target: ListTarget, cause: Option<ResetCause>) {
+        self.set_phase(Phase::seeking(target, cause));
     }
 
     /// The leader has turned the target of a reset into an offset.
