@@ -137,7 +137,11 @@ impl Threads {
             let (timeout, now) = (self.world.exchange(), self.world.now());
             if let Some(at) = turns.waiting.iter().position(|waiter| waiter.is_ready(now)) {
                 (turns.running, turns.count) = (turns.waiting.remove(at).thread, turns.count + 1);
-                return self.turn_passed.notify_all();
+                // A thread that only has to wait for the clock often has the next turn too.
+                if turns.running != thread::current().id() {
+                    self.turn_passed.notify_all();
+                }
+                return;
             }
             match turns.waiting.iter().filter_map(|waiter| waiter.deadline).chain(timeout).min() {
                 Some(next) => self.advance_to(next),
