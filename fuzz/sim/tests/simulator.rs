@@ -70,5 +70,6 @@ fn every_script_reaches_its_coincidence_and_keeps_every_promise() {
     for script in Script::all() {
         let tally = script.run().unwrap_or_else(|it| panic!("{}\n{it:#}", script.name()));
         assert!(tally.count("run", "records delivered") > 0, "{}", script.name());
+        assert_eq!(simulator::run_bytes(&script.bytes()).ok(), Some(tally), "{}", script.name());
     }
 }

@@ -54,26 +54,34 @@ type Check<T = ()> = Result<T, String>;
 
 /// Plays one seed. The same seed always gives the same run.
 pub fn run(seed: u64) -> Result<Tally, Failure> {
-    play(&|| Random::new(seed, &[]))
+    play(&|| Random::new(seed, &[]), true)
 }
 
 /// Plays the run that these bytes describe, for a fuzzer. Each byte makes one choice, of the setup
-/// and then of the faults, and chance makes the rest.
+/// and then of the faults, and chance makes the rest. One run in four ends with trials. The
+/// [bytes of a script](Script::bytes) play that script.
 pub fn run_bytes(bytes: &[u8]) -> Result<Tally, Failure> {
+    if let Some((script, seed)) = Script::from_bytes(bytes) {
+        return with_replay(|keeps_timeline| script.vary(seed, keeps_timeline));
+    }
     let (seed, choices) = bytes.split_first().unwrap_or((&0, &[]));
-    play(&|| Random::new((*seed).into(), choices))
+    // Trials take a third of a run's time, and differ little from one run to the next.
+    play(&|| Random::new((*seed).into(), choices), seed.is_multiple_of(4))
 }
 
-/// A run keeps no timeline, so one that fails is played again to get it.
-fn play(random: &dyn Fn() -> Random) -> Result<Tally, Failure> {
-    let attempt = |keeps_timeline| {
+fn play(random: &dyn Fn() -> Random, holds_trials: bool) -> Result<Tally, Failure> {
+    with_replay(|keeps_timeline| {
         let mut random = random();
         perform(World::new(Setup::new(&mut random), random, keeps_timeline), |world| {
             world.run_fault_phase()?;
             world.recover()?;
-            world.hold_trials()
+            if holds_trials { world.hold_trials() } else { Ok(()) }
         })
-    };
+    })
+}
+
+/// A run keeps no timeline, so one that fails is played again to get it.
+fn with_replay(attempt: impl Fn(bool) -> Result<Tally, Failure>) -> Result<Tally, Failure> {
     attempt(false).map_err(|first| match attempt(true) {
         Err(second) if second.violation == first.violation => second,
         _ => Failure { violation: format!("{}; and it does not replay", first.violation), ..first },

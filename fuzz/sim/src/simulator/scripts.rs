@@ -21,6 +21,9 @@ use super::step::Step;
 use super::world::{Restarts, Scheduled, World};
 use super::{Check, Failure, Tally, perform};
 
+/// The first byte of a fuzzer's input that names a script.
+const SCRIPT_MARK: u8 = u8::MAX;
+
 /// A run with a fixed setup and fixed steps in place of the fault phase. All checks apply to it.
 #[derive(Debug)]
 pub struct Script {
@@ -46,18 +49,40 @@ impl Script {
     /// Plays it. It fails if it breaks a promise, or does not reach its coincidence.
     pub fn run(&self) -> Result<Tally, Failure> {
         perform(World::new(self.setup, Random::new(0, &[]), true), |world| {
-            world.restarts = Restarts::Never;
-            let mut end = Duration::ZERO;
-            for &(millis, step) in self.steps {
-                end = end.max(Duration::from_millis(millis));
-                world.schedule(Duration::from_millis(millis), Scheduled::Step(step));
-            }
-            world.run_for(end)?;
-            world.recover()?;
+            self.take_steps(world)?;
             // A broken promise says more than the line that is missing because of it.
             world.cx.ledger.check_repeats(&mut Tally::default())?;
             self.check_reached(world.cx.timeline.as_deref().unwrap_or_default())
         })
+    }
+
+    /// The input with which [`run_bytes`](super::run_bytes) plays it. The last byte is the seed of
+    /// its delays and ids.
+    pub fn bytes(&self) -> [u8; 3] {
+        let index = Self::all().take_while(|other| other.name != self.name).count();
+        [SCRIPT_MARK, index as u8, 0]
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8]) -> Option<(&'static Self, u64)> {
+        let &[SCRIPT_MARK, index, seed, ..] = bytes else { return None };
+        Some((Self::all().nth(index.into())?, seed.into()))
+    }
+
+    /// Plays it with other delays and ids, with which it may miss its coincidence.
+    pub(super) fn vary(&self, seed: u64, keeps_timeline: bool) -> Result<Tally, Failure> {
+        let world = World::new(self.setup, Random::new(seed, &[]), keeps_timeline);
+        perform(world, |world| self.take_steps(world))
+    }
+
+    fn take_steps(&self, world: &mut World) -> Check {
+        world.restarts = Restarts::Never;
+        let mut end = Duration::ZERO;
+        for &(millis, step) in self.steps {
+            end = end.max(Duration::from_millis(millis));
+            world.schedule(Duration::from_millis(millis), Scheduled::Step(step));
+        }
+        world.run_for(end)?;
+        world.recover()
     }
 
     fn check_reached(&self, timeline: &[String]) -> Check {
