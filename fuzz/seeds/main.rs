@@ -5,6 +5,7 @@ mod messages;
 mod offsets_records;
 mod properties;
 mod records;
+mod stories;
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -37,7 +38,7 @@ fn main() {
     seeds.add_random("admin");
     properties::write(seeds);
     seeds.add_random("embedded");
-    seeds.add_random("simulator");
+    stories::write(seeds);
 }
 
 struct Seeds {

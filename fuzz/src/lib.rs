@@ -32,3 +32,7 @@ fn check_line(text: String) -> String {
     assert!(!text.is_empty() && !text.contains(char::is_control), "{text:?}");
     text
 }
+
+/// See `build.rs`.
+#[unsafe(no_mangle)]
+extern "C" fn ignore_comparison() {}
