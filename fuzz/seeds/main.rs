@@ -37,6 +37,7 @@ fn main() {
     seeds.add_random("cluster");
     seeds.add_random("admin");
     properties::write(seeds);
+    seeds.add_random("consumer");
     seeds.add_random("embedded");
     stories::write(seeds);
 }
