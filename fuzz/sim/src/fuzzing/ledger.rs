@@ -14,8 +14,8 @@ pub(super) struct Ledger {
 #[derive(Debug, Default)]
 struct Partition {
     records: Vec<Record>,
-    /// The application has chosen to pass over the records before this offset.
-    passed_over: i64,
+    /// The offsets that the application has moved to. It passes over the records before them.
+    sought: Vec<i64>,
     last_delivered: Option<i64>,
     last_committed: Option<i64>,
 }
@@ -81,13 +81,15 @@ impl Ledger {
         let end = log.end();
         if offset > end {
             // After a seek to such an offset, the position is out of range and is reset.
-            let is_sought = offset <= known.passed_over;
+            let is_sought = offset <= known.passed_over();
             let violation = Violation::CommitPassesEnd { partition, offset, end };
             return if is_sought { Ok(()) } else { Err(violation) };
         }
-        if let Some(previous) = known.last_committed.replace(offset).filter(|&it| it > offset) {
+        if let Some(previous) = known.last_committed.filter(|&it| it > offset) {
             return Err(Violation::CommitGoesBack { partition, offset, previous });
         }
+        // An offset of the application's may be sent late, after a reset or a further seek.
+        known.last_committed = Some(offset).filter(|it| !known.sought.contains(it));
         match known.first_short_of(State::Processed, log).filter(|&first| first < offset) {
             Some(unprocessed) => {
                 Err(Violation::CommitPassesRecord { partition, offset, unprocessed })
@@ -98,14 +100,16 @@ impl Ledger {
 
     pub fn seek(&mut self, partition: i32, offset: i64) {
         if let Some(known) = self.partition(partition) {
-            known.passed_over = known.passed_over.max(offset);
+            known.sought.push(offset);
             (known.last_delivered, known.last_committed) = (None, None);
         }
     }
 
     /// The client has read the stored offsets, and may go back to them.
     pub fn allow_going_back(&mut self) {
-        (0..MAX_PARTITIONS).for_each(|partition| self.seek(partition, 0));
+        for known in &mut self.partitions {
+            (known.last_delivered, known.last_committed) = (None, None);
+        }
     }
 
     /// What the client had not processed is lost with it.
@@ -137,6 +141,10 @@ impl Ledger {
 }
 
 impl Partition {
+    fn passed_over(&self) -> i64 {
+        self.sought.iter().copied().fold(0, i64::max)
+    }
+
     fn record(&mut self, offset: i64) -> Option<&mut Record> {
         let index = self.records.binary_search_by_key(&offset, |record| record.offset).ok()?;
         self.records.get_mut(index)
@@ -144,7 +152,7 @@ impl Partition {
 
     /// The first record that should reach `state` and has not.
     fn first_short_of(&self, state: State, log: &Log) -> Option<i64> {
-        let start = log.start().max(self.passed_over);
+        let start = log.start().max(self.passed_over());
         let is_short = |it: &&Record| it.state < state && !it.is_aborted && it.offset >= start;
         self.records.iter().find(is_short).map(|record| record.offset)
     }
