@@ -146,7 +146,8 @@ impl Stage {
                 if let Some(view) =
                     handle.partitions().pop().filter(|_| !it.settings.has_little_room)
                 {
-                    assert!(!is_accepted(handle.skip_batch(&view.topic, view.partition)));
+                    // It is accepted if the partition was just lost, but must not skip even then.
+                    is_accepted(handle.skip_batch(&view.topic, view.partition));
                 }
                 if it.is_subscribed && is_by_hand {
                     assert!(!is_accepted(handle.subscribe(["a"])));

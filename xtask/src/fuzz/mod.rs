@@ -28,7 +28,11 @@ const INSTRUMENTATION: &[&str] = &[
 
 /// libFuzzer's flags for one target. A conversation with the coordinator has so many features that
 /// weighing them takes longer than running it, and 640 bytes are enough for several rebalances.
-const OWN_FLAGS: [(&str, &[&str]); 1] = [("group_coordinator", &["-entropic=0", "-max_len=640"])];
+const OWN_FLAGS: [(&str, &[&str]); 3] = [
+    ("drivers", &["-entropic=0"]),
+    ("group_coordinator", &["-entropic=0", "-max_len=640"]),
+    ("simulator", &["-entropic=0"]),
+];
 
 pub fn run(mut args: Arguments) -> Result<()> {
     let cfg: &[&str] = if args.contains("--terse") { &[xtask::TERSE] } else { &[] };
