@@ -1,6 +1,8 @@
 //! Writes the inputs that each fuzz target starts from, into a folder per target.
 
+mod admin;
 mod frames;
+mod logins;
 mod messages;
 mod offsets_records;
 mod properties;
@@ -16,7 +18,7 @@ fn main() {
 
     // kafka-wire
     frames::write(seeds);
-    seeds.add_random("wire_client");
+    logins::write(seeds);
     messages::write(seeds);
     records::write(seeds);
 
@@ -35,7 +37,7 @@ fn main() {
     offsets_records::write(seeds);
 
     seeds.add_random("cluster");
-    seeds.add_random("admin");
+    admin::write(seeds);
     properties::write(seeds);
     seeds.add_random("consumer");
     seeds.add_random("embedded");

@@ -86,10 +86,11 @@ impl Fault {
 
 impl Plan {
     pub fn choose(input: &mut Unstructured<'_>) -> Self {
-        let fault = match input.int_in_range(0..=19).unwrap() {
+        let (kind, code) = (input.int_in_range(0..=19).unwrap(), pick(input, CODES));
+        let fault = match kind {
             0 => Fault::LoseRequest,
             1..=3 => Fault::LoseReply,
-            4..=7 => Fault::Refuse(pick(input, CODES)),
+            4..=7 => Fault::Refuse(code),
             8 | 9 => Fault::Move,
             10 => Fault::Starting,
             11 => Fault::Silence,
@@ -99,7 +100,7 @@ impl Plan {
             15 => Fault::Unlisted,
             16 => Fault::LeftOut,
             17 => Fault::Unreadable,
-            _ => Fault::Invent(input.bytes(input.len().min(24)).unwrap().into()),
+            _ => Fault::Invent(input.peek_bytes(input.len()).unwrap().into()),
         };
         Self {
             fault,

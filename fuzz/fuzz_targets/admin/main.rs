@@ -26,6 +26,8 @@ use server::{CLUSTER_ID, Server};
 use trial::Trial;
 
 const MAX_CALLS: usize = 8;
+/// Each call has bytes of its own, so that a change to one leaves the others as they were.
+const STEP_LEN: usize = 24;
 
 const CALLS: &[fn(&mut Trial, &mut Unstructured<'_>)] = &[
     topics::describe_cluster,
@@ -68,16 +70,15 @@ const OLD_VERSIONS: &[(ApiKey, i16)] = &[
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let input = &mut Unstructured::new(input);
     let mut trial = start(input);
-    for _ in 0..MAX_CALLS {
-        if input.is_empty() {
-            break;
-        }
-        let call = pick(input, CALLS);
-        trial.fault = one_in(input, 2).then(|| fault::Plan::choose(input));
-        call(&mut trial, input);
+    let ending = pick(input, &[None, None, None, None, None, None, Some(""), Some("password")]);
+    for step in input.peek_bytes(input.len()).unwrap().chunks(STEP_LEN).take(MAX_CALLS) {
+        let step = &mut Unstructured::new(step);
+        let call = pick(step, CALLS);
+        trial.fault = one_in(step, 2).then(|| fault::Plan::choose(step));
+        call(&mut trial, step);
     }
-    if one_in(input, 16) {
-        set_login(&mut trial, pick(input, &["", "password"]));
+    if let Some(password) = ending {
+        set_login(&mut trial, password);
     }
 });
 

@@ -114,7 +114,8 @@ pub fn send_to_leader(trial: &mut Trial, input: &mut Unstructured<'_>) {
         trial.call(|admin| admin.send(Destination::Leader(topic, *number), &request, 1..=7));
     let result = result.map(|reply| {
         let wrong_type = reply.decode::<DescribeClusterResponse<'_>>().unwrap_err();
-        assert_eq!(wrong_type.kind(), ErrorKind::InvalidArgument, "{}", check_debug(&reply));
+        assert_eq!(wrong_type.kind(), ErrorKind::InvalidArgument);
+        check_debug(&reply);
         let topic = reply.decode::<ListOffsetsResponse<'_>>().unwrap().topics().first();
         topic.and_then(|it| it.partitions().first()).map(|row| (row.error_code(), row.offset()))
     });
