@@ -6,22 +6,19 @@ use arbitrary::Unstructured;
 use kafka_cluster::properties::{PropertyError, for_each_entry};
 use kafka_fuzz::{one_in, pick};
 
-/// A line, a key and a value.
-pub type Entry = (usize, String, String);
-
-/// The text of a file, and what it holds.
-pub fn write(input: &mut Unstructured<'_>, entries: &[(String, String)]) -> (String, Vec<Entry>) {
-    let (mut text, mut written) = (String::new(), Vec::new());
+/// The text of a file, and the line of each entry.
+pub fn write(input: &mut Unstructured<'_>, entries: &[(String, String)]) -> (String, Vec<usize>) {
+    let (mut text, mut lines) = (String::new(), Vec::new());
     for (key, value) in entries {
         text += pick(input, &["", "", "\n", "  ", "# a comment \\\n", "\t! größe\n"]);
-        written.push((text.matches('\n').count() + 1, key.clone(), value.clone()));
+        lines.push(text.matches('\n').count() + 1);
         escape(input, key, true, &mut text);
         let separator = pick(input, &["=", " = ", ":", " ", "\t: "]);
         text += if key.is_empty() { "=" } else { separator };
         escape(input, value, false, &mut text);
         text.push('\n');
     }
-    (text, written)
+    (text, lines)
 }
 
 fn escape(input: &mut Unstructured<'_>, plain: &str, is_key: bool, text: &mut String) {
@@ -50,29 +47,22 @@ fn escape(input: &mut Unstructured<'_>, plain: &str, is_key: bool, text: &mut St
     }
 }
 
-/// The entries up to the first error, and that error.
-pub fn read(bytes: &[u8]) -> (Vec<Entry>, Option<PropertyError>) {
-    let mut pairs = Vec::new();
+/// The keys and values up to the first error, and that error.
+pub fn read(bytes: &[u8]) -> (Vec<(String, String)>, Option<PropertyError>) {
+    let mut entries = Vec::new();
     let result = for_each_entry(bytes, |key, value| {
-        pairs.push((key.to_owned(), value.to_owned()));
+        entries.push((key.to_owned(), value.to_owned()));
         Ok(())
     });
-    // Only an error tells a line. Each takes a pass of its own, so a long file gets few.
-    let line_of = |index: usize| {
-        let mut seen = 0..;
-        let refuse = |key: &str, _: &str| match seen.next() == Some(index) {
-            true => Err(PropertyError::unusable(key, "")),
-            false => Ok(()),
-        };
-        if index < 16 { for_each_entry(bytes, refuse).unwrap_err().line().unwrap() } else { 0 }
-    };
-    let entries = pairs.into_iter().enumerate().map(|(at, (key, value))| (line_of(at), key, value));
-    (entries.collect(), result.err())
+    (entries, result.err())
 }
 
 /// The same text gives the same entries and errors, whatever ends its lines and encodes it.
 pub fn check_encodings(text: &str) {
+    // Only an error tells a line, so the text ends with one.
+    let text = &format!("{text}\n\nlast=\\u");
     let expected = read(text.as_bytes());
+    assert!(expected.1.is_some());
     let with_lf = text.replace("\r\n", "\n").replace('\r', "\n");
     let with_bom = format!("\u{feff}{}", with_lf.replace('\n', "\r\n"));
     let files = [

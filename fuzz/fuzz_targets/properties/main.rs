@@ -37,8 +37,8 @@ fn any_file(bytes: &[u8]) {
 }
 
 fn chosen_settings(input: &mut Unstructured<'_>) {
-    let settings = Settings::choose(input);
-    let (text, entries) = file::write(input, &settings.entries);
+    let Settings { entries, secret } = Settings::choose(input);
+    let (text, lines) = file::write(input, &entries);
     assert_eq!(file::read(text.as_bytes()), (entries.clone(), None), "{text:?}");
     file::check_encodings(&text);
     file::check_wrong_encodings(&text);
@@ -46,13 +46,13 @@ fn chosen_settings(input: &mut Unstructured<'_>) {
     // The file gives what `set` gives for each of its entries, up to the first that is refused.
     let (mut properties, mut expected) = (Properties::new(), BTreeMap::new());
     let mut first_error: Option<(usize, PropertyError)> = None;
-    for (line, key, value) in &entries {
+    for ((key, value), line) in entries.iter().zip(lines) {
         match properties.set(key, value) {
             Ok(_) => _ = expected.insert(canonical_name(key).unwrap(), value.trim()),
             Err(error) => {
                 assert_eq!(error.key(), key);
                 check_error(&error);
-                first_error.get_or_insert((*line, error));
+                first_error.get_or_insert((line, error));
             }
         }
     }
@@ -64,12 +64,12 @@ fn chosen_settings(input: &mut Unstructured<'_>) {
         }
         unlike => panic!("only one way refuses the settings: {unlike:?}"),
     }
-    for (_, key, _) in entries.iter().filter(|_| one_in(input, 32)) {
+    for (key, _) in entries.iter().filter(|_| one_in(input, 32)) {
         properties.remove(key);
         expected.retain(|&name, _| Some(name) != canonical_name(key));
     }
     has_exactly(&properties, &expected);
-    configuration::check(properties, Some(&settings.secret));
+    configuration::check(properties, Some(&secret));
 }
 
 fn has_exactly(properties: &Properties, expected: &BTreeMap<&str, &str>) {
