@@ -1,7 +1,7 @@
 //! The application: its turns, and what it expects of events.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -233,7 +233,6 @@ fn is_expected(error: Error) -> bool {
     }
 }
 
-pub fn assert_printable(text: impl Display) {
-    let text = text.to_string();
-    assert!(!text.is_empty() && !text.contains(char::is_control), "{text:?}");
+pub fn assert_printable(text: impl Display + Debug) {
+    kafka_fuzz::check_text(&text);
 }

@@ -26,10 +26,12 @@ const INSTRUMENTATION: &[&str] = &[
     "--cfg=fuzzing",
 ];
 
-/// libFuzzer's flags for one target. A conversation with the coordinator has so many features that
-/// weighing them takes longer than running it, and 640 bytes are enough for several rebalances.
-const OWN_FLAGS: [(&str, &[&str]); 3] = [
+/// libFuzzer's flags for one target. A conversation has so many features that weighing them takes
+/// longer than running it. For the coordinator, 640 bytes are enough for several rebalances.
+const OWN_FLAGS: [(&str, &[&str]); 5] = [
+    ("consumer", &["-entropic=0"]),
     ("drivers", &["-entropic=0"]),
+    ("embedded", &["-entropic=0"]),
     ("group_coordinator", &["-entropic=0", "-max_len=640"]),
     ("simulator", &["-entropic=0"]),
 ];
