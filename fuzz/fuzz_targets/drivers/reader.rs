@@ -83,7 +83,12 @@ impl Reader {
                     }
                 }
                 Call::Command(command) => stage.command(number, command).await,
-                Call::End(end) => return Break(end),
+                Call::End { end, reads_first } => {
+                    if reads_first {
+                        self.read(Way::Borrowed, None, Fate::Process).await?;
+                    }
+                    return Break(end);
+                }
             }
         }
         // Whatever its calls are, it takes what is there, and time passes.

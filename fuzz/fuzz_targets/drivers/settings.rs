@@ -188,6 +188,12 @@ impl RunnerSettings {
         }
     }
 
+    /// Settings with which it [always drains](Self::always_drains).
+    pub fn gentle(it: &mut Choices<'_>) -> Self {
+        let calls = it.list(6, |it| (it.millis(&[80, 5, 0]), Outcome::Success));
+        Self { calls, drain_timeout: DAY, patience: None, ..Self::new(it) }
+    }
+
     /// Whether its handler is quick and sure enough for every drain to finish.
     pub fn always_drains(&self) -> bool {
         let is_quick =

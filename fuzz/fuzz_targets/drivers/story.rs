@@ -94,7 +94,11 @@ pub enum Call {
     },
     StartCommit,
     Command(Command),
-    End(End),
+    /// It may first take one more record, which is then in hand.
+    End {
+        end: End,
+        reads_first: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -184,10 +188,13 @@ pub enum Fault {
 impl Story {
     pub fn new(it: &mut Choices<'_>) -> Self {
         let setup = Setup::new(it);
+        // Few stories would by chance have nothing that excuses a repeated record.
+        let is_gentle = it.one_in(8);
         let mut steps = vec![(Step::Produce(NewBatch::new(it)), Duration::ZERO)];
-        steps.push((Step::start(it), it.millis(&[1000, 0])));
+        steps.push((Step::start(it, is_gentle), it.millis(&[1000, 0])));
         while !it.0.is_empty() && steps.len() < MOST_STEPS {
-            steps.push((Step::new(it), it.millis(&[0, 0, 1, 20, 100, 300, 700, 2500])));
+            let step = if is_gentle { Step::gentle(it) } else { Step::new(it) };
+            steps.push((step, it.millis(&[0, 0, 1, 20, 100, 300, 700, 2500])));
         }
         // Some reports come only after half a minute of trouble.
         if setup.lingers {
@@ -202,7 +209,7 @@ impl Step {
         match it.below(32) {
             0..10 => Self::Produce(NewBatch::new(it)),
             10..19 => Self::Command(it.below(3), Command::new(it)),
-            19..22 => Self::start(it),
+            19..22 => Self::start(it, false),
             22..27 => Self::Fault(Fault::new(it)),
             27..30 => Self::Mend,
             30 => Self::Freeze(it.below(3), it.millis(&[200, 2000, 7000])),
@@ -210,7 +217,21 @@ impl Step {
         }
     }
 
-    fn start(it: &mut Choices<'_>) -> Self {
+    fn gentle(it: &mut Choices<'_>) -> Self {
+        let commands =
+            [Command::Rejoin, Command::StopRunner, Command::Leave(Part(0)), Command::Join];
+        match it.below(4) {
+            0 | 1 => Self::Produce(NewBatch::new(it)),
+            2 => Self::Command(it.below(3), it.pick(&commands)),
+            _ => Self::start(it, true),
+        }
+    }
+
+    fn start(it: &mut Choices<'_>, is_gentle: bool) -> Self {
+        if is_gentle {
+            let plain = Settings::new(&mut Choices::new(&[]));
+            return Self::Start(Box::new((plain, Application::Runner(RunnerSettings::gentle(it)))));
+        }
         let application = match it.one_in(3) {
             false => Application::Reader(it.list(8, Call::new)),
             true => Application::Runner(RunnerSettings::new(it)),
@@ -237,11 +258,11 @@ impl Call {
             19..22 => Self::Work(it.millis(&[1, 30, 600, 5000])),
             22 | 23 => Self::Commit { patience: patience(it) },
             24 => Self::StartCommit,
-            25..31 => Self::Command(Command::new(it)),
+            25..30 => Self::Command(Command::new(it)),
             _ => {
                 let timeout = it.millis(&[8000, 300, 0]);
                 let ends = [End::Close, End::CloseWithin(timeout), End::Drain(timeout), End::Drop];
-                Self::End(it.pick(&ends))
+                Self::End { end: it.pick(&ends), reads_first: it.one_in(2) }
             }
         }
     }
