@@ -37,12 +37,18 @@ impl<R: Runtime, T: Machine, M: Memory> Network<R, T, M> {
 
     /// Runs until the machine has stopped. Dropping the future closes every connection for good, and
     /// a second call returns at once.
-    pub async fn run(&self) {
-        let hosted = &self.0;
-        if !hosted.shared.with(Shared::start) {
-            return;
+    pub fn run(&self) -> impl Future<Output = ()> {
+        // The guard is made here, since the future may be dropped before its first poll.
+        let guard = self.0.shared.with(Shared::start).then(|| EndGuard(&self.0));
+        async move {
+            if let Some(_guard) = guard {
+                self.run_until_stopped().await;
+            }
         }
-        let _end = EndGuard(hosted);
+    }
+
+    async fn run_until_stopped(&self) {
+        let hosted = &self.0;
         let serve = |index| hosted.serve(index);
         let mut links = pin!(M::futures(serve));
         let mut wake_at = Duration::MAX;

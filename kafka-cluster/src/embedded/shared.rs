@@ -141,7 +141,7 @@ impl<T: Machine, M: Memory> Shared<T, M> {
         self.machine.handle_closed(now, link, cause);
     }
 
-    /// Passes on the frame at the start of `buffer`, and takes the buffer if the machine keeps it.
+    /// Passes on the frame at the start of `buffer`, and swaps the buffer if the machine keeps it.
     pub(super) fn pass_on(
         &mut self,
         now: Duration,
@@ -149,10 +149,11 @@ impl<T: Machine, M: Memory> Shared<T, M> {
         buffer: &mut M::Buffer,
         len: usize,
     ) {
-        if let Some(id) = self.machine.handle_frame(now, link, &buffer[..len])
-            && let Err(error) = self.frames.keep(id, buffer, len)
-        {
-            self.machine.handle_full(now, error);
+        if let Some(id) = self.machine.handle_frame(now, link, &buffer[..len]) {
+            match self.frames.keep(id, buffer, len) {
+                Ok(()) => *buffer = self.memory.take_receive_buffer(),
+                Err(error) => self.machine.handle_full(now, error),
+            }
         }
     }
 

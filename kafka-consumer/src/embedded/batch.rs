@@ -34,6 +34,10 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
         now: Duration,
         on_event: &mut impl FnMut(Event<'_>) -> T,
     ) -> Poll<Result<Found<T>, Error<S::OwnedName>>> {
+        if let Some(gap) = shared.machine.gap.take() {
+            let event = Event::Problem(gap.map_name(|name| name));
+            return Poll::Ready(Ok(Found::Event(on_event(event))));
+        }
         if shared.machine.has_network_ended && !shared.machine.consumer().is_stopped() {
             // Without heartbeats, the partitions may be another member's by now.
             return Poll::Pending;

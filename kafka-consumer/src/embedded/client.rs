@@ -3,7 +3,7 @@
 use core::{fmt, time::Duration};
 
 use kafka_cluster::embedded::{Buffers, Runtime};
-use kafka_offsets::tracker::{Acked, Receipt};
+use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 use kafka_wire::records::Buffer;
 
 use super::{
@@ -83,11 +83,18 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
         })
     }
 
-    /// Lends the machine, with the time, for any other command: to pause, seek, assign, skip a batch,
-    /// close or read statistics.
+    /// Starts to commit what is acked. It never acks the record in hand, as the reader may still be at
+    /// work on it. The outcome is an [`Event::Committed`](crate::Event).
+    pub fn start_commit(&self) -> CommitId {
+        self.with(Consumer::commit_acked)
+    }
+
+    /// Lends the machine, with the time, to pause, seek, assign, skip a batch, close or read statistics.
     ///
-    /// `command` runs under the lock, so it must not call the client. Leave records and events to the
-    /// reader, and I/O to the network.
+    /// `command` runs under the lock, so it must not call the client. Leave I/O to the network. Leave to
+    /// the reader all that takes records or events, and the machine's `commit` and `drain_and_close`,
+    /// which concern the record in hand. The reader delivers no record that was given back, and none of
+    /// a split partition.
     pub fn with<U>(&self, command: impl FnOnce(&mut Consumer<S>, Duration) -> U) -> U {
         self.0.with(|shared, now| {
             shared.notify();

@@ -6,7 +6,7 @@ use kafka_cluster::embedded::{self, Machine};
 use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 
 use super::storage::Storage;
-use crate::{Consumer, Disconnect, Error, FrameId, Link, Run, Transmit};
+use crate::{Consumer, Disconnect, Error, FrameId, Link, Problem, Run, Transmit};
 
 pub(super) type Network<'m, R, S> =
     embedded::Network<R, Hosted<'m, S>, <S as Storage>::Buffers<'m>>;
@@ -17,6 +17,8 @@ pub(super) struct Hosted<'m, S: Storage> {
     /// The records that the reader takes without a call to the machine for each.
     pub run: Option<Run>,
     pub waiting: Option<(Awaited, Waker)>,
+    /// Records are gone, and `recv` has yet to say so.
+    pub gap: Option<Problem<S::OwnedName>>,
     pub has_given_reader: bool,
     pub has_network_ended: bool,
 }
@@ -27,6 +29,8 @@ pub(super) enum Awaited {
     RecordOrEvent,
     Event,
     Commit(CommitId),
+    /// The commit of the position after the gap.
+    CommitAfterGap,
 }
 
 impl<'m, S: Storage> Hosted<'m, S> {
@@ -35,6 +39,7 @@ impl<'m, S: Storage> Hosted<'m, S> {
             machine,
             run: None,
             waiting: None,
+            gap: None,
             has_given_reader: false,
             has_network_ended: false,
         }
@@ -67,6 +72,14 @@ impl<'m, S: Storage> Hosted<'m, S> {
     #[inline]
     pub fn revision(&self) -> u64 {
         self.view().revision()
+    }
+
+    /// A program may end on the error for a gap, without a close. Its restart must not meet the same
+    /// gap, so the error waits for the commit of the new position, if one is under way.
+    pub fn must_withhold_gap(&self) -> bool {
+        let place = self.gap.as_ref().and_then(|gap| gap.topic().zip(gap.partition()));
+        !self.has_network_ended
+            && place.is_some_and(|(topic, index)| self.view().is_committing_start(topic, index))
     }
 
     fn view(&self) -> &Consumer<S> {
@@ -124,6 +137,10 @@ impl<S: Storage> Machine for Hosted<'_, S> {
             Awaited::Commit(id) => {
                 consumer.progress(now);
                 consumer.is_complete(id)
+            }
+            Awaited::CommitAfterGap => {
+                consumer.progress(now);
+                !self.must_withhold_gap()
             }
         };
         if is_there {

@@ -16,7 +16,7 @@ use super::{
     waiting::{WaitGuard, wait},
 };
 use crate::{
-    Event, Run,
+    Event, Problem, Run,
     machine::{CLOSE_TIMEOUT, DROP_TIMEOUT},
 };
 
@@ -67,14 +67,18 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         loop {
             let check = |event: Event<'_>| match event {
                 Event::Problem(problem) if problem.needs_attention() => {
-                    failure = Some(Error::Problem(problem.map_name(Text::clipped)));
+                    failure = Some(problem.map_name(Text::clipped));
                 }
                 _ => {}
             };
             if let Found::Record(run) = self.find(check).await? {
                 return self.batch.record(run);
             }
-            failure.take().map_or(Ok(()), Err)?;
+            match failure.take() {
+                Some(gap) if gap.skips_records() => self.report_gap(gap).await?,
+                Some(problem) => return Err(Error::Problem(problem)),
+                None => {}
+            }
         }
     }
 
@@ -99,7 +103,10 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     }
 
     /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
-    /// includes the record in hand. The answer takes the place of an [`Event::Committed`].
+    /// includes the record in hand.
+    ///
+    /// The answer takes the place of an [`Event::Committed`], also for earlier commits that have not
+    /// been reported. To follow those, ask [`is_complete`](crate::Consumer::is_complete).
     pub async fn commit(&mut self) -> Result<(), Error<S::OwnedName>> {
         let id = self.network.with(|shared, now| shared.machine.consumer().commit(now));
         wait(self.network, Awaited::Commit(id), |shared, _| {
@@ -124,14 +131,33 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     /// As [`close`](Self::close), within `timeout`.
     pub async fn close_within(self, timeout: Duration) -> Result<(), Error<S::OwnedName>> {
         self.start_close(timeout);
-        let (mut gap, mut last_commit) = (None, Ok(()));
+        self.finish().await
+    }
+
+    /// As [`close_within`](Self::close_within), but it first waits for the acks of the records that are
+    /// out. A quarter of `timeout`, up to 5 s, is kept back for the last commit. Records that are
+    /// unacked by then are left to the next owner, which is no error.
+    ///
+    /// In in-order mode it does not ack the record in hand.
+    pub async fn drain_and_close(self, timeout: Duration) -> Result<(), Error<S::OwnedName>> {
+        self.network.with(|shared, now| {
+            let consumer = shared.machine.consumer();
+            consumer.abandon_held();
+            consumer.drain_and_close(now, CloseMode::Default, timeout);
+        });
+        self.finish().await
+    }
+
+    async fn finish(&self) -> Result<(), Error<S::OwnedName>> {
+        let mut gap = self.network.with(|shared, _| shared.machine.gap.take());
+        let mut last_commit = Ok(());
         wait(self.network, Awaited::Event, |shared, now| {
             while let Some(event) = shared.machine.consumer().poll_event(now) {
                 match event {
                     Event::Committed(report) => last_commit = outcome_of(&report),
                     // This is reported only once, so a close must not pass over it.
                     Event::Problem(problem) if problem.skips_records() => {
-                        gap.get_or_insert(Error::Problem(problem.map_name(Text::clipped)));
+                        gap.get_or_insert(problem.map_name(Text::clipped));
                     }
                     Event::Failed(error) => return Poll::Ready(Err(error.into())),
                     _ => {}
@@ -140,7 +166,21 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
             if shared.machine.consumer().is_stopped() { Poll::Ready(Ok(())) } else { Poll::Pending }
         })
         .await?;
-        gap.map_or(last_commit, Err)
+        gap.map(Error::Problem).map_or(last_commit, Err)
+    }
+
+    /// The machine keeps the gap meanwhile, so that a wait which is given up does not lose it.
+    fn report_gap(
+        &self,
+        gap: Problem<S::OwnedName>,
+    ) -> impl Future<Output = Result<(), Error<S::OwnedName>>> {
+        self.network.with(|shared, _| shared.machine.gap = Some(gap));
+        wait(self.network, Awaited::CommitAfterGap, |shared, _| {
+            if shared.machine.must_withhold_gap() {
+                return Poll::Pending;
+            }
+            Poll::Ready(shared.machine.gap.take().map(Error::Problem).map_or(Ok(()), Err))
+        })
     }
 
     fn start_close(&self, timeout: Duration) {

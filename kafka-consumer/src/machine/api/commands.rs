@@ -215,15 +215,6 @@ impl<S: Storage> Consumer<S> {
         }
     }
 
-    /// Leaves the record in hand to the next owner, so that a drain neither acks it nor waits for it.
-    #[cfg(feature = "blocking")]
-    pub(crate) fn abandon_held(&mut self) {
-        if let Some(receipt) = self.cx.tracker.held() {
-            // Growable storage has room for every record that can be unfinished.
-            _ = self.cx.tracker.give_back(receipt, Duration::MAX);
-        }
-    }
-
     /// The id of the cluster that it reads from, once that is known. No broker of another is used.
     pub fn cluster_id(&self) -> Option<&str> {
         self.cx.cluster.id()
@@ -247,12 +238,6 @@ impl<S: Storage> Consumer<S> {
     /// The name of a record's topic. Ask before the event that takes its partition away.
     pub fn topic_name(&self, topic: TopicKey) -> Option<&str> {
         self.cx.tracker.topic_name(topic)
-    }
-
-    /// Whether a partition's first record waits for the commit of its starting position.
-    #[cfg(feature = "blocking")]
-    pub(crate) fn is_committing_start(&self, topic: &str, partition: i32) -> bool {
-        self.cx.tracker.partition(topic, partition).is_some_and(|view| view.is_committing_start())
     }
 
     /// Who we are in the group, as of the events that the application has polled. A transactional

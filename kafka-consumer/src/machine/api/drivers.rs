@@ -26,6 +26,19 @@ impl<S: Storage> Consumer<S> {
         }
     }
 
+    /// Leaves the record in hand to the next owner, so that a drain neither acks it nor waits for it.
+    pub(crate) fn abandon_held(&mut self) {
+        if let Some(receipt) = self.cx.tracker.held() {
+            // If fixed storage has no room, the record stays unacked, and a drain waits its time.
+            _ = self.cx.tracker.give_back(receipt, Duration::MAX);
+        }
+    }
+
+    /// Whether a partition's first record waits for the commit of its starting position.
+    pub(crate) fn is_committing_start(&self, topic: &str, partition: i32) -> bool {
+        self.cx.tracker.partition(topic, partition).is_some_and(|view| view.is_committing_start())
+    }
+
     /// Commits, leaves the group, and then stops with this error.
     #[cfg(feature = "embedded")]
     pub(crate) fn fail(&mut self, now: Duration, error: Error) {

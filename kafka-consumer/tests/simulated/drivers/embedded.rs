@@ -8,6 +8,7 @@ use kafka_consumer::embedded::{Buffers, Client, Error, Received, Runtime, Storag
 use kafka_consumer::member::{self, Protocol};
 use kafka_consumer::tracker::{self, Scope, Target};
 use kafka_consumer::{Config, Consumer, Event, Fixed, Heap, ProblemKind};
+use kafka_sim::Writes;
 use kafka_sim::embedded::Simulation;
 use kafka_wire::{ApiKey, ErrorCode};
 
@@ -172,6 +173,82 @@ fn no_record_of_an_open_batch_comes_after_a_pause_or_a_freeze() {
                 Received::Event(false) => {}
             }
         }
+    });
+}
+
+#[test]
+fn neither_a_commit_of_another_task_nor_a_drain_acks_the_record_in_hand() {
+    let sim = simulation(1, 3);
+    let (consumer, buffers) = (&mut Consumer::<Fixed>::vacant(), &mut Buffers::<5, 1>::new());
+    let client = Client::with_buffers(&CONFIG, sim.clone(), consumer, buffers).unwrap();
+    run(&sim, &client, async {
+        let mut reader = client.reader([]).unwrap();
+        reader.recv().await.unwrap();
+        reader.recv().await.unwrap();
+        client.start_commit();
+        sim.sleep(secs(1)).await;
+        assert_eq!(committed(&sim), Some(1));
+        let start = sim.now();
+        reader.drain_and_close(secs(30)).await.unwrap();
+        assert!(sim.now() < start + secs(1));
+    });
+    assert_eq!(committed(&sim), Some(1));
+}
+
+#[test]
+fn a_drain_waits_for_the_ack_of_another_task() {
+    let sim = simulation(1, 3);
+    let offsets = tracker::Config::new().with_ack_mode(tracker::AckMode::Explicit);
+    let (client, receipt) = (on_heap(&sim, CONFIG.with_offsets(offsets)), Cell::new(None));
+    let reading = async {
+        let mut reader = client.reader([]).unwrap();
+        receipt.set(Some(reader.recv().await.unwrap().receipt()));
+        reader.drain_and_close(secs(60)).await.unwrap();
+        assert_eq!(sim.now(), secs(20));
+    };
+    let acking = async {
+        sim.sleep(secs(20)).await;
+        client.ack(receipt.get().unwrap());
+    };
+    client.subscribe(["t"]).unwrap();
+    sim.run(LIMIT, [pin!(client.run()), pin!(reading), pin!(acking)]);
+    assert_eq!(committed(&sim), Some(1));
+}
+
+#[test]
+fn the_error_for_a_gap_waits_for_the_commit_of_the_new_position_and_is_never_lost() {
+    for ends_with_close in [false, true] {
+        let sim = simulation(1, 10);
+        sim.with(|cluster, now| cluster.set_committed(now, "g", "t", 0, 2)).unwrap();
+        sim.with(|cluster, now| cluster.delete_records(now, "t", 0, 5)).unwrap();
+        let set_writes = |writes| sim.with(|cluster, now| cluster.set_writes(now, "g", writes));
+        let client = on_heap(&sim, CONFIG);
+        run(&sim, &client, async {
+            let mut reader = client.reader([]).unwrap();
+            reader.recv_event(drop_event).await.unwrap();
+            set_writes(Writes::Held);
+            assert!(sim.within(secs(2), reader.recv()).await.is_none());
+            set_writes(Writes::Durable);
+            let error = match ends_with_close {
+                true => reader.close().await.unwrap_err(),
+                false => reader.recv().await.unwrap_err(),
+            };
+            let Error::Problem(gap) = error else { panic!("{error}") };
+            assert!(matches!(gap.kind(), ProblemKind::Position { .. }), "{gap}");
+            assert_eq!(committed(&sim), Some(5));
+        });
+    }
+}
+
+fn drop_event(_: Event<'_>) {}
+
+#[test]
+fn a_network_that_is_dropped_before_it_starts_is_an_error_too() {
+    let sim = simulation(1, 1);
+    let client = on_heap(&sim, CONFIG);
+    drop(client.run());
+    run(&sim, &client, async {
+        assert_eq!(client.reader([]).unwrap().recv().await.unwrap_err(), Error::NetworkDropped);
     });
 }
 
