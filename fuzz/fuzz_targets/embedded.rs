@@ -14,7 +14,7 @@ use kafka_consumer::embedded::{
     Buffers, Client, Error, Reader, Received, Record, Runtime, Storage,
 };
 use kafka_consumer::member::{self, Protocol};
-use kafka_consumer::tracker::Scope;
+use kafka_consumer::tracker::{Receipt, Scope};
 use kafka_consumer::{Config, Consumer, Event, Fixed, Problem, ProblemKind};
 use kafka_sim::embedded::Simulation;
 use kafka_wire::ErrorCode;
@@ -31,7 +31,7 @@ const OVERSIZED: usize = 5000;
 struct Input {
     memory: Memory,
     is_kip_848: bool,
-    ends_with_close: bool,
+    ending: Ending,
     #[arbitrary(with = steps)]
     steps: Vec<Step>,
 }
@@ -50,8 +50,17 @@ enum Memory {
     SmallRequests,
 }
 
+#[derive(Debug, Clone, Copy, Arbitrary)]
+enum Ending {
+    Drop,
+    Close,
+    Drain,
+}
+
 #[derive(Debug, Arbitrary)]
 enum Step {
+    Ack,
+    StartCommit,
     Append { partition: u8, count: u8, is_compressed: bool },
     AppendOversized { partition: u8 },
     Receive { count: u8, patience: u8, with_events: bool },
@@ -101,11 +110,14 @@ fn play<S: Storage>(sim: &Simulation, client: &Client<'_, Simulation, S>, input:
         if let Err(error) = app.play(&input.steps).await {
             let is_too_small = matches!(error, kafka_consumer::Error::BufferTooSmall { .. });
             assert!(is_too_small && input.memory == Memory::SmallRequests, "{error}");
-        } else if input.ends_with_close {
-            app.reader.close().await.unwrap_or_else(|error| {
-                assert!(input.memory == Memory::SmallRequests, "{error}");
-            });
+            return;
         }
+        let closed = match input.ending {
+            Ending::Drop => Ok(()),
+            Ending::Close => app.reader.close().await,
+            Ending::Drain => app.reader.drain_and_close(RECOVERY).await,
+        };
+        closed.unwrap_or_else(|error| assert!(input.memory == Memory::SmallRequests, "{error}"));
     };
     sim.run(Duration::from_secs(100_000), [pin!(client.run()), pin!(application)]);
 }
@@ -123,8 +135,8 @@ struct Log {
     lengths: Vec<usize>,
     /// Every record before this one has been delivered, or skipped on purpose.
     next: usize,
-    /// It is the last of those, and has been delivered just this once.
-    has_record_in_hand: bool,
+    /// The last of those, if it is still in hand and has been delivered just this once.
+    in_hand: Option<Receipt>,
 }
 
 /// The error with which the consumer has stopped.
@@ -164,6 +176,11 @@ impl<S: Storage> Application<'_, '_, S> {
                 let codec = if is_compressed { Compression::Lz4 } else { Compression::None };
                 self.append(partition, &vec![20; usize::from(count % 20) + 1], codec);
             }
+            Step::Ack => {
+                let in_hand = self.logs.iter_mut().filter_map(|log| log.in_hand.take());
+                in_hand.for_each(|receipt| _ = self.client.ack(receipt));
+            }
+            Step::StartCommit => _ = self.client.start_commit(),
             Step::AppendOversized { partition } => {
                 self.append(partition, &[OVERSIZED], Compression::None);
             }
@@ -220,7 +237,7 @@ impl<S: Storage> Application<'_, '_, S> {
     /// Says whether anything came in time.
     async fn receive(&mut self, patience: Duration, with_events: bool) -> Result<bool, Stopped> {
         let Self { sim, client, reader, logs } = self;
-        logs.iter_mut().for_each(|log| log.has_record_in_hand = false);
+        logs.iter_mut().for_each(|log| log.in_hand = None);
         let next = async {
             if !with_events {
                 return reader.recv().await.map(Received::Record);
@@ -247,7 +264,7 @@ impl<S: Storage> Application<'_, '_, S> {
 
     /// Says whether it succeeded, if it ended in time.
     async fn commit(&mut self, patience: Duration) -> Result<Option<bool>, Stopped> {
-        self.logs.iter_mut().for_each(|log| log.has_record_in_hand = false);
+        self.logs.iter_mut().for_each(|log| log.in_hand = None);
         match self.sim.within(patience, self.reader.commit()).await {
             Some(Err(error @ Error::Commit { .. })) => {
                 assert!(error.to_string().starts_with("t-"), "{error:?}");
@@ -264,7 +281,7 @@ impl<S: Storage> Application<'_, '_, S> {
     fn check_commits(&self) {
         for (partition, log) in (0..).zip(&self.logs) {
             let committed = self.sim.with(|cluster, _| cluster.committed("g", "t", partition));
-            let processed = log.next - usize::from(log.has_record_in_hand);
+            let processed = log.next - usize::from(log.in_hand.is_some());
             assert!(committed <= Some(processed as i64), "{committed:?} is past {processed}");
         }
     }
@@ -276,7 +293,7 @@ impl Log {
         assert!(offset <= self.next, "{offset} comes before {}", self.next);
         assert_eq!(record.topic(), "t");
         assert_eq!(record.value(), Some(&vec![offset as u8; self.lengths[offset]][..]));
-        self.has_record_in_hand = offset == self.next;
+        self.in_hand = (offset == self.next).then(|| record.receipt());
         self.next = self.next.max(offset + 1);
     }
 }
