@@ -157,7 +157,8 @@ impl<S: Storage> Application<'_, '_, S> {
         let deadline = self.sim.now() + RECOVERY;
         while self.logs.iter().any(|log| log.next < log.lengths.len()) {
             assert!(self.sim.now() < deadline, "some records never come");
-            self.receive(Duration::from_secs(10), false).await?;
+            // With events, since `recv` gives each oversized batch as an error only after 30 s.
+            self.receive(Duration::from_secs(10), true).await?;
         }
         // An error of the time before the faults ended must not pass for that of the close.
         while self.commit(RECOVERY).await? != Some(true) {

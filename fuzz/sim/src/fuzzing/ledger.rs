@@ -18,6 +18,8 @@ struct Partition {
     sought: Vec<i64>,
     last_delivered: Option<i64>,
     last_committed: Option<i64>,
+    /// Each seek lets one commit go back. It need not be the next, which may date from before the seek.
+    unspent_seeks: u32,
 }
 
 #[derive(Debug)]
@@ -86,7 +88,8 @@ impl Ledger {
             return if is_sought { Ok(()) } else { Err(violation) };
         }
         if let Some(previous) = known.last_committed.filter(|&it| it > offset) {
-            return Err(Violation::CommitGoesBack { partition, offset, previous });
+            let violation = Violation::CommitGoesBack { partition, offset, previous };
+            known.unspent_seeks = known.unspent_seeks.checked_sub(1).ok_or(violation)?;
         }
         // An offset of the application's may be sent late, after a reset or a further seek.
         known.last_committed = Some(offset).filter(|it| !known.sought.contains(it));
@@ -101,7 +104,8 @@ impl Ledger {
     pub fn seek(&mut self, partition: i32, offset: i64) {
         if let Some(known) = self.partition(partition) {
             known.sought.push(offset);
-            (known.last_delivered, known.last_committed) = (None, None);
+            known.unspent_seeks += 1;
+            known.last_delivered = None;
         }
     }
 
