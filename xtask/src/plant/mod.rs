@@ -77,7 +77,12 @@ fn add_switches(copy: &Path) -> Result<()> {
 fn build(copy: &Path) -> Result<()> {
     let mut build = process::cargo();
     build.current_dir(copy).args(["build", "--package", "kafka-sim", "--bin", "sim"]);
-    build.args(["--no-default-features", "--config", "profile.dev.opt-level=1"]);
+    build.args([
+        "--no-default-features",
+        "--features=simulator",
+        "--config",
+        "profile.dev.opt-level=1",
+    ]);
     build.args(["--config", "profile.dev.debug=false"]).env("CARGO_INCREMENTAL", "1");
     process::output(&mut build).map(drop)
 }
