@@ -7,6 +7,6 @@ use kafka_fuzz as _;
 
 libfuzzer_sys::fuzz_target!(|choices: &[u8]| {
     if let Err(failure) = kafka_sim::simulator::run_bytes(choices) {
-        panic!("{failure}");
+        panic!("{failure:#}");
     }
 });

@@ -325,6 +325,10 @@ impl Application {
     fn note_new_topic(&mut self, cx: &Context, part: Part, before: PartitionSnapshot) -> Check {
         let (member, state) = (self.member, &mut self.partitions[part.0]);
         state.notices.expect_new_topic();
+        if state.notices.went_with_topic {
+            // Those records were excused with their partition, and this change does not undo that.
+            state.notices.unread = None;
+        }
         let unread = before.delivered.zip(before.log_end).filter(|(offset, end)| offset < end);
         if let Some((offset, log_end)) = unread {
             let is_right = state.cursor.has_left_unread(cx, part, offset, log_end);
