@@ -4,6 +4,7 @@
 //! Nothing is withheld, because the coordinator itself hands a partition over only once it has
 //! been released.
 
+use alloc::collections::VecDeque;
 use alloc::vec;
 use alloc::vec::Vec;
 
@@ -14,6 +15,8 @@ use super::subscribers::SubscriberSets;
 use super::{AssignError, Assignor, Group, Plan, Scratch, Size, Topic, View, sticky, strategy};
 
 /// `uniform`: as even a share as the subscriptions allow, reached with the fewest moves.
+///
+/// As in Kafka, a member that must give up part of a topic keeps its lowest partitions.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Uniform;
 
@@ -23,7 +26,7 @@ impl Assignor for Uniform {
     }
 
     fn scratch_len(&self, size: &Size) -> usize {
-        sticky::scratch_len(size)
+        sticky::scratch_len(size).saturating_add(size.members)
     }
 
     fn assign(
@@ -32,7 +35,37 @@ impl Assignor for Uniform {
         plan: &mut Plan<'_>,
         scratch: &mut Scratch<'_>,
     ) -> Result<(), AssignError> {
-        sticky::assign(view, view.owners, plan, scratch)
+        let kept = scratch.take(view.member_count() as usize, 0)?;
+        sticky::assign(view, view.owners, plan, scratch)?;
+        if !view.owners.is_empty() {
+            (0..view.topic_count()).for_each(|topic| keep_lowest(view, topic, plan, kept));
+        }
+        Ok(())
+    }
+}
+
+/// Changes which of a topic's partitions each owner keeps, and not how many anyone keeps or gets.
+/// `kept` has a count for each member, which is zero before and after.
+fn keep_lowest(view: &View<'_>, topic: u32, plan: &mut Plan<'_>, kept: &mut [u32]) {
+    let owners = || view.numbering.slots(topic).map(|slot| view.owners.get(slot));
+    let planned = plan.topic_mut(topic);
+    for (&member, owner) in planned.iter().zip(owners()) {
+        if owner == Some(member) {
+            kept[member as usize] += 1;
+        }
+    }
+    // The members from whom a low partition has been taken back, and who get a high one for it.
+    let mut owed = VecDeque::new();
+    for (member, owner) in planned.iter_mut().zip(owners()) {
+        let Some(owner) = owner else { continue };
+        if kept[owner as usize] > 0 {
+            kept[owner as usize] -= 1;
+            if *member != owner {
+                owed.push_back(core::mem::replace(member, owner));
+            }
+        } else if *member == owner {
+            *member = owed.pop_front().unwrap_or(owner);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use interop::{Context, Scenario};
 use kafka_group::assignor::server::Uniform;
 use kafka_group::assignor::{Assignor, CooperativeSticky, Range, RoundRobin, Sticky};
-use kafka_group_models::assignor::{Case, CaseExt, Outcome, RACKS, Score};
+use kafka_group_models::assignor::{Case, CaseExt, MemberCase, Outcome, RACKS, Score, TopicCase};
 use serde_json::{Value, json};
 use xtask::kafka::{Jvm, Version};
 use xtask::peers;
@@ -68,6 +68,25 @@ fn compare(cx: &Context<'_>) -> Result<()> {
         ensure!(tally.groups * 100 >= cases.len() * 99, "Java failed on too many groups");
         tally.report()?;
     }
+    compare_joins(&mut java)
+}
+
+/// Members join one at a time, and share a topic evenly. Java's hashes then decide nothing, and
+/// `uniform` must pick the same partitions.
+fn compare_joins(java: &mut Oracle) -> Result<()> {
+    let pair = Pair::Coordinator(&Uniform, "UniformAssignor");
+    for (partitions, members) in [(2, 2), (4, 2), (6, 3), (12, 4)] {
+        let topic = TopicCase { name: "t".into(), replicas: vec![0; partitions] };
+        let mut case = Case { topics: vec![topic], members: Vec::new() };
+        for index in 0..members {
+            let id = format!("m{index}");
+            case.members.push(MemberCase { id, topics: vec![0], ..MemberCase::default() });
+            let (ours, theirs) = (pair.run(&case), java.run(pair, &case)?);
+            ensure!(ours == theirs, "member {index} joins: {ours:?}, not {theirs:?}");
+            case.adopt(&ours);
+        }
+    }
+    println!("  {}: the same as members join one by one", pair.class());
     Ok(())
 }
 
