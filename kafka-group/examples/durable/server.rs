@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::path::Path;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant, SystemTime};
@@ -10,14 +11,16 @@ use kafka_group::coordinator::{self, Coordinator};
 use kafka_group::service::GroupService;
 use kafka_group::wire::service as service_wire;
 use kafka_offsets::store::{self, Store};
+use kafka_wire::ErrorCode;
 use kafka_wire::connection::Ticket;
 
-use crate::Result;
 use crate::journal::Journal;
+use crate::{Result, warn};
 
 /// The log's only partition.
 const SHARD: i32 = 0;
 const SWEEP_INTERVAL: Duration = Duration::from_mins(10);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Server {
     pub service: GroupService,
@@ -29,10 +32,16 @@ pub struct Server {
     last_token: u64,
     started: Instant,
     next_sweep: Duration,
+    next_warning: Duration,
 }
 
 impl Server {
-    pub fn open(path: &Path, port: u16, topics: BTreeMap<String, i32>) -> Result<Self> {
+    pub fn open(
+        path: &Path,
+        salvage: Option<u64>,
+        port: u16,
+        topics: BTreeMap<String, i32>,
+    ) -> Result<Self> {
         let config = coordinator::Config::new().with_partitions(1);
         let coordinator = Coordinator::new(config, RandomState::new().hash_one(0))?;
         let store = Store::new(store::Config::new().with_partitions(1))?;
@@ -43,10 +52,17 @@ impl Server {
         }
 
         service.load(SHARD);
-        let journal = Journal::open(path, |key, value| {
-            let is_taken = service_wire::replay(&mut service, SHARD, None, key, value)?;
-            if is_taken { Ok(()) } else { Err("a record is of another partition".into()) }
-        })?;
+        let journal = Journal::open(path, salvage, |batch| {
+            for record in batch.records()? {
+                let record = record?;
+                let key = record.key().unwrap_or_default();
+                if !service_wire::replay(&mut service, SHARD, None, key, record.value())? {
+                    return Err("a record is of another partition".into());
+                }
+            }
+            Ok(())
+        });
+        let journal = journal.map_err(|error| format!("cannot open {path:?}: {error}"))?;
         service.finish_load(Duration::ZERO, SHARD);
 
         let (waiting, started) = (HashMap::new(), Instant::now());
@@ -59,6 +75,7 @@ impl Server {
             last_token: 0,
             started,
             next_sweep: Duration::ZERO,
+            next_warning: Duration::ZERO,
         })
     }
 
@@ -80,8 +97,7 @@ impl Server {
     }
 
     /// Appends what the service has written, flushes the log, and sends the replies that waited
-    /// for it. An error must end the process, as nobody knows what a failed flush has left in the
-    /// file.
+    /// for it. An error must end the process, as nobody knows what the file then holds.
     pub fn flush(&mut self) -> Result {
         self.service.handle_timeout(self.now());
         if self.now() >= self.next_sweep {
@@ -98,8 +114,10 @@ impl Server {
             let end = self.journal.append(wall_clock(), &entries)?;
             self.service.handle_appended(id, end);
         }
-        let end = self.journal.flush()?;
-        self.service.handle_durable(SHARD, end);
+        match self.journal.flush() {
+            Ok(end) => self.service.handle_durable(SHARD, end),
+            Err(error) => self.refuse_writes(&error)?,
+        }
 
         while let Some((token, reply)) = self.service.poll_reply() {
             let Some((ticket, reply_to)) = self.waiting.remove(&token) else { continue };
@@ -107,8 +125,20 @@ impl Server {
             match ticket.frame_with(|out| service_wire::write_reply(&reply, api, version, out)) {
                 // The client may have gone.
                 Ok(frame) => drop(reply_to.send(frame)),
-                Err(error) => eprintln!("closing a connection: {error}"),
+                Err(error) => warn(format_args!("closing a connection: {error}")),
             }
+        }
+        Ok(())
+    }
+
+    fn refuse_writes(&mut self, error: &io::Error) -> Result {
+        let rolled_back = self.journal.roll_back();
+        rolled_back.map_err(|cause| format!("cannot undo a failed write ({error}): {cause}"))?;
+        // Kafka's answer when its disk fails. Clients look for the coordinator, and try again.
+        self.service.handle_write_failed(self.now(), SHARD, ErrorCode::NOT_COORDINATOR.code());
+        if self.now() >= self.next_warning {
+            self.next_warning = self.now() + WARNING_INTERVAL;
+            warn(format_args!("refusing writes until the log takes them: {error}"));
         }
         Ok(())
     }

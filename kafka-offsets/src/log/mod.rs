@@ -1,5 +1,5 @@
 //! Offsets as `__consumer_offsets` holds them: which partition, the records, and how Kafka prints
-//! them. None of this needs an allocator.
+//! them. None of this needs an allocator. With `alloc` and `wire`, `file` keeps such a log in a file.
 //!
 //! ```
 //! use core::num::NonZeroU32;
@@ -16,6 +16,8 @@
 //! );
 //! ```
 
+#[cfg(all(feature = "alloc", feature = "wire"))]
+pub mod file;
 mod format;
 pub(crate) mod record;
 

@@ -18,6 +18,7 @@ use xtask::kafka::Port;
 use xtask::process::{self, Child, Signal};
 
 const COMMITTER: &str = "committer";
+const HEADER_LEN: usize = 8192;
 
 pub fn run(cx: &Context<'_>) -> Result<()> {
     let build = ["build", "--quiet", "-p", "kafka-group", "--example", "durable"];
@@ -43,10 +44,14 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
             committer.join().expect("the committer panicked")
         })?;
         server.wait(WAIT_LIMIT)?;
-        if kill == 0 {
-            // What a crash in the middle of a write leaves.
-            let start_of_a_batch = &fs::read(&file)?[..40];
-            File::options().append(true).open(&file)?.write_all(start_of_a_batch)?;
+        let log = fs::read(&file)?;
+        let append = |tail: &[u8]| File::options().append(true).open(&file)?.write_all(tail);
+        match kill {
+            // What a crash in the middle of a write leaves, and what a power cut does.
+            0 => append(&log[HEADER_LEN..][..40])?,
+            1 => append(&[0; 4096])?,
+            2 => check_refusal(&cx.dir().join("damaged.log"), log)?,
+            _ => {}
         }
         server = start(&file, port.number())?;
         stored = admin::committed(&topic, COMMITTER)?.get(&0).copied().unwrap_or(0);
@@ -65,10 +70,26 @@ pub fn run(cx: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-fn start(file: &Path, port: u16) -> Result<Child> {
+fn command(file: &Path, port: u16) -> Command {
     let mut command = Command::new(xtask::target_dir().join("debug/examples/durable"));
-    command.arg(file).arg(port.to_string()).arg("orders:4").stdout(Stdio::piped());
-    let mut child = Child::spawn(&mut command)?;
+    command.arg(file).arg(port.to_string()).arg("orders:4");
+    command
+}
+
+/// A copy of the log with a flipped bit in its first batch's length must not be served.
+fn check_refusal(file: &Path, mut log: Vec<u8>) -> Result<()> {
+    log[HEADER_LEN + 8] ^= 1;
+    fs::write(file, &log)?;
+    let output = file.with_extension("txt");
+    let mut server = Child::spawn(process::log_to(&mut command(file, 0), &output)?)?;
+    let (status, said) = (server.wait(WAIT_LIMIT)?, fs::read_to_string(output)?);
+    ensure!(!status.success() && said.contains("byte 8192 (log offset 0)"), "{status}: {said}");
+    ensure!(fs::read(file)? == log, "the damaged log was changed");
+    Ok(())
+}
+
+fn start(file: &Path, port: u16) -> Result<Child> {
+    let mut child = Child::spawn(command(file, port).stdout(Stdio::piped()))?;
     let stdout = child.take_stdout().context("standard output is piped")?;
     BufReader::new(stdout).lines().next().context("the server did not start")??;
     Ok(child)

@@ -3,22 +3,42 @@
 //! The file is never changed. Its server had the topic `orders:4`, and was ended by `kill -9`.
 
 use std::collections::BTreeSet;
-use std::{env, fs, process};
+use std::fs;
 
 use kafka_group::coordinator::{Coordinator, GroupState};
 use kafka_offsets::store::{Stability, Store};
 
+use super::{Folder, commit, offset};
 use crate::server::{Server, topic_id};
 
-const LOG: &[u8] = include_bytes!("../../tests/coordinator/released/0.2/durable.log");
+pub const LOG: &[u8] = include_bytes!("../../../tests/coordinator/released/0.2/durable.log");
 const X: &str = "x-0b2ed9f3-027f-acaf-8570-7ed03b45e5a0";
 const Y: &str = "y-1658487e-8a76-685f-e724-5e595be798d5";
 
 #[test]
-fn the_log_of_release_0_2_opens_whole() {
-    let path = env::temp_dir().join(format!("durable-{}.log", process::id()));
-    fs::write(&path, LOG).unwrap();
-    let server = Server::open(&path, 0, [("orders".into(), 4)].into()).unwrap();
+fn the_log_of_release_0_2_opens_whole_and_gains_a_header() {
+    let folder = Folder::new();
+    check(&folder.open_on(LOG).unwrap());
+    let migrated = folder.read();
+    assert_eq!(migrated.len(), 8192 + LOG.len(), "nothing is cut off");
+    assert!(!fs::exists(folder.beside("cut")).unwrap());
+
+    let mut server = folder.open().unwrap();
+    check(&server);
+    assert_eq!(folder.read(), migrated);
+    assert_eq!(commit(&mut server, 1), 0);
+    drop(server);
+    let server = folder.open().unwrap();
+    assert_eq!(offset(&server), Some(1));
+    check_offsets(server.service.store());
+    drop(server);
+
+    // Where its last batch starts. Before the migration, such a cut could not be noticed.
+    let refusal = folder.open_on(&migrated[..8192 + 3140]).err().unwrap().to_string();
+    assert!(refusal.contains("at byte 11332 (log offset 32)"), "{refusal}");
+}
+
+fn check(server: &Server) {
     let (coordinator, store) = (server.service.coordinator(), server.service.store());
 
     // The group `deleted` had an offset, and stays gone.
@@ -26,10 +46,6 @@ fn the_log_of_release_0_2_opens_whole() {
     check_classic_group(coordinator);
     check_kip_848_group(coordinator);
     check_offsets(store);
-
-    drop(server);
-    assert_eq!(fs::read(&path).unwrap(), LOG, "nothing is cut off");
-    fs::remove_file(path).unwrap();
 }
 
 fn check_classic_group(coordinator: &Coordinator) {
