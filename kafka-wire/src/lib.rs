@@ -40,12 +40,14 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `std` (default) | `alloc`, `bytes` and hardware CRC-32C |
-//! | `alloc` | writing to a `Vec` |
+//! | `alloc` | writing to a `Vec`, and `Owned` messages |
 //! | `bytes` | owned records, and frames that share large payloads instead of copying them |
 //! | `admin`, `transactions`, `share`, `streams`, `broker`, or `all-apis` | the other APIs |
 //! | `coordinator-records` | the records of `__consumer_offsets` |
 //! | `gzip`, `snappy`, `lz4`, `zstd` | compression in pure Rust; `zstd-c` uses the C library |
 //! | `sasl-plain`, `sasl-scram`, `sasl-oauthbearer`, or `sasl` | logging in |
+//! | `proxy` | mapping names and addresses as a message is written |
+//! | `json` | printing any message as JSON |
 //! | `arbitrary` | valid random frames for fuzzing |
 //! | `defmt` | `defmt::Format` for errors |
 
@@ -65,8 +67,14 @@ pub mod connection;
 pub mod messages;
 #[cfg(feature = "coordinator-records")]
 pub mod offsets_log;
+#[cfg(feature = "proxy")]
+pub mod proxy;
 pub mod records;
 
+#[cfg(feature = "json")]
+pub use codec::Json;
+#[cfg(feature = "alloc")]
+pub use codec::Owned;
 #[cfg(feature = "arbitrary")]
 pub use codec::fuzzing;
 pub use codec::{

@@ -5,6 +5,8 @@ use super::field::Field;
 #[cfg(feature = "bytes")]
 use super::gaps::Gaps;
 use super::layout::Layout;
+#[cfg(feature = "proxy")]
+use super::mapping::rules::Mapper;
 use super::write::Writer;
 
 /// A [`Writer`] that remembers the first refusal and goes on, so that the code for a field has
@@ -17,6 +19,8 @@ pub struct Encoder<'b> {
     pub(crate) copies_lists: bool,
     #[cfg(feature = "bytes")]
     gaps: Option<&'b mut Gaps>,
+    #[cfg(feature = "proxy")]
+    pub(crate) mapper: Option<Mapper<'b>>,
 }
 
 /// The place of a count or size that is known only once what follows it is written.
@@ -34,6 +38,8 @@ impl<'b> Encoder<'b> {
             copies_lists: true,
             #[cfg(feature = "bytes")]
             gaps: None,
+            #[cfg(feature = "proxy")]
+            mapper: None,
         }
     }
 
@@ -45,6 +51,12 @@ impl<'b> Encoder<'b> {
     #[cfg(feature = "bytes")]
     pub(crate) fn with_gaps(buffer: &'b mut [u8], gaps: &'b mut Gaps) -> Self {
         Self { gaps: Some(gaps), ..Self::new(buffer) }
+    }
+
+    #[cfg(feature = "proxy")]
+    #[inline]
+    pub(crate) fn with_mapper(self, mapper: Option<Mapper<'b>>) -> Self {
+        Self { mapper, ..self }
     }
 
     /// Lends the encoder by value, which spares its borrower's type a second lifetime.
@@ -59,6 +71,8 @@ impl<'b> Encoder<'b> {
             copies_lists: self.copies_lists,
             #[cfg(feature = "bytes")]
             gaps: self.gaps.as_deref_mut(),
+            #[cfg(feature = "proxy")]
+            mapper: self.mapper,
         });
         if let Some(lent) = lent {
             let position = lent.writer.position();
@@ -127,6 +141,42 @@ impl<'b> Encoder<'b> {
         self.writer.patch(placeholder.at, &(value as u32).to_be_bytes());
     }
 
+    /// Fills in the length of bytes or a list.
+    #[inline]
+    pub(crate) fn fill_length(&mut self, placeholder: Placeholder, length: usize, layout: Layout) {
+        if layout.flexible {
+            self.fill_varint(placeholder, length + 1);
+        } else {
+            self.fill_int(placeholder, length);
+        }
+    }
+
+    #[cfg(feature = "proxy")]
+    pub(crate) fn string_placeholder(&mut self, layout: Layout) -> Placeholder {
+        let at = self.writer.position();
+        self.put(if layout.flexible { &[0] } else { &[0; 2] });
+        Placeholder { at }
+    }
+
+    #[cfg(feature = "proxy")]
+    pub(crate) fn fill_string_length(&mut self, place: Placeholder, length: i16, layout: Layout) {
+        if layout.flexible {
+            self.fill_length(place, length as usize, layout);
+        } else {
+            self.writer.patch(place.at, &length.to_be_bytes());
+        }
+    }
+
+    /// Forgets what was written after `position`.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn rewind(&mut self, position: usize) {
+        self.writer.resume_at(position);
+        #[cfg(feature = "bytes")]
+        if let Some(gaps) = &mut self.gaps {
+            gaps.truncate(position);
+        }
+    }
+
     /// The size of the message so far.
     #[inline]
     pub(crate) fn size(&self) -> usize {
@@ -141,6 +191,16 @@ impl<'b> Encoder<'b> {
     #[inline]
     pub(crate) fn finish(self, message: &'static str, version: i16) -> Result<usize, EncodeError> {
         let used = self.writer.position();
+        #[cfg(feature = "proxy")]
+        if let Some(field) = self.mapper.and_then(|mapper| mapper.hidden) {
+            return Err(EncodeError::new(
+                EncodeErrorKind::Hidden,
+                message,
+                version,
+                Some(field),
+                used,
+            ));
+        }
         let (kind, field, size) = match self.refusal {
             Some((kind, field)) => (kind, field, used),
             None if self.size() > i32::MAX as usize => {

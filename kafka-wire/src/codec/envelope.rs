@@ -2,17 +2,26 @@
 
 #[cfg(feature = "alloc")]
 use alloc::vec::Vec;
+use core::fmt::Debug;
 
 use super::api_key::ApiKey;
 use super::encoder::Encoder;
 use super::error::EncodeError;
 use super::header::{RequestHeader, ResponseHeader};
-use super::inspect::Inspect;
+#[cfg(feature = "proxy")]
+use super::mapping::rules::{Mapper, Mapping};
 
 /// The part of [`Message`](crate::Message) that works through `dyn`.
-pub trait Body: Inspect {
+pub trait Body: Debug {
     fn name(&self) -> &'static str;
     fn write_body(&self, encoder: &mut Encoder<'_>, version: i16);
+
+    /// What its names are mapped by as it is written.
+    #[cfg(feature = "proxy")]
+    #[inline]
+    fn mapping(&self) -> Option<&dyn Mapping> {
+        None
+    }
 }
 
 /// What goes before a body.
@@ -29,8 +38,11 @@ impl Envelope<'_> {
         self,
         body: &(impl Body + ?Sized),
         version: i16,
-        mut encoder: Encoder<'_>,
+        encoder: Encoder<'_>,
     ) -> Result<usize, EncodeError> {
+        #[cfg(feature = "proxy")]
+        let encoder = encoder.with_mapper(body.mapping().map(Mapper::new));
+        let mut encoder = encoder;
         let size = (!matches!(self, Self::None)).then(|| encoder.placeholder(false));
         match self {
             Self::None => {}

@@ -23,7 +23,7 @@ pub enum DecodeErrorKind {
     TagOutOfOrder,
     /// A tagged field appears in a version that does not have it.
     TagNotInVersion,
-    /// Bytes are left over after the message or after a tagged field.
+    /// Bytes are left over after a response, a stored record or a tagged field.
     TrailingBytes,
     /// This build does not know the version. The bytes may be sound.
     UnsupportedVersion,
@@ -125,6 +125,9 @@ pub enum EncodeErrorKind {
     TagIsKnown,
     /// This build does not know the version.
     UnsupportedVersion,
+    /// A mapping hid a name or an address that is in no list.
+    #[cfg(feature = "proxy")]
+    Hidden,
 }
 
 /// A message that could not be written: what is wrong, and where.
@@ -203,6 +206,8 @@ impl fmt::Display for EncodeError {
             (FieldNotInVersion, None) => f.write_str("this version does not have the field"),
             (TagsNotInVersion, _) => f.write_str("this version cannot carry unknown tagged fields"),
             (TagIsKnown, _) => f.write_str("an unknown tagged field has a known field's tag"),
+            #[cfg(feature = "proxy")]
+            (Hidden, _) => f.write_str("the mapping hides a value that the message cannot lack"),
             (UnsupportedVersion, _) => {
                 f.write_str("this build of kafka-wire does not know the version")
             }

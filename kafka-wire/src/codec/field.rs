@@ -1,8 +1,9 @@
-//! What a schema says of a field: its name, versions, nulls and tag. It is constant data, which
-//! errors point to and `slot` acts on.
+//! What a schema says of a field: its name, versions, nulls, tag and entity. It is constant data,
+//! which errors point to and `slot` acts on.
 
 use core::fmt;
 
+use super::entity::{Entity, Role};
 use super::layout::Layout;
 use super::versions::Versions;
 
@@ -14,6 +15,17 @@ pub struct Field {
     nullable: Versions,
     tag: Option<u32>,
     ignorable: bool,
+    pub(crate) role: Option<Role>,
+}
+
+/// The words that may end a field's line in a generated file.
+macro_rules! roles {
+    ($($word:ident => $role:expr,)*) => {$(
+        #[allow(dead_code, reason = "its messages may be behind a feature")]
+        pub(crate) const fn $word(self) -> Self {
+            Self { role: Some($role), ..self }
+        }
+    )*};
 }
 
 impl Field {
@@ -32,9 +44,17 @@ impl Field {
         self.tag
     }
 
+    /// What it names, or what each element of it names if it is a list.
+    pub const fn entity(&self) -> Option<Entity> {
+        match self.role {
+            Some(Role::Names(entity)) => Some(entity),
+            _ => None,
+        }
+    }
+
     pub(crate) const fn new(path: &'static str, min: i16, max: i16) -> Self {
         let (path, versions) = (if cfg!(kafka_terse) { "" } else { path }, Versions::new(min, max));
-        Self { path, versions, nullable: Versions::NONE, tag: None, ignorable: false }
+        Self { path, versions, nullable: Versions::NONE, tag: None, ignorable: false, role: None }
     }
 
     pub(crate) const fn nullable(self, min: i16, max: i16) -> Self {
@@ -48,6 +68,26 @@ impl Field {
     /// Versions without the field drop its value instead of refusing it.
     pub(crate) const fn ignorable(self) -> Self {
         Self { ignorable: true, ..self }
+    }
+
+    roles! {
+        topic_name => Role::Names(Entity::TopicName),
+        group_id => Role::Names(Entity::GroupId),
+        transactional_id => Role::Names(Entity::TransactionalId),
+        broker_id => Role::Names(Entity::BrokerId),
+        producer_id => Role::Names(Entity::ProducerId),
+        topic_pattern => Role::Names(Entity::TopicPattern),
+        transactional_id_pattern => Role::Names(Entity::TransactionalIdPattern),
+        coordinator_key => Role::Names(Entity::CoordinatorKey),
+        resource_name => Role::ResourceName,
+        config_type => Role::ConfigType,
+        acl_type => Role::AclType,
+        key_type => Role::KeyType,
+        host => Role::Host,
+        port => Role::Port,
+        protocol_type => Role::ProtocolType,
+        subscription => Role::Subscription,
+        assignment => Role::Assignment,
     }
 
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]

@@ -54,6 +54,14 @@ impl Gaps {
         }
     }
 
+    /// Forgets the payloads that belong after `position`.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn truncate(&mut self, position: usize) {
+        while let Some((_, payload)) = self.gaps.pop_if(|(at, _)| *at > position) {
+            self.size -= payload.len();
+        }
+    }
+
     /// The total size of what was left out.
     pub(crate) fn size(&self) -> usize {
         self.size

@@ -15,6 +15,7 @@
 
 use core::fmt;
 
+pub use super::entity::Entity;
 pub use super::field::Field;
 
 /// A message, or a struct inside one.
@@ -22,6 +23,9 @@ pub trait Inspect: Sealed {
     /// Calls `visit` for each field of every version: the untagged ones in wire order, then the
     /// tagged ones.
     fn for_each_field(&self, visit: &mut dyn FnMut(&'static Field, Value<'_>));
+
+    /// Calls `visit` with the tag and the data of each tagged field that this build does not know.
+    fn for_each_unknown_tag(&self, visit: &mut dyn FnMut(u32, &[u8]));
 }
 
 /// A list of any type.

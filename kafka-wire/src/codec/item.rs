@@ -51,7 +51,7 @@ pub trait Item<'a>: Copy + Debug + PartialEq {
 }
 
 macro_rules! numbers {
-    ($($number:ident => $variant:ident,)*) => {$(
+    ($($number:ident => $variant:ident $(by $map:ident)?,)*) => {$(
         impl<'a> Item<'a> for $number {
             const EMPTY: Self = 0 as $number;
             const WIDTH: Option<usize> = Some(size_of::<Self>());
@@ -65,8 +65,10 @@ macro_rules! numbers {
             }
 
             #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
-            fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _: &'static Field) {
-                encoder.put(&self.to_be_bytes());
+            fn write(&self, encoder: &mut Encoder<'_>, _: Layout, _field: &'static Field) {
+                let number = *self;
+                $(#[cfg(feature = "proxy")] let number = encoder.$map(number, _field);)?
+                encoder.put(&number.to_be_bytes());
             }
 
             fn value(&self) -> Value<'_> {
@@ -76,7 +78,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers! { i8 => Int, i16 => Int, u16 => Int, i32 => Int, i64 => Int, f64 => Float, }
+numbers! { i8 => Int, i16 => Int, u16 => Int, i32 => Int by map_number, i64 => Int, f64 => Float, }
 
 impl<'a> Item<'a> for bool {
     const EMPTY: Self = false;
@@ -151,6 +153,11 @@ impl<'a> Item<'a> for &'a str {
 
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {
+        #[cfg(feature = "proxy")]
+        if field.role.is_some() && encoder.mapper.is_some() && encoder.map_text(self, layout, field)
+        {
+            return;
+        }
         if self.len() > MAX_STRING {
             return encoder.refuse(EncodeErrorKind::StringTooLong, Some(field));
         }
@@ -195,7 +202,11 @@ impl<'a> Item<'a> for &'a [u8] {
     }
 
     #[inline]
-    fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
+    fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _field: &'static Field) {
+        #[cfg(feature = "proxy")]
+        if _field.role.is_some() && encoder.map_blob(self, layout, _field) {
+            return;
+        }
         encoder.length(self.len(), layout);
         encoder.payload(self);
     }

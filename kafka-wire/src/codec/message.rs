@@ -24,7 +24,7 @@ use super::versions::Versions;
 
 /// The body of a request or response, or a stored record, in all its versions.
 ///
-/// A decoded message borrows its bytes. To own one, keep the bytes.
+/// A decoded message borrows its bytes. To own one, keep the bytes, or use `Owned`.
 pub trait Message<'a>: Item<'a> + Inspect + Default + Send + Sync {
     /// Kafka's name for it, such as `FetchRequest`.
     const NAME: &'static str;
@@ -41,10 +41,14 @@ pub trait Message<'a>: Item<'a> + Inspect + Default + Send + Sync {
 
     /// Checks all of `body` and returns a view of it. Fields that `version` lacks have their
     /// defaults.
+    ///
+    /// Bytes after a request are ignored, as Kafka ignores them: some clients send a few. After any
+    /// other message they are an error, since the likely cause is a wrong version.
     #[inline]
     fn decode(body: &'a [u8], version: i16) -> Result<Self, DecodeError> {
         match Self::decode_prefix(body, version)? {
             (message, []) => Ok(message),
+            (request, _) if Self::NAME.ends_with("Request") => Ok(request),
             (_, rest) => {
                 let fault = Fault::at(rest, DecodeErrorKind::TrailingBytes);
                 Err(read::decode_error(fault, body, Self::NAME, version))
@@ -52,7 +56,7 @@ pub trait Message<'a>: Item<'a> + Inspect + Default + Send + Sync {
         }
     }
 
-    /// Like [`decode`](Self::decode), but returns what follows the message instead of refusing it.
+    /// Like [`decode`](Self::decode), but also returns what follows the message.
     #[inline]
     fn decode_prefix(bytes: &'a [u8], version: i16) -> Result<(Self, &'a [u8]), DecodeError> {
         if !Self::VERSIONS.contains(version) {

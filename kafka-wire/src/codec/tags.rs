@@ -45,6 +45,10 @@ impl<'a> UnknownTags<'a> {
         })
     }
 
+    pub(crate) fn for_each(&self, visit: &mut dyn FnMut(u32, &[u8])) {
+        self.iter().for_each(|(tag, data)| visit(tag, data));
+    }
+
     /// Reads all of a struct's tagged fields, if the version has them.
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     pub(crate) fn read(input: &'a [u8], layout: Layout) -> Parsed<'a, Self> {

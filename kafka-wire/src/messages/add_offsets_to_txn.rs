@@ -6,10 +6,10 @@ pub use add_offsets_to_txn_request::AddOffsetsToTxnRequest;
 pub mod add_offsets_to_txn_request {
     crate::codec::macros::structs! {
         AddOffsetsToTxnRequest [0-4] flexible [3+] {
-            transactional_id, with_transactional_id: str [0+];
-            producer_id, with_producer_id: i64 [0+];
+            transactional_id, with_transactional_id: str [0+], transactional_id;
+            producer_id, with_producer_id: i64 [0+], producer_id;
             producer_epoch, with_producer_epoch: i16 [0+];
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }
@@ -20,7 +20,9 @@ pub use add_offsets_to_txn_response::AddOffsetsToTxnResponse;
 pub mod add_offsets_to_txn_response {
     crate::codec::macros::structs! {
         AddOffsetsToTxnResponse [0-4] flexible [3+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -7,20 +7,20 @@ pub mod add_partitions_to_txn_request {
     crate::codec::macros::structs! {
         AddPartitionsToTxnRequest [0-5] flexible [3+] {
             transactions, with_transactions: [AddPartitionsToTxnTransaction] [4+];
-            v3_and_below_transactional_id, with_v3_and_below_transactional_id: str [0-3];
-            v3_and_below_producer_id, with_v3_and_below_producer_id: i64 [0-3];
+            v3_and_below_transactional_id, with_v3_and_below_transactional_id: str [0-3], transactional_id;
+            v3_and_below_producer_id, with_v3_and_below_producer_id: i64 [0-3], producer_id;
             v3_and_below_producer_epoch, with_v3_and_below_producer_epoch: i16 [0-3];
             v3_and_below_topics, with_v3_and_below_topics: [AddPartitionsToTxnTopic] [0-3];
         }
         AddPartitionsToTxnTransaction {
-            transactional_id, with_transactional_id: str [4+];
-            producer_id, with_producer_id: i64 [4+];
+            transactional_id, with_transactional_id: str [4+], transactional_id;
+            producer_id, with_producer_id: i64 [4+], producer_id;
             producer_epoch, with_producer_epoch: i16 [4+];
             verify_only, with_verify_only: bool [4+];
             topics, with_topics: [AddPartitionsToTxnTopic] [4+];
         }
         AddPartitionsToTxnTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
     }
@@ -32,17 +32,19 @@ pub use add_partitions_to_txn_response::AddPartitionsToTxnResponse;
 pub mod add_partitions_to_txn_response {
     crate::codec::macros::structs! {
         AddPartitionsToTxnResponse [0-5] flexible [3+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [4+], ignorable;
             results_by_transaction, with_results_by_transaction: [AddPartitionsToTxnResult] [4+];
             results_by_topic_v3_and_below, with_results_by_topic_v3_and_below: [AddPartitionsToTxnTopicResult] [0-3];
         }
         AddPartitionsToTxnResult {
-            transactional_id, with_transactional_id: str [4+];
+            transactional_id, with_transactional_id: str [4+], transactional_id;
             topic_results, with_topic_results: [AddPartitionsToTxnTopicResult] [4+];
         }
         AddPartitionsToTxnTopicResult {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             results_by_partition, with_results_by_partition: [AddPartitionsToTxnPartitionResult] [0+];
         }
         AddPartitionsToTxnPartitionResult {

@@ -8,7 +8,7 @@ pub mod add_raft_voter_request {
         AddRaftVoterRequest [0-1] flexible [0+] {
             cluster_id, with_cluster_id: str [0+] null [0+];
             timeout_ms, with_timeout_ms: i32 [0+];
-            voter_id, with_voter_id: i32 [0+];
+            voter_id, with_voter_id: i32 [0+], broker_id;
             voter_directory_id, with_voter_directory_id: uuid [0+];
             listeners, with_listeners: [Listener] [0+];
             ack_when_committed, with_ack_when_committed: bool [1+] = true;
@@ -27,7 +27,9 @@ pub use add_raft_voter_response::AddRaftVoterResponse;
 pub mod add_raft_voter_response {
     crate::codec::macros::structs! {
         AddRaftVoterResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
         }

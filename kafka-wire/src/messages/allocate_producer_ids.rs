@@ -6,7 +6,7 @@ pub use allocate_producer_ids_request::AllocateProducerIdsRequest;
 pub mod allocate_producer_ids_request {
     crate::codec::macros::structs! {
         AllocateProducerIdsRequest [0-0] flexible [0+] {
-            broker_id, with_broker_id: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
             broker_epoch, with_broker_epoch: i64 [0+] = -1;
         }
     }
@@ -18,9 +18,11 @@ pub use allocate_producer_ids_response::AllocateProducerIdsResponse;
 pub mod allocate_producer_ids_response {
     crate::codec::macros::structs! {
         AllocateProducerIdsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            producer_id_start, with_producer_id_start: i64 [0+];
+            producer_id_start, with_producer_id_start: i64 [0+], producer_id;
             producer_id_len, with_producer_id_len: i32 [0+];
         }
     }

@@ -7,6 +7,7 @@ pub mod alter_client_quotas_request {
     crate::codec::macros::structs! {
         AlterClientQuotasRequest [0-1] flexible [1+] {
             entries, with_entries: [EntryData] [0+];
+            /// Whether to check the request, and change nothing.
             validate_only, with_validate_only: bool [0+];
         }
         EntryData {
@@ -31,10 +32,12 @@ pub use alter_client_quotas_response::AlterClientQuotasResponse;
 pub mod alter_client_quotas_response {
     crate::codec::macros::structs! {
         AlterClientQuotasResponse [0-1] flexible [1+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             entries, with_entries: [EntryData] [0+];
         }
         EntryData {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             entity, with_entity: [EntityData] [0+];

@@ -6,25 +6,25 @@ pub use alter_partition_request::AlterPartitionRequest;
 pub mod alter_partition_request {
     crate::codec::macros::structs! {
         AlterPartitionRequest [0-3] flexible [0+] {
-            broker_id, with_broker_id: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
             broker_epoch, with_broker_epoch: i64 [0+] = -1;
             topics, with_topics: [TopicData] [0+];
         }
         TopicData {
-            topic_name, with_topic_name: str [0-1], ignorable;
+            topic_name, with_topic_name: str [0-1], ignorable, topic_name;
             topic_id, with_topic_id: uuid [2+], ignorable;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
             leader_epoch, with_leader_epoch: i32 [0+];
-            new_isr, with_new_isr: [i32] [0-2];
+            new_isr, with_new_isr: [i32] [0-2], broker_id;
             new_isr_with_epochs, with_new_isr_with_epochs: [BrokerState] [3+];
             leader_recovery_state, with_leader_recovery_state: i8 [1+];
             partition_epoch, with_partition_epoch: i32 [0+];
         }
         BrokerState {
-            broker_id, with_broker_id: i32 [3+];
+            broker_id, with_broker_id: i32 [3+], broker_id;
             broker_epoch, with_broker_epoch: i64 [3+] = -1;
         }
     }
@@ -36,21 +36,24 @@ pub use alter_partition_response::AlterPartitionResponse;
 pub mod alter_partition_response {
     crate::codec::macros::structs! {
         AlterPartitionResponse [0-3] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             topics, with_topics: [TopicData] [0+];
         }
         TopicData {
-            topic_name, with_topic_name: str [0-1], ignorable;
+            topic_name, with_topic_name: str [0-1], ignorable, topic_name;
             topic_id, with_topic_id: uuid [2+], ignorable;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            leader_id, with_leader_id: i32 [0+];
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
-            isr, with_isr: [i32] [0+];
+            isr, with_isr: [i32] [0+], broker_id;
             leader_recovery_state, with_leader_recovery_state: i8 [1+], ignorable;
             partition_epoch, with_partition_epoch: i32 [0+];
         }

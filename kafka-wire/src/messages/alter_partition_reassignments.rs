@@ -11,12 +11,12 @@ pub mod alter_partition_reassignments_request {
             topics, with_topics: [ReassignableTopic] [0+];
         }
         ReassignableTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [ReassignablePartition] [0+];
         }
         ReassignablePartition {
             partition_index, with_partition_index: i32 [0+];
-            replicas, with_replicas: [i32] [0+] null [0+] = None;
+            replicas, with_replicas: [i32] [0+] null [0+] = None, broker_id;
         }
     }
 }
@@ -27,18 +27,21 @@ pub use alter_partition_reassignments_response::AlterPartitionReassignmentsRespo
 pub mod alter_partition_reassignments_response {
     crate::codec::macros::structs! {
         AlterPartitionReassignmentsResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             allow_replication_factor_change, with_allow_replication_factor_change: bool [1+] = true, ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             responses, with_responses: [ReassignableTopicResponse] [0+];
         }
         ReassignableTopicResponse {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [ReassignablePartitionResponse] [0+];
         }
         ReassignablePartitionResponse {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
         }

@@ -13,7 +13,7 @@ pub mod alter_replica_log_dirs_request {
             topics, with_topics: [AlterReplicaLogDirTopic] [0+];
         }
         AlterReplicaLogDirTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
     }
@@ -25,15 +25,17 @@ pub use alter_replica_log_dirs_response::AlterReplicaLogDirsResponse;
 pub mod alter_replica_log_dirs_response {
     crate::codec::macros::structs! {
         AlterReplicaLogDirsResponse [0-2] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             results, with_results: [AlterReplicaLogDirTopicResult] [0+];
         }
         AlterReplicaLogDirTopicResult {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [AlterReplicaLogDirPartitionResult] [0+];
         }
         AlterReplicaLogDirPartitionResult {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -6,11 +6,11 @@ pub use alter_share_group_offsets_request::AlterShareGroupOffsetsRequest;
 pub mod alter_share_group_offsets_request {
     crate::codec::macros::structs! {
         AlterShareGroupOffsetsRequest [0-0] flexible [0+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             topics, with_topics: [AlterShareGroupOffsetsRequestTopic] [0+];
         }
         AlterShareGroupOffsetsRequestTopic {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [AlterShareGroupOffsetsRequestPartition] [0+];
         }
         AlterShareGroupOffsetsRequestPartition {
@@ -26,18 +26,21 @@ pub use alter_share_group_offsets_response::AlterShareGroupOffsetsResponse;
 pub mod alter_share_group_offsets_response {
     crate::codec::macros::structs! {
         AlterShareGroupOffsetsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
             responses, with_responses: [AlterShareGroupOffsetsResponseTopic] [0+];
         }
         AlterShareGroupOffsetsResponseTopic {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             topic_id, with_topic_id: uuid [0+];
             partitions, with_partitions: [AlterShareGroupOffsetsResponsePartition] [0+];
         }
         AlterShareGroupOffsetsResponsePartition {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
         }

@@ -8,8 +8,10 @@ pub mod api_versions_request {
         ApiVersionsRequest [0-5] flexible [3+] {
             client_software_name, with_client_software_name: str [3+], ignorable;
             client_software_version, with_client_software_version: str [3+], ignorable;
+            /// The broker that the client means to reach (KIP-1242). Give both, or null and -1.
             cluster_id, with_cluster_id: str [5+] null [5+] = None, ignorable;
-            node_id, with_node_id: i32 [5+] = -1, ignorable;
+            /// The broker that the client means to reach (KIP-1242). Give both, or null and -1.
+            node_id, with_node_id: i32 [5+] = -1, ignorable, broker_id;
         }
     }
 }
@@ -20,11 +22,14 @@ pub use api_versions_response::ApiVersionsResponse;
 pub mod api_versions_response {
     crate::codec::macros::structs! {
         ApiVersionsResponse [0-5] flexible [3+] {
+            /// With `UNSUPPORTED_VERSION` the whole reply is in version 0, whichever was asked for.
             error_code, with_error_code: i16 [0+];
             api_keys, with_api_keys: [ApiVersion] [0+];
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
         } + {
             0 => supported_features, with_supported_features: [SupportedFeatureKey] [3+], ignorable;
+            /// -1 if the broker does not know the cluster's features yet.
             1 => finalized_features_epoch, with_finalized_features_epoch: i64 [3+] = -1, ignorable;
             2 => finalized_features, with_finalized_features: [FinalizedFeatureKey] [3+], ignorable;
             3 => zk_migration_ready, with_zk_migration_ready: bool [3+], ignorable;

@@ -6,7 +6,7 @@ pub use assign_replicas_to_dirs_request::AssignReplicasToDirsRequest;
 pub mod assign_replicas_to_dirs_request {
     crate::codec::macros::structs! {
         AssignReplicasToDirsRequest [0-0] flexible [0+] {
-            broker_id, with_broker_id: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
             broker_epoch, with_broker_epoch: i64 [0+] = -1;
             directories, with_directories: [DirectoryData] [0+];
         }
@@ -30,7 +30,9 @@ pub use assign_replicas_to_dirs_response::AssignReplicasToDirsResponse;
 pub mod assign_replicas_to_dirs_response {
     crate::codec::macros::structs! {
         AssignReplicasToDirsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             directories, with_directories: [DirectoryData] [0+];
         }
@@ -44,6 +46,7 @@ pub mod assign_replicas_to_dirs_response {
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

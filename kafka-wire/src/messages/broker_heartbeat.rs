@@ -6,7 +6,7 @@ pub use broker_heartbeat_request::BrokerHeartbeatRequest;
 pub mod broker_heartbeat_request {
     crate::codec::macros::structs! {
         BrokerHeartbeatRequest [0-2] flexible [0+] {
-            broker_id, with_broker_id: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
             broker_epoch, with_broker_epoch: i64 [0+] = -1;
             current_metadata_offset, with_current_metadata_offset: i64 [0+];
             want_fence, with_want_fence: bool [0+];
@@ -24,7 +24,9 @@ pub use broker_heartbeat_response::BrokerHeartbeatResponse;
 pub mod broker_heartbeat_response {
     crate::codec::macros::structs! {
         BrokerHeartbeatResponse [0-2] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             is_caught_up, with_is_caught_up: bool [0+];
             is_fenced, with_is_fenced: bool [0+] = true;

@@ -6,7 +6,7 @@ pub use broker_registration_request::BrokerRegistrationRequest;
 pub mod broker_registration_request {
     crate::codec::macros::structs! {
         BrokerRegistrationRequest [0-4] flexible [0+] {
-            broker_id, with_broker_id: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
             cluster_id, with_cluster_id: str [0+];
             incarnation_id, with_incarnation_id: uuid [0+];
             listeners, with_listeners: [Listener] [0+];
@@ -36,7 +36,9 @@ pub use broker_registration_response::BrokerRegistrationResponse;
 pub mod broker_registration_response {
     crate::codec::macros::structs! {
         BrokerRegistrationResponse [0-4] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             broker_epoch, with_broker_epoch: i64 [0+] = -1;
         }

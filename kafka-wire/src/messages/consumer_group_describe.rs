@@ -6,7 +6,7 @@ pub use consumer_group_describe_request::ConsumerGroupDescribeRequest;
 pub mod consumer_group_describe_request {
     crate::codec::macros::structs! {
         ConsumerGroupDescribeRequest [0-1] flexible [0+] {
-            group_ids, with_group_ids: [str] [0+];
+            group_ids, with_group_ids: [str] [0+], group_id;
             include_authorized_operations, with_include_authorized_operations: bool [0+];
         }
     }
@@ -18,18 +18,21 @@ pub use consumer_group_describe_response::ConsumerGroupDescribeResponse;
 pub mod consumer_group_describe_response {
     crate::codec::macros::structs! {
         ConsumerGroupDescribeResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             groups, with_groups: [DescribedGroup] [0+];
         }
         DescribedGroup {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             group_state, with_group_state: str [0+];
             group_epoch, with_group_epoch: i32 [0+];
             assignment_epoch, with_assignment_epoch: i32 [0+];
             assignor_name, with_assignor_name: str [0+];
             members, with_members: [Member] [0+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             authorized_operations, with_authorized_operations: i32 [0+] = i32::MIN;
         }
         Member {
@@ -39,15 +42,15 @@ pub mod consumer_group_describe_response {
             member_epoch, with_member_epoch: i32 [0+];
             client_id, with_client_id: str [0+];
             client_host, with_client_host: str [0+];
-            subscribed_topic_names, with_subscribed_topic_names: [str] [0+];
-            subscribed_topic_regex, with_subscribed_topic_regex: str [0+] null [0+] = None;
+            subscribed_topic_names, with_subscribed_topic_names: [str] [0+], topic_name;
+            subscribed_topic_regex, with_subscribed_topic_regex: str [0+] null [0+] = None, topic_pattern;
             assignment, with_assignment: Assignment [0+];
             target_assignment, with_target_assignment: Assignment [0+];
             member_type, with_member_type: i8 [1+] = -1, ignorable;
         }
         TopicPartitions {
             topic_id, with_topic_id: uuid [0+];
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
         Assignment {

@@ -6,15 +6,26 @@ pub use consumer_group_heartbeat_request::ConsumerGroupHeartbeatRequest;
 pub mod consumer_group_heartbeat_request {
     crate::codec::macros::structs! {
         ConsumerGroupHeartbeatRequest [0-1] flexible [0+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
+            /// From version 1 the member chooses it, and keeps it. In version 0 it is empty at first.
             member_id, with_member_id: str [0+];
+            /// 0 joins, and -1 leaves. With -2 a static member leaves, and its partitions wait for its return.
+            /// Otherwise it is the epoch that the coordinator last gave.
             member_epoch, with_member_epoch: i32 [0+];
+            /// Null if there is none, or if it has not changed.
             instance_id, with_instance_id: str [0+] null [0+] = None;
+            /// Null if there is none, or if it has not changed.
             rack_id, with_rack_id: str [0+] null [0+] = None;
+            /// How long the member may take to give up a partition, or -1 if that has not changed.
             rebalance_timeout_ms, with_rebalance_timeout_ms: i32 [0+] = -1;
-            subscribed_topic_names, with_subscribed_topic_names: [str] [0+] null [0+] = None;
-            subscribed_topic_regex, with_subscribed_topic_regex: str [1+] null [1+] = None;
+            /// Null if they have not changed.
+            subscribed_topic_names, with_subscribed_topic_names: [str] [0+] null [0+] = None, topic_name;
+            /// An RE2 pattern that must match a topic's whole name. Null leaves the pattern as it is, and empty
+            /// removes it.
+            subscribed_topic_regex, with_subscribed_topic_regex: str [1+] null [1+] = None, topic_pattern;
+            /// Null for the broker's default, or if it has not changed.
             server_assignor, with_server_assignor: str [0+] null [0+] = None;
+            /// The partitions that the member owns, or null if they have not changed. A join has an empty list.
             topic_partitions, with_topic_partitions: [TopicPartitions] [0+] null [0+] = None;
         }
         TopicPartitions {
@@ -30,12 +41,15 @@ pub use consumer_group_heartbeat_response::ConsumerGroupHeartbeatResponse;
 pub mod consumer_group_heartbeat_response {
     crate::codec::macros::structs! {
         ConsumerGroupHeartbeatResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
             member_id, with_member_id: str [0+] null [0+] = None;
             member_epoch, with_member_epoch: i32 [0+];
             heartbeat_interval_ms, with_heartbeat_interval_ms: i32 [0+];
+            /// All the partitions that the member may own now, or null if they have not changed.
             assignment, with_assignment: Assignment [0+] null [0+] = None;
         }
         Assignment {

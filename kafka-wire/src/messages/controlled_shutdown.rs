@@ -6,7 +6,7 @@ pub use controlled_shutdown_request::ControlledShutdownRequest;
 pub mod controlled_shutdown_request {
     crate::codec::macros::structs! {
         ControlledShutdownRequest [0-3] flexible [3+] {
-            broker_id, with_broker_id: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
             broker_epoch, with_broker_epoch: i64 [2+] = -1, ignorable;
         }
     }
@@ -18,11 +18,12 @@ pub use controlled_shutdown_response::ControlledShutdownResponse;
 pub mod controlled_shutdown_response {
     crate::codec::macros::structs! {
         ControlledShutdownResponse [0-3] flexible [3+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             remaining_partitions, with_remaining_partitions: [RemainingPartition] [0+];
         }
         RemainingPartition {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partition_index, with_partition_index: i32 [0+];
         }
     }

@@ -6,7 +6,7 @@ pub use controller_registration_request::ControllerRegistrationRequest;
 pub mod controller_registration_request {
     crate::codec::macros::structs! {
         ControllerRegistrationRequest [0-0] flexible [0+] {
-            controller_id, with_controller_id: i32 [0+];
+            controller_id, with_controller_id: i32 [0+], broker_id;
             incarnation_id, with_incarnation_id: uuid [0+];
             zk_migration_ready, with_zk_migration_ready: bool [0+];
             listeners, with_listeners: [Listener] [0+];
@@ -32,7 +32,9 @@ pub use controller_registration_response::ControllerRegistrationResponse;
 pub mod controller_registration_response {
     crate::codec::macros::structs! {
         ControllerRegistrationResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
         }

@@ -9,8 +9,8 @@ pub mod create_acls_request {
             creations, with_creations: [AclCreation] [0+];
         }
         AclCreation {
-            resource_type, with_resource_type: i8 [0+];
-            resource_name, with_resource_name: str [0+];
+            resource_type, with_resource_type: i8 [0+], acl_type;
+            resource_name, with_resource_name: str [0+], resource_name;
             resource_pattern_type, with_resource_pattern_type: i8 [1+] = 3;
             principal, with_principal: str [0+];
             host, with_host: str [0+];
@@ -26,10 +26,12 @@ pub use create_acls_response::CreateAclsResponse;
 pub mod create_acls_response {
     crate::codec::macros::structs! {
         CreateAclsResponse [0-3] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             results, with_results: [AclCreationResult] [0+];
         }
         AclCreationResult {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
         }

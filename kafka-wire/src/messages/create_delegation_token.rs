@@ -24,6 +24,7 @@ pub use create_delegation_token_response::CreateDelegationTokenResponse;
 pub mod create_delegation_token_response {
     crate::codec::macros::structs! {
         CreateDelegationTokenResponse [0-3] flexible [2+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             principal_type, with_principal_type: str [0+];
             principal_name, with_principal_name: str [0+];
@@ -34,6 +35,7 @@ pub mod create_delegation_token_response {
             max_timestamp_ms, with_max_timestamp_ms: i64 [0+];
             token_id, with_token_id: str [0+];
             hmac, with_hmac: bytes [0+];
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
         }
     }

@@ -8,15 +8,18 @@ pub mod create_partitions_request {
         CreatePartitionsRequest [0-3] flexible [2+] {
             topics, with_topics: [CreatePartitionsTopic] [0+];
             timeout_ms, with_timeout_ms: i32 [0+];
+            /// Whether to check the request, and change nothing.
             validate_only, with_validate_only: bool [0+];
         }
         CreatePartitionsTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
+            /// The new total, and not the number to add.
             count, with_count: i32 [0+];
+            /// The replicas of each new partition, or null to let the controller place them.
             assignments, with_assignments: [CreatePartitionsAssignment] [0+] null [0+];
         }
         CreatePartitionsAssignment {
-            broker_ids, with_broker_ids: [i32] [0+];
+            broker_ids, with_broker_ids: [i32] [0+], broker_id;
         }
     }
 }
@@ -27,11 +30,13 @@ pub use create_partitions_response::CreatePartitionsResponse;
 pub mod create_partitions_response {
     crate::codec::macros::structs! {
         CreatePartitionsResponse [0-3] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             results, with_results: [CreatePartitionsTopicResult] [0+];
         }
         CreatePartitionsTopicResult {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
         }

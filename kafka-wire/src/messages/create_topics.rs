@@ -8,18 +8,22 @@ pub mod create_topics_request {
         CreateTopicsRequest [0-7] flexible [5+] {
             topics, with_topics: [CreatableTopic] [0+];
             timeout_ms, with_timeout_ms: i32 [0+] = 60000;
+            /// Whether to check the request, and change nothing.
             validate_only, with_validate_only: bool [1+];
         }
         CreatableTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
+            /// -1 if `assignments` is given. From version 4, -1 without it means the broker's default.
             num_partitions, with_num_partitions: i32 [0+];
+            /// -1 if `assignments` is given. From version 4, -1 without it means the broker's default.
             replication_factor, with_replication_factor: i16 [0+];
+            /// Empty to let the controller place the replicas.
             assignments, with_assignments: [CreatableReplicaAssignment] [0+];
             configs, with_configs: [CreatableTopicConfig] [0+];
         }
         CreatableReplicaAssignment {
             partition_index, with_partition_index: i32 [0+];
-            broker_ids, with_broker_ids: [i32] [0+];
+            broker_ids, with_broker_ids: [i32] [0+], broker_id;
         }
         CreatableTopicConfig {
             name, with_name: str [0+];
@@ -34,15 +38,19 @@ pub use create_topics_response::CreateTopicsResponse;
 pub mod create_topics_response {
     crate::codec::macros::structs! {
         CreateTopicsResponse [0-7] flexible [5+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [2+], ignorable;
             topics, with_topics: [CreatableTopicResult] [0+];
         }
         CreatableTopicResult {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             topic_id, with_topic_id: uuid [7+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [1+] null [1+], ignorable;
+            /// -1 after an error, or if the client may not describe the topic's settings.
             num_partitions, with_num_partitions: i32 [5+] = -1, ignorable;
+            /// -1 after an error, or if the client may not describe the topic's settings.
             replication_factor, with_replication_factor: i16 [5+] = -1, ignorable;
             configs, with_configs: [CreatableTopicConfigs] [5+] null [5+], ignorable;
         } + {
@@ -50,8 +58,11 @@ pub mod create_topics_response {
         }
         CreatableTopicConfigs {
             name, with_name: str [5+];
+            /// Null if it is not set, or is a secret.
             value, with_value: str [5+] null [5+];
             read_only, with_read_only: bool [5+];
+            /// Where the value was set: 1 on the topic, 2 on the running broker, 3 for all brokers, 4 in the
+            /// broker's file, 5 nowhere (it is the default), 6 on a logger, 7 on client metrics, 8 on the group.
             config_source, with_config_source: i8 [5+] = -1, ignorable;
             is_sensitive, with_is_sensitive: bool [5+];
         }

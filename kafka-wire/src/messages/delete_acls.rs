@@ -9,8 +9,8 @@ pub mod delete_acls_request {
             filters, with_filters: [DeleteAclsFilter] [0+];
         }
         DeleteAclsFilter {
-            resource_type_filter, with_resource_type_filter: i8 [0+];
-            resource_name_filter, with_resource_name_filter: str [0+] null [0+];
+            resource_type_filter, with_resource_type_filter: i8 [0+], acl_type;
+            resource_name_filter, with_resource_name_filter: str [0+] null [0+], resource_name;
             pattern_type_filter, with_pattern_type_filter: i8 [1+] = 3;
             principal_filter, with_principal_filter: str [0+] null [0+];
             host_filter, with_host_filter: str [0+] null [0+];
@@ -26,19 +26,22 @@ pub use delete_acls_response::DeleteAclsResponse;
 pub mod delete_acls_response {
     crate::codec::macros::structs! {
         DeleteAclsResponse [0-3] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             filter_results, with_filter_results: [DeleteAclsFilterResult] [0+];
         }
         DeleteAclsFilterResult {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             matching_acls, with_matching_acls: [DeleteAclsMatchingAcl] [0+];
         }
         DeleteAclsMatchingAcl {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
-            resource_type, with_resource_type: i8 [0+];
-            resource_name, with_resource_name: str [0+];
+            resource_type, with_resource_type: i8 [0+], acl_type;
+            resource_name, with_resource_name: str [0+], resource_name;
             pattern_type, with_pattern_type: i8 [1+] = 3;
             principal, with_principal: str [0+];
             host, with_host: str [0+];

@@ -6,7 +6,7 @@ pub use delete_groups_request::DeleteGroupsRequest;
 pub mod delete_groups_request {
     crate::codec::macros::structs! {
         DeleteGroupsRequest [0-3] flexible [2+] {
-            groups_names, with_groups_names: [str] [0+];
+            groups_names, with_groups_names: [str] [0+], group_id;
         }
     }
 }
@@ -17,11 +17,13 @@ pub use delete_groups_response::DeleteGroupsResponse;
 pub mod delete_groups_response {
     crate::codec::macros::structs! {
         DeleteGroupsResponse [0-3] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             results, with_results: [DeletableGroupResult] [0+];
         }
         DeletableGroupResult {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [3+] null [3+] = None, ignorable;
         }

@@ -10,11 +10,12 @@ pub mod delete_records_request {
             timeout_ms, with_timeout_ms: i32 [0+];
         }
         DeleteRecordsTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [DeleteRecordsPartition] [0+];
         }
         DeleteRecordsPartition {
             partition_index, with_partition_index: i32 [0+];
+            /// The records before it are deleted. -1 means the high watermark.
             offset, with_offset: i64 [0+];
         }
     }
@@ -26,16 +27,18 @@ pub use delete_records_response::DeleteRecordsResponse;
 pub mod delete_records_response {
     crate::codec::macros::structs! {
         DeleteRecordsResponse [0-2] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             topics, with_topics: [DeleteRecordsTopicResult] [0+];
         }
         DeleteRecordsTopicResult {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [DeleteRecordsPartitionResult] [0+];
         }
         DeleteRecordsPartitionResult {
             partition_index, with_partition_index: i32 [0+];
             low_watermark, with_low_watermark: i64 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -6,11 +6,11 @@ pub use delete_share_group_offsets_request::DeleteShareGroupOffsetsRequest;
 pub mod delete_share_group_offsets_request {
     crate::codec::macros::structs! {
         DeleteShareGroupOffsetsRequest [0-0] flexible [0+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             topics, with_topics: [DeleteShareGroupOffsetsRequestTopic] [0+];
         }
         DeleteShareGroupOffsetsRequestTopic {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
         }
     }
 }
@@ -21,14 +21,17 @@ pub use delete_share_group_offsets_response::DeleteShareGroupOffsetsResponse;
 pub mod delete_share_group_offsets_response {
     crate::codec::macros::structs! {
         DeleteShareGroupOffsetsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
             responses, with_responses: [DeleteShareGroupOffsetsResponseTopic] [0+];
         }
         DeleteShareGroupOffsetsResponseTopic {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             topic_id, with_topic_id: uuid [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
         }

@@ -7,11 +7,11 @@ pub mod delete_topics_request {
     crate::codec::macros::structs! {
         DeleteTopicsRequest [0-6] flexible [4+] {
             topics, with_topics: [DeleteTopicState] [6+];
-            topic_names, with_topic_names: [str] [0-5], ignorable;
+            topic_names, with_topic_names: [str] [0-5], ignorable, topic_name;
             timeout_ms, with_timeout_ms: i32 [0+];
         }
         DeleteTopicState {
-            name, with_name: str [6+] null [6+] = None;
+            name, with_name: str [6+] null [6+] = None, topic_name;
             topic_id, with_topic_id: uuid [6+];
         }
     }
@@ -23,12 +23,14 @@ pub use delete_topics_response::DeleteTopicsResponse;
 pub mod delete_topics_response {
     crate::codec::macros::structs! {
         DeleteTopicsResponse [0-6] flexible [4+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
             responses, with_responses: [DeletableTopicResult] [0+];
         }
         DeletableTopicResult {
-            name, with_name: str [0+] null [6+];
+            name, with_name: str [0+] null [6+], topic_name;
             topic_id, with_topic_id: uuid [6+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [5+] null [5+] = None, ignorable;
         }

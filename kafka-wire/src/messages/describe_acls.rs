@@ -6,8 +6,8 @@ pub use describe_acls_request::DescribeAclsRequest;
 pub mod describe_acls_request {
     crate::codec::macros::structs! {
         DescribeAclsRequest [0-3] flexible [2+] {
-            resource_type_filter, with_resource_type_filter: i8 [0+];
-            resource_name_filter, with_resource_name_filter: str [0+] null [0+];
+            resource_type_filter, with_resource_type_filter: i8 [0+], acl_type;
+            resource_name_filter, with_resource_name_filter: str [0+] null [0+], resource_name;
             pattern_type_filter, with_pattern_type_filter: i8 [1+] = 3;
             principal_filter, with_principal_filter: str [0+] null [0+];
             host_filter, with_host_filter: str [0+] null [0+];
@@ -23,14 +23,16 @@ pub use describe_acls_response::DescribeAclsResponse;
 pub mod describe_acls_response {
     crate::codec::macros::structs! {
         DescribeAclsResponse [0-3] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             resources, with_resources: [DescribeAclsResource] [0+];
         }
         DescribeAclsResource {
-            resource_type, with_resource_type: i8 [0+];
-            resource_name, with_resource_name: str [0+];
+            resource_type, with_resource_type: i8 [0+], acl_type;
+            resource_name, with_resource_name: str [0+], resource_name;
             pattern_type, with_pattern_type: i8 [1+] = 3;
             acls, with_acls: [AclDescription] [0+];
         }

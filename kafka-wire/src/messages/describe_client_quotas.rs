@@ -23,7 +23,9 @@ pub use describe_client_quotas_response::DescribeClientQuotasResponse;
 pub mod describe_client_quotas_response {
     crate::codec::macros::structs! {
         DescribeClientQuotasResponse [0-1] flexible [1+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             entries, with_entries: [EntryData] [0+] null [0+];

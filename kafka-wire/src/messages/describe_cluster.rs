@@ -19,19 +19,22 @@ pub use describe_cluster_response::DescribeClusterResponse;
 pub mod describe_cluster_response {
     crate::codec::macros::structs! {
         DescribeClusterResponse [0-2] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
             endpoint_type, with_endpoint_type: i8 [1+] = 1;
             cluster_id, with_cluster_id: str [0+];
-            controller_id, with_controller_id: i32 [0+] = -1;
+            controller_id, with_controller_id: i32 [0+] = -1, broker_id;
             brokers, with_brokers: [DescribeClusterBroker] [0+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             cluster_authorized_operations, with_cluster_authorized_operations: i32 [0+] = i32::MIN;
         }
         DescribeClusterBroker {
-            broker_id, with_broker_id: i32 [0+];
-            host, with_host: str [0+];
-            port, with_port: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
+            host, with_host: str [0+], host;
+            port, with_port: i32 [0+], port;
             rack, with_rack: str [0+] null [0+] = None;
             is_fenced, with_is_fenced: bool [2+];
         }

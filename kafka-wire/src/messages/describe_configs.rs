@@ -11,8 +11,11 @@ pub mod describe_configs_request {
             include_documentation, with_include_documentation: bool [3+];
         }
         DescribeConfigsResource {
-            resource_type, with_resource_type: i8 [0+];
-            resource_name, with_resource_name: str [0+];
+            /// 2 for a topic, 4 for a broker, 8 for a broker's loggers, 16 for client metrics, and 32 for a group.
+            resource_type, with_resource_type: i8 [0+], config_type;
+            /// For a broker it is its id as text, or empty for the defaults of all brokers.
+            resource_name, with_resource_name: str [0+], resource_name;
+            /// Null for all.
             configuration_keys, with_configuration_keys: [str] [0+] null [0+];
         }
     }
@@ -24,21 +27,26 @@ pub use describe_configs_response::DescribeConfigsResponse;
 pub mod describe_configs_response {
     crate::codec::macros::structs! {
         DescribeConfigsResponse [0-4] flexible [4+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             results, with_results: [DescribeConfigsResult] [0+];
         }
         DescribeConfigsResult {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
-            resource_type, with_resource_type: i8 [0+];
-            resource_name, with_resource_name: str [0+];
+            resource_type, with_resource_type: i8 [0+], config_type;
+            resource_name, with_resource_name: str [0+], resource_name;
             configs, with_configs: [DescribeConfigsResourceResult] [0+];
         }
         DescribeConfigsResourceResult {
             name, with_name: str [0+];
+            /// Null if it is not set, or is a secret.
             value, with_value: str [0+] null [0+];
             read_only, with_read_only: bool [0+];
             is_default, with_is_default: bool [0-0];
+            /// Where the value was set: 1 on the topic, 2 on the running broker, 3 for all brokers, 4 in the
+            /// broker's file, 5 nowhere (it is the default), 6 on a logger, 7 on client metrics, 8 on the group.
             config_source, with_config_source: i8 [1+] = -1, ignorable;
             is_sensitive, with_is_sensitive: bool [0+];
             synonyms, with_synonyms: [DescribeConfigsSynonym] [1+], ignorable;
@@ -47,7 +55,10 @@ pub mod describe_configs_response {
         }
         DescribeConfigsSynonym {
             name, with_name: str [1+];
+            /// Null if it is not set, or is a secret.
             value, with_value: str [1+] null [1+];
+            /// Where the value was set: 1 on the topic, 2 on the running broker, 3 for all brokers, 4 in the
+            /// broker's file, 5 nowhere (it is the default), 6 on a logger, 7 on client metrics, 8 on the group.
             source, with_source: i8 [1+];
         }
     }

@@ -21,8 +21,10 @@ pub use describe_delegation_token_response::DescribeDelegationTokenResponse;
 pub mod describe_delegation_token_response {
     crate::codec::macros::structs! {
         DescribeDelegationTokenResponse [0-3] flexible [2+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             tokens, with_tokens: [DescribedDelegationToken] [0+];
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
         }
         DescribedDelegationToken {

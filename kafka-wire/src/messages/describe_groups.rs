@@ -6,7 +6,7 @@ pub use describe_groups_request::DescribeGroupsRequest;
 pub mod describe_groups_request {
     crate::codec::macros::structs! {
         DescribeGroupsRequest [0-6] flexible [5+] {
-            groups, with_groups: [str] [0+];
+            groups, with_groups: [str] [0+], group_id;
             include_authorized_operations, with_include_authorized_operations: bool [3+];
         }
     }
@@ -18,26 +18,32 @@ pub use describe_groups_response::DescribeGroupsResponse;
 pub mod describe_groups_response {
     crate::codec::macros::structs! {
         DescribeGroupsResponse [0-6] flexible [5+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
             groups, with_groups: [DescribedGroup] [0+];
         }
         DescribedGroup {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [6+] null [6+] = None;
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
+            /// Before version 6, a group that does not exist is `Dead`, with no error.
             group_state, with_group_state: str [0+];
-            protocol_type, with_protocol_type: str [0+];
+            protocol_type, with_protocol_type: str [0+], protocol_type;
+            /// The name of the assignor, while the group is stable.
             protocol_data, with_protocol_data: str [0+];
             members, with_members: [DescribedGroupMember] [0+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             authorized_operations, with_authorized_operations: i32 [3+] = i32::MIN;
         }
         DescribedGroupMember {
             member_id, with_member_id: str [0+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [4+] null [4+] = None, ignorable;
             client_id, with_client_id: str [0+];
             client_host, with_client_host: str [0+];
-            member_metadata, with_member_metadata: bytes [0+];
-            member_assignment, with_member_assignment: bytes [0+];
+            member_metadata, with_member_metadata: bytes [0+], subscription;
+            member_assignment, with_member_assignment: bytes [0+], assignment;
         }
     }
 }

@@ -9,7 +9,7 @@ pub mod describe_log_dirs_request {
             topics, with_topics: [DescribableLogDirTopic] [0+] null [0+];
         }
         DescribableLogDirTopic {
-            topic, with_topic: str [0+];
+            topic, with_topic: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
     }
@@ -21,11 +21,14 @@ pub use describe_log_dirs_response::DescribeLogDirsResponse;
 pub mod describe_log_dirs_response {
     crate::codec::macros::structs! {
         DescribeLogDirsResponse [0-5] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [3+], ignorable;
             results, with_results: [DescribeLogDirsResult] [0+];
         }
         DescribeLogDirsResult {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             log_dir, with_log_dir: str [0+];
             topics, with_topics: [DescribeLogDirsTopic] [0+];
@@ -34,7 +37,7 @@ pub mod describe_log_dirs_response {
             is_cordoned, with_is_cordoned: bool [5+], ignorable;
         }
         DescribeLogDirsTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [DescribeLogDirsPartition] [0+];
         }
         DescribeLogDirsPartition {

@@ -9,7 +9,7 @@ pub mod describe_producers_request {
             topics, with_topics: [TopicRequest] [0+];
         }
         TopicRequest {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partition_indexes, with_partition_indexes: [i32] [0+];
         }
     }
@@ -21,21 +21,23 @@ pub use describe_producers_response::DescribeProducersResponse;
 pub mod describe_producers_response {
     crate::codec::macros::structs! {
         DescribeProducersResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             topics, with_topics: [TopicResponse] [0+];
         }
         TopicResponse {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionResponse] [0+];
         }
         PartitionResponse {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
             active_producers, with_active_producers: [ProducerState] [0+];
         }
         ProducerState {
-            producer_id, with_producer_id: i64 [0+];
+            producer_id, with_producer_id: i64 [0+], producer_id;
             producer_epoch, with_producer_epoch: i32 [0+];
             last_sequence, with_last_sequence: i32 [0+] = -1;
             last_timestamp, with_last_timestamp: i64 [0+] = -1;

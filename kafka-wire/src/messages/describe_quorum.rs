@@ -9,7 +9,7 @@ pub mod describe_quorum_request {
             topics, with_topics: [TopicData] [0+];
         }
         TopicData {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
@@ -24,27 +24,29 @@ pub use describe_quorum_response::DescribeQuorumResponse;
 pub mod describe_quorum_response {
     crate::codec::macros::structs! {
         DescribeQuorumResponse [0-2] flexible [0+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [2+] null [2+], ignorable;
             topics, with_topics: [TopicData] [0+];
             nodes, with_nodes: [Node] [2+];
         }
         TopicData {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [2+] null [2+], ignorable;
-            leader_id, with_leader_id: i32 [0+];
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
             high_watermark, with_high_watermark: i64 [0+];
             current_voters, with_current_voters: [ReplicaState] [0+];
             observers, with_observers: [ReplicaState] [0+];
         }
         Node {
-            node_id, with_node_id: i32 [2+];
+            node_id, with_node_id: i32 [2+], broker_id;
             listeners, with_listeners: [Listener] [2+];
         }
         Listener {
@@ -53,7 +55,7 @@ pub mod describe_quorum_response {
             port, with_port: u16 [2+];
         }
         ReplicaState {
-            replica_id, with_replica_id: i32 [0+];
+            replica_id, with_replica_id: i32 [0+], broker_id;
             replica_directory_id, with_replica_directory_id: uuid [2+];
             log_end_offset, with_log_end_offset: i64 [0+];
             last_fetch_timestamp, with_last_fetch_timestamp: i64 [1+] = -1, ignorable;

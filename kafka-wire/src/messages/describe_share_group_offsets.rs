@@ -9,11 +9,11 @@ pub mod describe_share_group_offsets_request {
             groups, with_groups: [DescribeShareGroupOffsetsRequestGroup] [0+];
         }
         DescribeShareGroupOffsetsRequestGroup {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             topics, with_topics: [DescribeShareGroupOffsetsRequestTopic] [0+] null [0+];
         }
         DescribeShareGroupOffsetsRequestTopic {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
     }
@@ -25,17 +25,19 @@ pub use describe_share_group_offsets_response::DescribeShareGroupOffsetsResponse
 pub mod describe_share_group_offsets_response {
     crate::codec::macros::structs! {
         DescribeShareGroupOffsetsResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             groups, with_groups: [DescribeShareGroupOffsetsResponseGroup] [0+];
         }
         DescribeShareGroupOffsetsResponseGroup {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             topics, with_topics: [DescribeShareGroupOffsetsResponseTopic] [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
         }
         DescribeShareGroupOffsetsResponseTopic {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             topic_id, with_topic_id: uuid [0+];
             partitions, with_partitions: [DescribeShareGroupOffsetsResponsePartition] [0+];
         }
@@ -44,6 +46,7 @@ pub mod describe_share_group_offsets_response {
             start_offset, with_start_offset: i64 [0+];
             leader_epoch, with_leader_epoch: i32 [0+];
             lag, with_lag: i64 [1+] = -1, ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
         }

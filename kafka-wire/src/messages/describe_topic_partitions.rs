@@ -11,10 +11,10 @@ pub mod describe_topic_partitions_request {
             cursor, with_cursor: Cursor [0+] null [0+] = None;
         }
         TopicRequest {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
         }
         Cursor {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partition_index, with_partition_index: i32 [0+];
         }
     }
@@ -26,31 +26,37 @@ pub use describe_topic_partitions_response::DescribeTopicPartitionsResponse;
 pub mod describe_topic_partitions_response {
     crate::codec::macros::structs! {
         DescribeTopicPartitionsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             topics, with_topics: [DescribeTopicPartitionsResponseTopic] [0+];
             next_cursor, with_next_cursor: Cursor [0+] null [0+] = None;
         }
         DescribeTopicPartitionsResponseTopic {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            name, with_name: str [0+] null [0+];
+            /// Null if a topic that was asked for by its id does not exist.
+            name, with_name: str [0+] null [0+], topic_name;
             topic_id, with_topic_id: uuid [0+];
             is_internal, with_is_internal: bool [0+];
             partitions, with_partitions: [DescribeTopicPartitionsResponsePartition] [0+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             topic_authorized_operations, with_topic_authorized_operations: i32 [0+] = i32::MIN;
         }
         DescribeTopicPartitionsResponsePartition {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             partition_index, with_partition_index: i32 [0+];
-            leader_id, with_leader_id: i32 [0+];
+            /// -1 while the partition has no leader.
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+] = -1;
-            replica_nodes, with_replica_nodes: [i32] [0+];
-            isr_nodes, with_isr_nodes: [i32] [0+];
-            eligible_leader_replicas, with_eligible_leader_replicas: [i32] [0+] null [0+] = None;
-            last_known_elr, with_last_known_elr: [i32] [0+] null [0+] = None;
-            offline_replicas, with_offline_replicas: [i32] [0+];
+            replica_nodes, with_replica_nodes: [i32] [0+], broker_id;
+            isr_nodes, with_isr_nodes: [i32] [0+], broker_id;
+            eligible_leader_replicas, with_eligible_leader_replicas: [i32] [0+] null [0+] = None, broker_id;
+            last_known_elr, with_last_known_elr: [i32] [0+] null [0+] = None, broker_id;
+            offline_replicas, with_offline_replicas: [i32] [0+], broker_id;
         }
         Cursor {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partition_index, with_partition_index: i32 [0+];
         }
     }

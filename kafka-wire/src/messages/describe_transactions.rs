@@ -6,7 +6,7 @@ pub use describe_transactions_request::DescribeTransactionsRequest;
 pub mod describe_transactions_request {
     crate::codec::macros::structs! {
         DescribeTransactionsRequest [0-0] flexible [0+] {
-            transactional_ids, with_transactional_ids: [str] [0+];
+            transactional_ids, with_transactional_ids: [str] [0+], transactional_id;
         }
     }
 }
@@ -17,21 +17,23 @@ pub use describe_transactions_response::DescribeTransactionsResponse;
 pub mod describe_transactions_response {
     crate::codec::macros::structs! {
         DescribeTransactionsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             transaction_states, with_transaction_states: [TransactionState] [0+];
         }
         TransactionState {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            transactional_id, with_transactional_id: str [0+];
+            transactional_id, with_transactional_id: str [0+], transactional_id;
             transaction_state, with_transaction_state: str [0+];
             transaction_timeout_ms, with_transaction_timeout_ms: i32 [0+];
             transaction_start_time_ms, with_transaction_start_time_ms: i64 [0+];
-            producer_id, with_producer_id: i64 [0+];
+            producer_id, with_producer_id: i64 [0+], producer_id;
             producer_epoch, with_producer_epoch: i16 [0+];
             topics, with_topics: [TopicData] [0+];
         }
         TopicData {
-            topic, with_topic: str [0+];
+            topic, with_topic: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
     }

@@ -20,13 +20,16 @@ pub use describe_user_scram_credentials_response::DescribeUserScramCredentialsRe
 pub mod describe_user_scram_credentials_response {
     crate::codec::macros::structs! {
         DescribeUserScramCredentialsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             results, with_results: [DescribeUserScramCredentialsResult] [0+];
         }
         DescribeUserScramCredentialsResult {
             user, with_user: str [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             credential_infos, with_credential_infos: [CredentialInfo] [0+];

@@ -11,7 +11,7 @@ pub mod elect_leaders_request {
             timeout_ms, with_timeout_ms: i32 [0+] = 60000;
         }
         TopicPartitions {
-            topic, with_topic: str [0+];
+            topic, with_topic: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
     }
@@ -23,16 +23,19 @@ pub use elect_leaders_response::ElectLeadersResponse;
 pub mod elect_leaders_response {
     crate::codec::macros::structs! {
         ElectLeadersResponse [0-2] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [1+];
             replica_election_results, with_replica_election_results: [ReplicaElectionResult] [0+];
         }
         ReplicaElectionResult {
-            topic, with_topic: str [0+];
+            topic, with_topic: str [0+], topic_name;
             partition_result, with_partition_result: [PartitionResult] [0+];
         }
         PartitionResult {
             partition_id, with_partition_id: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
         }

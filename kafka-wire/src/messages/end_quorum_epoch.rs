@@ -11,18 +11,18 @@ pub mod end_quorum_epoch_request {
             leader_endpoints, with_leader_endpoints: [LeaderEndpoint] [1+], ignorable;
         }
         TopicData {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
-            leader_id, with_leader_id: i32 [0+];
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
             preferred_successors, with_preferred_successors: [i32] [0-0], ignorable;
             preferred_candidates, with_preferred_candidates: [ReplicaInfo] [1+], ignorable;
         }
         ReplicaInfo {
-            candidate_id, with_candidate_id: i32 [1+];
+            candidate_id, with_candidate_id: i32 [1+], broker_id;
             candidate_directory_id, with_candidate_directory_id: uuid [1+];
         }
         LeaderEndpoint {
@@ -39,23 +39,26 @@ pub use end_quorum_epoch_response::EndQuorumEpochResponse;
 pub mod end_quorum_epoch_response {
     crate::codec::macros::structs! {
         EndQuorumEpochResponse [0-1] flexible [1+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             topics, with_topics: [TopicData] [0+];
         } + {
+            /// The addresses of the new leaders that this reply names.
             0 => node_endpoints, with_node_endpoints: [NodeEndpoint] [1+];
         }
         TopicData {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            leader_id, with_leader_id: i32 [0+];
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
         }
         NodeEndpoint {
-            node_id, with_node_id: i32 [1+];
+            node_id, with_node_id: i32 [1+], broker_id;
             host, with_host: str [1+];
             port, with_port: u16 [1+];
         }

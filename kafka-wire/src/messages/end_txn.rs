@@ -6,9 +6,10 @@ pub use end_txn_request::EndTxnRequest;
 pub mod end_txn_request {
     crate::codec::macros::structs! {
         EndTxnRequest [0-5] flexible [3+] {
-            transactional_id, with_transactional_id: str [0+];
-            producer_id, with_producer_id: i64 [0+];
+            transactional_id, with_transactional_id: str [0+], transactional_id;
+            producer_id, with_producer_id: i64 [0+], producer_id;
             producer_epoch, with_producer_epoch: i16 [0+];
+            /// True commits, and false aborts.
             committed, with_committed: bool [0+];
         }
     }
@@ -20,9 +21,13 @@ pub use end_txn_response::EndTxnResponse;
 pub mod end_txn_response {
     crate::codec::macros::structs! {
         EndTxnResponse [0-5] flexible [3+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            producer_id, with_producer_id: i64 [5+] = -1, ignorable;
+            /// What the next transaction must use (KIP-890), or -1 after an error.
+            producer_id, with_producer_id: i64 [5+] = -1, ignorable, producer_id;
+            /// What the next transaction must use (KIP-890), or -1 after an error.
             producer_epoch, with_producer_epoch: i16 [5+] = -1, ignorable;
         }
     }

@@ -20,6 +20,7 @@ pub mod envelope_response {
     crate::codec::macros::structs! {
         EnvelopeResponse [0-0] flexible [0+] {
             response_data, with_response_data: bytes [0+] null [0+] = None;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -18,8 +18,10 @@ pub use expire_delegation_token_response::ExpireDelegationTokenResponse;
 pub mod expire_delegation_token_response {
     crate::codec::macros::structs! {
         ExpireDelegationTokenResponse [0-2] flexible [2+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             expiry_timestamp_ms, with_expiry_timestamp_ms: i64 [0+];
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
         }
     }

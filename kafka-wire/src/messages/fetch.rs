@@ -6,42 +6,59 @@ pub use fetch_request::FetchRequest;
 pub mod fetch_request {
     crate::codec::macros::structs! {
         FetchRequest [0-18] flexible [12+] {
-            replica_id, with_replica_id: i32 [0-14] = -1;
+            /// -1 for a consumer. Any id from 0 up claims to be a follower, which reads past the high watermark.
+            replica_id, with_replica_id: i32 [0-14] = -1, broker_id;
+            /// How long the broker may wait for `min_bytes`. With 0 it answers at once.
             max_wait_ms, with_max_wait_ms: i32 [0+];
+            /// The broker answers when it has this much, or when `max_wait_ms` is over. With 0 it answers at once.
             min_bytes, with_min_bytes: i32 [0+];
+            /// A limit that the reply's first batch may exceed, so that a large batch blocks nobody.
             max_bytes, with_max_bytes: i32 [3+] = i32::MAX, ignorable;
+            /// 0 is `read_uncommitted`. 1 is `read_committed`, which stops at the last stable offset.
             isolation_level, with_isolation_level: i8 [4+], ignorable;
+            /// 0 for none, or the id that the broker gave (KIP-227).
             session_id, with_session_id: i32 [7+], ignorable;
+            /// -1 fetches without a session, and closes the one that is named. 0 asks for a new session. From 1
+            /// it counts the session's requests, which list only the partitions that have changed.
             session_epoch, with_session_epoch: i32 [7+] = -1, ignorable;
             topics, with_topics: [FetchTopic] [0+];
+            /// The partitions to take out of the session.
             forgotten_topics_data, with_forgotten_topics_data: [ForgottenTopic] [7+];
+            /// The consumer's rack, so that the leader can name a nearer replica (KIP-392). Empty for none.
             rack_id, with_rack_id: str [11+], ignorable;
         } + {
             0 => cluster_id, with_cluster_id: str [12+] null [12+] = None, ignorable;
             1 => replica_state, with_replica_state: ReplicaState [15+];
         }
         ReplicaState {
-            replica_id, with_replica_id: i32 [15+] = -1;
+            /// -1 for a consumer. Any id from 0 up claims to be a follower, which reads past the high watermark.
+            replica_id, with_replica_id: i32 [15+] = -1, broker_id;
             replica_epoch, with_replica_epoch: i64 [15+] = -1;
         }
         FetchTopic {
-            topic, with_topic: str [0-12], ignorable;
+            topic, with_topic: str [0-12], ignorable, topic_name;
             topic_id, with_topic_id: uuid [13+], ignorable;
             partitions, with_partitions: [FetchPartition] [0+];
         }
         FetchPartition {
             partition, with_partition: i32 [0+];
+            /// The leader epoch that the client knows, so that the broker can say which of them is behind.
+            /// -1 skips that check.
             current_leader_epoch, with_current_leader_epoch: i32 [9+] = -1, ignorable;
             fetch_offset, with_fetch_offset: i64 [0+];
+            /// The leader epoch of the record before `fetch_offset`, so that the leader can report a truncation.
+            /// -1 skips that check.
             last_fetched_epoch, with_last_fetched_epoch: i32 [12+] = -1;
+            /// -1 for a consumer.
             log_start_offset, with_log_start_offset: i64 [5+] = -1, ignorable;
+            /// A limit that the reply's first batch may exceed, so that a large batch blocks nobody.
             partition_max_bytes, with_partition_max_bytes: i32 [0+];
         } + {
             0 => replica_directory_id, with_replica_directory_id: uuid [17+], ignorable;
             1 => high_watermark, with_high_watermark: i64 [18+] = i64::MAX, ignorable;
         }
         ForgottenTopic {
-            topic, with_topic: str [7-12], ignorable;
+            topic, with_topic: str [7-12], ignorable, topic_name;
             topic_id, with_topic_id: uuid [13+], ignorable;
             partitions, with_partitions: [i32] [7+];
         }
@@ -54,29 +71,44 @@ pub use fetch_response::FetchResponse;
 pub mod fetch_response {
     crate::codec::macros::structs! {
         FetchResponse [0-18] flexible [12+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [7+], ignorable;
+            /// 0 if the broker keeps no session for this client.
             session_id, with_session_id: i32 [7+];
             responses, with_responses: [FetchableTopicResponse] [0+];
         } + {
+            /// The addresses of the new leaders that this reply names.
             0 => node_endpoints, with_node_endpoints: [NodeEndpoint] [16+];
         }
         FetchableTopicResponse {
-            topic, with_topic: str [0-12], ignorable;
+            topic, with_topic: str [0-12], ignorable, topic_name;
             topic_id, with_topic_id: uuid [13+], ignorable;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
+            /// The offset after the last record that every in-sync replica has, or -1 after an error.
             high_watermark, with_high_watermark: i64 [0+];
+            /// The first offset of the oldest open transaction, or else the high watermark. -1 if unknown.
             last_stable_offset, with_last_stable_offset: i64 [4+] = -1, ignorable;
             log_start_offset, with_log_start_offset: i64 [5+] = -1, ignorable;
+            /// Under `read_committed`, the aborted transactions in `records`, which the consumer must leave out.
+            /// Otherwise null.
             aborted_transactions, with_aborted_transactions: [AbortedTransaction] [4+] null [4+], ignorable;
-            preferred_read_replica, with_preferred_read_replica: i32 [11+] = -1;
+            /// The broker to fetch this partition from instead, or -1 to stay.
+            preferred_read_replica, with_preferred_read_replica: i32 [11+] = -1, broker_id;
+            /// Whole batches, and perhaps the start of one more. The first may begin before the offset that was
+            /// asked for. Null and empty both mean none.
             records, with_records: bytes [0+] null [0+] = None;
         } + {
+            /// Where the leader's log parts from the fetcher's. Its `epoch` is -1 if it does not.
             0 => diverging_epoch, with_diverging_epoch: EpochEndOffset [12+];
+            /// The partition's new leader, with an error that says that it has moved (KIP-951). Its id is -1 if
+            /// the broker does not know it.
             1 => current_leader, with_current_leader: LeaderIdAndEpoch [12+];
             2 => snapshot_id, with_snapshot_id: SnapshotId [12+];
         }
@@ -85,7 +117,7 @@ pub mod fetch_response {
             end_offset, with_end_offset: i64 [12+] = -1;
         }
         LeaderIdAndEpoch {
-            leader_id, with_leader_id: i32 [12+] = -1;
+            leader_id, with_leader_id: i32 [12+] = -1, broker_id;
             leader_epoch, with_leader_epoch: i32 [12+] = -1;
         }
         SnapshotId {
@@ -93,13 +125,13 @@ pub mod fetch_response {
             epoch, with_epoch: i32 [12+] = -1;
         }
         AbortedTransaction {
-            producer_id, with_producer_id: i64 [4+];
+            producer_id, with_producer_id: i64 [4+], producer_id;
             first_offset, with_first_offset: i64 [4+];
         }
         NodeEndpoint {
-            node_id, with_node_id: i32 [16+];
-            host, with_host: str [16+];
-            port, with_port: i32 [16+];
+            node_id, with_node_id: i32 [16+], broker_id;
+            host, with_host: str [16+], host;
+            port, with_port: i32 [16+], port;
             rack, with_rack: str [16+] null [16+] = None;
         }
     }

@@ -6,18 +6,20 @@ pub use fetch_snapshot_request::FetchSnapshotRequest;
 pub mod fetch_snapshot_request {
     crate::codec::macros::structs! {
         FetchSnapshotRequest [0-1] flexible [0+] {
-            replica_id, with_replica_id: i32 [0+] = -1;
+            replica_id, with_replica_id: i32 [0+] = -1, broker_id;
             max_bytes, with_max_bytes: i32 [0+] = i32::MAX;
             topics, with_topics: [TopicSnapshot] [0+];
         } + {
             0 => cluster_id, with_cluster_id: str [0+] null [0+] = None;
         }
         TopicSnapshot {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionSnapshot] [0+];
         }
         PartitionSnapshot {
             partition, with_partition: i32 [0+];
+            /// The leader epoch that the client knows, so that the broker can say which of them is behind.
+            /// -1 skips that check.
             current_leader_epoch, with_current_leader_epoch: i32 [0+];
             snapshot_id, with_snapshot_id: SnapshotId [0+];
             position, with_position: i64 [0+];
@@ -37,24 +39,30 @@ pub use fetch_snapshot_response::FetchSnapshotResponse;
 pub mod fetch_snapshot_response {
     crate::codec::macros::structs! {
         FetchSnapshotResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             topics, with_topics: [TopicSnapshot] [0+];
         } + {
+            /// The addresses of the new leaders that this reply names.
             0 => node_endpoints, with_node_endpoints: [NodeEndpoint] [1+];
         }
         TopicSnapshot {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionSnapshot] [0+];
         }
         PartitionSnapshot {
             index, with_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             snapshot_id, with_snapshot_id: SnapshotId [0+];
             size, with_size: i64 [0+];
             position, with_position: i64 [0+];
             unaligned_records, with_unaligned_records: bytes [0+];
         } + {
+            /// The partition's new leader, with an error that says that it has moved (KIP-951). Its id is -1 if
+            /// the broker does not know it.
             0 => current_leader, with_current_leader: LeaderIdAndEpoch [0+];
         }
         SnapshotId {
@@ -62,11 +70,11 @@ pub mod fetch_snapshot_response {
             epoch, with_epoch: i32 [0+];
         }
         LeaderIdAndEpoch {
-            leader_id, with_leader_id: i32 [0+];
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
         }
         NodeEndpoint {
-            node_id, with_node_id: i32 [1+];
+            node_id, with_node_id: i32 [1+], broker_id;
             host, with_host: str [1+];
             port, with_port: u16 [1+];
         }

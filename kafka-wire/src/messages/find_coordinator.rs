@@ -6,9 +6,12 @@ pub use find_coordinator_request::FindCoordinatorRequest;
 pub mod find_coordinator_request {
     crate::codec::macros::structs! {
         FindCoordinatorRequest [0-6] flexible [3+] {
-            key, with_key: str [0-3];
-            key_type, with_key_type: i8 [1+];
-            coordinator_keys, with_coordinator_keys: [str] [4+];
+            /// What to find the coordinator of, as `key_type` says.
+            key, with_key: str [0-3], coordinator_key;
+            /// 0 for a group id, 1 for a transactional id, and 2 for a partition of a share group.
+            key_type, with_key_type: i8 [1+], key_type;
+            /// What to find the coordinator of, as `key_type` says.
+            coordinator_keys, with_coordinator_keys: [str] [4+], coordinator_key;
         }
     }
 }
@@ -19,19 +22,26 @@ pub use find_coordinator_response::FindCoordinatorResponse;
 pub mod find_coordinator_response {
     crate::codec::macros::structs! {
         FindCoordinatorResponse [0-6] flexible [3+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0-3];
             error_message, with_error_message: str [1-3] null [1-3], ignorable;
-            node_id, with_node_id: i32 [0-3];
-            host, with_host: str [0-3];
-            port, with_port: i32 [0-3];
+            /// -1 after an error.
+            node_id, with_node_id: i32 [0-3], broker_id;
+            host, with_host: str [0-3], host;
+            /// -1 after an error.
+            port, with_port: i32 [0-3], port;
             coordinators, with_coordinators: [Coordinator] [4+];
         }
         Coordinator {
-            key, with_key: str [4+];
-            node_id, with_node_id: i32 [4+];
-            host, with_host: str [4+];
-            port, with_port: i32 [4+];
+            key, with_key: str [4+], coordinator_key;
+            /// -1 after an error.
+            node_id, with_node_id: i32 [4+], broker_id;
+            host, with_host: str [4+], host;
+            /// -1 after an error.
+            port, with_port: i32 [4+], port;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [4+];
             error_message, with_error_message: str [4+] null [4+], ignorable;
         }

@@ -17,7 +17,9 @@ pub use get_telemetry_subscriptions_response::GetTelemetrySubscriptionsResponse;
 pub mod get_telemetry_subscriptions_response {
     crate::codec::macros::structs! {
         GetTelemetrySubscriptionsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             client_instance_id, with_client_instance_id: uuid [0+];
             subscription_id, with_subscription_id: i32 [0+];

@@ -6,9 +6,10 @@ pub use heartbeat_request::HeartbeatRequest;
 pub mod heartbeat_request {
     crate::codec::macros::structs! {
         HeartbeatRequest [0-4] flexible [4+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             generation_id, with_generation_id: i32 [0+];
             member_id, with_member_id: str [0+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [3+] null [3+] = None;
         }
     }
@@ -20,7 +21,9 @@ pub use heartbeat_response::HeartbeatResponse;
 pub mod heartbeat_response {
     crate::codec::macros::structs! {
         HeartbeatResponse [0-4] flexible [4+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -7,15 +7,19 @@ pub mod incremental_alter_configs_request {
     crate::codec::macros::structs! {
         IncrementalAlterConfigsRequest [0-1] flexible [1+] {
             resources, with_resources: [AlterConfigsResource] [0+];
+            /// Whether to check the request, and change nothing.
             validate_only, with_validate_only: bool [0+];
         }
         AlterConfigsResource {
-            resource_type, with_resource_type: i8 [0+];
-            resource_name, with_resource_name: str [0+];
+            /// 2 for a topic, 4 for a broker, 8 for a broker's loggers, 16 for client metrics, and 32 for a group.
+            resource_type, with_resource_type: i8 [0+], config_type;
+            /// For a broker it is its id as text, or empty for the defaults of all brokers.
+            resource_name, with_resource_name: str [0+], resource_name;
             configs, with_configs: [AlterableConfig] [0+];
         }
         AlterableConfig {
             name, with_name: str [0+];
+            /// 0 sets the value, and 1 restores the default. For a list, 2 appends and 3 removes.
             config_operation, with_config_operation: i8 [0+];
             value, with_value: str [0+] null [0+];
         }
@@ -28,14 +32,16 @@ pub use incremental_alter_configs_response::IncrementalAlterConfigsResponse;
 pub mod incremental_alter_configs_response {
     crate::codec::macros::structs! {
         IncrementalAlterConfigsResponse [0-1] flexible [1+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             responses, with_responses: [AlterConfigsResourceResponse] [0+];
         }
         AlterConfigsResourceResponse {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
-            resource_type, with_resource_type: i8 [0+];
-            resource_name, with_resource_name: str [0+];
+            resource_type, with_resource_type: i8 [0+], config_type;
+            resource_name, with_resource_name: str [0+], resource_name;
         }
     }
 }

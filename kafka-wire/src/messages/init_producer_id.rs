@@ -6,9 +6,14 @@ pub use init_producer_id_request::InitProducerIdRequest;
 pub mod init_producer_id_request {
     crate::codec::macros::structs! {
         InitProducerIdRequest [0-6] flexible [2+] {
-            transactional_id, with_transactional_id: str [0+] null [0+];
+            /// A producer that is only idempotent must set null. The default, an empty id, is refused.
+            transactional_id, with_transactional_id: str [0+] null [0+], transactional_id;
+            /// The coordinator aborts a transaction that is open for longer. It is ignored without a
+            /// transactional id.
             transaction_timeout_ms, with_transaction_timeout_ms: i32 [0+];
-            producer_id, with_producer_id: i64 [3+] = -1;
+            /// -1 at the start. Later, the present value, to have the epoch raised (KIP-360).
+            producer_id, with_producer_id: i64 [3+] = -1, producer_id;
+            /// -1 at the start. Later, the present value, to have the epoch raised (KIP-360).
             producer_epoch, with_producer_epoch: i16 [3+] = -1;
             enable2_pc, with_enable2_pc: bool [6+];
             keep_prepared_txn, with_keep_prepared_txn: bool [6+];
@@ -22,11 +27,13 @@ pub use init_producer_id_response::InitProducerIdResponse;
 pub mod init_producer_id_response {
     crate::codec::macros::structs! {
         InitProducerIdResponse [0-6] flexible [2+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            producer_id, with_producer_id: i64 [0+] = -1;
+            producer_id, with_producer_id: i64 [0+] = -1, producer_id;
             producer_epoch, with_producer_epoch: i16 [0+];
-            ongoing_txn_producer_id, with_ongoing_txn_producer_id: i64 [6+] = -1;
+            ongoing_txn_producer_id, with_ongoing_txn_producer_id: i64 [6+] = -1, producer_id;
             ongoing_txn_producer_epoch, with_ongoing_txn_producer_epoch: i16 [6+] = -1;
         }
     }

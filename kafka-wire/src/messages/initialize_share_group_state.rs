@@ -6,7 +6,7 @@ pub use initialize_share_group_state_request::InitializeShareGroupStateRequest;
 pub mod initialize_share_group_state_request {
     crate::codec::macros::structs! {
         InitializeShareGroupStateRequest [0-0] flexible [0+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             topics, with_topics: [InitializeStateData] [0+];
         }
         InitializeStateData {
@@ -35,6 +35,7 @@ pub mod initialize_share_group_state_response {
         }
         PartitionResult {
             partition, with_partition: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
         }

@@ -6,18 +6,25 @@ pub use join_group_request::JoinGroupRequest;
 pub mod join_group_request {
     crate::codec::macros::structs! {
         JoinGroupRequest [0-9] flexible [6+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
+            /// The member is removed after so long without a heartbeat.
             session_timeout_ms, with_session_timeout_ms: i32 [0+];
+            /// How long a rebalance waits for this member to join again. -1 means the session timeout.
             rebalance_timeout_ms, with_rebalance_timeout_ms: i32 [1+] = -1, ignorable;
+            /// Empty for a new member. From version 4, one that is not static then gets `MEMBER_ID_REQUIRED`,
+            /// with the id to join with.
             member_id, with_member_id: str [0+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [5+] null [5+] = None;
-            protocol_type, with_protocol_type: str [0+];
+            /// `consumer` for consumers. All members of a group must give the same.
+            protocol_type, with_protocol_type: str [0+], protocol_type;
+            /// The member's assignors, with the one that it prefers first.
             protocols, with_protocols: [JoinGroupRequestProtocol] [0+];
             reason, with_reason: str [8+] null [8+] = None, ignorable;
         }
         JoinGroupRequestProtocol {
             name, with_name: str [0+];
-            metadata, with_metadata: bytes [0+];
+            metadata, with_metadata: bytes [0+], subscription;
         }
     }
 }
@@ -28,20 +35,27 @@ pub use join_group_response::JoinGroupResponse;
 pub mod join_group_response {
     crate::codec::macros::structs! {
         JoinGroupResponse [0-9] flexible [6+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [2+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
+            /// -1 after an error.
             generation_id, with_generation_id: i32 [0+] = -1;
-            protocol_type, with_protocol_type: str [7+] null [7+] = None, ignorable;
+            protocol_type, with_protocol_type: str [7+] null [7+] = None, ignorable, protocol_type;
             protocol_name, with_protocol_name: str [0+] null [7+];
+            /// The member id of the member that must compute the assignment.
             leader, with_leader: str [0+];
+            /// Set for a static leader that has returned: the group keeps the assignment that it has (KIP-814).
             skip_assignment, with_skip_assignment: bool [9+];
             member_id, with_member_id: str [0+];
+            /// Empty unless this member is the leader.
             members, with_members: [JoinGroupResponseMember] [0+];
         }
         JoinGroupResponseMember {
             member_id, with_member_id: str [0+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [5+] null [5+] = None, ignorable;
-            metadata, with_metadata: bytes [0+];
+            metadata, with_metadata: bytes [0+], subscription;
         }
     }
 }

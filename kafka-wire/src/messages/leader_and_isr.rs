@@ -6,7 +6,7 @@ pub use leader_and_isr_request::LeaderAndIsrRequest;
 pub mod leader_and_isr_request {
     crate::codec::macros::structs! {
         LeaderAndIsrRequest [0-7] flexible [4+] {
-            controller_id, with_controller_id: i32 [0+];
+            controller_id, with_controller_id: i32 [0+], broker_id;
             is_kraft_controller, with_is_kraft_controller: bool [7+];
             controller_epoch, with_controller_epoch: i32 [0+];
             broker_epoch, with_broker_epoch: i64 [2+] = -1, ignorable;
@@ -16,26 +16,26 @@ pub mod leader_and_isr_request {
             live_leaders, with_live_leaders: [LeaderAndIsrLiveLeader] [0+];
         }
         LeaderAndIsrTopicState {
-            topic_name, with_topic_name: str [2+];
+            topic_name, with_topic_name: str [2+], topic_name;
             topic_id, with_topic_id: uuid [5+], ignorable;
             partition_states, with_partition_states: [LeaderAndIsrPartitionState] [2+];
         }
         LeaderAndIsrLiveLeader {
-            broker_id, with_broker_id: i32 [0+];
+            broker_id, with_broker_id: i32 [0+], broker_id;
             host_name, with_host_name: str [0+];
             port, with_port: i32 [0+];
         }
         LeaderAndIsrPartitionState {
-            topic_name, with_topic_name: str [0-1], ignorable;
+            topic_name, with_topic_name: str [0-1], ignorable, topic_name;
             partition_index, with_partition_index: i32 [0+];
             controller_epoch, with_controller_epoch: i32 [0+];
-            leader, with_leader: i32 [0+];
+            leader, with_leader: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
-            isr, with_isr: [i32] [0+];
+            isr, with_isr: [i32] [0+], broker_id;
             partition_epoch, with_partition_epoch: i32 [0+];
-            replicas, with_replicas: [i32] [0+];
-            adding_replicas, with_adding_replicas: [i32] [3+], ignorable;
-            removing_replicas, with_removing_replicas: [i32] [3+], ignorable;
+            replicas, with_replicas: [i32] [0+], broker_id;
+            adding_replicas, with_adding_replicas: [i32] [3+], ignorable, broker_id;
+            removing_replicas, with_removing_replicas: [i32] [3+], ignorable, broker_id;
             is_new, with_is_new: bool [1+], ignorable;
             leader_recovery_state, with_leader_recovery_state: i8 [6+];
         }
@@ -48,6 +48,7 @@ pub use leader_and_isr_response::LeaderAndIsrResponse;
 pub mod leader_and_isr_response {
     crate::codec::macros::structs! {
         LeaderAndIsrResponse [0-7] flexible [4+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             partition_errors, with_partition_errors: [LeaderAndIsrPartitionError] [0-4];
             topics, with_topics: [LeaderAndIsrTopicError] [5+];
@@ -57,8 +58,9 @@ pub mod leader_and_isr_response {
             partition_errors, with_partition_errors: [LeaderAndIsrPartitionError] [5+];
         }
         LeaderAndIsrPartitionError {
-            topic_name, with_topic_name: str [0-4], ignorable;
+            topic_name, with_topic_name: str [0-4], ignorable, topic_name;
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -6,12 +6,14 @@ pub use leave_group_request::LeaveGroupRequest;
 pub mod leave_group_request {
     crate::codec::macros::structs! {
         LeaveGroupRequest [0-5] flexible [4+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0-2];
             members, with_members: [MemberIdentity] [3+];
         }
         MemberIdentity {
+            /// It may be empty, to remove a static member by its instance id alone.
             member_id, with_member_id: str [3+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [3+] null [3+] = None;
             reason, with_reason: str [5+] null [5+] = None, ignorable;
         }
@@ -24,13 +26,17 @@ pub use leave_group_response::LeaveGroupResponse;
 pub mod leave_group_response {
     crate::codec::macros::structs! {
         LeaveGroupResponse [0-5] flexible [4+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             members, with_members: [MemberResponse] [3+];
         }
         MemberResponse {
             member_id, with_member_id: str [3+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [3+] null [3+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [3+];
         }
     }

@@ -17,13 +17,15 @@ pub use list_config_resources_response::ListConfigResourcesResponse;
 pub mod list_config_resources_response {
     crate::codec::macros::structs! {
         ListConfigResourcesResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             config_resources, with_config_resources: [ConfigResource] [0+];
         }
         ConfigResource {
-            resource_name, with_resource_name: str [0+];
-            resource_type, with_resource_type: i8 [1+] = 16, ignorable;
+            resource_name, with_resource_name: str [0+], resource_name;
+            resource_type, with_resource_type: i8 [1+] = 16, ignorable, config_type;
         }
     }
 }

@@ -6,7 +6,9 @@ pub use list_groups_request::ListGroupsRequest;
 pub mod list_groups_request {
     crate::codec::macros::structs! {
         ListGroupsRequest [0-5] flexible [3+] {
+            /// Empty for all.
             states_filter, with_states_filter: [str] [4+];
+            /// Empty for all.
             types_filter, with_types_filter: [str] [5+];
         }
     }
@@ -18,12 +20,14 @@ pub use list_groups_response::ListGroupsResponse;
 pub mod list_groups_response {
     crate::codec::macros::structs! {
         ListGroupsResponse [0-5] flexible [3+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             groups, with_groups: [ListedGroup] [0+];
         }
         ListedGroup {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             protocol_type, with_protocol_type: str [0+];
             group_state, with_group_state: str [4+], ignorable;
             group_type, with_group_type: str [5+], ignorable;

@@ -6,18 +6,28 @@ pub use list_offsets_request::ListOffsetsRequest;
 pub mod list_offsets_request {
     crate::codec::macros::structs! {
         ListOffsetsRequest [0-11] flexible [6+] {
-            replica_id, with_replica_id: i32 [0+];
+            /// A consumer must set -1. The default of 0 claims to be broker 0, and so sees offsets past the high
+            /// watermark. -2 lets a follower answer, for debugging.
+            replica_id, with_replica_id: i32 [0+], broker_id;
+            /// 0 is `read_uncommitted`. 1 is `read_committed`, which stops at the last stable offset.
             isolation_level, with_isolation_level: i8 [2+];
             topics, with_topics: [ListOffsetsTopic] [0+];
+            /// How long the broker may search remote storage.
             timeout_ms, with_timeout_ms: i32 [10+], ignorable;
         }
         ListOffsetsTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [ListOffsetsPartition] [0+];
         }
         ListOffsetsPartition {
             partition_index, with_partition_index: i32 [0+];
+            /// The leader epoch that the client knows, so that the broker can say which of them is behind.
+            /// -1 skips that check.
             current_leader_epoch, with_current_leader_epoch: i32 [4+] = -1, ignorable;
+            /// Milliseconds since 1970, to find the first record at or after that time. Or one of these:
+            /// -1 is the end of the log, and -2 its start. -3 is the record with the highest timestamp (from
+            /// version 7). With tiered storage, -4 is the start of the broker's own log (from 8), -5 the last
+            /// offset in remote storage (from 9), and -6 the first that waits to be uploaded (from 11).
             timestamp, with_timestamp: i64 [0+];
             max_num_offsets, with_max_num_offsets: i32 [0-0] = 1;
         }
@@ -30,18 +40,22 @@ pub use list_offsets_response::ListOffsetsResponse;
 pub mod list_offsets_response {
     crate::codec::macros::structs! {
         ListOffsetsResponse [0-11] flexible [6+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [2+], ignorable;
             topics, with_topics: [ListOffsetsTopicResponse] [0+];
         }
         ListOffsetsTopicResponse {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [ListOffsetsPartitionResponse] [0+];
         }
         ListOffsetsPartitionResponse {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             old_style_offsets, with_old_style_offsets: [i64] [0-0];
+            /// The timestamp of the record that was found, or -1 for the start or the end of the log.
             timestamp, with_timestamp: i64 [1+] = -1;
+            /// -1 if no record is as late as the time that was asked for.
             offset, with_offset: i64 [1+] = -1;
             leader_epoch, with_leader_epoch: i32 [4+] = -1;
         }

@@ -10,7 +10,7 @@ pub mod list_partition_reassignments_request {
             topics, with_topics: [ListPartitionReassignmentsTopics] [0+] null [0+] = None;
         }
         ListPartitionReassignmentsTopics {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partition_indexes, with_partition_indexes: [i32] [0+];
         }
     }
@@ -22,20 +22,22 @@ pub use list_partition_reassignments_response::ListPartitionReassignmentsRespons
 pub mod list_partition_reassignments_response {
     crate::codec::macros::structs! {
         ListPartitionReassignmentsResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             topics, with_topics: [OngoingTopicReassignment] [0+];
         }
         OngoingTopicReassignment {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [OngoingPartitionReassignment] [0+];
         }
         OngoingPartitionReassignment {
             partition_index, with_partition_index: i32 [0+];
-            replicas, with_replicas: [i32] [0+];
-            adding_replicas, with_adding_replicas: [i32] [0+];
-            removing_replicas, with_removing_replicas: [i32] [0+];
+            replicas, with_replicas: [i32] [0+], broker_id;
+            adding_replicas, with_adding_replicas: [i32] [0+], broker_id;
+            removing_replicas, with_removing_replicas: [i32] [0+], broker_id;
         }
     }
 }

@@ -7,9 +7,9 @@ pub mod list_transactions_request {
     crate::codec::macros::structs! {
         ListTransactionsRequest [0-2] flexible [0+] {
             state_filters, with_state_filters: [str] [0+];
-            producer_id_filters, with_producer_id_filters: [i64] [0+];
+            producer_id_filters, with_producer_id_filters: [i64] [0+], producer_id;
             duration_filter, with_duration_filter: i64 [1+] = -1;
-            transactional_id_pattern, with_transactional_id_pattern: str [2+] null [2+] = None;
+            transactional_id_pattern, with_transactional_id_pattern: str [2+] null [2+] = None, transactional_id_pattern;
         }
     }
 }
@@ -20,14 +20,16 @@ pub use list_transactions_response::ListTransactionsResponse;
 pub mod list_transactions_response {
     crate::codec::macros::structs! {
         ListTransactionsResponse [0-2] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             unknown_state_filters, with_unknown_state_filters: [str] [0+];
             transaction_states, with_transaction_states: [TransactionState] [0+];
         }
         TransactionState {
-            transactional_id, with_transactional_id: str [0+];
-            producer_id, with_producer_id: i64 [0+];
+            transactional_id, with_transactional_id: str [0+], transactional_id;
+            producer_id, with_producer_id: i64 [0+], producer_id;
             transaction_state, with_transaction_state: str [0+];
         }
     }

@@ -6,14 +6,17 @@ pub use metadata_request::MetadataRequest;
 pub mod metadata_request {
     crate::codec::macros::structs! {
         MetadataRequest [0-13] flexible [9+] {
+            /// Null asks for every topic, and an empty list for none. In version 0, an empty list asks for all.
             topics, with_topics: [MetadataRequestTopic] [0+] null [1+];
+            /// Whether a missing topic is created, if the broker allows that. Before version 4 it always is.
             allow_auto_topic_creation, with_allow_auto_topic_creation: bool [4+] = true;
             include_cluster_authorized_operations, with_include_cluster_authorized_operations: bool [8-10];
             include_topic_authorized_operations, with_include_topic_authorized_operations: bool [8+];
         }
         MetadataRequestTopic {
             topic_id, with_topic_id: uuid [10+], ignorable;
-            name, with_name: str [0+] null [10+];
+            /// Null or empty when the topic is named by its id, which works from version 12.
+            name, with_name: str [0+] null [10+], topic_name;
         }
     }
 }
@@ -24,36 +27,45 @@ pub use metadata_response::MetadataResponse;
 pub mod metadata_response {
     crate::codec::macros::structs! {
         MetadataResponse [0-13] flexible [9+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [3+], ignorable;
             brokers, with_brokers: [MetadataResponseBroker] [0+];
             cluster_id, with_cluster_id: str [2+] null [2+] = None, ignorable;
-            controller_id, with_controller_id: i32 [1+] = -1, ignorable;
+            /// The broker to send admin requests to, or -1 if there is none. Under KRaft it is any broker.
+            controller_id, with_controller_id: i32 [1+] = -1, ignorable, broker_id;
             topics, with_topics: [MetadataResponseTopic] [0+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             cluster_authorized_operations, with_cluster_authorized_operations: i32 [8-10] = i32::MIN;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [13+], ignorable;
         }
         MetadataResponseBroker {
-            node_id, with_node_id: i32 [0+];
-            host, with_host: str [0+];
-            port, with_port: i32 [0+];
+            node_id, with_node_id: i32 [0+], broker_id;
+            host, with_host: str [0+], host;
+            port, with_port: i32 [0+], port;
             rack, with_rack: str [1+] null [1+] = None, ignorable;
         }
         MetadataResponseTopic {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            name, with_name: str [0+] null [12+];
+            /// Null if a topic that was asked for by its id does not exist.
+            name, with_name: str [0+] null [12+], topic_name;
             topic_id, with_topic_id: uuid [10+], ignorable;
             is_internal, with_is_internal: bool [1+], ignorable;
             partitions, with_partitions: [MetadataResponsePartition] [0+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             topic_authorized_operations, with_topic_authorized_operations: i32 [8+] = i32::MIN;
         }
         MetadataResponsePartition {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             partition_index, with_partition_index: i32 [0+];
-            leader_id, with_leader_id: i32 [0+];
+            /// -1 while the partition has no leader.
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [7+] = -1, ignorable;
-            replica_nodes, with_replica_nodes: [i32] [0+];
-            isr_nodes, with_isr_nodes: [i32] [0+];
-            offline_replicas, with_offline_replicas: [i32] [5+], ignorable;
+            replica_nodes, with_replica_nodes: [i32] [0+], broker_id;
+            isr_nodes, with_isr_nodes: [i32] [0+], broker_id;
+            offline_replicas, with_offline_replicas: [i32] [5+], ignorable, broker_id;
         }
     }
 }

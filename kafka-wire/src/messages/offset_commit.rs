@@ -6,23 +6,31 @@ pub use offset_commit_request::OffsetCommitRequest;
 pub mod offset_commit_request {
     crate::codec::macros::structs! {
         OffsetCommitRequest [0-10] flexible [8+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
+            /// The generation in a classic group, or the member epoch under KIP-848. A client that is not a
+            /// member sends -1, with an empty member id.
             generation_id_or_member_epoch, with_generation_id_or_member_epoch: i32 [1+] = -1, ignorable;
             member_id, with_member_id: str [1+], ignorable;
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [7+] null [7+] = None;
+            /// -1 leaves it to the broker.
             retention_time_ms, with_retention_time_ms: i64 [2-4] = -1, ignorable;
             topics, with_topics: [OffsetCommitRequestTopic] [0+];
         }
         OffsetCommitRequestTopic {
-            name, with_name: str [0-9], ignorable;
+            name, with_name: str [0-9], ignorable, topic_name;
             topic_id, with_topic_id: uuid [10+], ignorable;
             partitions, with_partitions: [OffsetCommitRequestPartition] [0+];
         }
         OffsetCommitRequestPartition {
             partition_index, with_partition_index: i32 [0+];
+            /// The offset of the next record to read: one more than that of the last one that was processed.
             committed_offset, with_committed_offset: i64 [0+];
+            /// The leader epoch of the last record that was processed, or -1 if it is unknown.
             committed_leader_epoch, with_committed_leader_epoch: i32 [6+] = -1, ignorable;
+            /// -1 for the broker's clock.
             commit_timestamp, with_commit_timestamp: i64 [1-1] = -1;
+            /// Any text, which is stored with the offset. Null is stored as empty.
             committed_metadata, with_committed_metadata: str [0+] null [0+];
         }
     }
@@ -34,16 +42,18 @@ pub use offset_commit_response::OffsetCommitResponse;
 pub mod offset_commit_response {
     crate::codec::macros::structs! {
         OffsetCommitResponse [0-10] flexible [8+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [3+], ignorable;
             topics, with_topics: [OffsetCommitResponseTopic] [0+];
         }
         OffsetCommitResponseTopic {
-            name, with_name: str [0-9], ignorable;
+            name, with_name: str [0-9], ignorable, topic_name;
             topic_id, with_topic_id: uuid [10+], ignorable;
             partitions, with_partitions: [OffsetCommitResponsePartition] [0+];
         }
         OffsetCommitResponsePartition {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

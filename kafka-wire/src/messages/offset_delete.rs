@@ -6,11 +6,11 @@ pub use offset_delete_request::OffsetDeleteRequest;
 pub mod offset_delete_request {
     crate::codec::macros::structs! {
         OffsetDeleteRequest [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             topics, with_topics: [OffsetDeleteRequestTopic] [0+];
         }
         OffsetDeleteRequestTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [OffsetDeleteRequestPartition] [0+];
         }
         OffsetDeleteRequestPartition {
@@ -25,16 +25,19 @@ pub use offset_delete_response::OffsetDeleteResponse;
 pub mod offset_delete_response {
     crate::codec::macros::structs! {
         OffsetDeleteResponse [0-0] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             topics, with_topics: [OffsetDeleteResponseTopic] [0+];
         }
         OffsetDeleteResponseTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [OffsetDeleteResponsePartition] [0+];
         }
         OffsetDeleteResponsePartition {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -6,23 +6,29 @@ pub use offset_fetch_request::OffsetFetchRequest;
 pub mod offset_fetch_request {
     crate::codec::macros::structs! {
         OffsetFetchRequest [0-10] flexible [6+] {
-            group_id, with_group_id: str [0-7];
+            group_id, with_group_id: str [0-7], group_id;
+            /// Null asks for every partition that the group has an offset for.
             topics, with_topics: [OffsetFetchRequestTopic] [0-7] null [2-7];
             groups, with_groups: [OffsetFetchRequestGroup] [8+];
+            /// Whether to get `UNSTABLE_OFFSET_COMMIT`, and not the old offset, while a transaction is committing
+            /// a new one.
             require_stable, with_require_stable: bool [7+];
         }
         OffsetFetchRequestTopic {
-            name, with_name: str [0-7];
+            name, with_name: str [0-7], topic_name;
             partition_indexes, with_partition_indexes: [i32] [0-7];
         }
         OffsetFetchRequestGroup {
-            group_id, with_group_id: str [8+];
+            group_id, with_group_id: str [8+], group_id;
+            /// A member under KIP-848 gives its id and epoch. Anyone else gives null and -1.
             member_id, with_member_id: str [9+] null [9+] = None, ignorable;
+            /// A member under KIP-848 gives its id and epoch. Anyone else gives null and -1.
             member_epoch, with_member_epoch: i32 [9+] = -1, ignorable;
+            /// Null asks for every partition that the group has an offset for.
             topics, with_topics: [OffsetFetchRequestTopics] [8+] null [8+];
         }
         OffsetFetchRequestTopics {
-            name, with_name: str [8-9], ignorable;
+            name, with_name: str [8-9], ignorable, topic_name;
             topic_id, with_topic_id: uuid [10+], ignorable;
             partition_indexes, with_partition_indexes: [i32] [8+];
         }
@@ -35,37 +41,46 @@ pub use offset_fetch_response::OffsetFetchResponse;
 pub mod offset_fetch_response {
     crate::codec::macros::structs! {
         OffsetFetchResponse [0-10] flexible [6+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [3+], ignorable;
             topics, with_topics: [OffsetFetchResponseTopic] [0-7];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [2-7], ignorable;
             groups, with_groups: [OffsetFetchResponseGroup] [8+];
         }
         OffsetFetchResponseTopic {
-            name, with_name: str [0-7];
+            name, with_name: str [0-7], topic_name;
             partitions, with_partitions: [OffsetFetchResponsePartition] [0-7];
         }
         OffsetFetchResponsePartition {
             partition_index, with_partition_index: i32 [0-7];
+            /// -1 if the group has none, which is not an error.
             committed_offset, with_committed_offset: i64 [0-7];
+            /// -1 if the commit had none.
             committed_leader_epoch, with_committed_leader_epoch: i32 [5-7] = -1, ignorable;
             metadata, with_metadata: str [0-7] null [0-7];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0-7];
         }
         OffsetFetchResponseGroup {
-            group_id, with_group_id: str [8+];
+            group_id, with_group_id: str [8+], group_id;
             topics, with_topics: [OffsetFetchResponseTopics] [8+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [8+];
         }
         OffsetFetchResponseTopics {
-            name, with_name: str [8-9], ignorable;
+            name, with_name: str [8-9], ignorable, topic_name;
             topic_id, with_topic_id: uuid [10+], ignorable;
             partitions, with_partitions: [OffsetFetchResponsePartitions] [8+];
         }
         OffsetFetchResponsePartitions {
             partition_index, with_partition_index: i32 [8+];
+            /// -1 if the group has none, which is not an error.
             committed_offset, with_committed_offset: i64 [8+];
+            /// -1 if the commit had none.
             committed_leader_epoch, with_committed_leader_epoch: i32 [8+] = -1, ignorable;
             metadata, with_metadata: str [8+] null [8+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [8+];
         }
     }

@@ -6,16 +6,20 @@ pub use offset_for_leader_epoch_request::OffsetForLeaderEpochRequest;
 pub mod offset_for_leader_epoch_request {
     crate::codec::macros::structs! {
         OffsetForLeaderEpochRequest [0-4] flexible [4+] {
-            replica_id, with_replica_id: i32 [3+] = -2, ignorable;
+            /// -1 for a consumer. With -2 a follower may answer too.
+            replica_id, with_replica_id: i32 [3+] = -2, ignorable, broker_id;
             topics, with_topics: [OffsetForLeaderTopic] [0+];
         }
         OffsetForLeaderTopic {
-            topic, with_topic: str [0+];
+            topic, with_topic: str [0+], topic_name;
             partitions, with_partitions: [OffsetForLeaderPartition] [0+];
         }
         OffsetForLeaderPartition {
             partition, with_partition: i32 [0+];
+            /// The leader epoch that the client knows, so that the broker can say which of them is behind.
+            /// -1 skips that check.
             current_leader_epoch, with_current_leader_epoch: i32 [2+] = -1, ignorable;
+            /// The epoch whose end is wanted.
             leader_epoch, with_leader_epoch: i32 [0+];
         }
     }
@@ -27,17 +31,21 @@ pub use offset_for_leader_epoch_response::OffsetForLeaderEpochResponse;
 pub mod offset_for_leader_epoch_response {
     crate::codec::macros::structs! {
         OffsetForLeaderEpochResponse [0-4] flexible [4+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [2+], ignorable;
             topics, with_topics: [OffsetForLeaderTopicResult] [0+];
         }
         OffsetForLeaderTopicResult {
-            topic, with_topic: str [0+];
+            topic, with_topic: str [0+], topic_name;
             partitions, with_partitions: [EpochEndOffset] [0+];
         }
         EpochEndOffset {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             partition, with_partition: i32 [0+];
+            /// The highest epoch in the log that is not above the one asked for, or -1 if there is none.
             leader_epoch, with_leader_epoch: i32 [1+] = -1, ignorable;
+            /// The offset after that epoch's last record, or -1 if it is unknown.
             end_offset, with_end_offset: i64 [0+] = -1;
         }
     }

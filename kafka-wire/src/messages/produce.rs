@@ -6,18 +6,23 @@ pub use produce_request::ProduceRequest;
 pub mod produce_request {
     crate::codec::macros::structs! {
         ProduceRequest [0-13] flexible [9+] {
-            transactional_id, with_transactional_id: str [3+] null [3+] = None;
+            /// Null unless the batches are part of a transaction.
+            transactional_id, with_transactional_id: str [3+] null [3+] = None, transactional_id;
+            /// Who must have the records before the reply: -1 is every in-sync replica, and 1 is the leader.
+            /// With 0 there is no reply, and an error closes the connection.
             acks, with_acks: i16 [0+];
+            /// How long the leader waits for its replicas. The records may be written although it runs out.
             timeout_ms, with_timeout_ms: i32 [0+];
             topic_data, with_topic_data: [TopicProduceData] [0+];
         }
         TopicProduceData {
-            name, with_name: str [0-12], ignorable;
+            name, with_name: str [0-12], ignorable, topic_name;
             topic_id, with_topic_id: uuid [13+], ignorable;
             partition_data, with_partition_data: [PartitionProduceData] [0+];
         }
         PartitionProduceData {
             index, with_index: i32 [0+];
+            /// From version 3, exactly one batch, of magic 2.
             records, with_records: bytes [0+] null [0+] = None;
         }
     }
@@ -30,24 +35,32 @@ pub mod produce_response {
     crate::codec::macros::structs! {
         ProduceResponse [0-13] flexible [9+] {
             responses, with_responses: [TopicProduceResponse] [0+];
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
         } + {
+            /// The addresses of the new leaders that this reply names.
             0 => node_endpoints, with_node_endpoints: [NodeEndpoint] [10+];
         }
         TopicProduceResponse {
-            name, with_name: str [0-12], ignorable;
+            name, with_name: str [0-12], ignorable, topic_name;
             topic_id, with_topic_id: uuid [13+], ignorable;
             partition_responses, with_partition_responses: [PartitionProduceResponse] [0+];
         }
         PartitionProduceResponse {
             index, with_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
+            /// The offset of the batch's first record, or -1 if the broker gives none.
             base_offset, with_base_offset: i64 [0+];
+            /// The time that the broker gave the records, or -1 if the topic keeps the producer's.
             log_append_time_ms, with_log_append_time_ms: i64 [2+] = -1, ignorable;
             log_start_offset, with_log_start_offset: i64 [5+] = -1, ignorable;
+            /// The records that were at fault. The whole batch is refused because of them.
             record_errors, with_record_errors: [BatchIndexAndErrorMessage] [8+], ignorable;
             error_message, with_error_message: str [8+] null [8+] = None, ignorable;
         } + {
+            /// The partition's new leader, with an error that says that it has moved (KIP-951). Its id is -1 if
+            /// the broker does not know it.
             0 => current_leader, with_current_leader: LeaderIdAndEpoch [10+];
         }
         BatchIndexAndErrorMessage {
@@ -55,13 +68,13 @@ pub mod produce_response {
             batch_index_error_message, with_batch_index_error_message: str [8+] null [8+] = None;
         }
         LeaderIdAndEpoch {
-            leader_id, with_leader_id: i32 [10+] = -1;
+            leader_id, with_leader_id: i32 [10+] = -1, broker_id;
             leader_epoch, with_leader_epoch: i32 [10+] = -1;
         }
         NodeEndpoint {
-            node_id, with_node_id: i32 [10+];
-            host, with_host: str [10+];
-            port, with_port: i32 [10+];
+            node_id, with_node_id: i32 [10+], broker_id;
+            host, with_host: str [10+], host;
+            port, with_port: i32 [10+], port;
             rack, with_rack: str [10+] null [10+] = None;
         }
     }

@@ -21,7 +21,9 @@ pub use push_telemetry_response::PushTelemetryResponse;
 pub mod push_telemetry_response {
     crate::codec::macros::structs! {
         PushTelemetryResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

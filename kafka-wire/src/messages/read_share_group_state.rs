@@ -6,7 +6,7 @@ pub use read_share_group_state_request::ReadShareGroupStateRequest;
 pub mod read_share_group_state_request {
     crate::codec::macros::structs! {
         ReadShareGroupStateRequest [0-0] flexible [0+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             topics, with_topics: [ReadStateData] [0+];
         }
         ReadStateData {
@@ -34,6 +34,7 @@ pub mod read_share_group_state_response {
         }
         PartitionResult {
             partition, with_partition: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
             state_epoch, with_state_epoch: i32 [0+];

@@ -7,7 +7,7 @@ pub mod remove_raft_voter_request {
     crate::codec::macros::structs! {
         RemoveRaftVoterRequest [0-0] flexible [0+] {
             cluster_id, with_cluster_id: str [0+] null [0+];
-            voter_id, with_voter_id: i32 [0+];
+            voter_id, with_voter_id: i32 [0+], broker_id;
             voter_directory_id, with_voter_directory_id: uuid [0+];
         }
     }
@@ -19,7 +19,9 @@ pub use remove_raft_voter_response::RemoveRaftVoterResponse;
 pub mod remove_raft_voter_response {
     crate::codec::macros::structs! {
         RemoveRaftVoterResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
         }

@@ -17,6 +17,7 @@ pub use sasl_authenticate_response::SaslAuthenticateResponse;
 pub mod sasl_authenticate_response {
     crate::codec::macros::structs! {
         SaslAuthenticateResponse [0-2] flexible [2+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             auth_bytes, with_auth_bytes: bytes [0+];

@@ -17,6 +17,7 @@ pub use sasl_handshake_response::SaslHandshakeResponse;
 pub mod sasl_handshake_response {
     crate::codec::macros::structs! {
         SaslHandshakeResponse [0-1] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             mechanisms, with_mechanisms: [str] [0+];
         }

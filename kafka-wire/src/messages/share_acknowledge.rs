@@ -6,7 +6,7 @@ pub use share_acknowledge_request::ShareAcknowledgeRequest;
 pub mod share_acknowledge_request {
     crate::codec::macros::structs! {
         ShareAcknowledgeRequest [1-2] flexible [0+] {
-            group_id, with_group_id: str [1+] null [1+] = None;
+            group_id, with_group_id: str [1+] null [1+] = None, group_id;
             member_id, with_member_id: str [1+] null [1+];
             share_session_epoch, with_share_session_epoch: i32 [1+];
             is_renew_ack, with_is_renew_ack: bool [2+];
@@ -34,11 +34,14 @@ pub use share_acknowledge_response::ShareAcknowledgeResponse;
 pub mod share_acknowledge_response {
     crate::codec::macros::structs! {
         ShareAcknowledgeResponse [1-2] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [1+];
             error_message, with_error_message: str [1+] null [1+] = None;
             acquisition_lock_timeout_ms, with_acquisition_lock_timeout_ms: i32 [2+], ignorable;
             responses, with_responses: [ShareAcknowledgeTopicResponse] [1+];
+            /// The addresses of the new leaders that this reply names.
             node_endpoints, with_node_endpoints: [NodeEndpoint] [1+];
         }
         ShareAcknowledgeTopicResponse {
@@ -47,18 +50,21 @@ pub mod share_acknowledge_response {
         }
         PartitionData {
             partition_index, with_partition_index: i32 [1+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [1+];
             error_message, with_error_message: str [1+] null [1+] = None;
+            /// The partition's new leader, with an error that says that it has moved (KIP-951). Its id is -1 if
+            /// the broker does not know it.
             current_leader, with_current_leader: LeaderIdAndEpoch [1+];
         }
         LeaderIdAndEpoch {
-            leader_id, with_leader_id: i32 [1+];
+            leader_id, with_leader_id: i32 [1+], broker_id;
             leader_epoch, with_leader_epoch: i32 [1+];
         }
         NodeEndpoint {
-            node_id, with_node_id: i32 [1+];
-            host, with_host: str [1+];
-            port, with_port: i32 [1+];
+            node_id, with_node_id: i32 [1+], broker_id;
+            host, with_host: str [1+], host;
+            port, with_port: i32 [1+], port;
             rack, with_rack: str [1+] null [1+] = None;
         }
     }

@@ -6,7 +6,7 @@ pub use share_group_describe_request::ShareGroupDescribeRequest;
 pub mod share_group_describe_request {
     crate::codec::macros::structs! {
         ShareGroupDescribeRequest [1-1] flexible [0+] {
-            group_ids, with_group_ids: [str] [1+];
+            group_ids, with_group_ids: [str] [1+], group_id;
             include_authorized_operations, with_include_authorized_operations: bool [1+];
         }
     }
@@ -18,18 +18,21 @@ pub use share_group_describe_response::ShareGroupDescribeResponse;
 pub mod share_group_describe_response {
     crate::codec::macros::structs! {
         ShareGroupDescribeResponse [1-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+];
             groups, with_groups: [DescribedGroup] [1+];
         }
         DescribedGroup {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [1+];
             error_message, with_error_message: str [1+] null [1+] = None;
-            group_id, with_group_id: str [1+];
+            group_id, with_group_id: str [1+], group_id;
             group_state, with_group_state: str [1+];
             group_epoch, with_group_epoch: i32 [1+];
             assignment_epoch, with_assignment_epoch: i32 [1+];
             assignor_name, with_assignor_name: str [1+];
             members, with_members: [Member] [1+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             authorized_operations, with_authorized_operations: i32 [1+] = i32::MIN;
         }
         Member {
@@ -38,12 +41,12 @@ pub mod share_group_describe_response {
             member_epoch, with_member_epoch: i32 [1+];
             client_id, with_client_id: str [1+];
             client_host, with_client_host: str [1+];
-            subscribed_topic_names, with_subscribed_topic_names: [str] [1+];
+            subscribed_topic_names, with_subscribed_topic_names: [str] [1+], topic_name;
             assignment, with_assignment: Assignment [1+];
         }
         TopicPartitions {
             topic_id, with_topic_id: uuid [1+];
-            topic_name, with_topic_name: str [1+];
+            topic_name, with_topic_name: str [1+], topic_name;
             partitions, with_partitions: [i32] [1+];
         }
         Assignment {

@@ -6,11 +6,11 @@ pub use share_group_heartbeat_request::ShareGroupHeartbeatRequest;
 pub mod share_group_heartbeat_request {
     crate::codec::macros::structs! {
         ShareGroupHeartbeatRequest [1-1] flexible [0+] {
-            group_id, with_group_id: str [1+];
+            group_id, with_group_id: str [1+], group_id;
             member_id, with_member_id: str [1+];
             member_epoch, with_member_epoch: i32 [1+];
             rack_id, with_rack_id: str [1+] null [1+] = None;
-            subscribed_topic_names, with_subscribed_topic_names: [str] [1+] null [1+] = None;
+            subscribed_topic_names, with_subscribed_topic_names: [str] [1+] null [1+] = None, topic_name;
         }
     }
 }
@@ -21,7 +21,9 @@ pub use share_group_heartbeat_response::ShareGroupHeartbeatResponse;
 pub mod share_group_heartbeat_response {
     crate::codec::macros::structs! {
         ShareGroupHeartbeatResponse [1-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [1+];
             error_message, with_error_message: str [1+] null [1+] = None;
             member_id, with_member_id: str [1+] null [1+] = None;

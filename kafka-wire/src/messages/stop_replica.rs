@@ -6,7 +6,7 @@ pub use stop_replica_request::StopReplicaRequest;
 pub mod stop_replica_request {
     crate::codec::macros::structs! {
         StopReplicaRequest [0-4] flexible [2+] {
-            controller_id, with_controller_id: i32 [0+];
+            controller_id, with_controller_id: i32 [0+], broker_id;
             is_kraft_controller, with_is_kraft_controller: bool [4+];
             controller_epoch, with_controller_epoch: i32 [0+];
             broker_epoch, with_broker_epoch: i64 [1+] = -1, ignorable;
@@ -16,15 +16,15 @@ pub mod stop_replica_request {
             topic_states, with_topic_states: [StopReplicaTopicState] [3+];
         }
         StopReplicaPartitionV0 {
-            topic_name, with_topic_name: str [0-0];
+            topic_name, with_topic_name: str [0-0], topic_name;
             partition_index, with_partition_index: i32 [0-0];
         }
         StopReplicaTopicV1 {
-            name, with_name: str [1-2];
+            name, with_name: str [1-2], topic_name;
             partition_indexes, with_partition_indexes: [i32] [1-2];
         }
         StopReplicaTopicState {
-            topic_name, with_topic_name: str [3+];
+            topic_name, with_topic_name: str [3+], topic_name;
             partition_states, with_partition_states: [StopReplicaPartitionState] [3+];
         }
         StopReplicaPartitionState {
@@ -41,12 +41,14 @@ pub use stop_replica_response::StopReplicaResponse;
 pub mod stop_replica_response {
     crate::codec::macros::structs! {
         StopReplicaResponse [0-4] flexible [2+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             partition_errors, with_partition_errors: [StopReplicaPartitionError] [0+];
         }
         StopReplicaPartitionError {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

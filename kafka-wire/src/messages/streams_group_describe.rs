@@ -6,7 +6,7 @@ pub use streams_group_describe_request::StreamsGroupDescribeRequest;
 pub mod streams_group_describe_request {
     crate::codec::macros::structs! {
         StreamsGroupDescribeRequest [0-1] flexible [0+] {
-            group_ids, with_group_ids: [str] [0+];
+            group_ids, with_group_ids: [str] [0+], group_id;
             include_authorized_operations, with_include_authorized_operations: bool [0+];
             include_topology_description, with_include_topology_description: bool [1+];
         }
@@ -19,18 +19,21 @@ pub use streams_group_describe_response::StreamsGroupDescribeResponse;
 pub mod streams_group_describe_response {
     crate::codec::macros::structs! {
         StreamsGroupDescribeResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             groups, with_groups: [DescribedGroup] [0+];
         }
         DescribedGroup {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             group_state, with_group_state: str [0+];
             group_epoch, with_group_epoch: i32 [0+];
             assignment_epoch, with_assignment_epoch: i32 [0+];
             topology, with_topology: Topology [0+] null [0+] = None;
             members, with_members: [Member] [0+];
+            /// A bit for each ACL operation that the client may do, or `i32::MIN` if they were not asked for.
             authorized_operations, with_authorized_operations: i32 [0+] = i32::MIN;
             topology_description, with_topology_description: TopologyDescription [1+] null [1+] = None;
             topology_description_status, with_topology_description_status: i8 [1+];
@@ -42,8 +45,8 @@ pub mod streams_group_describe_response {
         }
         Subtopology {
             subtopology_id, with_subtopology_id: str [0+];
-            source_topics, with_source_topics: [str] [0+];
-            repartition_sink_topics, with_repartition_sink_topics: [str] [0+];
+            source_topics, with_source_topics: [str] [0+], topic_name;
+            repartition_sink_topics, with_repartition_sink_topics: [str] [0+], topic_name;
             state_changelog_topics, with_state_changelog_topics: [TopicInfo] [0+];
             repartition_source_topics, with_repartition_source_topics: [TopicInfo] [0+];
         }
@@ -87,7 +90,7 @@ pub mod streams_group_describe_response {
             value, with_value: str [0+];
         }
         TopicInfo {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: i32 [0+];
             replication_factor, with_replication_factor: i16 [0+];
             topic_configs, with_topic_configs: [KeyValue] [0+];
@@ -103,8 +106,8 @@ pub mod streams_group_describe_response {
         TopologyDescriptionNode {
             name, with_name: str [1+];
             node_type, with_node_type: i8 [1+];
-            source_topics, with_source_topics: [str] [1+];
-            sink_topic, with_sink_topic: str [1+] null [1+] = None;
+            source_topics, with_source_topics: [str] [1+], topic_name;
+            sink_topic, with_sink_topic: str [1+] null [1+] = None, topic_name;
             stores, with_stores: [str] [1+];
             successors, with_successors: [str] [1+];
         }

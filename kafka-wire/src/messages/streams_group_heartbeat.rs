@@ -6,7 +6,7 @@ pub use streams_group_heartbeat_request::StreamsGroupHeartbeatRequest;
 pub mod streams_group_heartbeat_request {
     crate::codec::macros::structs! {
         StreamsGroupHeartbeatRequest [0-1] flexible [0+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
             member_epoch, with_member_epoch: i32 [0+];
             endpoint_information_epoch, with_endpoint_information_epoch: i32 [0+];
@@ -30,10 +30,10 @@ pub mod streams_group_heartbeat_request {
         }
         Subtopology {
             subtopology_id, with_subtopology_id: str [0+];
-            source_topics, with_source_topics: [str] [0+];
-            source_topic_regex, with_source_topic_regex: [str] [0+];
+            source_topics, with_source_topics: [str] [0+], topic_name;
+            source_topic_regex, with_source_topic_regex: [str] [0+], topic_pattern;
             state_changelog_topics, with_state_changelog_topics: [TopicInfo] [0+];
-            repartition_sink_topics, with_repartition_sink_topics: [str] [0+];
+            repartition_sink_topics, with_repartition_sink_topics: [str] [0+], topic_name;
             repartition_source_topics, with_repartition_source_topics: [TopicInfo] [0+];
             copartition_groups, with_copartition_groups: [CopartitionGroup] [0+];
         }
@@ -47,7 +47,7 @@ pub mod streams_group_heartbeat_request {
             value, with_value: str [0+];
         }
         TopicInfo {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: i32 [0+];
             replication_factor, with_replication_factor: i16 [0+];
             topic_configs, with_topic_configs: [KeyValue] [0+];
@@ -74,7 +74,9 @@ pub use streams_group_heartbeat_response::StreamsGroupHeartbeatResponse;
 pub mod streams_group_heartbeat_response {
     crate::codec::macros::structs! {
         StreamsGroupHeartbeatResponse [0-1] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
             member_id, with_member_id: str [0+];
@@ -101,7 +103,7 @@ pub mod streams_group_heartbeat_response {
             status_detail, with_status_detail: str [0+];
         }
         TopicPartition {
-            topic, with_topic: str [0+];
+            topic, with_topic: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
         TaskIds {

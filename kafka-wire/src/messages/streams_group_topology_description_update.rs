@@ -6,7 +6,7 @@ pub use streams_group_topology_description_update_request::StreamsGroupTopologyD
 pub mod streams_group_topology_description_update_request {
     crate::codec::macros::structs! {
         StreamsGroupTopologyDescriptionUpdateRequest [0-0] flexible [0+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
             topology_epoch, with_topology_epoch: i32 [0+];
             topology_description, with_topology_description: TopologyDescription [0+];
@@ -22,8 +22,8 @@ pub mod streams_group_topology_description_update_request {
         TopologyDescriptionNode {
             name, with_name: str [0+];
             node_type, with_node_type: i8 [0+];
-            source_topics, with_source_topics: [str] [0+];
-            sink_topic, with_sink_topic: str [0+] null [0+] = None;
+            source_topics, with_source_topics: [str] [0+], topic_name;
+            sink_topic, with_sink_topic: str [0+] null [0+] = None, topic_name;
             stores, with_stores: [str] [0+];
             successors, with_successors: [str] [0+];
         }
@@ -40,7 +40,9 @@ pub use streams_group_topology_description_update_response::StreamsGroupTopology
 pub mod streams_group_topology_description_update_response {
     crate::codec::macros::structs! {
         StreamsGroupTopologyDescriptionUpdateResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+] = None;
         }

@@ -6,17 +6,19 @@ pub use sync_group_request::SyncGroupRequest;
 pub mod sync_group_request {
     crate::codec::macros::structs! {
         SyncGroupRequest [0-5] flexible [4+] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             generation_id, with_generation_id: i32 [0+];
             member_id, with_member_id: str [0+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [3+] null [3+] = None;
-            protocol_type, with_protocol_type: str [5+] null [5+] = None, ignorable;
+            protocol_type, with_protocol_type: str [5+] null [5+] = None, ignorable, protocol_type;
             protocol_name, with_protocol_name: str [5+] null [5+] = None, ignorable;
+            /// Empty unless this member is the leader.
             assignments, with_assignments: [SyncGroupRequestAssignment] [0+];
         }
         SyncGroupRequestAssignment {
             member_id, with_member_id: str [0+];
-            assignment, with_assignment: bytes [0+];
+            assignment, with_assignment: bytes [0+], assignment;
         }
     }
 }
@@ -27,11 +29,14 @@ pub use sync_group_response::SyncGroupResponse;
 pub mod sync_group_response {
     crate::codec::macros::structs! {
         SyncGroupResponse [0-5] flexible [4+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [1+], ignorable;
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            protocol_type, with_protocol_type: str [5+] null [5+] = None, ignorable;
+            protocol_type, with_protocol_type: str [5+] null [5+] = None, ignorable, protocol_type;
             protocol_name, with_protocol_name: str [5+] null [5+] = None, ignorable;
-            assignment, with_assignment: bytes [0+];
+            /// It has no bytes at all if the leader left this member out.
+            assignment, with_assignment: bytes [0+], assignment;
         }
     }
 }

@@ -6,24 +6,30 @@ pub use txn_offset_commit_request::TxnOffsetCommitRequest;
 pub mod txn_offset_commit_request {
     crate::codec::macros::structs! {
         TxnOffsetCommitRequest [0-6] flexible [3+] {
-            transactional_id, with_transactional_id: str [0+];
-            group_id, with_group_id: str [0+];
-            producer_id, with_producer_id: i64 [0+];
+            transactional_id, with_transactional_id: str [0+], transactional_id;
+            group_id, with_group_id: str [0+], group_id;
+            producer_id, with_producer_id: i64 [0+], producer_id;
             producer_epoch, with_producer_epoch: i16 [0+];
+            /// The generation in a classic group, or the member epoch under KIP-848. A client that is not a
+            /// member sends -1, with an empty member id.
             generation_id_or_member_epoch, with_generation_id_or_member_epoch: i32 [3+] = -1;
             member_id, with_member_id: str [3+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [3+] null [3+] = None;
             topics, with_topics: [TxnOffsetCommitRequestTopic] [0+];
         }
         TxnOffsetCommitRequestTopic {
-            name, with_name: str [0-5], ignorable;
+            name, with_name: str [0-5], ignorable, topic_name;
             topic_id, with_topic_id: uuid [6+], ignorable;
             partitions, with_partitions: [TxnOffsetCommitRequestPartition] [0+];
         }
         TxnOffsetCommitRequestPartition {
             partition_index, with_partition_index: i32 [0+];
+            /// The offset of the next record to read: one more than that of the last one that was processed.
             committed_offset, with_committed_offset: i64 [0+];
+            /// The leader epoch of the last record that was processed, or -1 if it is unknown.
             committed_leader_epoch, with_committed_leader_epoch: i32 [2+] = -1, ignorable;
+            /// Any text, which is stored with the offset. Null is stored as empty.
             committed_metadata, with_committed_metadata: str [0+] null [0+];
         }
     }
@@ -35,16 +41,18 @@ pub use txn_offset_commit_response::TxnOffsetCommitResponse;
 pub mod txn_offset_commit_response {
     crate::codec::macros::structs! {
         TxnOffsetCommitResponse [0-6] flexible [3+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
             topics, with_topics: [TxnOffsetCommitResponseTopic] [0+];
         }
         TxnOffsetCommitResponseTopic {
-            name, with_name: str [0-5], ignorable;
+            name, with_name: str [0-5], ignorable, topic_name;
             topic_id, with_topic_id: uuid [6+], ignorable;
             partitions, with_partitions: [TxnOffsetCommitResponsePartition] [0+];
         }
         TxnOffsetCommitResponsePartition {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -6,7 +6,7 @@ pub use unregister_controller_request::UnregisterControllerRequest;
 pub mod unregister_controller_request {
     crate::codec::macros::structs! {
         UnregisterControllerRequest [0-0] flexible [0+] {
-            controller_id, with_controller_id: i32 [0+];
+            controller_id, with_controller_id: i32 [0+], broker_id;
         }
     }
 }
@@ -17,7 +17,9 @@ pub use unregister_controller_response::UnregisterControllerResponse;
 pub mod unregister_controller_response {
     crate::codec::macros::structs! {
         UnregisterControllerResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
         }

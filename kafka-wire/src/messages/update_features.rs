@@ -8,6 +8,7 @@ pub mod update_features_request {
         UpdateFeaturesRequest [0-2] flexible [0+] {
             timeout_ms, with_timeout_ms: i32 [0+] = 60000;
             feature_updates, with_feature_updates: [FeatureUpdateKey] [0+];
+            /// Whether to check the request, and change nothing.
             validate_only, with_validate_only: bool [1+];
         }
         FeatureUpdateKey {
@@ -25,13 +26,16 @@ pub use update_features_response::UpdateFeaturesResponse;
 pub mod update_features_response {
     crate::codec::macros::structs! {
         UpdateFeaturesResponse [0-2] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             error_message, with_error_message: str [0+] null [0+];
             results, with_results: [UpdatableFeatureResult] [0-1], ignorable;
         }
         UpdatableFeatureResult {
             feature, with_feature: str [0-1];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0-1];
             error_message, with_error_message: str [0-1] null [0-1];
         }

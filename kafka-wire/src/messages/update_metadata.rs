@@ -6,7 +6,7 @@ pub use update_metadata_request::UpdateMetadataRequest;
 pub mod update_metadata_request {
     crate::codec::macros::structs! {
         UpdateMetadataRequest [0-8] flexible [6+] {
-            controller_id, with_controller_id: i32 [0+];
+            controller_id, with_controller_id: i32 [0+], broker_id;
             is_kraft_controller, with_is_kraft_controller: bool [8+];
             controller_epoch, with_controller_epoch: i32 [0+];
             broker_epoch, with_broker_epoch: i64 [5+] = -1, ignorable;
@@ -17,33 +17,33 @@ pub mod update_metadata_request {
             0 => r#type, with_type: i8 [8+];
         }
         UpdateMetadataTopicState {
-            topic_name, with_topic_name: str [5+];
+            topic_name, with_topic_name: str [5+], topic_name;
             topic_id, with_topic_id: uuid [7+], ignorable;
             partition_states, with_partition_states: [UpdateMetadataPartitionState] [5+];
         }
         UpdateMetadataBroker {
-            id, with_id: i32 [0+];
+            id, with_id: i32 [0+], broker_id;
             v0_host, with_v0_host: str [0-0], ignorable;
             v0_port, with_v0_port: i32 [0-0], ignorable;
             endpoints, with_endpoints: [UpdateMetadataEndpoint] [1+], ignorable;
             rack, with_rack: str [2+] null [2+], ignorable;
         }
         UpdateMetadataEndpoint {
-            port, with_port: i32 [1+];
-            host, with_host: str [1+];
+            port, with_port: i32 [1+], port;
+            host, with_host: str [1+], host;
             listener, with_listener: str [3+], ignorable;
             security_protocol, with_security_protocol: i16 [1+];
         }
         UpdateMetadataPartitionState {
-            topic_name, with_topic_name: str [0-4], ignorable;
+            topic_name, with_topic_name: str [0-4], ignorable, topic_name;
             partition_index, with_partition_index: i32 [0+];
             controller_epoch, with_controller_epoch: i32 [0+];
-            leader, with_leader: i32 [0+];
+            leader, with_leader: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
-            isr, with_isr: [i32] [0+];
+            isr, with_isr: [i32] [0+], broker_id;
             zk_version, with_zk_version: i32 [0+];
-            replicas, with_replicas: [i32] [0+];
-            offline_replicas, with_offline_replicas: [i32] [4+], ignorable;
+            replicas, with_replicas: [i32] [0+], broker_id;
+            offline_replicas, with_offline_replicas: [i32] [4+], ignorable, broker_id;
         }
     }
 }
@@ -54,6 +54,7 @@ pub use update_metadata_response::UpdateMetadataResponse;
 pub mod update_metadata_response {
     crate::codec::macros::structs! {
         UpdateMetadataResponse [0-8] flexible [6+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -7,8 +7,10 @@ pub mod update_raft_voter_request {
     crate::codec::macros::structs! {
         UpdateRaftVoterRequest [0-0] flexible [0+] {
             cluster_id, with_cluster_id: str [0+] null [0+];
+            /// The leader epoch that the client knows, so that the broker can say which of them is behind.
+            /// -1 skips that check.
             current_leader_epoch, with_current_leader_epoch: i32 [0+];
-            voter_id, with_voter_id: i32 [0+];
+            voter_id, with_voter_id: i32 [0+], broker_id;
             voter_directory_id, with_voter_directory_id: uuid [0+];
             listeners, with_listeners: [Listener] [0+];
             kraft_version_feature, with_kraft_version_feature: KRaftVersionFeature [0+];
@@ -31,16 +33,20 @@ pub use update_raft_voter_response::UpdateRaftVoterResponse;
 pub mod update_raft_voter_response {
     crate::codec::macros::structs! {
         UpdateRaftVoterResponse [0-0] flexible [0+] {
+            /// How long a quota holds this client back, or 0.
             throttle_time_ms, with_throttle_time_ms: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         } + {
+            /// The partition's new leader, with an error that says that it has moved (KIP-951). Its id is -1 if
+            /// the broker does not know it.
             0 => current_leader, with_current_leader: CurrentLeader [0+];
         }
         CurrentLeader {
-            leader_id, with_leader_id: i32 [0+] = -1;
+            leader_id, with_leader_id: i32 [0+] = -1, broker_id;
             leader_epoch, with_leader_epoch: i32 [0+] = -1;
-            host, with_host: str [0+];
-            port, with_port: i32 [0+];
+            host, with_host: str [0+], host;
+            port, with_port: i32 [0+], port;
         }
     }
 }

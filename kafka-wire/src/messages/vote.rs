@@ -7,17 +7,17 @@ pub mod vote_request {
     crate::codec::macros::structs! {
         VoteRequest [0-2] flexible [0+] {
             cluster_id, with_cluster_id: str [0+] null [0+] = None;
-            voter_id, with_voter_id: i32 [1+] = -1, ignorable;
+            voter_id, with_voter_id: i32 [1+] = -1, ignorable, broker_id;
             topics, with_topics: [TopicData] [0+];
         }
         TopicData {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
             replica_epoch, with_replica_epoch: i32 [0+];
-            replica_id, with_replica_id: i32 [0+];
+            replica_id, with_replica_id: i32 [0+], broker_id;
             replica_directory_id, with_replica_directory_id: uuid [1+], ignorable;
             voter_directory_id, with_voter_directory_id: uuid [1+], ignorable;
             last_offset_epoch, with_last_offset_epoch: i32 [0+];
@@ -33,24 +33,27 @@ pub use vote_response::VoteResponse;
 pub mod vote_response {
     crate::codec::macros::structs! {
         VoteResponse [0-2] flexible [0+] {
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             topics, with_topics: [TopicData] [0+];
         } + {
+            /// The addresses of the new leaders that this reply names.
             0 => node_endpoints, with_node_endpoints: [NodeEndpoint] [1+];
         }
         TopicData {
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [PartitionData] [0+];
         }
         PartitionData {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
-            leader_id, with_leader_id: i32 [0+];
+            leader_id, with_leader_id: i32 [0+], broker_id;
             leader_epoch, with_leader_epoch: i32 [0+];
             vote_granted, with_vote_granted: bool [0+];
         }
         NodeEndpoint {
-            node_id, with_node_id: i32 [1+];
+            node_id, with_node_id: i32 [1+], broker_id;
             host, with_host: str [1+];
             port, with_port: u16 [1+];
         }

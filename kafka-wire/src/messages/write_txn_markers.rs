@@ -9,7 +9,7 @@ pub mod write_txn_markers_request {
             markers, with_markers: [WritableTxnMarker] [0+];
         }
         WritableTxnMarker {
-            producer_id, with_producer_id: i64 [0+];
+            producer_id, with_producer_id: i64 [0+], producer_id;
             producer_epoch, with_producer_epoch: i16 [0+];
             transaction_result, with_transaction_result: bool [0+];
             topics, with_topics: [WritableTxnMarkerTopic] [0+];
@@ -17,7 +17,7 @@ pub mod write_txn_markers_request {
             transaction_version, with_transaction_version: i8 [2+], ignorable;
         }
         WritableTxnMarkerTopic {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partition_indexes, with_partition_indexes: [i32] [0+];
         }
     }
@@ -32,15 +32,16 @@ pub mod write_txn_markers_response {
             markers, with_markers: [WritableTxnMarkerResult] [0+];
         }
         WritableTxnMarkerResult {
-            producer_id, with_producer_id: i64 [0+];
+            producer_id, with_producer_id: i64 [0+], producer_id;
             topics, with_topics: [WritableTxnMarkerTopicResult] [0+];
         }
         WritableTxnMarkerTopicResult {
-            name, with_name: str [0+];
+            name, with_name: str [0+], topic_name;
             partitions, with_partitions: [WritableTxnMarkerPartitionResult] [0+];
         }
         WritableTxnMarkerPartitionResult {
             partition_index, with_partition_index: i32 [0+];
+            /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
         }
     }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kafka_wire::messages::{AnyRequest, AnyResponse};
-use kafka_wire::{ApiKey, DecodeError, DecodeErrorKind, RequestHeader, ResponseHeader, fuzzing};
+use kafka_wire::messages::{AnyRequest, AnyResponse, MetadataRequest};
+use kafka_wire::{
+    ApiKey, DecodeError, DecodeErrorKind, Message, RequestHeader, ResponseHeader, fuzzing,
+};
 
 use crate::hex;
 
@@ -14,7 +16,7 @@ pub struct Vector {
     pub frame: Vec<u8>,
 }
 
-fn vectors() -> impl Iterator<Item = Vector> {
+pub fn vectors() -> impl Iterator<Item = Vector> {
     include_str!("java_vectors.txt").lines().filter(|line| !line.starts_with('#')).map(|line| {
         let words: Vec<_> = line.split(' ').collect();
         Vector {
@@ -89,9 +91,28 @@ fn each_is_refused_when_cut_at_any_byte() {
 }
 
 #[test]
-fn each_is_refused_with_a_byte_too_many() {
-    for vector in vectors() {
+fn a_response_with_a_byte_too_many_is_refused() {
+    for vector in vectors().filter(|vector| !vector.is_request) {
         let error = vector.round_trip(&[&vector.frame[..], &[0]].concat()).unwrap_err();
         assert_eq!(error.kind(), DecodeErrorKind::TrailingBytes, "{error}");
     }
+}
+
+#[test]
+fn bytes_after_a_request_are_ignored() {
+    for vector in vectors().filter(|vector| vector.is_request) {
+        let (longer, mut written) = ([&vector.frame[..], &[1, 0, 0]].concat(), Vec::new());
+        let (header, body) = RequestHeader::decode(&longer).unwrap();
+        let request = AnyRequest::decode(body, vector.key, vector.version).unwrap();
+        request.encode_frame_to_vec(&header, &mut written).unwrap();
+        assert_eq!(written[4..], vector.frame, "{} v{}", vector.key, vector.version);
+    }
+}
+
+#[test]
+fn librdkafkas_request_for_all_topics_is_read_as_kafka_reads_it() {
+    let body = hex("00 00 00 00 01 00 00");
+    let all = MetadataRequest::new().with_topics(None).with_allow_auto_topic_creation(false);
+    assert_eq!(MetadataRequest::decode(&body, 13), Ok(all));
+    assert_eq!(AnyRequest::decode(&body, ApiKey::METADATA, 13), Ok(AnyRequest::Metadata(all)));
 }

@@ -4,9 +4,16 @@ mod bad_input;
 mod building;
 mod frames;
 mod java;
+// A terse build has no names for its fields, and these tests go by them.
+#[cfg(not(kafka_terse))]
+mod json;
+#[cfg(not(kafka_terse))]
+mod mapping;
+mod owned;
 mod proxying;
 mod random;
 mod second_pass;
+mod tenants;
 mod versions;
 
 use kafka_wire::Message;

@@ -134,5 +134,6 @@ fn inherit_field(new: &mut Field, old: &Field, shared: VersionSet) -> Result<()>
     ensure!(old.versions & shared == new.versions & shared, "its versions changed");
     new.versions = new.versions | old.versions;
     new.nullable = new.nullable | old.nullable;
+    new.entity = new.entity.or(old.entity);
     Ok(())
 }

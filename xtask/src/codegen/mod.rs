@@ -2,9 +2,11 @@
 
 mod emit;
 mod family;
+mod field_docs;
 mod growth;
 mod merge;
 mod release;
+mod roles;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -17,6 +19,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xtask::Arguments;
 
+use field_docs::FieldDocs;
 use merge::Protocol;
 
 /// Oldest first. Append to this and never remove: the old ones supply dropped versions.
@@ -34,6 +37,7 @@ pub fn run(mut args: Arguments) -> Result<()> {
     let check = args.contains("--check");
     xtask::finish(args)?;
     let protocol = load(RELEASES)?;
+    FieldDocs::load().check(&protocol)?;
     let files = emit::files(&protocol)?;
     let output = xtask::root().join(OUTPUT);
     if check {

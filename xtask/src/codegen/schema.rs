@@ -44,6 +44,8 @@ pub struct Field {
     /// A Rust expression, unless the default is zero, false or empty.
     pub default: Option<String>,
     pub ignorable: bool,
+    /// What the schema says that it names, by its name in the `structs!` macro.
+    pub entity: Option<&'static str>,
 }
 
 /// A field's type, or that of its elements.
@@ -170,6 +172,18 @@ fn field(json: &Value) -> Result<Field> {
         tag,
         default,
         ignorable: json["ignorable"].as_bool().unwrap_or(false),
+        entity: json["entityType"].as_str().map(entity).transpose()?,
+    })
+}
+
+fn entity(name: &str) -> Result<&'static str> {
+    Ok(match name {
+        "topicName" => "topic_name",
+        "groupId" => "group_id",
+        "transactionalId" => "transactional_id",
+        "brokerId" => "broker_id",
+        "producerId" => "producer_id",
+        _ => bail!("the entity type {name:?} is new: add it to `Entity` in kafka-wire"),
     })
 }
 

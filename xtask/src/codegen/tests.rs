@@ -62,6 +62,23 @@ fn a_field_that_was_renamed_and_made_nullable_has_only_its_new_accessors() {
 }
 
 #[test]
+fn an_entity_type_is_kept_and_a_new_one_stops_the_generator() {
+    let mut name = field("Name", "string", "0+");
+    name["entityType"] = "topicName".into();
+    let text = text(&[("0", json!([name]))]);
+    assert!(text.contains("name, with_name: str [0+], topic_name;"), "{text}");
+    name["entityType"] = "planet".into();
+    let error = generate(&[("0", json!([name]))]).unwrap_err();
+    assert!(format!("{error:#}").contains(r#""planet" is new"#), "{error:#}");
+}
+
+#[test]
+fn docs_of_a_field_that_does_not_exist_are_refused() {
+    let error = super::FieldDocs::load().check(&Protocol::default()).unwrap_err();
+    assert!(error.to_string().contains("ProduceRequest has no field acks"), "{error}");
+}
+
+#[test]
 fn a_change_that_would_break_users_or_the_wire_is_refused() {
     let (a, b) = (field("A", "int8", "0+"), field("B", "int8", "0+"));
     for (fields, reason) in [

@@ -37,6 +37,47 @@ use super::read::{self, Fault, Parsed};
 ///
 /// Write the type as `List<'a, T>`. The last parameter is `T` without its lifetime, which lets a
 /// decoded message take fields that live less long than its frame.
+///
+/// # Two common compile errors
+///
+/// A list of strings holds `&str`, and **a `&String` is not one**. The compiler then expects `&str`
+/// and finds `String`, or says that `&String` does not implement `Member`.
+///
+/// ```compile_fail,E0277
+/// let names = vec![String::from("orders")];
+/// let names = names.iter();
+/// let list: kafka_wire::List<&str> = kafka_wire::List::from_iterator(&names);
+/// ```
+///
+/// Convert each one with `String::as_str`.
+///
+/// ```
+/// use kafka_wire::{List, Sink};
+///
+/// let names = vec![String::from("orders")];
+/// let borrowed = names.iter().map(String::as_str);
+/// let pushed = |out: &mut Sink<&str>| names.iter().for_each(|name| out.push(name.as_str()));
+/// assert_eq!(List::<&str>::from_iterator(&borrowed), List::from_fn(&pushed));
+/// ```
+///
+/// A closure for [`from_fn`](Self::from_fn) is **"not general enough"** if it is stored in a
+/// variable, and its parameter's type is not written out. The compiler then ties it to one `Sink`.
+///
+/// ```compile_fail
+/// use kafka_wire::{List, Sink};
+///
+/// let push = |out| Sink::<&str>::push(out, "orders");
+/// let list: List<&str> = List::from_fn(&push);
+/// ```
+///
+/// Write the parameter as `&mut Sink<T>`, and name no lifetime in it.
+///
+/// ```
+/// use kafka_wire::{List, Sink};
+///
+/// let push = |out: &mut Sink<&str>| out.push("orders");
+/// assert_eq!(List::from_fn(&push), List::of(&["orders"]));
+/// ```
 #[derive(Clone, Copy)]
 pub struct List<'a, T, F: Family = <T as Member>::Family> {
     source: Source<'a, T, F>,
@@ -144,6 +185,11 @@ impl<'a, T: Element<'a>> List<'a, T> {
         }
     }
 
+    #[cfg(feature = "proxy")]
+    fn push_all(&self, sink: &mut Sink<'_, T::Family>) {
+        self.for_each(|element| sink.push(element));
+    }
+
     fn is_function(&self) -> bool {
         matches!(self.source, Source::Function(_))
     }
@@ -221,6 +267,14 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
 
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {
         match self.source {
+            // The element around this list will be left out.
+            #[cfg(feature = "proxy")]
+            _ if encoder.is_hiding() => {}
+            // A mapping may change elements, and leave some out.
+            #[cfg(feature = "proxy")]
+            _ if encoder.mapper.is_some() && (T::WIDTH.is_none() || field.role.is_some()) => {
+                Sink::write(&|sink| self.push_all(sink), encoder, layout, field);
+            }
             Source::Wire { bytes, len, layout: from }
                 if encoder.copies_lists && (T::WIDTH.is_some() || from.is_like(layout)) =>
             {

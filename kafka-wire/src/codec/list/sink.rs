@@ -25,6 +25,13 @@ impl<T: Member> Sink<'_, T> {
     pub fn push(&mut self, element: <T::Family as Family>::Of<'_>) {
         self.count += 1;
         match &mut self.target {
+            #[cfg(feature = "proxy")]
+            Target::Wire(encoder, layout, field) => {
+                let start = encoder.writer.position();
+                element.write(encoder, *layout, field);
+                self.count -= usize::from(encoder.take_back_hidden(start));
+            }
+            #[cfg(not(feature = "proxy"))]
             Target::Wire(encoder, layout, field) => element.write(encoder, *layout, field),
             Target::Visitor(visit) => visit(element),
         }
@@ -64,11 +71,7 @@ impl<F: Family> Sink<'_, F> {
                 Target::Visitor(_) => (None, 0),
             }
         });
-        if layout.flexible {
-            encoder.fill_varint(placeholder, count + 1);
-        } else {
-            encoder.fill_int(placeholder, count);
-        }
+        encoder.fill_length(placeholder, count, layout);
     }
 }
 

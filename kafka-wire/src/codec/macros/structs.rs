@@ -3,36 +3,40 @@
 /// Defines structs, a line to a field:
 ///
 /// ```text
-/// getter, setter: type [versions] null [versions] = default, ignorable;
+/// getter, setter: type [versions] null [versions] = default, ignorable, role;
 /// ```
 ///
-/// The last three parts are optional, and a tagged field's line starts with `tag =>`. A struct
-/// followed by `[versions] flexible [version+]` is a whole message.
+/// The last four parts are optional, docs may come before it, and a tagged field's line starts with
+/// `tag =>`. A struct followed by `[versions] flexible [version+]` is a whole message.
 macro_rules! structs {
     ($(
         $name:ident $([$oldest:literal - $newest:literal] $(flexible [$flexible:literal +])?)? {$(
+            $(#[$doc:meta])*
             $field:ident, $setter:ident: $type:tt [$min:literal $(+)? $(- $max:literal)?]
             $(null [$null_min:literal $(+)? $(- $null_max:literal)?])?
-            $(= $default:expr)? $(, $rule:ident)?;
+            $(= $default:expr)? $(, $rule:ident)*;
         )*}
         $(+ {$(
+            $(#[$t_doc:meta])*
             $tag:literal => $t_field:ident, $t_setter:ident: $t_type:tt
             [$t_min:literal $(+)? $(- $t_max:literal)?]
             $(null [$t_null_min:literal $(+)? $(- $t_null_max:literal)?])?
-            $(= $t_default:expr)? $(, $t_rule:ident)?;
+            $(= $t_default:expr)? $(, $t_rule:ident)*;
         )*})?
     )*) => {$(
         $crate::codec::macros::data! {
             $name
             $({
+                $(#[$doc])*
                 $field $setter ($crate::codec::macros::field_type!($type $($null_min)?))
                 ($($default)?) ($min $($max)?)
-                ($(.nullable($null_min, i16::MAX $(& $null_max)?))? $(.$rule())?)
+                ($(.nullable($null_min, i16::MAX $(& $null_max)?))? $(.$rule())*)
             })*
             $($({
+                $(#[$t_doc])*
                 $t_field $t_setter ($crate::codec::macros::field_type!($t_type $($t_null_min)?))
                 ($($t_default)?) ($t_min $($t_max)?)
-                (.tagged($tag) $(.nullable($t_null_min, i16::MAX $(& $t_null_max)?))? $(.$t_rule())?)
+                (.tagged($tag) $(.nullable($t_null_min, i16::MAX $(& $t_null_max)?))? $(.$t_rule())*)
             })*)?
             ;
             $crate::codec::macros::coding! {
@@ -54,6 +58,7 @@ macro_rules! data {
     (
         $name:ident
         $({
+            $(#[$doc:meta])*
             $field:ident $setter:ident ($type:ty) ($($default:expr)?)
             ($min:literal $($max:literal)?) ($($rules:tt)*)
         })*;
@@ -91,8 +96,10 @@ macro_rules! data {
                 }
 
                 $(
+                    $(#[$doc])*
+                    ///
                     #[doc = concat!(
-                        "From version ", $min, $(" to ", $max,)? ".",
+                        " From version ", $min, $(" to ", $max,)? ".",
                         $(" The default is `", stringify!($default), "`.")?
                     )]
                     #[inline]
@@ -100,7 +107,9 @@ macro_rules! data {
                         self.$field
                     }
 
-                    #[doc = concat!("Sets `", stringify!($field), "`.")]
+                    #[doc = concat!(" Sets `", stringify!($field), "`.")]
+                    ///
+                    $(#[$doc])*
                     #[inline]
                     pub const fn $setter(mut self, value: $type) -> Self {
                         self.$field = value;
@@ -155,6 +164,11 @@ macro_rules! data {
                 #[allow(unused_variables, reason = "a struct may have no fields")]
                 fn for_each_field(&self, visit: &mut dyn FnMut(&'static Field, Value<'_>)) {
                     $(visit($setter, self.$field.view());)*
+                }
+
+                #[inline]
+                fn for_each_unknown_tag(&self, visit: &mut dyn FnMut(u32, &[u8])) {
+                    self.unknown_tags.for_each(visit);
                 }
             }
 
@@ -211,6 +225,10 @@ macro_rules! coding {
             #[cfg_attr(debug_assertions, inline)]
             #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
             fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
+                #[cfg(feature = "proxy")]
+                if const { $crate::codec::mapping::write::looks_ahead(&[$($setter),*]) } {
+                    encoder.look_ahead(self, layout);
+                }
                 $($setter.write(encoder, layout, &self.$field, &DEFAULT.$field);)*
                 $crate::codec::macros::first! {
                     $({
@@ -248,6 +266,20 @@ macro_rules! message {
             const FLEXIBLE_VERSIONS: $crate::Versions = $crate::codec::macros::first!(
                 $($crate::Versions::new($flexible, i16::MAX),)? $crate::Versions::NONE,
             );
+        }
+
+        #[cfg(feature = "alloc")]
+        impl $crate::codec::owned::Ownable for $name<'_> {
+            type At<'a> = $name<'a>;
+            type Key = ();
+
+            #[inline]
+            fn own_key(&self) {}
+
+            #[inline]
+            fn view(body: &[u8], (): (), version: i16) -> Option<$name<'_>> {
+                $crate::Message::decode(body, version).ok()
+            }
         }
     };
 }

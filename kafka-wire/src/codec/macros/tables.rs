@@ -33,6 +33,18 @@ macro_rules! apis {
                 }
             }
 
+            /// Whether its feature is on.
+            #[cfg(feature = "proxy")]
+            pub(crate) const fn is_built(self) -> bool {
+                match self.code() {
+                    $(
+                        $(#[cfg(feature = $feature)])?
+                        $key => true,
+                    )*
+                    _ => false,
+                }
+            }
+
             /// Whether its response starts with the throttle time, at this version.
             pub(crate) const fn has_leading_throttle(self, version: i16) -> bool {
                 version >= match self.code() {
@@ -147,6 +159,14 @@ macro_rules! any {
                     Self::$api(message) => message,
                 )*}
             }
+
+            #[inline]
+            fn fields(&self) -> &dyn Inspect {
+                match self {$(
+                    $(#[cfg(feature = $feature)])?
+                    Self::$api(message) => message,
+                )*}
+            }
         }
 
         impl core::fmt::Debug for $any<'_> {
@@ -173,7 +193,28 @@ macro_rules! any {
         impl Inspect for $any<'_> {
             #[inline]
             fn for_each_field(&self, visit: &mut dyn FnMut(&'static Field, Value<'_>)) {
-                self.body().for_each_field(visit);
+                self.fields().for_each_field(visit);
+            }
+
+            #[inline]
+            fn for_each_unknown_tag(&self, visit: &mut dyn FnMut(u32, &[u8])) {
+                self.fields().for_each_unknown_tag(visit);
+            }
+        }
+
+        #[cfg(feature = "alloc")]
+        impl $crate::codec::owned::Ownable for $any<'_> {
+            type At<'a> = $any<'a>;
+            type Key = ApiKey;
+
+            #[inline]
+            fn own_key(&self) -> ApiKey {
+                self.key()
+            }
+
+            #[inline]
+            fn view(body: &[u8], key: ApiKey, version: i16) -> Option<$any<'_>> {
+                $any::decode(body, key, version).ok()
             }
         }
     };

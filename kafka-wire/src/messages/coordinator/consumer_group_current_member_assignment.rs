@@ -6,7 +6,7 @@ pub use consumer_group_current_member_assignment_key::ConsumerGroupCurrentMember
 pub mod consumer_group_current_member_assignment_key {
     crate::codec::macros::structs! {
         ConsumerGroupCurrentMemberAssignmentKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
         }
     }

@@ -6,7 +6,7 @@ pub use consumer_group_member_metadata_key::ConsumerGroupMemberMetadataKey;
 pub mod consumer_group_member_metadata_key {
     crate::codec::macros::structs! {
         ConsumerGroupMemberMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
         }
     }
@@ -27,8 +27,8 @@ pub mod consumer_group_member_metadata_value {
             rack_id, with_rack_id: str [0+] null [0+];
             client_id, with_client_id: str [0+];
             client_host, with_client_host: str [0+];
-            subscribed_topic_names, with_subscribed_topic_names: [str] [0+];
-            subscribed_topic_regex, with_subscribed_topic_regex: str [0+] null [0+];
+            subscribed_topic_names, with_subscribed_topic_names: [str] [0+], topic_name;
+            subscribed_topic_regex, with_subscribed_topic_regex: str [0+] null [0+], topic_pattern;
             rebalance_timeout_ms, with_rebalance_timeout_ms: i32 [0+] = -1;
             server_assignor, with_server_assignor: str [0+] null [0+];
         } + {

@@ -6,7 +6,7 @@ pub use consumer_group_metadata_key::ConsumerGroupMetadataKey;
 pub mod consumer_group_metadata_key {
     crate::codec::macros::structs! {
         ConsumerGroupMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }

@@ -6,7 +6,7 @@ pub use consumer_group_partition_metadata_key::ConsumerGroupPartitionMetadataKey
 pub mod consumer_group_partition_metadata_key {
     crate::codec::macros::structs! {
         ConsumerGroupPartitionMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }
@@ -26,7 +26,7 @@ pub mod consumer_group_partition_metadata_value {
         }
         TopicMetadata {
             topic_id, with_topic_id: uuid [0+];
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             num_partitions, with_num_partitions: i32 [0+];
             partition_metadata, with_partition_metadata: [PartitionMetadata] [0+];
         }

@@ -6,7 +6,7 @@ pub use consumer_group_regular_expression_key::ConsumerGroupRegularExpressionKey
 pub mod consumer_group_regular_expression_key {
     crate::codec::macros::structs! {
         ConsumerGroupRegularExpressionKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             regular_expression, with_regular_expression: str [0+];
         }
     }

@@ -6,7 +6,7 @@ pub use consumer_group_target_assignment_member_key::ConsumerGroupTargetAssignme
 pub mod consumer_group_target_assignment_member_key {
     crate::codec::macros::structs! {
         ConsumerGroupTargetAssignmentMemberKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
         }
     }

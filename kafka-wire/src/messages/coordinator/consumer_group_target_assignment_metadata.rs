@@ -6,7 +6,7 @@ pub use consumer_group_target_assignment_metadata_key::ConsumerGroupTargetAssign
 pub mod consumer_group_target_assignment_metadata_key {
     crate::codec::macros::structs! {
         ConsumerGroupTargetAssignmentMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }

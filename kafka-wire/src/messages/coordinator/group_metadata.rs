@@ -6,7 +6,7 @@ pub use group_metadata_key::GroupMetadataKey;
 pub mod group_metadata_key {
     crate::codec::macros::structs! {
         GroupMetadataKey [0-0] {
-            group, with_group: str [0+];
+            group, with_group: str [0+], group_id;
         }
     }
 }
@@ -31,6 +31,7 @@ pub mod group_metadata_value {
         }
         MemberMetadata {
             member_id, with_member_id: str [0+];
+            /// Null unless the member is static (KIP-345).
             group_instance_id, with_group_instance_id: str [3+] null [3+] = None, ignorable;
             client_id, with_client_id: str [0+];
             client_host, with_client_host: str [0+];

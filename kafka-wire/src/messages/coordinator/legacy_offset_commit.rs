@@ -6,8 +6,8 @@ pub use legacy_offset_commit_key::LegacyOffsetCommitKey;
 pub mod legacy_offset_commit_key {
     crate::codec::macros::structs! {
         LegacyOffsetCommitKey [0-0] {
-            group, with_group: str [0+];
-            topic, with_topic: str [0+];
+            group, with_group: str [0+], group_id;
+            topic, with_topic: str [0+], topic_name;
             partition, with_partition: i32 [0+];
         }
     }

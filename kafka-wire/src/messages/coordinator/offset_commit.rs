@@ -6,8 +6,8 @@ pub use offset_commit_key::OffsetCommitKey;
 pub mod offset_commit_key {
     crate::codec::macros::structs! {
         OffsetCommitKey [0-0] {
-            group, with_group: str [0+];
-            topic, with_topic: str [0+];
+            group, with_group: str [0+], group_id;
+            topic, with_topic: str [0+], topic_name;
             partition, with_partition: i32 [0+];
         }
     }

@@ -6,7 +6,7 @@ pub use share_group_member_metadata_key::ShareGroupMemberMetadataKey;
 pub mod share_group_member_metadata_key {
     crate::codec::macros::structs! {
         ShareGroupMemberMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
         }
     }
@@ -26,7 +26,7 @@ pub mod share_group_member_metadata_value {
             rack_id, with_rack_id: str [0+] null [0+];
             client_id, with_client_id: str [0+];
             client_host, with_client_host: str [0+];
-            subscribed_topic_names, with_subscribed_topic_names: [str] [0+];
+            subscribed_topic_names, with_subscribed_topic_names: [str] [0+], topic_name;
         }
     }
 }

@@ -6,7 +6,7 @@ pub use share_group_metadata_key::ShareGroupMetadataKey;
 pub mod share_group_metadata_key {
     crate::codec::macros::structs! {
         ShareGroupMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }

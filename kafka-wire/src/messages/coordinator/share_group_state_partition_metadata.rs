@@ -6,7 +6,7 @@ pub use share_group_state_partition_metadata_key::ShareGroupStatePartitionMetada
 pub mod share_group_state_partition_metadata_key {
     crate::codec::macros::structs! {
         ShareGroupStatePartitionMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }
@@ -28,12 +28,12 @@ pub mod share_group_state_partition_metadata_value {
         }
         TopicPartitionsInfo {
             topic_id, with_topic_id: uuid [0+];
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
             partitions, with_partitions: [i32] [0+];
         }
         TopicInfo {
             topic_id, with_topic_id: uuid [0+];
-            topic_name, with_topic_name: str [0+];
+            topic_name, with_topic_name: str [0+], topic_name;
         }
     }
 }

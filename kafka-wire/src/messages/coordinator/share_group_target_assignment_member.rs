@@ -6,7 +6,7 @@ pub use share_group_target_assignment_member_key::ShareGroupTargetAssignmentMemb
 pub mod share_group_target_assignment_member_key {
     crate::codec::macros::structs! {
         ShareGroupTargetAssignmentMemberKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
         }
     }

@@ -6,7 +6,7 @@ pub use share_group_target_assignment_metadata_key::ShareGroupTargetAssignmentMe
 pub mod share_group_target_assignment_metadata_key {
     crate::codec::macros::structs! {
         ShareGroupTargetAssignmentMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }

@@ -6,7 +6,7 @@ pub use streams_group_current_member_assignment_key::StreamsGroupCurrentMemberAs
 pub mod streams_group_current_member_assignment_key {
     crate::codec::macros::structs! {
         StreamsGroupCurrentMemberAssignmentKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
         }
     }

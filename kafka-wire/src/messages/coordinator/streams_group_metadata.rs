@@ -6,7 +6,7 @@ pub use streams_group_metadata_key::StreamsGroupMetadataKey;
 pub mod streams_group_metadata_key {
     crate::codec::macros::structs! {
         StreamsGroupMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }

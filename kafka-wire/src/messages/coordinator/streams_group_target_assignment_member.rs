@@ -6,7 +6,7 @@ pub use streams_group_target_assignment_member_key::StreamsGroupTargetAssignment
 pub mod streams_group_target_assignment_member_key {
     crate::codec::macros::structs! {
         StreamsGroupTargetAssignmentMemberKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
             member_id, with_member_id: str [0+];
         }
     }

@@ -6,7 +6,7 @@ pub use streams_group_target_assignment_metadata_key::StreamsGroupTargetAssignme
 pub mod streams_group_target_assignment_metadata_key {
     crate::codec::macros::structs! {
         StreamsGroupTargetAssignmentMetadataKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }

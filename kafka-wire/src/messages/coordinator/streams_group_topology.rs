@@ -6,7 +6,7 @@ pub use streams_group_topology_key::StreamsGroupTopologyKey;
 pub mod streams_group_topology_key {
     crate::codec::macros::structs! {
         StreamsGroupTopologyKey [0-0] {
-            group_id, with_group_id: str [0+];
+            group_id, with_group_id: str [0+], group_id;
         }
     }
 }
@@ -28,7 +28,7 @@ pub mod streams_group_topology_value {
         Subtopology {
             subtopology_id, with_subtopology_id: str [0+];
             source_topics, with_source_topics: [str] [0+];
-            source_topic_regex, with_source_topic_regex: [str] [0+];
+            source_topic_regex, with_source_topic_regex: [str] [0+], topic_pattern;
             state_changelog_topics, with_state_changelog_topics: [TopicInfo] [0+];
             repartition_sink_topics, with_repartition_sink_topics: [str] [0+];
             repartition_source_topics, with_repartition_source_topics: [TopicInfo] [0+];

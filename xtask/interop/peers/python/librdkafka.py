@@ -42,6 +42,8 @@ class Member:
     def __init__(self, args: argparse.Namespace, config: dict[str, Any]) -> None:
         self.args = args
         self.consumer = Consumer(config)
+        # With a pattern, this becomes the one topic that it matches.
+        self.topic: str = args.topic
         self.unreported: dict[int, list[int]] = {}
         self.uncommitted: dict[int, int] = {}
         self.stopping = False
@@ -79,6 +81,7 @@ class Member:
             return False
         partition, offset = message.partition(), message.offset()
         assert partition is not None and offset is not None
+        self.topic = message.topic() or self.topic
         self.unreported.setdefault(partition, []).append(offset)
         self.uncommitted[partition] = offset + 1
         if self.args.verbose:
@@ -94,7 +97,7 @@ class Member:
         return True
 
     def entry(self, partition: int, **fields: int) -> dict[str, object]:
-        return {"topic": self.args.topic, "partition": partition, **fields}
+        return {"topic": self.topic, "partition": partition, **fields}
 
     def announce(self, event: str, partitions: list[TopicPartition]) -> None:
         emit(event, partitions=[self.entry(each.partition) for each in partitions])
@@ -126,7 +129,7 @@ class Member:
             return
         pairs = self.uncommitted.items()
         entries = [self.entry(partition, offset=offset) for partition, offset in pairs]
-        offsets = [TopicPartition(self.args.topic, *pair) for pair in pairs]
+        offsets = [TopicPartition(self.topic, *pair) for pair in pairs]
         try:
             self.consumer.commit(offsets=offsets, asynchronous=False)
         except KafkaException as error:

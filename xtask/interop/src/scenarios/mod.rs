@@ -15,6 +15,7 @@ mod messages;
 mod offsets;
 mod package;
 mod peers;
+mod proxy;
 mod records;
 mod slice;
 mod stage;
@@ -30,6 +31,7 @@ pub fn all() -> Vec<Scenario> {
     // wire/
     all.extend(wire_connection::scenarios());
     all.extend(wire_examples::scenarios());
+    all.extend(proxy::scenarios());
     all.extend(messages::scenarios());
     all.extend(records::scenarios());
 

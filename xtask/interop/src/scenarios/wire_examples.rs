@@ -1,9 +1,4 @@
-//! The `produce` and `proxy` examples of `kafka-wire`, on real brokers.
-
-// Cargo cannot depend on an example. This part of one is compiled in here to count its allocations,
-// and the proxy of the `faults` scenarios uses it too.
-#[path = "../../../../kafka-wire/examples/proxy/rewrite.rs"]
-pub(super) mod rewrite;
+//! The `produce` example of `kafka-wire`, on real brokers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -11,36 +6,27 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use interop::{Client, Compression, Connection, Context, Scenario, Topic, WAIT_LIMIT};
+use interop::{Client, Connection, Context, Scenario, Topic, WAIT_LIMIT};
+use kafka_wire::List;
+use kafka_wire::messages::MetadataRequest;
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
-use kafka_wire::messages::{
-    AnyResponse, FindCoordinatorRequest, MetadataRequest, MetadataResponse,
-};
-use kafka_wire::{List, Message};
-use xtask::kafka::{Cluster, Port, Spec};
+use xtask::kafka::{Cluster, Spec};
 use xtask::process::{self, Child, Signal};
 
 const CONSOLE_PRODUCER: &str = "org.apache.kafka.tools.ConsoleProducer";
-const LEADER_ELECTION: &str = "org.apache.kafka.tools.LeaderElectionCommand";
+pub(super) const LEADER_ELECTION: &str = "org.apache.kafka.tools.LeaderElectionCommand";
 
 pub fn scenarios() -> Vec<Scenario> {
     vec![
         Scenario::new("wire/produce/keys", keys_go_where_java_puts_them),
         Scenario::new("wire/produce/leader-change", leader_changes_lose_nothing).long_only(),
-        Scenario::new("wire/proxy", clients_stay_with_the_proxy),
     ]
 }
 
-fn example(name: &str) -> Result<Command> {
-    let build = ["build", "--quiet", "-p", "kafka-wire", "--features", "admin,share", "--example"];
+pub(super) fn example(name: &str) -> Result<Command> {
+    let build = ["build", "--quiet", "-p", "kafka-wire", "--example"];
     process::run(process::cargo().args(build).arg(name))?;
     Ok(Command::new(xtask::target_dir().join("debug/examples").join(name)))
-}
-
-fn without_allocating<T>(work: impl FnOnce() -> T) -> Result<T> {
-    let mut result = None;
-    let count = allocation_counter::measure(|| result = Some(work())).count_total;
-    result.filter(|_| count == 0).with_context(|| format!("{count} allocations"))
 }
 
 fn keys_go_where_java_puts_them(cx: &Context<'_>) -> Result<()> {
@@ -126,71 +112,10 @@ fn leader_changes_lose_nothing(cx: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-fn leaders(address: &str, topic: &Topic) -> Result<Vec<i32>> {
+pub(super) fn leaders(address: &str, topic: &Topic) -> Result<Vec<i32>> {
     let topics = [MetadataRequestTopic::new().with_name(Some(&topic.name))];
     let request = MetadataRequest::new().with_topics(Some(List::of(&topics)));
     let mut connection = Connection::open(address)?;
     let topics = connection.call(&request, 12)?.topics();
     Ok(topics.iter().flat_map(|t| t.partitions()).map(|p| p.leader_id()).collect())
-}
-
-fn clients_stay_with_the_proxy(cx: &Context<'_>) -> Result<()> {
-    let mut command = example("proxy")?;
-    let cluster = cx.cluster(Spec::default().with_brokers(cx.pick(1, 3)))?;
-    let direct = cx.topic(&cluster, 6)?;
-    let (port, log) = (Port::reserve()?, cx.dir().join("proxy.log"));
-    command.args([port.number().to_string(), cluster.address(0)]);
-    let _proxy = Child::spawn(process::log_to(&mut command, &log)?)?;
-    let topic = Topic { bootstrap: format!("127.0.0.1:{}", port.number()), ..direct.clone() };
-
-    let config = kafka_wire::connection::Config::new("\x1b[2J\n");
-    let mut connection = process::wait_for("the proxy", WAIT_LIMIT, || {
-        Ok(Connection::open_with(&topic.bootstrap, config).ok())
-    })?;
-    let clients = cx.pick(&[Client::Java][..], &Client::PEERS);
-    for (round, &client) in (1..).zip(clients) {
-        let mut producer = cx.producer(client, &topic, Compression::None)?;
-        producer.send_numbered(60)?;
-        producer.finish()?;
-        ensure!(cx.read(client, &topic, 60 * round)?.len() == 60 * round);
-    }
-
-    let brokers = connection.call(&MetadataRequest::new(), 12)?.brokers();
-    let mut ports: Vec<_> = brokers.iter().map(|broker| broker.port()).collect();
-    ports.push(connection.call(&FindCoordinatorRequest::new().with_key("g"), 3)?.port());
-    let request = FindCoordinatorRequest::new().with_coordinator_keys(List::of(&["g"]));
-    ports.extend(connection.call(&request, 4)?.coordinators().iter().map(|node| node.port()));
-    let printed = fs::read_to_string(&log)?;
-    for port in ports {
-        ensure!(
-            printed.contains(&format!("127.0.0.1:{port} leads to")),
-            "{port} is a broker's own"
-        );
-    }
-    for api in ["Produce", "Fetch", "JoinGroup"] {
-        for direction in ["Request", "Response"] {
-            ensure!(printed.contains(&format!("{api}{direction} {{")), "no {api}{direction}");
-        }
-    }
-    ensure!(printed.contains(r#""\u{1b}[2J\n""#) && !printed.contains('\x1b'));
-    println!("  {} clients, {} lines printed", clients.len(), printed.lines().count());
-    rewriting_does_not_allocate(&direct)
-}
-
-fn rewriting_does_not_allocate(topic: &Topic) -> Result<()> {
-    let mut connection = Connection::open(&topic.bootstrap)?;
-    let original = connection.call(&MetadataRequest::new().with_topics(None), 12)?;
-    let mut buf = vec![0; 1 << 20];
-    let len = without_allocating(|| {
-        rewrite::rewrite(AnyResponse::Metadata(original), &|_, port| port + 1, |response| {
-            let AnyResponse::Metadata(response) = response else { return None };
-            response.encode(12, &mut buf).ok()
-        })
-    })?;
-    let changed = MetadataResponse::decode(&buf[..len.flatten().context("not rewritten")?], 12)?;
-    let ports = |response: MetadataResponse<'_>, shift| -> Vec<_> {
-        response.brokers().iter().map(|broker| broker.port() + shift).collect()
-    };
-    ensure!(ports(changed, 0) == ports(original, 1) && changed.topics() == original.topics());
-    Ok(())
 }

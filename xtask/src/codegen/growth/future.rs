@@ -49,5 +49,6 @@ fn added_field(versions: VersionSet) -> Field {
         tag: None,
         default: Some("-1".into()),
         ignorable: false,
+        entity: None,
     }
 }

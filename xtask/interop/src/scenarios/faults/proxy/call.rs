@@ -6,9 +6,8 @@ use std::net::TcpStream;
 use anyhow::Result;
 use kafka_wire::connection::{Incoming, frame};
 use kafka_wire::messages::{AnyRequest, AnyResponse};
-use kafka_wire::{ApiKey, ErrorCode, ResponseHeader};
-
-use crate::scenarios::wire_examples::rewrite as addresses;
+use kafka_wire::proxy::{Mapping, Text};
+use kafka_wire::{ApiKey, ResponseHeader};
 
 /// A request that the proxy has read.
 #[derive(Clone)]
@@ -67,29 +66,25 @@ impl Call<'_> {
         let frame = read_frame(broker)?;
         let (api, version) = (self.request.api, self.request.version);
         let (_, body) = ResponseHeader::decode(&frame[frame::PREFIX_LEN..], api, version)?;
-        // A broker refuses a version of ApiVersions in the format of version 0.
-        let refusal = ErrorCode::UNSUPPORTED_VERSION.code().to_be_bytes();
-        if api == ApiKey::API_VERSIONS && body.starts_with(&refusal) {
+        if AnyResponse::version_of(body, api, version) != version {
             return Ok(Reply::Frame(frame));
         }
         let response = AnyResponse::decode(body, api, version)?;
-        let changed = change(response).or_else(|| self.redirect(response));
-        changed.unwrap_or(Ok(Reply::Frame(frame)))
+        change(response).unwrap_or_else(|| self.answer(response))
     }
 
     /// A reply that says `response`.
     pub fn answer(&self, response: AnyResponse<'_>) -> Result<Reply> {
-        self.redirect(response).unwrap_or_else(|| self.encode(response))
-    }
-
-    fn redirect(&self, response: AnyResponse<'_>) -> Option<Result<Reply>> {
-        addresses::rewrite(response, &|_, _| self.proxy_port, |response| self.encode(response))
-    }
-
-    fn encode(&self, response: AnyResponse<'_>) -> Result<Reply> {
         let (header, mut frame) = (ResponseHeader::new(self.request.correlation_id), Vec::new());
-        response.encode_frame_to_vec(self.request.version, &header, &mut frame)?;
+        response.mapped(self).encode_frame_to_vec(self.request.version, &header, &mut frame)?;
         Ok(Reply::Frame(frame))
+    }
+}
+
+impl Mapping for Call<'_> {
+    fn address(&self, _: i32, _: &str, _: i32, out: &mut Text<'_>) -> i32 {
+        out.push("127.0.0.1");
+        self.proxy_port
     }
 }
 
