@@ -394,12 +394,15 @@ impl Ledger {
     pub fn check_repeats(&self, tally: &mut Tally) -> Check {
         for &(id, first, second) in &self.repeats {
             let Written { part, offset, .. } = self.entries[id].written;
-            // The second may be a former owner that has yet to find out.
+            // The second may be a former owner that has yet to find out. Whichever was the owner
+            // earlier may have given records back, and so had no commit that could fail.
+            let earlier = &self.ownerships[first.min(second)];
             let (first, second) = (&self.ownerships[first], &self.ownerships[second]);
             let failed_commit = (first.has_failed_commit || second.has_failed_commit)
                 .then_some("the last commit failed");
             let is_left = |&it: &RecordId| self.entries[it].written.offset <= offset;
-            let left = first.given_back.iter().any(is_left).then_some(LEFT_TO_NEXT_OWNER);
+            let left = [first, earlier].iter().any(|it| it.given_back.iter().any(is_left));
+            let left = left.then_some(LEFT_TO_NEXT_OWNER);
             let Some(reason) =
                 first.repeat_reason.or(failed_commit).or(second.repeat_reason).or(left)
             else {
