@@ -4,7 +4,9 @@
 use kafka_fuzz::{check_debug, check_text};
 use kafka_wire::inspect::{Field, Inspect};
 use kafka_wire::messages::{AnyRequest, AnyResponse};
-use kafka_wire::{ApiKey, DecodeError, EncodeError, RequestHeader, ResponseHeader, fuzzing};
+use kafka_wire::{
+    ApiKey, DecodeError, EncodeError, Json, Owned, RequestHeader, ResponseHeader, fuzzing,
+};
 
 /// Gives the message, or returns.
 macro_rules! exercise {
@@ -25,6 +27,11 @@ macro_rules! exercise {
         assert_eq!(text, format!("{again:?}"));
         message.for_each_field(&mut |field, _| assert!(text.contains(field.name()), "{field}"));
         assert_eq!(fuzzing::rewrite(&again, version).as_ref(), Ok(&written));
+        let json = Json::new(&message, version).with_bytes().to_string();
+        assert!(serde_json::from_str::<serde_json::Value>(&json).unwrap().is_object());
+        let mut owned = Owned::new(&message, version).expect("what was read can be owned");
+        owned.edit(|message, keep| keep(message)).expect("and be kept again");
+        assert_eq!(format!("{owned:?}"), text);
         match fuzzing::rewrite(&message, other) {
             Ok(bytes) => drop($any::decode(&bytes, key, other).expect("it is valid transcoded")),
             Err(error) => check_incompatible(error, other),
@@ -42,6 +49,7 @@ pub fn request(frame: &[u8], other: i16) {
     let key = header.api_key();
     check_text(&key);
     let request = exercise!(AnyRequest, body, key, header.api_version(), other);
+    crate::tenants::request(&header, request);
 
     let (sent, mut frame) = (header.with_api_version(other).with_correlation_id(7), Vec::new());
     if let Err(error) = request.encode_frame_to_vec(&sent, &mut frame) {
@@ -62,6 +70,7 @@ pub fn response(frame: &[u8], key: ApiKey, version: i16, other: i16) {
     };
     assert_eq!(header.correlation_id().to_be_bytes(), frame[..4]);
     let response = exercise!(AnyResponse, body, key, version, other);
+    crate::tenants::response(version, &header, response);
 
     let (sent, mut frame) = (header.with_correlation_id(7), Vec::new());
     if let Err(error) = response.encode_frame_to_vec(other, &sent, &mut frame) {

@@ -1,5 +1,5 @@
-//! Every message: read from any bytes, and made by `Arbitrary`; and every kind of list. The first
-//! byte picks which.
+//! Every message: read from any bytes, and made by `Arbitrary`; every kind of list; and a
+//! tenant's patterns. The first byte picks which.
 //!
 //! They are in one target because compiling every message with coverage is slow.
 
@@ -8,6 +8,7 @@
 mod any_bytes;
 mod lists;
 mod round_trip;
+mod tenants;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| match *input {
     [0, other, ref frame @ ..] => any_bytes::request(frame, other.into()),
@@ -20,5 +21,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| match *input {
         );
     }
     [2, ref rest @ ..] => lists::run(rest),
+    [3, ref pattern @ ..] => tenants::pattern(&String::from_utf8_lossy(pattern)),
     _ => round_trip::run(input),
 });

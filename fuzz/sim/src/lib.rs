@@ -86,6 +86,7 @@ pub use virtual_time::Process;
 #[doc = include_str!("../../../docs/fuzzing.md")]
 #[doc = include_str!("../../../docs/fuzzing-brokers.md")]
 #[doc = include_str!("../../../docs/messages.md")]
+#[doc = include_str!("../../../docs/proxies.md")]
 #[doc = include_str!("../../../docs/records.md")]
 #[doc = include_str!("../../../docs/guide/admin.md")]
 #[doc = include_str!("../../../docs/guide/batches.md")]
