@@ -61,6 +61,7 @@ mod config;
 pub mod embedded;
 mod error;
 mod login;
+mod machine;
 #[cfg(feature = "network")]
 pub mod network;
 #[cfg(feature = "alloc")]
@@ -88,6 +89,7 @@ pub use self::{
     config::Config,
     error::{ConfigError, Error},
     login::Login,
+    machine::Machine,
     problem::{ClusterId, Disconnect, Problem, ProblemKind},
     storage::{Fixed, Storage},
     transmit::{FrameId, Link, Transmit},

@@ -22,9 +22,10 @@ use super::{
     routing::{Router, describe},
 };
 use crate::{
-    Action, Cluster, Config, Disconnect, Event, Heap, Link, Received, Route, Topics, Transmit,
+    Action, Cluster, Config, Disconnect, Event, Heap, Link, Machine, Received, Route, Topics,
+    Transmit,
     backoff::Doubling,
-    network::{self, Clock, Failures, Frame, Machine, Network, Notifier, Shared as _},
+    network::{self, Clock, Driver, Failures, Frame, Network, Notifier, Shared as _},
 };
 
 /// The network's thread, which stops when this is dropped. Every client and every call holds it.
@@ -126,7 +127,7 @@ impl Shared {
 }
 
 impl network::Shared for Shared {
-    type Machine = State;
+    type Driver = State;
 
     fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
         (self.state.lock().unwrap_or_else(PoisonError::into_inner), self.clock.now())
@@ -255,14 +256,27 @@ impl Machine for State {
         self.cluster.handle_connected(now, link, entropy);
     }
 
-    fn handle_closed(&mut self, now: Duration, link: Link, failure: &network::Failure<'_>) {
-        self.failures.insert(failure);
-        self.cluster.handle_closed(now, link, failure.cause());
+    fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
+        self.cluster.handle_closed(now, link, cause);
         self.take_events();
     }
 
     fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
         self.cluster.frame_len(now, link, received)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.is_stopped
+    }
+}
+
+impl Driver for State {
+    fn machine(&mut self) -> &mut dyn Machine {
+        self
+    }
+
+    fn failures(&mut self) -> &mut Failures {
+        &mut self.failures
     }
 
     fn handle_frame(&mut self, now: Duration, link: Link, frame: Frame<'_>) {
@@ -306,10 +320,6 @@ impl Machine for State {
             wakers.extend(waiter.waker.take_if(|_| is_due || waiter.deadline <= now));
         }
         has_closed
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.is_stopped
     }
 
     fn handle_end(&mut self, reason: &str, wakers: &mut Vec<Waker>) {

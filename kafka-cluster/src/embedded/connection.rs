@@ -12,19 +12,19 @@ use embassy_futures::{
 use embedded_io_async::{Error, Read, Write};
 
 use super::{
-    machine::Machine,
+    driver::Driver,
     memory::{Buffer, Memory},
     runtime::{Address, Lock, Runtime},
     shared::Shared,
 };
-use crate::{Disconnect, Link};
+use crate::{Disconnect, Link, Machine};
 
 /// The bytes that give a frame's length.
 const PREFIX: usize = 4;
 /// A buffer that grows starts with this size.
 const SHORT: usize = 4096;
 
-/// The machine behind its lock, with the runtime that it runs on.
+/// The driver behind its lock, with the runtime that it runs on.
 pub(super) struct Hosted<R: Runtime, T, M: Memory> {
     pub runtime: R,
     pub shared: R::Lock<Shared<T, M>>,
@@ -53,7 +53,7 @@ enum Reading {
     },
 }
 
-impl<R: Runtime, T: Machine, M: Memory> Hosted<R, T, M> {
+impl<R: Runtime, T: Driver, M: Memory> Hosted<R, T, M> {
     /// The time is read inside the lock, so the machine never sees it go back.
     #[inline]
     pub fn with<U>(&self, action: impl FnOnce(&mut Shared<T, M>, Duration) -> U) -> U {
@@ -81,7 +81,7 @@ impl<R: Runtime, T: Machine, M: Memory> Hosted<R, T, M> {
     ) -> Result<Infallible, Disconnect> {
         let mut stream = self.runtime.connect(address).await?;
         let entropy = self.runtime.entropy();
-        self.with(|shared, now| shared.machine.handle_connected(now, link, entropy));
+        self.with(|shared, now| shared.driver.machine().handle_connected(now, link, entropy));
 
         let mut reading = Reading::START;
         loop {
@@ -124,7 +124,7 @@ impl<R: Runtime, T: Machine, M: Memory> Hosted<R, T, M> {
             Reading::Discarding { left } => return Reading::discarding(left.saturating_sub(count)),
         };
         self.with(|shared, now| {
-            let Some(len) = shared.machine.frame_len(now, link, &buffer[..filled]) else {
+            let Some(len) = shared.driver.machine().frame_len(now, link, &buffer[..filled]) else {
                 return Reading::Prefix { filled };
             };
             if filled >= buffer.len() {

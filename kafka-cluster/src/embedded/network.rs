@@ -9,7 +9,7 @@ use embassy_futures::{
 
 use super::{
     connection::Hosted,
-    machine::Machine,
+    driver::Driver,
     memory::Memory,
     runtime::{Lock, Runtime},
     shared::{Next, Shared},
@@ -23,13 +23,13 @@ const MOST_TURNS: usize = 16;
 /// A machine on an async runtime. See the [module](super).
 pub struct Network<R: Runtime, T, M: Memory>(Hosted<R, T, M>);
 
-impl<R: Runtime, T: Machine, M: Memory> Network<R, T, M> {
+impl<R: Runtime, T: Driver, M: Memory> Network<R, T, M> {
     /// Nothing happens until it [runs](Self::run).
-    pub fn new(runtime: R, machine: T, memory: M) -> Self {
-        Self(Hosted { runtime, shared: Lock::new(Shared::new(machine, memory)) })
+    pub fn new(runtime: R, driver: T, memory: M) -> Self {
+        Self(Hosted { runtime, shared: Lock::new(Shared::new(driver, memory)) })
     }
 
-    /// Lends the machine under its lock, with the time. `action` must not call the network.
+    /// Lends the driver under its lock, with the time. `action` must not call the network.
     #[inline]
     pub fn with<U>(&self, action: impl FnOnce(&mut Shared<T, M>, Duration) -> U) -> U {
         self.0.with(action)
@@ -83,9 +83,9 @@ impl<R: Runtime, T: Machine, M: Memory> Network<R, T, M> {
 }
 
 /// Wakes every waiting caller when the future ends, even if it is dropped.
-struct EndGuard<'a, R: Runtime, T: Machine, M: Memory>(&'a Hosted<R, T, M>);
+struct EndGuard<'a, R: Runtime, T: Driver, M: Memory>(&'a Hosted<R, T, M>);
 
-impl<R: Runtime, T: Machine, M: Memory> Drop for EndGuard<'_, R, T, M> {
+impl<R: Runtime, T: Driver, M: Memory> Drop for EndGuard<'_, R, T, M> {
     fn drop(&mut self) {
         self.0.shared.with(Shared::end);
     }

@@ -1,23 +1,23 @@
-//! What the lock guards: the machine, and what it has asked for. Nothing here waits.
+//! What the lock guards: the driver, and what its machine has asked for. Nothing here waits.
 
 use core::{fmt, task::Waker, time::Duration};
 
 use super::{
+    driver::Driver,
     frames::{Frames, LentFrame},
     links::{Links, OwnedAddress},
-    machine::Machine,
     memory::{Buffer, Memory},
 };
-use crate::{Disconnect, Error, FrameId, Link, Transmit};
+use crate::{Disconnect, Error, FrameId, Link, Machine, Transmit};
 
 /// How long a request may wait for room behind those that its connection has yet to write. No other
 /// request can be made meanwhile, so this must be far below any session timeout.
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 
-/// A machine and its frames, as [`Network::with`](super::Network::with) lends them.
+/// A driver and its machine's frames, as [`Network::with`](super::Network::with) lends them.
 pub struct Shared<T, M: Memory> {
-    /// The machine.
-    pub machine: T,
+    /// The driver.
+    pub driver: T,
     pub(super) links: Links<M>,
     pub(super) memory: M,
     frames: Frames<M>,
@@ -50,7 +50,7 @@ pub(super) enum Next {
     End,
 }
 
-impl<T: Machine, M: Memory> Shared<T, M> {
+impl<T: Driver, M: Memory> Shared<T, M> {
     /// Has the network poll its machine.
     pub fn notify(&self) {
         if let Task::Running(waker) = &self.task {
@@ -68,9 +68,9 @@ impl<T: Machine, M: Memory> Shared<T, M> {
         self.frames.take_back(frame, &mut self.memory);
     }
 
-    pub(super) fn new(machine: T, mut memory: M) -> Self {
+    pub(super) fn new(driver: T, mut memory: M) -> Self {
         Self {
-            machine,
+            driver,
             links: Links::EMPTY,
             frames: Frames::EMPTY,
             request: memory.take_send_buffer(),
@@ -91,7 +91,7 @@ impl<T: Machine, M: Memory> Shared<T, M> {
 
     pub(super) fn end(&mut self) {
         self.task = Task::Ended;
-        self.machine.handle_end();
+        self.driver.handle_end();
     }
 
     /// Does all that the machine asks, as far as that needs no stream.
@@ -100,7 +100,7 @@ impl<T: Machine, M: Memory> Shared<T, M> {
             known.clone_from(waker);
         }
         // A caller that waits must count as alive before time passes.
-        self.machine.wake_callers(now);
+        self.driver.wake_callers(now);
         let (mut has_work, mut has_failed) = (false, false);
         loop {
             if let Some(WaitingRequest { link, len, deadline }) = self.waiting {
@@ -120,25 +120,25 @@ impl<T: Machine, M: Memory> Shared<T, M> {
                 Ok(true) => has_work = true,
                 Err(error) if !has_failed => {
                     has_failed = true;
-                    self.machine.handle_full(now, error);
+                    self.driver.handle_full(now, error);
                 }
-                Ok(false) | Err(_) if self.machine.wake_callers(now) => {}
+                Ok(false) | Err(_) if self.driver.wake_callers(now) => {}
                 Ok(false) | Err(_) => break,
             }
         }
-        if self.machine.is_stopped() {
+        if self.driver.machine().is_stopped() {
             Next::End
         } else if has_work {
             Next::ServeLinks
         } else {
-            Next::SleepUntil(self.machine.poll_timeout().unwrap_or(Duration::MAX))
+            Next::SleepUntil(self.driver.machine().poll_timeout().unwrap_or(Duration::MAX))
         }
     }
 
     /// A connection could not be made, or has ended.
     pub(super) fn fail(&mut self, now: Duration, link: Link, cause: Disconnect) {
         self.links.close(link);
-        self.machine.handle_closed(now, link, cause);
+        self.driver.machine().handle_closed(now, link, cause);
     }
 
     /// Passes on the frame at the start of `buffer`, and swaps the buffer if the machine keeps it.
@@ -149,10 +149,10 @@ impl<T: Machine, M: Memory> Shared<T, M> {
         buffer: &mut M::Buffer,
         len: usize,
     ) {
-        if let Some(id) = self.machine.handle_frame(now, link, &buffer[..len]) {
+        if let Some(id) = self.driver.handle_frame(now, link, &buffer[..len]) {
             match self.frames.keep(id, buffer, len) {
                 Ok(()) => *buffer = self.memory.take_receive_buffer(),
-                Err(error) => self.machine.handle_full(now, error),
+                Err(error) => self.driver.handle_full(now, error),
             }
         }
     }
@@ -160,7 +160,7 @@ impl<T: Machine, M: Memory> Shared<T, M> {
     /// Does the next thing that the machine asks. Says whether there was one.
     fn transmit(&mut self, now: Duration) -> Result<bool, Error> {
         let deadline = now.saturating_add(LONGEST_WAIT_FOR_ROOM);
-        match self.machine.poll_transmit(now, &mut self.request) {
+        match self.driver.machine().poll_transmit(now, &mut self.request) {
             Ok(None) => return Ok(false),
             Ok(Some(Transmit::Connect { link, host, port, first_address })) => {
                 let address = OwnedAddress::new(host, port, first_address);
@@ -196,6 +196,6 @@ fn make_room(buffer: &mut impl Buffer, needed: usize) -> Result<(), Error> {
 
 impl<T: fmt::Debug, M: Memory> fmt::Debug for Shared<T, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Shared").field("machine", &self.machine).finish_non_exhaustive()
+        f.debug_struct("Shared").field("driver", &self.driver).finish_non_exhaustive()
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use bytes::{Buf, Bytes, BytesMut};
 
 use super::{
-    Machine, Shared,
+    Driver, Shared,
     buffer::{Pool, Received},
     stream::Stream,
     system::entropy,
@@ -81,8 +81,8 @@ impl Channel {
                 return Ok(());
             }
             self.is_open = true;
-            let (mut machine, now) = shared.lock();
-            machine.handle_connected(now, self.link, entropy()?);
+            let (mut driver, now) = shared.lock();
+            driver.machine().handle_connected(now, self.link, entropy()?);
         }
         // The lock is not taken for each read of a long frame, as the application needs it too.
         let mut has_unseen_bytes = false;
@@ -101,12 +101,12 @@ impl Channel {
     /// Shows the machine what has come, and gives it each whole frame. Says whether to read on: for
     /// bytes that are no frame, the machine is about to have the connection closed.
     fn pass_on(&mut self, shared: &impl Shared) -> bool {
-        let (mut machine, now) = shared.lock();
+        let (mut driver, now) = shared.lock();
         loop {
-            let len = machine.frame_len(now, self.link, self.received.bytes());
+            let len = driver.machine().frame_len(now, self.link, self.received.bytes());
             let count = self.received.bytes().len();
             match self.received.expect(len) {
-                Some(frame) => machine.handle_frame(now, self.link, frame),
+                Some(frame) => driver.handle_frame(now, self.link, frame),
                 None => return len.is_some() || count <= LONGEST_PREFIX,
             }
         }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Machine, Shared, wake};
+use super::{Driver, Shared, wake};
 
 /// Moves the bytes of one client, and tells it the time, in place of a [`Network`](super::Network).
 /// `kafka-sim` has one that runs the drivers on a virtual clock.
@@ -30,8 +30,8 @@ pub trait Host: Send + Sync + 'static {
     fn notifier(&self) -> Waker;
 
     /// Starts to run the machine, and returns. The host serves it whenever it is notified, bytes have
-    /// come or its timeout is due, and calls [`Machine::handle_end`] last.
-    fn start(&self, machine: Arc<dyn HostedMachine>);
+    /// come or its timeout is due, and calls [`Driver::handle_end`] last.
+    fn start(&self, driver: Arc<dyn HostedDriver>);
 
     /// A waker that ends the calling thread's [`park`](Self::park).
     fn thread_waker(&self) -> Waker {
@@ -60,14 +60,14 @@ pub trait Host: Send + Sync + 'static {
 }
 
 /// Any [`Shared`], as a [`Host`] holds it.
-pub trait HostedMachine: Send + Sync {
-    /// Lends the machine under its lock, with the time.
-    fn with(&self, action: &mut dyn FnMut(&mut dyn Machine, Duration));
+pub trait HostedDriver: Send + Sync {
+    /// Lends the driver under its lock, with the time.
+    fn with(&self, action: &mut dyn FnMut(&mut dyn Driver, Duration));
 }
 
-impl<S: Shared> HostedMachine for S {
-    fn with(&self, action: &mut dyn FnMut(&mut dyn Machine, Duration)) {
-        let (mut machine, now) = self.lock();
-        action(&mut *machine, now);
+impl<S: Shared> HostedDriver for S {
+    fn with(&self, action: &mut dyn FnMut(&mut dyn Driver, Duration)) {
+        let (mut driver, now) = self.lock();
+        action(&mut *driver, now);
     }
 }

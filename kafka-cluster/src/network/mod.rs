@@ -1,22 +1,23 @@
 //! A network for any client: one thread that moves bytes and time between sockets and a
-//! [`Machine`]. It resolves names, connects and speaks TLS, and holds no rule of Kafka's protocol.
+//! [`Machine`](crate::Machine). It resolves names, connects and speaks TLS, and holds no rule of
+//! Kafka's protocol.
 //!
 //! Blocking and async drivers both run on it. A task would not do in its place: a handler that
 //! computes or blocks can keep any task, and the runtime's sockets and timers, from being polled
 //! until a member's session is over.
 //!
-//! A driver keeps its machine behind a lock, which it shares with the network through [`Shared`].
+//! A [`Driver`] holds the machine, behind a lock that it shares with the network through [`Shared`].
 //! After each command that may give the machine something to send, it calls [`Notifier::notify`].
-//! A caller that waits leaves a [`Waker`](std::task::Waker) with the machine, which gives it back
-//! in [`Machine::collect_wakers`].
+//! A caller that waits leaves a [`Waker`](std::task::Waker) with the driver, which gives it back
+//! in [`Driver::collect_wakers`].
 //!
 //! A [`Host`] runs the same machine without the thread and its sockets, on a clock of its own.
 
 mod buffer;
 mod channel;
+mod driver;
 mod failures;
 mod host;
-mod machine;
 mod poller;
 mod resolver;
 mod socket;
@@ -34,9 +35,9 @@ use std::{
 
 pub use self::{
     buffer::Frame,
+    driver::{Driver, Shared},
     failures::{Failure, Failures},
-    host::{Host, HostedMachine},
-    machine::{Machine, Shared},
+    host::{Host, HostedDriver},
     system::{Clock, seed},
     wake::{Notifier, thread_waker},
 };

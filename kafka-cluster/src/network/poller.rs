@@ -15,7 +15,7 @@ use bytes::Bytes;
 use mio::{Events, Poll, Registry, Token};
 
 use super::{
-    Failure, Machine, Notifier, Shared,
+    Driver, Failure, Notifier, Shared,
     buffer::Pool,
     channel::Channel,
     resolver::{Lookup, Resolver},
@@ -95,11 +95,11 @@ impl Poller {
     fn run_until_stopped(&mut self, shared: &impl Shared) -> io::Result<()> {
         let mut events = Events::with_capacity(64);
         loop {
-            let (mut machine, now) = shared.lock();
-            self.handle_transmits(&mut *machine, now);
-            let timeout = machine.poll_timeout().map(|at| at.saturating_sub(now));
-            let is_stopped = machine.is_stopped();
-            drop(machine);
+            let (mut driver, now) = shared.lock();
+            self.handle_transmits(&mut *driver, now);
+            let timeout = driver.machine().poll_timeout().map(|at| at.saturating_sub(now));
+            let is_stopped = driver.machine().is_stopped();
+            drop(driver);
             self.wakers.drain(..).for_each(Waker::wake);
             if is_stopped {
                 return Ok(());
@@ -123,14 +123,14 @@ impl Poller {
     }
 
     /// Does all that the machine asks. Sockets are left for later, when the lock is free.
-    fn handle_transmits(&mut self, machine: &mut impl Machine, now: Duration) {
-        machine.collect_wakers(now, &mut self.wakers);
+    fn handle_transmits(&mut self, driver: &mut impl Driver, now: Duration) {
+        driver.collect_wakers(now, &mut self.wakers);
         loop {
-            match machine.poll_transmit(now, &mut self.request) {
+            match driver.machine().poll_transmit(now, &mut self.request) {
                 Ok(Some(Transmit::Connect { link, host, port, first_address })) => {
                     let host = String::from(host);
                     if let Err(error) = self.open(link, &host, port, first_address) {
-                        machine.handle_closed(
+                        driver.handle_failure(
                             now,
                             link,
                             &Failure { host: &host, port, error: &error },
@@ -144,12 +144,12 @@ impl Poller {
                 }
                 Ok(Some(Transmit::SendShared { link, chunks })) => self.enqueue(link, chunks),
                 Ok(Some(Transmit::Close { link })) => *self.slot(link) = None,
-                Ok(Some(Transmit::Release { .. })) => {}
+                Ok(Some(Transmit::Release { frame })) => driver.release(frame),
                 Err(Error::BufferTooSmall { needed }) => {
                     self.request.resize(needed.next_power_of_two(), 0);
                 }
                 Ok(None) | Err(_) => {
-                    if !machine.collect_wakers(now, &mut self.wakers) {
+                    if !driver.collect_wakers(now, &mut self.wakers) {
                         return;
                     }
                 }
@@ -204,9 +204,9 @@ impl Poller {
             return;
         };
         let failure = Failure { host: &connection.host, port: connection.port, error: &error };
-        let (mut machine, now) = shared.lock();
-        machine.handle_closed(now, connection.channel.link(), &failure);
-        drop(machine);
+        let (mut driver, now) = shared.lock();
+        driver.handle_failure(now, connection.channel.link(), &failure);
+        drop(driver);
         self.connections[index] = None;
         self.notifier.notify();
     }

@@ -19,7 +19,7 @@ use std::{
 use bytes::Bytes;
 
 use super::{resolver::MOST_LOOKUPS, *};
-use crate::{Disconnect, Error, Link, Transmit};
+use crate::{Disconnect, Error, Link, Machine, Transmit};
 
 /// It only bounds a failure.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -45,6 +45,7 @@ struct Script {
     steps: VecDeque<Step>,
     current: Option<Step>,
     seen: Sender<Seen>,
+    failures: Failures,
     is_stopped: bool,
 }
 
@@ -72,8 +73,8 @@ impl Machine for Script {
         _ = self.seen.send(Seen::Connected(link));
     }
 
-    fn handle_closed(&mut self, _: Duration, link: Link, failure: &Failure<'_>) {
-        _ = self.seen.send(Seen::Closed(link, failure.cause()));
+    fn handle_closed(&mut self, _: Duration, link: Link, cause: Disconnect) {
+        _ = self.seen.send(Seen::Closed(link, cause));
     }
 
     /// A frame's first byte is its length.
@@ -81,6 +82,20 @@ impl Machine for Script {
         let len = *received.first()?;
         _ = self.seen.send(Seen::Bytes(received.len()));
         Some(len.into())
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.is_stopped
+    }
+}
+
+impl Driver for Script {
+    fn machine(&mut self) -> &mut dyn Machine {
+        self
+    }
+
+    fn failures(&mut self) -> &mut Failures {
+        &mut self.failures
     }
 
     fn handle_frame(&mut self, _: Duration, _: Link, frame: Frame<'_>) {
@@ -91,15 +106,11 @@ impl Machine for Script {
         false
     }
 
-    fn is_stopped(&self) -> bool {
-        self.is_stopped
-    }
-
     fn handle_end(&mut self, _: &str, _: &mut Vec<Waker>) {}
 }
 
 impl Shared for Mutex<Script> {
-    type Machine = Script;
+    type Driver = Script;
 
     fn lock(&self) -> (MutexGuard<'_, Script>, Duration) {
         (Mutex::lock(self).unwrap(), Duration::ZERO)
@@ -116,8 +127,13 @@ struct Rig {
 impl Rig {
     fn new(lookup: resolver::Lookup) -> Self {
         let (sender, seen) = mpsc::channel();
-        let script =
-            Script { steps: VecDeque::new(), current: None, seen: sender, is_stopped: false };
+        let script = Script {
+            steps: VecDeque::new(),
+            current: None,
+            seen: sender,
+            failures: Failures::default(),
+            is_stopped: false,
+        };
         let script = Arc::new(Mutex::new(script));
         let network = Network(Poller::new(&Config::new("unused"), lookup).unwrap());
         let notifier = network.notifier();

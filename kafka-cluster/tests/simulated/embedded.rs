@@ -3,9 +3,10 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use kafka_cluster::embedded::{Buffers, HeapBuffers, Machine, Memory, Network, Runtime};
+use kafka_cluster::embedded::{Buffers, Driver, HeapBuffers, Memory, Network, Runtime};
 use kafka_cluster::{
-    Cluster, Config, Disconnect, Error, Event, FrameId, Heap, Link, Received, Route, Transmit,
+    Cluster, Config, Disconnect, Error, Event, FrameId, Heap, Link, Machine, Received, Route,
+    Transmit,
 };
 use kafka_sim::embedded::Simulation;
 use kafka_wire::List;
@@ -65,6 +66,16 @@ impl Machine for Sender {
         self.cluster.frame_len(now, link, received)
     }
 
+    fn is_stopped(&self) -> bool {
+        self.full.is_some() || self.ended.len() == REQUESTS as usize + 1
+    }
+}
+
+impl Driver for Sender {
+    fn machine(&mut self) -> &mut impl Machine {
+        self
+    }
+
     fn handle_frame(&mut self, now: Duration, link: Link, frame: &[u8]) -> Option<FrameId> {
         if let Some(Received::Reply { reply, .. }) = self.cluster.handle_frame(now, link, frame) {
             self.ended.push((reply.tag(), true));
@@ -78,10 +89,6 @@ impl Machine for Sender {
 
     fn wake_callers(&mut self, _: Duration) -> bool {
         false
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.full.is_some() || self.ended.len() == REQUESTS as usize + 1
     }
 
     fn handle_end(&mut self) {}
@@ -102,14 +109,14 @@ fn send(memory: impl Memory, blocked: Duration) -> (Vec<(u32, bool)>, Option<Err
         sim.sleep(secs(1)).await;
         sim.set_blocked(0, true);
         network.with(|shared, _| {
-            shared.machine.unsent = REQUESTS;
+            shared.driver.unsent = REQUESTS;
             shared.notify();
         });
         sim.sleep(blocked).await;
         sim.set_blocked(0, false);
     };
     sim.run(secs(20), [pin!(network.run()), pin!(application)]);
-    network.with(|shared, _| (shared.machine.ended.clone(), shared.machine.full))
+    network.with(|shared, _| (shared.driver.ended.clone(), shared.driver.full))
 }
 
 const ALL_ANSWERED: [(u32, bool); 5] = [(0, true), (3, true), (2, true), (1, true), (0, true)];

@@ -9,14 +9,17 @@ use std::{
 };
 
 use bytes::Bytes;
-use kafka_cluster::network::{self, Failure, Frame, Host, Machine, Network};
+use kafka_cluster::{
+    Machine,
+    network::{self, Driver, Failures, Frame, Host, Network},
+};
 
 use super::{
     Error, Handle,
     clock::Clock,
     shared::{Shared, State},
 };
-use crate::{Config, Link, Transmit};
+use crate::{Config, FrameId, Link};
 
 /// Makes a consumer and starts its thread, which drops `until_end` when it ends.
 pub(crate) fn start(
@@ -45,41 +48,20 @@ pub(crate) fn start_on(config: &Config<'_>, host: Arc<dyn Host>) -> Result<Handl
 }
 
 impl network::Shared for Shared {
-    type Machine = State;
+    type Driver = State;
 
     fn lock(&self) -> (MutexGuard<'_, State>, Duration) {
         Self::lock(self)
     }
 }
 
-impl Machine for State {
-    fn poll_transmit(
-        &mut self,
-        now: Duration,
-        buffer: &mut [u8],
-    ) -> Result<Option<Transmit<'_>>, kafka_cluster::Error> {
-        let transmit = self.machine.poll_transmit_for_network(now, buffer)?;
-        if let Some(Transmit::Release { frame, .. }) = transmit {
-            self.buffers.set_frame(frame, Bytes::new());
-        }
-        Ok(transmit)
+impl Driver for State {
+    fn machine(&mut self) -> &mut dyn Machine {
+        &mut self.machine
     }
 
-    fn poll_timeout(&self) -> Option<Duration> {
-        self.machine.poll_timeout()
-    }
-
-    fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
-        self.machine.handle_connected(now, link, entropy);
-    }
-
-    fn handle_closed(&mut self, now: Duration, link: Link, failure: &Failure<'_>) {
-        self.failures.insert(failure);
-        self.machine.handle_closed(now, link, failure.cause());
-    }
-
-    fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
-        self.machine.frame_len(now, link, received)
+    fn failures(&mut self) -> &mut Failures {
+        &mut self.failures
     }
 
     fn handle_frame(&mut self, now: Duration, link: Link, frame: Frame<'_>) {
@@ -88,15 +70,15 @@ impl Machine for State {
         }
     }
 
+    fn release(&mut self, frame: FrameId) {
+        self.buffers.set_frame(frame, Bytes::new());
+    }
+
     fn collect_wakers(&mut self, now: Duration, wakers: &mut Vec<Waker>) -> bool {
         let revision = self.machine.revision();
         self.poll_for_application(now, wakers);
         // Asking on behalf of the application may itself free a frame or start a rejoin.
         self.machine.revision() != revision
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.machine.is_stopped()
     }
 
     fn handle_end(&mut self, reason: &str, wakers: &mut Vec<Waker>) {

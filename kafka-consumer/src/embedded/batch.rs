@@ -34,15 +34,15 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
         now: Duration,
         on_event: &mut impl FnMut(Event<'_>) -> T,
     ) -> Poll<Result<Found<T>, Error<S::OwnedName>>> {
-        if let Some(gap) = shared.machine.gap.take() {
+        if let Some(gap) = shared.driver.gap.take() {
             let event = Event::Problem(gap.map_name(|name| name));
             return Poll::Ready(Ok(Found::Event(on_event(event))));
         }
-        if shared.machine.has_network_ended && !shared.machine.consumer().is_stopped() {
+        if shared.driver.has_network_ended && !shared.driver.consumer().is_stopped() {
             // Without heartbeats, the partitions may be another member's by now.
             return Poll::Pending;
         }
-        let revision = shared.machine.revision();
+        let revision = shared.driver.revision();
         let found = loop {
             if let Some(run) = self.next_in_batch(shared, now) {
                 break Found::Record(run);
@@ -51,25 +51,25 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
                 shared.take_back(frame);
             }
             // This acks the record in hand, which comes before any event.
-            let mut next = shared.machine.consumer().poll_batch(now);
-            if shared.machine.consumer().has_news() {
+            let mut next = shared.driver.consumer().poll_batch(now);
+            if shared.driver.consumer().has_news() {
                 shared.notify();
                 if let Some(outcome) = poll_event(shared, now, on_event)? {
                     break Found::Event(outcome);
                 }
-                next = shared.machine.consumer().poll_batch(now);
+                next = shared.driver.consumer().poll_batch(now);
             }
-            if shared.machine.consumer().is_stopped() {
+            if shared.driver.consumer().is_stopped() {
                 return Poll::Ready(Err(crate::Error::Closed.into()));
             }
             let Some(frame) = next.and_then(|id| shared.lend(id)) else { return Poll::Pending };
-            shared.machine.consumer().open_batch(self.frame.insert(frame), &mut self.scratch);
+            shared.driver.consumer().open_batch(self.frame.insert(frame), &mut self.scratch);
             self.topic.set_clipped("");
             if let Some(run) = self.take_record(shared, now) {
                 break Found::Record(run);
             }
         };
-        if shared.machine.revision() != revision {
+        if shared.driver.revision() != revision {
             shared.notify();
         }
         Poll::Ready(Ok(found))
@@ -78,18 +78,18 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
     /// The next record of the open batch, unless an event comes first.
     #[inline]
     fn next_in_batch(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<Run> {
-        if shared.machine.consumer().has_news() { None } else { self.take_record(shared, now) }
+        if shared.driver.consumer().has_news() { None } else { self.take_record(shared, now) }
     }
 
     /// Starts a run, and takes its first record.
     fn take_record(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<Run> {
         let (frame, scratch) = (self.frame.as_deref()?, self.scratch.as_ref());
-        let consumer = shared.machine.consumer();
+        let consumer = shared.driver.consumer();
         let run = consumer.poll_run(now, frame, scratch, u32::MAX)?;
         if self.topic.is_empty() {
             self.topic.set_clipped(consumer.topic_name(run.batch.topic).unwrap_or_default());
         }
-        shared.machine.run = Some(run);
+        shared.driver.run = Some(run);
         self.next_in_run(shared)
     }
 
@@ -97,7 +97,7 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
     /// from before, from which to read the record again outside the lock.
     #[inline]
     pub fn next_in_run(&self, shared: &mut Shared<'m, S>) -> Option<Run> {
-        let run = shared.machine.run.as_mut()?;
+        let run = shared.driver.run.as_mut()?;
         let unread = Run { batch: run.batch, reading: run.reading };
         run.next(self.frame.as_deref()?, self.scratch.as_ref()).map(|_| unread)
     }
@@ -116,7 +116,7 @@ fn poll_event<S: Storage, T>(
     now: Duration,
     on_event: &mut impl FnMut(Event<'_>) -> T,
 ) -> Result<Option<T>, crate::Error> {
-    match shared.machine.consumer().poll_event(now) {
+    match shared.driver.consumer().poll_event(now) {
         Some(Event::Failed(error)) => Err(error),
         event => Ok(event.map(on_event)),
     }

@@ -75,7 +75,7 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
     /// Marks a record as processed. In in-order mode, asking for the next one does that too.
     pub fn ack(&self, receipt: Receipt) -> Acked {
         self.0.with(|shared, now| {
-            let (acked, has_work) = shared.machine.ack(now, receipt);
+            let (acked, has_work) = shared.driver.ack(now, receipt);
             if has_work {
                 shared.notify();
             }
@@ -98,7 +98,7 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
     pub fn with<U>(&self, command: impl FnOnce(&mut Consumer<S>, Duration) -> U) -> U {
         self.0.with(|shared, now| {
             shared.notify();
-            command(shared.machine.consumer(), now)
+            command(shared.driver.consumer(), now)
         })
     }
 }

@@ -2,11 +2,14 @@
 
 use core::{borrow::BorrowMut, task::Waker, time::Duration};
 
-use kafka_cluster::embedded::{self, Machine};
+use kafka_cluster::{
+    Machine,
+    embedded::{self, Driver},
+};
 use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 
 use super::storage::Storage;
-use crate::{Consumer, Disconnect, Error, FrameId, Link, Problem, Run, Transmit};
+use crate::{Consumer, Error, FrameId, Link, Problem, Run};
 
 pub(super) type Network<'m, R, S> =
     embedded::Network<R, Hosted<'m, S>, <S as Storage>::Buffers<'m>>;
@@ -93,29 +96,9 @@ impl<'m, S: Storage> Hosted<'m, S> {
     }
 }
 
-impl<S: Storage> Machine for Hosted<'_, S> {
-    fn poll_transmit(
-        &mut self,
-        now: Duration,
-        buffer: &mut [u8],
-    ) -> Result<Option<Transmit<'_>>, kafka_cluster::Error> {
-        self.consumer().poll_transmit_for_network(now, buffer)
-    }
-
-    fn poll_timeout(&self) -> Option<Duration> {
-        self.view().poll_timeout()
-    }
-
-    fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
-        self.consumer().handle_connected(now, link, entropy);
-    }
-
-    fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
-        self.consumer().handle_closed(now, link, cause);
-    }
-
-    fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
-        self.consumer().frame_len(now, link, received)
+impl<S: Storage> Driver for Hosted<'_, S> {
+    fn machine(&mut self) -> &mut impl Machine {
+        self.consumer()
     }
 
     fn handle_frame(&mut self, now: Duration, link: Link, frame: &[u8]) -> Option<FrameId> {
@@ -147,10 +130,6 @@ impl<S: Storage> Machine for Hosted<'_, S> {
             self.wake_reader();
         }
         self.revision() != revision
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.view().is_stopped()
     }
 
     fn handle_end(&mut self) {

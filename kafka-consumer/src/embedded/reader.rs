@@ -48,7 +48,7 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         network: &'c Network<'m, R, S>,
         scratch: B,
     ) -> Result<Self, Error<S::OwnedName>> {
-        if network.with(|shared, _| mem::replace(&mut shared.machine.has_given_reader, true)) {
+        if network.with(|shared, _| mem::replace(&mut shared.driver.has_given_reader, true)) {
             return Err(Error::SecondReader);
         }
         Ok(Self { network, batch: OpenBatch::new(scratch), yield_at: Duration::ZERO })
@@ -108,9 +108,9 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     /// The answer takes the place of an [`Event::Committed`], also for earlier commits that have not
     /// been reported. To follow those, ask [`is_complete`](crate::Consumer::is_complete).
     pub async fn commit(&mut self) -> Result<(), Error<S::OwnedName>> {
-        let id = self.network.with(|shared, now| shared.machine.consumer().commit(now));
+        let id = self.network.with(|shared, now| shared.driver.consumer().commit(now));
         wait(self.network, Awaited::Commit(id), |shared, _| {
-            let consumer = shared.machine.consumer();
+            let consumer = shared.driver.consumer();
             if !consumer.is_complete(id) {
                 return Poll::Pending;
             }
@@ -141,7 +141,7 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     /// In in-order mode it does not ack the record in hand.
     pub async fn drain_and_close(self, timeout: Duration) -> Result<(), Error<S::OwnedName>> {
         self.network.with(|shared, now| {
-            let consumer = shared.machine.consumer();
+            let consumer = shared.driver.consumer();
             consumer.abandon_held();
             consumer.drain_and_close(now, CloseMode::Default, timeout);
         });
@@ -149,10 +149,10 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     }
 
     async fn finish(&self) -> Result<(), Error<S::OwnedName>> {
-        let mut gap = self.network.with(|shared, _| shared.machine.gap.take());
+        let mut gap = self.network.with(|shared, _| shared.driver.gap.take());
         let mut last_commit = Ok(());
         wait(self.network, Awaited::Event, |shared, now| {
-            while let Some(event) = shared.machine.consumer().poll_event(now) {
+            while let Some(event) = shared.driver.consumer().poll_event(now) {
                 match event {
                     Event::Committed(report) => last_commit = outcome_of(&report),
                     // This is reported only once, so a close must not pass over it.
@@ -163,7 +163,7 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
                     _ => {}
                 }
             }
-            if shared.machine.consumer().is_stopped() { Poll::Ready(Ok(())) } else { Poll::Pending }
+            if shared.driver.consumer().is_stopped() { Poll::Ready(Ok(())) } else { Poll::Pending }
         })
         .await?;
         gap.map(Error::Problem).map_or(last_commit, Err)
@@ -174,18 +174,18 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         &self,
         gap: Problem<S::OwnedName>,
     ) -> impl Future<Output = Result<(), Error<S::OwnedName>>> {
-        self.network.with(|shared, _| shared.machine.gap = Some(gap));
+        self.network.with(|shared, _| shared.driver.gap = Some(gap));
         wait(self.network, Awaited::CommitAfterGap, |shared, _| {
-            if shared.machine.must_withhold_gap() {
+            if shared.driver.must_withhold_gap() {
                 return Poll::Pending;
             }
-            Poll::Ready(shared.machine.gap.take().map(Error::Problem).map_or(Ok(()), Err))
+            Poll::Ready(shared.driver.gap.take().map(Error::Problem).map_or(Ok(()), Err))
         })
     }
 
     fn start_close(&self, timeout: Duration) {
         self.network.with(|shared, now| {
-            shared.machine.consumer().close(now, CloseMode::Default, timeout);
+            shared.driver.consumer().close(now, CloseMode::Default, timeout);
             shared.notify();
         });
     }
@@ -206,7 +206,7 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
             network.with(|shared, now| {
                 if now >= *yield_at {
                     // The wait may be given up here, and the run must not outlast its time.
-                    shared.machine.end_run();
+                    shared.driver.end_run();
                     shared.notify();
                     *yield_at = Duration::MAX;
                     cx.waker().wake_by_ref();

@@ -51,7 +51,7 @@ impl<'c, 'm, R: Runtime, S: Storage> WaitGuard<'c, 'm, R, S> {
         waker: &Waker,
         outcome: Poll<Result<T, Error<S::OwnedName>>>,
     ) -> Poll<Result<T, Error<S::OwnedName>>> {
-        let hosted = &mut shared.machine;
+        let hosted = &mut shared.driver;
         self.is_waiting = outcome.is_pending() && !hosted.has_network_ended;
         hosted.waiting = self.is_waiting.then(|| (awaited, waker.clone()));
         match outcome {
@@ -72,7 +72,7 @@ impl<R: Runtime, S: Storage> Drop for WaitGuard<'_, '_, R, S> {
     #[inline]
     fn drop(&mut self) {
         if self.is_waiting {
-            self.network.with(|shared, _| shared.machine.waiting = None);
+            self.network.with(|shared, _| shared.driver.waiting = None);
         }
     }
 }

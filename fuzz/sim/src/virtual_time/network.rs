@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_consumer::kafka_cluster::network::{Failure, HostedMachine, Machine};
+use kafka_consumer::kafka_cluster::network::{Driver, Failure, HostedDriver};
 use kafka_consumer::kafka_cluster::{Error, Link, Transmit};
 
 use super::signal::Signal;
@@ -16,7 +16,7 @@ use crate::{Cluster, ConnectionId};
 pub(super) const STEP: Duration = Duration::from_millis(1);
 
 pub(super) struct Network {
-    machine: Arc<dyn HostedMachine>,
+    driver: Arc<dyn HostedDriver>,
     pub(super) notified: Arc<Signal>,
     connections: Connections,
     timeout: Option<Duration>,
@@ -38,9 +38,9 @@ struct Connection {
 }
 
 impl Network {
-    pub(super) fn new(machine: Arc<dyn HostedMachine>, notified: Arc<Signal>) -> Self {
+    pub(super) fn new(driver: Arc<dyn HostedDriver>, notified: Arc<Signal>) -> Self {
         let (connections, timeout) = (Connections::default(), Some(Duration::ZERO));
-        Self { machine, notified, connections, timeout, frozen_until: None, is_stopped: false }
+        Self { driver, notified, connections, timeout, frozen_until: None, is_stopped: false }
     }
 
     pub(super) fn freeze_until(&mut self, time: Duration) {
@@ -58,13 +58,14 @@ impl Network {
         if self.frozen_until.is_some() {
             return false;
         }
-        let has_received = self.connections.receive(&*self.machine, cluster);
+        let has_received = self.connections.receive(&*self.driver, cluster);
         if !(self.notified.take() || has_received || self.timeout.is_some_and(|at| at <= now)) {
             return false;
         }
         let mut wakers = Vec::new();
-        self.machine.with(&mut |machine, now| {
-            self.connections.transmit(machine, now, cluster, &mut wakers);
+        self.driver.with(&mut |driver, now| {
+            self.connections.transmit(driver, now, cluster, &mut wakers);
+            let machine = driver.machine();
             self.timeout = machine.poll_timeout().map(|at| if at > now { at } else { now + STEP });
             self.is_stopped = machine.is_stopped();
         });
@@ -76,21 +77,21 @@ impl Network {
     pub(super) fn end(self, reason: &str, cluster: &mut Cluster) {
         self.connections.open.iter().for_each(|connection| cluster.disconnect(connection.id));
         let mut wakers = Vec::new();
-        self.machine.with(&mut |machine, _| machine.handle_end(reason, &mut wakers));
+        self.driver.with(&mut |driver, _| driver.handle_end(reason, &mut wakers));
         wakers.into_iter().for_each(Waker::wake);
     }
 }
 
 impl Connections {
     /// Says whether anything came.
-    fn receive(&mut self, machine: &dyn HostedMachine, cluster: &mut Cluster) -> bool {
+    fn receive(&mut self, driver: &dyn HostedDriver, cluster: &mut Cluster) -> bool {
         let mut has_received = false;
         self.open.retain(|Connection { link, id, host, port }| {
             while let Some(frame) = cluster.poll_transmit(*id).map(Bytes::from) {
                 has_received = true;
-                machine.with(&mut |machine, now| {
-                    if machine.frame_len(now, *link, &frame).is_some() {
-                        machine.handle_frame(now, *link, frame.clone().into());
+                driver.with(&mut |driver, now| {
+                    if driver.machine().frame_len(now, *link, &frame).is_some() {
+                        driver.handle_frame(now, *link, frame.clone().into());
                     }
                 });
             }
@@ -100,7 +101,7 @@ impl Connections {
                 cluster.disconnect(*id);
                 let error = ErrorKind::UnexpectedEof.into();
                 let failure = Failure::new(host, *port, &error);
-                machine.with(&mut |machine, now| machine.handle_closed(now, *link, &failure));
+                driver.with(&mut |driver, now| driver.handle_failure(now, *link, &failure));
             }
             is_open
         });
@@ -110,24 +111,24 @@ impl Connections {
     /// Does all that the machine asks.
     fn transmit(
         &mut self,
-        machine: &mut dyn Machine,
+        driver: &mut dyn Driver,
         now: Duration,
         cluster: &mut Cluster,
         wakers: &mut Vec<Waker>,
     ) {
-        machine.collect_wakers(now, wakers);
+        driver.collect_wakers(now, wakers);
         loop {
-            match machine.poll_transmit(now, &mut self.request) {
+            match driver.machine().poll_transmit(now, &mut self.request) {
                 Ok(Some(Transmit::Connect { link, host, port, .. })) => {
                     let host = String::from(host);
                     match connect(cluster, &host, port) {
                         Ok(id) => {
                             self.open.push(Connection { link, id, host, port });
-                            machine.handle_connected(now, link, [0; 16]);
+                            driver.machine().handle_connected(now, link, [0; 16]);
                         }
                         Err(kind) => {
                             let error = kind.into();
-                            machine.handle_closed(now, link, &Failure::new(&host, port, &error));
+                            driver.handle_failure(now, link, &Failure::new(&host, port, &error));
                         }
                     }
                 }
@@ -140,10 +141,10 @@ impl Connections {
                     let closed = self.open.extract_if(.., |it| it.link == link);
                     closed.for_each(|connection| cluster.disconnect(connection.id));
                 }
-                Ok(Some(Transmit::Release { .. })) => {}
+                Ok(Some(Transmit::Release { frame, .. })) => driver.release(frame),
                 Err(Error::BufferTooSmall { needed, .. }) => self.request.resize(needed, 0),
                 Ok(None) => {
-                    if !machine.collect_wakers(now, wakers) {
+                    if !driver.collect_wakers(now, wakers) {
                         return;
                     }
                 }

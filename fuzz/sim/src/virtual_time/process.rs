@@ -8,7 +8,7 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use kafka_consumer::kafka_cluster::network::{Host, HostedMachine, thread_waker};
+use kafka_consumer::kafka_cluster::network::{Host, HostedDriver, thread_waker};
 
 use super::signal::Signal;
 use super::threads::Threads;
@@ -70,8 +70,8 @@ impl Host for ProcessHost {
         Arc::clone(&self.process.notified).into()
     }
 
-    fn start(&self, machine: Arc<dyn HostedMachine>) {
-        self.process.world.start(&self.process.notified, machine);
+    fn start(&self, driver: Arc<dyn HostedDriver>) {
+        self.process.world.start(&self.process.notified, driver);
     }
 
     fn thread_waker(&self) -> Waker {

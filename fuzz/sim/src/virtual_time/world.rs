@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use fastrand::Rng;
-use kafka_consumer::kafka_cluster::network::HostedMachine;
+use kafka_consumer::kafka_cluster::network::HostedDriver;
 
 use super::network::Network;
 use super::signal::Signal;
@@ -103,9 +103,9 @@ impl World {
         (self.lock().seeds.u64(..), Arc::new(Signal::chained(self.changed.clone())))
     }
 
-    pub(super) fn start(&self, process: &Arc<Signal>, machine: Arc<dyn HostedMachine>) {
+    pub(super) fn start(&self, process: &Arc<Signal>, driver: Arc<dyn HostedDriver>) {
         let State { cluster, networks, end, .. } = &mut *self.lock();
-        let network = Network::new(machine, Arc::clone(process));
+        let network = Network::new(driver, Arc::clone(process));
         match end {
             Some(reason) => network.end(reason, cluster),
             None => networks.push(network),

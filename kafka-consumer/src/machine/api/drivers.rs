@@ -2,17 +2,19 @@
 
 use core::time::Duration;
 
+use kafka_cluster::Machine;
+
 use super::consumer::Consumer;
-use crate::{Error, Storage, Transmit};
+use crate::{Disconnect, Error, Link, Storage, Transmit};
 
 /// How long a close may take, unless the application says.
 pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A drop may be a panic's, which should not linger.
 pub(crate) const DROP_TIMEOUT: Duration = Duration::from_secs(5);
 
-impl<S: Storage> Consumer<S> {
-    /// As [`poll_transmit`](Self::poll_transmit), with the error that a network knows.
-    pub(crate) fn poll_transmit_for_network(
+/// Each method is the consumer's own of that name.
+impl<S: Storage> Machine for Consumer<S> {
+    fn poll_transmit(
         &mut self,
         now: Duration,
         buffer: &mut [u8],
@@ -26,6 +28,28 @@ impl<S: Storage> Consumer<S> {
         }
     }
 
+    fn poll_timeout(&self) -> Option<Duration> {
+        self.poll_timeout()
+    }
+
+    fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
+        self.handle_connected(now, link, entropy);
+    }
+
+    fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
+        self.handle_closed(now, link, cause);
+    }
+
+    fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
+        self.frame_len(now, link, received)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.is_stopped()
+    }
+}
+
+impl<S: Storage> Consumer<S> {
     /// Leaves the record in hand to the next owner, so that a drain neither acks it nor waits for it.
     pub(crate) fn abandon_held(&mut self) {
         if let Some(receipt) = self.cx.tracker.held() {
