@@ -1,34 +1,27 @@
 //! Closing a driver's consumer, and what the close returns.
 
-use std::{boxed::Box, task::Poll, thread::JoinHandle, time::Duration};
+use std::{task::Poll, thread::JoinHandle, time::Duration};
 
 use kafka_group::member::CloseMode;
 
-use super::{CommitReport, Error, Event, Handle, Problem, shared::NetworkState};
-use crate::machine::{CLOSE_TIMEOUT, DROP_TIMEOUT};
+use super::{Error, Event, Handle, shared::NetworkState};
+use crate::machine::{CLOSE_TIMEOUT, CloseOutcome, DROP_TIMEOUT};
 
-/// A close that someone waits for. Its outcome is that of its last commit.
-pub(crate) struct Closing {
-    failed_commit: Option<CommitReport>,
-    /// Records that are gone are reported once, so a close must not pass over the report.
-    gap: Option<Box<Problem>>,
-}
+/// A close that someone waits for.
+pub(crate) struct Closing(CloseOutcome<Error>);
 
 impl Closing {
     pub const TIMEOUT: Duration = CLOSE_TIMEOUT;
 
     pub fn start(handle: &Handle, timeout: Duration) -> Self {
         handle.start_close(CloseMode::Default, timeout);
-        Self { failed_commit: None, gap: None }
+        Self(CloseOutcome::NEW)
     }
 
     /// The close goes on by polling, which must not ack the record in hand.
     pub fn start_with_drain(handle: &Handle, timeout: Duration) -> Self {
-        handle.command(|machine, now| {
-            machine.abandon_held();
-            machine.drain_and_close(now, CloseMode::Default, timeout);
-        });
-        Self { failed_commit: None, gap: None }
+        handle.command(|machine, now| machine.start_drain(now, timeout));
+        Self(CloseOutcome::NEW)
     }
 
     pub fn start_on_drop(handle: &Handle) {
@@ -56,21 +49,16 @@ impl Closing {
     pub fn follow(&mut self, event: Result<Option<Event<'_>>, Error>) -> Option<Result<(), Error>> {
         match event {
             Ok(Some(Event::Committed(report))) => {
-                self.failed_commit = Some(report).filter(|it| !it.is_success())
+                self.0.note_commit(Error::check_commit(report).map(drop))
             }
-            Ok(Some(Event::Problem(problem))) if problem.skips_records() => {
-                self.gap.get_or_insert(problem);
+            Ok(Some(Event::Problem(problem))) => {
+                self.0.note_problem(problem.cause(), || Error::Problem(problem.clone()));
             }
-            Ok(Some(Event::Closed)) => return Some(self.outcome()),
-            Err(error) if error.is_closed() => return Some(self.outcome()),
+            Ok(Some(Event::Closed)) => return Some(self.0.take()),
+            Err(error) if error.is_closed() => return Some(self.0.take()),
             Err(error) => return Some(Err(error)),
             Ok(_) => {}
         }
         None
-    }
-
-    fn outcome(&mut self) -> Result<(), Error> {
-        let failure = self.gap.take().map(Error::Problem);
-        failure.or(self.failed_commit.take().map(Error::Commit)).map_or(Ok(()), Err)
     }
 }

@@ -95,11 +95,7 @@ impl<'a> AwaitedCommit<'a> {
         state.collect_commit_report();
         let report = self.stop_waiting(&mut state).and_then(|own| own.report);
         state.check_network()?;
-        Poll::Ready(match report {
-            Some(report) if report.is_success() => Ok(report),
-            Some(report) => Err(Error::Commit(report)),
-            None => Err(crate::Error::Closed.into()),
-        })
+        Poll::Ready(Error::check_commit(report.ok_or(crate::Error::Closed)?))
     }
 
     fn stop_waiting(&self, state: &mut State) -> Option<PendingCommit> {

@@ -27,6 +27,11 @@ impl Error {
     pub fn is_closed(&self) -> bool {
         matches!(self, Self::Consumer(error) if **error == crate::Error::Closed)
     }
+
+    /// A commit has failed if any of its partitions has.
+    pub(super) fn check_commit(report: CommitReport) -> Result<CommitReport, Self> {
+        if report.is_success() { Ok(report) } else { Err(Self::Commit(report)) }
+    }
 }
 
 impl fmt::Display for Error {

@@ -126,7 +126,7 @@ impl Inbox {
         loop {
             return Poll::Ready(match ready!(self.poll_event(shared, wanted, waker))? {
                 Found::Event(Event::Problem(problem)) if problem.needs_attention() => {
-                    if must_wait_for_commit(shared, &problem, waker) {
+                    if wait_if_withheld(shared, &problem, waker) {
                         self.withheld = Some(problem);
                         return Poll::Pending;
                     }
@@ -258,14 +258,11 @@ impl fmt::Debug for Inbox {
     }
 }
 
-/// A program may end on the error for a gap, without a close. Its restart must not meet the same gap,
-/// so the error waits for the commit of the new position, if one is under way.
-fn must_wait_for_commit(shared: &Shared, problem: &Problem, waker: &Waker) -> bool {
-    let Some((topic, partition)) = problem.topic().zip(problem.partition()) else { return false };
+/// Says whether the problem must be withheld, and then leaves the waker.
+fn wait_if_withheld(shared: &Shared, problem: &Problem, waker: &Waker) -> bool {
     let (mut state, _) = shared.lock();
-    let waits = problem.skips_records()
-        && state.network == NetworkState::Running
-        && state.machine.is_committing_start(topic, partition);
+    let waits =
+        state.network == NetworkState::Running && state.machine.must_withhold(problem.cause());
     if waits {
         state.waiting.add(waker);
         state.waiting.application = Some(Awaited::Record);

@@ -26,9 +26,8 @@ impl Problem {
         Self { cause: problem.map_name(String::from), detail: detail.map(String::from) }
     }
 
-    /// Whether it says that records are gone which were never delivered.
-    pub(super) fn skips_records(&self) -> bool {
-        self.cause.skips_records()
+    pub(super) const fn cause(&self) -> &crate::Problem<String> {
+        &self.cause
     }
 
     /// What went wrong.

@@ -34,9 +34,8 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
         now: Duration,
         on_event: &mut impl FnMut(Event<'_>) -> T,
     ) -> Poll<Result<Found<T>, Error<S::OwnedName>>> {
-        if let Some(gap) = shared.driver.gap.take() {
-            let event = Event::Problem(gap.map_name(|name| name));
-            return Poll::Ready(Ok(Found::Event(on_event(event))));
+        if let Some(outcome) = shared.driver.poll_withheld(on_event) {
+            return Poll::Ready(Ok(Found::Event(outcome)));
         }
         if shared.driver.has_network_ended && !shared.driver.consumer().is_stopped() {
             // Without heartbeats, the partitions may be another member's by now.
@@ -54,7 +53,7 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
             let mut next = shared.driver.consumer().poll_batch(now);
             if shared.driver.consumer().has_news() {
                 shared.notify();
-                if let Some(outcome) = poll_event(shared, now, on_event)? {
+                if let Some(outcome) = shared.driver.poll_event(now, on_event)? {
                     break Found::Event(outcome);
                 }
                 next = shared.driver.consumer().poll_batch(now);
@@ -108,16 +107,5 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
         // It has just been read from the same bytes.
         let record = run.next(frame, self.scratch.as_ref()).ok_or(crate::Error::Closed)?;
         Ok(Record { topic: &self.topic, record })
-    }
-}
-
-fn poll_event<S: Storage, T>(
-    shared: &mut Shared<'_, S>,
-    now: Duration,
-    on_event: &mut impl FnMut(Event<'_>) -> T,
-) -> Result<Option<T>, crate::Error> {
-    match shared.driver.consumer().poll_event(now) {
-        Some(Event::Failed(error)) => Err(error),
-        event => Ok(event.map(on_event)),
     }
 }

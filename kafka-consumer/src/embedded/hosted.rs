@@ -9,7 +9,7 @@ use kafka_cluster::{
 use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 
 use super::storage::Storage;
-use crate::{Consumer, Error, FrameId, Link, Problem, Run};
+use crate::{Consumer, Error, Event, FrameId, Link, Problem, Run};
 
 pub(super) type Network<'m, R, S> =
     embedded::Network<R, Hosted<'m, S>, <S as Storage>::Buffers<'m>>;
@@ -20,8 +20,8 @@ pub(super) struct Hosted<'m, S: Storage> {
     /// The records that the reader takes without a call to the machine for each.
     pub run: Option<Run>,
     pub waiting: Option<(Awaited, Waker)>,
-    /// Records are gone, and `recv` has yet to say so.
-    pub gap: Option<Problem<S::OwnedName>>,
+    /// A problem that `recv` has yet to return.
+    pub withheld: Option<Problem<S::OwnedName>>,
     pub has_given_reader: bool,
     pub has_network_ended: bool,
 }
@@ -32,7 +32,7 @@ pub(super) enum Awaited {
     RecordOrEvent,
     Event,
     Commit(CommitId),
-    /// The commit of the position after the gap.
+    /// The commit of the position after a gap.
     CommitAfterGap,
 }
 
@@ -42,7 +42,7 @@ impl<'m, S: Storage> Hosted<'m, S> {
             machine,
             run: None,
             waiting: None,
-            gap: None,
+            withheld: None,
             has_given_reader: false,
             has_network_ended: false,
         }
@@ -77,12 +77,27 @@ impl<'m, S: Storage> Hosted<'m, S> {
         self.view().revision()
     }
 
-    /// A program may end on the error for a gap, without a close. Its restart must not meet the same
-    /// gap, so the error waits for the commit of the new position, if one is under way.
-    pub fn must_withhold_gap(&self) -> bool {
-        let place = self.gap.as_ref().and_then(|gap| gap.topic().zip(gap.partition()));
+    /// Shows the next event. The error is that with which the consumer has stopped.
+    pub fn poll_event<T>(
+        &mut self,
+        now: Duration,
+        on_event: &mut impl FnMut(Event<'_>) -> T,
+    ) -> Result<Option<T>, Error> {
+        match self.consumer().poll_event(now) {
+            Some(Event::Failed(error)) => Err(error),
+            event => Ok(event.map(on_event)),
+        }
+    }
+
+    /// Shows the problem that was withheld as an event again.
+    pub fn poll_withheld<T>(&mut self, on_event: &mut impl FnMut(Event<'_>) -> T) -> Option<T> {
+        self.withheld.take().map(|problem| on_event(Event::Problem(problem.map_name(|name| name))))
+    }
+
+    /// With no network, the commit that it would wait for never comes.
+    pub fn must_withhold(&self) -> bool {
         !self.has_network_ended
-            && place.is_some_and(|(topic, index)| self.view().is_committing_start(topic, index))
+            && self.withheld.as_ref().is_some_and(|problem| self.view().must_withhold(problem))
     }
 
     fn view(&self) -> &Consumer<S> {
@@ -123,7 +138,7 @@ impl<S: Storage> Driver for Hosted<'_, S> {
             }
             Awaited::CommitAfterGap => {
                 consumer.progress(now);
-                !self.must_withhold_gap()
+                !self.must_withhold()
             }
         };
         if is_there {

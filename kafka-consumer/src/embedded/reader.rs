@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Event, Problem, Run,
-    machine::{CLOSE_TIMEOUT, DROP_TIMEOUT},
+    machine::{CLOSE_TIMEOUT, CloseOutcome, DROP_TIMEOUT},
 };
 
 /// While records do not run out, other tasks get a turn this often. The network's may be one. No run
@@ -74,10 +74,8 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
             if let Found::Record(run) = self.find(check).await? {
                 return self.batch.record(run);
             }
-            match failure.take() {
-                Some(gap) if gap.skips_records() => self.report_gap(gap).await?,
-                Some(problem) => return Err(Error::Problem(problem)),
-                None => {}
+            if let Some(problem) = failure.take() {
+                self.report(problem).await?;
             }
         }
     }
@@ -140,46 +138,44 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     ///
     /// In in-order mode it does not ack the record in hand.
     pub async fn drain_and_close(self, timeout: Duration) -> Result<(), Error<S::OwnedName>> {
-        self.network.with(|shared, now| {
-            let consumer = shared.driver.consumer();
-            consumer.abandon_held();
-            consumer.drain_and_close(now, CloseMode::Default, timeout);
-        });
+        self.network.with(|shared, now| shared.driver.consumer().start_drain(now, timeout));
         self.finish().await
     }
 
     async fn finish(&self) -> Result<(), Error<S::OwnedName>> {
-        let mut gap = self.network.with(|shared, _| shared.driver.gap.take());
-        let mut last_commit = Ok(());
+        let mut outcome = CloseOutcome::NEW;
         wait(self.network, Awaited::Event, |shared, now| {
-            while let Some(event) = shared.driver.consumer().poll_event(now) {
-                match event {
-                    Event::Committed(report) => last_commit = outcome_of(&report),
-                    // This is reported only once, so a close must not pass over it.
-                    Event::Problem(problem) if problem.skips_records() => {
-                        gap.get_or_insert(problem.map_name(Text::clipped));
-                    }
-                    Event::Failed(error) => return Poll::Ready(Err(error.into())),
-                    _ => {}
+            let mut note = |event: Event<'_>| match event {
+                Event::Committed(report) => outcome.note_commit(outcome_of(&report)),
+                Event::Problem(problem) => {
+                    outcome
+                        .note_problem(&problem, || Error::Problem(problem.map_name(Text::clipped)));
                 }
+                _ => {}
+            };
+            shared.driver.poll_withheld(&mut note);
+            while shared.driver.poll_event(now, &mut note)?.is_some() {}
+            if shared.driver.consumer().is_stopped() {
+                Poll::Ready(outcome.take())
+            } else {
+                Poll::Pending
             }
-            if shared.driver.consumer().is_stopped() { Poll::Ready(Ok(())) } else { Poll::Pending }
         })
-        .await?;
-        gap.map(Error::Problem).map_or(last_commit, Err)
+        .await
     }
 
-    /// The machine keeps the gap meanwhile, so that a wait which is given up does not lose it.
-    fn report_gap(
+    /// Gives a problem as an error. The driver keeps it while it must be withheld, so that a wait which
+    /// is given up does not lose it.
+    fn report(
         &self,
-        gap: Problem<S::OwnedName>,
+        problem: Problem<S::OwnedName>,
     ) -> impl Future<Output = Result<(), Error<S::OwnedName>>> {
-        self.network.with(|shared, _| shared.driver.gap = Some(gap));
+        self.network.with(|shared, _| shared.driver.withheld = Some(problem));
         wait(self.network, Awaited::CommitAfterGap, |shared, _| {
-            if shared.driver.must_withhold_gap() {
+            if shared.driver.must_withhold() {
                 return Poll::Pending;
             }
-            Poll::Ready(shared.driver.gap.take().map(Error::Problem).map_or(Ok(()), Err))
+            Poll::Ready(shared.driver.withheld.take().map(Error::Problem).map_or(Ok(()), Err))
         })
     }
 

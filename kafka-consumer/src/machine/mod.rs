@@ -28,5 +28,5 @@ mod wait_timer;
 mod waits;
 
 #[cfg(any(feature = "blocking", feature = "embedded"))]
-pub(crate) use self::api::{CLOSE_TIMEOUT, DROP_TIMEOUT};
+pub(crate) use self::api::{CLOSE_TIMEOUT, CloseOutcome, DROP_TIMEOUT};
 pub use self::api::{Consumer, Event, Statistics};

@@ -11,5 +11,5 @@ mod records;
 mod statistics;
 
 #[cfg(any(feature = "blocking", feature = "embedded"))]
-pub(crate) use self::drivers::{CLOSE_TIMEOUT, DROP_TIMEOUT};
+pub(crate) use self::drivers::{CLOSE_TIMEOUT, CloseOutcome, DROP_TIMEOUT};
 pub use self::{consumer::Consumer, events::Event, statistics::Statistics};
