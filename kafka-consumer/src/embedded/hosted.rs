@@ -129,17 +129,12 @@ impl<S: Storage> Driver for Hosted<'_, S> {
         let Some((awaited, _)) = self.waiting else { return false };
         let consumer = self.consumer();
         let revision = consumer.revision();
+        consumer.progress(now);
         let is_there = match awaited {
             Awaited::RecordOrEvent => consumer.poll_batch(now).is_some() || consumer.has_news(),
             Awaited::Event => consumer.has_news(),
-            Awaited::Commit(id) => {
-                consumer.progress(now);
-                consumer.is_complete(id)
-            }
-            Awaited::CommitAfterGap => {
-                consumer.progress(now);
-                !self.must_withhold()
-            }
+            Awaited::Commit(id) => consumer.is_complete(id),
+            Awaited::CommitAfterGap => !self.must_withhold(),
         };
         if is_there {
             self.wake_reader();
