@@ -79,6 +79,8 @@ mod run;
 #[cfg(feature = "blocking")]
 pub mod runner;
 mod storage;
+#[cfg(any(feature = "blocking", all(feature = "embedded", feature = "std", target_os = "linux")))]
+mod tick;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 mod wait;

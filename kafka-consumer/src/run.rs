@@ -53,12 +53,9 @@ impl Run {
     /// acks the one before.
     #[inline]
     pub fn next<'b>(&mut self, frame: &'b [u8], scratch: &'b [u8]) -> Option<Record<'b>> {
-        let RunBatch { first, topic, partition, timestamp_type, next, start, .. } = self.batch;
-        let bytes = if self.is_decompressed() { scratch } else { frame.get(start as usize..)? };
-        let content = self.reading.next(bytes)?;
-        let (leader_epoch, topic_id) = (next.leader_epoch(), next.topic_id());
-        let receipt = first.at(content.offset());
-        Some(Record { content, topic, topic_id, partition, receipt, timestamp_type, leader_epoch })
+        let content =
+            self.reading.next(self.batch.bytes(self.is_decompressed(), frame, scratch)?)?;
+        Some(self.batch.record(content))
     }
 
     /// All records that have been taken so far will outlive the next one, so they need acks of their
@@ -78,6 +75,27 @@ impl Run {
     #[inline]
     pub(crate) fn is_decompressed(&self) -> bool {
         self.reading.cursor.is_decompressed()
+    }
+}
+
+impl RunBatch {
+    /// The bytes to read its records from.
+    #[inline]
+    pub fn bytes<'b>(
+        &self,
+        is_decompressed: bool,
+        frame: &'b [u8],
+        scratch: &'b [u8],
+    ) -> Option<&'b [u8]> {
+        if is_decompressed { Some(scratch) } else { frame.get(self.start as usize..) }
+    }
+
+    #[inline]
+    pub fn record<'b>(&self, content: records::Record<'b>) -> Record<'b> {
+        let Self { first, topic, partition, timestamp_type, next, .. } = *self;
+        let (leader_epoch, topic_id) = (next.leader_epoch(), next.topic_id());
+        let receipt = first.at(content.offset());
+        Record { content, topic, topic_id, partition, receipt, timestamp_type, leader_epoch }
     }
 }
 

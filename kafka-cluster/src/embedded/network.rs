@@ -35,6 +35,18 @@ impl<R: Runtime, T: Driver, M: Memory> Network<R, T, M> {
         self.0.with(action)
     }
 
+    /// As [`with`](Self::with), without the cost of reading the clock.
+    #[inline]
+    pub fn lock<U>(&self, action: impl FnOnce(&mut Shared<T, M>) -> U) -> U {
+        self.0.shared.with(action)
+    }
+
+    /// The runtime that it runs on.
+    #[inline]
+    pub fn runtime(&self) -> &R {
+        &self.0.runtime
+    }
+
     /// Runs until the machine has stopped. Dropping the future closes every connection for good, and
     /// a second call returns at once.
     pub fn run(&self) -> impl Future<Output = ()> {

@@ -16,6 +16,11 @@ pub trait Runtime {
     /// TLS, as it would otherwise send their secrets in the clear.
     const HAS_TLS: bool = false;
 
+    /// Whether [`now`](Self::now) keeps pace with the system's clock, unlike a test's or a paused one.
+    /// Then, with `std` on Linux, a client learns that time has passed from the kernel's coarse clock,
+    /// and need not call `now` for every record.
+    const IS_REAL_TIME: bool = false;
+
     /// A connection. Dropping it closes it.
     ///
     /// The network drops a `read` that is waiting when it has something to write, so such a `read`

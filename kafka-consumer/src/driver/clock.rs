@@ -11,6 +11,8 @@ use std::{
 
 use kafka_cluster::network::{self, Host};
 
+use crate::tick::Tick;
+
 #[derive(Clone)]
 pub(crate) enum Clock {
     System(network::Clock),
@@ -38,7 +40,7 @@ impl Clock {
     /// The time since 1970.
     pub fn wall(&self) -> Duration {
         match self {
-            Self::System(_) => wall_clock(),
+            Self::System(_) => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
             Self::Host(host) => host.wall_clock(),
         }
     }
@@ -126,33 +128,5 @@ impl Moment {
     #[cold]
     fn is_now_for_host(&self) -> bool {
         self.hosted.as_ref().is_some_and(|(host, at)| host.now().as_millis() == at.as_millis())
-    }
-}
-
-/// The time since 1970.
-fn wall_clock() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// A moment that lasts a few milliseconds. It says only whether time has passed, and is cheap enough
-/// to ask for every record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub(crate) struct Tick(i64, i64);
-
-impl Tick {
-    /// The system's clock never gives it, so whoever compares it goes on to ask the host.
-    const NEVER: Self = Self(0, -1);
-
-    #[cfg(target_os = "linux")]
-    #[inline(always)]
-    pub fn now() -> Self {
-        let time = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
-        Self(time.tv_sec, time.tv_nsec as _)
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn now() -> Self {
-        let time = wall_clock();
-        Self(time.as_secs().cast_signed(), (time.subsec_millis() / 4).into())
     }
 }

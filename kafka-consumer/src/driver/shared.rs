@@ -18,14 +18,14 @@ use super::{
     CommitReport, Error, Event, Partition, Problem,
     ack_run::{AckOrder, AckRun},
     buffers::Buffers,
-    clock::{Clock, Moment, Tick},
+    clock::{Clock, Moment},
     memory::Meter,
     open_runs::OpenRuns,
     pending::{CommitCaller, PendingCommit},
     record::Acker,
     waiting::Waiting,
 };
-use crate::{Config, Consumer, Heap};
+use crate::{Config, Consumer, Heap, tick::Tick};
 
 pub(crate) struct Shared {
     state: Mutex<State>,

@@ -3,10 +3,10 @@
 use core::{task::Poll, time::Duration};
 
 use kafka_cluster::{embedded::LentFrame, storage::Text};
-use kafka_wire::records::Buffer;
+use kafka_wire::records::{Buffer, RecordSpan};
 
 use super::{error::Error, hosted::Shared, record::Record, storage::Storage};
-use crate::{Event, Run};
+use crate::{Event, run::RunBatch};
 
 /// What the record in hand borrows.
 pub(super) struct OpenBatch<'m, S: Storage, B> {
@@ -14,20 +14,23 @@ pub(super) struct OpenBatch<'m, S: Storage, B> {
     scratch: B,
     /// It is empty until the batch's first record.
     topic: S::OwnedName,
+    /// What holds for all records of the last run, and whether they are in `scratch`.
+    run: Option<(RunBatch, bool)>,
+    /// The record in hand. It borrows nothing, so the reader can go on to wait if there is none.
+    span: RecordSpan,
 }
 
-/// It borrows nothing yet: the record is the first of the run.
 pub(super) enum Found<T> {
-    Record(Run),
+    /// It stays in the batch, whose buffers it borrows.
+    Record,
     Event(T),
 }
 
 impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
     pub fn new(scratch: B) -> Self {
-        Self { frame: None, scratch, topic: Text::EMPTY }
+        Self { frame: None, scratch, topic: Text::EMPTY, run: None, span: RecordSpan::default() }
     }
 
-    #[inline]
     pub fn poll<T>(
         &mut self,
         shared: &mut Shared<'m, S>,
@@ -43,8 +46,9 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
         }
         let revision = shared.driver.revision();
         let found = loop {
-            if let Some(run) = self.next_in_batch(shared, now) {
-                break Found::Record(run);
+            // An event comes before the next record of the open batch.
+            if !shared.driver.consumer().has_news() && self.start_run(shared, now).is_some() {
+                break Found::Record;
             }
             if let Some(frame) = self.frame.take() {
                 shared.take_back(frame);
@@ -64,8 +68,8 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
             let Some(frame) = next.and_then(|id| shared.lend(id)) else { return Poll::Pending };
             shared.driver.consumer().open_batch(self.frame.insert(frame), &mut self.scratch);
             self.topic.set_clipped("");
-            if let Some(run) = self.take_record(shared, now) {
-                break Found::Record(run);
+            if self.start_run(shared, now).is_some() {
+                break Found::Record;
             }
         };
         if shared.driver.revision() != revision {
@@ -74,38 +78,38 @@ impl<'m, S: Storage, B: Buffer> OpenBatch<'m, S, B> {
         Poll::Ready(Ok(found))
     }
 
-    /// The next record of the open batch, unless an event comes first.
-    #[inline]
-    fn next_in_batch(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<Run> {
-        if shared.driver.consumer().has_news() { None } else { self.take_record(shared, now) }
-    }
-
     /// Starts a run, and takes its first record.
-    fn take_record(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<Run> {
+    fn start_run(&mut self, shared: &mut Shared<'m, S>, now: Duration) -> Option<()> {
         let (frame, scratch) = (self.frame.as_deref()?, self.scratch.as_ref());
         let consumer = shared.driver.consumer();
         let run = consumer.poll_run(now, frame, scratch, u32::MAX)?;
         if self.topic.is_empty() {
             self.topic.set_clipped(consumer.topic_name(run.batch.topic).unwrap_or_default());
         }
+        self.run = Some((run.batch, run.is_decompressed()));
         shared.driver.run = Some(run);
         self.next_in_run(shared)
     }
 
-    /// Takes the next record of the run, unless something has ended that. It gives a copy of the run
-    /// from before, from which to read the record again outside the lock.
-    #[inline]
-    pub fn next_in_run(&self, shared: &mut Shared<'m, S>) -> Option<Run> {
-        let run = shared.driver.run.as_mut()?;
-        let unread = Run { batch: run.batch, reading: run.reading };
-        run.next(self.frame.as_deref()?, self.scratch.as_ref()).map(|_| unread)
+    /// Takes the next record of the run, unless something has ended that.
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    pub fn next_in_run(&mut self, shared: &mut Shared<'m, S>) -> Option<()> {
+        let (run, (_, bytes)) = shared.driver.run.as_mut().zip(self.run_with_bytes())?;
+        self.span = RecordSpan::assume_in(bytes, &run.reading.next(bytes)?);
+        Some(())
+    }
+
+    /// The record that was taken last.
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    pub fn record(&self) -> Result<Record<'_>, Error<S::OwnedName>> {
+        // It has just been read from these bytes.
+        let (run, bytes) = self.run_with_bytes().ok_or(crate::Error::Closed)?;
+        Ok(Record { topic: &self.topic, record: run.record(self.span.record(bytes)) })
     }
 
     #[inline]
-    pub fn record(&self, mut run: Run) -> Result<Record<'_>, Error<S::OwnedName>> {
-        let frame = self.frame.as_deref().unwrap_or_default();
-        // It has just been read from the same bytes.
-        let record = run.next(frame, self.scratch.as_ref()).ok_or(crate::Error::Closed)?;
-        Ok(Record { topic: &self.topic, record })
+    fn run_with_bytes(&self) -> Option<(&RunBatch, &[u8])> {
+        let (run, is_decompressed) = self.run.as_ref()?;
+        Some((run, run.bytes(*is_decompressed, self.frame.as_deref()?, self.scratch.as_ref())?))
     }
 }

@@ -28,6 +28,7 @@ mod hosted;
 mod reader;
 mod record;
 mod storage;
+mod time_slice;
 mod waiting;
 
 pub use kafka_cluster::embedded::{Address, Buffers, Lock, Runtime, embedded_io_async};

@@ -13,16 +13,13 @@ use super::{
     hosted::{Awaited, Network},
     record::Record,
     storage::Storage,
+    time_slice::TimeSlice,
     waiting::{WaitGuard, wait},
 };
 use crate::{
-    Event, Problem, Run,
+    Event, Problem,
     machine::{CLOSE_TIMEOUT, CloseOutcome, DROP_TIMEOUT},
 };
-
-/// While records do not run out, other tasks get a turn this often. The network's may be one. No run
-/// lasts longer, since a process that was frozen may have lost its partitions.
-const YIELD_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Takes a [`Client`](super::Client)'s records and events.
 ///
@@ -31,7 +28,7 @@ const YIELD_INTERVAL: Duration = Duration::from_millis(2);
 pub struct Reader<'c, 'm, R: Runtime, S: Storage, B: Buffer> {
     network: &'c Network<'m, R, S>,
     batch: OpenBatch<'m, S, B>,
-    yield_at: Duration,
+    slice: TimeSlice,
 }
 
 /// What [`Reader::recv_event`] gives.
@@ -48,10 +45,10 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         network: &'c Network<'m, R, S>,
         scratch: B,
     ) -> Result<Self, Error<S::OwnedName>> {
-        if network.with(|shared, _| mem::replace(&mut shared.driver.has_given_reader, true)) {
+        if network.lock(|shared| mem::replace(&mut shared.driver.has_given_reader, true)) {
             return Err(Error::SecondReader);
         }
-        Ok(Self { network, batch: OpenBatch::new(scratch), yield_at: Duration::ZERO })
+        Ok(Self { network, batch: OpenBatch::new(scratch), slice: TimeSlice::new() })
     }
 
     /// Waits for the next record. In in-order mode this acks the one before.
@@ -59,25 +56,12 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     /// It passes over events, but returns a problem that [needs
     /// attention](crate::Problem::needs_attention) as an error, after which it may be called again.
     /// It is cancel safe: a future that is dropped has taken no record.
+    #[inline]
     pub async fn recv(&mut self) -> Result<Record<'_>, Error<S::OwnedName>> {
-        if let Some(run) = self.next_in_run() {
-            return self.batch.record(run);
+        if !self.next_in_run() {
+            self.wait_for_record().await?;
         }
-        let mut failure = None;
-        loop {
-            let check = |event: Event<'_>| match event {
-                Event::Problem(problem) if problem.needs_attention() => {
-                    failure = Some(problem.map_name(Text::clipped));
-                }
-                _ => {}
-            };
-            if let Found::Record(run) = self.find(check).await? {
-                return self.batch.record(run);
-            }
-            if let Some(problem) = failure.take() {
-                self.report(problem).await?;
-            }
-        }
+        self.batch.record()
     }
 
     /// As [`recv`](Self::recv), but it also returns after each event. An error means that the consumer
@@ -86,18 +70,17 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
     /// An event borrows the machine, so `on_event` runs under the lock and must not call the client.
     /// It returns what you need of the event. Until your next call you can act on that: seek after
     /// `Assigned`, or commit after `Revoked`.
+    #[inline]
     pub async fn recv_event<T>(
         &mut self,
         on_event: impl FnMut(Event<'_>) -> T,
     ) -> Result<Received<'_, T>, Error<S::OwnedName>> {
-        let found = match self.next_in_run() {
-            Some(run) => Found::Record(run),
-            None => self.find(on_event).await?,
-        };
-        match found {
-            Found::Record(run) => self.batch.record(run).map(Received::Record),
-            Found::Event(outcome) => Ok(Received::Event(outcome)),
+        if !self.next_in_run()
+            && let Found::Event(outcome) = self.find(on_event).await?
+        {
+            return Ok(Received::Event(outcome));
         }
+        self.batch.record().map(Received::Record)
     }
 
     /// Commits what is processed, and waits for the coordinator's answer. In in-order mode that
@@ -170,7 +153,7 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         &self,
         problem: Problem<S::OwnedName>,
     ) -> impl Future<Output = Result<(), Error<S::OwnedName>>> {
-        self.network.with(|shared, _| shared.driver.withheld = Some(problem));
+        self.network.lock(|shared| shared.driver.withheld = Some(problem));
         wait(self.network, Awaited::CommitAfterGap, |shared, _| {
             if shared.driver.must_withhold() {
                 return Poll::Pending;
@@ -186,33 +169,55 @@ impl<'c, 'm, R: Runtime, S: Storage, B: Buffer> Reader<'c, 'm, R, S, B> {
         });
     }
 
-    #[inline]
-    fn next_in_run(&self) -> Option<Run> {
-        let batch = &self.batch;
-        self.network.with(|shared, now| (now < self.yield_at).then(|| batch.next_in_run(shared))?)
+    /// The lock is what lets a pause, a seek or a revocation end the run before this record.
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    fn next_in_run(&mut self) -> bool {
+        let Self { network, batch, slice } = self;
+        slice.allows_run(network.runtime())
+            && network.lock(|shared| batch.next_in_run(shared)).is_some()
+    }
+
+    async fn wait_for_record(&mut self) -> Result<(), Error<S::OwnedName>> {
+        let mut failure = None;
+        loop {
+            let check = |event: Event<'_>| match event {
+                Event::Problem(problem) if problem.needs_attention() => {
+                    failure = Some(problem.map_name(Text::clipped));
+                }
+                _ => {}
+            };
+            if let Found::Record = self.find(check).await? {
+                return Ok(());
+            }
+            if let Some(problem) = failure.take() {
+                self.report(problem).await?;
+            }
+        }
     }
 
     fn find<T>(
         &mut self,
         mut on_event: impl FnMut(Event<'_>) -> T,
     ) -> impl Future<Output = Result<Found<T>, Error<S::OwnedName>>> {
-        let Self { network, batch, yield_at } = self;
+        let Self { network, batch, slice } = self;
         let mut guard = WaitGuard::new(network);
         poll_fn(move |cx| {
+            slice.note_tick::<R>();
             network.with(|shared, now| {
-                if now >= *yield_at {
+                if slice.is_over(now) {
                     // The wait may be given up here, and the run must not outlast its time.
                     shared.driver.end_run();
                     shared.notify();
-                    *yield_at = Duration::MAX;
+                    slice.give_up();
                     cx.waker().wake_by_ref();
                     return Poll::Pending;
                 }
                 let found = batch.poll(shared, now, &mut on_event);
-                *yield_at = match found {
-                    Poll::Ready(_) => now.saturating_add(YIELD_INTERVAL).min(*yield_at),
-                    Poll::Pending => Duration::MAX,
-                };
+                if found.is_ready() {
+                    slice.go_on(now)
+                } else {
+                    slice.give_up()
+                }
                 guard.settle(shared, Awaited::RecordOrEvent, cx.waker(), found)
             })
         })

@@ -72,7 +72,7 @@ impl<R: Runtime, S: Storage> Drop for WaitGuard<'_, '_, R, S> {
     #[inline]
     fn drop(&mut self) {
         if self.is_waiting {
-            self.network.with(|shared, _| shared.driver.waiting = None);
+            self.network.lock(|shared| shared.driver.waiting = None);
         }
     }
 }

@@ -14,6 +14,7 @@ impl embedded::Runtime for Smol {
     type Lock<T> = Mutex<T>;
     type Stream = FromFutures<TlsStream<TcpStream>>;
     const HAS_TLS: bool = true;
+    const IS_REAL_TIME: bool = true;
 
     async fn connect(&self, to: embedded::Address<'_>) -> Result<Self::Stream, Disconnect> {
         let addresses = resolve((to.host, to.port)).await.unwrap_or_default();

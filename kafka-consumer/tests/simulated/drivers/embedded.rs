@@ -1,5 +1,7 @@
 //! The consumer for any async runtime, on a virtual clock and one thread.
 
+mod runs;
+
 use std::cell::Cell;
 use std::pin::pin;
 use std::time::Duration;

@@ -246,6 +246,7 @@ struct Smol(Instant);
 impl embedded::Runtime for Smol {
     type Lock<T> = RefCell<T>;
     type Stream = FromFutures<TcpStream>;
+    const IS_REAL_TIME: bool = true;
 
     async fn connect(&self, to: embedded::Address<'_>) -> Result<Self::Stream, Disconnect> {
         let socket = TcpStream::connect((to.host, to.port)).await?;
