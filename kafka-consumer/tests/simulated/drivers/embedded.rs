@@ -1,5 +1,6 @@
 //! The consumer for any async runtime, on a virtual clock and one thread.
 
+mod draining;
 mod runs;
 
 use std::cell::Cell;
@@ -194,47 +195,6 @@ fn neither_a_commit_of_another_task_nor_a_drain_acks_the_record_in_hand() {
         reader.drain_and_close(secs(30)).await.unwrap();
         assert!(sim.now() < start + secs(1));
     });
-    assert_eq!(committed(&sim), Some(1));
-}
-
-#[test]
-fn a_drain_waits_for_the_ack_of_another_task() {
-    let sim = simulation(1, 3);
-    let offsets = tracker::Config::new().with_ack_mode(tracker::AckMode::Explicit);
-    let (client, receipt) = (on_heap(&sim, CONFIG.with_offsets(offsets)), Cell::new(None));
-    let reading = async {
-        let mut reader = client.reader([]).unwrap();
-        receipt.set(Some(reader.recv().await.unwrap().receipt()));
-        reader.drain_and_close(secs(60)).await.unwrap();
-        assert_eq!(sim.now(), secs(20));
-    };
-    let acking = async {
-        sim.sleep(secs(20)).await;
-        client.ack(receipt.get().unwrap());
-    };
-    client.subscribe(["t"]).unwrap();
-    sim.run(LIMIT, [pin!(client.run()), pin!(reading), pin!(acking)]);
-    assert_eq!(committed(&sim), Some(1));
-}
-
-#[test]
-fn a_reader_is_alive_while_it_waits_for_its_drain() {
-    let sim = simulation(1, 3);
-    let offsets = tracker::Config::new().with_ack_mode(tracker::AckMode::Explicit);
-    let config = CONFIG.with_group(GROUP.with_max_poll_interval(secs(1))).with_offsets(offsets);
-    let (client, receipt) = (on_heap(&sim, config), Cell::new(None));
-    let reading = async {
-        let mut reader = client.reader([]).unwrap();
-        receipt.set(Some(reader.recv().await.unwrap().receipt()));
-        reader.drain_and_close(secs(60)).await.unwrap();
-    };
-    let acking = async {
-        sim.sleep(secs(40)).await;
-        assert_eq!(generation_and_members(&sim), (1, 1));
-        client.ack(receipt.get().unwrap());
-    };
-    client.subscribe(["t"]).unwrap();
-    sim.run(LIMIT, [pin!(client.run()), pin!(reading), pin!(acking)]);
     assert_eq!(committed(&sim), Some(1));
 }
 
