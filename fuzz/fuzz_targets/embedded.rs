@@ -78,6 +78,7 @@ enum Step {
 libfuzzer_sys::fuzz_target!(|input: Input| {
     let topics = [("t", PARTITIONS as i32)];
     let shape = kafka_sim::Config::new().with_nodes(NODES.into()).with_topics(&topics);
+    let shape = shape.with_properties(&[("group.initial.rebalance.delay.ms", "3000")]);
     let sim = Simulation::new(shape.with_offsets_partitions(1), 1).unwrap();
     let protocol = if input.is_kip_848 { Protocol::Consumer } else { Protocol::Classic };
     let group = member::Config::new("g").with_protocol(protocol);

@@ -26,12 +26,12 @@ struct Chore {
 
 #[rustfmt::skip]
 const CHORES: &[Chore] = &[
-    Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| exec_binary("xtask/interop", "demo", "dev", args) },
+    Chore { name: "demo", usage: "[--bootstrap H:P | --kafka]", about: "show our consumers at work on the embedded broker, your cluster, or real Kafka started for it", run: |args| exec_binary("xtask/interop", "demo", &[], args) },
     Chore { name: "kafka", usage: "up [--version V] [--brokers N] [--sasl] [--topic NAME:PARTITIONS]... | down", about: "start or stop real Apache Kafka on loopback", run: up_down::run },
-    Chore { name: "broker", usage: "--port P [--nodes N] [--topic NAME:PARTITIONS]... [--records N]", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| exec_binary("fuzz/sim", "broker", "dev", args) },
+    Chore { name: "broker", usage: "[--port P] [--nodes N] [--topic NAME:PARTITIONS]... [--records N] [--set NAME=VALUE]...", about: "serve the embedded test broker on 127.0.0.1, until killed", run: |args| exec_binary("fuzz/sim", "kafka-sim", &[], args) },
     Chore { name: "bench", usage: "[FILTER]", about: "measure our crates beside their peers; writes target/bench.json", run: bench::run },
-    Chore { name: "interop", usage: "[FILTER] [--short] [--tokio] [--sasl-ssl] [--list]", about: "test against real Kafka and other clients; our consumers can use the tokio driver, and SASL_SSL", run: |args| exec_binary("xtask/interop", "interop", "dev", args) },
-    Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| exec_binary("fuzz/sim", "sim", "sim", args) },
+    Chore { name: "interop", usage: "[FILTER] [--short] [--tokio] [--sasl-ssl] [--list]", about: "test against real Kafka and other clients; our consumers can use the tokio driver, and SASL_SSL", run: |args| exec_binary("xtask/interop", "interop", &[], args) },
+    Chore { name: "sim", usage: "[--seeds N] [--from S] [--keep-going] [--timeline]", about: "simulate groups of consumers under faults, a run for each seed", run: |args| exec_binary("fuzz/sim", "sim", &["--profile=sim", "--features=sim-command"], args) },
     Chore { name: "plant", usage: "[FILTER]", about: "put known faults into a copy of the code, one at a time, and see the simulator catch each", run: plant::run },
     Chore { name: "mutants", usage: "[--count N] [--seed S]", about: "have cargo-mutants change the member, the coordinator and the tracker, and count what the tests miss", run: mutants::run },
     Chore { name: "fuzz", usage: "[TARGET]... [--terse] [--jobs N] ([--fresh] [--seconds N] | --coverage | --replay)", about: "fuzz some targets or all, measure what the corpus covers, or only run the seeds; --fresh fuzzes from the seeds alone and then measures; --terse builds with --cfg kafka_terse", run: fuzz::run },
@@ -61,16 +61,16 @@ fn dispatch(mut args: Arguments) -> Result<()> {
 }
 
 /// Becomes the program `binary` of another workspace, so that signals reach it directly.
-fn exec_binary(workspace: &str, binary: &str, profile: &str, args: Arguments) -> Result<()> {
+fn exec_binary(workspace: &str, binary: &str, options: &[&str], args: Arguments) -> Result<()> {
     let mut cargo = xtask::process::cargo();
     cargo.args(["run", "--manifest-path", &format!("{workspace}/Cargo.toml"), "--bin", binary]);
-    Err(cargo.args(["--profile", profile, "--"]).args(args.finish()).exec().into())
+    Err(cargo.args(options).arg("--").args(args.finish()).exec().into())
 }
 
 /// Runs one family of the interop scenarios.
 fn scenarios(family: &str, args: Arguments) -> Result<()> {
     xtask::finish(args)?;
-    exec_binary("xtask/interop", "interop", "dev", Arguments::from_vec(vec![family.into()]))
+    exec_binary("xtask/interop", "interop", &[], Arguments::from_vec(vec![family.into()]))
 }
 
 fn help(_: Arguments) -> Result<()> {

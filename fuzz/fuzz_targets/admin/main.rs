@@ -20,7 +20,6 @@ use arbitrary::Unstructured;
 use kafka_cluster::admin::ErrorKind;
 use kafka_cluster::{Admin, Config, Login, Mechanism};
 use kafka_fuzz::{check_debug, check_text, one_in, pick};
-use kafka_group::coordinator;
 use kafka_wire::ApiKey;
 use server::{CLUSTER_ID, Server};
 use trial::Trial;
@@ -84,14 +83,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 fn start(input: &mut Unstructured<'_>) -> Trial {
     let is_old = one_in(input, 8);
-    let no_delay = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
     let broker = kafka_sim::Config::new()
         .with_nodes(pick(input, &[2, 1, 3]))
         .with_replication_factor(pick(input, &[3, 1]))
         .with_offsets_partitions(2)
         .with_topics(&[("a", 3)])
         .with_auto_create_topics(true)
-        .with_coordinator(no_delay)
         .with_max_versions(if is_old { OLD_VERSIONS } else { &[] });
     let mut server = Server::new(broker, one_in(input, 8));
     server.cluster.append(Duration::ZERO, "a", 1, ["x", "y"]).unwrap();

@@ -129,5 +129,6 @@ fn settings(server: &mut Server, topic: &str) -> BTreeMap<String, String> {
     let request = DescribeConfigsRequest::new().with_resources(List::of(&resources));
     let reply = server.ask(0, &request, 4);
     let topic = DescribeConfigsResponse::decode(&reply, 4).unwrap().results().first().unwrap();
-    topic.configs().iter().map(|it| (it.name().into(), it.value().unwrap().into())).collect()
+    let own = topic.configs().iter().filter(|it| it.config_source() == 1);
+    own.map(|it| (it.name().into(), it.value().unwrap().into())).collect()
 }

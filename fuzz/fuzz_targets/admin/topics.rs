@@ -114,5 +114,7 @@ pub fn change_settings(trial: &mut Trial, input: &mut Unstructured<'_>) {
 
 /// The long values outgrow the network's buffers, in the request and in the reply.
 fn setting(input: &mut Unstructured<'_>) -> (&'static str, String) {
-    (pick(input, &["retention.ms", "segment.ms"]), "7".repeat(pick(input, &[1, 2, 5000, 20_000])))
+    let names =
+        ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
+    (pick(input, &names), vec!["0:1"; pick(input, &[1, 2, 1250, 5000])].join(","))
 }

@@ -20,7 +20,7 @@ fn bill(mut consumer: Consumer, orders: &Orders) -> Result<(), driver::Error> {
     }
 }
 
-/// One of two instances crashes after 20 seconds, in a minute of ten orders a second. Gives how many
+/// One of two instances crashes after 23 seconds, in a minute of ten orders a second. Gives how many
 /// orders were billed, and how many of them came twice.
 fn a_minute_with_a_crash() -> Result<(usize, usize), Box<dyn std::error::Error>> {
     let simulation = Simulation::new(kafka_sim::Config::new().with_topics(&[("orders", 4)]), 1)?;
@@ -39,7 +39,7 @@ fn a_minute_with_a_crash() -> Result<(usize, usize), Box<dyn std::error::Error>>
         let value = order.to_string();
         simulation.with(|cluster, now| cluster.append(now, "orders", order % 4, [value]))?;
         simulation.sleep(Duration::from_millis(100));
-        if order == 200 {
+        if order == 230 {
             processes[0].kill();
         }
     }

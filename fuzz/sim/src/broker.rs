@@ -98,6 +98,11 @@ impl Drop for Broker {
 }
 
 impl State {
+    fn forget(&mut self, id: ConnectionId) {
+        self.cluster.disconnect(id);
+        self.sockets.remove(&id);
+    }
+
     /// Wakes the threads that are reading from connections that have ended.
     fn hang_up(&self) {
         for (&id, socket) in &self.sockets {
@@ -126,18 +131,29 @@ impl Shared {
                     drop(self.changed.wait_timeout(state, Duration::from_millis(100)));
                     continue;
                 };
-                let Ok(id) = state.cluster.connect(node) else { continue };
+                let id = match state.cluster.connect(node) {
+                    Ok(id) => id,
+                    Err(reason) => {
+                        if state.cluster.is_running(node) {
+                            eprintln!("node {node} refused a connection: {reason}");
+                        }
+                        continue;
+                    }
+                };
                 state.sockets.insert(id, socket.clone());
-                scope.spawn(move || {
+                let spawned = thread::Builder::new().spawn_scoped(scope, move || {
                     // A broken socket ends the conversation like a closed one.
                     drop(self.converse(id, &socket));
                     let mut state = self.lock();
                     if let Some(reason) = state.cluster.closed(id) {
                         eprintln!("node {node} closed a connection: {reason}");
                     }
-                    state.cluster.disconnect(id);
-                    state.sockets.remove(&id);
+                    state.forget(id);
                 });
+                if let Err(error) = spawned {
+                    eprintln!("node {node} has no thread for a connection: {error}");
+                    state.forget(id);
+                }
             }
         });
     }
@@ -155,6 +171,10 @@ impl Shared {
             state.cluster.handle_bytes(self.started.elapsed(), id, &buffer[..len]);
             self.changed.notify_all();
             loop {
+                if state.cluster.is_backed_up(id) {
+                    // The poll can start a request that others wait for. They wake after it.
+                    self.changed.notify_all();
+                }
                 if let Some(frame) = state.cluster.poll_transmit(id) {
                     drop(state);
                     socket.write_all(&frame)?;

@@ -7,7 +7,9 @@ use kafka_wire::{ApiKey, ErrorCode};
 use crate::connection::Connection;
 use crate::faults::Faults;
 use crate::groups::Shard;
+use crate::limits::Limits;
 use crate::node::Node;
+use crate::settings::Settings;
 use crate::topics::{OFFSETS_TOPIC, Topic};
 use crate::{Config, ConnectionId, Error, api};
 
@@ -23,8 +25,14 @@ pub struct Cluster {
     pub(crate) nodes: Vec<Node>,
     pub(crate) topics: BTreeMap<String, Topic>,
     pub(crate) topic_names: BTreeMap<[u8; 16], String>,
+    /// The topics' names with `_` for `.`. Kafka lets no two be the same.
+    pub(crate) folded_names: BTreeSet<String>,
     /// Of all topics together.
     pub(crate) partition_count: usize,
+    /// The memory that the logs hold, apart from those of the offsets topic.
+    pub(crate) log_bytes: usize,
+    pub(crate) settings: Settings,
+    pub(crate) limits: Limits,
     /// One for each partition of the offsets topic.
     pub(crate) shards: Vec<Shard>,
     pub(crate) connections: BTreeMap<ConnectionId, Connection>,
@@ -38,6 +46,7 @@ pub struct Cluster {
     pub(crate) sweep_interval: Duration,
     pub(crate) request_counts: BTreeMap<i16, u64>,
     pub(crate) offer: Vec<(ApiKey, i16, i16)>,
+    pub(crate) default_partitions: i32,
     pub(crate) replication_factor: usize,
     pub(crate) load_delay: Duration,
     pub(crate) auto_create_topics: bool,
@@ -50,11 +59,12 @@ pub struct Cluster {
 
 impl Cluster {
     /// A running cluster. Topic ids, member ids and the placement of partitions come from `seed`.
-    pub fn new(config: Config<'_>, seed: u64) -> Result<Self, Error> {
+    pub fn new(mut config: Config<'_>, seed: u64) -> Result<Self, Error> {
         if config.nodes == 0 || config.replication_factor == 0 {
             let reason = "a cluster needs at least one node, and one replica of each partition";
             return Err(Error::new(ErrorCode::INVALID_CONFIG, reason));
         }
+        let settings = Settings::new(&mut config)?;
         let mut rng = Rng::with_seed(seed);
         let nodes = (0..config.nodes).map(|id| Node::new(id, &config, rng.u64(..)));
         let mut cluster = Self {
@@ -64,7 +74,11 @@ impl Cluster {
             rng,
             topics: BTreeMap::new(),
             topic_names: BTreeMap::new(),
+            folded_names: BTreeSet::new(),
             partition_count: 0,
+            log_bytes: 0,
+            settings,
+            limits: config.limits,
             shards: vec![Shard::default(); config.offsets_partitions.into()],
             connections: BTreeMap::new(),
             ready: BTreeSet::new(),
@@ -75,7 +89,8 @@ impl Cluster {
             sweep_interval: config.sweep_interval,
             request_counts: BTreeMap::new(),
             offer: api::offer(config.max_versions),
-            replication_factor: config.replication_factor.min(config.nodes).into(),
+            default_partitions: config.default_partitions,
+            replication_factor: config.replication_factor.into(),
             load_delay: Duration::ZERO,
             auto_create_topics: config.auto_create_topics,
             hides_returning_topics: false,
@@ -163,7 +178,7 @@ impl Cluster {
     }
 
     /// Works until nothing more can be done at this instant.
-    fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         loop {
             self.finish_loads();
             self.flush_groups();

@@ -3,6 +3,8 @@ use std::time::Duration;
 use kafka_group::coordinator;
 use kafka_wire::ApiKey;
 
+use crate::limits::Limits;
+
 /// The shape of a [`Cluster`](crate::Cluster).
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -11,6 +13,9 @@ pub struct Config<'a> {
     pub(crate) nodes: u16,
     pub(crate) racks: &'a [&'a str],
     pub(crate) topics: &'a [(&'a str, i32)],
+    pub(crate) properties: &'a [(&'a str, &'a str)],
+    pub(crate) limits: Limits,
+    pub(crate) default_partitions: i32,
     pub(crate) replication_factor: u16,
     pub(crate) offsets_partitions: u16,
     pub(crate) coordinator: coordinator::Config,
@@ -31,16 +36,19 @@ impl Default for Config<'_> {
 }
 
 impl<'a> Config<'a> {
-    /// One node with Kafka's group settings.
+    /// One node with Kafka's group settings, but no initial rebalance delay.
     pub const fn new() -> Self {
         Self {
             cluster_id: "a2Fma2Etc2ltLWNsdXN0ZQ",
             nodes: 1,
             racks: &[],
             topics: &[],
+            properties: &[],
+            limits: Limits::DEFAULT,
+            default_partitions: 1,
             replication_factor: 3,
             offsets_partitions: 4,
-            coordinator: coordinator::Config::new(),
+            coordinator: coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO),
             load_delay: Duration::ZERO,
             offsets_retention: Duration::from_hours(7 * 24),
             max_commit_metadata: 4096,
@@ -76,6 +84,13 @@ impl<'a> Config<'a> {
         self
     }
 
+    /// Broker settings by Kafka's names, such as `num.partitions` and `message.max.bytes`, and the
+    /// cluster's limits (none). They override the other methods, and the manual lists them.
+    pub const fn with_properties(mut self, properties: &'a [(&'a str, &'a str)]) -> Self {
+        self.properties = properties;
+        self
+    }
+
     /// How many nodes can lead each partition (3, or all if there are fewer).
     pub const fn with_replication_factor(mut self, replicas: u16) -> Self {
         self.replication_factor = replicas;
@@ -88,7 +103,8 @@ impl<'a> Config<'a> {
         self
     }
 
-    /// The settings of each node's group coordinator.
+    /// The settings of each node's group coordinator. They replace all the defaults here, so
+    /// `coordinator::Config::new()` brings back Kafka's initial rebalance delay of 3 s.
     pub const fn with_coordinator(mut self, coordinator: coordinator::Config) -> Self {
         self.coordinator = coordinator;
         self
@@ -112,7 +128,7 @@ impl<'a> Config<'a> {
         self
     }
 
-    /// Whether Metadata makes a missing topic, with one partition, if the client allows it (no).
+    /// Whether Metadata makes a missing topic, with `num.partitions`, if the client allows it (no).
     pub const fn with_auto_create_topics(mut self, enabled: bool) -> Self {
         self.auto_create_topics = enabled;
         self

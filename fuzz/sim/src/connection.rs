@@ -5,13 +5,14 @@ use std::mem;
 use std::time::Duration;
 
 use kafka_wire::connection::{Incoming, Offer, Server, frame};
+use kafka_wire::messages::AnyRequest;
 use kafka_wire::{ApiKey, ErrorCode};
 
 use crate::api::{self, Answer, Call, Failure};
-use crate::{Cluster, Error};
+use crate::{Cluster, Error, limits};
 
-/// Kafka's `socket.request.max.bytes`.
-const MAX_REQUEST_LEN: usize = 100 << 20;
+/// A connection starts no request while this much waits for its client to take it.
+const MAX_BACKLOG: usize = 1 << 20;
 
 /// A client's connection to one node. An id is never used twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,8 +22,14 @@ pub struct ConnectionId(pub(crate) u64);
 pub(crate) struct Connection {
     pub(crate) node: i32,
     input: Vec<u8>,
+    /// How much of `input` has been served.
+    served: usize,
     server: Server<Vec<u8>, 1>,
     output: VecDeque<Vec<u8>>,
+    /// The bytes in `output`.
+    backlog: usize,
+    /// The length of the frame that was polled last. The host holds it until it polls again.
+    in_transit: usize,
     /// A Fetch that waits for records.
     fetch: Option<api::fetch::Fetch>,
     closed: Option<String>,
@@ -32,12 +39,27 @@ impl Connection {
     pub(crate) fn deadline(&self) -> Option<Duration> {
         self.fetch.as_ref().map(|fetch| fetch.deadline)
     }
+
+    /// What counts against `sim.max.buffered.bytes`.
+    fn memory(&self) -> usize {
+        let fetch = self.fetch.as_ref().map_or(0, api::fetch::Fetch::memory);
+        self.input.len() + self.backlog + self.in_transit + fetch
+    }
+
+    fn is_backed_up(&self) -> bool {
+        self.backlog >= MAX_BACKLOG
+    }
 }
 
 impl Cluster {
-    /// Opens a connection, unless the node is stopped.
+    /// Opens a connection, unless the node is stopped or the cluster has `max.connections`.
     pub fn connect(&mut self, node: i32) -> Result<ConnectionId, Error> {
         self.running_node(node)?;
+        if self.connections.len() >= self.limits.connections {
+            let open = self.connections.values().filter(|it| it.closed.is_none()).count();
+            limits::check(open + 1, "connections", self.limits.connections, "max.connections")
+                .map_err(|reason| Error::new(ErrorCode::BROKER_NOT_AVAILABLE, reason))?;
+        }
         let id = ConnectionId(self.next_connection);
         self.next_connection += 1;
         self.connections.insert(id, Connection { node, ..Connection::default() });
@@ -47,16 +69,34 @@ impl Cluster {
     /// Takes bytes that the client sent, split anywhere. A closed connection ignores them.
     pub fn handle_bytes(&mut self, now: Duration, id: ConnectionId, bytes: &[u8]) {
         self.change(now, |cluster| {
+            if let Err(reason) = cluster.check_room(bytes.len()) {
+                cluster.close(id, reason);
+            }
             if let Some(connection) = cluster.open_connection(id) {
+                connection.input.drain(..mem::take(&mut connection.served));
                 connection.input.extend_from_slice(bytes);
                 cluster.ready.insert(id);
             }
         });
     }
 
-    /// The next whole reply frame for the client.
+    /// The next whole reply frame for the client. While 1 MiB of them waits to be taken, the
+    /// connection's later requests wait too.
     pub fn poll_transmit(&mut self, id: ConnectionId) -> Option<Vec<u8>> {
-        self.connections.get_mut(&id)?.output.pop_front()
+        let connection = self.connections.get_mut(&id)?;
+        let (was_backed_up, frame) = (connection.is_backed_up(), connection.output.pop_front());
+        connection.in_transit = frame.as_ref().map_or(0, Vec::len);
+        connection.backlog -= connection.in_transit;
+        if was_backed_up {
+            self.ready.insert(id);
+            self.settle();
+        }
+        frame
+    }
+
+    /// Whether taking a reply can start the connection's next request.
+    pub(crate) fn is_backed_up(&self, id: ConnectionId) -> bool {
+        self.connections.get(&id).is_some_and(Connection::is_backed_up)
     }
 
     /// Whether the client has a reply to take, or has yet to find the connection closed.
@@ -83,22 +123,27 @@ impl Cluster {
 
     pub(crate) fn close(&mut self, id: ConnectionId, reason: String) {
         let Some(connection) = self.open_connection(id) else { return };
-        let (node, output) = (connection.node, mem::take(&mut connection.output));
-        *connection = Connection { node, output, closed: Some(reason), ..Connection::default() };
+        let Connection { node, output, backlog, in_transit, .. } = mem::take(connection);
+        let closed = Some(reason);
+        *connection =
+            Connection { node, output, backlog, in_transit, closed, ..Connection::default() };
         self.nodes[node as usize].groups.cancel(id.0);
     }
 
     /// Starts the connection's next request, if it is idle and has a whole one.
     pub(crate) fn start_request(&mut self, id: ConnectionId) {
-        let Some(connection) = self.open_connection(id).filter(|open| open.server.has_room())
-        else {
-            return;
-        };
-        match frame::len(&connection.input, MAX_REQUEST_LEN) {
-            Ok(Some(len)) if len <= connection.input.len() => {
-                let rest = connection.input.split_off(len);
-                let frame = mem::replace(&mut connection.input, rest);
-                let answer = self.serve(id, &frame);
+        let max_len = self.limits.request_bytes;
+        let is_idle = |open: &&mut Connection| open.server.has_room() && !open.is_backed_up();
+        let Some(connection) = self.open_connection(id).filter(is_idle) else { return };
+        let (start, available) = (connection.served, connection.input.len() - connection.served);
+        match frame::len(&connection.input[start..], max_len) {
+            Ok(Some(len)) if len <= available => {
+                let input = mem::take(&mut connection.input);
+                let answer = self.serve(id, &input[start..start + len]);
+                if let Some(connection) = self.open_connection(id) {
+                    (connection.input, connection.served) =
+                        if len < available { (input, start + len) } else { Default::default() };
+                }
                 self.conclude(id, answer);
             }
             Ok(_) => {}
@@ -114,9 +159,15 @@ impl Cluster {
             let reason = format!("version {version} of {api} is not on offer");
             return Err(Error::new(ErrorCode::UNSUPPORTED_VERSION, reason).into());
         }
+        let limits::Limits { request_entries, reply_bytes: max_reply_len, .. } = self.limits;
+        // Each entry takes at least a byte.
+        if request.body().len() > request_entries {
+            let entries = limits::count_entries(&AnyRequest::decode(request.body(), api, version)?);
+            limits::check(entries, "entries", request_entries, "sim.max.request.entries")?;
+        }
         let connection = self.open_connection(id).ok_or("the connection is closed")?;
         let ticket = connection.server.accept(&request)?;
-        let call = Call { connection: id, node: connection.node, request, ticket };
+        let call = Call { connection: id, node: connection.node, request, ticket, max_reply_len };
         api::serve(self, &call)
     }
 
@@ -148,10 +199,12 @@ impl Cluster {
     }
 
     fn conclude(&mut self, id: ConnectionId, answer: Result<Answer, Failure>) {
+        let answer = answer.and_then(|answer| self.check_answer(answer));
         let Some(connection) = self.open_connection(id) else { return };
         match answer {
             Ok(Answer::Frame(frame)) => {
                 let ticket = connection.server.pending().next().expect("the request was accepted");
+                connection.backlog += frame.len();
                 connection.server.complete(ticket, frame).expect("its ticket is pending");
                 connection.output.extend(connection.server.poll_transmit());
                 self.ready.insert(id);
@@ -164,6 +217,23 @@ impl Cluster {
             Ok(Answer::Later) => {}
             Err(failure) => self.close(id, failure.to_string()),
         }
+    }
+
+    fn check_answer(&self, answer: Answer) -> Result<Answer, Failure> {
+        match &answer {
+            Answer::Frame(frame) => {
+                api::check_reply_len(frame.len(), self.limits.reply_bytes)?;
+                self.check_room(frame.len())?;
+            }
+            Answer::Parked(fetch) => self.check_room(fetch.memory())?,
+            Answer::Silence | Answer::Later => {}
+        }
+        Ok(answer)
+    }
+
+    fn check_room(&self, more: usize) -> Result<(), String> {
+        let total = self.connections.values().map(Connection::memory).sum::<usize>() + more;
+        limits::check(total, "buffered bytes", self.limits.buffered_bytes, "sim.max.buffered.bytes")
     }
 
     fn open_connection(&mut self, id: ConnectionId) -> Option<&mut Connection> {

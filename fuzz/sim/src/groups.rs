@@ -1,5 +1,6 @@
 //! Hosts the coordinators and offset stores on the partitions of `__consumer_offsets`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kafka_group::coordinator::{Committer, Coordinator, GroupState};
@@ -18,6 +19,10 @@ use crate::{Cluster, ConnectionId, Error, Log};
 
 /// The token of a commit that came over no connection.
 const NO_CONNECTION: u64 = u64::MAX;
+/// A smaller partition of the offsets topic is not worth compacting.
+const MIN_COMPACTED_SIZE: usize = 4 << 20;
+const RECORDS_PER_COMPACTED_BATCH: usize = 100;
+const OURS: &str = "the log holds only what our coordinators wrote";
 
 /// What becomes of the writes to a partition of `__consumer_offsets`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,6 +55,8 @@ pub(crate) struct Shard {
     /// The error code that every commit gets.
     commit_refusal: Option<i16>,
     durable_end: i64,
+    /// The size of the log after its last compaction.
+    compacted_size: usize,
     /// When its leader will have loaded it, until it has.
     pub(crate) loaded_at: Option<Duration>,
 }
@@ -182,7 +189,6 @@ impl Cluster {
             let log = &self.topics[OFFSETS_TOPIC].logs[index as usize];
             let Some(leader) = log.leader() else { continue };
             let groups = &mut self.nodes[leader as usize].groups;
-            const OURS: &str = "the log holds only what our coordinators wrote";
             for record in log.batches().flat_map(|batch| batch.records().expect(OURS)) {
                 let record = record.expect(OURS);
                 let (key, value) = (record.key().expect(OURS), record.value());
@@ -248,7 +254,7 @@ impl Cluster {
         let appended = entries.and_then(|entries| {
             let log = self.log_mut(OFFSETS_TOPIC, shard).ok()?;
             if !entries.is_empty() {
-                log.append(&batch::build(wall, &entries).ok()?).ok()?;
+                log.append(&batch::build(wall, &entries).ok()?, usize::MAX).ok()?;
             }
             Some(log.end())
         });
@@ -270,9 +276,39 @@ impl Cluster {
             Writes::Durable => {
                 self.shards[shard as usize].durable_end = end;
                 self.nodes[leader as usize].groups.handle_durable(shard, end);
+                self.compact(shard);
             }
         }
         true
+    }
+
+    /// Once a durable log has doubled, replaces it with the last value of each key. So it takes
+    /// memory in proportion to the groups and offsets, which have limits of their own.
+    fn compact(&mut self, shard: i32) {
+        let (log, wall) = (self.offsets_log(shard), self.wall());
+        if log.size() < MIN_COMPACTED_SIZE.max(2 * self.shards[shard as usize].compacted_size) {
+            return;
+        }
+        let mut latest = BTreeMap::new();
+        for record in log.batches().flat_map(|batch| batch.records().expect(OURS)) {
+            let record = record.expect(OURS);
+            latest.insert(record.key(), (record.offset(), record.value()));
+        }
+        let mut kept = Vec::from_iter(latest.into_iter().filter(|(_, (_, value))| value.is_some()));
+        kept.sort_by_key(|&(_, (offset, _))| offset);
+        let batches = Vec::from_iter(kept.chunks(RECORDS_PER_COMPACTED_BATCH).map(|records| {
+            let entries =
+                records.iter().map(|(key, (_, value))| (key.map(Vec::from), value.map(Vec::from)));
+            batch::build(wall, &Vec::from_iter(entries)).expect(OURS)
+        }));
+        let log = self.log_mut(OFFSETS_TOPIC, shard).expect(OURS);
+        log.delete_before(log.end()).expect(OURS);
+        for batch in batches {
+            log.append(&batch, usize::MAX).expect(OURS);
+        }
+        let (end, size) = (log.end(), log.size());
+        let shard = &mut self.shards[shard as usize];
+        (shard.durable_end, shard.compacted_size) = (end, size);
     }
 
     fn fail_writes(&mut self, shard: i32, code: i16) {

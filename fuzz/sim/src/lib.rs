@@ -52,9 +52,12 @@ mod faults;
 pub mod fuzzing;
 mod groups;
 mod host;
+mod limits;
 mod log;
 mod node;
+mod placement;
 mod session;
+mod settings;
 #[cfg(feature = "simulator")]
 pub mod simulator;
 #[cfg(feature = "tokio")]
@@ -82,6 +85,7 @@ pub use virtual_time::Process;
 #[doc = include_str!("../../../docs/assignors.md")]
 #[doc = include_str!("../../../docs/async-runtimes.md")]
 #[doc = include_str!("../../../docs/embedded-broker.md")]
+#[doc = include_str!("../../../docs/embedded-broker-settings.md")]
 #[doc = include_str!("../../../docs/embedding.md")]
 #[doc = include_str!("../../../docs/fuzzing.md")]
 #[doc = include_str!("../../../docs/fuzzing-brokers.md")]

@@ -9,6 +9,10 @@ use crate::Error;
 
 /// How many batches of an idempotent producer Kafka remembers.
 const REMEMBERED_BATCHES: usize = 5;
+/// The most memory that a batch takes beside its bytes.
+const BATCH_OVERHEAD: usize = 200;
+/// The most memory that a producer's remembered batches take in one partition.
+const PRODUCER_STATE_LEN: usize = 600;
 
 /// A partition. All its replicas share this one copy.
 #[derive(Clone, Debug)]
@@ -20,6 +24,8 @@ pub struct Log {
     /// Each leader epoch with its first offset, both rising. Never empty.
     epochs: Vec<(i32, i64)>,
     batches: VecDeque<Stored>,
+    /// The bytes of those batches.
+    size: usize,
     start: i64,
     end: i64,
     producers: Producers,
@@ -44,7 +50,17 @@ impl Log {
     pub(crate) fn new(replicas: Vec<i32>, leader: Option<i32>) -> Self {
         let (fetch_refusal, batches, producers) = Default::default();
         let epochs = vec![(0, 0)];
-        Self { replicas, fetch_refusal, leader, epochs, batches, start: 0, end: 0, producers }
+        Self {
+            replicas,
+            fetch_refusal,
+            leader,
+            epochs,
+            batches,
+            size: 0,
+            start: 0,
+            end: 0,
+            producers,
+        }
     }
 
     /// The first offset that can be fetched.
@@ -82,6 +98,17 @@ impl Log {
         self.batches.range(self.index_of(offset)..).filter_map(Stored::batch)
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    /// What counts against `sim.max.log.bytes`.
+    pub(crate) fn memory(&self) -> usize {
+        self.size
+            + self.batches.len() * BATCH_OVERHEAD
+            + self.producers.recent.len() * PRODUCER_STATE_LEN
+    }
+
     /// Checks that `node` leads, in the epoch that the client believes in, if it names one.
     pub(crate) fn check_leader(&self, node: i32, epoch: i32) -> Result<(), ErrorCode> {
         if epoch >= 0 && epoch < self.epoch() {
@@ -105,8 +132,8 @@ impl Log {
     }
 
     /// Appends exactly one batch, and returns its base offset. A producer's retry gets the offset
-    /// of its first try.
-    pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<i64, Error> {
+    /// of its first try, even if there is no `room` for more [memory](Self::memory).
+    pub(crate) fn append(&mut self, bytes: &[u8], room: usize) -> Result<i64, Error> {
         let corrupt = |error| Error::new(ErrorCode::CORRUPT_MESSAGE, error);
         let batch = Batch::parse(bytes).map_err(corrupt)?;
         let Some(batch) = batch.filter(|batch| {
@@ -121,6 +148,11 @@ impl Log {
         if let Some(offset) = self.producers.check(batch.header())? {
             return Ok(offset);
         }
+        if bytes.len() + BATCH_OVERHEAD + PRODUCER_STATE_LEN > room {
+            let reason =
+                "the logs are full: delete topics or records, or raise `sim.max.log.bytes`";
+            return Err(Error::new(ErrorCode::POLICY_VIOLATION, reason));
+        }
 
         // The CRC covers neither field.
         let (base_offset, mut bytes) = (self.end, bytes.to_vec());
@@ -129,6 +161,7 @@ impl Log {
         let header = BatchHeader::parse(&bytes).map_err(corrupt)?.expect("it was whole above");
         let stored = Stored { header, bytes };
         self.producers.note(&stored);
+        self.size += stored.bytes.len();
         self.batches.push_back(stored);
         self.end = header.next_offset();
         Ok(base_offset)
@@ -139,6 +172,7 @@ impl Log {
         while let Some(last) = self.batches.pop_back_if(|last| last.header.last_offset() >= offset)
         {
             self.end = last.header.base_offset();
+            self.size -= last.bytes.len();
         }
         self.start = self.start.min(self.end);
         self.producers = Producers::default();
@@ -152,7 +186,9 @@ impl Log {
             return Err(Error::new(ErrorCode::OFFSET_OUT_OF_RANGE, reason));
         }
         self.start = self.start.max(offset);
-        self.batches.drain(..self.index_of(self.start));
+        let deleted = self.batches.drain(..self.index_of(self.start));
+        self.size -= deleted.map(|stored| stored.bytes.len()).sum::<usize>();
+        self.batches.shrink_to(2 * self.batches.len());
         Ok(())
     }
 

@@ -1,16 +1,18 @@
 //! Fetch sessions (KIP-227): what a node remembers of a client's partitions between requests.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use kafka_wire::ErrorCode;
 use kafka_wire::messages::FetchRequest;
 
-/// Kafka's `max.incremental.fetch.session.cache.slots`.
-const MAX_SESSIONS: usize = 1000;
+use crate::api::distinct;
+use crate::limits::Limits;
+
 const FIRST_BY_ID: i16 = 13;
 
 /// A topic as a request names it: by id from version 13, and by name before.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TopicRef {
     pub(crate) name: String,
     pub(crate) id: [u8; 16],
@@ -19,7 +21,7 @@ pub(crate) struct TopicRef {
 /// One partition of a fetch.
 #[derive(Clone, Debug)]
 pub(crate) struct Wanted {
-    pub(crate) topic: TopicRef,
+    pub(crate) topic: Arc<TopicRef>,
     pub(crate) partition: i32,
     pub(crate) offset: i64,
     pub(crate) leader_epoch: i32,
@@ -49,17 +51,16 @@ impl Sessions {
         &mut self,
         request: &FetchRequest<'_>,
         version: i16,
+        limits: &Limits,
     ) -> Result<(i32, Vec<Wanted>), ErrorCode> {
         let (id, epoch, by_id) =
             (request.session_id(), request.session_epoch(), version >= FIRST_BY_ID);
         if epoch <= 0 {
             self.sessions.remove(&id);
-            let partitions: Vec<_> = mentioned(request).collect();
-            if epoch < 0 || partitions.is_empty() {
+            let partitions = distinct(mentioned(request), Wanted::key);
+            let partitions = Vec::from_iter(partitions.into_iter().map(|it| it.item));
+            if epoch < 0 || partitions.is_empty() || !self.make_room(partitions.len(), limits) {
                 return Ok((0, partitions));
-            }
-            if self.sessions.len() >= MAX_SESSIONS {
-                self.sessions.pop_first();
             }
             self.last_id = self.last_id.checked_add(1).unwrap_or(1);
             let session = Session { next_epoch: 1, by_id, partitions: partitions.clone() };
@@ -74,6 +75,7 @@ impl Sessions {
             return Err(ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR);
         }
         session.next_epoch = epoch.checked_add(1).unwrap_or(1);
+        let former_len = session.partitions.len();
         let mut places = BTreeMap::from_iter(session.partitions.iter().map(Wanted::key).zip(0..));
         for wanted in mentioned(request) {
             let place = *places.entry(wanted.key()).or_insert(session.partitions.len());
@@ -83,12 +85,34 @@ impl Sessions {
             }
         }
         let forgotten = request.forgotten_topics_data().into_iter().flat_map(|topic| {
-            let key = move |partition| (partition, topic.topic_id(), topic.topic().to_owned());
-            topic.partitions().into_iter().map(key)
+            let name = Arc::new(TopicRef { name: topic.topic().into(), id: topic.topic_id() });
+            topic.partitions().into_iter().map(move |partition| (partition, name.clone()))
         });
         let forgotten = BTreeSet::from_iter(forgotten);
         session.partitions.retain(|known| !forgotten.contains(&known.key()));
-        Ok((id, session.partitions.clone()))
+        let partitions = session.partitions.clone();
+        if partitions.len() > former_len && self.partition_count() > limits.fetch_session_partitions
+        {
+            // The client starts again with a full fetch.
+            self.sessions.remove(&id);
+            return Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
+        }
+        Ok((id, partitions))
+    }
+
+    /// Ends the oldest sessions until a new one fits, unless it never would.
+    fn make_room(&mut self, partitions: usize, limits: &Limits) -> bool {
+        let room = limits.fetch_session_partitions.checked_sub(partitions);
+        let Some(room) = room.filter(|_| limits.fetch_sessions > 0) else { return false };
+        let mut held = self.partition_count();
+        while held > room || self.sessions.len() >= limits.fetch_sessions {
+            held -= self.sessions.pop_first().map_or(0, |(_, session)| session.partitions.len());
+        }
+        true
+    }
+
+    fn partition_count(&self) -> usize {
+        self.sessions.values().map(|session| session.partitions.len()).sum()
     }
 
     /// Keeps a session's partitions as a reply has left them.
@@ -108,15 +132,16 @@ impl Sessions {
 }
 
 impl Wanted {
-    fn key(&self) -> (i32, [u8; 16], String) {
-        (self.partition, self.topic.id, self.topic.name.clone())
+    fn key(&self) -> (i32, Arc<TopicRef>) {
+        (self.partition, self.topic.clone())
     }
 }
 
 fn mentioned(request: &FetchRequest<'_>) -> impl Iterator<Item = Wanted> {
     request.topics().into_iter().flat_map(|topic| {
+        let name = Arc::new(TopicRef { name: topic.topic().into(), id: topic.topic_id() });
         topic.partitions().into_iter().map(move |partition| Wanted {
-            topic: TopicRef { name: topic.topic().into(), id: topic.topic_id() },
+            topic: name.clone(),
             partition: partition.partition(),
             offset: partition.fetch_offset(),
             leader_epoch: partition.current_leader_epoch(),

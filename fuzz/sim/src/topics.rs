@@ -1,24 +1,23 @@
 //! Topics, and what a test can do to their logs.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kafka_wire::ErrorCode;
 
 use crate::error::quoted;
-use crate::{Cluster, Error, Log, batch};
+use crate::placement::Placement;
+use crate::settings::{Resource, Values};
+use crate::{Cluster, Error, Log, batch, limits};
 
 pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
-/// Of all topics together, so that a typing error in a request cannot exhaust memory.
-const MAX_PARTITIONS: usize = 1_000_000;
-const MAX_NAME_LEN: usize = 249;
+pub(crate) const MAX_NAME_LEN: usize = 249;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Topic {
     pub(crate) id: [u8; 16],
     pub(crate) logs: Vec<Log>,
-    /// They are kept for clients to read back, and have no effect.
-    pub(crate) settings: BTreeMap<String, String>,
+    /// That of new partitions.
+    pub(crate) replication_factor: usize,
 }
 
 impl Cluster {
@@ -36,7 +35,8 @@ impl Cluster {
     pub fn grow_topic(&mut self, now: Duration, name: &str, partitions: i32) -> Result<(), Error> {
         self.change(now, |cluster| {
             cluster.check_growth(name, partitions)?;
-            cluster.add_partitions(name, partitions);
+            let placement = Placement::InTurn(cluster.topic(name)?.replication_factor);
+            cluster.add_partitions(name, partitions, placement);
             Ok(())
         })
     }
@@ -60,7 +60,7 @@ impl Cluster {
                 return cluster.log(topic, partition).map(Log::end);
             }
             let batch = batch::build(cluster.wall(), &entries)?;
-            cluster.user_log(topic, partition)?.append(&batch)
+            cluster.append_to(topic, partition, &batch)
         })
     }
 
@@ -73,7 +73,7 @@ impl Cluster {
         partition: i32,
         batch: &[u8],
     ) -> Result<i64, Error> {
-        self.change(now, |cluster| cluster.user_log(topic, partition)?.append(batch))
+        self.change(now, |cluster| cluster.append_to(topic, partition, batch))
     }
 
     /// Makes `node` the partition's leader in a new epoch.
@@ -100,9 +100,10 @@ impl Cluster {
         offset: i64,
     ) -> Result<i64, Error> {
         self.change(now, |cluster| {
-            let log = cluster.user_log(topic, partition)?;
-            log.truncate(offset);
-            Ok(log.end())
+            cluster.change_log(topic, partition, |log| {
+                log.truncate(offset);
+                Ok(log.end())
+            })
         })
     }
 
@@ -114,7 +115,9 @@ impl Cluster {
         partition: i32,
         before: i64,
     ) -> Result<(), Error> {
-        self.change(now, |cluster| cluster.user_log(topic, partition)?.delete_before(before))
+        self.change(now, |cluster| {
+            cluster.change_log(topic, partition, |log| log.delete_before(before))
+        })
     }
 
     /// Answers every fetch of a partition with this error code, as tiered storage does that cannot
@@ -127,7 +130,10 @@ impl Cluster {
         code: Option<ErrorCode>,
     ) -> Result<(), Error> {
         self.change(now, |cluster| {
-            cluster.user_log(topic, partition).map(|log| log.fetch_refusal = code)
+            cluster.change_log(topic, partition, |log| {
+                log.fetch_refusal = code;
+                Ok(())
+            })
         })
     }
 
@@ -138,8 +144,15 @@ impl Cluster {
 
     /// A partition.
     pub fn log(&self, topic: &str, partition: i32) -> Result<&Log, Error> {
-        let log = self.topic(topic)?.logs.get(partition.cast_unsigned() as usize);
-        log.ok_or_else(|| unknown_partition(topic, partition))
+        self.topic(topic)?;
+        self.find_log(topic, partition).map_err(|_| unknown_partition(topic, partition))
+    }
+
+    /// Without the cost of a reason, which a request could incur for each of many partitions.
+    pub(crate) fn find_log(&self, topic: &str, partition: i32) -> Result<&Log, ErrorCode> {
+        let log =
+            self.topics.get(topic).and_then(|it| it.logs.get(partition.cast_unsigned() as usize));
+        log.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
     }
 
     pub(crate) fn topic(&self, name: &str) -> Result<&Topic, Error> {
@@ -147,15 +160,6 @@ impl Cluster {
             let reason = format!("there is no topic {}", quoted(name));
             Error::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, reason)
         })
-    }
-
-    /// Gives an existing topic's setting a value, or with `None` takes it away.
-    pub(crate) fn change_setting(&mut self, topic: &str, name: &str, value: Option<&str>) {
-        let Some(Topic { settings, .. }) = self.topics.get_mut(topic) else { return };
-        match value {
-            Some(value) => settings.insert(name.into(), value.into()),
-            None => settings.remove(name),
-        };
     }
 
     pub(crate) fn topic_name(&self, id: [u8; 16]) -> Result<&str, Error> {
@@ -171,7 +175,7 @@ impl Cluster {
         partition: i32,
         epoch: i32,
     ) -> Result<&Log, ErrorCode> {
-        let log = self.log(topic, partition).map_err(|error| error.code())?;
+        let log = self.find_log(topic, partition)?;
         log.check_leader(node, epoch).map(|()| log)
     }
 
@@ -182,10 +186,28 @@ impl Cluster {
         log.ok_or_else(|| unknown_partition(topic, partition))
     }
 
-    /// A partition that is not the coordinators' own.
-    pub(crate) fn user_log(&mut self, topic: &str, partition: i32) -> Result<&mut Log, Error> {
+    /// Changes a partition that is not the coordinators' own, and counts its memory anew.
+    pub(crate) fn change_log<T>(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        change: impl FnOnce(&mut Log) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         check_not_internal(topic)?;
-        self.log_mut(topic, partition)
+        let log = self.log_mut(topic, partition)?;
+        let (before, result, after) = (log.memory(), change(log), log.memory());
+        self.log_bytes = self.log_bytes - before + after;
+        result
+    }
+
+    pub(crate) fn append_to(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        batch: &[u8],
+    ) -> Result<i64, Error> {
+        let room = self.limits.log_bytes.saturating_sub(self.log_bytes);
+        self.change_log(topic, partition, |log| log.append(batch, room))
     }
 
     pub(crate) fn elect(
@@ -202,21 +224,17 @@ impl Cluster {
     }
 
     pub(crate) fn check_new_topic(&self, name: &str, partitions: i32) -> Result<(), Error> {
-        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        if matches!(name, "" | "." | "..")
-            || name.len() > MAX_NAME_LEN
-            || !name.bytes().all(is_legal)
-        {
-            let reason = format!(
-                "{} is not a topic name: use up to {MAX_NAME_LEN} letters, digits, '.', '_' and '-'",
-                quoted(name)
-            );
-            return Err(Error::new(ErrorCode::INVALID_TOPIC_EXCEPTION, reason));
-        }
+        check_name(name)?;
         if self.topics.contains_key(name) {
             let reason = format!("topic {name:?} already exists");
             return Err(Error::new(ErrorCode::TOPIC_ALREADY_EXISTS, reason));
         }
+        if self.folded_names.contains(&fold(name)) {
+            let reason = format!("{name:?} differs from another topic only in '.' and '_'");
+            return Err(Error::new(ErrorCode::INVALID_TOPIC_EXCEPTION, reason));
+        }
+        limits::check(self.topics.len() + 1, "topics", self.limits.topics, "sim.max.topics")
+            .map_err(|reason| Error::new(ErrorCode::POLICY_VIOLATION, reason))?;
         self.check_partition_count(0, partitions)
     }
 
@@ -226,34 +244,49 @@ impl Cluster {
     }
 
     fn check_partition_count(&self, current: usize, wanted: i32) -> Result<(), Error> {
-        let (least, most) = (current + 1, current + MAX_PARTITIONS - self.partition_count);
-        if usize::try_from(wanted).is_ok_and(|wanted| (least..=most).contains(&wanted)) {
-            return Ok(());
+        let invalid = |reason| Error::new(ErrorCode::INVALID_PARTITIONS, reason);
+        let added = usize::try_from(wanted).map_or(0, |wanted| wanted.saturating_sub(current));
+        if added == 0 {
+            return Err(invalid(format!(
+                "the topic needs more than {current} partitions, not {wanted}"
+            )));
         }
-        let reason = format!("the topic can have {least} to {most} partitions, not {wanted}");
-        Err(Error::new(ErrorCode::INVALID_PARTITIONS, reason))
+        let total = self.partition_count + added;
+        limits::check(total, "partitions", self.limits.partitions, "sim.max.partitions")
+            .map_err(invalid)
     }
 
     pub(crate) fn add_topic(&mut self, name: &str, partitions: i32) -> Result<[u8; 16], Error> {
         self.check_new_topic(name, partitions)?;
-        let id = self.rng.u128(1..).to_be_bytes();
-        self.topics.insert(name.into(), Topic { id, logs: Vec::new(), settings: BTreeMap::new() });
-        self.topic_names.insert(id, name.into());
-        self.add_partitions(name, partitions);
-        Ok(id)
+        Ok(self.place_topic(name, partitions, Placement::InTurn(self.replication_factor)))
     }
 
-    /// The count has been checked. Leaders take turns, from a random node on.
-    pub(crate) fn add_partitions(&mut self, name: &str, partitions: i32) {
+    /// The name and the count have been checked.
+    pub(crate) fn place_topic(
+        &mut self,
+        name: &str,
+        partitions: i32,
+        placement: Placement,
+    ) -> [u8; 16] {
+        let (id, replication_factor) =
+            (self.rng.u128(1..).to_be_bytes(), placement.replication_factor());
+        self.topics.insert(name.into(), Topic { id, logs: Vec::new(), replication_factor });
+        self.topic_names.insert(id, name.into());
+        self.folded_names.insert(fold(name));
+        self.add_partitions(name, partitions, placement);
+        id
+    }
+
+    /// The topic exists, and the count has been checked.
+    pub(crate) fn add_partitions(&mut self, name: &str, partitions: i32, placement: Placement) {
+        let replicas = self.replicas(placement, self.topics[name].logs.len(), partitions as usize);
+        let leaders = Vec::from_iter(replicas.iter().map(|it| self.first_running(it)));
+        self.partition_count += replicas.len();
         let Some(topic) = self.topics.get_mut(name) else { return };
-        let (nodes, first) = (&self.nodes, self.rng.u32(..self.nodes.len() as u32) as usize);
-        for partition in topic.logs.len()..partitions as usize {
-            let replicas = (first + partition..).take(self.replication_factor);
-            let replicas = replicas.map(|turn| &nodes[turn % nodes.len()]);
-            let leader = replicas.clone().find(|node| node.is_running).map(|node| node.id);
-            topic.logs.push(Log::new(replicas.map(|node| node.id).collect(), leader));
-            self.partition_count += 1;
-        }
+        topic.logs.reserve_exact(replicas.len());
+        topic
+            .logs
+            .extend(replicas.into_iter().zip(leaders).map(|(it, leader)| Log::new(it, leader)));
         for node in &mut self.nodes {
             node.groups.set_topic(name, topic.id, partitions);
         }
@@ -262,7 +295,11 @@ impl Cluster {
     pub(crate) fn remove_topic(&mut self, name: &str) -> Result<(), Error> {
         check_not_internal(name)?;
         let id = self.topic(name)?.id;
-        self.partition_count -= self.topics.remove(name).map_or(0, |topic| topic.logs.len());
+        let logs = self.topics.remove(name).map(|topic| topic.logs).unwrap_or_default();
+        self.partition_count -= logs.len();
+        self.log_bytes -= logs.iter().map(Log::memory).sum::<usize>();
+        self.settings.replace(Resource::topic(name), Values::new());
+        self.folded_names.remove(&fold(name));
         self.topic_names.remove(&id);
         self.logs_changed = true;
         for node in &mut self.nodes {
@@ -270,6 +307,22 @@ impl Cluster {
         }
         Ok(())
     }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    if matches!(name, "" | "." | "..") || name.len() > MAX_NAME_LEN || !name.bytes().all(is_legal) {
+        let reason = format!(
+            "{} is not a topic name: use up to {MAX_NAME_LEN} letters, digits, '.', '_' and '-'",
+            quoted(name)
+        );
+        return Err(Error::new(ErrorCode::INVALID_TOPIC_EXCEPTION, reason));
+    }
+    Ok(())
+}
+
+fn fold(name: &str) -> String {
+    name.replace('.', "_")
 }
 
 fn check_not_internal(topic: &str) -> Result<(), Error> {

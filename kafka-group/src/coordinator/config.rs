@@ -126,6 +126,39 @@ impl Config {
     }
 }
 
+/// What a broker needs to answer DescribeConfigs.
+impl Config {
+    /// See [`with_max_group_size`](Self::with_max_group_size).
+    pub const fn max_group_size(&self) -> usize {
+        self.max_group_size
+    }
+
+    /// See [`with_session_timeout_range`](Self::with_session_timeout_range).
+    pub const fn session_timeout_range(&self) -> (Duration, Duration) {
+        (self.min_session_timeout, self.max_session_timeout)
+    }
+
+    /// See [`with_initial_rebalance_delay`](Self::with_initial_rebalance_delay).
+    pub const fn initial_rebalance_delay(&self) -> Duration {
+        self.initial_rebalance_delay
+    }
+
+    /// See [`with_consumer_session_timeout`](Self::with_consumer_session_timeout).
+    pub const fn consumer_session_timeout(&self) -> Duration {
+        self.consumer_session_timeout
+    }
+
+    /// See [`with_heartbeat_interval`](Self::with_heartbeat_interval).
+    pub const fn heartbeat_interval(&self) -> Duration {
+        self.heartbeat_interval
+    }
+
+    /// See [`with_assignment_interval`](Self::with_assignment_interval).
+    pub const fn assignment_interval(&self) -> Duration {
+        self.assignment_interval
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self::new()

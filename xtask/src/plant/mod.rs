@@ -79,7 +79,7 @@ fn build(copy: &Path) -> Result<()> {
     build.current_dir(copy).args(["build", "--package", "kafka-sim", "--bin", "sim"]);
     build.args([
         "--no-default-features",
-        "--features=simulator",
+        "--features=sim-command",
         "--config",
         "profile.dev.opt-level=1",
     ]);

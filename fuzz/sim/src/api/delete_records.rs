@@ -4,7 +4,8 @@ use kafka_wire::messages::delete_records_response::{
 use kafka_wire::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use kafka_wire::{ErrorCode, List};
 
-use super::{Answer, Call, Failure, per_partition};
+use super::repeats::{Distinct, per_distinct_partition};
+use super::{Answer, Call, Failure};
 use crate::Cluster;
 
 const HIGH_WATERMARK: i64 = -1;
@@ -12,16 +13,18 @@ const HIGH_WATERMARK: i64 = -1;
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let request: DeleteRecordsRequest<'_> = call.request.decode()?;
     let mut delete = |topic, index, offset| -> Result<i64, ErrorCode> {
-        let log = cluster.user_log(topic, index).map_err(|error| error.code())?;
-        log.check_leader(call.node, -1)?;
-        let offset = if offset == HIGH_WATERMARK { log.end() } else { offset };
-        log.delete_before(offset).map_err(|error| error.code())?;
-        Ok(log.start())
+        let end = cluster.led_log(call.node, topic, index, -1)?.end();
+        let offset = if offset == HIGH_WATERMARK { end } else { offset };
+        let start =
+            cluster.change_log(topic, index, |log| log.delete_before(offset).map(|()| log.start()));
+        start.map_err(|error| error.code())
     };
-    let partitions = per_partition(
+    let partitions = per_distinct_partition(
         request.topics(),
+        |topic| topic.name(),
         |topic| topic.partitions(),
-        |topic, wanted| {
+        |wanted| wanted.partition_index(),
+        |topic, Distinct { item: wanted, .. }| {
             let start = delete(topic.name(), wanted.partition_index(), wanted.offset());
             DeleteRecordsPartitionResult::new()
                 .with_partition_index(wanted.partition_index())

@@ -2,7 +2,7 @@ use kafka_wire::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_wire::messages::{DescribeClusterRequest, DescribeClusterResponse};
 use kafka_wire::{ErrorCode, List};
 
-use super::{Answer, Call, Failure};
+use super::{Answer, CLUSTER_OPERATIONS, Call, Failure};
 use crate::Cluster;
 
 const BROKERS: i8 = 1;
@@ -20,6 +20,9 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
             .with_port(node.port.into())
             .with_rack(node.rack.as_deref())
     });
-    let response = response.with_controller_id(cluster.controller());
+    let mut response = response.with_controller_id(cluster.controller());
+    if request.include_cluster_authorized_operations() {
+        response = response.with_cluster_authorized_operations(CLUSTER_OPERATIONS);
+    }
     call.reply(&response.with_brokers(List::from_iterator(&brokers)))
 }

@@ -10,12 +10,11 @@ use kafka_wire::messages::fetch_response::{
 use kafka_wire::messages::{FetchRequest, FetchResponse};
 use kafka_wire::{ErrorCode, List};
 
-use super::{Answer, Call, Failure, READ_COMMITTED};
+use super::{Answer, Call, Failure, READ_COMMITTED, frame};
 use crate::session::Wanted;
+use crate::topics::MAX_NAME_LEN;
 use crate::{Cluster, Log};
 
-/// Kafka's `fetch.max.bytes`.
-const MAX_REPLY_BYTES: i32 = 55 << 20;
 const FIRST_FROM_FOLLOWERS: i16 = 11;
 
 /// A request, with what its session adds to it.
@@ -32,10 +31,28 @@ pub(crate) struct Fetch {
     rack: String,
 }
 
+impl Fetch {
+    /// What it holds while it waits.
+    pub(crate) fn memory(&self) -> usize {
+        self.partitions.len() * (size_of::<Wanted>() + MAX_NAME_LEN) + self.rack.len()
+    }
+}
+
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let request: FetchRequest<'_> = call.request.decode()?;
+    // A session keeps each partition's topic, and compares them.
+    let forgotten = request.forgotten_topics_data().iter().map(|topic| topic.topic());
+    if request
+        .topics()
+        .iter()
+        .map(|it| it.topic())
+        .chain(forgotten)
+        .any(|it| it.len() > MAX_NAME_LEN)
+    {
+        return Err(format!("a topic's name has at most {MAX_NAME_LEN} bytes").into());
+    }
     let sessions = &mut cluster.nodes[call.node as usize].sessions;
-    let (session, partitions) = match sessions.apply(&request, call.version()) {
+    let (session, partitions) = match sessions.apply(&request, call.version(), &cluster.limits) {
         Ok(applied) => applied,
         Err(code) => return call.reply(&FetchResponse::new().with_error_code(code.code())),
     };
@@ -47,7 +64,7 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
         session,
         partitions,
         min_bytes: request.min_bytes().max(0) as usize,
-        max_bytes: request.max_bytes().clamp(0, MAX_REPLY_BYTES) as usize,
+        max_bytes: cluster.limits.fetch_bytes.min(request.max_bytes().max(0) as usize),
         read_committed: request.isolation_level() == READ_COMMITTED,
         rack: request.rack_id().into(),
     };
@@ -86,7 +103,7 @@ pub(crate) fn attempt(cluster: &mut Cluster, fetch: Fetch) -> Result<Answer, Fai
         .with_session_id(fetch.session)
         .with_responses(List::from_iterator(&topics))
         .with_node_endpoints(List::from_iterator(&endpoints));
-    let frame = fetch.ticket.to_vec(&response)?;
+    let frame = frame(fetch.ticket, &response, cluster.limits.reply_bytes)?;
     drop(endpoints);
 
     // Partitions that got records go to the back, so that each gets its turn at the front.
@@ -148,7 +165,7 @@ impl<'a> Reader<'a> {
         let (cluster, topic) = (self.cluster, &wanted.topic);
         let name =
             if topic.name.is_empty() { cluster.topic_name(topic.id) } else { Ok(&*topic.name) };
-        name.and_then(|name| cluster.log(name, wanted.partition)).map_err(|error| error.code())
+        cluster.find_log(name.map_err(|error| error.code())?, wanted.partition)
     }
 
     fn check_replica(&mut self, found: &mut Found, log: &Log, epoch: i32) -> Result<(), ErrorCode> {

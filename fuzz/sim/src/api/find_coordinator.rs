@@ -24,7 +24,8 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
 }
 
 fn find<'a>(cluster: &'a Cluster, key_type: i8, key: &'a str) -> Coordinator<'a> {
-    let none = Coordinator::new().with_key(key).with_node_id(-1).with_port(-1);
+    let none =
+        Coordinator::new().with_key(key).with_node_id(-1).with_port(-1).with_error_message(None);
     if key_type != GROUP {
         let reason = "this broker coordinates only groups, not transactions or share groups";
         return none

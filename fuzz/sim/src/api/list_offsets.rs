@@ -1,10 +1,11 @@
-use kafka_wire::List;
 use kafka_wire::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
 };
 use kafka_wire::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use kafka_wire::{ErrorCode, List};
 
-use super::{Answer, Call, Failure, READ_COMMITTED, per_partition};
+use super::repeats::{Distinct, per_distinct_partition};
+use super::{Answer, Call, Failure, READ_COMMITTED};
 use crate::{Cluster, Log};
 
 const LATEST: i64 = -1;
@@ -14,12 +15,17 @@ const EARLIEST_LOCAL: i64 = -4;
 
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let request: ListOffsetsRequest<'_> = call.request.decode()?;
-    let partitions = per_partition(
+    let partitions = per_distinct_partition(
         request.topics(),
+        |topic| topic.name(),
         |topic| topic.partitions(),
-        |topic, wanted| {
+        |wanted| wanted.partition_index(),
+        |topic, Distinct { item: wanted, is_repeated }| {
             let (index, epoch) = (wanted.partition_index(), wanted.current_leader_epoch());
             let answer = ListOffsetsPartitionResponse::new().with_partition_index(index);
+            if is_repeated {
+                return answer.with_error_code(ErrorCode::INVALID_REQUEST.code());
+            }
             let log = match cluster.led_log(call.node, topic.name(), index, epoch) {
                 Ok(log) => log,
                 Err(code) => return answer.with_error_code(code.code()),

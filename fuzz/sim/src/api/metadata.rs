@@ -5,8 +5,9 @@ use kafka_wire::messages::metadata_response::{
 use kafka_wire::messages::{MetadataRequest, MetadataResponse};
 use kafka_wire::{ErrorCode, List, Sink};
 
-use super::{Answer, Call, Failure};
-use crate::topics::OFFSETS_TOPIC;
+use super::repeats::distinct;
+use super::{Answer, CLUSTER_OPERATIONS, Call, Failure, TOPIC_OPERATIONS};
+use crate::topics::{OFFSETS_TOPIC, check_name};
 use crate::{Cluster, Error, Log};
 
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
@@ -14,14 +15,26 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
     let may_create = cluster.auto_create_topics && request.allow_auto_topic_creation();
     let names: Vec<_> = match request.topics().filter(|list| call.version() > 0 || !list.is_empty())
     {
-        Some(list) => list.iter().map(|topic| (topic, find(cluster, topic, may_create))).collect(),
+        Some(list) => {
+            // An id counts for more than the name beside it.
+            let topics = distinct(list, |it| {
+                (it.topic_id(), it.name().filter(|_| it.topic_id() == [0; 16]))
+            });
+            let find =
+                |topic| (topic, find(cluster, topic, may_create).map_err(|error| error.code()));
+            topics.into_iter().map(|it| it.item).map(find).collect()
+        }
         None => cluster.topics.keys().map(|name| (Default::default(), Ok(name.clone()))).collect(),
     };
 
     let cluster = &*cluster;
     let topics = |out: &mut Sink<MetadataResponseTopic<'_>>| {
         for (asked, name) in &names {
-            let answer = MetadataResponseTopic::new().with_error_code(Error::parts(name).0);
+            let code = name.as_ref().err().unwrap_or(&ErrorCode::NONE);
+            let mut answer = MetadataResponseTopic::new().with_error_code(code.code());
+            if request.include_topic_authorized_operations() {
+                answer = answer.with_topic_authorized_operations(TOPIC_OPERATIONS);
+            }
             let Ok(name) = name else {
                 let name = asked.name().or((call.version() < 12).then_some(""));
                 out.push(answer.with_name(name).with_topic_id(asked.topic_id()));
@@ -52,10 +65,13 @@ pub(super) fn reply(
             .with_port(node.port.into())
             .with_rack(node.rack.as_deref())
     });
-    let response = MetadataResponse::new()
+    let mut response = MetadataResponse::new()
         .with_brokers(List::from_iterator(&brokers))
         .with_cluster_id(Some(&cluster.id))
         .with_controller_id(cluster.controller());
+    if call.request.decode::<MetadataRequest<'_>>()?.include_cluster_authorized_operations() {
+        response = response.with_cluster_authorized_operations(CLUSTER_OPERATIONS);
+    }
     call.reply(&response.with_topics(topics))
 }
 
@@ -68,8 +84,9 @@ fn find(
     let Some(name) = topic.name().filter(|_| topic.topic_id() == [0; 16]) else {
         return cluster.topic_name(topic.topic_id()).map(String::from);
     };
+    check_name(name)?;
     if may_create && cluster.topic_id(name).is_none() {
-        cluster.add_topic(name, 1)?;
+        cluster.add_topic(name, cluster.default_partitions)?;
     }
     cluster.topic(name).map(|_| name.into())
 }
@@ -80,9 +97,8 @@ fn describe(
     log: &Log,
     out: &mut Sink<MetadataResponsePartition<'_>>,
 ) {
-    let replicas = log.replicas.iter().copied();
-    let in_sync = replicas.clone().filter(|&node| cluster.is_running(node));
-    let offline = replicas.filter(|&node| !cluster.is_running(node));
+    let (in_sync, offline) =
+        (cluster.replicas_that_run(log, true), cluster.replicas_that_run(log, false));
     let code = log.leader().map_or(ErrorCode::LEADER_NOT_AVAILABLE, |_| ErrorCode::NONE);
     out.push(
         MetadataResponsePartition::new()

@@ -1,5 +1,6 @@
 //! What each request does, a file for each API.
 
+mod alter_configs;
 mod api_versions;
 mod bad_answer;
 mod create_partitions;
@@ -8,24 +9,36 @@ mod delete_records;
 mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
+mod describe_quorum;
+mod describe_topic_partitions;
+mod elect_leaders;
 pub(crate) mod fetch;
 mod find_coordinator;
 mod group;
-mod incremental_alter_configs;
 mod init_producer_id;
 mod list_offsets;
+mod log_dirs;
 mod metadata;
 mod offset_for_leader_epoch;
 mod offsets;
 mod produce;
+mod reassignments;
+mod repeats;
+mod resource;
 
 use kafka_wire::connection::{Incoming, Ticket};
 use kafka_wire::{ApiKey, Response};
 
-use crate::{Cluster, ConnectionId};
+pub(crate) use self::repeats::distinct;
+use crate::{Cluster, ConnectionId, limits};
 
 /// The `isolation_level` that stops at the last stable offset.
 pub(crate) const READ_COMMITTED: i8 = 1;
+
+/// A bit for each operation on a topic: all are allowed.
+const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
+/// A bit for each operation on a cluster: all are allowed.
+const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
 
 /// What makes a broker close the connection.
 pub(crate) type Failure = Box<dyn std::error::Error>;
@@ -49,10 +62,19 @@ const APIS: &[(ApiKey, i16, i16, Handler)] = &[
     (ApiKey::INIT_PRODUCER_ID, 0, 5, init_producer_id::serve),
     (ApiKey::OFFSET_FOR_LEADER_EPOCH, 2, 4, offset_for_leader_epoch::serve),
     (ApiKey::DESCRIBE_CONFIGS, 1, 4, describe_configs::serve),
+    (ApiKey::ALTER_CONFIGS, 0, 2, alter_configs::replace),
+    (ApiKey::ALTER_REPLICA_LOG_DIRS, 1, 2, log_dirs::alter),
+    (ApiKey::DESCRIBE_LOG_DIRS, 1, 5, log_dirs::describe),
     (ApiKey::CREATE_PARTITIONS, 0, 3, create_partitions::serve),
-    (ApiKey::INCREMENTAL_ALTER_CONFIGS, 0, 1, incremental_alter_configs::serve),
+    (ApiKey::ELECT_LEADERS, 0, 2, elect_leaders::serve),
+    (ApiKey::INCREMENTAL_ALTER_CONFIGS, 0, 1, alter_configs::change),
+    (ApiKey::ALTER_PARTITION_REASSIGNMENTS, 0, 1, reassignments::alter),
+    (ApiKey::LIST_PARTITION_REASSIGNMENTS, 0, 0, reassignments::list),
     (ApiKey::OFFSET_DELETE, 0, 0, offsets::delete),
+    (ApiKey::DESCRIBE_QUORUM, 0, 2, describe_quorum::serve),
     (ApiKey::DESCRIBE_CLUSTER, 0, 2, describe_cluster::serve),
+    (ApiKey::LIST_CONFIG_RESOURCES, 0, 1, resource::list),
+    (ApiKey::DESCRIBE_TOPIC_PARTITIONS, 0, 0, describe_topic_partitions::serve),
 ];
 
 /// A request, and where it arrived.
@@ -61,6 +83,7 @@ pub(crate) struct Call<'a> {
     pub(crate) node: i32,
     pub(crate) request: Incoming<'a>,
     pub(crate) ticket: Ticket,
+    pub(crate) max_reply_len: usize,
 }
 
 pub(crate) enum Answer {
@@ -79,8 +102,28 @@ impl Call<'_> {
     }
 
     fn reply<'r>(&self, response: &impl Response<'r>) -> Result<Answer, Failure> {
-        Ok(Answer::Frame(self.ticket.to_vec(response)?))
+        frame(self.ticket, response, self.max_reply_len).map(Answer::Frame)
     }
+}
+
+/// Measures a reply before it allocates room for it.
+fn frame<'r>(
+    ticket: Ticket,
+    response: &impl Response<'r>,
+    max_len: usize,
+) -> Result<Vec<u8>, Failure> {
+    let len = response.encoded_len(ticket.version())?;
+    check_reply_len(len, max_len)?;
+    ticket.frame_with(|frame| {
+        let start = frame.len();
+        frame.resize(start + len, 0);
+        response.encode(ticket.version(), &mut frame[start..])?;
+        Ok(())
+    })
+}
+
+pub(crate) fn check_reply_len(len: usize, max_len: usize) -> Result<(), String> {
+    limits::check(len, "bytes of reply", max_len, "sim.max.reply.bytes")
 }
 
 /// All that is served, less what `max_versions` takes away.

@@ -8,7 +8,7 @@ use kafka_wire::messages::{
 };
 use kafka_wire::{ApiKey, ErrorCode, List};
 
-use crate::client::{START, call, cluster, frame, receive, send};
+use crate::client::{START, call, cluster, cluster_with, frame, receive, send};
 
 fn join_frame() -> Vec<u8> {
     let protocols = [JoinGroupRequestProtocol::new().with_name("any")];
@@ -23,7 +23,7 @@ fn all_topics() -> Vec<u8> {
 
 #[test]
 fn a_parked_request_holds_up_those_behind_it() {
-    let mut cluster = cluster(Config::new());
+    let mut cluster = cluster_with(&[("group.initial.rebalance.delay.ms", "3000")]);
     let connection = cluster.connect(cluster.coordinator_node("g").unwrap()).unwrap();
     let silent = frame(&ProduceRequest::new().with_acks(0), 9);
     for byte in [silent, join_frame(), all_topics()].concat() {
@@ -36,6 +36,15 @@ fn a_parked_request_holds_up_those_behind_it() {
     let joined: JoinGroupResponse<'_> = receive(&mut cluster, connection, 3).unwrap();
     let metadata: MetadataResponse<'_> = receive(&mut cluster, connection, 12).unwrap();
     assert_eq!((joined.generation_id(), metadata.topics().len()), (1, 2));
+}
+
+#[test]
+fn by_default_a_new_group_waits_for_nobody() {
+    let mut cluster = cluster(Config::new());
+    let connection = cluster.connect(cluster.coordinator_node("g").unwrap()).unwrap();
+    cluster.handle_bytes(START, connection, &join_frame());
+    let joined: JoinGroupResponse<'_> = receive(&mut cluster, connection, 3).unwrap();
+    assert_eq!(joined.generation_id(), 1);
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn commit_result(cluster: &mut Cluster, connection: ConnectionId) -> Option<Erro
     Some(ErrorCode::new(reply.topics().first()?.partitions().first()?.error_code()))
 }
 
-fn join(cluster: &mut Cluster, pattern: &str) -> ConsumerGroupHeartbeatResponse<'static> {
+pub fn join(cluster: &mut Cluster, pattern: &str) -> ConsumerGroupHeartbeatResponse<'static> {
     let request = ConsumerGroupHeartbeatRequest::new()
         .with_group_id("g")
         .with_member_id("m")

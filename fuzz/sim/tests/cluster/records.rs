@@ -7,14 +7,13 @@ use kafka_wire::messages::list_offsets_request::{ListOffsetsPartition, ListOffse
 use kafka_wire::messages::offset_for_leader_epoch_request::{
     OffsetForLeaderPartition, OffsetForLeaderTopic,
 };
-use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_wire::messages::{
-    FetchRequest, FetchResponse, ListOffsetsRequest, OffsetForLeaderEpochRequest, ProduceRequest,
+    FetchRequest, FetchResponse, ListOffsetsRequest, OffsetForLeaderEpochRequest,
 };
 use kafka_wire::records::{BatchBuilder, Batches, Marker, NewRecord};
 use kafka_wire::{ErrorCode, List};
 
-use crate::client::{START, call, cluster, receive, send};
+use crate::client::{START, call, cluster, produce, receive, send};
 
 const WAIT: Duration = Duration::from_millis(500);
 
@@ -166,12 +165,7 @@ fn an_open_transaction_holds_readers_back_and_an_aborted_one_is_listed() {
 fn an_idempotent_producer_can_retry_but_not_skip() {
     let mut cluster = cluster(Config::new());
     let mut produce = |batch: &[u8]| {
-        let partitions = [PartitionProduceData::new().with_records(Some(batch))];
-        let topics =
-            [TopicProduceData::new().with_name("t").with_partition_data(List::of(&partitions))];
-        let request = ProduceRequest::new().with_acks(-1).with_topic_data(List::of(&topics));
-        let reply = call(&mut cluster, 0, &request, 9);
-        let result = reply.responses().first().unwrap().partition_responses().first().unwrap();
+        let result = produce(&mut cluster, batch);
         (ErrorCode::new(result.error_code()), result.base_offset())
     };
     let pair =

@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use kafka_cluster::admin::{Error, TopicPartition};
 use kafka_cluster::{Admin, Config};
-use kafka_group::coordinator;
 use kafka_sim::Broker;
 use kafka_wire::ErrorCode;
 
@@ -25,9 +24,7 @@ fn cluster() -> (Broker, Admin) {
 }
 
 fn serve(config: kafka_sim::Config<'_>) -> (Broker, Admin) {
-    let no_delay = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
-    let broker =
-        Broker::serve(config.with_topics(&[("t", 3)]).with_coordinator(no_delay), 0).unwrap();
+    let broker = Broker::serve(config.with_topics(&[("t", 3)]), 0).unwrap();
     for partition in 0..3 {
         let values = vec!["value"; partition as usize + 1];
         broker.with(|cluster, now| cluster.append(now, "t", partition, values)).unwrap();

@@ -19,9 +19,9 @@ fn a_topic_is_created_grown_changed_and_deleted() {
 
     let settings = || {
         let settings = admin.topic_settings(["new"]).wait().unwrap().remove("new").unwrap();
-        Vec::from_iter(
-            settings.into_iter().map(|(name, it)| format!("{name}={}", it.value.unwrap())),
-        )
+        assert_eq!(settings["retention.bytes"].value.as_deref(), Some("-1"));
+        let own = settings.into_iter().filter(|(_, it)| it.is_set_on_topic);
+        Vec::from_iter(own.map(|(name, it)| format!("{name}={}", it.value.unwrap())))
     };
     assert_eq!(settings(), ["cleanup.policy=compact"]);
     let changes = [("retention.ms", Some("5")), ("cleanup.policy", None)];

@@ -14,7 +14,6 @@ mod virtual_time;
 use std::time::Duration;
 
 use kafka_consumer::{Config, member};
-use kafka_group::coordinator;
 use kafka_sim::Broker;
 use kafka_wire::records::{BatchBuilder, Compression, Compressor, NewRecord};
 
@@ -25,8 +24,7 @@ const BATCH: i64 = 100;
 /// With so many batches in the one partition of `t`, every other one compressed. Each value is its
 /// record's offset.
 fn broker(batches: i64) -> Broker {
-    let no_delay = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
-    let config = kafka_sim::Config::new().with_topics(&[("t", 1)]).with_coordinator(no_delay);
+    let config = kafka_sim::Config::new().with_topics(&[("t", 1)]);
     let broker = Broker::serve(config, 0).unwrap();
     (0..batches).for_each(|index| append(&broker, index));
     broker

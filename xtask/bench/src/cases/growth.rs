@@ -113,10 +113,9 @@ pub fn topics(tenths: usize) -> Result<Step> {
 
 fn consumer(protocol: member::Protocol, topics: usize, partitions: i32) -> Result<Step> {
     let count = topics * partitions as usize;
-    let brisk = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
     let names = Vec::from_iter((0..topics).map(|index| format!("orders-{index}")));
     let topics = Vec::from_iter(names.iter().map(|name| (&**name, partitions)));
-    let shape = kafka_sim::Config::new().with_nodes(3).with_coordinator(brisk);
+    let shape = kafka_sim::Config::new().with_nodes(3);
     let mut cluster = Cluster::new(shape.with_topics(&topics), 1)?;
     for name in &names {
         (0..partitions).try_for_each(|at| cluster.append(NOW, name, at, ["a value"]).map(drop))?;

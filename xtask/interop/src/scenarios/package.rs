@@ -1,10 +1,10 @@
-//! The crates as a user gets them: packaged, and from a git URL.
+//! The crates as a user gets them: packaged, and from a git URL. So too the `kafka-sim` command.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use interop::{Context, Scenario};
 use xtask::{LIBRARIES, TempDir, checkout, process};
 
@@ -73,6 +73,27 @@ fn run(cx: &Context<'_>) -> Result<()> {
         print!("built on {origin}: ");
         reads_and_commits(cx, &program.join("target/debug/program"))?;
     }
+    install_broker(&source, &program.join("target"), &scratch.join("installed"))
+}
+
+/// A debug build, since what is checked is what gets installed.
+fn install_broker(source: &Path, target: &Path, root: &Path) -> Result<()> {
+    let mut install = process::cargo();
+    install.args([
+        "install",
+        "--locked",
+        "--debug",
+        "--git",
+        &format!("file://{}", source.display()),
+    ]);
+    process::output(
+        install.arg("--root").arg(root).arg("--target-dir").arg(target).arg("kafka-sim"),
+    )?;
+    let commands = fs::read_dir(root.join("bin"))?.map(|entry| Ok(entry?.file_name()));
+    let commands = commands.collect::<Result<Vec<_>>>()?;
+    ensure!(commands == ["kafka-sim"], "cargo installed {commands:?}");
+    let version = process::output(Command::new(root.join("bin/kafka-sim")).arg("--version"))?;
+    println!("installed from a git URL: {}", version.trim());
     Ok(())
 }
 

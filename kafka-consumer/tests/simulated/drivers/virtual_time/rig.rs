@@ -7,7 +7,6 @@ use std::time::Duration;
 use kafka_consumer::assignor::CooperativeSticky;
 use kafka_consumer::driver::{Batch, BatchLimit, Error, Event, Handle, OwnedRecord, Record};
 use kafka_consumer::{Config, blocking, member, tracker};
-use kafka_group::coordinator;
 use kafka_sim::{Cluster, Process};
 use kafka_wire::records::{BatchBuilder, Compression, Compressor, NewRecord};
 
@@ -25,8 +24,7 @@ pub const fn secs(seconds: u64) -> Duration {
 
 /// The topic `t` has two partitions.
 pub fn cluster() -> kafka_sim::Config<'static> {
-    let no_delay = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
-    kafka_sim::Config::new().with_topics(&[("t", 2)]).with_coordinator(no_delay)
+    kafka_sim::Config::new().with_topics(&[("t", 2)])
 }
 
 pub fn on_both_drivers(story: impl AsyncFn(Rig)) {

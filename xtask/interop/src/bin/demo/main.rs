@@ -5,11 +5,9 @@ mod acts;
 mod stage;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use interop::{Client, Context};
-use kafka_group::coordinator;
 use kafka_sim::{Broker, Config};
 use xtask::Arguments;
 
@@ -32,8 +30,7 @@ fn run(mut args: Arguments) -> Result<()> {
         Some(bootstrap) => play(cx, "your cluster", bootstrap),
         None if on_kafka => play(cx, "Apache Kafka", cx.kafka()?.bootstrap()),
         None => {
-            let brisk = coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO);
-            let broker = Broker::serve(Config::new().with_nodes(3).with_coordinator(brisk), 0)?;
+            let broker = Broker::serve(Config::new().with_nodes(3), 0)?;
             play(cx, "the embedded broker", broker.bootstrap())
         }
     })

@@ -1,0 +1,149 @@
+//! The broker settings that are fixed at the start. Each is another name for a part of [`Config`].
+
+use std::time::Duration;
+
+use super::kind::Kind;
+use crate::Config;
+use crate::limits::Limits;
+
+pub(super) struct Fixed {
+    pub(super) name: &'static str,
+    /// Kafka's, if Kafka has the setting.
+    pub(super) default: i64,
+    pub(super) kind: Kind,
+    pub(super) get: fn(&Config<'_>) -> i64,
+    /// The value is in the range of `kind`.
+    pub(super) set: fn(&mut Config<'_>, i64),
+}
+
+impl Fixed {
+    pub(super) fn text(&self, value: i64) -> String {
+        if matches!(self.kind, Kind::Bool) { (value != 0).to_string() } else { value.to_string() }
+    }
+}
+
+/// A setting that is a number in a field.
+macro_rules! number {
+    ($name:literal, $default:expr, $kind:expr, $($field:ident).+) => {
+        Fixed {
+            name: $name,
+            default: $default,
+            kind: $kind,
+            get: |config| config.$($field).+ as i64,
+            set: |config, value| config.$($field).+ = value as _,
+        }
+    };
+}
+
+/// A limit that Kafka does not have.
+macro_rules! limit {
+    ($name:literal, $field:ident) => {
+        Fixed {
+            name: $name,
+            default: Limits::DEFAULT.$field as i64,
+            kind: Kind::Long(0),
+            get: |config| config.limits.$field as i64,
+            set: |config, value| config.limits.$field = value.try_into().unwrap_or(usize::MAX),
+        }
+    };
+}
+
+/// A time of the coordinator's.
+macro_rules! time {
+    ($name:literal, $default:expr, $min:expr, $get:ident, $set:ident) => {
+        Fixed {
+            name: $name,
+            default: $default,
+            kind: Kind::int_from($min),
+            get: |config| millis(config.coordinator.$get()),
+            set: |config, value| config.coordinator = config.coordinator.$set(duration(value)),
+        }
+    };
+}
+
+const NO_LIMIT: i64 = i32::MAX as i64;
+const COUNT: Kind = Kind::int_from(1);
+const SMALL_COUNT: Kind = Kind::Int(1, i16::MAX as i32);
+
+#[rustfmt::skip]
+pub(super) const FIXED: &[Fixed] = &[
+    Fixed {
+        name: "auto.create.topics.enable",
+        default: 1,
+        kind: Kind::Bool,
+        get: |config| config.auto_create_topics.into(),
+        set: |config, value| config.auto_create_topics = value != 0,
+    },
+    number!("num.partitions", 1, COUNT, default_partitions),
+    number!("default.replication.factor", 1, SMALL_COUNT, replication_factor),
+
+    time!("group.initial.rebalance.delay.ms", 3000, 0, initial_rebalance_delay, with_initial_rebalance_delay),
+    time!("group.consumer.assignment.interval.ms", 1000, 0, assignment_interval, with_assignment_interval),
+    time!("group.consumer.heartbeat.interval.ms", 5000, 1, heartbeat_interval, with_heartbeat_interval),
+    time!("group.consumer.session.timeout.ms", 45_000, 1, consumer_session_timeout, with_consumer_session_timeout),
+    Fixed {
+        name: "group.min.session.timeout.ms",
+        default: 6000,
+        kind: COUNT,
+        get: |config| millis(config.coordinator.session_timeout_range().0),
+        set: |config, min| {
+            let (_, max) = config.coordinator.session_timeout_range();
+            config.coordinator = config.coordinator.with_session_timeout_range(duration(min), max);
+        },
+    },
+    Fixed {
+        name: "group.max.session.timeout.ms",
+        default: 1_800_000,
+        kind: COUNT,
+        get: |config| millis(config.coordinator.session_timeout_range().1),
+        set: |config, max| {
+            let (min, _) = config.coordinator.session_timeout_range();
+            config.coordinator = config.coordinator.with_session_timeout_range(min, duration(max));
+        },
+    },
+    Fixed {
+        name: "group.max.size",
+        default: NO_LIMIT,
+        kind: COUNT,
+        get: |config| config.coordinator.max_group_size().try_into().unwrap_or(NO_LIMIT),
+        set: |config, value| config.coordinator = config.coordinator.with_max_group_size(value as usize),
+    },
+
+    number!("offsets.topic.num.partitions", 50, SMALL_COUNT, offsets_partitions),
+    number!("offset.metadata.max.bytes", 4096, Kind::int_from(0), max_commit_metadata),
+    Fixed {
+        name: "offsets.retention.minutes",
+        default: 10_080,
+        kind: COUNT,
+        get: |config| millis(config.offsets_retention) / 60_000,
+        set: |config, value| config.offsets_retention = duration(value * 60_000),
+    },
+    Fixed {
+        name: "offsets.retention.check.interval.ms",
+        default: 600_000,
+        kind: Kind::Long(1),
+        get: |config| millis(config.sweep_interval),
+        set: |config, value| config.sweep_interval = duration(value),
+    },
+
+    number!("socket.request.max.bytes", 100 << 20, COUNT, limits.request_bytes),
+    number!("fetch.max.bytes", 55 << 20, Kind::int_from(1024), limits.fetch_bytes),
+    number!("max.connections", NO_LIMIT, Kind::int_from(0), limits.connections),
+    number!("max.incremental.fetch.session.cache.slots", 1000, Kind::int_from(0), limits.fetch_sessions),
+    limit!("sim.max.request.entries", request_entries),
+    limit!("sim.max.reply.bytes", reply_bytes),
+    limit!("sim.max.buffered.bytes", buffered_bytes),
+    limit!("sim.max.fetch.session.partitions", fetch_session_partitions),
+    limit!("sim.max.topics", topics),
+    limit!("sim.max.partitions", partitions),
+    limit!("sim.max.log.bytes", log_bytes),
+    limit!("sim.max.settings.bytes", settings_bytes),
+];
+
+fn millis(time: Duration) -> i64 {
+    time.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+fn duration(millis: i64) -> Duration {
+    Duration::from_millis(millis.unsigned_abs())
+}
