@@ -96,3 +96,33 @@ fn no_text_causes_a_panic_and_quoted_text_matches_itself() {
     }
     assert!((1000..4000).contains(&valid), "{valid}");
 }
+
+#[test]
+fn eight_thousand_groups_are_served_in_little_memory_and_stack() {
+    let names = Vec::from_iter((0..1000).map(|it| format!("orders-{it}")));
+    let select = move |text: String| {
+        let names = Vec::from_iter(names.iter().map(String::as_str));
+        let mut selected = None;
+        let memory = allocation_counter::measure(|| selected = Re2Matcher.select(&text, &names));
+        assert!(memory.bytes_max < 16 << 20, "{memory:?}");
+        selected.map(|selected| selected.len())
+    };
+    let run = move || {
+        assert_eq!(select("(.*)".repeat(8000)), Some(1000));
+        assert_eq!(select("(".repeat(8000) + ".*" + &")".repeat(8000)), None);
+        assert_eq!(select("(.{1000}){100}".into()), None);
+        assert_eq!(select(r"[\w-]{1,249}|.{0,1000}".into()), Some(1000));
+    };
+    std::thread::Builder::new().stack_size(256 << 10).spawn(run).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_pattern_that_needs_a_large_new_step_at_every_byte_is_given_up() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let names = Vec::from_iter((0..1000).map(|_| format!("{:064b}", random.u64(..))));
+    let text = Vec::from_iter((0..300).map(|it| format!(".*1.{{20}}x{it:020}"))).join("|");
+    let mut seen = 0;
+    let names = names.iter().map(String::as_str).inspect(|_| seen += 1);
+    assert_eq!(TopicPattern::new(&text).unwrap().select(names), Err(PatternError::TooSlow));
+    assert!(seen < 200, "{seen}");
+}

@@ -22,7 +22,10 @@ enum Input<'a> {
 pub fn run(data: &[u8]) {
     let any_session =
         Config::new().with_session_timeout_range(Duration::from_millis(1), Duration::MAX);
-    let mut coordinator = Coordinator::new(any_session.with_partitions(1), 0).unwrap();
+    // The length picks the limits, so that no byte is spent on them.
+    let bytes = [usize::MAX, 12_000][data.len() % 2];
+    let config = any_session.with_max_bytes(bytes).with_max_pending_bytes(bytes);
+    let mut coordinator = Coordinator::new(config.with_partitions(1), 0).unwrap();
     coordinator.set_matcher(Box::new(model::Prefixes));
     coordinator.set_wall_clock(Duration::ZERO, i64::MAX - 9);
     let (mut now, mut asked) = (Duration::ZERO, 0);
@@ -53,9 +56,10 @@ pub fn run(data: &[u8]) {
         while let Some(write) = coordinator.poll_write() {
             coordinator.handle_appended(write.id(), 0);
         }
+        coordinator.check_counts();
     }
     coordinator.unload(0);
-    assert_eq!(coordinator.poll_timeout(), None);
+    assert_eq!((coordinator.poll_timeout(), coordinator.held_bytes()), (None, 0));
     let replies = std::iter::from_fn(|| coordinator.poll_reply());
     let mut answered: Vec<u64> = replies.map(|(token, _)| token).collect();
     answered.sort_unstable();

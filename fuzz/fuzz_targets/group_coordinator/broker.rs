@@ -103,6 +103,7 @@ impl Broker {
             self.service.handle_appended(id, self.log.len() as i64);
         }
         self.service.handle_durable(0, self.log.len() as i64);
+        self.service.coordinator().check_counts();
         while let Some((token, reply)) = self.service.poll_reply() {
             // The end of a transaction comes from no connection.
             let Some(ticket) = self.open.remove(&token) else { continue };

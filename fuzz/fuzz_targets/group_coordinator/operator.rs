@@ -45,15 +45,18 @@ pub fn run(script: &[u8]) {
             Vec::from_iter(apis.map(|&(api, min, max)| (api, min, max - age.min(max + 1) / 2)));
         members = members.with_versions(&older);
     }
-    let broker = Broker::new(config(&mut members));
+    let (config, max_bytes) = config(&mut members);
+    let broker = Broker::new(config);
     let mut world = World { members, broker, committed: BTreeMap::new(), pending: BTreeMap::new() };
     while let Some(transmit) = world.members.poll_transmit() {
         world.broker.now = world.members.now();
         let choice = world.members.choose(64);
+        let before = world.broker.service.coordinator().held_bytes();
         match &transmit {
             Transmit::Frame(connection, frame) => world.broker.handle_frame(*connection, frame),
             Transmit::Wait => world.broker.service.handle_timeout(world.broker.now),
         }
+        assert!(world.broker.service.coordinator().held_bytes() <= max_bytes.max(before));
         if choice == 63 {
             world.broker.service.handle_write_failed(world.broker.now, 0, 15);
             world.members.handle_reload();
@@ -242,7 +245,10 @@ impl World<'_> {
         match topics.first().unwrap().partitions().first().unwrap().error_code() {
             0 => _ = self.pending.insert(key, (offset, false)),
             error => {
-                assert_eq!(error, 44, "only a lack of room refuses a producer that is no member")
+                assert!(
+                    matches!(error, 44 | 81),
+                    "only a lack of room refuses a producer that is no member"
+                )
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Drives the offset store with requests, a slow and failing disk, and restarts. It must write what
-//! each request asks for, answer each once, and always say what its durable log means.
+//! each request asks for, answer each once, and always say what its durable log means. Its
+//! count of bytes must equal a recount, and never pass its limit.
 
 #![no_main]
 
@@ -18,6 +19,8 @@ const TOPICS: [&str; 2] = ["x", "y"];
 const METADATA: [&str; 3] = ["", "éé", "long"];
 const PARTITIONS: i32 = 2;
 const RETENTION_MS: i64 = 100;
+/// The input's length picks one. A commit counts for about 1,300 bytes, and 4,400 in a transaction.
+const MAX_BYTES: [usize; 4] = [usize::MAX, usize::MAX, 3000, 8000];
 
 /// A group or a topic is a `bool`, as there are two of each.
 #[derive(Arbitrary, Debug)]
@@ -37,7 +40,7 @@ enum Step {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (mut host, mut input) = (Host::new(), Unstructured::new(bytes));
+    let (mut host, mut input) = (Host::new(MAX_BYTES[bytes.len() % 4]), Unstructured::new(bytes));
     for _ in 0..100 {
         let (false, Ok(step)) = (input.is_empty(), input.arbitrary()) else { break };
         host.step(step);
@@ -50,6 +53,7 @@ type Reply = (u64, Vec<i16>);
 
 struct Host {
     store: Store,
+    max_bytes: usize,
     wall: i64,
     token: u64,
     /// The id of each topic that exists.
@@ -61,11 +65,13 @@ struct Host {
 }
 
 impl Host {
-    fn new() -> Self {
+    fn new(max_bytes: usize) -> Self {
         let retention = Duration::from_millis(RETENTION_MS as u64);
-        let config = Config::new().with_partitions(1).with_max_metadata(2);
+        let config =
+            Config::new().with_partitions(1).with_max_metadata(2).with_max_bytes(max_bytes);
         let mut host = Self {
             store: Store::new(config.with_retention(retention)).unwrap(),
+            max_bytes,
             wall: 0,
             token: 0,
             topics: [None; 2],
@@ -158,11 +164,23 @@ impl Host {
             let offset = Offset::new(n.into()).with_metadata(METADATA[usize::from(n / 3 % 3)]);
             (i32::from(n % 3), offset)
         });
+        let mut commit = producer.into_iter().fold(Commit::new(group), Commit::with_producer);
+        commit.add(if by_id { Topic::Id(id.unwrap_or([9; 16])) } else { Topic::Name(name) }, rows);
+        self.store.resolve(&mut commit);
+        let is_full = self.store.check_room(&commit).is_err();
+        let grows = rows.iter().any(|&(partition, new)| {
+            let old = model::committed(&self.log[..self.durable], (group, name, partition));
+            let is_larger = old.is_none_or(|old| old.metadata().len() < new.metadata().len());
+            partition < PARTITIONS && new.metadata() != "long" && (is_larger || producer.is_some())
+        });
+        assert!(!is_full || grows && self.store.held_bytes() + 5000 > self.max_bytes);
+
         let error = |&(partition, offset): &(i32, Offset<'_>)| match id {
             None if by_id => 100,
             None => 3,
             Some(_) if partition >= PARTITIONS => 3,
             Some(_) if refused => 22,
+            Some(_) if is_full => 44,
             Some(_) if offset.metadata() == "long" => 12,
             Some(_) => 0,
         };
@@ -172,8 +190,6 @@ impl Host {
         });
         let expected: Vec<_> = accepted.collect();
 
-        let mut commit = producer.into_iter().fold(Commit::new(group), Commit::with_producer);
-        commit.add(if by_id { Topic::Id(id.unwrap_or([9; 16])) } else { Topic::Name(name) }, rows);
         let verdict = if refused { Err(22) } else { Ok(()) };
         self.store.handle_commit(self.wall, self.token, commit, verdict);
         assert_eq!(self.append(Some(rows.iter().map(error).collect())), expected);
@@ -271,8 +287,22 @@ impl Host {
             || rest.iter().any(|entry| matches!(entry, Entry::Record(_, k, Some(_)) if *k == key))
     }
 
+    /// A store that has only ever been given the live offsets counts them from scratch.
+    fn check_bytes(&self) {
+        let mut fresh = Store::new(Config::new().with_partitions(1)).unwrap();
+        fresh.load(0);
+        self.store
+            .snapshot(0)
+            .unwrap()
+            .for_each(|(p, record)| assert!(fresh.replay(0, p, &record)));
+        let counts = (self.store.held_bytes(), self.store.pending_bytes());
+        assert!(fresh.held_bytes() <= self.max_bytes.min(counts.0));
+        assert!(!self.writes.is_empty() || counts == (fresh.held_bytes(), 0));
+    }
+
     fn check(&mut self) {
         assert!(self.store.poll_reply().is_none());
+        self.check_bytes();
         for key @ (group, topic, partition) in keys() {
             let id = pick(self.topics, topic == TOPICS[1]);
             let value = model::committed(&self.log[..self.durable], key)

@@ -31,7 +31,7 @@ pub(super) fn describe_consumer(
     let Group::Consumer(group) = group else { return Err(code::GROUP_ID_NOT_FOUND) };
     let members = group.members.iter().map(|(id, member)| ConsumerMember {
         id: id.clone(),
-        metadata: member.metadata.clone(),
+        metadata: member.to_metadata(),
         current: member.current.clone(),
         target: group.targets.get(id).cloned().unwrap_or_default(),
     });

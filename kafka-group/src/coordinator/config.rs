@@ -4,13 +4,17 @@ use core::fmt;
 use core::time::Duration;
 
 /// The coordinator's settings. The defaults are Kafka's, except that Kafka limits neither the
-/// number of groups nor their size.
+/// number of groups nor their size, in members or in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Config {
     pub(super) partitions: i32,
     pub(super) max_groups: usize,
     pub(super) max_group_size: usize,
+    pub(super) max_member_bytes: usize,
+    pub(super) max_group_bytes: usize,
+    pub(super) max_bytes: usize,
+    pub(super) max_pending_bytes: usize,
     pub(super) min_session_timeout: Duration,
     pub(super) max_session_timeout: Duration,
     pub(super) initial_rebalance_delay: Duration,
@@ -28,6 +32,10 @@ impl Config {
             partitions: 50,
             max_groups: 100_000,
             max_group_size: 100_000,
+            max_member_bytes: 8 << 20,
+            max_group_bytes: 256 << 20,
+            max_bytes: 1 << 30,
+            max_pending_bytes: 256 << 20,
             min_session_timeout: Duration::from_secs(6),
             max_session_timeout: Duration::from_secs(30 * 60),
             initial_rebalance_delay: Duration::from_secs(3),
@@ -57,6 +65,39 @@ impl Config {
     /// `GROUP_MAX_SIZE_REACHED`.
     pub const fn with_max_group_size(mut self, members: usize) -> Self {
         self.max_group_size = members;
+        self
+    }
+
+    /// The most memory for what one member says about itself (8 MiB), and the longest assignment
+    /// that a leader may give it. More is refused with `INVALID_REQUEST`.
+    pub const fn with_max_member_bytes(mut self, bytes: usize) -> Self {
+        self.max_member_bytes = bytes;
+        self
+    }
+
+    /// The most memory for one group (256 MiB). A request that needs more is refused with
+    /// `GROUP_MAX_SIZE_REACHED`.
+    pub const fn with_max_group_bytes(mut self, bytes: usize) -> Self {
+        self.max_group_bytes = bytes;
+        self
+    }
+
+    /// The most memory for [all groups](super::Coordinator::held_bytes) (1 GiB). A request that
+    /// needs more is refused with `POLICY_VIOLATION`.
+    ///
+    /// No limit in bytes refuses a record that is loaded, or a request that needs no more than it
+    /// frees. Nor does one keep a group from the topics and partitions that the host adds.
+    pub const fn with_max_bytes(mut self, bytes: usize) -> Self {
+        self.max_bytes = bytes;
+        self
+    }
+
+    /// How much memory [writes and replies that wait](super::Coordinator::pending_bytes) may take
+    /// (256 MiB) before requests are refused with `COORDINATOR_NOT_AVAILABLE`, on which clients try
+    /// again. Members can still leave, and a group that waits for no write is served as long as it
+    /// does not grow.
+    pub const fn with_max_pending_bytes(mut self, bytes: usize) -> Self {
+        self.max_pending_bytes = bytes;
         self
     }
 
@@ -111,6 +152,10 @@ impl Config {
         require(self.partitions >= 1, "partitions", "at least 1")?;
         require(self.max_groups >= 1, "max_groups", "at least 1")?;
         require(self.max_group_size >= 1, "max_group_size", "at least 1")?;
+        require(self.max_member_bytes >= 1, "max_member_bytes", "at least 1")?;
+        require(self.max_group_bytes >= 1, "max_group_bytes", "at least 1")?;
+        require(self.max_bytes >= 1, "max_bytes", "at least 1")?;
+        require(self.max_pending_bytes >= 1, "max_pending_bytes", "at least 1")?;
         require(
             self.min_session_timeout.as_millis() >= 1
                 && self.min_session_timeout <= self.max_session_timeout,

@@ -7,7 +7,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::classic::ClassicGroup;
+use super::classic::{ClassicGroup, new_id_len};
 use super::consumer::ConsumerGroup;
 use super::outbox::Ticket;
 use super::reply::Refusal;
@@ -48,6 +48,15 @@ impl Group {
         }
     }
 
+    /// What it counts for towards the limits, under an id of this length.
+    pub fn bytes(&self, id_len: usize) -> usize {
+        match self {
+            Self::Dead => 0,
+            Self::Classic(group) => group.bytes(id_len),
+            Self::Consumer(group) => group.bytes(id_len),
+        }
+    }
+
     /// Compaction removes earlier records and keeps later ones, so no record may rely on another
     /// having come before it.
     pub fn replay(&mut self, hash_key: HashKey, entry: Entry) {
@@ -56,11 +65,11 @@ impl Group {
             (Self::Classic(_), Entry::Classic(None)) | (Self::Consumer(_), Entry::Epoch(None)) => {
                 *self = Self::Dead;
             }
-            (Self::Consumer(group), entry) => _ = group.apply(entry),
+            (Self::Consumer(group), entry) => group.replay(entry),
             (_, entry) if entry.is_tombstone() => {}
             (_, entry) => {
                 let mut group = ConsumerGroup::new(hash_key);
-                group.apply(entry);
+                group.replay(entry);
                 *self = Self::Consumer(Box::new(group));
             }
         }
@@ -70,7 +79,7 @@ impl Group {
     pub fn entries(&self) -> Vec<Entry> {
         match self {
             Self::Dead => Vec::new(),
-            Self::Classic(group) => vec![Entry::Classic(Some(group.stored.clone()))],
+            Self::Classic(group) => vec![group.stored.to_entry()],
             Self::Consumer(group) => group.entries(),
         }
     }
@@ -80,7 +89,7 @@ impl Group {
         match core::mem::take(self) {
             Self::Dead => {}
             Self::Classic(group) => {
-                step.write(Entry::Classic(None), Entry::Classic(Some(group.stored)));
+                step.write(Entry::Classic(None), group.stored.into_entry());
             }
             Self::Consumer(group) => group.write_tombstones(step),
         }
@@ -138,6 +147,7 @@ impl Group {
         ticket: Ticket,
         request: JoinRequest,
     ) -> Result<(), i16> {
+        step.check_backlog()?;
         match self {
             Self::Classic(group) => return group.join(step, ticket, request),
             Self::Consumer(group) if !group.members.is_empty() => {
@@ -147,11 +157,14 @@ impl Group {
             }
             _ if !request.member.member_id.is_empty() => return Err(code::UNKNOWN_MEMBER_ID),
             Self::Dead => step.check_room_for_group()?,
-            Self::Consumer(_) => self.write_tombstones(step),
+            Self::Consumer(_) => {}
         }
         let state = ClassicState { changed_at: step.wall_clock(), ..ClassicState::default() };
-        step.write(Entry::Classic(Some(state.clone())), Entry::Classic(None));
-        *self = Self::classic(step.shared.hash_key, state);
+        let group = ClassicGroup::from_stored(step.shared.hash_key, state);
+        group.check_join(step, self.bytes(step.id_len), ("", new_id_len(&request)), &request)?;
+        self.write_tombstones(step);
+        step.write(group.stored.to_entry(), Entry::Classic(None));
+        *self = Self::Classic(Box::new(group));
         self.join(step, ticket, request)
     }
 
@@ -162,6 +175,7 @@ impl Group {
         ticket: Ticket,
         request: SyncRequest,
     ) -> Result<(), i16> {
+        step.check_backlog()?;
         match self {
             Self::Dead => Err(code::UNKNOWN_MEMBER_ID),
             Self::Classic(group) => group.sync(step, ticket, request),
@@ -204,9 +218,12 @@ impl Group {
         step: &mut Step<'_>,
         request: ConsumerHeartbeatRequest,
     ) -> Result<ConsumerHeartbeatReply, Refusal> {
+        if request.epoch >= 0 {
+            step.check_backlog()?;
+        }
         if request.epoch == 0 && !matches!(self, Self::Consumer(_)) {
             check_regex(&request, step.shared)?;
-            self.become_consumer_group(step, &request.member)?;
+            self.become_consumer_group(step, &request)?;
         }
         let Self::Consumer(group) = self else {
             return Err(Refusal::new(code::GROUP_ID_NOT_FOUND, "There is no such consumer group."));
@@ -229,8 +246,9 @@ impl Group {
     fn become_consumer_group(
         &mut self,
         step: &mut Step<'_>,
-        joiner: &Identity,
+        request: &ConsumerHeartbeatRequest,
     ) -> Result<(), Refusal> {
+        let joiner = &request.member;
         let mut group = ConsumerGroup::new(step.shared.hash_key);
         match self {
             Self::Dead => step.check_room_for_group().map_err(|error| {
@@ -239,11 +257,11 @@ impl Group {
             Self::Classic(classic) if !classic.is_empty() => {
                 migration::upgrade(classic, step.shared, joiner.instance_id.as_deref(), &mut group)
                     .map_err(|reason| Refusal::new(code::GROUP_ID_NOT_FOUND, reason))?;
-                // Asked now, while a refusal still leaves the classic group as it was.
-                group.find_replaced_member(joiner, false)?;
             }
             _ => {}
         }
+        // Asked now, while a refusal still leaves the group as it was.
+        group.check_first_join(step, self.bytes(step.id_len), request)?;
         self.refuse_parked(step, code::REBALANCE_IN_PROGRESS);
         self.write_tombstones(step);
         for entry in group.entries() {
@@ -265,9 +283,11 @@ impl Group {
         let classic_leaving = leaving.filter(|member| member.metadata.classic.is_some()).count();
         let remaining = group.members.len().saturating_sub(ids.len());
         let all_classic = group.classic_member_count() - classic_leaving == remaining;
-        if remaining > 0 && all_classic && step.shared.config.downgrade {
+        let may_downgrade = remaining > 0 && all_classic && step.shared.config.downgrade;
+        if may_downgrade {
             self.downgrade(step, ids, true);
-        } else {
+        }
+        if let Self::Consumer(group) = self {
             group.remove(step, ids);
         }
     }
@@ -293,12 +313,15 @@ impl Group {
         Ok(reply)
     }
 
+    /// A group that would not fit as a classic one stays as it is, and goes on serving its members.
     fn downgrade(&mut self, step: &mut Step<'_>, leaving: &BTreeSet<String>, outdated: bool) {
         let Self::Consumer(group) = self else { return };
         let members = migration::classic_members(group, step.shared, leaving);
-        let generation = group.epoch.epoch;
-        self.write_tombstones(step);
-        let group = ClassicGroup::from_downgrade(step, generation, members.into_iter(), outdated);
-        *self = Self::Classic(Box::new(group));
+        let mut classic = ClassicGroup::from_downgrade(step, group.epoch.epoch, members);
+        if classic.bytes(step.id_len) <= step.most_bytes().max(group.bytes(step.id_len)) {
+            self.write_tombstones(step);
+            classic.take_over(step, outdated);
+            *self = Self::Classic(Box::new(classic));
+        }
     }
 }

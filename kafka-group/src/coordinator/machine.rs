@@ -15,7 +15,7 @@ use super::shards::Shards;
 use super::step::{Shared, Step};
 use super::table::{HashKey, millis};
 use super::topics::{Topic, Topics};
-use super::validation::{require_id, validate_heartbeat};
+use super::validation::{require_id, validate_heartbeat, validate_join};
 use super::{
     ClassicDescription, Config, ConfigError, ConsumerDescription, ConsumerHeartbeatReply,
     ConsumerHeartbeatRequest, DeleteReply, GroupsRequest, HeartbeatReply, HeartbeatRequest,
@@ -50,6 +50,7 @@ impl Coordinator {
                 assignors: vec![&assignor::server::Uniform, &assignor::Range],
                 clock: None,
                 group_count: 0,
+                bytes: 0,
                 ids_issued: 0,
             },
             shards: Shards::new(config.partitions),
@@ -133,11 +134,13 @@ impl Coordinator {
                 refusal.map(ConsumerHeartbeatReply::refusal).map(Reply::ConsumerHeartbeat)
             }
             Request::Describe(request) => {
-                Some(Reply::Describe(describe_each(request, |group| self.describe(group))))
+                let describe =
+                    |group: &str| self.check_outbox().and_then(|()| self.describe(group));
+                Some(Reply::Describe(describe_each(request, describe)))
             }
             Request::ConsumerDescribe(request) => {
                 Some(Reply::ConsumerDescribe(describe_each(request, |group| {
-                    self.describe_consumer(group)
+                    self.check_outbox().and_then(|()| self.describe_consumer(group))
                 })))
             }
             Request::List(request) => Some(Reply::List(self.list(&request))),
@@ -188,7 +191,35 @@ impl Coordinator {
         admin::describe_consumer(self.shards.group(group)?, &self.shared)
     }
 
+    /// The memory that all groups count for, towards [`Config::with_max_bytes`]. It includes room
+    /// for the assignments and records that their members are sure to get.
+    pub fn held_bytes(&self) -> usize {
+        self.shared.bytes.try_into().unwrap_or(usize::MAX)
+    }
+
+    /// The memory of the writes that are not durable, of what would undo them, and of the replies
+    /// that the host has not taken. It counts towards [`Config::with_max_pending_bytes`].
+    pub fn pending_bytes(&self) -> usize {
+        self.shards.pending_bytes() + self.outbox.bytes()
+    }
+
+    /// For the fuzz targets: panics unless the running counts of bytes equal a count from scratch.
+    #[cfg(feature = "arbitrary")]
+    #[doc(hidden)]
+    pub fn check_counts(&self) {
+        self.shards.check_counts(&self.shared);
+    }
+
+    /// A description is as large as its group, so none is made while the host takes no replies.
+    fn check_outbox(&self) -> Result<(), i16> {
+        let has_room = self.outbox.bytes() < self.shared.config.max_pending_bytes;
+        if has_room { Ok(()) } else { Err(code::COORDINATOR_NOT_AVAILABLE) }
+    }
+
     fn list(&self, request: &ListRequest) -> ListReply {
+        if let Err(error) = self.check_outbox() {
+            return ListReply { error, groups: Vec::new() };
+        }
         if self.shards.is_any_loading() {
             return ListReply { error: code::COORDINATOR_LOAD_IN_PROGRESS, groups: Vec::new() };
         }
@@ -206,6 +237,7 @@ impl Coordinator {
         if request.rebalance_timeout_ms < 0 {
             request.rebalance_timeout_ms = request.session_timeout_ms;
         }
+        validate_join(&request)?;
         // A name that is listed twice must not count as two members' support.
         let mut seen = BTreeSet::new();
         request.protocols.retain(|protocol| seen.insert(protocol.name.clone()));

@@ -49,14 +49,14 @@ pub(super) fn upgrade(
         if assigned.keys().any(|partition| group.is_held(partition)) {
             return Err("The group is classic, and its assignor gives a partition to two members.");
         }
-        let is_subscribed = |name: &str| subscription.topics().any(|topic| topic == name);
-        has_unsubscribed |= assignment.partitions().any(|(topic, _)| !is_subscribed(topic));
+        let topics: BTreeSet<String> = subscription.topics().map(String::from).collect();
+        has_unsubscribed |= assignment.partitions().any(|(topic, _)| !topics.contains(topic));
         claims.push((id, Vec::from_iter(blobs::by_id(&shared.topics, subscription.owned()))));
         let metadata = MemberMetadata {
             instance_id: member.instance_id.clone(),
             rack: subscription.rack().map(String::from),
             client: member.client.clone(),
-            topics: subscription.topics().map(String::from).collect(),
+            topics,
             rebalance_timeout_ms: member.rebalance_timeout_ms,
             classic: Some(ClassicMetadata {
                 session_timeout_ms: member.session_timeout_ms,
@@ -64,11 +64,11 @@ pub(super) fn upgrade(
             }),
             ..MemberMetadata::default()
         };
-        group.apply(Entry::Member(id.clone(), Some(metadata)));
-        group.apply(Entry::Target(id.clone(), Some(assigned.keys().copied().collect())));
+        group.replay(Entry::Member(id.clone(), Some(metadata)));
+        group.replay(Entry::Target(id.clone(), Some(assigned.keys().copied().collect())));
         let (epoch, previous_epoch) = (generation, generation);
         let current = CurrentAssignment { epoch, previous_epoch, assigned, ..Default::default() };
-        group.apply(Entry::Current(id.clone(), Some(current)));
+        group.replay(Entry::Current(id.clone(), Some(current)));
     }
     let has_unowned = !group.is_fully_assigned(shared);
     claims.into_iter().for_each(|(id, owned)| keep_revoking(group, id, owned));
@@ -77,8 +77,8 @@ pub(super) fn upgrade(
     // topic. A hash that matches nothing has the target computed afresh, even if the joining member
     // changes no subscription.
     let topics_hash = group.topics_hash(shared) ^ i64::from(has_unowned || has_unsubscribed);
-    group.apply(Entry::Epoch(Some(GroupEpoch { epoch, topics_hash })));
-    group.apply(Entry::TargetEpoch(Some(TargetEpoch { epoch, computed_at: 0 })));
+    group.replay(Entry::Epoch(Some(GroupEpoch { epoch, topics_hash })));
+    group.replay(Entry::TargetEpoch(Some(TargetEpoch { epoch, computed_at: 0 })));
     Ok(())
 }
 
@@ -90,7 +90,7 @@ fn keep_revoking(group: &mut ConsumerGroup, id: &str, mut owned: Vec<Partition>)
     let mut current = member.current.clone();
     current.state = MemberState::Unrevoked;
     current.revoking = owned.into_iter().map(|partition| (partition, current.epoch)).collect();
-    group.apply(Entry::Current(id.into(), Some(current)));
+    group.replay(Entry::Current(id.into(), Some(current)));
 }
 
 /// The members of a KIP-848 group that are not `leaving`, as a classic group keeps them.
@@ -112,6 +112,7 @@ pub(super) fn classic_members(
             protocols: classic.protocols.clone(),
             assignment: blobs::write_assignment(&shared.topics, classic.protocols.first(), held),
             is_new: false,
+            is_loaded: false,
         };
         Some((id.clone(), member))
     });

@@ -17,7 +17,8 @@
 //! 4. After each input, append what [`poll_write`](Coordinator::poll_write) gives and
 //!    [say where](Coordinator::handle_appended). When the log is flushed or replicated, call
 //!    [`handle_durable`](Coordinator::handle_durable); if it cannot be, call
-//!    [`handle_write_failed`](Coordinator::handle_write_failed).
+//!    [`handle_write_failed`](Coordinator::handle_write_failed). These two are inputs as well:
+//!    a write may have waited for the one before it.
 //! 5. Send what [`poll_reply`](Coordinator::poll_reply) gives. Every request that was not
 //!    [cancelled](Coordinator::cancel) gets exactly one reply.
 //!
@@ -63,12 +64,14 @@ mod description;
 mod group;
 mod machine;
 mod migration;
+mod names;
 mod offsets;
 mod outbox;
 mod record;
 mod reply;
 mod request;
 mod shards;
+mod size;
 mod step;
 mod storage;
 mod table;

@@ -7,7 +7,7 @@ use super::consumer::{ConsumerGroup, Member};
 use super::group::Group;
 use super::step::Step;
 use super::validation::require_id;
-use super::{CONSUMER, Coordinator, GroupState};
+use super::{CONSUMER, Coordinator, GroupState, size};
 use crate::code;
 
 /// Who is committing offsets.
@@ -93,6 +93,7 @@ impl Coordinator {
             Group::Dead if committer.group.len() > i16::MAX as usize => Err(code::INVALID_GROUP_ID),
             Group::Dead => {
                 step.check_room_for_group()?;
+                step.check_room(0, size::group(step.id_len))?;
                 *group = Group::simple(step.shared.hash_key);
                 Ok(())
             }

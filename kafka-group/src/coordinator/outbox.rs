@@ -4,7 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{DeleteReply, Reply};
+use super::{DeleteReply, Reply, size};
 
 /// One request. The serial number keeps apart requests that share a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +18,9 @@ pub(super) struct Outbox {
     issued: u64,
     /// The requests that are neither answered nor cancelled.
     open: BTreeSet<Ticket>,
-    ready: VecDeque<(Ticket, Reply)>,
+    /// Each with its size.
+    ready: VecDeque<(Ticket, Reply, usize)>,
+    ready_bytes: usize,
     /// Deletions of several groups, whose parts become durable at different times.
     deletions: BTreeMap<Ticket, Deletion>,
 }
@@ -59,12 +61,20 @@ impl Outbox {
             results.append(&mut deletion.results);
             self.deletions.remove(&ticket);
         }
-        self.ready.push_back((ticket, reply));
+        let bytes = size::reply(&reply);
+        self.ready_bytes += bytes;
+        self.ready.push_back((ticket, reply, bytes));
+    }
+
+    /// What the replies count for that the host has yet to take.
+    pub fn bytes(&self) -> usize {
+        self.ready_bytes
     }
 
     pub fn pop(&mut self) -> Option<(u64, Reply)> {
         loop {
-            let (ticket, reply) = self.ready.pop_front()?;
+            let (ticket, reply, bytes) = self.ready.pop_front()?;
+            self.ready_bytes -= bytes;
             if self.open.remove(&ticket) {
                 return Some((ticket.token, reply));
             }

@@ -203,3 +203,9 @@ impl From<i16> for Refusal {
         Self { error, message: None }
     }
 }
+
+impl From<Refusal> for i16 {
+    fn from(refusal: Refusal) -> Self {
+        refusal.error
+    }
+}

@@ -1,7 +1,7 @@
 //! The groups in memory, by the partition of the log that stores them.
 //!
-//! A loaded group changes only in [`Shards::run`]. So its timer is always queued, the count of
-//! groups is right, and each reply waits for the writes that came before it.
+//! A loaded group changes only in [`Shards::run`]. So its timer is always queued, the counts of
+//! groups and bytes are right, and each reply waits for the writes that came before it.
 
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::string::String;
@@ -11,10 +11,10 @@ use core::time::Duration;
 
 use super::group::Group;
 use super::outbox::Outbox;
-use super::step::{Effects, Shared, Step};
-use super::table::Map;
-use super::writes::{PendingWrite, PendingWrites};
-use super::{Record, Write, WriteId};
+use super::step::{Backlog, Effects, Shared, Step};
+use super::table::{Map, remove};
+use super::writes::PendingWrites;
+use super::{Entry, Record, Write, WriteId, size};
 use crate::code;
 
 #[derive(Debug)]
@@ -28,6 +28,10 @@ pub(super) struct Shards {
     /// The writes that the host has not been given yet.
     writes: VecDeque<Write>,
     writes_issued: u64,
+    /// The groups whose deferred write waits only for the host to take it.
+    deferred: BTreeSet<String>,
+    /// The sum over each partition's pending writes.
+    pending_bytes: usize,
 }
 
 /// The groups stored in one partition of the log.
@@ -43,6 +47,30 @@ struct Slot {
     group: Group,
     /// The group's place in `wakeups`.
     wakeup: Option<Duration>,
+    /// The group's part of [`Shared::bytes`].
+    bytes: usize,
+}
+
+impl Slot {
+    fn count(&mut self, id_len: usize, shared: &mut Shared) {
+        let former = mem::replace(&mut self.bytes, self.group.bytes(id_len));
+        shared.bytes = shared.bytes - former as u64 + self.bytes as u64;
+    }
+}
+
+impl Shard {
+    fn begin(
+        &mut self,
+        id: WriteId,
+        group: &str,
+        entries: Vec<Entry>,
+        undo: Vec<Entry>,
+        deletes_group: bool,
+    ) -> Write {
+        self.pending.begin(id.serial, group, &entries, undo);
+        let records = entries.into_iter().map(|entry| Record::new(group, entry)).collect();
+        Write { id, records, deletes_group }
+    }
 }
 
 impl Shards {
@@ -53,6 +81,8 @@ impl Shards {
             wakeups: BTreeSet::new(),
             writes: VecDeque::new(),
             writes_issued: 0,
+            deferred: BTreeSet::new(),
+            pending_bytes: 0,
         }
     }
 
@@ -91,9 +121,23 @@ impl Shards {
         let existed = present.is_some();
         let slot = present.unwrap_or(&mut absent);
 
-        let mut step = Step { now, shared, effects: Effects::default() };
+        let has_deferred = shard.pending.has_deferred(id);
+        let limit = shared.config.max_pending_bytes;
+        let is_full = self.pending_bytes + outbox.bytes() >= limit;
+        let is_stuck = is_full && (has_deferred || shard.pending.is_writing(id));
+        let backlog = match is_full {
+            true if is_stuck || outbox.bytes() >= limit => Backlog::Blocking,
+            true => Backlog::Full,
+            false => Backlog::Below,
+        };
+        let (id_len, before) = (id.len(), slot.bytes);
+        let other_bytes = shared.bytes - before as u64;
+        let mut step =
+            Step { id_len, other_bytes, backlog, has_deferred, ..Step::new(now, shared) };
         let outcome = action(&mut slot.group, &mut step);
-        let Effects { entries, undo, replies } = step.effects;
+        let Effects { entries, undo, deferred, replies } = step.effects;
+        slot.count(id_len, shared);
+        let freed = before.saturating_sub(slot.bytes);
 
         let wakeup = slot.group.next_deadline();
         if wakeup != slot.wakeup {
@@ -104,24 +148,39 @@ impl Shards {
         }
         let dead = matches!(slot.group, Group::Dead);
         if existed && dead {
-            shard.groups.swap_remove(id);
+            remove(&mut shard.groups, id);
             shared.group_count -= 1;
         } else if !existed && !dead {
             shard.groups.insert(id.into(), absent);
             shared.group_count += 1;
         }
 
-        if !entries.is_empty() {
-            self.writes_issued += 1;
-            shard.pending.begin(self.writes_issued, id, undo);
-            self.writes.push_back(Write {
-                id: WriteId { partition, serial: self.writes_issued },
-                records: entries.into_iter().map(|entry| Record::new(id, entry)).collect(),
-                deletes_group: dead,
-            });
+        let pending_before = shard.pending.bytes();
+        if let Some(undo) = deferred {
+            shard.pending.defer(id, undo);
+            self.deferred.extend((!shard.pending.is_writing(id)).then(|| id.into()));
         }
-        shard.pending.send(id, replies, outbox);
+        if !entries.is_empty() {
+            self.deferred.remove(id);
+            self.writes_issued += 1;
+            let name = WriteId { partition, serial: self.writes_issued };
+            self.writes.push_back(shard.begin(name, id, entries, undo, dead));
+        }
+        // Past the limit, a reply is held only if it is small beside what its request did.
+        let earned = freed.saturating_add(shard.pending.bytes() - pending_before);
+        for (ticket, reply) in replies {
+            if is_stuck && size::reply(&reply) > earned {
+                outbox.push(ticket, reply.into_error(code::COORDINATOR_NOT_AVAILABLE));
+            } else {
+                shard.pending.send(id, ticket, reply, outbox);
+            }
+        }
+        self.pending_bytes += shard.pending.bytes() - pending_before;
         Ok(outcome)
+    }
+
+    pub fn pending_bytes(&self) -> usize {
+        self.pending_bytes
     }
 
     pub fn groups(&self) -> impl Iterator<Item = (&String, &Group)> {
@@ -134,6 +193,10 @@ impl Shards {
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
+        // This wakes a host that looks for writes only after a request or a timeout.
+        if !self.deferred.is_empty() {
+            return Some(Duration::ZERO);
+        }
         self.wakeups.first().map(|(time, _)| *time)
     }
 
@@ -162,11 +225,13 @@ impl Shards {
             return false;
         };
         let before = shard.groups.len();
-        let slot = shard.groups.entry(record.group);
-        let index = slot.index();
-        let group = &mut slot.or_default().group;
-        group.replay(hash_key, record.entry);
-        if matches!(group, Group::Dead) {
+        let id_len = record.group.len();
+        let entry = shard.groups.entry(record.group);
+        let index = entry.index();
+        let slot = entry.or_default();
+        slot.group.replay(hash_key, record.entry);
+        slot.count(id_len, shared);
+        if matches!(slot.group, Group::Dead) {
             shard.groups.swap_remove_index(index);
         }
         shared.group_count = shared.group_count + shard.groups.len() - before;
@@ -179,7 +244,9 @@ impl Shards {
             return false;
         };
         if !shard.groups.contains_key(group) {
-            shard.groups.entry(group.into()).or_default().group = Group::simple(shared.hash_key);
+            let slot = shard.groups.entry(group.into()).or_default();
+            slot.group = Group::simple(shared.hash_key);
+            slot.count(group.len(), shared);
             shared.group_count += 1;
         }
         true
@@ -195,11 +262,11 @@ impl Shards {
     }
 
     pub fn unload(&mut self, partition: i32, shared: &mut Shared, outbox: &mut Outbox) {
-        let Some(mut shard) = self.loaded.remove(&partition) else { return };
-        self.writes.retain(|write| write.partition() != partition);
-        shard.pending.abandon(code::NOT_COORDINATOR, outbox);
+        self.abandon_writes(partition, code::NOT_COORDINATOR, outbox);
+        let Some(shard) = self.loaded.remove(&partition) else { return };
+        shared.bytes -= shard.groups.values().map(|slot| slot.bytes as u64).sum::<u64>();
         shared.group_count -= shard.groups.len();
-        let mut step = Step { now: Duration::ZERO, shared, effects: Effects::default() };
+        let mut step = Step::new(Duration::ZERO, shared);
         for (id, mut slot) in shard.groups {
             slot.group.refuse_parked(&mut step, code::NOT_COORDINATOR);
             if let Some(time) = slot.wakeup {
@@ -215,6 +282,19 @@ impl Shards {
         self.writes.pop_front()
     }
 
+    /// Makes a deferred write. The others must all have been taken, as they come before it.
+    pub fn poll_deferred_write(&mut self) -> Option<Write> {
+        let id = self.deferred.pop_first()?;
+        let (partition, entries) = (self.partition_of(&id), self.group(&id).ok()?.entries());
+        let shard = self.loaded.get_mut(&partition)?;
+        self.writes_issued += 1;
+        let name = WriteId { partition, serial: self.writes_issued };
+        let before = shard.pending.bytes();
+        let write = shard.begin(name, &id, entries, Vec::new(), false);
+        self.pending_bytes += shard.pending.bytes() - before;
+        Some(write)
+    }
+
     pub fn handle_appended(&mut self, id: WriteId, end: i64) {
         if let Some(shard) = self.loaded.get_mut(&id.partition) {
             shard.pending.appended(id.serial, end);
@@ -223,21 +303,43 @@ impl Shards {
 
     pub fn handle_durable(&mut self, partition: i32, position: i64, outbox: &mut Outbox) {
         if let Some(shard) = self.loaded.get_mut(&partition) {
-            shard.pending.durable(position, outbox);
+            let before = shard.pending.bytes();
+            self.deferred.extend(shard.pending.durable(position, outbox));
+            self.pending_bytes -= before - shard.pending.bytes();
         }
     }
 
     /// Gives up the writes that are not durable, and answers their requests with `error`. Returns
-    /// them, oldest first, to be undone.
+    /// each one's group and what undoes it, oldest first.
     pub fn abandon_writes(
         &mut self,
         partition: i32,
         error: i16,
         outbox: &mut Outbox,
-    ) -> VecDeque<PendingWrite> {
-        let Some(shard) = self.loaded.get_mut(&partition) else { return VecDeque::new() };
+    ) -> Vec<(String, Vec<Entry>)> {
+        let Some(shard) = self.loaded.get_mut(&partition) else { return Vec::new() };
         self.writes.retain(|write| write.partition() != partition);
+        self.deferred.retain(|group| !shard.pending.has_deferred(group));
+        self.pending_bytes -= shard.pending.bytes();
         shard.pending.abandon(error, outbox)
+    }
+
+    #[cfg(feature = "arbitrary")]
+    pub fn check_counts(&self, shared: &Shared) {
+        let (mut bytes, mut pending_bytes) = (0, 0);
+        for shard in self.loaded.values() {
+            shard.pending.check_count();
+            pending_bytes += shard.pending.bytes();
+            for (id, Slot { group, .. }) in &shard.groups {
+                match group {
+                    Group::Dead => {}
+                    Group::Classic(group) => group.check_count(),
+                    Group::Consumer(group) => group.check_count(shared),
+                }
+                bytes += group.bytes(id.len()) as u64;
+            }
+        }
+        assert_eq!((shared.bytes, self.pending_bytes), (bytes, pending_bytes));
     }
 
     pub fn snapshot(&self, partition: i32) -> Option<impl Iterator<Item = Record>> {

@@ -7,11 +7,15 @@ use core::hash::BuildHasher;
 use core::time::Duration;
 
 use super::outbox::Ticket;
+use super::reply::Refusal;
 use super::table::HashKey;
 use super::topics::Topics;
 use super::{Config, Entry, Reply};
 use crate::assignor::Assignor;
 use crate::code;
+
+/// The length of a [unique id](Step::unique_id).
+pub(super) const UNIQUE_ID_LEN: usize = 36;
 
 /// What all groups share.
 #[derive(Debug)]
@@ -24,6 +28,8 @@ pub(super) struct Shared {
     /// A monotonic time, and the wall-clock milliseconds that it corresponds to.
     pub clock: Option<(Duration, i64)>,
     pub group_count: usize,
+    /// What all groups count for. A load is not limited, so it may be more than a `usize` holds.
+    pub bytes: u64,
     pub ids_issued: u64,
 }
 
@@ -40,17 +46,54 @@ pub(super) struct Step<'a> {
     pub now: Duration,
     pub shared: &'a mut Shared,
     pub effects: Effects,
+    /// The length of the group's id.
+    pub id_len: usize,
+    /// What the other groups count for.
+    pub other_bytes: u64,
+    pub backlog: Backlog,
+    /// The group has a [deferred](Self::defer) write.
+    pub has_deferred: bool,
 }
+
+/// How the writes and replies that wait stand to their limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Backlog {
+    Below,
+    /// The group may not grow.
+    Full,
+    /// It is full, and this group adds to it already or the host takes no replies.
+    Blocking,
+}
+
+const BUSY: Refusal =
+    Refusal::new(code::COORDINATOR_NOT_AVAILABLE, "Too many writes and replies are waiting.");
 
 #[derive(Debug, Default)]
 pub(super) struct Effects {
     pub entries: Vec<Entry>,
     /// For each entry, the one that it replaced. Replayed backwards, they undo the step.
     pub undo: Vec<Entry>,
+    /// What undoes a [deferred](Step::defer) write, which comes before the entries.
+    pub deferred: Option<Entry>,
     pub replies: Vec<(Ticket, Reply)>,
 }
 
-impl Step<'_> {
+impl<'a> Step<'a> {
+    /// A step that is about no group yet.
+    pub fn new(now: Duration, shared: &'a mut Shared) -> Self {
+        let (effects, backlog) = (Effects::default(), Backlog::Below);
+        Self { now, shared, effects, id_len: 0, other_bytes: 0, backlog, has_deferred: false }
+    }
+
+    /// Asks for a classic group's record to be written as it stands when the host next takes
+    /// writes, and no sooner than the group's earlier ones are durable. Replies wait for it. Any
+    /// other write of the group replaces that record, and so takes its place.
+    pub fn defer(&mut self, undo: impl FnOnce() -> Entry) {
+        if !core::mem::replace(&mut self.has_deferred, true) {
+            self.effects.deferred = Some(undo());
+        }
+    }
+
     pub fn write(&mut self, entry: Entry, undo: Entry) {
         self.effects.entries.push(entry);
         self.effects.undo.push(undo);
@@ -69,6 +112,43 @@ impl Step<'_> {
     pub fn check_room_for_group(&self) -> Result<(), i16> {
         let room = self.shared.group_count < self.shared.config.max_groups;
         if room { Ok(()) } else { Err(code::POLICY_VIOLATION) }
+    }
+
+    /// Whether a member's join or its assignment may go from one size to another.
+    pub fn check_member(&self, before: usize, after: usize) -> Result<(), Refusal> {
+        if after <= before.max(self.shared.config.max_member_bytes) {
+            return Ok(());
+        }
+        Err(Refusal::new(code::INVALID_REQUEST, "The member would take more memory than one may."))
+    }
+
+    /// Whether a request may take the group from one size to another.
+    pub fn check_room(&self, before: usize, after: usize) -> Result<(), Refusal> {
+        if after <= before {
+            Ok(())
+        } else if after > self.shared.config.max_group_bytes {
+            let message = "The group would take more memory than one may.";
+            Err(Refusal::new(code::GROUP_MAX_SIZE_REACHED, message))
+        } else if after > self.most_bytes() {
+            let message = "The coordinator's groups would take more memory than they may.";
+            Err(Refusal::new(code::POLICY_VIOLATION, message))
+        } else if self.backlog == Backlog::Below {
+            Ok(())
+        } else {
+            Err(BUSY)
+        }
+    }
+
+    /// The most that the group may grow to.
+    pub fn most_bytes(&self) -> usize {
+        let Config { max_bytes, max_group_bytes, .. } = self.shared.config;
+        let others = self.other_bytes.try_into().unwrap_or(usize::MAX);
+        max_group_bytes.min(max_bytes.saturating_sub(others))
+    }
+
+    /// Whether a request may be served that can write, or have a large reply, and frees nothing.
+    pub fn check_backlog(&self) -> Result<(), Refusal> {
+        if self.backlog == Backlog::Blocking { Err(BUSY) } else { Ok(()) }
     }
 
     /// A member id that nobody can guess, in the shape of a UUID.

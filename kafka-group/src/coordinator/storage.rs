@@ -51,7 +51,16 @@ impl Coordinator {
     }
 
     /// The next batch to append. Those of one partition must reach the log in this order.
+    ///
+    /// The record of a classic group holds all its members. So it is written once for all static
+    /// members that have returned by this call, and not again until that write is durable.
     pub fn poll_write(&mut self) -> Option<Write> {
+        self.shards.poll_write().or_else(|| self.shards.poll_deferred_write())
+    }
+
+    /// Like [`poll_write`](Self::poll_write), but leaves the writes that more requests can share.
+    #[cfg(feature = "offsets")]
+    pub(crate) fn poll_finished_write(&mut self) -> Option<Write> {
         self.shards.poll_write()
     }
 
@@ -79,16 +88,16 @@ impl Coordinator {
     pub fn handle_write_failed(&mut self, now: Duration, partition: i32, error: i16) {
         let error = if error == 0 { code::COORDINATOR_NOT_AVAILABLE } else { error };
         let mut touched = BTreeSet::<String>::new();
-        for write in
+        for (id, undo) in
             self.shards.abandon_writes(partition, error, &mut self.outbox).into_iter().rev()
         {
-            _ = self.run(now, &write.group, |group, step| {
+            _ = self.run(now, &id, |group, step| {
                 group.refuse_parked(step, error);
-                for entry in write.undo.into_iter().rev() {
+                for entry in undo.into_iter().rev() {
                     group.replay(step.shared.hash_key, entry);
                 }
             });
-            touched.insert(write.group);
+            touched.insert(id);
         }
         for group in touched {
             _ = self.run(now, &group, Group::resume);

@@ -3,13 +3,26 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::hash::BuildHasher;
+use core::hash::{BuildHasher, Hash};
 use core::time::Duration;
 
 use siphasher::sip::SipHasher13;
 
 /// A hash map whose order depends only on the calls made, so that a run can be replayed.
 pub(super) type Map<K, V> = indexmap::IndexMap<K, V, HashKey>;
+
+/// Removes an entry. A map that has mostly emptied gives its memory back, as the limits in bytes
+/// count only what is in it.
+pub(super) fn remove<K, Q, V>(map: &mut Map<K, V>, key: &Q) -> Option<(K, V)>
+where
+    Q: Hash + indexmap::Equivalent<K> + ?Sized,
+{
+    let removed = map.swap_remove_entry(key);
+    if map.capacity() > 4 * map.len() + 8 {
+        map.shrink_to(2 * map.len());
+    }
+    removed
+}
 
 /// The seed as a hash key. Clients choose the names in our maps, and must not be able to make
 /// them collide.
@@ -30,7 +43,7 @@ impl BuildHasher for HashKey {
     }
 }
 
-/// How many members name each topic, protocol or assignor.
+/// How many members name each pattern, protocol or assignor.
 #[derive(Debug, Default)]
 pub(super) struct Counts(BTreeMap<String, usize>);
 
@@ -76,6 +89,7 @@ impl Counts {
 pub(super) struct Deadlines {
     members: Map<String, Deadline>,
     queue: BTreeSet<(Duration, String)>,
+    id_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -86,7 +100,17 @@ struct Deadline {
 
 impl Deadlines {
     pub fn new(hash_key: HashKey) -> Self {
-        Self { members: hash_key.map(), queue: BTreeSet::new() }
+        Self { members: hash_key.map(), queue: BTreeSet::new(), id_bytes: 0 }
+    }
+
+    /// The sum of the lengths of the ids.
+    pub fn id_bytes(&self) -> usize {
+        self.id_bytes
+    }
+
+    #[cfg(feature = "arbitrary")]
+    pub fn check_count(&self) {
+        assert_eq!(self.id_bytes, self.members.keys().map(String::len).sum::<usize>());
     }
 
     pub fn len(&self) -> usize {
@@ -102,6 +126,7 @@ impl Deadlines {
             Some(deadline) if deadline.queued <= due => deadline.due = due,
             _ => {
                 self.cancel(id);
+                self.id_bytes += id.len();
                 self.members.insert(id.into(), Deadline { queued: due, due });
                 self.queue.insert((due, id.into()));
             }
@@ -110,8 +135,9 @@ impl Deadlines {
 
     /// Returns whether there was one.
     pub fn cancel(&mut self, id: &str) -> bool {
-        let removed = self.members.swap_remove_entry(id);
-        removed.is_some_and(|(id, deadline)| self.queue.remove(&(deadline.queued, id)))
+        let Some((id, deadline)) = remove(&mut self.members, id) else { return false };
+        self.id_bytes -= id.len();
+        self.queue.remove(&(deadline.queued, id))
     }
 
     /// No deadline is earlier than this.
@@ -131,7 +157,8 @@ impl Deadlines {
                     self.queue.insert((deadline.due, id));
                 }
                 _ => {
-                    self.members.swap_remove(&id);
+                    remove(&mut self.members, &id);
+                    self.id_bytes -= id.len();
                     expired.push(id);
                 }
             }

@@ -1,7 +1,7 @@
 //! What the host has said about topics.
 
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt::Debug;
@@ -9,12 +9,16 @@ use core::hash::Hasher;
 
 use siphasher::sip::SipHasher13;
 
+/// How many changes are remembered. A group that has missed more looks at all its topics.
+const REMEMBERED_CHANGES: usize = 4096;
+
 /// Evaluates the patterns that KIP-848 members subscribe to.
 ///
 /// Kafka uses the RE2 syntax and requires the whole name to match. Patterns come from clients,
 /// so use an engine that runs in linear time, such as `Re2Matcher` of the `patterns` feature.
 pub trait Matcher: Debug + Send + Sync {
-    /// Those of `topics` that `pattern` matches, or `None` if it is not a valid pattern.
+    /// Those of `topics` that `pattern` matches, or `None` if it is not a valid pattern or
+    /// takes too long to match.
     fn select(&self, pattern: &str, topics: &[&str]) -> Option<Vec<String>>;
 
     /// Why `pattern` is not valid, in words for the client, or `None` if it is.
@@ -29,12 +33,25 @@ pub(super) struct Topic {
     pub partitions: u32,
 }
 
+impl Topic {
+    /// The sum over a group's topics is stored, so this must be the same on every machine.
+    pub fn digest(&self, name: &str) -> i64 {
+        let mut hasher = SipHasher13::new();
+        hasher.write(&self.id);
+        hasher.write(&self.partitions.to_be_bytes());
+        hasher.write(name.as_bytes());
+        hasher.finish().cast_signed()
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Topics {
     by_name: BTreeMap<String, Topic>,
     names: BTreeMap<[u8; 16], String>,
     matcher: Option<Box<dyn Matcher>>,
     version: u64,
+    /// For each of the latest versions, the name that it changed and what that stood for before.
+    changes: VecDeque<(String, Option<Topic>)>,
 }
 
 impl Topics {
@@ -45,6 +62,7 @@ impl Topics {
 
     pub fn set_matcher(&mut self, matcher: Box<dyn Matcher>) {
         self.matcher = Some(matcher);
+        self.changes.clear();
         self.version += 1;
     }
 
@@ -55,17 +73,41 @@ impl Topics {
         self.delete(name);
         // Were an id to stand for two names, its partitions would be assigned twice.
         if let Some(former) = self.names.insert(topic.id, name.into()) {
-            self.by_name.remove(&former);
+            let topic = self.by_name.remove(&former);
+            self.note_change(former, topic);
         }
         self.by_name.insert(name.into(), topic);
-        self.version += 1;
+        self.note_change(name.into(), None);
     }
 
     pub fn delete(&mut self, name: &str) {
         if let Some(topic) = self.by_name.remove(name) {
             self.names.remove(&topic.id);
-            self.version += 1;
+            self.note_change(name.into(), Some(topic));
         }
+    }
+
+    fn note_change(&mut self, name: String, former: Option<Topic>) {
+        if self.changes.len() == REMEMBERED_CHANGES {
+            self.changes.pop_front();
+        }
+        self.changes.push_back((name, former));
+        self.version += 1;
+    }
+
+    /// Each name that has changed since `version`, with what it stood for then. `None` if there
+    /// were more than `most` changes, or they are forgotten.
+    pub fn changed_since(
+        &self,
+        version: u64,
+        most: usize,
+    ) -> Option<BTreeMap<&str, Option<Topic>>> {
+        let count = usize::try_from(self.version - version).ok().filter(|count| *count <= most)?;
+        let mut changed = BTreeMap::new();
+        for (name, former) in self.changes.range(self.changes.len().checked_sub(count)?..) {
+            changed.entry(name.as_str()).or_insert(*former);
+        }
+        Some(changed)
     }
 
     pub fn get(&self, name: &str) -> Option<Topic> {
@@ -84,23 +126,18 @@ impl Topics {
         }
     }
 
-    /// `None` if the pattern is invalid, or if there is no matcher.
+    /// `None` if the matcher refuses the pattern, or if there is none.
     pub fn matching(&self, pattern: &str) -> Option<BTreeSet<String>> {
-        let names: Vec<&str> = self.by_name.keys().map(String::as_str).collect();
-        Some(self.matcher.as_ref()?.select(pattern, &names)?.into_iter().collect())
+        self.matching_among(pattern, self.by_name.keys().map(String::as_str))
     }
 
-    /// A digest of those of `names` that exist; 0 if none does. It is stored, so it must be the
-    /// same on every machine.
-    pub fn digest(&self, names: &BTreeSet<&str>) -> i64 {
-        let digests = names.iter().filter_map(|name| {
-            let topic = self.get(name)?;
-            let mut hasher = SipHasher13::new();
-            hasher.write(&topic.id);
-            hasher.write(&topic.partitions.to_be_bytes());
-            hasher.write(name.as_bytes());
-            Some(hasher.finish().cast_signed())
-        });
-        digests.fold(0, i64::wrapping_add)
+    /// Like [`matching`](Self::matching), of some names only.
+    pub fn matching_among<'a>(
+        &self,
+        pattern: &str,
+        names: impl Iterator<Item = &'a str>,
+    ) -> Option<BTreeSet<String>> {
+        let selected = self.matcher.as_ref()?.select(pattern, &Vec::from_iter(names))?;
+        Some(selected.into_iter().collect())
     }
 }

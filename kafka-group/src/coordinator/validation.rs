@@ -3,8 +3,19 @@
 use super::reply::Refusal;
 use super::request::STATIC_LEAVE_EPOCH;
 use super::step::Shared;
-use super::{ConsumerHeartbeatRequest, Identity};
+use super::{ConsumerHeartbeatRequest, Identity, JoinRequest};
 use crate::code;
+
+/// Clients have a handful. Each takes some twenty times its size in the request.
+const MAX_PROTOCOLS: usize = 100;
+/// The reply to every member has a copy of the protocol type.
+const MAX_PROTOCOL_TYPE: usize = 1024;
+
+pub(super) fn validate_join(request: &JoinRequest) -> Result<(), i16> {
+    let fits = request.protocols.len() <= MAX_PROTOCOLS
+        && request.protocol_type.len() <= MAX_PROTOCOL_TYPE;
+    if fits { Ok(()) } else { Err(code::INVALID_REQUEST) }
+}
 
 pub(super) fn require_id(group: &str) -> Result<(), i16> {
     if group.is_empty() { Err(code::INVALID_GROUP_ID) } else { Ok(()) }

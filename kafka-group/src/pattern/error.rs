@@ -11,7 +11,8 @@ use regex_syntax::ast;
 pub enum PatternError {
     /// It is longer than 512 KiB.
     TooLong,
-    /// It would take more than 16 MiB once compiled, as nested repetitions can.
+    /// Once compiled, it would take more than 256 KiB and 64 times its length, as nested
+    /// repetitions can, or more than 16 MiB.
     TooComplex,
     /// Its groups and repetitions are nested more than 200 deep.
     TooDeep,
@@ -25,13 +26,16 @@ pub enum PatternError {
     Repetition,
     /// What follows `(?` is neither a name nor RE2's flags. Look-around is one such thing.
     Group,
+    /// [Matching](super::TopicPattern::select) it took far more work than the names call for.
+    TooSlow,
 }
 
 impl PatternError {
     pub(super) const fn message(self) -> &'static str {
         match self {
             Self::TooLong => "the pattern is longer than 512 KiB",
-            Self::TooComplex => "the pattern would take more than 16 MiB once compiled",
+            Self::TooComplex => "the pattern would take too much memory once compiled",
+            Self::TooSlow => "the pattern takes too long to match",
             Self::TooDeep => "the pattern is nested more than 200 deep",
             Self::Parenthesis => "the pattern has a parenthesis with no partner",
             Self::Class => {

@@ -1,7 +1,8 @@
 //! [`GroupService`], which owns both machines and the order of their writes.
 //!
 //! Every call that can make the coordinator write is followed by `queue_group_writes`, so the
-//! coordinator never holds a write between calls.
+//! coordinator holds no write between calls but those that more requests can share. Nothing that is
+//! written after one of those depends on it.
 
 use alloc::collections::VecDeque;
 use alloc::string::String;
@@ -123,7 +124,7 @@ impl GroupService {
     /// Commits offsets (OffsetCommit, TxnOffsetCommit) if their group accepts the `committer`, who
     /// must name the same group.
     ///
-    /// Returns the group's verdict. The request gets its reply either way.
+    /// Returns the group's verdict, or the error of a [limit](Store::check_room). The request gets its reply either way.
     pub fn handle_commit(
         &mut self,
         now: Duration,
@@ -134,9 +135,11 @@ impl GroupService {
     ) -> Result<(), i16> {
         self.store.resolve(&mut commit);
         // As in Kafka, a commit that names no existing partition does not reach the group, and so
-        // cannot create one.
+        // cannot create one. Nor does one that the store has no room for.
         let verdict = match commit.partitions().next() {
-            Some(_) => self.coordinator.validate_commit(now, committer, commit.partitions()),
+            Some(_) => self.store.check_room(&commit).and_then(|()| {
+                self.coordinator.validate_commit(now, committer, commit.partitions())
+            }),
             None => Ok(()),
         };
         self.queue_group_writes();
@@ -220,6 +223,10 @@ impl GroupService {
     /// The next batch to append. Those of one partition must reach the log in this order. Any
     /// number of inputs may come between two calls.
     pub fn poll_write(&mut self) -> Option<Write<'_>> {
+        if self.group_writes.is_empty() {
+            let shared = self.coordinator.poll_write();
+            self.group_writes.extend(shared.map(|write| (self.store.write_count(), write)));
+        }
         let Some((store_writes, next)) = self.group_writes.front() else {
             return self.store.poll_write().map(Write::Offsets);
         };
@@ -264,7 +271,7 @@ impl GroupService {
     }
 
     fn queue_group_writes(&mut self) {
-        while let Some(write) = self.coordinator.poll_write() {
+        while let Some(write) = self.coordinator.poll_finished_write() {
             // The offsets go first. The reply waits only for the group's tombstone, and offsets
             // that outlived it in a crash would bring the group back.
             if let Some(group) = write.deleted_group() {

@@ -79,6 +79,9 @@ impl Host {
         if !self.disk_stalled {
             self.durable = self.log.len();
             self.coordinator.handle_durable(0, self.durable as i64);
+            if self.coordinator.poll_timeout() == Some(Duration::ZERO) {
+                return self.pump();
+            }
         }
         while let Some((token, reply)) = self.coordinator.poll_reply() {
             assert_eq!(self.replies.insert(token, reply), None);

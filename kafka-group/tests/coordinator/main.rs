@@ -3,8 +3,10 @@
 mod admin;
 mod classic;
 mod consumer;
+mod costs;
 mod durability;
 mod host;
+mod limits;
 mod migration;
 mod offsets;
 #[cfg(feature = "wire")]
@@ -20,7 +22,7 @@ use kafka_group_models::coordinator as model;
 #[test]
 fn random_requests_time_failures_and_restarts_break_no_invariant() {
     let mut reached = std::collections::BTreeSet::new();
-    for seed in 0..100 {
+    for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let script: Vec<u8> = (0..1500).map(|_| rng.u8(..)).collect();
         let outcome = std::panic::catch_unwind(|| model::run(&script));

@@ -229,3 +229,34 @@ fn the_bytes_of_the_writes_rebuild_groups_and_offsets() {
     assert!(restarted.coordinator().groups(0).eq(["g"]));
     assert_eq!(committed(&restarted, "g"), Some(42));
 }
+
+#[test]
+fn a_commit_that_the_store_has_no_room_for_creates_no_group() {
+    let coordinator = Coordinator::new(Config::new().with_partitions(1), 1).unwrap();
+    let store = Store::new(store::Config::new().with_partitions(1).with_max_bytes(1)).unwrap();
+    let mut service = GroupService::new(coordinator, store).unwrap();
+    service.set_topic("t", [1; 16], 2);
+    service.load(0);
+    service.finish_load(NOW, 0);
+    assert_eq!(commit(&mut service, "g", ""), Err(44));
+    assert_eq!((flush(&mut service), errors(&mut service)), (vec![], vec![44]));
+    assert_eq!(service.coordinator().groups(0).count(), 0);
+}
+
+#[test]
+fn static_restarts_between_two_polls_share_one_write() {
+    use crate::host::{Host, join};
+    let mut host = Host::new();
+    host.form_pair([Some("a"), Some("b")]);
+    let mut service = unloaded(1);
+    service.load(0);
+    host.log.into_iter().for_each(|record| assert!(service.replay_group(0, record)));
+    service.finish_load(NOW, 0);
+    for instance in ["a", "b", "a"] {
+        service.handle_request(NOW, 1, Request::Join(join(&Identity::new("", Some(instance)))));
+        commit(&mut service, "other", "").unwrap();
+    }
+    assert!(service.poll_reply().is_none());
+    assert_eq!(flush(&mut service), ["offsets", "offsets", "offsets", "group"]);
+    assert_eq!(std::iter::from_fn(|| service.poll_reply()).count(), 6);
+}

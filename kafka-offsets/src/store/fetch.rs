@@ -5,7 +5,7 @@ use alloc::collections::BTreeSet;
 use super::request::Topic;
 use super::shard::Shard;
 use super::stored::Stored;
-use super::table::Offsets;
+use super::table::{Group, Offsets};
 use super::topics::{self, Topics};
 use crate::code;
 use crate::log::Offset;
@@ -25,7 +25,9 @@ pub enum Stability {
 #[derive(Debug)]
 pub struct GroupOffsets<'a> {
     committed: Option<&'a Offsets>,
-    unstable: BTreeSet<(&'a str, i32)>,
+    /// If stability is required: the group, for its open transactions, and the partitions with a
+    /// commit that is not durable yet.
+    unstable: (Option<&'a Group>, BTreeSet<(&'a str, i32)>),
     topics: &'a Topics,
 }
 
@@ -36,18 +38,25 @@ impl<'a> GroupOffsets<'a> {
         group: &str,
         stability: Stability,
     ) -> Self {
+        let stored = shard.table.groups.get(group);
         let unstable = match stability {
-            Stability::Any => BTreeSet::new(),
-            Stability::Required => shard.unstable(group),
+            Stability::Any => (None, BTreeSet::new()),
+            Stability::Required => (stored, shard.queued(group)),
         };
-        Self { committed: shard.table.groups.get(group).map(|g| &g.committed), unstable, topics }
+        Self { committed: stored.map(|group| &group.committed), unstable, topics }
+    }
+
+    fn is_unstable(&self, topic: &str, partition: i32) -> bool {
+        let (group, queued) = &self.unstable;
+        group.is_some_and(|it| it.is_pending(topic, partition))
+            || queued.contains(&(topic, partition))
     }
 
     /// The offset of one partition, `None` if there is none, or an error code:
     /// `UNSTABLE_OFFSET_COMMIT` (88) or `UNKNOWN_TOPIC_ID` (100).
     pub fn get(&self, topic: Topic<'_>, partition: i32) -> Result<Option<Offset<'a>>, i16> {
         let name = self.topics.name(topic).ok_or(code::UNKNOWN_TOPIC_ID)?;
-        if self.unstable.contains(&(name, partition)) {
+        if self.is_unstable(name, partition) {
             return Err(code::UNSTABLE_OFFSET_COMMIT);
         }
         let stored = self.committed.and_then(|offsets| offsets.get(name, partition));
@@ -56,7 +65,7 @@ impl<'a> GroupOffsets<'a> {
 
     /// The name and the current id (zeros if unknown) of each topic with offsets, by name.
     pub fn topics(&self) -> impl Iterator<Item = (&'a str, [u8; 16])> + Clone {
-        let all = self.committed.into_iter().flat_map(|offsets| offsets.0.keys());
+        let all = self.committed.into_iter().flat_map(|offsets| offsets.topics.keys());
         all.filter(|name| self.partitions(name).next().is_some())
             .map(|name| (&**name, self.topics.id(name)))
     }
@@ -68,11 +77,11 @@ impl<'a> GroupOffsets<'a> {
         topic: &str,
     ) -> impl Iterator<Item = (i32, Result<Offset<'a>, i16>)> + Clone + use<'a, '_> {
         let id = self.topics.id(topic);
-        let found = self.committed.and_then(|offsets| offsets.0.get_key_value(topic));
+        let found = self.committed.and_then(|offsets| offsets.topics.get_key_value(topic));
         found.into_iter().flat_map(move |(name, partitions)| {
             let current = partitions.iter().filter(move |(_, stored)| is_current(stored, id));
             current.map(move |(&partition, stored)| {
-                if self.unstable.contains(&(name, partition)) {
+                if self.is_unstable(name, partition) {
                     (partition, Err(code::UNSTABLE_OFFSET_COMMIT))
                 } else {
                     (partition, Ok(stored.offset()))

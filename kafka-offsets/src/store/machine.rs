@@ -11,27 +11,28 @@ use super::config::{Config, ConfigError};
 use super::fetch::{GroupOffsets, Stability};
 use super::removal::{self, Retention};
 use super::request::{Action, Changes, Commit, Deletion, Reply};
-use super::shard::{Queued, Shard, Write, WriteId};
+use super::room::{self, MAX_STRING};
+use super::shard::{Queued, Replies, Shard, Write, WriteId};
+use super::size::{Cost, Usage};
 use super::topics::{self, Topics};
 use crate::code;
 use crate::log::record::NO_TOPIC_ID;
 use crate::log::{self, Marker, Offset, Producer, Record};
-
-/// The longest string that a record can hold, in bytes.
-const MAX_STRING: usize = i16::MAX as usize;
 
 /// The offsets of every group in the loaded log partitions. See the [module](super).
 #[derive(Debug)]
 pub struct Store {
     partitions: NonZeroU32,
     retention_ms: i64,
-    max_metadata: usize,
+    config: Config,
     topics: Topics,
     shards: BTreeMap<i32, Shard>,
     /// The shards that may have a write to hand out.
     dirty: BTreeSet<i32>,
-    replies: VecDeque<(u64, Reply)>,
+    replies: Replies,
     writes: u64,
+    /// The sum over `shards`.
+    usage: Usage,
 }
 
 impl Store {
@@ -44,15 +45,17 @@ impl Store {
         if retention_ms == 0 {
             return Err(ConfigError::Invalid { setting: "retention", allowed: "at least 1 ms" });
         }
+        config.validate_limits()?;
         Ok(Self {
             partitions,
             retention_ms,
-            max_metadata: config.max_metadata,
+            config,
             topics: Topics::default(),
             shards: BTreeMap::new(),
             dirty: BTreeSet::new(),
             replies: VecDeque::new(),
             writes: 0,
+            usage: Usage::default(),
         })
     }
 
@@ -98,17 +101,21 @@ impl Store {
         record: &Record<'_>,
     ) -> bool {
         let belongs = self.partition_of(record.group()) == partition;
-        let Some(shard) = self.loading(partition).filter(|_| belongs) else { return false };
-        shard.table.replay(producer, record);
-        true
+        let is_taken = belongs && self.loading(partition).is_some();
+        if is_taken {
+            self.change(partition, |shard, _| shard.table.replay(producer, record));
+        }
+        is_taken
     }
 
     /// Like [`replay`](Self::replay), for a control batch that ends a transaction.
     #[must_use = "a refused marker leaves its transaction open"]
     pub fn replay_marker(&mut self, partition: i32, producer_id: i64, marker: Marker) -> bool {
-        let Some(shard) = self.loading(partition) else { return false };
-        shard.table.end_transaction(producer_id, marker);
-        true
+        let is_taken = self.loading(partition).is_some();
+        if is_taken {
+            self.change(partition, |shard, _| shard.table.end_transaction(producer_id, marker));
+        }
+        is_taken
     }
 
     /// Starts to serve a partition that was loading, and writes tombstones for the topics that were
@@ -124,7 +131,7 @@ impl Store {
     /// Forgets a log partition. Its waiting and later requests get `NOT_COORDINATOR` (16).
     pub fn unload(&mut self, partition: i32) {
         self.handle_write_failed(partition, code::NOT_COORDINATOR);
-        self.shards.remove(&partition);
+        self.usage.held -= self.shards.remove(&partition).map_or(0, |shard| shard.usage().held);
     }
 
     /// The groups with offsets in a log partition. After loading, one that the group coordinator
@@ -150,6 +157,27 @@ impl Store {
         self.topics.resolve(&mut commit.changes);
     }
 
+    /// The error code with which a [resolved](Self::resolve) commit would be refused for a
+    /// [limit](Config::with_max_bytes). Ask before a step that a refused commit must not take, such
+    /// as creating its group.
+    pub fn check_room(&self, commit: &Commit) -> Result<(), i16> {
+        let Commit { changes, producer, .. } = commit;
+        let Ok(shard) = self.shard(self.partition_of(&changes.group)) else { return Ok(()) };
+        let cost = Cost::of(&self.config, changes, *producer);
+        room::check(&self.config, self.usage, shard, (changes, *producer), cost)
+    }
+
+    /// The memory that the offsets count for, towards [`Config::with_max_bytes`]. A commit that is
+    /// not durable yet counts as if all its offsets were new.
+    pub fn held_bytes(&self) -> usize {
+        self.usage.held.try_into().unwrap_or(usize::MAX)
+    }
+
+    /// The memory of the writes that are not durable, towards [`Config::with_max_pending_bytes`].
+    pub fn pending_bytes(&self) -> usize {
+        self.usage.pending.try_into().unwrap_or(usize::MAX)
+    }
+
     /// Commits offsets (OffsetCommit, TxnOffsetCommit), unless the group coordinator's `verdict`
     /// on the committer is an error code.
     pub fn handle_commit(
@@ -165,7 +193,7 @@ impl Store {
         for topic in &mut changes.topics {
             for row in &mut topic.rows {
                 let Action::Put(stored) = &mut row.action else { continue };
-                if self.fits(&stored.metadata) {
+                if room::fits(&self.config, &stored.metadata) {
                     stored.fixed = stamp(stored.fixed, wall, expire_time, topic.id);
                 } else {
                     row.refuse(code::OFFSET_METADATA_TOO_LARGE);
@@ -219,7 +247,7 @@ impl Store {
     pub fn delete_group(&mut self, group: &str) {
         let partition = self.partition_of(group);
         if let Ok(shard) = self.shard(partition) {
-            self.remove(partition, Changes::tombstones(group, shard.keys(group)));
+            self.remove(partition, Changes::tombstones(group, shard.keys(group, None)));
         }
     }
 
@@ -298,18 +326,14 @@ impl Store {
 
     /// The writes already reported as ending at or before `position` are durable.
     pub fn handle_durable(&mut self, partition: i32, position: i64) {
-        if let Some(shard) = self.shards.get_mut(&partition) {
-            shard.durable(position, &mut self.replies);
-        }
+        self.change(partition, |shard, replies| shard.durable(position, replies));
     }
 
     /// Drops every write of `partition` that is not durable, and answers its request with `error`.
     /// If some of them may stay in the log, [`load`](Self::load) the partition again instead. A
     /// group coordinator on the same log must be told too.
     pub fn handle_write_failed(&mut self, partition: i32, error: i16) {
-        if let Some(shard) = self.shards.get_mut(&partition) {
-            shard.fail(failure(error), &mut self.replies);
-        }
+        self.change(partition, |shard, replies| shard.fail(failure(error), replies));
     }
 
     /// The next reply to send, with the token of its request.
@@ -329,11 +353,14 @@ impl Store {
         }
     }
 
-    fn fits(&self, metadata: &str) -> bool {
-        // A string has no more UTF-16 units than bytes, which mostly spares the count.
-        metadata.len() <= MAX_STRING
-            && (metadata.len() <= self.max_metadata
-                || metadata.encode_utf16().count() <= self.max_metadata)
+    /// Changes what a shard holds, and keeps the count of it.
+    fn change(&mut self, partition: i32, change: impl FnOnce(&mut Shard, &mut Replies)) {
+        let Some(shard) = self.shards.get_mut(&partition) else { return };
+        let before = shard.usage();
+        change(shard, &mut self.replies);
+        let after = shard.usage();
+        self.usage.held = self.usage.held - before.held + after.held;
+        self.usage.pending = self.usage.pending - before.pending + after.pending;
     }
 
     fn remove_topic(&mut self, partition: i32, name: &str, id: [u8; 16]) {
@@ -349,16 +376,24 @@ impl Store {
 
     /// Queues `write`, or answers at once if it is refused or has nothing in it.
     fn submit(&mut self, partition: i32, verdict: Result<(), i16>, mut write: Queued) {
-        let verdict = self.shard(partition).and(verdict.map_err(failure));
         let has_content = write.marker.is_some() || write.changes.rows().next().is_some();
-        match self.shards.get_mut(&partition) {
-            Some(shard) if verdict.is_ok() && has_content => {
-                self.writes += 1;
-                write.serial = self.writes;
-                shard.enqueue(write);
-                self.dirty.insert(partition);
+        write.cost = Cost::of(&self.config, &write.changes, write.producer);
+        let verdict = self.shard(partition).and_then(|shard| {
+            verdict.map_err(failure)?;
+            // The store's own tombstones are never refused, as nobody would ask again.
+            if has_content && write.token.is_some() {
+                let request = (&write.changes, write.producer);
+                room::check(&self.config, self.usage, shard, request, write.cost)?;
             }
-            _ => self.replies.extend(write.reply(verdict.err().unwrap_or(code::NONE))),
+            Ok(())
+        });
+        if verdict.is_ok() && has_content {
+            self.writes += 1;
+            write.serial = self.writes;
+            self.change(partition, |shard, _| shard.enqueue(write));
+            self.dirty.insert(partition);
+        } else {
+            self.replies.extend(write.reply(verdict.err().unwrap_or(code::NONE)));
         }
     }
 }

@@ -2,6 +2,7 @@
 //! tombstones, and the store writes them like any other change.
 
 use alloc::vec::Vec;
+use core::cell::OnceCell;
 
 use super::request::{Action, Changes};
 use super::shard::Shard;
@@ -30,13 +31,17 @@ pub(super) fn check_deletion(
     changes: &mut Changes,
     subscribed: impl Fn(&str) -> bool,
 ) {
-    let keys = shard.keys(&changes.group);
+    let (group, queued) = (shard.table.groups.get(&changes.group), OnceCell::new());
     for topic in &mut changes.topics {
-        let subscribed = subscribed(&topic.name);
+        let (name, subscribed) = (&*topic.name, subscribed(&topic.name));
+        let exists = |index| {
+            group.is_some_and(|group| group.values(name, index).next().is_some())
+                || queued.get_or_init(|| shard.queued(&changes.group)).contains(&(name, index))
+        };
         for row in &mut topic.rows {
             if subscribed {
                 row.refuse(code::GROUP_SUBSCRIBED_TO_TOPIC);
-            } else if !keys.contains(&(&topic.name, row.partition)) {
+            } else if !exists(row.partition) {
                 row.action = Action::Skip;
             }
         }
@@ -49,14 +54,13 @@ pub(super) fn of_topic(shard: &Shard, name: &str, id: [u8; 16]) -> Vec<Changes> 
         // A host whose metadata lags may have loaded commits to the topic's successor.
         let is_successor = |index| {
             let stored = shard.table.groups.get(group).into_iter();
-            let all = stored.flat_map(|it| it.pending().chain([&it.committed]));
-            all.filter_map(|offsets| offsets.get(name, index))
-                .any(|stored| topics::differ(stored.fixed.topic_id(), id))
+            let mut values = stored.flat_map(|it| it.values(name, index));
+            values.any(|stored| topics::differ(stored.fixed.topic_id(), id))
         };
-        let keys = shard.keys(group).into_iter();
-        Changes::tombstones(group, keys.filter(|key| key.0 == name && !is_successor(key.1)))
+        let keys = Some(shard.keys(group, Some(name))).filter(|keys| !keys.is_empty())?;
+        Some(Changes::tombstones(group, keys.into_iter().filter(|key| !is_successor(key.1))))
     };
-    shard.groups().into_iter().map(tombstones).collect()
+    shard.groups().filter_map(tombstones).collect()
 }
 
 /// The tombstones for the offsets of `group` that have expired at `wall`, and whether they leave it
@@ -80,12 +84,16 @@ pub(super) fn expired(
             time => wall >= time,
         }
     };
-    let unstable = shard.unstable(group);
-    let offsets = shard.table.groups.get(group).into_iter().flat_map(|g| g.committed.iter());
-    let (expired, kept): (Vec<_>, Vec<_>) = offsets.partition(|&(topic, p, stored)| {
-        is_due(&stored.fixed) && !subscribed(topic) && !unstable.contains(&(topic, p))
+    let (stored, queued) = (shard.table.groups.get(group), shard.queued(group));
+    let mut nothing_left = queued.is_empty() && stored.is_none_or(|it| !it.has_pending());
+    let offsets = stored.into_iter().flat_map(|it| it.committed.iter());
+    let expired = offsets.filter_map(|(topic, partition, value)| {
+        let goes = is_due(&value.fixed)
+            && !subscribed(topic)
+            && !queued.contains(&(topic, partition))
+            && !stored.is_some_and(|it| it.is_pending(topic, partition));
+        nothing_left &= goes;
+        goes.then_some((topic, partition))
     });
-    let nothing_left = kept.is_empty() && unstable.is_empty();
-    let keys = expired.into_iter().map(|(topic, partition, _)| (topic, partition));
-    (Changes::tombstones(group, keys), nothing_left)
+    (Changes::tombstones(group, expired), nothing_left)
 }

@@ -1,11 +1,12 @@
 //! One log partition: what is durable, and the writes on their way there.
 
 use alloc::boxed::Box;
-use alloc::collections::{BTreeSet, VecDeque};
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::vec::Vec;
 
 use super::request::{Action, Changes, Reply};
-use super::table::{Group, Table};
+use super::size::{Cost, Usage};
+use super::table::{Table, update};
 use crate::code;
 use crate::log::{Marker, Producer, Record};
 
@@ -50,6 +51,9 @@ impl<'a> Write<'a> {
     }
 }
 
+/// Each with the token of its request.
+pub(super) type Replies = VecDeque<(u64, Reply)>;
+
 /// A write that is not durable yet.
 #[derive(Debug, Default)]
 pub(super) struct Queued {
@@ -59,6 +63,7 @@ pub(super) struct Queued {
     pub producer: Option<Producer>,
     pub marker: Option<Marker>,
     pub changes: Changes,
+    pub cost: Cost,
     /// The log position after it, once it is appended.
     pub end: Option<i64>,
 }
@@ -78,15 +83,40 @@ pub(super) struct Shard {
     /// While it loads: the name and id of each topic that has been deleted.
     pub deleted_topics: Vec<(Box<str>, [u8; 16])>,
     queue: VecDeque<Queued>,
-    /// How many of `queue` are requests. The rest are tombstones, of which a sweep adds many.
-    requests: usize,
+    /// The sum over `queue`.
+    cost: Cost,
+    /// The commits in `queue`, by group.
+    commits: BTreeMap<Box<str>, Commits>,
     /// How many of `queue` the host has been given.
     polled: usize,
 }
 
+#[derive(Debug, Default)]
+struct Commits {
+    serials: VecDeque<u64>,
+    growth: u64,
+}
+
 impl Shard {
+    pub fn usage(&self) -> Usage {
+        Usage { held: self.table.bytes() + self.cost.growth, pending: self.cost.write }
+    }
+
+    /// What a group holds or may come to.
+    pub fn bytes_of(&self, group: &str) -> u64 {
+        self.table.groups.get(group).map_or(0, |it| it.bytes(group))
+            + self.commits.get(group).map_or(0, |commits| commits.growth)
+    }
+
     pub fn enqueue(&mut self, write: Queued) {
-        self.requests += usize::from(write.token.is_some());
+        self.cost.write += write.cost.write;
+        self.cost.growth += write.cost.growth;
+        if write.cost.growth > 0 {
+            update(&mut self.commits, &write.changes.group, |commits| {
+                commits.serials.push_back(write.serial);
+                commits.growth += write.cost.growth;
+            });
+        }
         self.queue.push_back(write);
     }
 
@@ -111,11 +141,11 @@ impl Shard {
         }
     }
 
-    pub fn durable(&mut self, position: i64, replies: &mut VecDeque<(u64, Reply)>) {
+    pub fn durable(&mut self, position: i64, replies: &mut Replies) {
         let is_durable = |queued: &mut Queued| queued.end.is_some_and(|end| end <= position);
         while let Some(mut queued) = self.queue.pop_front_if(is_durable) {
             self.polled = self.polled.saturating_sub(1);
-            self.requests -= usize::from(queued.token.is_some());
+            self.uncount(&queued);
             match (queued.producer, queued.marker) {
                 (Some(producer), Some(marker)) => self.table.end_transaction(producer.id(), marker),
                 (producer, _) => self.table.apply(producer, &mut queued.changes),
@@ -124,39 +154,50 @@ impl Shard {
         }
     }
 
-    pub fn fail(&mut self, error: i16, replies: &mut VecDeque<(u64, Reply)>) {
-        (self.polled, self.requests) = (0, 0);
+    pub fn fail(&mut self, error: i16, replies: &mut Replies) {
+        (self.polled, self.cost, self.commits) = Default::default();
         replies.extend(self.queue.drain(..).filter_map(|queued| queued.reply(error)));
     }
 
-    /// The partitions of `group` that may still get a new value: by an open transaction, or by a
-    /// commit that is not durable yet.
-    pub fn unstable(&self, group: &str) -> BTreeSet<(&str, i32)> {
-        let pending = self.table.groups.get(group).into_iter().flat_map(Group::pending);
-        let pending = pending.flat_map(|offsets| offsets.iter().map(|(topic, p, _)| (topic, p)));
-        let requests = self.queue.iter().filter(|queued| queued.token.is_some());
-        let queued = requests
-            .take(self.requests)
-            .filter(|queued| *queued.changes.group == *group)
-            .flat_map(|queued| queued.changes.rows())
-            .filter(|(_, row)| matches!(row.action, Action::Put(_)))
-            .map(|(topic, row)| (&*topic.name, row.partition));
-        pending.chain(queued).collect()
+    /// The reverse of `enqueue`, for the oldest write.
+    fn uncount(&mut self, write: &Queued) {
+        self.cost.write -= write.cost.write;
+        self.cost.growth -= write.cost.growth;
+        let group = &write.changes.group;
+        if let Some(commits) = self.commits.get_mut(group).filter(|_| write.cost.growth > 0) {
+            commits.serials.pop_front();
+            commits.growth -= write.cost.growth;
+            if commits.serials.is_empty() {
+                self.commits.remove(group);
+            }
+        }
     }
 
-    /// Every partition for which `group` has a value or may get one.
-    pub fn keys(&self, group: &str) -> BTreeSet<(&str, i32)> {
-        let mut keys = self.unstable(group);
-        if let Some(group) = self.table.groups.get(group) {
-            keys.extend(group.committed.iter().map(|(topic, partition, _)| (topic, partition)));
+    /// The partitions of `group` that have a commit which is not durable yet.
+    pub fn queued(&self, group: &str) -> BTreeSet<(&str, i32)> {
+        let serials = self.commits.get(group).into_iter().flat_map(|commits| &commits.serials);
+        let writes = serials.filter_map(|serial| {
+            self.queue.get(self.queue.binary_search_by_key(serial, |it| it.serial).ok()?)
+        });
+        let rows = writes.flat_map(|queued| queued.changes.rows());
+        let mut keys = BTreeSet::new();
+        for (topic, row) in rows.filter(|(_, row)| matches!(row.action, Action::Put(_))) {
+            keys.insert((&*topic.name, row.partition));
         }
         keys
     }
 
-    /// Every group that has an offset or may get one.
-    pub fn groups(&self) -> BTreeSet<&str> {
-        let queued = self.queue.iter().filter(|queued| queued.marker.is_none());
-        let queued = queued.map(|queued| &queued.changes.group);
-        self.table.groups.keys().chain(queued).map(|id| &**id).collect()
+    /// Every partition, of one topic or of all, for which `group` has a value or may get one.
+    pub fn keys<'a>(&'a self, group: &str, topic: Option<&str>) -> BTreeSet<(&'a str, i32)> {
+        let mut keys = self.queued(group);
+        keys.retain(|key| topic.is_none_or(|topic| key.0 == topic));
+        keys.extend(self.table.groups.get(group).into_iter().flat_map(|group| group.keys(topic)));
+        keys
+    }
+
+    /// Every group that has an offset or may get one, each once.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        let new = self.commits.keys().filter(|id| !self.table.groups.contains_key(*id));
+        self.table.groups.keys().chain(new).map(|id| &**id)
     }
 }

@@ -24,7 +24,11 @@ impl Host {
     }
 
     pub fn loading() -> Self {
-        let mut store = Store::new(Config::new().with_partitions(1)).unwrap();
+        Self::loading_with(Config::new())
+    }
+
+    pub fn loading_with(config: Config) -> Self {
+        let mut store = Store::new(config.with_partitions(1)).unwrap();
         store.set_topic("orders", ORDERS, 4);
         store.set_topic("refunds", [2; 16], 4);
         store.load(0);

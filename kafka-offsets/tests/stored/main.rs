@@ -3,6 +3,7 @@
 mod commits;
 mod formats;
 mod host;
+mod limits;
 #[cfg(feature = "wire")]
 mod released;
 mod removal;

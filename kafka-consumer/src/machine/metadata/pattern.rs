@@ -2,7 +2,7 @@
 //! KIP-848 the broker.
 
 use core::{mem, time::Duration};
-use std::{collections::BTreeMap, string::String, vec::Vec};
+use std::{collections::BTreeMap, string::String};
 
 use kafka_group::{
     member::{ErrorKind, Phase, Protocol},
@@ -114,7 +114,10 @@ impl Pattern {
         let Some(regex) = self.regex.as_mut().filter(|_| cx.lifecycle.is_running()) else { return };
         let names = response.topics().into_iter().filter(|topic| !topic.is_internal());
         let names = names.filter_map(|topic| topic.name());
-        let names = Vec::from_iter(names.filter(|name| regex.matches(name)));
+        let names = match regex.select(names) {
+            Ok(names) => names,
+            Err(error) => return cx.fail(now, Error::BadPattern(error)),
+        };
         match cx.member.subscribe(now, names.iter().copied()) {
             Ok(()) if mem::take(&mut self.wants_rebalance) => cx.member.rejoin(now),
             Ok(()) => {}

@@ -1,5 +1,6 @@
 //! The join phase: who is let in, when a rebalance starts, and when all have arrived.
 
+use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -9,7 +10,7 @@ use core::time::Duration;
 use super::{ClassicGroup, Member, Phase};
 use crate::code;
 use crate::coordinator::outbox::Ticket;
-use crate::coordinator::step::Step;
+use crate::coordinator::step::{Step, UNIQUE_ID_LEN};
 use crate::coordinator::table::after;
 use crate::coordinator::{Identity, JoinReply, JoinRequest, Reply};
 
@@ -19,6 +20,16 @@ const FIRST_JOIN_TIMEOUT_MS: i32 = 5 * 60 * 1000;
 
 /// Keeps a member id within what the log and old requests can hold.
 const MAX_ID_PREFIX: usize = 1024;
+
+/// What the id that a join is given starts with.
+fn id_prefix(request: &JoinRequest) -> &str {
+    let prefix = request.member.instance_id.as_ref().unwrap_or(&request.client.id);
+    &prefix[..prefix.floor_char_boundary(MAX_ID_PREFIX)]
+}
+
+pub(in crate::coordinator) fn new_id_len(request: &JoinRequest) -> usize {
+    id_prefix(request).len() + "-".len() + UNIQUE_ID_LEN
+}
 
 impl ClassicGroup {
     /// Unless this returns an error, the reply has been given or the request is parked.
@@ -39,15 +50,23 @@ impl ClassicGroup {
         if !self.supports(&request) {
             return Err(code::INCONSISTENT_GROUP_PROTOCOL);
         }
+        let bytes = self.bytes(step.id_len);
         if member_id.is_empty() {
+            let known = replaces.as_deref().unwrap_or_default();
+            self.check_join(step, bytes, (known, new_id_len(&request)), &request)?;
             return self.join_unknown(step, ticket, request, replaces);
         }
         let id = member_id.clone();
-        if instance_id.is_none() && self.pending.cancel(&id) {
+        let is_pending = instance_id.is_none() && self.pending.contains(&id);
+        if !is_pending {
+            self.identify(&id, instance_id.as_deref())?;
+        }
+        self.check_join(step, bytes, (&id, id.len()), &request)?;
+        if is_pending {
+            self.pending.cancel(&id);
             self.add_member(step, ticket, id, request);
             return Ok(());
         }
-        self.identify(&id, instance_id.as_deref())?;
 
         let unchanged = self.members.get(&id).is_some_and(|m| m.protocols == request.protocols);
         // The leader rejoins a stable group when it has seen the topics change.
@@ -99,9 +118,7 @@ impl ClassicGroup {
         request: JoinRequest,
         replaces: Option<String>,
     ) -> Result<(), i16> {
-        let prefix = request.member.instance_id.as_ref().unwrap_or(&request.client.id);
-        let prefix = &prefix[..prefix.floor_char_boundary(MAX_ID_PREFIX)];
-        let id = format!("{prefix}-{}", step.unique_id());
+        let id = format!("{}-{}", id_prefix(&request), step.unique_id());
         if let Some(old_id) = replaces {
             self.replace(step, ticket, &old_id, id, request);
         } else if let Some(instance_id) = &request.member.instance_id {
@@ -141,6 +158,7 @@ impl ClassicGroup {
             protocols: request.protocols,
             assignment: Vec::new(),
             is_new: true,
+            is_loaded: false,
         };
         self.insert(id.clone(), member);
         self.sessions.set(&id, after(step.now, FIRST_JOIN_TIMEOUT_MS));
@@ -160,6 +178,7 @@ impl ClassicGroup {
         if self.unsynced.contains(old_id) {
             self.unsynced.insert(id.clone());
         }
+        let old_candidates = self.candidates_of(old_id);
         let Some(member) = self.remove_member(step, old_id, code::FENCED_INSTANCE_ID) else {
             return;
         };
@@ -187,8 +206,15 @@ impl ClassicGroup {
             (Some(old), Some(new)) => old.iter().eq(new),
             _ => true,
         };
-        if self.phase == Phase::Stable && same_topics && self.elect_protocol() == self.protocol {
-            self.store(step, self.to_stored());
+        if self.phase == Phase::Stable && same_topics && self.keeps_protocol(&id, &old_candidates) {
+            if let Some(member) = self.members.get(&id) {
+                self.stored.change_row(step, &instance_id, |row| {
+                    row.identity.member_id = id.clone();
+                    row.rebalance_timeout_ms = member.rebalance_timeout_ms;
+                    row.session_timeout_ms = member.session_timeout_ms;
+                    row.metadata = member.metadata(self.protocol.as_deref()).into();
+                });
+            }
             let mut reply = self.join_reply(id);
             if leads && can_skip_assignment {
                 reply.skip_assignment = true;
@@ -205,26 +231,39 @@ impl ClassicGroup {
         }
     }
 
+    fn candidates_of(&self, id: &str) -> Vec<String> {
+        self.members.get(id).into_iter().flat_map(|it| self.candidates(it)).cloned().collect()
+    }
+
+    /// Whether a stable group still elects its protocol, now that one member's
+    /// [candidates](Self::candidates) are no longer `old`.
+    fn keeps_protocol(&mut self, id: &str, old: &[String]) -> bool {
+        let new = self.candidates_of(id);
+        let votes = match self.votes.take() {
+            // With the same protocols to choose from, all the others vote as before.
+            Some(mut votes) if BTreeSet::from_iter(old) == BTreeSet::from_iter(&new) => {
+                votes.remove(old.first());
+                votes.add(new.first());
+                votes
+            }
+            _ => self.votes(),
+        };
+        self.votes.insert(votes).most_common() == self.protocol.as_ref()
+    }
+
     /// Moves a static member of the stored generation to its new id. Were the group to go back
     /// to that record with the old id in it, the rightful member would be fenced, which is fatal.
     fn store_new_id(&mut self, step: &mut Step<'_>, instance_id: &str, id: &str) {
-        let mut identities = self.stored.members.iter().map(|member| &member.identity);
-        let Some(index) = identities.position(|i| i.instance_id.as_deref() == Some(instance_id))
-        else {
-            return;
-        };
-        let mut state = self.stored.clone();
-        let old_id = mem::replace(&mut state.members[index].identity.member_id, id.into());
-        if state.leader == Some(old_id) {
-            state.leader = Some(id.into());
-        }
-        self.store(step, state);
+        self.stored.change_row(step, instance_id, |row| row.identity.member_id = id.into());
     }
 
     fn update(&mut self, id: &str, request: JoinRequest) {
         let Some(member) = self.members.get_mut(id) else { return };
         self.support.remove(member.protocol_names());
+        self.sizes = self.sizes - member.sizes(id);
+        member.is_loaded = false;
         member.protocols = request.protocols;
+        self.sizes = self.sizes + member.sizes(id);
         member.session_timeout_ms = request.session_timeout_ms;
         member.rebalance_timeout_ms = request.rebalance_timeout_ms;
         self.support.add(member.protocol_names());
@@ -252,7 +291,7 @@ impl ClassicGroup {
             }
             Phase::Completing | Phase::Stable => {
                 if self.phase == Phase::Completing {
-                    self.members.values_mut().for_each(|member| member.assignment.clear());
+                    self.clear_assignments();
                     for id in self.syncing.keys().cloned().collect::<Vec<_>>() {
                         self.renew_session(step, &id);
                     }
@@ -315,11 +354,11 @@ impl ClassicGroup {
         }
         // Negative generations mean "none" in a commit, so the count starts over instead.
         self.generation = self.generation.checked_add(1).unwrap_or(1);
-        self.protocol = self.elect_protocol();
+        self.protocol = self.votes().most_common().cloned();
         self.topics = self.read_topics();
         if self.members.is_empty() {
             self.enter(step, Phase::Empty);
-            self.store(step, self.to_stored());
+            self.store(step);
             return;
         }
         self.enter(step, Phase::Completing);

@@ -5,7 +5,10 @@
 
 mod downgrade;
 mod join;
+mod room;
 mod session;
+mod sizes;
+mod stored;
 mod sync;
 
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -14,12 +17,17 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+pub(super) use join::new_id_len;
+use sizes::Sizes;
+use stored::Stored;
+
+use super::names::Names;
 use super::outbox::Ticket;
 use super::step::Step;
-use super::table::{Counts, Deadlines, HashKey, Map, after};
+use super::table::{Counts, Deadlines, HashKey, Map, after, remove};
 use super::{
-    CONSUMER, ClassicMember, ClassicState, Client, Entry, GroupState, Identity, JoinReply,
-    Protocol, Reply, SyncReply,
+    CONSUMER, ClassicMember, ClassicState, Client, GroupState, Identity, JoinReply, Protocol,
+    Reply, SyncReply,
 };
 use crate::assignor::Subscription;
 use crate::code;
@@ -36,8 +44,11 @@ pub(super) struct ClassicGroup {
     /// The member id of each instance id.
     instances: Map<String, String>,
     support: Counts,
+    /// The [votes](Self::votes) of a stable group, once a static member has returned to it.
+    votes: Option<Counts>,
+    sizes: Sizes,
     /// The topics of this generation's members, if they are consumers that we can understand.
-    pub topics: Option<BTreeSet<String>>,
+    pub topics: Option<Names>,
     /// Ids that were handed out and have not been used to join yet.
     pending: Deadlines,
     sessions: Deadlines,
@@ -46,8 +57,7 @@ pub(super) struct ClassicGroup {
     /// Members that have not asked for this generation's assignment, and until when they may.
     unsynced: BTreeSet<String>,
     sync_deadline: Duration,
-    /// The last record written.
-    pub stored: ClassicState,
+    pub stored: Stored,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +87,8 @@ pub(super) struct Member {
     pub assignment: Vec<u8>,
     /// It has not completed a join yet.
     pub is_new: bool,
+    /// It comes from the group's record, and has not joined since.
+    pub is_loaded: bool,
 }
 
 impl Member {
@@ -105,6 +117,8 @@ impl ClassicGroup {
             members: hash_key.map(),
             instances: hash_key.map(),
             support: Counts::default(),
+            votes: None,
+            sizes: Sizes::default(),
             topics: None,
             pending: Deadlines::new(hash_key),
             sessions: Deadlines::new(hash_key),
@@ -112,7 +126,7 @@ impl ClassicGroup {
             syncing: BTreeMap::new(),
             unsynced: BTreeSet::new(),
             sync_deadline: Duration::ZERO,
-            stored: ClassicState::default(),
+            stored: Stored::default(),
         };
         let protocol = stored.protocol.as_deref().unwrap_or_default();
         for member in &stored.members {
@@ -126,11 +140,12 @@ impl ClassicGroup {
                     protocols: vec![Protocol::new(protocol, &member.metadata)],
                     assignment: member.assignment.clone(),
                     is_new: false,
+                    is_loaded: true,
                 },
             );
         }
         group.topics = group.read_topics();
-        group.stored = stored;
+        group.stored = Stored::new(stored);
         group
     }
 
@@ -205,18 +220,24 @@ impl ClassicGroup {
         }
     }
 
-    fn store(&mut self, step: &mut Step<'_>, state: ClassicState) {
-        let former = core::mem::replace(&mut self.stored, state.clone());
-        step.write(Entry::Classic(Some(state)), Entry::Classic(Some(former)));
+    fn store(&mut self, step: &mut Step<'_>) {
+        self.stored.write(step, self.to_stored());
+    }
+
+    fn clear_assignments(&mut self) {
+        self.members.values_mut().for_each(|member| member.assignment = Vec::new());
+        self.sizes.assignment = 0;
     }
 
     fn enter(&mut self, step: &Step<'_>, phase: Phase) {
         self.phase = phase;
+        self.votes = None;
         self.changed_at = step.wall_clock();
     }
 
     fn insert(&mut self, id: String, member: Member) {
         self.take(&id);
+        self.sizes = self.sizes + member.sizes(&id);
         self.support.add(member.protocol_names());
         if let Some(instance_id) = &member.instance_id {
             self.instances.insert(instance_id.clone(), id.clone());
@@ -226,10 +247,11 @@ impl ClassicGroup {
 
     /// The reverse of `insert`.
     fn take(&mut self, id: &str) -> Option<Member> {
-        let member = self.members.swap_remove(id)?;
+        let (_, member) = remove(&mut self.members, id)?;
+        self.sizes = self.sizes - member.sizes(id);
         self.support.remove(member.protocol_names());
         if let Some(instance_id) = &member.instance_id {
-            self.instances.swap_remove(instance_id);
+            remove(&mut self.instances, instance_id);
         }
         Some(member)
     }
@@ -248,19 +270,23 @@ impl ClassicGroup {
     }
 
     /// Each member votes for its best protocol among those that all support.
-    fn elect_protocol(&self) -> Option<String> {
-        let common = |name: &&String| self.support.count(name) == self.members.len();
+    fn votes(&self) -> Counts {
         let mut votes = Counts::default();
-        votes.add(self.members.values().filter_map(|member| member.protocol_names().find(common)));
-        votes.most_common().cloned()
+        votes.add(self.members.values().filter_map(|member| self.candidates(member).next()));
+        votes
     }
 
-    fn read_topics(&self) -> Option<BTreeSet<String>> {
+    /// The protocols that all support, in this member's order.
+    fn candidates<'a>(&self, member: &'a Member) -> impl Iterator<Item = &'a String> {
+        member.protocol_names().filter(|name| self.support.count(name) == self.members.len())
+    }
+
+    fn read_topics(&self) -> Option<Names> {
         let mut topics = BTreeSet::new();
         for member in self.members.values() {
             topics.extend(self.topics_of(member)?);
         }
-        (self.protocol_type == CONSUMER).then(|| topics.into_iter().map(String::from).collect())
+        (self.protocol_type == CONSUMER).then(|| Names::new(topics))
     }
 
     fn topics_of<'a>(&self, member: &'a Member) -> Option<BTreeSet<&'a str>> {

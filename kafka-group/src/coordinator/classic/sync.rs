@@ -1,5 +1,6 @@
 //! The sync phase: the leader's assignment reaches every member.
 
+use alloc::collections::BTreeMap;
 use core::mem;
 
 use super::{ClassicGroup, Phase};
@@ -26,20 +27,25 @@ impl ClassicGroup {
             return Err(code::REBALANCE_IN_PROGRESS);
         }
         let id = request.member.member_id;
+        let assigns = self.phase == Phase::Completing && self.leader.as_ref() == Some(&id);
+        let assignments = assigns.then(|| BTreeMap::from_iter(request.assignments));
+        if let Some(assignments) = &assignments {
+            self.check_assignments(step, assignments)?;
+        }
         self.unsynced.remove(&id);
-        let leads = self.leader.as_ref() == Some(&id);
         if let Some(earlier) = self.syncing.insert(id, ticket) {
             step.reply(earlier, Reply::Sync(SyncReply::refusal(code::REBALANCE_IN_PROGRESS)));
         }
-        if self.phase == Phase::Completing && leads {
-            self.members.values_mut().for_each(|member| member.assignment.clear());
-            for (id, assignment) in request.assignments {
+        if let Some(assignments) = assignments {
+            self.clear_assignments();
+            for (id, assignment) in assignments {
                 if let Some(member) = self.members.get_mut(&id) {
+                    self.sizes.assignment += assignment.len();
                     member.assignment = assignment;
                 }
             }
             self.enter(step, Phase::Stable);
-            self.store(step, self.to_stored());
+            self.store(step);
         }
         if self.phase == Phase::Stable {
             self.hand_out_assignments(step);

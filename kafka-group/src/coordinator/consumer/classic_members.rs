@@ -38,15 +38,13 @@ impl ConsumerGroup {
         let subscription = Subscription::parse(&preferred.metadata)
             .map_err(|_| code::INCONSISTENT_GROUP_PROTOCOL)?;
         let id = &identity.member_id;
-        if is_unknown {
-            if let Some(old_id) = self.find_replaced_member(&identity, true)? {
-                self.replace(step, &old_id, id);
-            }
-        } else if identity.instance_id.is_some() {
+        let replaces = if is_unknown { self.find_replaced_member(&identity, true)? } else { None };
+        if !is_unknown && identity.instance_id.is_some() {
             self.identify(&identity)?;
         }
 
-        let known = self.members.get(id).map(|member| member.metadata.clone()).unwrap_or_default();
+        let known = self.members.get(replaces.as_ref().unwrap_or(id));
+        let known = known.map(|member| member.metadata.clone()).unwrap_or_default();
         let metadata = MemberMetadata {
             instance_id: identity.instance_id.or(known.instance_id),
             rack: subscription.rack().map(String::from).or(known.rack),
@@ -60,9 +58,9 @@ impl ConsumerGroup {
                 protocols: request.protocols.clone(),
             }),
         };
-        let resubscribed = self.update(step, id, metadata);
+        let resubscribed = self.update(step, replaces, id, metadata)?;
         self.renew_session(step, id);
-        self.update_target(step).map_err(|refusal| refusal.error)?;
+        self.update_target(step)?;
         let mut owned: Vec<_> = blobs::by_id(&step.shared.topics, subscription.owned()).collect();
         owned.sort_unstable();
         self.reconcile(step, id, Some(&owned), resubscribed);

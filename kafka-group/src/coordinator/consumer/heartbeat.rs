@@ -7,9 +7,8 @@ use super::{ConsumerGroup, Member};
 use crate::code;
 use crate::coordinator::reply::Refusal;
 use crate::coordinator::request::STATIC_LEAVE_EPOCH;
-use crate::coordinator::step::Step;
+use crate::coordinator::step::{Step, UNIQUE_ID_LEN};
 use crate::coordinator::table::millis;
-use crate::coordinator::validation::check_regex;
 use crate::coordinator::{
     ConsumerHeartbeatReply, ConsumerHeartbeatRequest, CurrentAssignment, Entry, Identity,
     MemberMetadata,
@@ -35,19 +34,12 @@ impl ConsumerGroup {
             check_epoch(&self.identify(&request.member)?.current, &request)?;
             None
         };
-        if request.regex.as_ref().is_some_and(|pattern| !self.regexes.contains_key(pattern)) {
-            check_regex(&request, step.shared)?;
-        }
 
         let id = &request.member.member_id;
-        if let Some(old_id) = replaces {
-            self.replace(step, &old_id, id);
-        }
-        let known = self.members.get(id).map(|member| &member.metadata);
-        let resubscribed = match updated_metadata(known, &request) {
-            Some(metadata) => self.update(step, id, metadata),
-            None => false,
-        };
+        let known = self.members.get(replaces.as_ref().unwrap_or(id));
+        let is_plain = replaces.is_none() && known.is_some_and(|it| is_plain(it, &request));
+        let resubscribed =
+            !is_plain && self.update(step, replaces, id, updated_metadata(known, &request))?;
         self.renew_session(step, id);
         self.update_target(step)?;
         let reassigned = self.reconcile(step, id, request.owned.as_deref(), resubscribed);
@@ -65,6 +57,23 @@ impl ConsumerGroup {
             assignment: (reassigned || is_full).then(|| current.assigned.keys().copied().collect()),
             member_id: Some(request.member.member_id),
         })
+    }
+
+    /// Checks a join to a group that is yet to take the place of one that counts for `replaced`.
+    pub fn check_first_join(
+        &mut self,
+        step: &Step<'_>,
+        replaced: usize,
+        request: &ConsumerHeartbeatRequest,
+    ) -> Result<(), Refusal> {
+        let old_id = self.find_replaced_member(&request.member, false)?;
+        let id = match &request.member.member_id {
+            none if none.is_empty() => &"0".repeat(UNIQUE_ID_LEN),
+            id => id,
+        };
+        let known = old_id.as_ref().unwrap_or(id);
+        let metadata = updated_metadata(self.members.get(known), request);
+        self.admit(step, Some(replaced), (known, id), &metadata).map(drop)
     }
 
     pub(super) fn check_room(&self, step: &Step<'_>, identity: &Identity) -> Result<(), i16> {
@@ -98,8 +107,9 @@ impl ConsumerGroup {
         Ok(Some(old_id.clone()))
     }
 
-    pub(super) fn replace(&mut self, step: &mut Step<'_>, old_id: &str, id: &str) {
-        let Some(Member { metadata, current }) = self.members.get(old_id).cloned() else { return };
+    fn replace(&mut self, step: &mut Step<'_>, old_id: &str, id: &str) {
+        let Some(member) = self.members.get(old_id) else { return };
+        let (metadata, current) = (member.to_metadata(), member.current.clone());
         let target = self.targets.get(old_id).cloned().unwrap_or_default();
         self.write_member_tombstones(step, old_id);
         self.write(step, Entry::Member(id.into(), Some(metadata)));
@@ -108,24 +118,43 @@ impl ConsumerGroup {
         self.write(step, Entry::Current(id.into(), Some(current)));
     }
 
-    /// Stores what a member has said about itself, and returns whether its subscription changed.
-    pub(super) fn update(&mut self, step: &mut Step<'_>, id: &str, new: MemberMetadata) -> bool {
-        let resubscribed = match self.members.get(id).map(|member| &member.metadata) {
-            Some(old) if *old == new => return false,
+    /// Stores what a member has said about itself, in place of the one that it `replaces`. Returns
+    /// whether its subscription changed. A refusal changes nothing.
+    pub(super) fn update(
+        &mut self,
+        step: &mut Step<'_>,
+        replaces: Option<String>,
+        id: &str,
+        new: MemberMetadata,
+    ) -> Result<bool, Refusal> {
+        let known = replaces.as_deref().unwrap_or(id);
+        let old = self.members.get(known).map(Member::to_metadata);
+        let is_same = old.as_ref() == Some(&new);
+        if is_same && replaces.is_none() {
+            return Ok(false);
+        }
+        let resubscribed = match old {
             Some(old) => old.topics != new.topics || old.regex != new.regex,
             None => !new.topics.is_empty() || new.regex.is_some(),
         };
+        let matches = self.admit(step, None, (known, id), &new)?;
+        if let Some(old_id) = &replaces {
+            self.replace(step, old_id, id);
+        }
         let assignor = self.assignor(step.shared).name();
-        self.write(step, Entry::Member(id.into(), Some(new)));
-        if resubscribed || self.assignor(step.shared).name() != assignor {
+        let rematched = matches.is_some();
+        let entries = (!is_same).then(|| Entry::Member(id.into(), Some(new)));
+        entries.into_iter().chain(matches).for_each(|entry| self.write(step, entry));
+        if resubscribed || rematched || self.assignor(step.shared).name() != assignor {
             self.advance_epoch(step, true);
         }
-        resubscribed
+        Ok(resubscribed)
     }
 
     /// A static member leaves, and its partitions wait for it until its session ends.
     pub fn leave_static(&mut self, step: &mut Step<'_>, id: &str) {
-        let Some(mut current) = self.members.get(id).map(|member| member.current.clone()) else {
+        let current = self.members.get(id).map(|member| &member.current);
+        let Some(mut current) = current.filter(|it| it.epoch != STATIC_LEAVE_EPOCH).cloned() else {
             return;
         };
         current.epoch = STATIC_LEAVE_EPOCH;
@@ -151,37 +180,31 @@ fn check_epoch(current: &CurrentAssignment, request: &ConsumerHeartbeatRequest) 
     }
 }
 
-/// The member's metadata after this request, or `None` if the request plainly changes nothing.
-fn updated_metadata(
-    known: Option<&MemberMetadata>,
-    request: &ConsumerHeartbeatRequest,
-) -> Option<MemberMetadata> {
-    if let Some(known) = known
-        && known.client == request.client
+/// Whether the request plainly changes nothing of what the member has said about itself.
+fn is_plain(member: &Member, request: &ConsumerHeartbeatRequest) -> bool {
+    let (known, instance_id) = (&member.metadata, &request.member.instance_id);
+    known.client == request.client
         && known.classic.is_none()
-        && request
-            .member
-            .instance_id
-            .as_ref()
-            .is_none_or(|id| known.instance_id.as_ref() == Some(id))
+        && (instance_id.is_none() || *instance_id == known.instance_id)
         && request.rack.is_none()
         && request.rebalance_timeout_ms.is_none()
         && request.topics.is_none()
         && request.regex.is_none()
         && request.assignor.is_none()
-    {
-        return None;
-    }
-    let known = known.cloned().unwrap_or_default();
+}
+
+/// The member's metadata after this request.
+fn updated_metadata(member: Option<&Member>, request: &ConsumerHeartbeatRequest) -> MemberMetadata {
+    let known = member.map(|member| member.metadata.clone()).unwrap_or_default();
     let topics = request.topics.as_ref().map(|names| BTreeSet::from_iter(names.iter().cloned()));
-    Some(MemberMetadata {
+    MemberMetadata {
         instance_id: request.member.instance_id.clone().or(known.instance_id),
         rack: request.rack.clone().or(known.rack),
         client: request.client.clone(),
-        topics: topics.unwrap_or(known.topics),
+        topics: topics.or_else(|| Some(member?.topics.to_set())).unwrap_or_default(),
         regex: request.regex.clone().or(known.regex).filter(|pattern| !pattern.is_empty()),
         rebalance_timeout_ms: request.rebalance_timeout_ms.unwrap_or(known.rebalance_timeout_ms),
         assignor: request.assignor.clone().or(known.assignor),
         classic: None,
-    })
+    }
 }

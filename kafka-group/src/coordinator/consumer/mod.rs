@@ -5,7 +5,11 @@
 
 mod classic_members;
 mod heartbeat;
+mod index;
 mod reconcile;
+mod room;
+mod sizes;
+mod subscriptions;
 mod target;
 
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -15,8 +19,13 @@ use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
+use index::Index;
+use sizes::Sizes;
+
+use super::names::Names;
 use super::step::Step;
-use super::table::{Counts, Deadlines, HashKey, Map, after};
+use super::table::{Deadlines, HashKey, Map, after, remove};
+use super::topics::Topics;
 use super::{
     CurrentAssignment, Entry, GroupEpoch, GroupState, Identity, MemberMetadata, MemberState,
     Partition, RegexMatches, TargetEpoch,
@@ -32,8 +41,11 @@ pub(super) struct ConsumerGroup {
     pub target_epoch: TargetEpoch,
     pub members: Map<String, Member>,
     pub targets: Map<String, BTreeSet<Partition>>,
-    regexes: BTreeMap<String, RegexMatches>,
+    regexes: BTreeMap<String, Matches>,
     index: Index,
+    sizes: Sizes,
+    /// How many partitions the targets have.
+    targeted: usize,
     /// The version of the host's topics that the epoch accounts for.
     topics_seen: Option<u64>,
     next_assignment: Duration,
@@ -44,24 +56,31 @@ pub(super) struct ConsumerGroup {
     syncs: Deadlines,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Member {
+    /// All but the topics.
     pub metadata: MemberMetadata,
+    topics: Names,
     pub current: CurrentAssignment,
 }
 
-/// What would otherwise take a walk over all members.
+impl Member {
+    pub fn to_metadata(&self) -> MemberMetadata {
+        MemberMetadata { topics: self.topics.to_set(), ..self.metadata.clone() }
+    }
+}
+
+/// [`RegexMatches`], in less memory.
 #[derive(Debug)]
-struct Index {
-    /// The member id of each instance id.
-    instances: Map<String, String>,
-    /// How many members hold each partition. Only halfway through a replay can it be two.
-    holders: Map<Partition, u32>,
-    topics: Counts,
-    regexes: Counts,
-    assignors: Counts,
-    classic_protocols: Counts,
-    classic_members: usize,
+struct Matches {
+    topics: Names,
+    matched_at: i64,
+}
+
+impl Matches {
+    fn to_record(&self) -> RegexMatches {
+        RegexMatches { topics: self.topics.to_set(), matched_at: self.matched_at }
+    }
 }
 
 impl ConsumerGroup {
@@ -72,15 +91,9 @@ impl ConsumerGroup {
             members: hash_key.map(),
             targets: hash_key.map(),
             regexes: BTreeMap::new(),
-            index: Index {
-                instances: hash_key.map(),
-                holders: hash_key.map(),
-                topics: Counts::default(),
-                regexes: Counts::default(),
-                assignors: Counts::default(),
-                classic_protocols: Counts::default(),
-                classic_members: 0,
-            },
+            index: Index::new(hash_key),
+            sizes: Sizes::default(),
+            targeted: 0,
             topics_seen: None,
             next_assignment: Duration::ZERO,
             sessions: Deadlines::new(hash_key),
@@ -90,12 +103,17 @@ impl ConsumerGroup {
     }
 
     pub fn write(&mut self, step: &mut Step<'_>, entry: Entry) {
-        let undo = self.apply(entry.clone());
+        self.follow_topics(&step.shared.topics);
+        let undo = self.apply(entry.clone(), Some(&step.shared.topics));
         step.write(entry, undo);
     }
 
+    pub fn replay(&mut self, entry: Entry) {
+        self.apply(entry, None);
+    }
+
     /// Returns the entry that undoes this one.
-    pub fn apply(&mut self, entry: Entry) -> Entry {
+    fn apply(&mut self, entry: Entry, topics: Option<&Topics>) -> Entry {
         match entry {
             Entry::Classic(_) | Entry::LegacyTopicsTombstone => Entry::LegacyTopicsTombstone,
             Entry::Epoch(epoch) => {
@@ -106,22 +124,25 @@ impl ConsumerGroup {
                 Entry::TargetEpoch(Some(former))
             }
             Entry::Member(id, metadata) => {
-                let former = self.set_metadata(&id, metadata);
+                let former = self.set_metadata(&id, metadata, topics);
                 Entry::Member(id, former)
             }
             Entry::Current(id, current) => {
                 let former = self.set_current(&id, current);
                 Entry::Current(id, former)
             }
-            Entry::Target(id, Some(target)) => {
-                Entry::Target(id.clone(), self.targets.insert(id, target))
+            Entry::Target(id, target) => {
+                self.targeted += target.as_ref().map_or(0, BTreeSet::len);
+                let former = match target {
+                    Some(target) => self.targets.insert(id.clone(), target),
+                    None => remove(&mut self.targets, &id).map(|(_, former)| former),
+                };
+                self.targeted -= former.as_ref().map_or(0, BTreeSet::len);
+                Entry::Target(id, former)
             }
-            Entry::Target(id, None) => Entry::Target(id.clone(), self.targets.swap_remove(&id)),
-            Entry::Regex(pattern, Some(matches)) => {
-                Entry::Regex(pattern.clone(), self.regexes.insert(pattern, matches))
-            }
-            Entry::Regex(pattern, None) => {
-                Entry::Regex(pattern.clone(), self.regexes.remove(&pattern))
+            Entry::Regex(pattern, matches) => {
+                let former = self.set_matches(&pattern, matches, topics);
+                Entry::Regex(pattern, former)
             }
         }
     }
@@ -130,19 +151,31 @@ impl ConsumerGroup {
         &mut self,
         id: &str,
         metadata: Option<MemberMetadata>,
+        topics: Option<&Topics>,
     ) -> Option<MemberMetadata> {
-        let former = self.members.get_mut(id).map(|member| mem::take(&mut member.metadata));
-        if let Some(former) = &former {
-            self.index.remove(id, former);
+        let (mut old_names, mut former) = (Names::default(), None);
+        if let Some(at) = self.members.get_index_of(id) {
+            self.sizes -= self.member_sizes(id, &self.members[at]);
+            old_names = mem::take(&mut self.members[at].topics);
+            let metadata = mem::take(&mut self.members[at].metadata);
+            self.index.remove(id, &metadata);
+            former = Some(MemberMetadata { topics: old_names.to_set(), ..metadata });
         }
         match metadata {
-            Some(metadata) => {
+            Some(mut metadata) => {
+                let names = Names::from_set(&mem::take(&mut metadata.topics));
+                self.index.topics.replace(&old_names, &names, topics);
                 self.index.add(id, &metadata);
-                self.members.entry(id.into()).or_default().metadata = metadata;
+                let mut member = Member { metadata, topics: names, ..Member::default() };
+                self.sizes += self.member_sizes(id, &member);
+                let slot = self.members.entry(id.into()).or_default();
+                member.current = mem::take(&mut slot.current);
+                *slot = member;
             }
             None => {
+                self.index.topics.replace(&old_names, &Names::default(), topics);
                 self.set_current(id, None);
-                self.members.swap_remove(id);
+                remove(&mut self.members, id);
                 for deadlines in [&mut self.sessions, &mut self.rebalances, &mut self.syncs] {
                     deadlines.cancel(id);
                 }
@@ -156,29 +189,45 @@ impl ConsumerGroup {
         id: &str,
         current: Option<CurrentAssignment>,
     ) -> Option<CurrentAssignment> {
-        let member = match current {
-            Some(_) => self.members.entry(id.into()).or_default(),
-            None => self.members.get_mut(id)?,
-        };
+        if current.is_some() && !self.members.contains_key(id) {
+            self.set_metadata(id, Some(MemberMetadata::default()), None);
+        }
+        let member = self.members.get_mut(id)?;
         let former = mem::replace(&mut member.current, current.unwrap_or_default());
-        for partition in member.current.held() {
-            *self.index.holders.entry(*partition).or_default() += 1;
-        }
-        for partition in former.held() {
-            match self.index.holders.get_mut(partition) {
-                Some(count) if *count > 1 => *count -= 1,
-                _ => _ = self.index.holders.swap_remove(partition),
-            }
-        }
+        self.index.replace_held(&former, &member.current);
         Some(former)
+    }
+
+    fn set_matches(
+        &mut self,
+        pattern: &str,
+        matches: Option<RegexMatches>,
+        topics: Option<&Topics>,
+    ) -> Option<RegexMatches> {
+        self.sizes -= self.pattern_sizes(pattern);
+        let former = self.regexes.remove(pattern);
+        let matches = matches
+            .map(|it| Matches { topics: Names::from_set(&it.topics), matched_at: it.matched_at });
+        let none = Names::default();
+        let [old, new] = [&former, &matches].map(|it| it.as_ref().map_or(&none, |it| &it.topics));
+        self.index.topics.replace(old, new, topics);
+        self.regexes.extend(matches.map(|matches| (pattern.into(), matches)));
+        self.sizes += self.pattern_sizes(pattern);
+        former.as_ref().map(Matches::to_record)
+    }
+
+    /// The topics that a member has through its pattern.
+    fn matches_of(&self, member: &Member) -> Option<&Names> {
+        Some(&self.regexes.get(member.metadata.regex.as_ref()?)?.topics)
     }
 
     pub fn entries(&self) -> Vec<Entry> {
         let mut entries = vec![Entry::Epoch(Some(self.epoch))];
         let regexes = self.regexes.iter();
-        entries.extend(regexes.map(|(key, value)| Entry::Regex(key.clone(), Some(value.clone()))));
+        entries
+            .extend(regexes.map(|(key, value)| Entry::Regex(key.clone(), Some(value.to_record()))));
         for (id, member) in &self.members {
-            entries.push(Entry::Member(id.clone(), Some(member.metadata.clone())));
+            entries.push(Entry::Member(id.clone(), Some(member.to_metadata())));
             entries.push(Entry::Current(id.clone(), Some(member.current.clone())));
         }
         let targets = self.targets.iter();
@@ -246,11 +295,11 @@ impl ConsumerGroup {
     }
 
     pub fn is_subscribed(&self, topic: &str) -> bool {
-        self.index.topics.count(topic) > 0
-            || self.regexes.values().any(|matches| matches.topics.contains(topic))
+        self.index.topics.contains(topic)
     }
 
     pub fn resume(&mut self, step: &Step<'_>) {
+        self.follow_topics(&step.shared.topics);
         self.topics_seen = None;
         self.next_assignment = Duration::ZERO;
         for id in self.members.keys().cloned().collect::<Vec<_>>() {
@@ -272,7 +321,7 @@ impl ConsumerGroup {
     /// Runs a member's rebalance timeout for as long as it has partitions to give up.
     fn update_rebalance_timeout(&mut self, step: &Step<'_>, id: &str) {
         match self.members.get(id) {
-            Some(Member { metadata, current }) if !current.revoking.is_empty() => {
+            Some(Member { metadata, current, .. }) if !current.revoking.is_empty() => {
                 self.rebalances.set(id, after(step.now, metadata.rebalance_timeout_ms));
             }
             _ => _ = self.rebalances.cancel(id),
@@ -289,35 +338,5 @@ impl ConsumerGroup {
     pub fn take_expired(&mut self, now: Duration) -> BTreeSet<String> {
         let all = [&mut self.sessions, &mut self.rebalances, &mut self.syncs];
         all.into_iter().flat_map(|deadlines| deadlines.take_expired(now)).collect()
-    }
-}
-
-impl Index {
-    fn add(&mut self, id: &str, metadata: &MemberMetadata) {
-        if let Some(instance_id) = &metadata.instance_id {
-            self.instances.insert(instance_id.clone(), id.into());
-        }
-        self.topics.add(&metadata.topics);
-        self.regexes.add(&metadata.regex);
-        self.assignors.add(&metadata.assignor);
-        if let Some(classic) = &metadata.classic {
-            self.classic_protocols.add(classic.protocols.iter().map(|protocol| &protocol.name));
-            self.classic_members += 1;
-        }
-    }
-
-    fn remove(&mut self, id: &str, metadata: &MemberMetadata) {
-        if let Some(instance_id) = &metadata.instance_id
-            && self.instances.get(instance_id).is_some_and(|holder| holder == id)
-        {
-            self.instances.swap_remove(instance_id);
-        }
-        self.topics.remove(&metadata.topics);
-        self.regexes.remove(&metadata.regex);
-        self.assignors.remove(&metadata.assignor);
-        if let Some(classic) = &metadata.classic {
-            self.classic_protocols.remove(classic.protocols.iter().map(|protocol| &protocol.name));
-            self.classic_members -= 1;
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! Moves one member towards its target: revoke first, then assign what nobody holds.
 
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeMap;
+use core::cell::Cell;
 
 use super::{ConsumerGroup, Member};
 use crate::coordinator::step::Step;
@@ -26,12 +27,21 @@ impl ConsumerGroup {
         if must_wait && !resubscribed {
             return false;
         }
-        let topics = self.topics_of(member).filter_map(|name| step.shared.topics.get(name));
-        let subscribed: BTreeSet<[u8; 16]> = topics.map(|topic| topic.id).collect();
+        let matches = self.matches_of(member);
+        let has =
+            |name| member.topics.contains(name) || matches.is_some_and(|it| it.contains(name));
+        // Partitions come topic by topic, so the last answer mostly serves.
+        let last = Cell::new(None);
+        let subscribed = |topic: &[u8; 16]| {
+            let known = last.get().filter(|(id, _)| id == topic).map(|(_, answer)| answer);
+            let answer = known.unwrap_or_else(|| step.shared.topics.name(topic).is_some_and(has));
+            last.set(Some((*topic, answer)));
+            answer
+        };
         let next = if must_wait {
             drop_unsubscribed(current, &subscribed, owned)
         } else {
-            self.approach_target(id, member, &subscribed, owned)
+            self.approach_target(id, member, &subscribed, owned, self.room_for_partitions(step))
         };
         if next == *current {
             return false;
@@ -45,18 +55,19 @@ impl ConsumerGroup {
         reassigned
     }
 
-    /// The member holds nothing of `revoking` any more.
+    /// The member holds nothing of `revoking` any more. The group may hold `room` more partitions.
     fn approach_target(
         &self,
         id: &str,
         member: &Member,
-        subscribed: &BTreeSet<[u8; 16]>,
+        subscribed: &impl Fn(&[u8; 16]) -> bool,
         owned: Option<&[Partition]>,
+        room: u64,
     ) -> CurrentAssignment {
         let current = &member.current;
         let target = self.targets.get(id);
         let wanted = |partition: &Partition| {
-            subscribed.contains(&partition.0) && target.is_some_and(|all| all.contains(partition))
+            subscribed(&partition.0) && target.is_some_and(|all| all.contains(partition))
         };
         let (mut assigned, revoking): (BTreeMap<_, _>, BTreeMap<_, _>) =
             current.assigned.clone().into_iter().partition(|(partition, _)| wanted(partition));
@@ -68,11 +79,14 @@ impl ConsumerGroup {
 
         let epoch = self.target_epoch.epoch;
         let mut state = MemberState::Stable;
+        let most = room + current.held().count() as u64;
         for partition in target.into_iter().flatten() {
-            if !subscribed.contains(&partition.0) || current.assigned.contains_key(partition) {
+            if !subscribed(&partition.0) || current.assigned.contains_key(partition) {
                 continue;
             }
-            if self.is_held(partition) && !current.revoking.contains_key(partition) {
+            if self.is_held(partition) && !current.revoking.contains_key(partition)
+                || assigned.len() as u64 >= most
+            {
                 state = MemberState::Unreleased;
             } else {
                 assigned.insert(*partition, epoch);
@@ -85,12 +99,12 @@ impl ConsumerGroup {
 /// A topic that the member has unsubscribed from is revoked without waiting for a new target.
 fn drop_unsubscribed(
     current: &CurrentAssignment,
-    subscribed: &BTreeSet<[u8; 16]>,
+    subscribed: &impl Fn(&[u8; 16]) -> bool,
     owned: Option<&[Partition]>,
 ) -> CurrentAssignment {
     let mut next = current.clone();
     let mut dropped: BTreeMap<_, _> =
-        next.assigned.extract_if(.., |(topic, _), _| !subscribed.contains(topic)).collect();
+        next.assigned.extract_if(.., |(topic, _), _| !subscribed(topic)).collect();
     if !dropped.is_empty() {
         next.previous_epoch = current.epoch;
         if holds_any(owned, &dropped) || holds_any(owned, &current.revoking) {

@@ -5,11 +5,14 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{ConsumerGroup, Member};
+use super::ConsumerGroup;
+use super::subscriptions::Summary;
 use crate::assignor::{self, Assignor, server};
 use crate::code;
+use crate::coordinator::names::Names;
 use crate::coordinator::reply::Refusal;
 use crate::coordinator::step::{Shared, Step};
+use crate::coordinator::topics::Topics;
 use crate::coordinator::{Entry, GroupEpoch, Partition, RegexMatches, TargetEpoch};
 
 impl ConsumerGroup {
@@ -42,8 +45,18 @@ impl ConsumerGroup {
         }
     }
 
-    pub fn topics_hash(&self, shared: &Shared) -> i64 {
-        shared.topics.digest(&self.subscribed_topics())
+    /// A digest of the subscribed topics that exist; 0 if none does.
+    pub fn topics_hash(&mut self, shared: &Shared) -> i64 {
+        self.follow_topics(&shared.topics);
+        self.index.topics.summary().digest
+    }
+
+    /// Brings the summary of the subscribed topics up to date with the host's.
+    pub(super) fn follow_topics(&mut self, topics: &Topics) {
+        let cost_of_all = self.members.len() + self.index.topics.len();
+        if !self.index.topics.is_current(topics) && !self.index.topics.follow(topics, cost_of_all) {
+            self.index.topics.set_summary(Summary::of(self.subscribed_topics(), topics), topics);
+        }
     }
 
     /// Whether every partition of the subscribed topics has an owner.
@@ -57,33 +70,45 @@ impl ConsumerGroup {
     /// whether any matches changed.
     fn match_patterns(&mut self, step: &mut Step<'_>) -> bool {
         let topics_changed = self.topics_seen != Some(step.shared.topics.version());
-        let unused = self.regexes.keys().filter(|pattern| self.index.regexes.count(pattern) == 0);
-        let mut entries: Vec<_> = unused.map(|unused| Entry::Regex(unused.clone(), None)).collect();
-        let unused = entries.len();
-        for pattern in self.index.regexes.names() {
-            let known = self.regexes.get(pattern).map(|matches| &matches.topics);
-            if (topics_changed || known.is_none())
-                && let Some(topics) = step.shared.topics.matching(pattern)
-                && known != Some(&topics)
-            {
-                let matches = RegexMatches { topics, matched_at: step.wall_clock().unwrap_or(0) };
-                entries.push(Entry::Regex(pattern.clone(), Some(matches)));
+        if self.index.take_dropped_pattern() || topics_changed {
+            let unused = self.regexes.keys().filter(|it| self.index.regexes.count(it) == 0);
+            for pattern in Vec::from_iter(unused.cloned()) {
+                self.write(step, Entry::Regex(pattern, None));
             }
         }
-        let changed = entries.len() > unused;
+        if !topics_changed || self.index.regexes.names().next().is_none() {
+            return false;
+        }
+        let topics = &step.shared.topics;
+        let changes = self.topics_seen.and_then(|seen| topics.changed_since(seen, usize::MAX));
+        let rematch = |pattern: &String| {
+            let known = self.regexes.get(pattern).map(|matches| &matches.topics);
+            let (Some(known), Some(changes)) = (known, &changes) else {
+                let all = topics.matching(pattern)?;
+                return (known != Some(&Names::from_set(&all))).then_some(all);
+            };
+            let existing = changes.keys().copied().filter(|name| topics.get(name).is_some());
+            let mut found = topics.matching_among(pattern, existing)?;
+            changes.keys().find(|name| known.contains(name) != found.contains(**name))?;
+            found.extend(known.iter().filter(|name| !changes.contains_key(name)).map(String::from));
+            Some(found)
+        };
+        let matched_at = step.wall_clock().unwrap_or(0);
+        let entries = Vec::from_iter(self.index.regexes.names().filter_map(|pattern| {
+            let matches = RegexMatches { topics: rematch(pattern)?, matched_at };
+            Some(Entry::Regex(pattern.clone(), Some(matches)))
+        }));
+        let changed = !entries.is_empty();
         entries.into_iter().for_each(|entry| self.write(step, entry));
         changed
     }
 
     fn subscribed_topics(&self) -> BTreeSet<&str> {
-        let matched = self.regexes.values().flat_map(|matches| &matches.topics);
-        self.index.topics.names().chain(matched).map(String::as_str).collect()
-    }
-
-    /// The topics that a member subscribes to, by name or by pattern; some perhaps twice.
-    pub(super) fn topics_of<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = &'a String> {
-        let matches = member.metadata.regex.as_ref().and_then(|pattern| self.regexes.get(pattern));
-        member.metadata.topics.iter().chain(matches.into_iter().flat_map(|found| &found.topics))
+        let named = self.members.values().map(|member| &member.topics);
+        // Most members have the same list, which is then read once.
+        let mut lists = BTreeSet::new();
+        lists.extend(named.chain(self.regexes.values().map(|matches| &matches.topics)));
+        lists.into_iter().flat_map(Names::iter).collect()
     }
 
     /// Brings the target assignment up to the group epoch, unless the last one is too recent.
@@ -117,20 +142,27 @@ impl ConsumerGroup {
             .map(|(name, topic)| assignor::Topic::new(name, topic.partitions))
             .collect();
 
+        // Members with the same subscription share one list, however many topics a pattern has.
+        let (mut lists, mut positions) = (Vec::new(), BTreeMap::new());
         let indexed = self.members.iter().map(|(id, member)| {
-            let names = self.topics_of(member);
-            let mut topics: Vec<u32> =
-                names.filter_map(|name| by_name.get(name.as_str()).copied()).collect();
-            topics.sort_unstable();
-            topics.dedup();
+            let subscription = (&member.topics, &member.metadata.regex);
+            let list = *positions.entry(subscription).or_insert_with(|| {
+                let matched = self.matches_of(member).into_iter().flat_map(Names::iter);
+                let names = member.topics.iter().chain(matched);
+                let mut topics = Vec::from_iter(names.filter_map(|it| by_name.get(it).copied()));
+                topics.sort_unstable();
+                topics.dedup();
+                lists.push(topics);
+                lists.len() - 1
+            });
             let target = self.targets.get(id).into_iter().flatten();
             let target: Vec<(u32, i32)> =
                 target.filter_map(|(topic, index)| Some((*by_id.get(topic)?, *index))).collect();
-            (topics, target)
+            (list, target)
         });
         let indexed: Vec<_> = indexed.collect();
-        let members = self.members.iter().zip(&indexed).map(|((id, member), (topics, target))| {
-            server::Member::new(id, topics)
+        let members = self.members.iter().zip(&indexed).map(|((id, member), (list, target))| {
+            server::Member::new(id, &lists[*list])
                 .with_instance_id(member.metadata.instance_id.as_deref())
                 .with_rack(member.metadata.rack.as_deref())
                 .with_assigned(target)

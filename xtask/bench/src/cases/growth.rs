@@ -84,6 +84,29 @@ fn coordinator(size: usize, groups: usize) -> Result<Step> {
     }))
 }
 
+/// One KIP-848 group of 10,000 members, each with a topic that is made just before it joins.
+pub fn subscriptions(tenths: usize) -> Result<Step> {
+    let mut coordinator = Coordinator::new(coordinator::Config::new().with_partitions(1), 1)?;
+    coordinator.load(0);
+    coordinator.finish_load(NOW, 0);
+    let request = |name: &str, epoch| {
+        ConsumerHeartbeatRequest::new("group", Identity::new(name, None), epoch)
+    };
+    let (mut name, mut epoch) = (String::new(), 0);
+    for index in 1..=tenths as u128 * 1000 {
+        name = format!("orders-{index}");
+        coordinator.set_topic(&name, index.to_be_bytes(), 1);
+        let mut join = request(&name, 0);
+        (join.topics, join.owned) = (Some(vec![name.clone()]), Some(Vec::new()));
+        join.rebalance_timeout_ms = Some(60_000);
+        epoch = beat(&mut coordinator, NOW, join)?;
+    }
+    // The assignment interval has passed, so this heartbeat runs the assignor for all.
+    let now = Duration::from_secs(5);
+    let next = request(&name, beat(&mut coordinator, now, request(&name, epoch))?);
+    Ok(Box::new(move || beat(&mut coordinator, now, next.clone()).map(|_| 0)))
+}
+
 fn beat(
     coordinator: &mut Coordinator,
     now: Duration,

@@ -99,6 +99,7 @@ pub const CASES: &[Case] = &[
     Case { name: "growth_members_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::members)) },
     Case { name: "growth_members_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::members)) },
     Case { name: "growth_members_beat", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::members)) },
+    Case { name: "growth_subscriptions_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::subscriptions)) },
     Case { name: "growth_groups_time", unit: MILLIS, target: Some(13.0), allocation_free: false, method: Race(|| growth::time(growth::groups)) },
     Case { name: "growth_groups_memory", unit: MIB, target: Some(13.0), allocation_free: false, method: Own(|| growth::memory(growth::groups)) },
     Case { name: "growth_groups_beat", unit: NANOS, target: Some(1.5), allocation_free: false, method: Race(|| growth::step(growth::groups)) },

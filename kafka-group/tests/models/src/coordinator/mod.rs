@@ -4,6 +4,7 @@
 //! - Under KIP-848 no partition has two owners in the coordinator's own books.
 //! - The state is always what a replay of the durable log gives, compacted or not.
 //! - A list of the groups agrees with their descriptions.
+//! - The counts of bytes equal a recount, and no request takes them past the limit.
 //! - Left alone, every group ends up empty with no timer running.
 
 mod log;
@@ -38,6 +39,8 @@ impl Matcher for Prefixes {
 
 struct World<'a> {
     config: Config,
+    /// The limit on all groups, until a topic changes: what the host adds is never refused.
+    max_bytes: Option<usize>,
     coordinator: Coordinator,
     now: Duration,
     logs: [Log; PARTITIONS],
@@ -55,26 +58,39 @@ pub fn pick<T: Copy>(members: &mut Members<'_>, options: &[T]) -> T {
     options[members.choose(options.len())]
 }
 
-/// The coordinator's settings, of which the first choices are the usual ones.
-pub fn config(members: &mut Members<'_>) -> Config {
-    Config::new()
+/// The coordinator's settings, of which the first choices are the usual ones, and their limit on all
+/// groups. A group with one member counts for about 6,000 bytes.
+pub fn config(members: &mut Members<'_>) -> (Config, usize) {
+    let config = Config::new()
         .with_initial_rebalance_delay(Duration::from_secs(pick(members, &[0, 0, 3])))
         .with_assignment_interval(Duration::from_secs(pick(members, &[0, 0, 1])))
         .with_consumer_session_timeout(Duration::from_secs(pick(members, &[45, 45, 10])))
         .with_heartbeat_interval(Duration::from_secs(pick(members, &[5, 1])))
-        .with_max_group_size(pick(members, &[9, 9, 3]))
-        .with_max_groups(pick(members, &[9, 9, 2]))
+        .with_max_group_size(pick(members, &[9, 9, 3]));
+    let limits = members.choose(256);
+    let config = config
+        .with_max_groups([9, 9, 2][limits % 3])
         .with_upgrade(members.choose(8) < 7)
-        .with_downgrade(members.choose(8) < 7)
+        .with_downgrade(members.choose(8) < 7);
+    let bytes = 5000 + limits % 32 * 500;
+    let (config, max_bytes) = match limits / 32 {
+        0..3 => (config, usize::MAX),
+        3 => (config.with_max_group_bytes(bytes).with_max_member_bytes(bytes / 4), usize::MAX),
+        4 => (config.with_max_pending_bytes(bytes - 4999), usize::MAX),
+        _ => (config, bytes),
+    };
+    (config.with_max_bytes(max_bytes), max_bytes)
 }
 
 /// Returns how far the members got, and the states that groups were listed in.
 pub fn run(script: &[u8]) -> (Counts, BTreeSet<GroupState>) {
     let mut members = Members::new(script, &TOPICS);
-    let config = config(&mut members).with_partitions(PARTITIONS as i32);
+    let (config, max_bytes) = config(&mut members);
+    let config = config.with_partitions(PARTITIONS as i32);
     let slow_disk = members.choose(2) == 1;
     let mut world = World {
         config,
+        max_bytes: Some(max_bytes),
         coordinator: Coordinator::new(config, 0).unwrap(),
         now: Duration::ZERO,
         logs: Default::default(),
@@ -103,6 +119,7 @@ impl World<'_> {
     fn act(&mut self, action: Action) {
         self.now = self.members.now();
         let (coordinator, now) = (&mut self.coordinator, self.now);
+        let before = coordinator.held_bytes();
         match action {
             Action::Request(token, request) => coordinator.handle_request(now, token, request),
             Action::Commit(token, commit) => {
@@ -115,6 +132,7 @@ impl World<'_> {
                 assert!(coordinator.poll_timeout().is_none_or(|time| time > now));
             }
         }
+        assert!(self.max_bytes.is_none_or(|max| coordinator.held_bytes() <= max.max(before)));
     }
 
     /// Most of the 128 choices do nothing.
@@ -171,6 +189,7 @@ impl World<'_> {
     }
 
     fn change_topic(&mut self) {
+        self.max_bytes = None;
         let (name, id, _) = pick(&mut self.members, &TOPICS);
         if self.members.choose(4) == 3 {
             self.topics.remove(name);
@@ -214,6 +233,7 @@ impl World<'_> {
             log.batches.push(log.records.len());
             self.coordinator.handle_appended(write.id(), log.records.len() as i64);
         }
+        self.coordinator.check_counts();
         self.check_books();
         while let Some((token, reply)) = self.coordinator.poll_reply() {
             self.members.handle_reply(token, &reply).unwrap();
@@ -231,7 +251,7 @@ impl World<'_> {
     }
 
     fn flush(&mut self) {
-        if self.logs.iter().any(|log| !log.batches.is_empty()) {
+        while self.logs.iter().any(|log| !log.batches.is_empty()) {
             for (partition, log) in (0..).zip(&mut self.logs) {
                 log.batches.clear();
                 log.durable = log.records.len();
@@ -274,6 +294,7 @@ impl World<'_> {
             self.collect();
             self.flush();
         }
+        assert_eq!(self.coordinator.pending_bytes(), 0);
         for id in Members::GROUPS {
             let state = self.state(id);
             assert!(matches!(state, Ok(GroupState::Empty) | Err(69)), "{id} is {state:?}");
