@@ -1,7 +1,6 @@
 //! Reading a group's offsets.
 
-use alloc::collections::BTreeSet;
-
+use super::commits::QueuedKeys;
 use super::request::Topic;
 use super::shard::Shard;
 use super::stored::Stored;
@@ -27,7 +26,7 @@ pub struct GroupOffsets<'a> {
     committed: Option<&'a Offsets>,
     /// If stability is required: the group, for its open transactions, and the partitions with a
     /// commit that is not durable yet.
-    unstable: (Option<&'a Group>, BTreeSet<(&'a str, i32)>),
+    unstable: (Option<&'a Group>, QueuedKeys<'a>),
     topics: &'a Topics,
 }
 
@@ -40,7 +39,7 @@ impl<'a> GroupOffsets<'a> {
     ) -> Self {
         let stored = shard.table.groups.get(group);
         let unstable = match stability {
-            Stability::Any => (None, BTreeSet::new()),
+            Stability::Any => (None, QueuedKeys::default()),
             Stability::Required => (stored, shard.queued(group)),
         };
         Self { committed: stored.map(|group| &group.committed), unstable, topics }
@@ -48,8 +47,7 @@ impl<'a> GroupOffsets<'a> {
 
     fn is_unstable(&self, topic: &str, partition: i32) -> bool {
         let (group, queued) = &self.unstable;
-        group.is_some_and(|it| it.is_pending(topic, partition))
-            || queued.contains(&(topic, partition))
+        group.is_some_and(|it| it.is_pending(topic, partition)) || queued.contains(topic, partition)
     }
 
     /// The offset of one partition, `None` if there is none, or an error code:

@@ -45,6 +45,7 @@
 //! # Ok::<(), kafka_offsets::store::ConfigError>(())
 //! ```
 
+mod commits;
 mod config;
 mod fetch;
 mod machine;

@@ -36,7 +36,7 @@ pub(super) fn check_deletion(
         let (name, subscribed) = (&*topic.name, subscribed(&topic.name));
         let exists = |index| {
             group.is_some_and(|group| group.values(name, index).next().is_some())
-                || queued.get_or_init(|| shard.queued(&changes.group)).contains(&(name, index))
+                || queued.get_or_init(|| shard.queued(&changes.group)).contains(name, index)
         };
         for row in &mut topic.rows {
             if subscribed {
@@ -90,7 +90,7 @@ pub(super) fn expired(
     let expired = offsets.filter_map(|(topic, partition, value)| {
         let goes = is_due(&value.fixed)
             && !subscribed(topic)
-            && !queued.contains(&(topic, partition))
+            && !queued.contains(topic, partition)
             && !stored.is_some_and(|it| it.is_pending(topic, partition));
         nothing_left &= goes;
         goes.then_some((topic, partition))

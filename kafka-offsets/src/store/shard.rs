@@ -4,7 +4,8 @@ use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::vec::Vec;
 
-use super::request::{Action, Changes, Reply};
+use super::commits::{Commits, QueuedKeys};
+use super::request::{Changes, Reply};
 use super::size::{Cost, Usage};
 use super::table::{Table, update};
 use crate::code;
@@ -91,12 +92,6 @@ pub(super) struct Shard {
     polled: usize,
 }
 
-#[derive(Debug, Default)]
-struct Commits {
-    serials: VecDeque<u64>,
-    growth: u64,
-}
-
 impl Shard {
     pub fn usage(&self) -> Usage {
         Usage { held: self.table.bytes() + self.cost.growth, pending: self.cost.write }
@@ -113,7 +108,7 @@ impl Shard {
         self.cost.growth += write.cost.growth;
         if write.cost.growth > 0 {
             update(&mut self.commits, &write.changes.group, |commits| {
-                commits.serials.push_back(write.serial);
+                commits.add(write.serial, &write.changes);
                 commits.growth += write.cost.growth;
             });
         }
@@ -165,32 +160,24 @@ impl Shard {
         self.cost.growth -= write.cost.growth;
         let group = &write.changes.group;
         if let Some(commits) = self.commits.get_mut(group).filter(|_| write.cost.growth > 0) {
-            commits.serials.pop_front();
+            commits.remove(write.serial, &write.changes);
             commits.growth -= write.cost.growth;
-            if commits.serials.is_empty() {
+            if commits.growth == 0 {
                 self.commits.remove(group);
             }
         }
     }
 
     /// The partitions of `group` that have a commit which is not durable yet.
-    pub fn queued(&self, group: &str) -> BTreeSet<(&str, i32)> {
-        let serials = self.commits.get(group).into_iter().flat_map(|commits| &commits.serials);
-        let writes = serials.filter_map(|serial| {
-            self.queue.get(self.queue.binary_search_by_key(serial, |it| it.serial).ok()?)
-        });
-        let rows = writes.flat_map(|queued| queued.changes.rows());
-        let mut keys = BTreeSet::new();
-        for (topic, row) in rows.filter(|(_, row)| matches!(row.action, Action::Put(_))) {
-            keys.insert((&*topic.name, row.partition));
-        }
-        keys
+    pub fn queued(&self, group: &str) -> QueuedKeys<'_> {
+        let Some(commits) = self.commits.get(group) else { return QueuedKeys::default() };
+        let find = |serial| self.queue.binary_search_by_key(&serial, |queued| queued.serial).ok();
+        commits.keys(commits.unindexed.and_then(find).map(|at| &self.queue[at].changes))
     }
 
     /// Every partition, of one topic or of all, for which `group` has a value or may get one.
     pub fn keys<'a>(&'a self, group: &str, topic: Option<&str>) -> BTreeSet<(&'a str, i32)> {
-        let mut keys = self.queued(group);
-        keys.retain(|key| topic.is_none_or(|topic| key.0 == topic));
+        let mut keys = self.queued(group).into_set(topic);
         keys.extend(self.table.groups.get(group).into_iter().flat_map(|group| group.keys(topic)));
         keys
     }

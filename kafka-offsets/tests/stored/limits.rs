@@ -164,3 +164,23 @@ fn deleting_an_offset_or_a_topic_and_fetching_cost_the_same_among_many_offsets()
     });
     assert_eq!(costs[0], costs[1]);
 }
+
+#[test]
+fn a_stable_fetch_costs_the_same_however_many_commits_wait() {
+    let costs = [10, 1000].map(|count| {
+        let mut host = limited(Config::new());
+        host.send(rows(GROUP, 5000..6000, ""));
+        (0..count).for_each(|index| host.send(rows(GROUP, index..index + 2, "")));
+        let end = host.append();
+        let memory = measure(|| {
+            let found = [0, count, count + 1, 5000].map(|index| host.stable("orders", index));
+            assert_eq!(found, [Err(88), Err(88), Ok(None), Err(88)]);
+        });
+        // Of the two commits to the last partition but one, only the first becomes durable.
+        host.store.handle_durable(0, end - 1);
+        let found = [count - 2, count - 1, 5000].map(|index| host.stable("orders", index));
+        assert_eq!(found, [Ok(Some(7)), Err(88), Ok(Some(7))]);
+        memory.bytes_total
+    });
+    assert_eq!(costs[0], costs[1]);
+}
