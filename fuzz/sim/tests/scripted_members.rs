@@ -54,6 +54,12 @@ fn random_bytes_reach_rebalances_and_commits_under_each_protocol() {
 }
 
 #[test]
+fn no_bytes_reach_a_rebalance_under_each_protocol_though_no_join_is_delayed() {
+    let counts = run(&[], None, |_| {}).unwrap();
+    assert!(counts.classic.rebalances > 0 && counts.consumer.rebalances > 0, "{counts:?}");
+}
+
+#[test]
 fn an_old_broker_is_sent_only_what_it_has() {
     let sum = campaign(Some(&[
         (ApiKey::JOIN_GROUP, 0, 2),

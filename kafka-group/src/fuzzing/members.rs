@@ -18,6 +18,9 @@ use crate::coordinator::{GroupType, Reply, Request};
 const MEMBERS: usize = 5;
 /// Enough for members that behave to form a group, rebalance and commit, under both protocols.
 const LEAST_TURNS: usize = 60;
+/// Once the bytes have run out, a second passes in this many turns. Without it, time would stand
+/// still for a coordinator that keeps no join waiting, and its assignment interval would never end.
+const TURNS_PER_SECOND: usize = 16;
 /// At the end, open requests get this many waits, each longer than any timeout that was asked for.
 const LAST_WAITS: usize = 8;
 
@@ -258,6 +261,9 @@ impl<'a> Members<'a> {
         }
         while !self.script.0.is_empty() || self.turns < LEAST_TURNS {
             self.turns += 1;
+            if self.script.0.is_empty() && self.turns.is_multiple_of(TURNS_PER_SECOND) {
+                return Some(self.wait(1000));
+            }
             let index = match self.script.below(24) {
                 0..13 if has_room => self.turns % MEMBERS,
                 choice @ 13..23 if has_room => choice % MEMBERS,
