@@ -22,6 +22,8 @@ pub enum Entity {
     /// A key of FindCoordinator. The request's `key_type` says what it names, and the response does
     /// not.
     CoordinatorKey,
+    /// The name in a filter for ACLs of any type of resource.
+    AnyResource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,8 @@ pub(crate) enum Role {
     ResourceName,
     ConfigType,
     AclType,
+    /// Whether an ACL's name is a whole name or the start of names.
+    PatternType,
     /// What a `CoordinatorKey` names.
     KeyType,
     /// Half of a broker's address.

@@ -82,6 +82,7 @@ impl Field {
         resource_name => Role::ResourceName,
         config_type => Role::ConfigType,
         acl_type => Role::AclType,
+        pattern_type => Role::PatternType,
         key_type => Role::KeyType,
         host => Role::Host,
         port => Role::Port,

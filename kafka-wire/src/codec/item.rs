@@ -78,7 +78,10 @@ macro_rules! numbers {
     )*};
 }
 
-numbers! { i8 => Int, i16 => Int, u16 => Int, i32 => Int by map_number, i64 => Int, f64 => Float, }
+numbers! {
+    i8 => Int by map_code, i16 => Int, u16 => Int, i32 => Int by map_number, i64 => Int,
+    f64 => Float,
+}
 
 impl<'a> Item<'a> for bool {
     const EMPTY: Self = false;

@@ -11,7 +11,7 @@ pub mod create_acls_request {
         AclCreation {
             resource_type, with_resource_type: i8 [0+], acl_type;
             resource_name, with_resource_name: str [0+], resource_name;
-            resource_pattern_type, with_resource_pattern_type: i8 [1+] = 3;
+            resource_pattern_type, with_resource_pattern_type: i8 [1+] = 3, pattern_type;
             principal, with_principal: str [0+];
             host, with_host: str [0+];
             operation, with_operation: i8 [0+];

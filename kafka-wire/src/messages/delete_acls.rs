@@ -11,7 +11,7 @@ pub mod delete_acls_request {
         DeleteAclsFilter {
             resource_type_filter, with_resource_type_filter: i8 [0+], acl_type;
             resource_name_filter, with_resource_name_filter: str [0+] null [0+], resource_name;
-            pattern_type_filter, with_pattern_type_filter: i8 [1+] = 3;
+            pattern_type_filter, with_pattern_type_filter: i8 [1+] = 3, pattern_type;
             principal_filter, with_principal_filter: str [0+] null [0+];
             host_filter, with_host_filter: str [0+] null [0+];
             operation, with_operation: i8 [0+];
@@ -42,7 +42,7 @@ pub mod delete_acls_response {
             error_message, with_error_message: str [0+] null [0+];
             resource_type, with_resource_type: i8 [0+], acl_type;
             resource_name, with_resource_name: str [0+], resource_name;
-            pattern_type, with_pattern_type: i8 [1+] = 3;
+            pattern_type, with_pattern_type: i8 [1+] = 3, pattern_type;
             principal, with_principal: str [0+];
             host, with_host: str [0+];
             operation, with_operation: i8 [0+];

@@ -9,7 +9,7 @@ pub mod join_group_request {
             group_id, with_group_id: str [0+], group_id;
             /// The member is removed after so long without a heartbeat.
             session_timeout_ms, with_session_timeout_ms: i32 [0+];
-            /// How long a rebalance waits for this member to join again. -1 means the session timeout.
+            /// How long a rebalance waits for this member to join again. In version 0, that is its session timeout.
             rebalance_timeout_ms, with_rebalance_timeout_ms: i32 [1+] = -1, ignorable;
             /// Empty for a new member. From version 4, one that is not static then gets `MEMBER_ID_REQUIRED`,
             /// with the id to join with.

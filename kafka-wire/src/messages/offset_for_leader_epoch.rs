@@ -6,7 +6,7 @@ pub use offset_for_leader_epoch_request::OffsetForLeaderEpochRequest;
 pub mod offset_for_leader_epoch_request {
     crate::codec::macros::structs! {
         OffsetForLeaderEpochRequest [0-4] flexible [4+] {
-            /// -1 for a consumer. With -2 a follower may answer too.
+            /// -1 for a consumer.
             replica_id, with_replica_id: i32 [3+] = -2, ignorable, broker_id;
             topics, with_topics: [OffsetForLeaderTopic] [0+];
         }
@@ -43,7 +43,7 @@ pub mod offset_for_leader_epoch_response {
             /// 0 for success. [`ErrorCode::new`](crate::ErrorCode::new) names the others.
             error_code, with_error_code: i16 [0+];
             partition, with_partition: i32 [0+];
-            /// The highest epoch in the log that is not above the one asked for, or -1 if there is none.
+            /// The highest epoch in the log that is not above the one asked for. An epoch before all that the log knows comes back as it was asked for, and one after them gets -1.
             leader_epoch, with_leader_epoch: i32 [1+] = -1, ignorable;
             /// The offset after that epoch's last record, or -1 if it is unknown.
             end_offset, with_end_offset: i64 [0+] = -1;

@@ -34,7 +34,8 @@ impl<'t> Tenant<'t> {
             // tenant's first, and no name is lower than `-`.
             #[cfg(feature = "admin")]
             AnyRequest::DescribeTopicPartitions(all)
-                if all.topics().is_empty() && all.cursor().is_none() =>
+                if all.topics().is_empty()
+                    && all.cursor().is_none_or(|it| it.topic_name().is_empty()) =>
             {
                 use crate::messages::describe_topic_partitions_request::Cursor;
                 let first = Cursor::new().with_topic_name("-");
@@ -98,8 +99,6 @@ impl Mapping for ToClient<'_> {
             return pattern::strip_prefix(self.prefix, name, out);
         }
         match name.strip_prefix(self.prefix) {
-            // A client could not name this topic.
-            Some("") if entity == Entity::TopicName => out.hide(),
             Some(own) => out.push(own),
             None => out.hide(),
         }

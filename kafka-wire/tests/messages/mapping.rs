@@ -183,12 +183,12 @@ fn a_resources_name_is_what_its_type_says() {
     let names = response_values(AnyResponse::ListConfigResources(response), 1, "resource_name");
     assert_eq!(names, ["TopicName:t", "GroupId:g", "7", "", "m"]);
 
-    let acls = [2, 3, 4, 5].map(|kind| {
+    let acls = [1, 2, 3, 4, 5].map(|kind| {
         create_acls_request::AclCreation::new().with_resource_type(kind).with_resource_name("n")
     });
     let request = AnyRequest::CreateAcls(CreateAclsRequest::new().with_creations(List::of(&acls)));
     let names = request_values(request, 3, "resource_name");
-    assert_eq!(names, ["TopicName:n", "GroupId:n", "n", "TransactionalId:n"]);
+    assert_eq!(names, ["AnyResource:n", "TopicName:n", "GroupId:n", "n", "TransactionalId:n"]);
 }
 
 #[test]

@@ -174,3 +174,41 @@ fn a_proxy_knows_which_requests_get_a_reply_and_in_which_version() {
     assert_eq!(AnyResponse::version_of(&[0, 0], ApiKey::API_VERSIONS, 4), 4);
     assert_eq!(AnyResponse::version_of(&[0, 35], ApiKey::HEARTBEAT, 4), 4);
 }
+
+#[test]
+fn an_acl_for_every_name_applies_to_all_of_the_tenants_and_to_no_others() {
+    let [any, literal, prefixed] = [1, 3, 4];
+    let given = [("*", literal), ("*", any), ("*", prefixed), ("x", literal)];
+    for resource_type in [1, 2, 3, 5] {
+        let filters = given.map(|(name, pattern_type)| {
+            delete_acls_request::DeleteAclsFilter::new()
+                .with_resource_type_filter(resource_type)
+                .with_resource_name_filter(Some(name))
+                .with_pattern_type_filter(pattern_type)
+        });
+        let request = DeleteAclsRequest::new().with_filters(List::of(&filters));
+        let sent = to_broker!(DeleteAcls(request), 3);
+        let sent = sent.get().filters().iter();
+        let sent = sent.map(|it| (it.resource_name_filter().unwrap(), it.pattern_type_filter()));
+        let expected = [("a.", prefixed), ("a.", prefixed), ("a.*", prefixed), ("a.x", literal)];
+        assert_eq!(Vec::from_iter(sent), expected);
+    }
+
+    let stored = [("a.", prefixed), ("a.", literal), ("*", literal), ("a.x", prefixed)];
+    let resources = stored.map(|(name, pattern_type)| {
+        let resource = describe_acls_response::DescribeAclsResource::new().with_resource_type(2);
+        resource.with_resource_name(name).with_pattern_type(pattern_type)
+    });
+    let response = DescribeAclsResponse::new().with_resources(List::of(&resources));
+    let shown = to_client!(DescribeAcls(response), 3);
+    let shown = shown.get().resources().iter().map(|it| (it.resource_name(), it.pattern_type()));
+    assert_eq!(Vec::from_iter(shown), [("*", literal), ("x", prefixed)]);
+}
+
+#[test]
+fn a_list_of_all_topics_from_an_empty_name_begins_at_the_tenants_first() {
+    let cursor = describe_topic_partitions_request::Cursor::new();
+    let request = DescribeTopicPartitionsRequest::new().with_cursor(Some(cursor));
+    let sent = to_broker!(DescribeTopicPartitions(request), 0);
+    assert_eq!(sent.get().cursor().unwrap().topic_name(), "a.-");
+}

@@ -23,6 +23,9 @@ pub fn role(message: &str, owner: &Struct, field: &Field) -> Option<&'static str
         ("resource_type" | "resource_type_filter", "i8") => {
             Some(if message.contains("Acls") { "acl_type" } else { "config_type" })
         }
+        ("resource_pattern_type" | "pattern_type" | "pattern_type_filter", "i8") => {
+            Some("pattern_type")
+        }
         ("host", _) if is_broker => Some("host"),
         ("port", _) if is_broker => Some("port"),
         ("protocol_type", _) if is_classic => Some("protocol_type"),

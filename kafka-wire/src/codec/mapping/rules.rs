@@ -13,7 +13,12 @@ use crate::codec::write::Writer;
 pub trait Mapping {
     /// Writes to `out` what replaces a name or a pattern.
     ///
-    /// An empty topic name or pattern is not passed in, because it means that there is none.
+    /// An empty topic name or pattern is not passed in, because it means that there is none. For
+    /// the same reason, a topic whose name is replaced by nothing is [hidden](Text::hide).
+    ///
+    /// The exception is an ACL for `*`. It comes as the empty name, with which all names start, and
+    /// applies to those that start with what you write. In turn, an ACL for a prefix that is
+    /// replaced by nothing becomes one for `*`.
     fn name(&self, entity: Entity, name: &str, out: &mut Text<'_>) {
         let _ = entity;
         out.push(name);
@@ -98,6 +103,8 @@ pub(super) struct Siblings {
     pub(super) broker_id: i32,
     /// Once the host is written, this is the port that the mapping chose.
     pub(super) port: i32,
+    /// An ACL's. Once its name is written, this is the type that goes with that name.
+    pub(super) pattern_type: Option<i8>,
     /// The group is known to be of other members than consumers, such as Connect's workers.
     pub(super) is_other_protocol: bool,
 }

@@ -8,6 +8,11 @@ use crate::codec::field::Field;
 use crate::codec::inspect::{Inspect, Value};
 use crate::codec::layout::Layout;
 
+/// The name in an ACL that applies to every resource, and two of an ACL's pattern types.
+const WILDCARD: &str = "*";
+const LITERAL: i8 = 3;
+const PREFIXED: i8 = 4;
+
 /// Whether one of a struct's fields decides how another is mapped.
 pub(crate) const fn looks_ahead(fields: &[&Field]) -> bool {
     use Role::{AclType, ConfigType, Host, KeyType, ProtocolType};
@@ -24,6 +29,9 @@ impl Encoder<'_> {
         fields.for_each_field(&mut |field, value| match (field.role, value) {
             (Some(Role::Names(Entity::BrokerId)), Value::Int(id)) => found.broker_id = id as i32,
             (Some(Role::Port), Value::Int(port)) => found.port = port as i32,
+            (Some(Role::PatternType), Value::Int(code)) => {
+                found.pattern_type = field.is_in(layout).then_some(code as i8);
+            }
             (Some(Role::ProtocolType), Value::String(name)) => {
                 found.is_other_protocol = field.is_in(layout) && name != "consumer";
             }
@@ -37,7 +45,7 @@ impl Encoder<'_> {
     pub(crate) fn map_text(&mut self, text: &str, layout: Layout, field: &'static Field) -> bool {
         use Entity::{BrokerId, CoordinatorKey, TopicName, TopicPattern, TransactionalIdPattern};
         let Some(mapper) = self.mapper else { return false };
-        let Siblings { entity, broker_id, mut port, .. } = mapper.siblings;
+        let Siblings { entity, broker_id, mut port, pattern_type, .. } = mapper.siblings;
         let entity = match field.role {
             Some(Role::Names(CoordinatorKey)) => entity.or(Some(CoordinatorKey)),
             Some(Role::Names(own)) => Some(own),
@@ -61,11 +69,37 @@ impl Encoder<'_> {
                 let Ok(id @ 0..) = text.parse() else { return false };
                 self.write_text(layout, field, &mut |it, out| write!(out, "{}", it.broker_id(id)));
             }
-            Some(entity) => {
-                self.write_text(layout, field, &mut |it, out| it.name(entity, text, out));
-            }
+            Some(entity) if pattern_type.is_some() => self.map_acl(entity, text, layout, field),
+            Some(entity) => self.write_text(layout, field, &mut |it, out| {
+                let start = out.writer.position();
+                it.name(entity, text, out);
+                out.is_hidden |= entity == TopicName && out.writer.position() == start;
+            }),
         }
         true
+    }
+
+    /// Kafka gives only `*` itself a meaning, so with a prefix before it an ACL would apply to
+    /// nothing. It says the same as the empty prefix, which can be mapped.
+    fn map_acl(&mut self, entity: Entity, name: &str, layout: Layout, field: &'static Field) {
+        let mut pattern_type = self.mapper.and_then(|mapper| mapper.siblings.pattern_type);
+        let is_prefix = pattern_type == Some(PREFIXED) && !name.is_empty();
+        let is_wildcard = !is_prefix && name == WILDCARD;
+        self.write_text(layout, field, &mut |it, out| {
+            let start = out.writer.position();
+            it.name(entity, if is_wildcard { "" } else { name }, out);
+            match out.writer.position() == start {
+                true if is_wildcard => out.push(WILDCARD),
+                true if is_prefix => {
+                    out.push(WILDCARD);
+                    pattern_type = Some(LITERAL);
+                }
+                true => out.is_hidden |= !name.is_empty(),
+                false if is_wildcard => pattern_type = Some(PREFIXED),
+                false => {}
+            }
+        });
+        self.mapper.iter_mut().for_each(|mapper| mapper.siblings.pattern_type = pattern_type);
     }
 
     fn write_text(
@@ -101,6 +135,14 @@ impl Encoder<'_> {
         }
     }
 
+    #[inline]
+    pub(crate) fn map_code(&self, code: i8, field: &Field) -> i8 {
+        match (field.role, &self.mapper) {
+            (Some(Role::PatternType), Some(mapper)) => mapper.siblings.pattern_type.unwrap_or(code),
+            _ => code,
+        }
+    }
+
     /// Whether what is being written will be left out.
     #[inline]
     pub(crate) fn is_hiding(&self) -> bool {
@@ -124,6 +166,7 @@ fn entity(role: Role, code: i64) -> Option<Entity> {
         (Role::ConfigType | Role::AclType, 2) => Some(Entity::TopicName),
         (Role::ConfigType, 32) | (Role::AclType, 3) | (Role::KeyType, 0) => Some(Entity::GroupId),
         (Role::AclType, 5) | (Role::KeyType, 1) => Some(Entity::TransactionalId),
+        (Role::AclType, 1) => Some(Entity::AnyResource),
         (Role::ConfigType, 4 | 8) => Some(Entity::BrokerId),
         _ => None,
     }
