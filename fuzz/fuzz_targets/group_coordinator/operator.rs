@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use kafka_group::fuzzing::{Members, Transmit};
 use kafka_group::wire::coordinator::APIS;
-use kafka_group_models::coordinator::{TOPICS, config, pick};
+use kafka_group_models::coordinator::{Limit, TOPICS, config, pick};
 use kafka_offsets::log::{Marker, Producer};
 use kafka_offsets::store::{Stability, Topic};
 use kafka_wire::connection::Incoming;
@@ -34,6 +34,7 @@ struct World<'a> {
     committed: BTreeMap<Key, i64>,
     /// Those of the open transaction, and whether a later commit has overtaken each.
     pending: BTreeMap<Key, (i64, bool)>,
+    limit: Limit,
 }
 
 pub fn run(script: &[u8]) {
@@ -45,9 +46,10 @@ pub fn run(script: &[u8]) {
             Vec::from_iter(apis.map(|&(api, min, max)| (api, min, max - age.min(max + 1) / 2)));
         members = members.with_versions(&older);
     }
-    let (config, max_bytes) = config(&mut members);
+    let (config, limit) = config(&mut members);
     let broker = Broker::new(config);
-    let mut world = World { members, broker, committed: BTreeMap::new(), pending: BTreeMap::new() };
+    let (committed, pending) = (BTreeMap::new(), BTreeMap::new());
+    let mut world = World { members, broker, committed, pending, limit };
     while let Some(transmit) = world.members.poll_transmit() {
         world.broker.now = world.members.now();
         let choice = world.members.choose(64);
@@ -56,10 +58,12 @@ pub fn run(script: &[u8]) {
             Transmit::Frame(connection, frame) => world.broker.handle_frame(*connection, frame),
             Transmit::Wait => world.broker.service.handle_timeout(world.broker.now),
         }
-        assert!(world.broker.service.coordinator().held_bytes() <= max_bytes.max(before));
+        let is_classic_join = matches!(&transmit, Transmit::Frame(_, frame)
+            if Incoming::parse(frame).unwrap().api_key() == ApiKey::JOIN_GROUP);
+        world.limit.check(world.broker.service.coordinator(), before, is_classic_join);
         if choice == 63 {
             world.broker.service.handle_write_failed(world.broker.now, 0, 15);
-            world.members.handle_reload();
+            world.note_reload();
         }
         world.broker.flush();
         if let Transmit::Frame(_, frame) = &transmit {
@@ -78,6 +82,11 @@ fn body(frame: &[u8], api: ApiKey, version: i16) -> &[u8] {
 }
 
 impl World<'_> {
+    fn note_reload(&mut self) {
+        self.members.handle_reload();
+        self.limit.note_load(self.broker.service.coordinator());
+    }
+
     fn answer_members(&mut self) {
         for (connection, frame) in self.broker.replies.drain(..) {
             let (first, rest) = frame.split_at(frame.len() / 2);
@@ -132,7 +141,7 @@ impl World<'_> {
             self.members.handle_restart();
         }
         self.broker.reload();
-        self.members.handle_reload();
+        self.note_reload();
         self.broker.flush();
     }
 

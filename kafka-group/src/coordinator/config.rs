@@ -86,7 +86,8 @@ impl Config {
     /// needs more is refused with `POLICY_VIOLATION`.
     ///
     /// No limit in bytes refuses a record that is loaded, or a request that needs no more than it
-    /// frees. Nor does one keep a group from the topics and partitions that the host adds.
+    /// frees. Nor does one keep a group from the topics and partitions that the host adds, or a
+    /// classic member that was loaded from the protocols that the log does not keep.
     pub const fn with_max_bytes(mut self, bytes: usize) -> Self {
         self.max_bytes = bytes;
         self

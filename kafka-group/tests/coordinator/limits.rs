@@ -177,6 +177,15 @@ fn a_log_loads_whatever_the_limits_and_its_members_go_on() {
 }
 
 #[test]
+fn a_group_that_was_loaded_has_the_room_that_it_had_before() {
+    let mut host = Host::new();
+    let first = host.join_now(heavy(&dynamic(""), 100_000));
+    assert!(host.sync_now(&dynamic(&first.member_id), 1).is_ok());
+    let loaded = Host::load(PROMPT, host.log.clone(), host.now);
+    assert_eq!(loaded.coordinator.held_bytes(), host.coordinator.held_bytes());
+}
+
+#[test]
 fn a_stalled_log_holds_no_more_than_its_limit_and_members_can_still_leave() {
     let mut host = Host::with(PROMPT.with_max_pending_bytes(50_000));
     let elsewhere = |it| changed(it, |it: &mut ConsumerHeartbeatRequest| it.group = "h".into());

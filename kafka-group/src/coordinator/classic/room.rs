@@ -16,13 +16,14 @@ use crate::coordinator::{JoinRequest, size};
 impl Member {
     pub(super) fn sizes(&self, id: &str) -> Sizes {
         let Self { instance_id, client, protocols, .. } = self;
-        let mut sizes = Sizes::new(id.len(), instance_id.as_deref(), client, protocols);
-        sizes.assignment = self.assignment.len();
-        if self.is_loaded {
-            // The log keeps one protocol. Room is kept for the others, which its next join brings.
-            sizes.member += 4 * size::protocols(protocols);
-        }
-        sizes
+        let sizes = Sizes::new(id.len(), instance_id.as_deref(), client, protocols);
+        Sizes { assignment: self.assignment.len(), ..sizes }
+    }
+
+    /// What its next join may add whatever the limits. The log keeps one of a member's protocols,
+    /// and a member that was loaded must be able to bring the others back.
+    fn allowance(&self) -> usize {
+        if self.is_loaded { 4 * size::protocols(&self.protocols) } else { 0 }
     }
 }
 
@@ -58,10 +59,11 @@ impl ClassicGroup {
             None => (&request.member.instance_id, &request.client),
         };
         let new = Sizes::new(id_len, instance_id.as_deref(), client, &request.protocols);
-        step.check_member(old.of_join(), new.of_join())?;
+        let allowance = member.map_or(0, Member::allowance);
+        step.check_member(old.of_join() + allowance, new.of_join())?;
         let sizes = self.sizes - old + Sizes { assignment: old.assignment, ..new };
         let type_len = self.protocol_type.len().max(request.protocol_type.len());
-        Ok(step.check_room(before, self.bytes_with(step.id_len, sizes, type_len))?)
+        Ok(step.check_room(before + allowance, self.bytes_with(step.id_len, sizes, type_len))?)
     }
 
     pub(super) fn check_assignments(

@@ -7,6 +7,7 @@
 //! - The counts of bytes equal a recount, and no request takes them past the limit.
 //! - Left alone, every group ends up empty with no timer running.
 
+mod limit;
 mod log;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use kafka_group::coordinator::*;
 use kafka_group::fuzzing::{Action, Counts, Members};
+pub use limit::Limit;
 pub use log::stored;
 use log::{Log, load};
 
@@ -40,7 +42,7 @@ impl Matcher for Prefixes {
 struct World<'a> {
     config: Config,
     /// The limit on all groups, until a topic changes: what the host adds is never refused.
-    max_bytes: Option<usize>,
+    limit: Limit,
     coordinator: Coordinator,
     now: Duration,
     logs: [Log; PARTITIONS],
@@ -60,7 +62,7 @@ pub fn pick<T: Copy>(members: &mut Members<'_>, options: &[T]) -> T {
 
 /// The coordinator's settings, of which the first choices are the usual ones, and their limit on all
 /// groups. A group with one member counts for about 6,000 bytes.
-pub fn config(members: &mut Members<'_>) -> (Config, usize) {
+pub fn config(members: &mut Members<'_>) -> (Config, Limit) {
     let config = Config::new()
         .with_initial_rebalance_delay(Duration::from_secs(pick(members, &[0, 0, 3])))
         .with_assignment_interval(Duration::from_secs(pick(members, &[0, 0, 1])))
@@ -79,18 +81,18 @@ pub fn config(members: &mut Members<'_>) -> (Config, usize) {
         4 => (config.with_max_pending_bytes(bytes - 4999), usize::MAX),
         _ => (config, bytes),
     };
-    (config.with_max_bytes(max_bytes), max_bytes)
+    (config.with_max_bytes(max_bytes), Limit::new(max_bytes))
 }
 
 /// Returns how far the members got, and the states that groups were listed in.
 pub fn run(script: &[u8]) -> (Counts, BTreeSet<GroupState>) {
     let mut members = Members::new(script, &TOPICS);
-    let (config, max_bytes) = config(&mut members);
+    let (config, limit) = config(&mut members);
     let config = config.with_partitions(PARTITIONS as i32);
     let slow_disk = members.choose(2) == 1;
     let mut world = World {
         config,
-        max_bytes: Some(max_bytes),
+        limit,
         coordinator: Coordinator::new(config, 0).unwrap(),
         now: Duration::ZERO,
         logs: Default::default(),
@@ -120,6 +122,7 @@ impl World<'_> {
         self.now = self.members.now();
         let (coordinator, now) = (&mut self.coordinator, self.now);
         let before = coordinator.held_bytes();
+        let is_classic_join = matches!(action, Action::Request(_, Request::Join(_)));
         match action {
             Action::Request(token, request) => coordinator.handle_request(now, token, request),
             Action::Commit(token, commit) => {
@@ -132,7 +135,7 @@ impl World<'_> {
                 assert!(coordinator.poll_timeout().is_none_or(|time| time > now));
             }
         }
-        assert!(self.max_bytes.is_none_or(|max| coordinator.held_bytes() <= max.max(before)));
+        self.limit.check(coordinator, before, is_classic_join);
     }
 
     /// Most of the 128 choices do nothing.
@@ -189,7 +192,7 @@ impl World<'_> {
     }
 
     fn change_topic(&mut self) {
-        self.max_bytes = None;
+        self.limit = Limit::new(usize::MAX);
         let (name, id, _) = pick(&mut self.members, &TOPICS);
         if self.members.choose(4) == 3 {
             self.topics.remove(name);
@@ -205,6 +208,7 @@ impl World<'_> {
 
     fn note_reload(&mut self) {
         self.members.handle_reload();
+        self.limit.note_load(&self.coordinator);
         self.changed.fill(true);
     }
 
@@ -222,6 +226,7 @@ impl World<'_> {
             log.lose_tail();
             load(&mut self.coordinator, self.now, partition, &log.records);
         }
+        self.limit.note_load(&self.coordinator);
     }
 
     fn collect(&mut self) {
