@@ -31,7 +31,7 @@ Some settings, with their defaults:
   group.min.session.timeout.ms=6000   The shortest session that a member may ask for
   sim.max.log.bytes=2147483648        The most memory that records may take
 
-docs/embedded-broker.md in the repository lists them all, and those that have no effect.";
+The repository's docs/embedded-broker-settings.md lists all, and those that have no effect.";
 
 const BATCH: usize = 20;
 
