@@ -213,10 +213,14 @@ fn produce(cx: &Context<'_>) -> Result<()> {
         let (broker, topic) = start_broker(4)?;
         let mut producer = cx.producer(client, &topic, codec)?;
         producer.send_numbered(1000)?;
-        process::wait_for("the first records", WAIT_LIMIT, || {
-            let end = broker.with(|cluster, _| cluster.log(&topic.name, 0).map(|log| log.end()))?;
-            Ok((end > 0).then_some(()))
-        })?;
+        // A leader that knows nothing of a producer takes any sequence number, as Kafka's do. If it
+        // moves before then, Java's second batch can overtake its first, which then never lands.
+        for partition in 0..topic.partitions as i32 {
+            process::wait_for("the first records", WAIT_LIMIT, || {
+                let end = broker.with(|it, _| it.log(&topic.name, partition).map(Log::end))?;
+                Ok((end > 0).then_some(()))
+            })?;
+        }
         move_everything(&broker, &topic)?;
         producer.send_numbered(1000)?;
         let produced = producer.finish()?;
