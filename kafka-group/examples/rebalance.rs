@@ -49,7 +49,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             handle_events(now, name, member)?;
         }
     }
-    assert_eq!(members[1].1.assignment().count(), PARTITIONS.into());
+    assert_eq!(members[1].1.assignment().count(), usize::from(PARTITIONS));
     Ok(())
 }
 
