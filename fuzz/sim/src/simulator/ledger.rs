@@ -128,6 +128,8 @@ struct Ownership {
     repeat_reason: Option<&'static str>,
     /// The last that it heard of its commits was a failure.
     has_failed_commit: bool,
+    /// The same member's next ownership, if that has taken on the commit of this one's late work.
+    heir: Option<OwnershipId>,
     /// The records that it has given back, and has not had again.
     given_back: Vec<RecordId>,
 }
@@ -355,6 +357,10 @@ impl Ledger {
         self.ownerships.len() - 1
     }
 
+    pub fn pass_late_work(&mut self, ownership: OwnershipId, heir: OwnershipId) {
+        self.ownerships[ownership].heir = Some(heir);
+    }
+
     pub fn allow_repeats(&mut self, ownership: OwnershipId, reason: &'static str) {
         self.ownerships[ownership].repeat_reason.get_or_insert(reason);
     }
@@ -397,9 +403,10 @@ impl Ledger {
             // The second may be a former owner that has yet to find out. Whichever was the owner
             // earlier may have given records back, and so had no commit that could fail.
             let earlier = &self.ownerships[first.min(second)];
+            let heirs = std::iter::successors(Some(first), |&it| self.ownerships[it].heir);
+            let has_failed = heirs.chain([second]).any(|it| self.ownerships[it].has_failed_commit);
+            let failed_commit = has_failed.then_some("the last commit failed");
             let (first, second) = (&self.ownerships[first], &self.ownerships[second]);
-            let failed_commit = (first.has_failed_commit || second.has_failed_commit)
-                .then_some("the last commit failed");
             let is_left = |&it: &RecordId| self.entries[it].written.offset <= offset;
             let left = [first, earlier].iter().any(|it| it.given_back.iter().any(is_left));
             let left = left.then_some(LEFT_TO_NEXT_OWNER);

@@ -135,6 +135,9 @@ impl Application {
                 "m{member} has the wrong pause state for {part:?}"
             );
             let id = cx.ledger.begin_ownership();
+            if let Some(former) = state.ownership.filter(|_| view.has_late_work()) {
+                cx.ledger.pass_late_work(former.id, id);
+            }
             (state.is_owned, state.ownership) = (true, Some(Ownership { id, generation }));
             state.cursor.begin_ownership();
             state.commits.begin_ownership(view.has_late_work());
