@@ -102,7 +102,7 @@ impl Proxy {
 
     fn print(self, title: std::fmt::Arguments<'_>, message: Json<'_>) {
         if self.prefix.is_empty() {
-            println!("{title} {message}");
+            println!("{title} {}", serde_json::to_string(&message).unwrap_or_default());
         }
     }
 }

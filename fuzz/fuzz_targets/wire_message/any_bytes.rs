@@ -27,7 +27,7 @@ macro_rules! exercise {
         assert_eq!(text, format!("{again:?}"));
         message.for_each_field(&mut |field, _| assert!(text.contains(field.name()), "{field}"));
         assert_eq!(fuzzing::rewrite(&again, version).as_ref(), Ok(&written));
-        let json = Json::new(&message, version).with_bytes().to_string();
+        let json = serde_json::to_string(&Json::new(&message, version).with_bytes()).unwrap();
         assert!(serde_json::from_str::<serde_json::Value>(&json).unwrap().is_object());
         let mut owned = Owned::new(&message, version).expect("what was read can be owned");
         owned.edit(|message, keep| keep(message)).expect("and be kept again");

@@ -1,14 +1,14 @@
 //! Printing any message as JSON.
 
+use alloc::collections::BTreeMap;
 use alloc::string::ToString;
-use core::fmt;
 
 use base64ct::{Base64, Base64UrlUnpadded, Encoding};
 use serde::ser::{Serialize, SerializeMap, SerializeSeq, Serializer};
 
 use super::inspect::{Elements, Inspect, Value};
 
-/// Any message as one line of JSON, through `Display`. It implements serde's `Serialize` too.
+/// Any message as JSON, for `serde_json` or another serializer.
 ///
 /// A struct shows the fields of the given version under their getters' names, and then its unknown
 /// tagged fields. A UUID is written as Kafka's tools write it.
@@ -19,9 +19,10 @@ use super::inspect::{Elements, Inspect, Value};
 /// let tags = UnknownTags::decode(&[1, 7, 2, 0xab, 0xcd])?;
 /// let request = SaslAuthenticateRequest::new().with_auth_bytes(b"secret").with_unknown_tags(tags);
 /// let json = Json::new(&request, 2);
-/// assert_eq!(json.to_string(), r#"{"auth_bytes":{"size":6},"unknown_tags":{"7":"q80="}}"#);
-/// assert!(json.with_bytes().to_string().contains(r#""auth_bytes":"c2VjcmV0""#));
-/// # Ok::<(), kafka_wire::DecodeError>(())
+/// let text = serde_json::to_string(&json)?;
+/// assert_eq!(text, r#"{"auth_bytes":{"size":6},"unknown_tags":{"7":"q80="}}"#);
+/// assert!(serde_json::to_string(&json.with_bytes())?.contains(r#""auth_bytes":"c2VjcmV0""#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Json<'a> {
@@ -64,9 +65,9 @@ impl<'a> Json<'a> {
             }
         });
         outcome?;
-        let mut tags = serde_json::Map::new();
+        let mut tags = BTreeMap::new();
         fields.for_each_unknown_tag(&mut |tag, data| {
-            tags.insert(tag.to_string(), Base64::encode_string(data).into());
+            tags.insert(tag.to_string(), Base64::encode_string(data));
         });
         if !tags.is_empty() {
             map.serialize_entry("unknown_tags", &tags)?;
@@ -91,11 +92,5 @@ impl Serialize for Json<'_> {
             Value::List(elements) => self.list(elements, out),
             Value::Struct(fields) => self.fields(fields, out),
         }
-    }
-}
-
-impl fmt::Display for Json<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::java::vectors;
 
 fn parsed(json: Json<'_>) -> Value {
-    serde_json::from_str(&json.to_string()).unwrap()
+    serde_json::from_str(&serde_json::to_string(&json).unwrap()).unwrap()
 }
 
 #[test]
@@ -35,7 +35,8 @@ fn a_message_shows_the_fields_of_its_version_and_unknown_tags_at_every_depth() {
 #[test]
 fn a_peers_text_stays_text_on_one_line() {
     let name = "\"},\n\x1b[2J\\é";
-    let text = Json::new(&HeartbeatRequest::new().with_group_id(name), 0).to_string();
+    let text =
+        serde_json::to_string(&Json::new(&HeartbeatRequest::new().with_group_id(name), 0)).unwrap();
     assert!(!text.contains(['\n', '\x1b']), "{text}");
     assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["group_id"], name);
 }
