@@ -307,6 +307,8 @@ impl Application {
             self.allow_repeats(cx, part, "a position beyond the log was reset");
             cx.ledger.rewind(part, resumed_at, "a position beyond the log was reset");
         }
+        // As before a seek, a commit may have been chosen and not sent yet.
+        self.partitions[part.0].commits.note_seek(offset);
         self.restart(part, Next::From(resumed_at), None);
         self.expect_commit_of_start(part);
         if edge == Edge::End {
