@@ -65,12 +65,14 @@ class Member:
                     count += 1
                 if message is None or count % BATCH == 0:
                     self.commit()
+            if self.stopping:
+                emit("shutdown_requested")
             self.commit()
         finally:
             self.consumer.close()
 
     def stop(self, *_: object) -> None:
-        emit("shutdown_requested")
+        # Printing here could break into another event's line.
         self.stopping = True
 
     def take(self, message: Message) -> bool:
