@@ -135,7 +135,7 @@ fn resume_from(partition: &mut PartitionMut<'_>, committed: Option<OffsetAndEpoc
         return partition.restart_in_new_topic();
     }
     let policy = partition.cx.config().commit_policy;
-    let late_work = late_work(partition.row, policy, committed.map(|it| it.offset));
+    let late_work = late_work(partition.row, policy, committed);
     inherit_acks(partition, committed, late_work, text);
     partition.details.set_committed_metadata(committed.map(|_| text));
     partition.row.progress.set_moved(late_work.is_some());
@@ -164,7 +164,7 @@ fn inherit_acks(
     let has_late_acks = row.progress.is_late()
         && cx.config().commit_policy != CommitPolicy::Manual
         && row.progress.processed().is_some_and(|it| it.offset == start.offset)
-        && row.commit.may_be_ours(committed.map(|it| it.offset))
+        && row.commit.may_be_ours(committed)
         && topic.has_id();
     let ours = has_late_acks.then_some(&row.progress);
     details.inherit_acks(cx.config(), start.offset, binding.map(|it| (text, it)), ours);
@@ -175,7 +175,7 @@ fn inherit_acks(
 fn late_work(
     row: &Partition,
     policy: CommitPolicy,
-    committed: Option<i64>,
+    committed: Option<OffsetAndEpoch>,
 ) -> Option<OffsetAndEpoch> {
     let processed = row.progress.processed().filter(|_| row.progress.is_late())?;
     let done = match policy {
@@ -183,7 +183,7 @@ fn late_work(
         CommitPolicy::Manual => row.commit.approved().filter(|it| it.offset <= processed.offset)?,
         _ => processed,
     };
-    let is_ahead = row.commit.is_outdated() || Some(done.offset) > committed;
+    let is_ahead = row.commit.is_outdated() || Some(done.offset) > committed.map(|it| it.offset);
     (row.commit.may_be_ours(committed) && is_ahead).then_some(done)
 }
 

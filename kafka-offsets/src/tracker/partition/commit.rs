@@ -132,9 +132,16 @@ impl CommitState {
 
     /// Whether the offset that the coordinator holds can be the last one that we knew of, or a
     /// commit of ours since. If so, no other member has committed.
-    pub(super) fn may_be_ours(&self, stored: Option<i64>) -> bool {
-        let known = self.committed.map(|it| it.offset);
-        stored == known || (known..=self.unconfirmed).contains(&stored)
+    pub(super) fn may_be_ours(&self, stored: Option<OffsetAndEpoch>) -> bool {
+        // After a truncation, another member can reach the same offset again, in a later epoch.
+        let is_later = self.committed.zip(stored).is_some_and(|(known, stored)| {
+            self.is_outdated && (0..stored.leader_epoch).contains(&known.leader_epoch)
+        });
+        let (known, stored) = (self.committed.map(|it| it.offset), stored.map(|it| it.offset));
+        if stored == known && stored != self.unconfirmed {
+            return !is_later;
+        }
+        (known..=self.unconfirmed).contains(&stored)
     }
 
     /// Makes `processed` the next thing to commit. It is sent only if that could change anything.
@@ -301,5 +308,20 @@ impl CommitState {
 
     pub fn set_has_new_metadata(&mut self, has_new_metadata: bool) {
         self.has_new_metadata = has_new_metadata;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_a_truncation_the_same_offset_in_a_later_epoch_is_another_members() {
+        let in_epoch = |leader_epoch| Some(OffsetAndEpoch { offset: 35, leader_epoch });
+        let mut state = CommitState::default();
+        state.resume(in_epoch(0), None);
+        assert!(state.may_be_ours(in_epoch(1)));
+        state.mark_outdated();
+        assert_eq!([-1, 0, 1].map(|epoch| state.may_be_ours(in_epoch(epoch))), [true, true, false]);
     }
 }
