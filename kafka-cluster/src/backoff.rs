@@ -13,6 +13,10 @@ impl Doubling {
     pub fn after(self, attempts: u32) -> Duration {
         self.first.saturating_mul(1 << attempts.min(16)).min(self.most.max(self.first))
     }
+
+    pub fn with_jitter(self, attempts: u32, random: &mut fastrand::Rng) -> Duration {
+        (self.after(attempts) / 100).saturating_mul(random.u32(80..=120))
+    }
 }
 
 /// A wait that doubles with each attempt, with 20% jitter (KIP-580).
@@ -38,8 +42,8 @@ impl Backoff {
         round: u32,
         random: &mut fastrand::Rng,
     ) {
-        let wait = times.after(self.attempts / round.max(1));
-        self.until = Some(now.saturating_add((wait / 100).saturating_mul(random.u32(80..=120))));
+        let wait = times.with_jitter(self.attempts / round.max(1), random);
+        self.until = Some(now.saturating_add(wait));
         self.attempts = self.attempts.saturating_add(1);
     }
 

@@ -41,6 +41,13 @@ pub enum ConfigError {
     BadExtensions,
 }
 
+impl ConfigError {
+    /// For a client that checks settings of its own.
+    pub const fn invalid(setting: &'static str, allowed: &'static str) -> Self {
+        Self::Invalid { setting, allowed }
+    }
+}
+
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -72,36 +72,56 @@ const CONSUMER: &str = "
     max.partitions max.poll.interval.ms max.unfinished.records offset.store.method
     partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms";
 
+/// The same for `kafka-producer`.
+const PRODUCER: &str = "
+    acks batch.size buffer.memory compression.type delivery.timeout.ms enable.idempotence linger.ms
+    max.block.ms max.in.flight.requests.per.connection max.request.size message.max.bytes
+    metadata.max.idle.ms partitioner partitioner.class partitioner.ignore.keys
+    queue.buffering.max.kbytes retries transactional.id";
+
 /// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
 /// No value of theirs asks for safety that is not given: CRCs and certificates are always checked,
-/// and the rest are about speed, logs, producers, or code that is the application's. A key that
-/// could ask for more belongs in `guards`.
+/// and the rest are about speed, logs, or code that is the application's. A key that could ask for
+/// more belongs in `guards`.
 const IGNORED: &str = "
-    acks api.version.fallback.ms api.version.request api.version.request.timeout.ms
-    basic.auth.credentials.source basic.auth.user.info batch.size broker.address.family
-    broker.address.ttl broker.version.fallback buffer.memory check.crcs client.software.name
-    client.software.version compression.codec compression.type connections.max.idle.ms
-    coordinator.query.interval.ms debug delivery.timeout.ms enable.idempotence enable.metrics.push
-    enable.ssl.certificate.verification fetch.error.backoff.ms
-    fetch.queue.backoff.ms key.deserializer key.serializer linger.ms log.connection.close
-    log.queue log.thread.name log_level max.block.ms max.in.flight
-    max.in.flight.requests.per.connection max.poll.records max.request.size message.max.bytes
-    message.timeout.ms metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy
-    metric.reporters metrics.num.samples metrics.recording.level metrics.sample.window.ms
-    partitioner.class queue.buffering.max.ms queued.min.messages receive.buffer.bytes retries
-    sasl.kerberos.service.name sasl.login.refresh.buffer.seconds
+    api.version.fallback.ms api.version.request api.version.request.timeout.ms
+    basic.auth.credentials.source basic.auth.user.info batch.num.messages broker.address.family
+    broker.address.ttl broker.version.fallback check.crcs client.software.name
+    client.software.version compression.gzip.level compression.level compression.lz4.level
+    compression.zstd.level connections.max.idle.ms coordinator.query.interval.ms debug
+    delivery.report.only.error enable.metrics.push enable.ssl.certificate.verification
+    fetch.error.backoff.ms fetch.queue.backoff.ms key.deserializer key.serializer
+    log.connection.close log.queue log.thread.name log_level max.poll.records
+    metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy metric.reporters
+    metrics.num.samples metrics.recording.level metrics.sample.window.ms
+    partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms
+    queue.buffering.backpressure.threshold queue.buffering.max.messages queued.min.messages
+    receive.buffer.bytes sasl.kerberos.service.name sasl.login.refresh.buffer.seconds
     sasl.login.refresh.min.period.seconds sasl.login.refresh.window.factor
     sasl.login.refresh.window.jitter schema.registry.basic.auth.user.info schema.registry.url
-    send.buffer.bytes socket.keepalive.enable
-    socket.max.fails socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes
-    socket.timeout.ms specific.avro.reader statistics.interval.ms
-    topic.metadata.propagation.max.ms topic.metadata.refresh.fast.interval.ms
-    topic.metadata.refresh.interval.ms topic.metadata.refresh.sparse value.deserializer
-    value.serializer";
+    send.buffer.bytes socket.keepalive.enable socket.max.fails socket.nagle.disable
+    socket.receive.buffer.bytes socket.send.buffer.bytes socket.timeout.ms specific.avro.reader
+    statistics.interval.ms sticky.partitioning.linger.ms topic.metadata.propagation.max.ms
+    topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.interval.ms
+    topic.metadata.refresh.sparse transaction.timeout.ms value.deserializer value.serializer";
+
+/// How the names start that librdkafka has and Java has not.
+const ONLY_LIBRDKAFKA: &str = "
+    api.version. auto.commit.enable batch.num. broker. compression.codec compression.level
+    coordinator. debug delivery.report. enable.auto.offset. enable.partition. enable.ssl.
+    fetch.error. fetch.message. fetch.queue. fetch.wait. log message. metadata.broker. queue
+    request.required. sasl.mechanisms sasl.password sasl.username socket.keepalive. socket.max.
+    socket.nagle. socket.receive. socket.send. socket.timeout. ssl.ca. ssl.certificate.
+    ssl.key.location ssl.key.pem statistics. sticky. topic.metadata.";
+
+pub(super) fn is_only_librdkafkas(name: &str) -> bool {
+    name == "max.in.flight"
+        || ONLY_LIBRDKAFKA.split_whitespace().any(|start| name.starts_with(start))
+}
 
 fn all() -> impl Iterator<Item = Key> {
-    let ignored =
-        IGNORED.split_whitespace().chain(CONSUMER.split_whitespace()).chain(guards::keys());
+    let ignored = [IGNORED, CONSUMER, PRODUCER].into_iter().flat_map(str::split_whitespace);
+    let ignored = ignored.chain(guards::keys());
     let ignored = ignored.map(|name| Key { name, effect: Effect::None });
     let texts = SECURITY.split_whitespace().map(|name| Key { name, effect: Effect::ReadByName });
     ACTIVE.iter().copied().chain(texts).chain(ignored)

@@ -62,6 +62,7 @@ pub fn canonical_name(key: &str) -> Option<&'static str> {
 pub struct Properties {
     values: PropertyMap,
     jaas: Jaas,
+    has_librdkafka_keys: bool,
     #[cfg(feature = "rustls")]
     tls: tls::TlsCache,
 }
@@ -102,6 +103,7 @@ impl Properties {
             Effect::ReadByName | Effect::None => {}
         }
         self.values.insert(known.name, value);
+        self.has_librdkafka_keys |= keys::is_only_librdkafkas(key);
         Ok(self)
     }
 
@@ -118,6 +120,11 @@ impl Properties {
     /// The value of a property.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key)
+    }
+
+    /// Whether any property has been set by a name that librdkafka has and Java has not.
+    pub fn has_librdkafka_keys(&self) -> bool {
+        self.has_librdkafka_keys
     }
 
     /// The properties that are set and have no effect on [`config`](Self::config): those of a

@@ -102,6 +102,11 @@ impl<T: Copy, const N: usize> Client<T, N> {
         now < self.waiting_since
     }
 
+    /// When that time ends, if it has yet to.
+    pub fn throttled_until(&self, now: Duration) -> Option<Duration> {
+        self.is_throttled(now).then_some(self.waiting_since)
+    }
+
     /// What the broker offers. It is empty from [`open`](Self::open) until negotiation ends.
     pub fn versions(&self) -> &BrokerVersions {
         &self.state.versions

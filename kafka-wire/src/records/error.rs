@@ -45,7 +45,7 @@ pub enum BatchError {
     OffsetOutOfOrder(i64),
     /// Misuse: a transaction marker must be the only record of its batch.
     MarkerNotAlone,
-    /// Misuse: batches of magic 0 and 1 are read, never written.
+    /// Misuse: the call takes only magic 2, or the codec came after the older formats.
     LegacyFormat,
 }
 

@@ -2,7 +2,8 @@
 //!
 //! [`Batches`] walks the headers of a partition's bytes. A [`Decompressor`] checks one batch and
 //! yields its [`Record`]s, whatever its format (magic 0, 1 or 2) and [`Compression`].
-//! [`BatchBuilder`] writes a magic 2 batch, and a [`Compressor`] compresses it.
+//! [`BatchBuilder`] writes a magic 2 batch, and a [`Compressor`] compresses it. [`MessageSetBuilder`]
+//! writes the older format of Kafka 0.10.
 //!
 //! ```
 //! use kafka_wire::records::{BatchBuilder, Batches, Decompressor, NewRecord};
@@ -46,6 +47,9 @@ mod error;
 mod fetch_prefix;
 mod header;
 mod legacy;
+mod message_set;
+mod new_record;
+mod open_batch;
 #[cfg(feature = "bytes")]
 mod owned;
 mod record;
@@ -58,12 +62,15 @@ pub use aborted::AbortedIndex;
 pub use aborted::{Marker, is_aborted};
 pub use batch::{Batch, Batches, CutOff};
 pub use buffer::Buffer;
-pub use builder::{BatchBuilder, NewRecord};
+pub use builder::BatchBuilder;
 pub use compression::{Compression, Compressor, Decompressor};
 pub use cursor::{Cursor, Records};
 pub use error::{BatchError, Fault};
 pub use fetch_prefix::{FirstBatch, first_batch_in_fetch_prefix};
 pub use header::{BatchHeader, TimestampType};
+pub use message_set::{MessageSet, MessageSetBuilder};
+pub use new_record::NewRecord;
+pub use open_batch::OpenBatch;
 #[cfg(feature = "bytes")]
 pub use owned::{OwnedRecord, OwnedRecords};
 pub use record::{Header, Headers, Record};

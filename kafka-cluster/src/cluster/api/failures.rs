@@ -28,6 +28,12 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         self.connections.end_backoffs();
     }
 
+    /// How long the owner should wait before it repeats a request that it has repeated so often
+    /// already: `retry.backoff.ms`, which doubles, with jitter.
+    pub fn retry_backoff(&mut self, repeats: u32) -> Duration {
+        self.settings.tuning.retry_backoff.with_jitter(repeats, &mut self.random)
+    }
+
     /// Fails a route's connection, as for a reply that cannot be read.
     pub fn reject(&mut self, now: Duration, route: Route, error: connection::Error) {
         if route.index() < self.connections.len() {

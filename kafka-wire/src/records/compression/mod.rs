@@ -16,8 +16,10 @@ use core::fmt;
 
 pub use self::kind::Compression;
 use super::buffer::Sink;
-use super::builder::MAX_SIZE;
-use super::{Batch, BatchError, BatchHeader, Buffer, Cursor, Records, wrapper};
+use super::open_batch::MAX_SIZE;
+use super::{
+    Batch, BatchError, BatchHeader, Buffer, Cursor, MessageSet, Records, message_set, wrapper,
+};
 
 /// Opens batches of any format and compression. Keep one: codecs reuse their state.
 pub struct Decompressor {
@@ -175,23 +177,47 @@ impl Compressor {
         batch.cursor()?;
         let (plain_header, records) = batch.bytes.split_at(BatchHeader::SIZE);
         sink.put(plain_header)?;
-        let result = match self.compression {
-            Compression::None => stream::copy(records, &mut sink),
-            #[cfg(feature = "gzip")]
-            Compression::Gzip => gzip::compress(&mut self.gzip, records, &mut sink),
-            #[cfg(feature = "snappy")]
-            Compression::Snappy => snappy::compress(records, &mut sink),
-            #[cfg(feature = "lz4")]
-            Compression::Lz4 => lz4::compress(records, &mut sink),
-            #[cfg(feature = "zstd")]
-            Compression::Zstd => zstd::compress(&mut self.zstd, records, &mut sink),
-            #[allow(unreachable_patterns, reason = "every codec may be compiled in")]
-            missing => return Err(BatchError::CodecMissing(missing)),
-        };
-        result.map_err(|failure| failure.of(&header, self.compression))?;
+        self.run(records, &mut sink).map_err(|failure| failure.of(&header, self.compression))?;
         header.attributes |= self.compression as u16;
         header.seal(sink.written());
         Ok(header)
+    }
+
+    /// As [`compress`](Self::compress), for the format of Kafka 0.10, which has no zstd.
+    pub fn compress_message_set<'a, B: Buffer + ?Sized>(
+        &mut self,
+        set: &MessageSet<'_>,
+        buffer: &'a mut B,
+    ) -> Result<&'a [u8], BatchError> {
+        let (compression, mut sink) = (self.compression, Sink::new(buffer.memory(), MAX_SIZE));
+        match compression {
+            Compression::Zstd => return Err(BatchError::LegacyFormat),
+            Compression::None => sink.put(set.bytes())?,
+            _ => {
+                sink.put(&[0; message_set::OVERHEAD])?;
+                let written = self.run(set.bytes(), &mut sink);
+                written.map_err(|failure| failure.of(&BatchHeader::EMPTY, compression))?;
+                set.seal_wrapper(sink.written(), compression);
+            }
+        }
+        let size = sink.filled;
+        Ok(&B::as_ref(buffer)[..size])
+    }
+
+    fn run(&mut self, plain: &[u8], sink: &mut Sink<'_>) -> Result<(), stream::Failure> {
+        match self.compression {
+            Compression::None => stream::copy(plain, sink),
+            #[cfg(feature = "gzip")]
+            Compression::Gzip => gzip::compress(&mut self.gzip, plain, sink),
+            #[cfg(feature = "snappy")]
+            Compression::Snappy => snappy::compress(plain, sink),
+            #[cfg(feature = "lz4")]
+            Compression::Lz4 => lz4::compress(plain, sink),
+            #[cfg(feature = "zstd")]
+            Compression::Zstd => zstd::compress(&mut self.zstd, plain, sink),
+            #[allow(unreachable_patterns, reason = "every codec may be compiled in")]
+            missing => Err(BatchError::CodecMissing(missing).into()),
+        }
     }
 }
 

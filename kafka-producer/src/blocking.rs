@@ -1,0 +1,91 @@
+//! A producer for threads.
+//!
+//! ```no_run
+//! use kafka_producer::{Config, Record, blocking::Producer};
+//!
+//! let producer = Producer::new(&Config::new("localhost:9092"))?;
+//! let written = producer.send(&Record::new("orders", "first").with_key("order-7"))?.wait()?;
+//! println!("at offset {:?} of partition {}", written.offset, written.partition);
+//!
+//! // This outcome is not looked at, so `close` fails if the record does.
+//! producer.send(&Record::new("orders", "second"))?;
+//! producer.close()?;
+//! # Ok::<(), kafka_producer::driver::Error>(())
+//! ```
+
+use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc, time::Duration};
+
+use kafka_wire::records::Header;
+
+use crate::{
+    config::Config,
+    driver::{self, Closer, Delivery, Error, Handle, block_on},
+    record::Record,
+};
+
+/// A producer whose calls block. Its clones share its batches and connections.
+///
+/// Dropping the last clone flushes for up to 10 s. Only [`close`](Self::close) can return a failure,
+/// so a drop logs it.
+#[derive(Clone)]
+pub struct Producer {
+    handle: Handle,
+    _closer: Arc<Closer>,
+}
+
+impl Producer {
+    /// Starts the producer's thread. It connects once it is given a record.
+    pub fn new(config: &Config<'_>) -> Result<Self, Error> {
+        driver::start(config).map(|(handle, closer)| Self { handle, _closer: Arc::new(closer) })
+    }
+
+    /// Accepts a record, and gives the means to learn its outcome. It waits only while the memory is
+    /// full, or the topic's partitions are not known, and for at most `max.block.ms`.
+    #[inline]
+    pub fn send<'h, H>(&self, record: &Record<'_, H>) -> Result<Delivery, Error>
+    where
+        H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+    {
+        match self.try_send(record) {
+            Ok(delivery) => Ok(delivery),
+            Err(_) => block_on(self.handle.sending(record)),
+        }
+    }
+
+    /// How many partitions a topic has. It waits as [`send`](Self::send) does.
+    pub fn partition_count(&self, topic: &str) -> Result<u32, Error> {
+        block_on(self.handle.counting_partitions(topic))
+    }
+
+    /// Sends the records that were accepted so far without lingering, and waits until they have ended.
+    ///
+    /// It fails if any record has failed since the last flush, unless its [`Delivery`] has said so.
+    pub fn flush(&self) -> Result<(), Error> {
+        block_on(self.handle.flushing())
+    }
+
+    /// Takes no more records, from any clone either, flushes, and closes the connections.
+    pub fn close(self) -> Result<(), Error> {
+        self.close_within(Duration::MAX)
+    }
+
+    /// As [`close`](Self::close), but the records that have not ended after `timeout` fail.
+    pub fn close_within(self, timeout: Duration) -> Result<(), Error> {
+        block_on(self.handle.closing(timeout))
+    }
+}
+
+impl Deref for Producer {
+    type Target = Handle;
+
+    #[inline]
+    fn deref(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").finish_non_exhaustive()
+    }
+}

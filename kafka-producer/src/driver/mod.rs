@@ -1,0 +1,20 @@
+//! What the blocking and the tokio driver share. Both run the machine on a thread of its own, behind
+//! a lock that `send` takes to copy a record into its batch.
+
+mod delivery;
+mod error;
+mod failed;
+mod handle;
+mod log;
+mod state;
+mod waiting;
+
+pub use self::{
+    delivery::Delivery,
+    error::{DeliveryError, Error},
+    handle::Handle,
+};
+pub(crate) use self::{
+    handle::{Closer, start},
+    waiting::block_on,
+};

@@ -1,0 +1,162 @@
+//! What the host calls: bytes and time.
+
+use core::time::Duration;
+
+use kafka_cluster::{Action, Disconnect, Error, Link, Machine, Received, Route, Transmit};
+use kafka_wire::connection::{self, Reply};
+
+use crate::{
+    config::Acks,
+    event::Event,
+    machine::{Lifecycle, Producer, Ticket},
+    storage::Storage,
+};
+
+impl<S: Storage> Machine for Producer<S> {
+    fn poll_transmit(
+        &mut self,
+        now: Duration,
+        buffer: &mut [u8],
+    ) -> Result<Option<Transmit<'_>>, Error> {
+        self.cluster.handle_timeout(now);
+        let action = self.poll_action(now, buffer)?;
+        Ok(action.map(|action| self.cluster.transmit(action)))
+    }
+
+    fn poll_timeout(&self) -> Option<Duration> {
+        let closing = match self.lifecycle {
+            Lifecycle::Running => None,
+            Lifecycle::Closing { deadline } => Some(deadline),
+            Lifecycle::Stopped => return None,
+        };
+        let times = [self.deadline, closing, self.topics.next_sweep(), self.cluster.poll_timeout()];
+        times.into_iter().flatten().min()
+    }
+
+    fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
+        self.cluster.handle_connected(now, link, entropy);
+    }
+
+    fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
+        self.cluster.handle_closed(now, link, cause);
+        self.take_losses(now);
+    }
+
+    fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
+        self.cluster.frame_len(now, link, received)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.lifecycle == Lifecycle::Stopped
+    }
+}
+
+impl<S: Storage> Producer<S> {
+    /// Takes one frame, and keeps nothing of it. Of a frame that is larger than its buffer, the host
+    /// passes as much as fits and discards the rest.
+    pub fn handle_frame(&mut self, now: Duration, link: Link, frame: &[u8]) {
+        match self.cluster.handle_frame(now, link, frame) {
+            Some(Received::Reply { route, reply, .. }) => {
+                if let Err(error) = self.handle_reply(now, &reply) {
+                    self.handle_unreadable(now, route, &reply, error);
+                }
+            }
+            Some(Received::Metadata(metadata)) => self.handle_metadata(now, &metadata),
+            Some(Received::TooLarge { needed, .. }) => {
+                self.notice = Some(Event::ReplyTooLarge { needed })
+            }
+            _ => {}
+        }
+        self.take_losses(now);
+    }
+
+    fn handle_reply(
+        &mut self,
+        now: Duration,
+        reply: &Reply<'_, Ticket>,
+    ) -> Result<(), connection::Error> {
+        match reply.tag() {
+            Ticket::ProducerId => self.handle_producer_id(now, Some(reply.decode()?)),
+            Ticket::Produce { request, .. } if self.tuning.acks == Acks::None => {
+                self.handle_passed(request)
+            }
+            Ticket::Produce { request, batches } => {
+                self.handle_produced(now, request, batches, &reply.decode()?)
+            }
+        }
+        Ok(())
+    }
+
+    fn handle_unreadable(
+        &mut self,
+        now: Duration,
+        route: Route,
+        reply: &Reply<'_, Ticket>,
+        error: connection::Error,
+    ) {
+        if reply.missing() > 0 {
+            self.notice = Some(Event::ReplyTooLarge { needed: reply.frame_len() });
+        }
+        self.handle_no_reply(now, reply.tag());
+        self.cluster.reject(now, route, error);
+    }
+
+    fn handle_no_reply(&mut self, now: Duration, ticket: Ticket) {
+        match ticket {
+            Ticket::ProducerId => self.handle_producer_id(now, None),
+            Ticket::Produce { request, .. } => self.handle_lost(now, request),
+        }
+    }
+
+    /// Says whether a connection had ended.
+    fn take_losses(&mut self, now: Duration) -> bool {
+        let mut has_any = false;
+        while let Some(event) = self.cluster.poll_event() {
+            has_any = true;
+            if let kafka_cluster::Event::Lost(ticket) = event {
+                self.handle_no_reply(now, ticket);
+            }
+        }
+        has_any
+    }
+
+    fn poll_action(&mut self, now: Duration, buffer: &mut [u8]) -> Result<Option<Action>, Error> {
+        self.take_losses(now);
+        loop {
+            // Handshakes and closes go first, so that no request follows a connection that has failed.
+            if let Some(action) = self.cluster.poll_action(now, buffer)? {
+                return Ok(Some(action));
+            }
+            if let Some(action) = self.poll_request(now, buffer)? {
+                return Ok(Some(action));
+            }
+            if !self.take_losses(now) {
+                return self.cluster.poll_action(now, buffer);
+            }
+        }
+    }
+
+    fn poll_request(&mut self, now: Duration, buffer: &mut [u8]) -> Result<Option<Action>, Error> {
+        match self.lifecycle {
+            Lifecycle::Closing { deadline } if now >= deadline => self.abort(),
+            _ => {}
+        }
+        if self.lifecycle == Lifecycle::Stopped {
+            return Ok(None);
+        }
+        if let Some(action) = self.poll_produce(now, buffer)? {
+            return Ok(Some(action));
+        }
+        if self.lifecycle != Lifecycle::Running && self.active.is_empty() {
+            self.abort();
+            return Ok(None);
+        }
+        if self.topics.sweep(now, self.tuning.metadata_max_idle, &mut self.producer_id) {
+            self.batches.drop_spares();
+        }
+        match self.poll_producer_id(now, buffer)? {
+            None => self.poll_metadata(now, buffer),
+            action => Ok(action),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! A [`Config`] that borrows nothing.
+
+use core::fmt;
+
+use crate::config::{Config, Tuning};
+
+/// A copy of a [`Config`] that can be stored, cloned and sent to another thread or task.
+///
+/// As for `Config`, `Debug` shows no secret.
+#[derive(Clone)]
+pub struct OwnedConfig {
+    cluster: kafka_cluster::OwnedConfig,
+    tuning: Tuning,
+}
+
+impl OwnedConfig {
+    /// The settings, in the form that a producer takes.
+    pub fn config(&self) -> Config<'_> {
+        Config { cluster: self.cluster.config(), tuning: self.tuning }
+    }
+}
+
+impl From<Config<'_>> for OwnedConfig {
+    fn from(Config { cluster, tuning }: Config<'_>) -> Self {
+        Self { cluster: cluster.into(), tuning }
+    }
+}
+
+impl fmt::Debug for OwnedConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.config().fmt(f)
+    }
+}

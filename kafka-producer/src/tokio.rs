@@ -1,0 +1,118 @@
+//! A producer for tokio. Its network runs on a thread of its own, so it needs neither the runtime's
+//! I/O nor its timers.
+//!
+//! ```no_run
+//! use kafka_producer::{Config, Record, tokio::Producer};
+//!
+//! # async fn run() -> Result<(), kafka_producer::driver::Error> {
+//! let producer = Producer::new(&Config::new("localhost:9092"))?;
+//! let delivery = producer.send(&Record::new("orders", "first").with_key("order-7")).await?;
+//! println!("at offset {:?}", delivery.await?.offset);
+//! producer.close().await?;
+//! # Ok(()) }
+//! ```
+
+use std::{
+    borrow::Borrow,
+    fmt,
+    future::poll_fn,
+    ops::Deref,
+    sync::Arc,
+    task::{Poll, Waker},
+    time::Duration,
+};
+
+use kafka_wire::records::Header;
+
+use crate::{
+    config::Config,
+    driver::{self, Closer, Delivery, Error, Handle},
+    record::Record,
+};
+
+/// A producer whose calls are futures. Its clones share its batches and connections.
+///
+/// Dropping the last clone flushes for up to 10 s. That blocks no task, and a runtime that shuts down
+/// waits for it. Only [`close`](Self::close) can return a failure, so a drop logs it.
+#[derive(Clone)]
+pub struct Producer {
+    handle: Handle,
+    _closer: Arc<BackgroundCloser>,
+}
+
+struct BackgroundCloser(Option<Closer>);
+
+impl Drop for BackgroundCloser {
+    fn drop(&mut self) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current()
+            && let Some(closer) = self.0.take_if(|closer| closer.start())
+        {
+            // A runtime that is shutting down drops this without running it, which has the same effect.
+            runtime.spawn_blocking(move || drop(closer));
+        }
+    }
+}
+
+fn run<T>(mut poll: impl FnMut(&Waker) -> Poll<T>) -> impl Future<Output = T> {
+    poll_fn(move |cx| poll(cx.waker()))
+}
+
+impl Producer {
+    /// Starts the producer's thread. It connects once it is given a record.
+    pub fn new(config: &Config<'_>) -> Result<Self, Error> {
+        let (handle, closer) = driver::start(config)?;
+        Ok(Self { handle, _closer: Arc::new(BackgroundCloser(Some(closer))) })
+    }
+
+    /// Accepts a record, and gives the means to learn its outcome. It waits only while the memory is
+    /// full, or the topic's partitions are not known, and for at most `max.block.ms`.
+    ///
+    /// If the future is dropped before it is ready, the record is not sent.
+    #[inline]
+    pub async fn send<'h, H>(&self, record: &Record<'_, H>) -> Result<Delivery, Error>
+    where
+        H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+    {
+        match self.try_send(record) {
+            Ok(delivery) => Ok(delivery),
+            Err(_) => run(self.handle.sending(record)).await,
+        }
+    }
+
+    /// How many partitions a topic has. It waits as [`send`](Self::send) does.
+    pub async fn partition_count(&self, topic: &str) -> Result<u32, Error> {
+        run(self.handle.counting_partitions(topic)).await
+    }
+
+    /// Sends the records that were accepted so far without lingering, and waits until they have ended.
+    ///
+    /// It fails if any record has failed since the last flush, unless its [`Delivery`] has said so.
+    pub async fn flush(&self) -> Result<(), Error> {
+        run(self.handle.flushing()).await
+    }
+
+    /// Takes no more records, from any clone either, flushes, and closes the connections.
+    pub async fn close(self) -> Result<(), Error> {
+        self.close_within(Duration::MAX).await
+    }
+
+    /// As [`close`](Self::close), but the records that have not ended after `timeout` fail.
+    pub async fn close_within(self, timeout: Duration) -> Result<(), Error> {
+        run(self.handle.closing(timeout)).await
+    }
+}
+
+impl Deref for Producer {
+    type Target = Handle;
+
+    #[inline]
+    fn deref(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").finish_non_exhaustive()
+    }
+}
