@@ -5,7 +5,7 @@
 //! outcome is unknown. Records of one partition are written in the order in which they were sent.
 //!
 //! Most programs want a driver, `blocking::Producer` or `tokio::Producer`, which runs the machine on
-//! sockets. The rest of this page is for running [`Producer`] in a runtime of your own.
+//! sockets. On any other async runtime, use the `embedded` module. The rest of this page is for running [`Producer`] in a runtime of your own.
 //!
 //! # The calling contract
 //!
@@ -48,8 +48,12 @@ extern crate std;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 mod config;
+#[cfg(feature = "consumer")]
+mod dead_letter;
 #[cfg(feature = "blocking")]
 pub mod driver;
+#[cfg(feature = "embedded")]
+pub mod embedded;
 mod error;
 mod event;
 mod machine;

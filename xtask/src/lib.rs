@@ -25,8 +25,14 @@ pub use pico_args::Arguments;
 pub use temp_dir::TempDir;
 
 /// The product, each after those that it depends on. The first three are independent of each other.
-pub const LIBRARIES: [&str; 5] =
-    ["kafka-wire", "kafka-group", "kafka-offsets", "kafka-cluster", "kafka-consumer"];
+pub const LIBRARIES: [&str; 6] = [
+    "kafka-wire",
+    "kafka-group",
+    "kafka-offsets",
+    "kafka-cluster",
+    "kafka-consumer",
+    "kafka-producer",
+];
 
 /// The flag of rustc that picks small code and short error texts in the libraries.
 pub const TERSE: &str = "--cfg=kafka_terse";

@@ -28,6 +28,6 @@ pub use self::{
     frames::LentFrame,
     memory::{BorrowedBuffers, Buffers, Memory},
     network::Network,
-    runtime::{Address, Lock, Runtime},
+    runtime::{Address, Lock, Runtime, seed},
     shared::Shared,
 };

@@ -4,7 +4,7 @@ use core::{cell::RefCell, time::Duration};
 
 use embedded_io_async::{Read, Write};
 
-use crate::Disconnect;
+use crate::{Config, ConfigError, Disconnect};
 
 /// An async runtime's connections, clock and randomness. You can write its futures as `async fn`.
 pub trait Runtime {
@@ -40,6 +40,17 @@ pub trait Runtime {
 
     /// Fresh random bytes, for member ids, jitter and SCRAM. With SCRAM they must be unpredictable.
     fn entropy(&self) -> [u8; 16];
+}
+
+/// A seed for a client's machine. Settings that ask for TLS are refused if the runtime has none.
+pub fn seed<R: Runtime>(_config: &Config<'_>, runtime: &R) -> Result<u64, ConfigError> {
+    #[cfg(feature = "rustls")]
+    if _config.tls().is_some() && !R::HAS_TLS {
+        let allowed = "PLAINTEXT or SASL_PLAINTEXT, since `Runtime::HAS_TLS` is false";
+        return Err(ConfigError::invalid("security.protocol", allowed));
+    }
+    let entropy = u128::from_le_bytes(runtime.entropy());
+    Ok(entropy as u64 ^ (entropy >> 64) as u64)
 }
 
 /// Where to connect to.

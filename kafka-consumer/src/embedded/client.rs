@@ -2,7 +2,7 @@
 
 use core::{fmt, time::Duration};
 
-use kafka_cluster::embedded::{Buffers, Runtime};
+use kafka_cluster::embedded::{Buffers, Runtime, seed};
 use kafka_offsets::tracker::{Acked, CommitId, Receipt};
 use kafka_wire::records::Buffer;
 
@@ -23,7 +23,7 @@ pub struct Client<'m, R: Runtime, S: Storage>(Network<'m, R, S>);
 impl<R: Runtime> Client<'static, R, crate::Heap> {
     /// Makes a consumer on the heap. It connects once it runs and has something to read.
     pub fn new(config: &Config<'_>, runtime: R) -> Result<Self, ConfigError> {
-        let consumer = Consumer::new(config, check_and_seed(config, &runtime)?)?;
+        let consumer = Consumer::new(config, seed(&config.cluster, &runtime)?)?;
         Ok(Self(Network::new(runtime, Hosted::new(consumer), Default::default())))
     }
 }
@@ -43,7 +43,7 @@ where
         buffers: &'m mut Buffers<L, F, RECEIVE, SEND>,
     ) -> Result<Self, ConfigError> {
         let capacity = config.tuning.receive_capacity.min(RECEIVE.try_into().unwrap_or(u32::MAX));
-        let seed = check_and_seed(config, &runtime)?;
+        let seed = seed(&config.cluster, &runtime)?;
         consumer.configure(&config.with_receive_capacity(capacity), seed)?;
         Ok(Self(Network::new(runtime, Hosted::new(consumer), buffers.borrow())))
     }
@@ -101,18 +101,6 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
             command(shared.driver.consumer(), now)
         })
     }
-}
-
-fn check_and_seed<R: Runtime>(_config: &Config<'_>, runtime: &R) -> Result<u64, ConfigError> {
-    #[cfg(feature = "rustls")]
-    if _config.tls().is_some() && !R::HAS_TLS {
-        return Err(ConfigError::Invalid {
-            setting: "security.protocol",
-            allowed: "PLAINTEXT or SASL_PLAINTEXT, since `Runtime::HAS_TLS` is false",
-        });
-    }
-    let entropy = u128::from_le_bytes(runtime.entropy());
-    Ok(entropy as u64 ^ (entropy >> 64) as u64)
 }
 
 impl<R: Runtime, S: Storage> fmt::Debug for Client<'_, R, S> {

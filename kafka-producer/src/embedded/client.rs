@@ -1,0 +1,255 @@
+//! The producer's machine on its network, for any task to send with.
+
+use core::{borrow::Borrow, fmt, future::poll_fn, pin::pin, task::Poll, time::Duration};
+
+use kafka_cluster::{
+    ConfigError, Machine,
+    embedded::{Buffers, Network, Runtime, Shared, seed},
+};
+use kafka_wire::records::Header;
+
+use super::{
+    error::Error,
+    hosted::{Hosted, Trouble, Watched},
+    storage::Storage,
+};
+use crate::{
+    config::Config, error::SendError, event::RecordId, machine::Producer, outcome::Written,
+    record::Record, storage::Fixed,
+};
+
+/// A runtime is never asked to sleep for longer.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+type Locked<'m, S> = Shared<Hosted<'m, S>, <S as Storage>::Buffers<'m>>;
+
+/// A producer on the runtime `R`. Its tasks share it by reference. See the [module](super).
+///
+/// Nothing can be sent from a `Drop`, so [`close`](Self::close) it or [`flush`](Self::flush) it last.
+///
+/// On [`Fixed`] storage, `'m` is for how long it borrows its memory. On `Heap` it can be `'static`.
+pub struct Client<'m, R: Runtime, S: Storage> {
+    network: Network<R, Hosted<'m, S>, S::Buffers<'m>>,
+    max_block: Duration,
+}
+
+#[cfg(feature = "alloc")]
+impl<R: Runtime> Client<'static, R, crate::storage::Heap> {
+    /// Makes a producer on the heap. With `std`, its timestamps come from the system's clock.
+    pub fn new(config: &Config<'_>, runtime: R) -> Result<Self, ConfigError> {
+        let producer = Producer::new(config, seed(&config.cluster, &runtime)?)?;
+        let network = Network::new(runtime, Hosted::new(producer), Default::default());
+        let client = Self { network, max_block: config.tuning.max_block };
+        #[cfg(feature = "std")]
+        client.set_wall_clock(std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        Ok(client)
+    }
+}
+
+impl<
+    'm,
+    R: Runtime,
+    const T: usize,
+    const P: usize,
+    const L: usize,
+    const B: usize,
+    const BYTES: usize,
+    const N: usize,
+    const TEXT: usize,
+> Client<'m, R, Fixed<T, P, L, B, BYTES, N, TEXT>>
+{
+    /// Sets a [vacant](Producer::vacant) producer up in place, with no heap. Each connection has one send
+    /// buffer, and so one request in flight.
+    pub fn with_buffers<const RECEIVE: usize, const SEND: usize>(
+        config: &Config<'_>,
+        runtime: R,
+        producer: &'m mut Producer<Fixed<T, P, L, B, BYTES, N, TEXT>>,
+        buffers: &'m mut Buffers<L, 0, RECEIVE, SEND>,
+    ) -> Result<Self, ConfigError> {
+        producer.configure(&config.with_max_in_flight(1), seed(&config.cluster, &runtime)?)?;
+        let network = Network::new(runtime, Hosted::new(producer), buffers.borrow());
+        Ok(Self { network, max_block: config.tuning.max_block })
+    }
+}
+
+impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
+    /// Runs the network until the producer has closed. Give it a task of its own. If the future is
+    /// dropped, every record that has not ended fails.
+    pub fn run(&self) -> impl Future<Output = ()> {
+        self.network.run()
+    }
+
+    /// Says what the time since 1970 is now. Until then, records have no timestamp unless they bring one.
+    pub fn set_wall_clock(&self, wall: Duration) {
+        self.network.with(|shared, now| shared.driver.producer().set_wall_clock(now, wall));
+    }
+
+    /// Accepts a record if that needs no wait. If it fails later, the next flush says so.
+    #[inline]
+    pub fn try_send<'h, H>(&self, record: &Record<'_, H>) -> Result<(), SendError>
+    where
+        H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+    {
+        self.network.with(|shared, now| accept(shared, now, record).map(drop))
+    }
+
+    /// Accepts a record. It waits only while the memory is full, or the topic's partitions are not
+    /// known, and for at most `max.block.ms`. If the record fails later, the next flush says so.
+    pub async fn send<'h, H>(&self, record: &Record<'_, H>) -> Result<(), Error>
+    where
+        H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+    {
+        match self.try_send(record) {
+            Err(error) if error.is_temporary() => {
+                self.begin()?.send(record, |_| Watched::Nothing).await
+            }
+            sent => sent.map_err(Error::Refused),
+        }
+    }
+
+    /// Sends a record, and waits until it has ended. If the future is dropped after the record was
+    /// accepted, the record is sent all the same.
+    pub async fn deliver<'h, H>(&self, record: &Record<'_, H>) -> Result<Written, Error>
+    where
+        H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+    {
+        let call = self.begin()?;
+        call.send(record, Watched::Pending).await?;
+        let ended = call.until(|shared, _| {
+            let own = shared.driver.call(call.place)?;
+            let Watched::Ended(outcome) = own.record else { return None };
+            own.record = Watched::Nothing;
+            Some(outcome)
+        });
+        ended.await.map_err(|first| Error::Failed { records: 1, first })
+    }
+
+    /// Sends the records that were accepted so far without lingering, and waits until they have ended.
+    /// It fails if any record has failed since the last flush, unless `deliver` is to say so.
+    pub async fn flush(&self) -> Result<(), Error> {
+        let call = self.begin()?;
+        let flush = self.with(|producer, _| producer.flush());
+        call.until_done(|producer| producer.is_flushed(flush)).await
+    }
+
+    /// Takes no more records, flushes for up to `timeout`, and ends the network.
+    pub async fn close(&self, timeout: Duration) -> Result<(), Error> {
+        let call = self.begin()?;
+        self.with(|producer, now| producer.close(now, timeout));
+        call.until_done(|producer| producer.is_stopped()).await
+    }
+
+    /// The latest trouble with the connections or the buffers, unless a record has been written since.
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.network.lock(|shared| shared.driver.trouble)
+    }
+
+    /// Lends the machine, with the time, as to change the login or to read statistics. `command` runs
+    /// under the lock, so it must not call the client. Leave I/O and events to the client.
+    pub fn with<U>(&self, command: impl FnOnce(&mut Producer<S>, Duration) -> U) -> U {
+        self.network.with(|shared, now| {
+            shared.notify();
+            command(shared.driver.producer(), now)
+        })
+    }
+
+    fn begin(&self) -> Result<Call<'_, 'm, R, S>, Error> {
+        self.network
+            .lock(|shared| shared.driver.begin_call())
+            .map(|place| Call { client: self, place })
+    }
+}
+
+#[inline]
+fn accept<'h, S: Storage, H>(
+    shared: &mut Locked<'_, S>,
+    now: Duration,
+    record: &Record<'_, H>,
+) -> Result<RecordId, SendError>
+where
+    H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+{
+    let sent = shared.driver.producer().send(now, record);
+    if !sent.is_ok_and(|id| id.index() > 0) {
+        shared.notify();
+    }
+    sent
+}
+
+/// A call's place among those that wait, which it gives up even if its future is dropped.
+struct Call<'c, 'm, R: Runtime, S: Storage> {
+    client: &'c Client<'m, R, S>,
+    place: usize,
+}
+
+impl<'m, R: Runtime, S: Storage> Call<'_, 'm, R, S> {
+    async fn send<'h, H>(
+        &self,
+        record: &Record<'_, H>,
+        watch: fn(RecordId) -> Watched,
+    ) -> Result<(), Error>
+    where
+        H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+    {
+        let runtime = self.client.network.runtime();
+        let deadline = runtime.now().saturating_add(self.client.max_block);
+        let mut sent =
+            pin!(
+                self.until(|shared, now| match accept(shared, now, record) {
+                    Ok(id) =>
+                        shared.driver.call(self.place).map(|own| own.record = watch(id)).map(Ok),
+                    Err(error) => (!error.is_temporary() || now >= deadline)
+                        .then_some(Err(Error::Refused(error))),
+                })
+            );
+        loop {
+            let mut timer =
+                pin!(runtime.sleep(deadline.saturating_sub(runtime.now()).min(LONGEST_SLEEP)));
+            let either = poll_fn(|cx| match sent.as_mut().poll(cx) {
+                Poll::Ready(outcome) => Poll::Ready(Some(outcome)),
+                Poll::Pending => timer.as_mut().poll(cx).map(|()| None),
+            });
+            if let Some(outcome) = either.await {
+                return outcome;
+            }
+        }
+    }
+
+    async fn until_done(&self, is_done: impl Fn(&Producer<S>) -> bool) -> Result<(), Error> {
+        self.until(|shared, _| {
+            let is_done = is_done(shared.driver.producer());
+            // Records may have ended since the network last took the reports.
+            if is_done && shared.driver.take_events() {
+                shared.notify();
+            }
+            is_done.then(|| shared.driver.take_failed())
+        })
+        .await
+    }
+
+    fn until<U>(
+        &self,
+        mut find: impl FnMut(&mut Locked<'m, S>, Duration) -> Option<U>,
+    ) -> impl Future<Output = U> {
+        poll_fn(move |cx| {
+            self.client.network.with(|shared, now| {
+                if let Some(own) = shared.driver.call(self.place) {
+                    own.waker.clone_from(cx.waker());
+                }
+                find(shared, now).map_or(Poll::Pending, Poll::Ready)
+            })
+        })
+    }
+}
+
+impl<R: Runtime, S: Storage> Drop for Call<'_, '_, R, S> {
+    fn drop(&mut self) {
+        self.client.network.lock(|shared| shared.driver.end_call(self.place));
+    }
+}
+
+impl<R: Runtime, S: Storage> fmt::Debug for Client<'_, R, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}

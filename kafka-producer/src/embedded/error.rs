@@ -1,0 +1,42 @@
+//! The async client's error.
+
+use core::fmt;
+
+use super::storage::FIXED_CALLS;
+use crate::{error::SendError, outcome::Failure};
+
+/// What a call of a [`Client`](super::Client) can fail with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Error {
+    /// The record was not accepted. If the reason is temporary, it has lasted `max.block.ms`.
+    Refused(SendError),
+    /// Records were accepted, and have failed.
+    #[non_exhaustive]
+    Failed {
+        /// How many.
+        records: u64,
+        /// The failure of the first.
+        first: Failure,
+    },
+    /// Too many calls wait on a client with no heap. This one has done nothing.
+    TooManyCalls,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(cause) => write!(f, "the record was not accepted: {cause}"),
+            Self::Failed { records: 1, first } => write!(f, "a record was {first}"),
+            Self::Failed { records, first } => {
+                write!(f, "{records} records have failed; the first was {first}")
+            }
+            Self::TooManyCalls => {
+                write!(f, "with no heap, only {FIXED_CALLS} calls can wait at a time")
+            }
+        }
+    }
+}
+
+impl core::error::Error for Error {}
