@@ -1,4 +1,4 @@
-//! The programs of `xtask/firmware`, and the emulator that runs two of them.
+//! The programs of `xtask/firmware`, and the emulator that runs three of them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,6 +14,8 @@ pub type Board = (&'static str, &'static str);
 pub const CORTEX_M4: Board = ("cortex-m4", "thumbv7em-none-eabihf");
 /// The same board, with Embassy and its TCP/IP stack.
 pub const EMBASSY: Board = ("embassy", CORTEX_M4.1);
+/// The producer, on the same board.
+pub const SENSOR: Board = ("sensor", CORTEX_M4.1);
 /// A module for Node.
 pub const WASM: Board = ("wasm", "wasm32-unknown-unknown");
 

@@ -100,6 +100,7 @@ pub use virtual_time::Process;
 #[doc = include_str!("../../../docs/guide/getting-started.md")]
 #[doc = include_str!("../../../docs/guide/monitoring.md")]
 #[doc = include_str!("../../../docs/guide/pause.md")]
+#[doc = include_str!("../../../docs/guide/producing.md")]
 #[doc = include_str!("../../../docs/guide/rebalances.md")]
 #[doc = include_str!("../../../docs/guide/security.md")]
 #[doc = include_str!("../../../docs/guide/seeking.md")]

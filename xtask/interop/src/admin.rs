@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use kafka_wire::messages::create_topics_request::CreatableTopic;
+use kafka_wire::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
 use kafka_wire::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
@@ -11,8 +12,8 @@ use kafka_wire::messages::offset_commit_request::{
 use kafka_wire::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_wire::messages::{
-    CreateTopicsRequest, FindCoordinatorRequest, MetadataRequest, OffsetCommitRequest,
-    OffsetFetchRequest, ProduceRequest,
+    CreateTopicsRequest, FindCoordinatorRequest, ListOffsetsRequest, MetadataRequest,
+    OffsetCommitRequest, OffsetFetchRequest, ProduceRequest,
 };
 use kafka_wire::records::{BatchBuilder, NewRecord};
 use kafka_wire::{ErrorCode, List};
@@ -84,10 +85,39 @@ pub(crate) fn append_batch(
 pub fn leader(topic: &Topic, partition: i32) -> Result<Option<Connection>> {
     let mut any = Connection::open(&topic.bootstrap)?;
     let names = [MetadataRequestTopic::new().with_name(Some(&topic.name))];
-    let reply = any.call(&MetadataRequest::new().with_topics(Some(List::of(&names))), 4)?;
+    let version = any.version::<MetadataRequest>(1..=4)?;
+    let reply = any.call(&MetadataRequest::new().with_topics(Some(List::of(&names))), version)?;
     let mut rows = reply.topics().iter().flat_map(|topic| topic.partitions());
     let node = rows.find(|row| row.partition_index() == partition).map(|row| row.leader_id());
     connect(&mut any, node.unwrap_or(-1))
+}
+
+/// The first offset of a partition.
+pub fn log_start(topic: &Topic, partition: i32) -> Result<i64> {
+    list_offset(topic, partition, -2)
+}
+
+/// The offset after the last record of a partition that consumers can read.
+pub fn log_end(topic: &Topic, partition: i32) -> Result<i64> {
+    list_offset(topic, partition, -1)
+}
+
+fn list_offset(topic: &Topic, partition: i32, timestamp: i64) -> Result<i64> {
+    let wanted = ListOffsetsPartition::new().with_partition_index(partition);
+    let partitions = [wanted.with_timestamp(timestamp)];
+    let wanted = ListOffsetsTopic::new().with_name(&topic.name);
+    let wanted = [wanted.with_partitions(List::of(&partitions))];
+    let request = ListOffsetsRequest::new().with_replica_id(-1).with_topics(List::of(&wanted));
+    retry("an offset", || {
+        let Some(mut broker) = leader(topic, partition)? else {
+            return Ok(Err(ErrorCode::LEADER_NOT_AVAILABLE.code()));
+        };
+        let version = broker.version::<ListOffsetsRequest>(0..=1)?;
+        let topic = broker.call(&request, version)?.topics().first();
+        let row = topic.and_then(|topic| topic.partitions().first()).context("an empty reply")?;
+        let offset = row.old_style_offsets().first().unwrap_or(row.offset());
+        Ok(if row.error_code() == 0 { Ok(offset) } else { Err(row.error_code()) })
+    })
 }
 
 /// The offsets that `group` has committed for `topic`, as its coordinator has them.

@@ -114,14 +114,15 @@ fn java(version: Version, role: Role) -> Result<Command> {
 /// Whether the examples are built with TLS, which compiles C. The demo does without.
 pub(crate) static WITH_TLS: AtomicBool = AtomicBool::new(false);
 
-/// Builds the examples of `kafka-consumer`, unless that has been done, and gives the path of one.
+/// Builds the examples of the consumer and the producer, unless that has been done, and gives the path of one.
 pub fn example(name: &str) -> Result<PathBuf> {
     static BUILT: Mutex<bool> = Mutex::new(false);
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     if !*built {
         let mut cargo = process::cargo();
         let features = if WITH_TLS.load(Ordering::Relaxed) { "cli,rustls" } else { "cli" };
-        cargo.args(["build", "--quiet", "-p", "kafka-consumer", "--features", features]);
+        cargo.args(["build", "--quiet", "-p", "kafka-consumer", "-p", "kafka-producer"]);
+        cargo.args(["--features", features]);
         process::run(cargo.arg("--examples"))?;
         *built = true;
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 /// A record with text for its bytes, as given to a producer or reported by a consumer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
-    /// Its partition.
+    /// Its partition. With -1, Java and librdkafka choose by its key.
     pub partition: i32,
     /// Its offset. A producer ignores it.
     pub offset: i64,

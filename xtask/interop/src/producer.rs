@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fmt;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -45,9 +46,20 @@ pub struct Producer {
 impl Context<'_> {
     /// Starts a producer for `topic`.
     pub fn producer(&self, client: Client, topic: &Topic, codec: Compression) -> Result<Producer> {
+        self.producer_with(client, topic, codec, &[])
+    }
+
+    /// The same, with more arguments for the client's program.
+    pub fn producer_with(
+        &self,
+        client: Client,
+        topic: &Topic,
+        codec: Compression,
+        args: &[&OsStr],
+    ) -> Result<Producer> {
         let mut command = client.command(Role::Produce)?;
         command.args(["--bootstrap-server", &topic.bootstrap, "--topic", &topic.name]);
-        command.args(["--compression", &codec.to_string()]);
+        command.args(["--compression", &codec.to_string()]).args(args);
         let name = format!("{client}-producer-{}", self.next_serial());
         let peer = Peer::start(self, name, &mut command)?;
         Ok(Producer { peer, partitions: topic.partitions, sent: 0 })

@@ -33,7 +33,7 @@ pub fn clippy() -> Result<()> {
         process::run(clippy.arg("--manifest-path").arg(manifest).args(deny))?;
     }
     process::run(firmware::log_decoder_cargo("clippy").args(deny))?;
-    let boards = [firmware::CORTEX_M4, firmware::EMBASSY, firmware::WASM];
+    let boards = [firmware::CORTEX_M4, firmware::EMBASSY, firmware::SENSOR, firmware::WASM];
     boards
         .into_iter()
         .try_for_each(|board| process::run(firmware::cargo("clippy", board)?.args(deny)))
@@ -98,11 +98,11 @@ fn diagnostics(cargo_messages: &str) -> String {
     messages.filter_map(|json| Some(json["message"]["rendered"].as_str()?.to_owned())).collect()
 }
 
-/// The first three libraries do not depend on each other, the cluster needs only the codec, and the
-/// tests compile no C.
+/// The first three libraries do not depend on each other, the cluster needs only the codec, the
+/// producer only those two, and the tests compile no C.
 pub fn dependencies() -> Result<()> {
-    let [wire, group, offsets, cluster, _] = LIBRARIES;
-    for expected in [&[wire][..], &[group], &[offsets], &[cluster, wire]] {
+    let [wire, group, offsets, cluster, _consumer, producer] = LIBRARIES;
+    for expected in [&[wire][..], &[group], &[offsets], &[cluster, wire], &[producer, cluster, wire]] {
         let (name, others) = (expected[0], &expected[1..]);
         let mut ours = tree(&["--package", name, "--edges", "no-dev"])?;
         ours.retain(|other| LIBRARIES.contains(&&**other));

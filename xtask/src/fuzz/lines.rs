@@ -107,6 +107,7 @@ mod tests {
             file("kafka-offsets/src/a.rs", 80),
             file("kafka-offsets/src/b.rs", 100),
             file("kafka-cluster/src/lib.rs", 100),
+            file("kafka-producer/src/lib.rs", 100),
         ];
         let lines = Lines::from_lcov(&report.concat(), "/root".as_ref()).unwrap();
         assert_eq!(lines.under_goal(), ["kafka-group", "kafka-consumer"]);

@@ -8,44 +8,27 @@ mod publish;
 use core::fmt::{self, Write};
 use core::time::Duration;
 
-use app::{App, Board, Frame, LINKS, Next};
+use app::{App, Board, LINKS, Next};
 use cortex_m_semihosting::{heprintln, hio};
-use mps2::{Memory, Uart, exit};
+use mps2::{Line, Memory, Uart, exit};
 use static_cell::StaticCell;
 
 /// Filled at run time: as a constant it would take as much flash as RAM.
 static APP: StaticCell<App> = StaticCell::new();
 
-/// A serial line can be neither opened nor closed. So a new connection is the old one, once the
-/// replies that are owed on it have been thrown away.
-struct Line {
-    uart: Uart,
-    frame: Frame<4>,
-    owed: usize,
-    state: State,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Closed,
-    Connecting,
-    Open,
-}
-
 struct Lines([Line; LINKS], hio::HostStream);
 
 impl Board for Lines {
     fn connect(&mut self, connection: usize, _: &str, _: u16) {
-        self.0[connection].state = State::Connecting;
+        self.0[connection].connect();
     }
 
     fn send(&mut self, connection: usize, bytes: &[u8]) {
-        self.0[connection].owed += 1;
-        self.0[connection].uart.write(bytes);
+        self.0[connection].send(bytes);
     }
 
     fn close(&mut self, connection: usize) {
-        self.0[connection].state = State::Closed;
+        self.0[connection].close();
     }
 
     fn print(&mut self, text: fmt::Arguments<'_>) {
@@ -60,9 +43,7 @@ fn main() -> ! {
 
 fn run() -> Option<()> {
     mps2::start_clock();
-    let line =
-        |index| Line { uart: Uart::new(index), frame: Frame::EMPTY, owed: 0, state: State::Closed };
-    let mut lines = Lines(core::array::from_fn(line), hio::hstdout().ok()?);
+    let mut lines = Lines(core::array::from_fn(Line::new), hio::hstdout().ok()?);
     // Code that knows the address reaches each field by a long offset, which takes more flash.
     let (app, mut arguments) = (core::hint::black_box(vacant_app()), [0; 256]);
     let arguments = mps2::command_line(&mut arguments)?;
@@ -91,16 +72,14 @@ fn consume(app: &mut App, lines: &mut Lines) -> bool {
     loop {
         let now = mps2::now();
         for (index, line) in lines.0.iter_mut().enumerate() {
-            if let Some(byte) = line.uart.read() {
-                if line.state == State::Open {
-                    app.receive(now, index, byte);
-                }
-                if line.frame.push(byte).is_some() {
-                    (line.owed, wake) = (line.owed.saturating_sub(1), now);
+            if let Some((byte, is_last)) = line.read() {
+                app.receive(now, index, byte);
+                if is_last {
+                    wake = now;
                 }
             }
-            if line.state == State::Connecting && line.owed == 0 {
-                (line.state, wake) = (State::Open, now);
+            if line.poll_connected() {
+                wake = now;
                 app.connected(now, index);
             }
         }

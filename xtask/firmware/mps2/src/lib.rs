@@ -2,10 +2,14 @@
 
 #![no_std]
 
+mod line;
+
 use core::ffi::CStr;
 use core::time::Duration;
 
 use cortex_m_semihosting::debug;
+
+pub use self::line::Line;
 
 const UARTS: [usize; 4] = [0x4000_4000, 0x4000_5000, 0x4000_6000, 0x4000_7000];
 const DATA: usize = 0x00;

@@ -64,9 +64,10 @@ public final class RecordPeer {
     }
 
     private static ProducerRecord<String, String> parse(String topic, JsonNode json) {
+        int partition = json.get("partition").intValue();
         var record = new ProducerRecord<>(
                 topic,
-                json.get("partition").intValue(),
+                partition < 0 ? null : partition,
                 json.get("record_timestamp").longValue(),
                 json.get("key").textValue(),
                 json.get("value").textValue());

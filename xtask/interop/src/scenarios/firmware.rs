@@ -1,5 +1,5 @@
 //! The consumer with no allocator, on an emulated Cortex-M4, bare and on Embassy, and as
-//! WebAssembly.
+//! WebAssembly. The producer runs on the bare board.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -9,7 +9,7 @@ use interop::{
     Client, Consumer, Context, Event, History, Protocol, Scenario, Topic, WAIT_LIMIT, admin,
     checks, now_ms,
 };
-use xtask::firmware::{self, CORTEX_M4, EMBASSY, WASM};
+use xtask::firmware::{self, CORTEX_M4, EMBASSY, SENSOR, WASM};
 use xtask::kafka::{Cluster, Listener, Spec};
 use xtask::process::{Child, Signal};
 
@@ -20,6 +20,7 @@ struct Budget {
 }
 
 const BARE: Budget = Budget { flash: 256 << 10, ram: 64 << 10 };
+const PRODUCING: Budget = Budget { flash: 128 << 10, ram: 32 << 10 };
 const WITH_TCP: Budget = Budget { flash: 384 << 10, ram: 128 << 10 };
 
 /// The broker's under KIP-848, and the Embassy firmware's under the classic protocol.
@@ -34,6 +35,7 @@ pub fn scenarios() -> Vec<Scenario> {
         let is_classic = protocol == Protocol::Range;
         all.extend([chip.short_if(is_classic), wasm.short_if(!is_classic)]);
     }
+    all.push(Scenario::new("firmware/sensor", sensor));
     // These follow each other, to share a cluster.
     for protocol in [Protocol::Range, Protocol::Consumer] {
         let name = |case| format!("firmware/embassy/{protocol}/{case}");
@@ -68,6 +70,27 @@ fn chip(cx: &Context<'_>, protocol: Protocol) -> Result<()> {
         "it published {published:?}"
     );
     fits(&history, &BARE)
+}
+
+/// Its keys are the last digits of its values, which count from 0.
+fn sensor(cx: &Context<'_>) -> Result<()> {
+    let (program, topic) = (firmware::build(SENSOR)?, cx.topic(&*cx.kafka()?, 3)?);
+    let count = cx.pick(1_000, 20_000);
+    let words = [topic.bootstrap.clone(), topic.name.clone(), count.to_string()];
+    let mut qemu = emulator(&program, words)?;
+    for _ in 0..2 {
+        qemu.arg("-serial").arg(format!("tcp:{},nodelay=on", topic.bootstrap));
+    }
+    let board = cx.adopt("sensor", qemu.args(["-nic", "none"]))?;
+    let status = board.wait()?;
+    ensure!(status.success(), "the firmware ended with {status}");
+
+    let mut read = cx.read(Client::Java, &topic, count)?;
+    read.sort_by_key(|record| record.key.clone());
+    let in_order = (0..10).flat_map(|key| (key..count).step_by(10).map(|it| format!("{it:06}")));
+    ensure!(read.iter().flat_map(|it| it.value.clone()).eq(in_order), "Java read other records");
+    ensure!(read.iter().all(|record| record.timestamp == -1), "a record has a timestamp");
+    fits(&board.history(), &PRODUCING)
 }
 
 fn emulator(program: &Path, words: impl IntoIterator<Item = String>) -> Result<Command> {

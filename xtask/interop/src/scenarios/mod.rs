@@ -15,6 +15,7 @@ mod messages;
 mod offsets;
 mod package;
 mod peers;
+mod producer;
 mod proxy;
 mod records;
 mod slice;
@@ -48,6 +49,7 @@ pub fn all() -> Vec<Scenario> {
 
     all.extend(admin::scenarios());
     all.extend(consumer::scenarios());
+    all.extend(producer::scenarios());
     all.extend(defaults::scenarios());
     all.extend(faults::scenarios());
     all.extend(entropy::scenarios());

@@ -1,4 +1,4 @@
-//! One act's topic, group and clock. It speaks to the cluster through `kafka-wire` alone.
+//! One act's topic, group and clock.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, ensure};
 use interop::{Client, ConsumerSpec, Context, Produced, Topic, WAIT_LIMIT, admin};
+use kafka_producer::{Config, Record, blocking::Producer};
 use xtask::process;
 
 pub const PARTITIONS: i32 = 6;
@@ -38,12 +39,18 @@ impl<'a> Stage<'a> {
 
     /// Appends `count` records to each of these partitions.
     pub fn produce(&self, partitions: Range<i32>, count: usize) -> Result<Produced> {
-        let values: Vec<_> = (0..count).map(|number| number.to_string()).collect();
-        let mut produced = Produced::new();
+        let (producer, mut sent) =
+            (Producer::new(&Config::new(&self.topic.bootstrap))?, Vec::new());
         for partition in partitions {
-            let first = admin::append(&self.topic, partition, &values)?;
-            let records = (first..).zip(&values);
-            produced.extend(records.map(|(at, value)| ((partition, at), Some(value.clone()))));
+            for value in (0..count).map(|number| number.to_string()) {
+                let record = Record::new(&self.topic.name, &value).with_partition(partition);
+                sent.push((producer.send(&record)?, value));
+            }
+        }
+        let mut produced = Produced::new();
+        for (delivery, value) in sent {
+            let written = delivery.wait()?;
+            produced.insert((written.partition, written.offset.context("no offset")?), Some(value));
         }
         Ok(produced)
     }

@@ -12,7 +12,7 @@ mod group_errors;
 mod identity;
 mod links;
 mod patterns;
-mod proxy;
+pub mod proxy;
 mod waits;
 
 use anyhow::Result;

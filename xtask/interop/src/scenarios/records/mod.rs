@@ -15,7 +15,7 @@ use self::partition::Partition;
 const CLIENTS: [Client; 3] = [Client::Java, Client::Librdkafka, Client::FranzGo];
 
 /// Each mode as the peers and as we name it.
-const MODES: [(Compression, records::Compression); 5] = [
+pub const MODES: [(Compression, records::Compression); 5] = [
     (Compression::None, records::Compression::None),
     (Compression::Gzip, records::Compression::Gzip),
     (Compression::Snappy, records::Compression::Snappy),
@@ -33,7 +33,7 @@ pub fn scenarios() -> Vec<Scenario> {
 }
 
 /// Nulls, empties, repeated headers, timestamps 30 days apart, and a value of several blocks.
-fn sample(partition: i32, count: usize, now: i64) -> Vec<Record> {
+pub fn sample(partition: i32, count: usize, now: i64) -> Vec<Record> {
     let mut rng = fastrand::Rng::with_seed(0);
     let mut text = |words: usize| {
         let word = |_| ["kafka ", "żółw ", "batch ", "0", "1", "\u{1f980}"][rng.usize(..6)];
@@ -57,7 +57,7 @@ fn sample(partition: i32, count: usize, now: i64) -> Vec<Record> {
     records
 }
 
-fn compare(read: &[Record], written: &[Record]) -> Result<()> {
+pub fn compare(read: &[Record], written: &[Record]) -> Result<()> {
     ensure!(read.len() == written.len(), "read {} of {} records", read.len(), written.len());
     match read.iter().zip(written).find(|(read, written)| read != written) {
         None => Ok(()),

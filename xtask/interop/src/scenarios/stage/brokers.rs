@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use interop::admin::{self, retry_until_ok};
 use interop::{Client, Compression, Connection, Context, Record, Topic, WAIT_LIMIT, now_ms};
 use kafka_wire::List;
@@ -17,11 +17,10 @@ use kafka_wire::messages::delete_records_request::{DeleteRecordsPartition, Delet
 use kafka_wire::messages::incremental_alter_configs_request::{
     AlterConfigsResource, AlterableConfig,
 };
-use kafka_wire::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_wire::messages::metadata_request::MetadataRequestTopic;
 use kafka_wire::messages::{
     CreateAclsRequest, CreatePartitionsRequest, DeleteAclsRequest, DeleteRecordsRequest,
-    DeleteTopicsRequest, IncrementalAlterConfigsRequest, ListOffsetsRequest, MetadataRequest,
+    DeleteTopicsRequest, IncrementalAlterConfigsRequest, MetadataRequest,
 };
 use xtask::kafka::{Cluster, Spec, Version};
 use xtask::process::{self, wait_for};
@@ -206,16 +205,7 @@ impl<'a> Brokers<'a> {
 
     /// The first offset of partition 0.
     pub fn log_start(&self, topic: &Topic) -> Result<i64> {
-        let partitions = [ListOffsetsPartition::new().with_timestamp(-2)];
-        let wanted = ListOffsetsTopic::new().with_name(&topic.name);
-        let wanted = [wanted.with_partitions(List::of(&partitions))];
-        let request = ListOffsetsRequest::new().with_replica_id(-1).with_topics(List::of(&wanted));
-        let mut broker = self.connect()?;
-        let version = broker.version::<ListOffsetsRequest>(0..=1)?;
-        let topic = broker.call(&request, version)?.topics().first();
-        let row = topic.and_then(|topic| topic.partitions().first()).context("an empty reply")?;
-        ensure!(row.error_code() == 0, "ListOffsets gave error {}", row.error_code());
-        Ok(row.old_style_offsets().first().unwrap_or(row.offset()))
+        admin::log_start(topic, 0)
     }
 
     /// Commits an offset of partition 0 for a group that has no members.
