@@ -42,6 +42,7 @@ fn main() {
     seeds.add_random("consumer");
     seeds.add_random("embedded");
     stories::write(seeds);
+    [b"M", b"D", b"S"].into_iter().for_each(|part| seeds.add_random_after("producer", part));
 }
 
 struct Seeds {

@@ -15,11 +15,12 @@
 
 use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc, time::Duration};
 
+use kafka_cluster::network::Host;
 use kafka_wire::records::Header;
 
 use crate::{
     config::Config,
-    driver::{self, Closer, Delivery, Error, Handle, block_on},
+    driver::{self, Closer, Delivery, Error, Handle},
     record::Record,
 };
 
@@ -36,7 +37,17 @@ pub struct Producer {
 impl Producer {
     /// Starts the producer's thread. It connects once it is given a record.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
-        driver::start(config).map(|(handle, closer)| Self { handle, _closer: Arc::new(closer) })
+        driver::start(config, None).map(Self::of)
+    }
+
+    /// Makes a producer whose bytes `host` moves, on the host's clock. It has no thread of its own.
+    /// Tests get such a producer from `kafka-sim`.
+    pub fn with_host(config: &Config<'_>, host: Arc<dyn Host>) -> Result<Self, Error> {
+        driver::start(config, Some(host)).map(Self::of)
+    }
+
+    fn of((handle, closer): (Handle, Closer)) -> Self {
+        Self { handle, _closer: Arc::new(closer) }
     }
 
     /// Accepts a record, and gives the means to learn its outcome. It waits only while the memory is
@@ -48,20 +59,20 @@ impl Producer {
     {
         match self.try_send(record) {
             Ok(delivery) => Ok(delivery),
-            Err(_) => block_on(self.handle.sending(record)),
+            Err(_) => self.block_on(self.handle.sending(record)),
         }
     }
 
     /// How many partitions a topic has. It waits as [`send`](Self::send) does.
     pub fn partition_count(&self, topic: &str) -> Result<u32, Error> {
-        block_on(self.handle.counting_partitions(topic))
+        self.block_on(self.handle.counting_partitions(topic))
     }
 
     /// Sends the records that were accepted so far without lingering, and waits until they have ended.
     ///
     /// It fails if any record has failed since the last flush, unless its [`Delivery`] has said so.
     pub fn flush(&self) -> Result<(), Error> {
-        block_on(self.handle.flushing())
+        self.block_on(self.handle.flushing())
     }
 
     /// Takes no more records, from any clone either, flushes, and closes the connections.
@@ -71,7 +82,7 @@ impl Producer {
 
     /// As [`close`](Self::close), but the records that have not ended after `timeout` fail.
     pub fn close_within(self, timeout: Duration) -> Result<(), Error> {
-        block_on(self.handle.closing(timeout))
+        self.block_on(self.handle.closing(timeout))
     }
 }
 

@@ -22,6 +22,7 @@ use std::{
     time::Duration,
 };
 
+use kafka_cluster::network::Host;
 use kafka_wire::records::Header;
 
 use crate::{
@@ -47,8 +48,13 @@ impl Drop for BackgroundCloser {
         if let Ok(runtime) = tokio::runtime::Handle::try_current()
             && let Some(closer) = self.0.take_if(|closer| closer.start())
         {
-            // A runtime that is shutting down drops this without running it, which has the same effect.
-            runtime.spawn_blocking(move || drop(closer));
+            // A runtime that is shutting down drops either without running it, which has the same effect.
+            if closer.is_hosted() {
+                // A blocking task would keep a paused runtime's clock from moving.
+                runtime.spawn(async move { run(closer.finishing()).await });
+            } else {
+                runtime.spawn_blocking(move || drop(closer));
+            }
         }
     }
 }
@@ -60,8 +66,17 @@ fn run<T>(mut poll: impl FnMut(&Waker) -> Poll<T>) -> impl Future<Output = T> {
 impl Producer {
     /// Starts the producer's thread. It connects once it is given a record.
     pub fn new(config: &Config<'_>) -> Result<Self, Error> {
-        let (handle, closer) = driver::start(config)?;
-        Ok(Self { handle, _closer: Arc::new(BackgroundCloser(Some(closer))) })
+        driver::start(config, None).map(Self::of)
+    }
+
+    /// Makes a producer whose bytes `host` moves, on the host's clock. It has no thread of its own.
+    /// Tests get such a producer from `kafka-sim`.
+    pub fn with_host(config: &Config<'_>, host: Arc<dyn Host>) -> Result<Self, Error> {
+        driver::start(config, Some(host)).map(Self::of)
+    }
+
+    fn of((handle, closer): (Handle, Closer)) -> Self {
+        Self { handle, _closer: Arc::new(BackgroundCloser(Some(closer))) }
     }
 
     /// Accepts a record, and gives the means to learn its outcome. It waits only while the memory is

@@ -7,11 +7,12 @@ use std::{io, panic};
 
 use kafka_consumer::blocking::Consumer;
 use kafka_consumer::driver;
+use kafka_producer::blocking::Producer;
 
 use crate::virtual_time::{Process, ProcessHost, Threads};
 use crate::{Cluster, Config, Error};
 
-/// A cluster for real [`Consumer`]s, with no sockets and no real waiting.
+/// A cluster for real [`Consumer`]s and [`Producer`]s, with no sockets and no real waiting.
 ///
 /// The thread that makes it and those that it [spawns](Self::spawn) take turns. One runs until it
 /// waits in a consumer, in [`sleep`](Self::sleep) or in [`join`](Thread::join), and the clock moves
@@ -45,6 +46,14 @@ impl Simulation {
     ) -> Result<(Consumer, Process), driver::Error> {
         let (host, process) = ProcessHost::start(&self.0.world, Some(Arc::clone(&self.0)));
         Ok((Consumer::with_host(config, host)?, process))
+    }
+
+    /// Makes a producer, in place of [`Producer::new`].
+    pub fn producer(
+        &self,
+        config: &kafka_producer::Config<'_>,
+    ) -> Result<Producer, kafka_producer::driver::Error> {
+        Producer::with_host(config, ProcessHost::start(&self.0.world, Some(Arc::clone(&self.0))).0)
     }
 
     /// Lends the cluster with the present time, to read or change. `action` must not wait.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use kafka_consumer::driver;
 use kafka_consumer::tokio::Consumer;
+use kafka_producer::tokio::Producer;
 use kafka_wire::ErrorCode;
 use tokio::runtime;
 use tokio::sync::Notify;
@@ -14,7 +15,7 @@ use tokio::time::{self, Instant};
 use crate::virtual_time::{Process, ProcessHost, World};
 use crate::{Cluster, Config, Error};
 
-/// A cluster for real [`Consumer`]s, with no sockets. Its network is a task of the current runtime.
+/// A cluster for real [`Consumer`]s and [`Producer`]s, with no sockets. Its network is a task of the current runtime.
 ///
 /// Use it in `#[tokio::test(start_paused = true)]`. Then tokio moves the clock whenever all tasks
 /// wait, and the same seed gives the same run. Use tokio's own `sleep`, `timeout` and `spawn`.
@@ -57,6 +58,14 @@ impl Simulation {
     ) -> Result<(Consumer, Process), driver::Error> {
         let (host, process) = ProcessHost::start(&self.0, None);
         Ok((Consumer::with_host(config, host)?, process))
+    }
+
+    /// Makes a producer, in place of [`Producer::new`].
+    pub fn producer(
+        &self,
+        config: &kafka_producer::Config<'_>,
+    ) -> Result<Producer, kafka_producer::driver::Error> {
+        Producer::with_host(config, ProcessHost::start(&self.0, None).0)
     }
 
     /// Lends the cluster with the present time, to read or change. `action` must not wait.

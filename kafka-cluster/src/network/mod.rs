@@ -15,6 +15,7 @@
 
 mod buffer;
 mod channel;
+mod clock;
 mod driver;
 mod failures;
 mod host;
@@ -35,10 +36,11 @@ use std::{
 
 pub use self::{
     buffer::Frame,
+    clock::Clock,
     driver::{Driver, Shared},
     failures::{Failure, Failures},
     host::{Host, HostedDriver},
-    system::{Clock, seed},
+    system::seed,
     wake::{Notifier, thread_waker},
 };
 use self::{poller::Poller, resolver::Resolver};

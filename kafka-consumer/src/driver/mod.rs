@@ -15,7 +15,6 @@ mod admin;
 mod admin_settings;
 mod batch;
 mod buffers;
-mod clock;
 mod closing;
 mod commit;
 mod commit_report;
@@ -26,6 +25,7 @@ pub(crate) mod inbox;
 mod memory;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod moment;
 mod monitoring;
 pub(crate) mod network;
 mod open_runs;

@@ -11,12 +11,11 @@ use std::{
 use bytes::Bytes;
 use kafka_cluster::{
     Machine,
-    network::{self, Driver, Failures, Frame, Host, Network},
+    network::{self, Clock, Driver, Failures, Frame, Host, Network},
 };
 
 use super::{
     Error, Handle,
-    clock::Clock,
     shared::{Shared, State},
 };
 use crate::{Config, FrameId, Link};
@@ -28,7 +27,7 @@ pub(crate) fn start(
 ) -> Result<(Handle, JoinHandle<()>), Error> {
     let network =
         Network::new(&config.cluster)?.with_buffer_limit(config.tuning.max_buffered_bytes as usize);
-    let clock = Clock::System(network::Clock::start());
+    let clock = Clock::start();
     let shared = Arc::new(Shared::new(config, network.notifier(), clock, network::seed()?)?);
     #[cfg(feature = "metrics")]
     let until_end = (
@@ -41,7 +40,7 @@ pub(crate) fn start(
 
 /// Makes a consumer, and gives it to a host to run.
 pub(crate) fn start_on(config: &Config<'_>, host: Arc<dyn Host>) -> Result<Handle, Error> {
-    let clock = Clock::Host(Arc::clone(&host));
+    let clock = Clock::of(Arc::clone(&host));
     let shared = Arc::new(Shared::new(config, host.notifier().into(), clock, host.seed())?);
     host.start(Arc::clone(&shared) as _);
     Ok(Handle { shared })

@@ -8,7 +8,7 @@ use kafka_wire::records::{self, RecordSpan};
 use super::{
     batch::Batch,
     buffers::BatchBytes,
-    clock::Moment,
+    moment::Moment,
     open_runs::Progress,
     owned::{OwnedRecord, Source},
     record::{Origin, Record},

@@ -11,15 +11,15 @@ use std::{
     vec::Vec,
 };
 
-use kafka_cluster::network::{Failures, Notifier};
+use kafka_cluster::network::{Clock, Failures, Notifier};
 use kafka_offsets::tracker::{self, Acked, CommitId, Receipt};
 
 use super::{
     CommitReport, Error, Event, Partition, Problem,
     ack_run::{AckOrder, AckRun},
     buffers::Buffers,
-    clock::{Clock, Moment},
     memory::Meter,
+    moment::{self, Moment},
     open_runs::OpenRuns,
     pending::{CommitCaller, PendingCommit},
     record::Acker,
@@ -120,7 +120,7 @@ impl Shared {
     pub fn lock(&self) -> Locked<'_> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.end_runs();
-        state.time = self.clock.read();
+        state.time = moment::read(&self.clock);
         self.with_collected_acks(state)
     }
 
@@ -130,7 +130,7 @@ impl Shared {
     pub fn lock_beside_runs(&self) -> Locked<'_> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if Tick::now() != state.time.0 {
-            state.time = self.clock.read();
+            state.time = moment::read(&self.clock);
         }
         self.with_collected_acks(state)
     }
@@ -219,7 +219,7 @@ impl State {
     /// When the time was last read.
     #[inline]
     pub(super) fn moment(&self) -> Moment {
-        self.clock.moment(self.time)
+        Moment::of(&self.clock, self.time)
     }
 
     #[inline]

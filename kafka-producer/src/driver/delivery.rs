@@ -8,7 +8,9 @@ use std::{
     vec::Vec,
 };
 
-use super::{error::DeliveryError, waiting::block_on};
+use kafka_cluster::network::Clock;
+
+use super::error::DeliveryError;
 use crate::outcome::Written;
 
 /// The outcome of a record that was accepted. Await it, or [`wait`](Self::wait) for it.
@@ -29,8 +31,10 @@ enum Progress {
     Seen,
 }
 
-#[derive(Default)]
-pub(super) struct BatchOutcome(Mutex<Parts>);
+pub(super) struct BatchOutcome {
+    parts: Mutex<Parts>,
+    clock: Clock,
+}
 
 #[derive(Default)]
 pub(super) struct Parts {
@@ -48,8 +52,12 @@ pub(super) struct Part {
 }
 
 impl BatchOutcome {
+    pub fn new(clock: Clock) -> Self {
+        Self { parts: Mutex::default(), clock }
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, Parts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.parts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn end(&self, part: Part, wakers: &mut Vec<Waker>) {
@@ -67,7 +75,7 @@ impl Delivery {
 
     /// Blocks until the record has ended, which is within `delivery.timeout.ms`.
     pub fn wait(mut self) -> Result<Written, DeliveryError> {
-        block_on(|waker| self.poll_outcome(Some(waker)))
+        self.batch.clock.clone().block_on(|waker| self.poll_outcome(Some(waker)))
     }
 
     /// The outcome, if the record has ended.

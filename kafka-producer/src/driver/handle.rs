@@ -12,7 +12,7 @@ use std::{
 
 use kafka_cluster::{
     ConfigError, Login, Statistics,
-    network::{self, Shared as _},
+    network::{self, Clock, Host, Shared as _},
 };
 use kafka_wire::records::Header;
 
@@ -40,14 +40,28 @@ pub(crate) struct Closer {
     thread: Option<JoinHandle<()>>,
 }
 
-pub(crate) fn start(config: &Config<'_>) -> Result<(Handle, Closer), Error> {
-    let machine = Producer::new(config, network::seed()?)?;
-    if let Some(notice) = config.tuning.notice {
-        log::alert(notice);
-    }
-    let network = network::Network::new(&config.cluster)?;
-    let shared = Arc::new(Shared::new(machine, network.notifier(), config.tuning.max_block));
-    let thread = Some(network.start("kafka-producer", Arc::clone(&shared), ())?);
+/// Makes a producer, and has a thread of its own run it unless there is a `host`.
+pub(crate) fn start(
+    config: &Config<'_>,
+    host: Option<Arc<dyn Host>>,
+) -> Result<(Handle, Closer), Error> {
+    let machine =
+        Producer::new(config, host.as_ref().map_or_else(network::seed, |it| Ok(it.seed()))?)?;
+    config.tuning.notice.into_iter().for_each(log::alert);
+    let share =
+        |notifier, clock| Arc::new(Shared::new(machine, notifier, clock, config.tuning.max_block));
+    let (shared, thread) = match host {
+        Some(host) => {
+            let shared = share(host.notifier().into(), Clock::of(Arc::clone(&host)));
+            host.start(Arc::clone(&shared) as _);
+            (shared, None)
+        }
+        None => {
+            let network = network::Network::new(&config.cluster)?;
+            let shared = share(network.notifier(), Clock::start());
+            (Arc::clone(&shared), Some(network.start("kafka-producer", shared, ())?))
+        }
+    };
     let handle = Handle { shared };
     Ok((handle.clone(), Closer { handle, thread }))
 }
@@ -87,6 +101,10 @@ impl Handle {
     /// Counts since the producer was made.
     pub fn statistics(&self) -> Statistics {
         self.shared.lock().0.machine.statistics()
+    }
+
+    pub(crate) fn block_on<T>(&self, poll: impl FnMut(&Waker) -> Poll<T>) -> T {
+        self.shared.clock.block_on(poll)
     }
 
     pub(crate) fn sending<'h, H>(
@@ -181,22 +199,37 @@ impl Closer {
         self.handle.start_closing(DROP_TIMEOUT);
         matches!(self.handle.shared.lock().0.network, Network::Running)
     }
+
+    /// Closes, and logs the failures that nobody has seen.
+    pub fn finishing(&self) -> impl FnMut(&Waker) -> Poll<()> {
+        let mut closing = self.handle.closing(DROP_TIMEOUT);
+        move |waker| {
+            closing(waker).map(|closed| {
+                if let Err(error @ Error::Failed { .. }) = closed {
+                    log::alert(format_args!(
+                        "a producer was dropped without being closed, and {error}"
+                    ));
+                }
+            })
+        }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub fn is_hosted(&self) -> bool {
+        self.handle.shared.clock.host().is_some()
+    }
 }
 
 impl Drop for Closer {
     fn drop(&mut self) {
-        self.start();
         // A waker that the network's thread runs can drop the producer there.
-        if let Some(thread) =
-            self.thread.take_if(|it| it.thread().id() != std::thread::current().id())
-        {
-            // A panic of that thread has failed the records that it had.
-            _ = thread.join();
+        if self.thread.as_ref().is_some_and(|it| it.thread().id() == std::thread::current().id()) {
+            self.start();
+            return;
         }
-        let unseen = self.handle.shared.lock().0.failed.take();
-        if let Err(error) = unseen {
-            log::alert(format_args!("a producer was dropped without being closed, and {error}"));
-        }
+        self.handle.block_on(self.finishing());
+        // A panic of that thread has failed the records that it had.
+        _ = self.thread.take().map(JoinHandle::join);
     }
 }
 

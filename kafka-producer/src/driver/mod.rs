@@ -9,12 +9,9 @@ mod log;
 mod state;
 mod waiting;
 
+pub(crate) use self::handle::{Closer, start};
 pub use self::{
     delivery::Delivery,
     error::{DeliveryError, Error},
     handle::Handle,
-};
-pub(crate) use self::{
-    handle::{Closer, start},
-    waiting::block_on,
 };

@@ -6,7 +6,7 @@ use std::{
     string::{String, ToString},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     task::Waker,
-    time::{Duration, SystemTime},
+    time::Duration,
     vec::Vec,
 };
 
@@ -37,7 +37,7 @@ const WALL_CLOCK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Shared {
     state: Mutex<State>,
-    clock: Clock,
+    pub clock: Clock,
     pub notifier: Notifier,
     pub max_block: Duration,
 }
@@ -49,6 +49,7 @@ pub(super) struct State {
     /// By the machine's number for each batch.
     batches: Vec<Option<Arc<BatchOutcome>>>,
     failures: Failures,
+    clock: Clock,
     /// The latest trouble with a connection, until a record is written.
     pub problem: Option<String>,
     /// When the network will next poll the machine if nobody notifies it.
@@ -65,19 +66,25 @@ pub(super) enum Network {
 }
 
 impl Shared {
-    pub fn new(machine: Producer<Heap>, notifier: Notifier, max_block: Duration) -> Self {
+    pub fn new(
+        machine: Producer<Heap>,
+        notifier: Notifier,
+        clock: Clock,
+        max_block: Duration,
+    ) -> Self {
         let state = State {
             machine,
             waiting: Waiting::default(),
             failed: Failed::default(),
             batches: Vec::new(),
             failures: Failures::default(),
+            clock: clock.clone(),
             problem: None,
             polls_at: Duration::ZERO,
             wall_clock_due: Duration::ZERO,
             network: Network::Running,
         };
-        Self { state: Mutex::new(state), clock: Clock::start(), notifier, max_block }
+        Self { state: Mutex::new(state), clock, notifier, max_block }
     }
 
     /// Frees the lock, and wakes the network if the machine is due before the network would look.
@@ -119,13 +126,14 @@ impl State {
         if id.batch() >= self.batches.len() {
             self.batches.resize(id.batch() + 1, None);
         }
-        let batch = self.batches[id.batch()].get_or_insert_default();
+        let batch = self.batches[id.batch()]
+            .get_or_insert_with(|| Arc::new(BatchOutcome::new(self.clock.clone())));
         Ok((Delivery::new(Arc::clone(batch), id.index()), id.index() == 0))
     }
 
     #[cold]
     fn read_wall_clock(&mut self, now: Duration) {
-        self.machine.set_wall_clock(now, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        self.machine.set_wall_clock(now, self.clock.wall());
         self.wall_clock_due = now + WALL_CLOCK_INTERVAL;
     }
 

@@ -1,14 +1,6 @@
 //! The calls that wait for the network's thread, which also keeps their deadlines.
 
-use std::{
-    collections::BTreeMap,
-    task::{Poll, Waker},
-    thread,
-    time::Duration,
-    vec::Vec,
-};
-
-use kafka_cluster::network::thread_waker;
+use std::{collections::BTreeMap, task::Waker, time::Duration, vec::Vec};
 
 use crate::event::FlushId;
 
@@ -80,16 +72,5 @@ impl Waiting {
     fn collect_senders(&mut self, wakers: &mut Vec<Waker>) {
         self.deadline = None;
         wakers.extend(std::mem::take(&mut self.senders).into_values());
-    }
-}
-
-/// Runs `poll` on this thread until it is ready.
-pub(crate) fn block_on<T>(mut poll: impl FnMut(&Waker) -> Poll<T>) -> T {
-    let waker = thread_waker();
-    loop {
-        match poll(&waker) {
-            Poll::Ready(outcome) => return outcome,
-            Poll::Pending => thread::park(),
-        }
     }
 }

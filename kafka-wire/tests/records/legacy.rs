@@ -1,5 +1,7 @@
 use crc::{CRC_32_ISO_HDLC, Crc};
-use kafka_wire::records::{BatchError, Compression, Compressor, Fault, TimestampType};
+use kafka_wire::records::{
+    BatchError, Compression, Compressor, Fault, MessageSetBuilder, NewRecord, TimestampType,
+};
 
 use crate::support::*;
 
@@ -121,4 +123,28 @@ fn old_formats_are_not_written() {
     let (bytes, mut out) = (messages(1, &rows([0])), [0; 200]);
     let result = Compressor::new(Compression::None).compress(&parse(&bytes), &mut out);
     assert_eq!(result, Err(BatchError::LegacyFormat));
+}
+
+#[test]
+fn a_message_set_is_written_as_kafka_0_10_has_it() {
+    let rows = [
+        Row { offset: 0, timestamp: 77, key: Some(b"k".into()), ..Row::default() },
+        Row { offset: 1, timestamp: 5, value: Some(vec![7; 100]), ..Row::default() },
+    ];
+    let mut buffer = [0; 200];
+    let mut builder = MessageSetBuilder::new(&mut buffer);
+    for row in &rows {
+        let too_large = builder.push(NewRecord::new(99).with_value(Some(&[0; 200])));
+        assert!(matches!(too_large, Err(BatchError::BufferTooSmall { available: 200, .. })));
+        let record = NewRecord::new(row.timestamp).with_key(row.key.as_deref());
+        builder.push(record.with_value(row.value.as_deref())).unwrap();
+    }
+    let (set, plain) = (builder.finish(), messages(1, &rows));
+    assert_eq!(set.bytes(), plain);
+
+    let compress =
+        |mode| Compressor::new(mode).compress_message_set(&set, &mut Vec::new()).map(Vec::from);
+    assert_eq!(compress(Compression::Zstd), Err(BatchError::LegacyFormat));
+    #[cfg(feature = "snappy")]
+    assert_eq!(compress(Compression::Snappy), Ok(wrapper(1, Compression::Snappy, 0, 1, &plain)));
 }

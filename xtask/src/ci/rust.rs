@@ -102,7 +102,9 @@ fn diagnostics(cargo_messages: &str) -> String {
 /// producer only those two, and the tests compile no C.
 pub fn dependencies() -> Result<()> {
     let [wire, group, offsets, cluster, _consumer, producer] = LIBRARIES;
-    for expected in [&[wire][..], &[group], &[offsets], &[cluster, wire], &[producer, cluster, wire]] {
+    for expected in
+        [&[wire][..], &[group], &[offsets], &[cluster, wire], &[producer, cluster, wire]]
+    {
         let (name, others) = (expected[0], &expected[1..]);
         let mut ours = tree(&["--package", name, "--edges", "no-dev"])?;
         ours.retain(|other| LIBRARIES.contains(&&**other));

@@ -23,6 +23,7 @@ pub fn all() -> impl Iterator<Item = &'static Fault> {
         super::records::STORED_ACKS,
         super::records::IN_FLIGHT,
         super::records::ENDS,
+        super::producer::FAULTS,
         FOUND_BY_SEEDS,
     ]
     .into_iter()

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod faults;
+mod producer;
 mod records;
 mod rules;
 
@@ -108,7 +109,9 @@ fn try_in_parallel(copy: &Path, faults: &[&Fault]) -> Result<Vec<&'static str>> 
 
 /// Says whether it was caught.
 fn try_fault(copy: &Path, fault: &Fault) -> Result<bool> {
-    let Some(violation) = simulate(copy, fault.name, &["--seeds", SEEDS])? else {
+    let args = ["--seeds", SEEDS, "--producer"];
+    let args = if fault.file.starts_with("kafka-producer") { &args } else { &args[..2] };
+    let Some(violation) = simulate(copy, fault.name, args)? else {
         println!("MISSED  {}", fault.name);
         return Ok(false);
     };

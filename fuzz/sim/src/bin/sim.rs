@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use kafka_sim::simulator::{self, Failure, Script, Tally};
+use kafka_sim::simulator::{self, Failure, Script, Tally, producing};
 
 const USAGE: &str = "\
-usage: sim [--seeds N] [--from S] [--keep-going] [--timeline]
+usage: sim [--seeds N] [--from S] [--producer] [--keep-going] [--timeline]
   --seeds N     how many seeds to play (1000)
   --from S      the first of them (0, and before it the scripts)
+  --producer    play only each seed's producer, and not its group
   --keep-going  list every seed that fails, and do not stop at the first
   --timeline    show all of a failure's timeline, and not only its end";
 
@@ -28,6 +29,7 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
     let seeds: u64 = args.opt_value_from_str("--seeds")?.unwrap_or(1000);
     let from: u64 = args.opt_value_from_str("--from")?.unwrap_or(0);
     let (keep_going, whole) = (args.contains("--keep-going"), args.contains("--timeline"));
+    let has_groups = !args.contains("--producer");
     if let Some(unknown) = args.finish().first() {
         return Err(format!("unknown argument {unknown:?}").into());
     }
@@ -40,7 +42,7 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
     };
     let (mut tally, mut failures) = (Tally::default(), 0);
     // With `--from`, a seed is being replayed, or a range is being shared out.
-    for script in Script::all().filter(|_| from == 0) {
+    for script in Script::all().filter(|_| from == 0 && has_groups) {
         let Err(failure) = script.run() else { continue };
         show(&failure);
         println!("in the script: {}", script.name());
@@ -51,8 +53,12 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
     }
     let (start, mut told) = (Instant::now(), Instant::now());
     for seed in from..end {
-        match simulator::run(seed) {
-            Ok(run) => tally.merge(&run),
+        let mut play =
+            |run: fn(u64) -> Result<Tally, Failure>| run(seed).map(|it| tally.merge(&it));
+        match play(producing::run)
+            .and_then(|()| if has_groups { play(simulator::run) } else { Ok(()) })
+        {
+            Ok(()) => {}
             Err(failure) if keep_going => {
                 println!("seed {seed}: {}", failure.violation());
                 failures += 1;

@@ -4,6 +4,7 @@
 //! applications pause, seek and change their subscriptions. In the *recovery*, the group must
 //! settle and read everything within a bounded time. Last come *trials*, each of which causes one
 //! event and checks its exact result. A [`Script`] has fixed steps in place of the fault phase.
+//! The producer has runs of [its own](producing).
 //!
 //! ```
 //! let tally = kafka_sim::simulator::run(7).unwrap_or_else(|failure| panic!("{failure}"));
@@ -25,6 +26,7 @@ mod network;
 mod phases;
 mod process;
 mod producer;
+pub mod producing;
 mod random;
 mod record_scripts;
 mod rule;

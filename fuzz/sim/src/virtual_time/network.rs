@@ -1,4 +1,4 @@
-//! The network of one consumer, which loses nothing and takes no time.
+//! The network of one client, which loses nothing and takes no time.
 
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -137,6 +137,11 @@ impl Connections {
                         cluster.handle_bytes(now, connection.id, &self.request[..len]);
                     }
                 }
+                Ok(Some(Transmit::SendShared { link, chunks, .. })) => {
+                    if let Some(connection) = self.open.iter().find(|it| it.link == link) {
+                        cluster.handle_bytes(now, connection.id, &chunks.concat());
+                    }
+                }
                 Ok(Some(Transmit::Close { link, .. })) => {
                     let closed = self.open.extract_if(.., |it| it.link == link);
                     closed.for_each(|connection| cluster.disconnect(connection.id));
@@ -148,7 +153,7 @@ impl Connections {
                         return;
                     }
                 }
-                other => unreachable!("no consumer asks for {other:?}"),
+                other => unreachable!("no client asks for {other:?}"),
             }
         }
     }

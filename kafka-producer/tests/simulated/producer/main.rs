@@ -2,8 +2,20 @@
 
 mod batching;
 mod drivers;
+mod embedded;
 mod limits;
 mod partitions;
-mod random;
 mod retries;
-mod rig;
+mod virtual_time;
+
+use kafka_sim::simulator::{Tally, producing as rig};
+
+#[test]
+fn no_outcome_is_wrong_under_every_fault_at_once() {
+    let mut tally = Tally::default();
+    for seed in 0..300 {
+        tally.merge(&rig::run(seed).unwrap_or_else(|failure| panic!("seed {seed}: {failure}")));
+    }
+    let counts = Vec::from_iter(tally.under("a producer's records"));
+    assert!(counts.len() == 3 && counts.iter().all(|it| it.1 > 300), "{counts:?}");
+}

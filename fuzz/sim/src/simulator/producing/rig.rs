@@ -1,6 +1,7 @@
-//! A producer and a cluster in memory, on a virtual clock, with faults between them.
+//! A producer and a cluster in memory, on a virtual clock.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,58 +9,23 @@ use kafka_producer::{
     Config, Disconnect, Event, Failure, Heap, Link, Machine, Producer, Record, RecordId, SendError,
     Storage, Transmit, Written, kafka_cluster,
 };
-use kafka_sim::{Cluster, ConnectionId};
-use kafka_wire::connection::{Incoming, frame};
-use kafka_wire::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
-use kafka_wire::messages::{InitProducerIdResponse, ProduceRequest, ProduceResponse};
-use kafka_wire::records::{BatchHeader, Decompressor};
-use kafka_wire::{ApiKey, ErrorCode, List, Message, Response, ResponseHeader, Sink};
+use kafka_wire::ErrorCode;
+use kafka_wire::connection::frame;
 
+use super::faults::{Fault, Reading, Sent};
+use crate::{Cluster, ConnectionId};
+
+/// How a record has ended.
 pub type Outcome = Result<Written, Failure>;
 
+/// So many milliseconds.
 pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
+/// The default settings, for the cluster of a [`Rig`].
 pub fn config() -> Config<'static> {
     Config::new("127.0.0.1:9092")
-}
-
-/// What happens to one Produce request.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fault {
-    None,
-    /// The broker answers this, and writes nothing.
-    Refuse(ErrorCode),
-    /// It writes the batches, and answers this all the same.
-    WriteThen(ErrorCode),
-    LoseReply,
-    LoseRequest,
-    /// The connection breaks, and the request reaches the broker so much later.
-    Straggle(Duration),
-    /// Neither this request nor any behind it is read.
-    Hang,
-    NoOffset,
-    Throttle(i32),
-    /// A request with no acks gets a reply.
-    AnswerAnyway,
-}
-
-/// A batch as the broker got it.
-#[derive(Debug, Clone, Copy)]
-pub struct Sent {
-    pub at: Duration,
-    pub node: i32,
-    pub partition: i32,
-    pub header: BatchHeader,
-}
-
-impl Sent {
-    /// Its epoch, its first sequence and its number of records.
-    pub fn numbers(&self) -> (i16, i32, u32) {
-        let header = &self.header;
-        (header.producer_epoch(), header.base_sequence(), header.record_count().unwrap())
-    }
 }
 
 struct Connection {
@@ -69,28 +35,43 @@ struct Connection {
     requests: VecDeque<(Duration, Vec<Bytes>)>,
 }
 
+/// A record that the producer has accepted.
+#[derive(Debug)]
 pub struct Accepted {
+    /// What the producer calls it.
     pub id: RecordId,
+    /// It differs from every other record's.
     pub value: Vec<u8>,
+    /// Its outcome, once it has one.
     pub outcome: Option<Outcome>,
 }
 
+/// A producer and a cluster. Its calls panic if the producer breaks a promise.
 pub struct Rig<S: Storage = Heap> {
+    /// The producer.
     pub producer: Box<Producer<S>>,
+    /// The cluster.
     pub cluster: Cluster,
+    /// The virtual time.
     pub now: Duration,
     /// For the next Produce requests.
     pub faults: VecDeque<Fault>,
     /// For the next InitProducerId requests: an error, or the epoch to give.
     pub identities: VecDeque<Result<i16, ErrorCode>>,
+    /// The brokers refuse a larger batch.
     pub max_batch_bytes: usize,
+    /// How long a request takes to each broker, if not 1 ms.
     pub latency: BTreeMap<i32, Duration>,
+    /// Every batch so far.
     pub sent: Vec<Sent>,
+    /// Every record so far.
     pub accepted: Vec<Accepted>,
     /// The most Produce requests that a connection has had on their way.
     pub most_in_flight: usize,
+    /// For the next replies of any kind: a place in one, and the bits to flip there.
+    pub(super) damage: VecDeque<Option<(usize, u8)>>,
     connections: BTreeMap<usize, (Link, Connection)>,
-    stragglers: Vec<(Duration, i32, Vec<u8>)>,
+    pub(super) stragglers: Vec<(Duration, i32, Vec<u8>)>,
     by_batch: HashMap<usize, Vec<usize>>,
     buffer: Vec<u8>,
 }
@@ -98,12 +79,13 @@ pub struct Rig<S: Storage = Heap> {
 impl Rig {
     /// With one broker, and a topic `t` of one partition.
     pub fn new(config: Config<'_>) -> Self {
-        Self::on(kafka_sim::Config::new().with_topics(&[("t", 1)]), config, 1)
+        Self::on(crate::Config::new().with_topics(&[("t", 1)]), config, 1)
     }
 }
 
 impl<S: Storage> Rig<S> {
-    pub fn on(brokers: kafka_sim::Config<'_>, config: Config<'_>, seed: u64) -> Self {
+    /// With these brokers.
+    pub fn on(brokers: crate::Config<'_>, config: Config<'_>, seed: u64) -> Self {
         let mut cluster = Cluster::new(brokers, seed).unwrap();
         cluster.set_address(0, "127.0.0.1", 9092).unwrap();
         Self {
@@ -117,6 +99,7 @@ impl<S: Storage> Rig<S> {
             sent: Vec::new(),
             accepted: Vec::new(),
             most_in_flight: 0,
+            damage: VecDeque::new(),
             connections: BTreeMap::new(),
             stragglers: Vec::new(),
             by_batch: HashMap::new(),
@@ -129,6 +112,7 @@ impl<S: Storage> Rig<S> {
         format!("{:0size$}", self.accepted.len())
     }
 
+    /// Sends a record whose value is `value`, and gives its place in `accepted`.
     pub fn try_send(&mut self, record: &Record<'_>, value: &str) -> Result<usize, SendError> {
         let id = self.producer.send(self.now, record)?;
         self.by_batch.entry(id.batch()).or_default().push(self.accepted.len());
@@ -158,7 +142,7 @@ impl<S: Storage> Rig<S> {
         }
     }
 
-    /// Runs until every record has ended, and checks what the producer has said of each.
+    /// Runs until every record has ended.
     pub fn finish(&mut self) {
         let flush = self.producer.flush();
         self.run_until(self.now + ms(600_000), |rig| rig.producer.is_flushed(flush));
@@ -168,57 +152,12 @@ impl<S: Storage> Rig<S> {
         );
     }
 
+    /// Those of all records, which must have ended.
     pub fn outcomes(&self) -> Vec<Outcome> {
         self.accepted.iter().map(|record| record.outcome.unwrap()).collect()
     }
 
-    pub fn assert_all_written(&mut self) {
-        self.finish();
-        assert_eq!(self.outcomes().into_iter().find(Result::is_err), None);
-        self.check_log(&["t"]);
-    }
-
-    /// No record is in the log twice. One that is said to be written is there, in its place and after
-    /// the earlier ones, and one that is said not to be is not.
-    pub fn check_log(&mut self, topics: &[&str]) {
-        while !self.stragglers.is_empty() {
-            self.run_for(ms(1000));
-        }
-        let mut places = HashMap::new();
-        for &topic in topics {
-            for (partition, log) in
-                (0..).map_while(|it| Some((it, self.cluster.log(topic, it).ok()?)))
-            {
-                for batch in log.batches() {
-                    for record in Decompressor::new().records(&batch, &mut Vec::new()).unwrap() {
-                        let (record, place) = (record.unwrap(), (topic, partition));
-                        let earlier = places
-                            .insert(record.value().unwrap().to_vec(), (place, record.offset()));
-                        assert_eq!(earlier, None, "{place:?} has a record twice");
-                    }
-                }
-            }
-        }
-        let mut last = HashMap::new();
-        for (number, record) in self.accepted.iter().enumerate() {
-            match (record.outcome.unwrap(), places.remove(&record.value)) {
-                (Ok(written), Some((place, offset))) => {
-                    assert_eq!(
-                        (written.partition, written.offset.unwrap_or(offset)),
-                        (place.1, offset)
-                    );
-                    assert!(
-                        last.insert(place, offset) < Some(offset),
-                        "record {number} is out of order"
-                    );
-                }
-                (Err(Failure::Unknown(_)), _) | (Err(Failure::NotWritten(_)), None) => {}
-                (outcome, place) => panic!("record {number} is {outcome:?}, and is at {place:?}"),
-            }
-        }
-        assert!(places.is_empty(), "the log has records that were not accepted");
-    }
-
+    /// Lets so much time pass.
     pub fn run_for(&mut self, time: Duration) {
         self.run_until(self.now + time, |_| false);
     }
@@ -265,7 +204,7 @@ impl<S: Storage> Rig<S> {
                     continue;
                 }
                 Ok(Some(Transmit::Connect { link, host, port, .. })) => {
-                    let node = self.cluster.node_at(host, port).unwrap();
+                    let node = self.cluster.node_at(host, port);
                     self.connect(link, node);
                     continue;
                 }
@@ -287,8 +226,9 @@ impl<S: Storage> Rig<S> {
         }
     }
 
-    fn connect(&mut self, link: Link, node: i32) {
-        let Ok(id) = self.cluster.connect(node) else {
+    fn connect(&mut self, link: Link, node: Option<i32>) {
+        let Some((id, node)) = node.and_then(|it| Some((self.cluster.connect(it).ok()?, it)))
+        else {
             return self.producer.handle_closed(self.now, link, Disconnect::Refused);
         };
         self.connections
@@ -316,13 +256,17 @@ impl<S: Storage> Rig<S> {
                 let (link, id, node) = (*link, connection.id, connection.node);
                 let arrived = connection.requests.pop_front_if(|request| request.0 <= now);
                 let bytes = arrived.map(|(_, chunks)| chunks.concat());
-                let (mut rest, mut is_open) = (bytes.as_deref().unwrap_or_default(), true);
-                while is_open
+                let (mut rest, mut reading) =
+                    (bytes.as_deref().unwrap_or_default(), Reading::GoesOn);
+                while reading == Reading::GoesOn
                     && let Some((request, after)) = frame::split(rest, usize::MAX).unwrap()
                 {
-                    (rest, is_open, has_news) = (after, self.answer(link, id, node, request), true);
+                    (rest, reading, has_news) = (after, self.answer(link, id, node, request), true);
                 }
-                if !is_open || self.cluster.closed(id).is_some() {
+                if reading == Reading::Hangs {
+                    let requests = &mut self.connections.get_mut(&index).unwrap().1.requests;
+                    requests.push_front((Duration::MAX, Vec::new()));
+                } else if reading == Reading::Breaks || self.cluster.closed(id).is_some() {
                     self.disconnect(link);
                     self.producer.handle_closed(now, link, Disconnect::Closed);
                     has_news = true;
@@ -333,96 +277,10 @@ impl<S: Storage> Rig<S> {
         }
         has_news
     }
-
-    /// Says whether the connection stays open.
-    fn answer(&mut self, link: Link, id: ConnectionId, node: i32, frame: &[u8]) -> bool {
-        let (incoming, mut reply) = (Incoming::parse(frame).unwrap(), Vec::new());
-        let (version, correlation_id) = (incoming.version(), incoming.correlation_id());
-        if incoming.api_key() == ApiKey::INIT_PRODUCER_ID
-            && let Some(answer) = self.identities.pop_front()
-        {
-            let response = InitProducerIdResponse::new().with_producer_id(1000);
-            let response = match answer {
-                Ok(epoch) => response.with_producer_epoch(epoch),
-                Err(code) => response.with_error_code(code.code()),
-            };
-            response.encode_frame_to_vec(version, correlation_id, &mut reply).unwrap();
-        } else if let Ok(request) = incoming.decode::<ProduceRequest<'_>>() {
-            let fault = self.note(node, &request);
-            match fault {
-                Fault::LoseRequest => return false,
-                Fault::Straggle(delay) => {
-                    self.stragglers.push((self.now + delay, node, frame.into()));
-                    return false;
-                }
-                Fault::Hang => {
-                    self.connections
-                        .get_mut(&link.index())
-                        .unwrap()
-                        .1
-                        .requests
-                        .push_front((Duration::MAX, vec![]));
-                    return true;
-                }
-                Fault::Refuse(_) => {}
-                _ => self.cluster.handle_bytes(self.now, id, frame),
-            }
-            let real = self.cluster.poll_transmit(id);
-            if fault == Fault::LoseReply {
-                return false;
-            }
-            reply = change_reply(fault, &incoming, &request, real);
-        } else {
-            self.cluster.handle_bytes(self.now, id, frame);
-            reply = self.cluster.poll_transmit(id).unwrap_or_default();
-        }
-        if !reply.is_empty() {
-            self.producer.handle_frame(self.now, link, &reply);
-        }
-        true
-    }
-
-    fn note(&mut self, node: i32, request: &ProduceRequest<'_>) -> Fault {
-        let mut fault = self.faults.pop_front().unwrap_or(Fault::None);
-        for data in request.topic_data().iter().flat_map(|topic| topic.partition_data()) {
-            let header = BatchHeader::parse(data.records().unwrap()).unwrap().unwrap();
-            self.sent.push(Sent { at: self.now, node, partition: data.index(), header });
-            if header.size() > self.max_batch_bytes {
-                fault = Fault::Refuse(ErrorCode::MESSAGE_TOO_LARGE);
-            }
-        }
-        fault
-    }
 }
 
-fn change_reply(
-    fault: Fault,
-    incoming: &Incoming<'_>,
-    request: &ProduceRequest<'_>,
-    real: Option<Vec<u8>>,
-) -> Vec<u8> {
-    let code = match fault {
-        Fault::Refuse(code) | Fault::WriteThen(code) => code,
-        Fault::NoOffset | Fault::AnswerAnyway | Fault::Throttle(_) => ErrorCode::NONE,
-        _ => return real.unwrap_or_default(),
-    };
-    let topics = |out: &mut Sink<TopicProduceResponse>| {
-        for topic in request.topic_data() {
-            let answer =
-                PartitionProduceResponse::new().with_error_code(code.code()).with_base_offset(-1);
-            let answers = topic.partition_data().iter().map(|data| answer.with_index(data.index()));
-            let topic = TopicProduceResponse::new().with_name(topic.name());
-            out.push(topic.with_partition_responses(List::from_iterator(&answers)));
-        }
-    };
-    let (version, mut reply) = (incoming.version(), Vec::new());
-    let response = match (fault, &real) {
-        (Fault::Throttle(millis), Some(real)) => {
-            let body = ResponseHeader::decode(&real[4..], ApiKey::PRODUCE, version).unwrap().1;
-            ProduceResponse::decode(body, version).unwrap().with_throttle_time_ms(millis)
-        }
-        _ => ProduceResponse::new().with_responses(List::from_fn(&topics)),
-    };
-    response.encode_frame_to_vec(version, incoming.correlation_id(), &mut reply).unwrap();
-    reply
+impl<S: Storage> fmt::Debug for Rig<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rig").field("now", &self.now).finish_non_exhaustive()
+    }
 }
