@@ -1,5 +1,7 @@
 //! What the benchmark shares with the programs that it starts.
 
+pub mod producing;
+
 use std::time::Duration;
 
 /// What each reader adds up for a record, so that none can skip a field.

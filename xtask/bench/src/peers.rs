@@ -11,6 +11,10 @@ use xtask::process;
 
 use crate::contender::Contender;
 
+/// It is faster if glibc keeps the memory that it frees.
+pub const KRAFKA_MALLOC: [(&str, &str); 2] =
+    [("MALLOC_TRIM_THRESHOLD_", "268435456"), ("MALLOC_MMAP_THRESHOLD_", "33554432")];
+
 fn dir(language: &str) -> PathBuf {
     xtask::root().join("xtask/bench/peers").join(language)
 }

@@ -29,6 +29,23 @@ pub struct Figure {
     pub allocations: Option<f64>,
 }
 
+impl Figure {
+    /// The peers' figures, and among those of `all_ours` the `chosen` one.
+    pub fn one_of_ours(
+        costs: impl Iterator<Item = (&'static str, f64)>,
+        chosen: &str,
+        all_ours: &[&str],
+    ) -> Vec<Self> {
+        let shown = costs.filter(|(name, _)| *name == chosen || !all_ours.contains(name));
+        let figures = shown.map(|(name, cost)| {
+            let (name, role) =
+                if name == chosen { ("ours", Role::Ours) } else { (name, Role::Peer) };
+            Self { name, role, cost, allocations: None }
+        });
+        figures.collect()
+    }
+}
+
 pub struct Outcome {
     pub case: &'static Case,
     pub ours: Figure,

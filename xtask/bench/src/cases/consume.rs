@@ -23,7 +23,6 @@ use xtask::kafka::{Cluster, Spec};
 use xtask::process;
 
 use super::records;
-use crate::contender::Role;
 use crate::dialogue::Dialogue;
 use crate::peers;
 use crate::race::Figure;
@@ -77,12 +76,8 @@ fn figures_of(way: &str, shape: Shape, measure: Measure) -> Result<Vec<Figure>> 
     static RUNS: Mutex<BTreeMap<Shape, Results>> = Mutex::new(BTreeMap::new());
     let mut runs = RUNS.lock().expect("cases run one at a time");
     let results = runs.remove(&shape).map_or_else(|| run(shape), Ok)?;
-    let shown = results.iter().filter(|(name, _)| *name == way || !WAYS.contains(name));
-    let figures = shown.map(|&(name, costs)| {
-        let (name, role) = if name == way { ("ours", Role::Ours) } else { (name, Role::Peer) };
-        Figure { name, role, cost: costs[measure as usize], allocations: None }
-    });
-    let figures = figures.collect();
+    let costs = results.iter().map(|&(name, costs)| (name, costs[measure as usize]));
+    let figures = Figure::one_of_ours(costs, way, &WAYS);
     runs.insert(shape, results);
     Ok(figures)
 }
@@ -117,11 +112,8 @@ fn run(shape: Shape) -> Result<Results> {
 
 fn commands(shape: Shape) -> Result<Vec<(&'static str, Command)>> {
     let (mut librdkafka, mut krafka) = (peers::own("librdkafka"), peers::krafka_command()?);
-    librdkafka.arg(peers::librdkafka()?);
-    krafka
-        .arg("consume")
-        .env("MALLOC_TRIM_THRESHOLD_", "268435456")
-        .env("MALLOC_MMAP_THRESHOLD_", "33554432");
+    librdkafka.arg("consume").arg(peers::librdkafka()?);
+    krafka.arg("consume").envs(peers::KRAFKA_MALLOC);
     let mut commands = vec![
         ("java", peers::java_command("ConsumeBench", &["-Xmx256m"])?),
         ("librdkafka", librdkafka),
@@ -184,15 +176,18 @@ pub fn append(socket: &mut Socket, batch: &[u8], partitions: Range<i32>) -> Resu
 /// A partition is in the metadata a moment before its broker serves it.
 pub fn open_for_filling(kafka: &Cluster) -> Result<Socket> {
     let mut socket = Socket::open(&kafka.bootstrap())?;
+    process::wait_for("the leaders", Duration::from_secs(60), || log_ends(&mut socket))?;
+    Ok(socket)
+}
+
+/// The sum of the partitions' ends, if all are served.
+pub fn log_ends(socket: &mut Socket) -> Result<Option<i64>> {
     let ends = (0..PARTITIONS)
         .map(|at| ListOffsetsPartition::new().with_partition_index(at).with_timestamp(-1));
     let topics =
         [ListOffsetsTopic::new().with_name(TOPIC).with_partitions(List::from_iterator(&ends))];
     let request = ListOffsetsRequest::new().with_replica_id(-1).with_topics(List::of(&topics));
-    process::wait_for("the leaders", Duration::from_secs(60), || {
-        let response: ListOffsetsResponse<'_> = socket.call(&request, 6)?;
-        let mut results = response.topics().into_iter().flat_map(|it| it.partitions());
-        Ok(results.all(|it| it.error_code() == 0).then_some(()))
-    })?;
-    Ok(socket)
+    let response: ListOffsetsResponse<'_> = socket.call(&request, 6)?;
+    let results = response.topics().into_iter().flat_map(|it| it.partitions());
+    Ok(results.map(|it| (it.error_code() == 0).then(|| it.offset())).sum())
 }

@@ -6,6 +6,7 @@ mod consume;
 mod coordinator;
 mod growth;
 mod messages;
+mod produce;
 mod records;
 mod runner;
 
@@ -74,6 +75,14 @@ pub const CASES: &[Case] = &[
     Case { name: "consume_smol", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("smol")) },
     Case { name: "consume_time_100b", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Time)) },
     Case { name: "consume_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Memory)) },
+
+    // A producer on real Kafka, for each record
+    Case { name: "produce_cpu_100b", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Small, produce::Measure::Cpu)) },
+    Case { name: "produce_cpu_tokio", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| produce::figures("tokio", Shape::Small, produce::Measure::Cpu)) },
+    Case { name: "produce_cpu_1k", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Large, produce::Measure::Cpu)) },
+    Case { name: "produce_cpu_lz4", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Lz4, produce::Measure::Cpu)) },
+    Case { name: "produce_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Small, produce::Measure::Memory)) },
+    Case { name: "produce_latency", unit: MICROS, target: Some(1.0), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Small, produce::Measure::Latency)) },
 
     // Back-pressure
     Case { name: "behind_partitions", unit: MILLIS, target: Some(1.5), allocation_free: false, method: Race(back_pressure::partitions) },

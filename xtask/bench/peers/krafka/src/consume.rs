@@ -4,9 +4,9 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use bench::cpu_time;
 use krafka::Kafka;
 use krafka::consumer::AutoOffsetReset;
-use rustix::time::{ClockId, clock_gettime};
 
 pub fn serve(servers: &str, topic: &str, count: usize) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -34,11 +34,11 @@ async fn consume(servers: &str, topic: &str, count: usize, line: &str) -> Result
     let touch = |field: &Option<bytes::Bytes>| {
         field.as_ref().map_or(0, |it| it.len() as u64 + u64::from(it[0]))
     };
-    let (mut sum, mut left, mut start) = (0_u64, count, (cpu_time()?, Instant::now()));
+    let (mut sum, mut left, mut start) = (0_u64, count, (cpu_time(None), Instant::now()));
     while left > 0 {
         let records = consumer.poll(Duration::from_secs(1)).await?;
         if left == count {
-            start = (cpu_time()?, Instant::now());
+            start = (cpu_time(None), Instant::now());
         }
         for it in &records {
             let fields = touch(&it.key) + touch(&it.value) + it.headers.len() as u64;
@@ -46,11 +46,7 @@ async fn consume(servers: &str, topic: &str, count: usize, line: &str) -> Result
         }
         left -= records.len();
     }
-    let (cpu, wall) = (cpu_time()? - start.0, start.1.elapsed());
+    let (cpu, wall) = (cpu_time(None) - start.0, start.1.elapsed());
     consumer.close().await?;
     Ok(format!("{} {} {sum}", cpu.as_nanos(), wall.as_nanos()))
-}
-
-fn cpu_time() -> Result<Duration> {
-    Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
 }

@@ -1,14 +1,13 @@
-//! librdkafka as a client of the consuming cases, through its C interface and its batch queue. The
-//! first argument is the library's path.
+//! The consuming cases, through the batch queue.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int};
 use std::time::Instant;
-use std::{env, io, ptr, slice};
+use std::{io, ptr, slice};
 
 use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
-type Handle = *mut c_void;
+use crate::Handle;
 
 /// `rd_kafka_message_t`.
 #[repr(C)]
@@ -26,21 +25,8 @@ struct Message {
 const CONSUMER: c_int = 1;
 const ANY_PARTITION: i32 = -1;
 
-/// Binds each function of the library to a local of the same name, less its prefix.
-macro_rules! bind {
-    ($library:ident: $($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {$(
-        let $name: unsafe extern "C" fn($($parameter),*) $(-> $result)? =
-            *$library.get(concat!("rd_kafka_", stringify!($name), "\0").as_bytes())?;
-    )*};
-}
-
-fn main() -> Result<()> {
-    let args: Vec<_> = env::args().skip(1).collect();
-    let [path, servers, topic, count] = &args[..] else {
-        bail!("give LIBRARY HOST:PORT TOPIC COUNT")
-    };
-    // SAFETY: the path is librdkafka's, whose initialisers have no preconditions.
-    let library = unsafe { Library::new(path) }?;
+pub fn serve(library: &Library, args: &[String]) -> Result<()> {
+    let [servers, topic, count] = args else { bail!("give HOST:PORT TOPIC COUNT") };
     for line in io::stdin().lines() {
         let line = line?;
         let (group, bytes) = line.split_once(' ').context("give GROUP BYTES")?;
@@ -53,7 +39,7 @@ fn main() -> Result<()> {
             ("fetch.queue.backoff.ms", "1"),
         ];
         // SAFETY: `library` is librdkafka.
-        println!("{}", unsafe { consume(&library, &settings, topic, count.parse()?) }?);
+        println!("{}", unsafe { consume(library, &settings, topic, count.parse()?) }?);
     }
     Ok(())
 }
@@ -67,8 +53,6 @@ unsafe fn consume(
     // SAFETY: the signatures are those of `rdkafka.h`, and nothing is used after it is destroyed.
     unsafe {
         bind! { library:
-            conf_new() -> Handle;
-            conf_set(Handle, *const c_char, *const c_char, *mut c_char, usize) -> c_int;
             new(c_int, Handle, *mut c_char, usize) -> Handle;
             poll_set_consumer(Handle) -> c_int;
             topic_partition_list_new(c_int) -> Handle;
@@ -82,14 +66,7 @@ unsafe fn consume(
             consumer_close(Handle) -> c_int;
             destroy(Handle);
         }
-        let (config, mut error) = (conf_new(), [0; 256]);
-        for &(key, value) in settings {
-            let (name, value) = (CString::new(key)?, CString::new(value)?);
-            ensure!(
-                conf_set(config, name.as_ptr(), value.as_ptr(), error.as_mut_ptr(), 256) == 0,
-                "{key}"
-            );
-        }
+        let (config, mut error) = (crate::configure(library, settings)?, [0; 256]);
         let (client, topics) =
             (new(CONSUMER, config, error.as_mut_ptr(), 256), topic_partition_list_new(1));
         ensure!(!client.is_null() && poll_set_consumer(client) == 0, "it cannot start");
