@@ -38,7 +38,7 @@ const CHORES: &[Chore] = &[
     Chore { name: "codegen", usage: "[--check | --growth]", about: "generate kafka-wire's messages from Kafka's schemas; or check that they are current, or that old programs still work", run: codegen::run },
     Chore { name: "build-time", usage: "", about: "time clean release builds of kafka-wire beside kafka-protocol", run: build_time::run },
     Chore { name: "no-std", usage: "[--alloc]", about: "build for bare metal and prove that no allocator is linked; --alloc shows the proof failing", run: no_std::run },
-    Chore { name: "firmware", usage: "", about: "run the consumer on an emulated Cortex-M4, bare and on Embassy, and as WebAssembly, against real Kafka, and print its size", run: |args| scenarios("firmware", args) },
+    Chore { name: "firmware", usage: "", about: "run the consumer on an emulated Cortex-M4, bare and on Embassy, and as WebAssembly, and the producer on the bare board, against real Kafka, and print their sizes", run: |args| scenarios("firmware", args) },
     Chore { name: "package", usage: "", about: "build and run a program outside the checkout, on the packaged crates and on a git URL", run: |args| scenarios("package", args) },
     Chore { name: "semver", usage: "COMMIT | --growth", about: "have cargo-semver-checks compare the public API with that of a commit, or try it on the ways in which the API is meant to grow", run: semver::run },
     Chore { name: "ci", usage: "[STEP]", about: "every check but `cargo test --workspace`, or one of them", run: ci::run },
