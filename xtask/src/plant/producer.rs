@@ -52,7 +52,7 @@ pub const FAULTS: &[Fault] = &[
         wrong: "self.is_in_flight() && !PLANTED || self.part",
     },
     Fault {
-        name: "a failed batch leaves its partition stuck behind its numbers",
+        name: "numbers that the leader refuses are sent again and again",
         file: "kafka-producer/src/machine/api/reply.rs",
         right: "partition.sequences.open_gap(Gap::Unknown);",
         wrong: "if !PLANTED { partition.sequences.open_gap(Gap::Unknown); }",

@@ -1,5 +1,7 @@
 //! One run: settings, records and faults, all chosen at random.
 
+use std::collections::HashMap;
+
 use kafka_producer::{
     Acks, Compression, Config, Failure, Fixed, Heap, Partitioner, Record, Storage,
 };
@@ -95,6 +97,7 @@ fn play_on<S: Storage>(random: &mut Random, kind: Kind) -> Tally {
         tally.add("a producer's records", name, 1);
     }
     if matches!(kind, Kind::Idempotent | Kind::NoRetries(_)) {
+        check_attempts(&rig);
         recover(&mut rig);
         rig.check_log(&["t", "u"]);
     }
@@ -132,6 +135,15 @@ fn disturb<S: Storage>(rig: &mut Rig<S>, random: &mut Random, kind: Kind) {
         7 => _ = rig.latency.insert(node, random.millis(1..=39)),
         _ => rig.run_for(delay / 10),
     }
+}
+
+/// Each step can cost a batch an attempt or two. With more, it is sent in vain until its time is up.
+fn check_attempts<S: Storage>(rig: &Rig<S>) {
+    let mut attempts = HashMap::<_, usize>::new();
+    for sent in rig.sent.iter().filter(|sent| sent.header.producer_id() >= 0) {
+        *attempts.entry((sent.partition, sent.header.size(), sent.numbers())).or_default() += 1;
+    }
+    assert!(attempts.into_values().all(|count| count <= 2 * STEPS), "a batch is sent in vain");
 }
 
 /// Whatever has happened, the producer works again once the faults are over.
