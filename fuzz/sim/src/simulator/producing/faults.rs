@@ -29,6 +29,9 @@ pub enum Fault {
     Straggle(Duration),
     /// Neither this request nor any behind it is read.
     Hang,
+    /// From now on the brokers refuse this epoch of the producer, but for its first batches, as
+    /// Kafka before 2.5 does once retention has removed its records.
+    Forget,
     /// The reply gives no offset.
     NoOffset,
     /// The reply asks for so many milliseconds of rest.
@@ -122,6 +125,13 @@ impl<S: Storage> Rig<S> {
         for data in request.topic_data().iter().flat_map(|topic| topic.partition_data()) {
             let header = BatchHeader::parse(data.records().unwrap()).unwrap().unwrap();
             self.sent.push(Sent { at: self.now, node, partition: data.index(), header });
+            let epoch = Some((header.producer_id(), header.producer_epoch()));
+            if fault == Fault::Forget {
+                (self.forgotten, fault) = (epoch, Fault::None);
+            }
+            if self.forgotten == epoch && header.base_sequence() > 0 {
+                fault = Fault::Refuse(ErrorCode::UNKNOWN_PRODUCER_ID);
+            }
             if header.size() > self.max_batch_bytes {
                 fault = Fault::Refuse(ErrorCode::MESSAGE_TOO_LARGE);
             }

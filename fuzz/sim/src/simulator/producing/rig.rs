@@ -71,6 +71,7 @@ pub struct Rig<S: Storage = Heap> {
     /// For the next replies of any kind: a place in one, and the bits to flip there.
     pub(super) damage: VecDeque<Option<(usize, u8)>>,
     connections: BTreeMap<usize, (Link, Connection)>,
+    pub(super) forgotten: Option<(i64, i16)>,
     pub(super) stragglers: Vec<(Duration, i32, Vec<u8>)>,
     by_batch: HashMap<usize, Vec<usize>>,
     buffer: Vec<u8>,
@@ -101,6 +102,7 @@ impl<S: Storage> Rig<S> {
             most_in_flight: 0,
             damage: VecDeque::new(),
             connections: BTreeMap::new(),
+            forgotten: None,
             stragglers: Vec::new(),
             by_batch: HashMap::new(),
             buffer: vec![0; 2048],

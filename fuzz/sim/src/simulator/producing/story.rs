@@ -120,6 +120,7 @@ fn disturb<S: Storage>(rig: &mut Rig<S>, random: &mut Random, kind: Kind) {
         Fault::WriteThen(ErrorCode::REQUEST_TIMED_OUT),
         Fault::WriteThen(ErrorCode::NOT_LEADER_OR_FOLLOWER),
         Fault::WriteThen(ErrorCode::UNKNOWN_SERVER_ERROR),
+        Fault::Forget,
         Fault::Throttle(50),
     ];
     let faults = if kind == Kind::NoRetries(Acks::None) { &faults[..4] } else { &faults };
