@@ -69,7 +69,7 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let runs = self.count("run", "seeds").max(1) as f64;
+        let runs = self.count("run", "seeds").max(self.count("run", "producers")).max(1) as f64;
         let mut last = "";
         for (&(heading, name), &count) in &self.counts {
             if std::mem::replace(&mut last, heading) != heading {

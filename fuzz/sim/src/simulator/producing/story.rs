@@ -88,6 +88,7 @@ fn play_on<S: Storage>(random: &mut Random, kind: Kind) -> Tally {
     rig.finish();
 
     let mut tally = Tally::default();
+    tally.add("run", "producers", 1);
     for outcome in rig.outcomes() {
         let name = match outcome {
             Ok(_) => "written",
