@@ -70,7 +70,7 @@ impl Producer {
 
     /// Sends the records that were accepted so far without lingering, and waits until they have ended.
     ///
-    /// It fails if any record has failed since the last flush, unless its [`Delivery`] has said so.
+    /// It fails if any record has failed since this clone's last flush, unless its [`Delivery`] has said so.
     pub fn flush(&self) -> Result<(), Error> {
         self.block_on(self.handle.flushing())
     }

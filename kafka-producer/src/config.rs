@@ -143,6 +143,14 @@ impl<'a> Config<'a> {
         self
     }
 
+    /// Where a record goes that names no partition. The default is [`Partitioner::Java`].
+    #[must_use]
+    pub const fn with_partitioner(mut self, partitioner: Partitioner) -> Self {
+        // The only notice is that no partitioner was chosen.
+        (self.tuning.partitioner, self.tuning.notice) = (partitioner, None);
+        self
+    }
+
     tuning_setters! {
         /// `acks`. The default is [`Acks::All`].
         with_acks(acks: Acks);
@@ -152,8 +160,6 @@ impl<'a> Config<'a> {
         with_max_in_flight(max_in_flight: u32);
         /// `compression.type`. The default is none.
         with_compression(compression: Compression);
-        /// Where a record goes that names no partition. The default is [`Partitioner::Java`].
-        with_partitioner(partitioner: Partitioner);
         /// `batch.size`, in bytes before compression. The default is 16 KiB. A larger record gets a
         /// batch of its own.
         with_batch_size(batch_size: u32);

@@ -56,6 +56,8 @@ pub mod driver;
 pub mod embedded;
 mod error;
 mod event;
+#[cfg(any(feature = "blocking", all(feature = "embedded", feature = "std")))]
+mod log;
 mod machine;
 mod outcome;
 #[cfg(feature = "alloc")]

@@ -13,7 +13,8 @@ pub struct Written {
     pub partition: i32,
     /// Its offset, if the broker gave one. With `acks=0` none does.
     pub offset: Option<i64>,
-    /// The time that the broker gave it, if the topic does not keep the producer's.
+    /// The time that the broker gave it, if the topic does not keep the producer's. It is not known
+    /// for a record that was sent again after an attempt of unknown outcome.
     pub log_append_time: Option<i64>,
 }
 

@@ -46,15 +46,10 @@ struct BackgroundCloser(Option<Closer>);
 impl Drop for BackgroundCloser {
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current()
-            && let Some(closer) = self.0.take_if(|closer| closer.start())
+            && let Some(closer) = self.0.take_if(|closer| closer.must_wait() && closer.start())
         {
-            // A runtime that is shutting down drops either without running it, which has the same effect.
-            if closer.is_hosted() {
-                // A blocking task would keep a paused runtime's clock from moving.
-                runtime.spawn(async move { run(closer.finishing()).await });
-            } else {
-                runtime.spawn_blocking(move || drop(closer));
-            }
+            // A runtime that is shutting down drops this without running it, which has the same effect.
+            runtime.spawn_blocking(move || drop(closer));
         }
     }
 }
@@ -76,7 +71,7 @@ impl Producer {
     }
 
     fn of((handle, closer): (Handle, Closer)) -> Self {
-        Self { handle, _closer: Arc::new(BackgroundCloser(Some(closer))) }
+        Self { handle, _closer: Arc::new(BackgroundCloser(Some(closer.leave_to_host()))) }
     }
 
     /// Accepts a record, and gives the means to learn its outcome. It waits only while the memory is
@@ -88,6 +83,8 @@ impl Producer {
     where
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
     {
+        // A loop that never has to wait must still let other tasks run.
+        tokio::task::coop::consume_budget().await;
         match self.try_send(record) {
             Ok(delivery) => Ok(delivery),
             Err(_) => run(self.handle.sending(record)).await,
@@ -101,7 +98,7 @@ impl Producer {
 
     /// Sends the records that were accepted so far without lingering, and waits until they have ended.
     ///
-    /// It fails if any record has failed since the last flush, unless its [`Delivery`] has said so.
+    /// It fails if any record has failed since this clone's last flush, unless its [`Delivery`] has said so.
     pub async fn flush(&self) -> Result<(), Error> {
         run(self.handle.flushing()).await
     }

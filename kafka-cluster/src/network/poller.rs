@@ -59,6 +59,12 @@ impl<S: Shared> Drop for EndGuard<'_, S> {
     }
 }
 
+enum Progress {
+    Done,
+    /// After a request that may have taken long to compress, its socket and the callers get a turn.
+    Paused,
+}
+
 impl Poller {
     pub fn new(_config: &Config<'_>, lookup: Lookup) -> io::Result<Self> {
         let poll = Poll::new()?;
@@ -96,8 +102,10 @@ impl Poller {
         let mut events = Events::with_capacity(64);
         loop {
             let (mut driver, now) = shared.lock();
-            self.handle_transmits(&mut *driver, now);
-            let timeout = driver.machine().poll_timeout().map(|at| at.saturating_sub(now));
+            let timeout = match self.handle_transmits(&mut *driver, now) {
+                Progress::Done => driver.machine().poll_timeout().map(|at| at.saturating_sub(now)),
+                Progress::Paused => Some(Duration::ZERO),
+            };
             let is_stopped = driver.machine().is_stopped();
             drop(driver);
             self.wakers.drain(..).for_each(Waker::wake);
@@ -122,8 +130,8 @@ impl Poller {
         }
     }
 
-    /// Does all that the machine asks. Sockets are left for later, when the lock is free.
-    fn handle_transmits(&mut self, driver: &mut impl Driver, now: Duration) {
+    /// Does what the machine asks. Sockets are left for later, when the lock is free.
+    fn handle_transmits(&mut self, driver: &mut impl Driver, now: Duration) -> Progress {
         driver.collect_wakers(now, &mut self.wakers);
         loop {
             match driver.machine().poll_transmit(now, &mut self.request) {
@@ -142,7 +150,10 @@ impl Poller {
                         connection.channel.enqueue_copy(&self.request[..len]);
                     }
                 }
-                Ok(Some(Transmit::SendShared { link, chunks })) => self.enqueue(link, chunks),
+                Ok(Some(Transmit::SendShared { link, chunks })) => {
+                    self.enqueue(link, chunks);
+                    return Progress::Paused;
+                }
                 Ok(Some(Transmit::Close { link })) => *self.slot(link) = None,
                 Ok(Some(Transmit::Release { frame })) => driver.release(frame),
                 Err(Error::BufferTooSmall { needed }) => {
@@ -150,7 +161,7 @@ impl Poller {
                 }
                 Ok(None) | Err(_) => {
                     if !driver.collect_wakers(now, &mut self.wakers) {
-                        return;
+                        return Progress::Done;
                     }
                 }
             }

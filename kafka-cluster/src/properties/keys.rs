@@ -85,6 +85,8 @@ const PRODUCER: &str = "
 /// more belongs in `guards`.
 const IGNORED: &str = "
     api.version.fallback.ms api.version.request api.version.request.timeout.ms
+    auto.include.jmx.reporter auto.register.schemas key.subject.name.strategy message.copy.max.bytes
+    produce.offset.report use.latest.version value.subject.name.strategy
     basic.auth.credentials.source basic.auth.user.info batch.num.messages broker.address.family
     broker.address.ttl broker.version.fallback check.crcs client.software.name
     client.software.version compression.gzip.level compression.level compression.lz4.level

@@ -56,7 +56,7 @@ fn run(options: Options) -> Result<u8> {
     }
     let (topic, target) =
         (options.topic.clone(), options.throughput.map_or(json!(-1), Value::from));
-    let (reports, inbox) = mpsc::sync_channel(1 << 20);
+    let (reports, inbox) = mpsc::sync_channel(1 << 16);
     let source = Source { options, signal: Arc::clone(&signal), start: Instant::now(), count: 0 };
     let sending = if source.options.on_tokio {
         start_on_tokio(source, reports)?

@@ -1,5 +1,7 @@
 //! The failures that the application has not seen. Their memory is bounded by the deliveries that it
 //! holds: the others are only counted.
+//!
+//! Nothing says which clone of the producer sent a record, so each clone is told of each failure.
 
 use std::{sync::Arc, vec::Vec};
 
@@ -15,6 +17,8 @@ pub(super) struct Failed {
     /// How many of those were left when they were last gone through.
     kept: usize,
     counted: Option<(u64, DeliveryError)>,
+    /// How many have ever been taken, and the first of those that were taken last.
+    taken: Option<(u64, DeliveryError)>,
 }
 
 impl Failed {
@@ -25,11 +29,23 @@ impl Failed {
         }
     }
 
-    /// Gives all of them once, also those whose deliveries are still held: one that is dropped after
-    /// the last flush would otherwise never be seen.
-    pub fn take(&mut self) -> Result<(), Error> {
+    pub fn taken(&self) -> u64 {
+        self.taken.as_ref().map_or(0, |(count, _)| *count)
+    }
+
+    /// Gives all but the first `told`, also those whose deliveries are still held: one that is dropped
+    /// after the last flush would otherwise never be seen.
+    pub fn take_since(&mut self, told: u64) -> Result<(), Error> {
         self.count(|_| true);
-        self.counted.take().map_or(Ok(()), |(records, first)| Err(Error::Failed { records, first }))
+        if let Some((count, first)) = self.counted.take() {
+            self.taken = Some((self.taken() + count, first));
+        }
+        match &self.taken {
+            Some((count, first)) if *count > told => {
+                Err(Error::Failed { records: count - told, first: first.clone() })
+            }
+            _ => Ok(()),
+        }
     }
 
     fn count(&mut self, is_final: impl Fn(&Arc<BatchOutcome>) -> bool) {

@@ -4,10 +4,13 @@ use std::{
     borrow::Borrow,
     fmt,
     string::String,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     task::{Poll, Waker},
-    thread::JoinHandle,
     time::Duration,
+    vec::Vec,
 };
 
 use kafka_cluster::{
@@ -17,27 +20,41 @@ use kafka_cluster::{
 use kafka_wire::records::Header;
 
 use super::{
+    closer::Closer,
     delivery::Delivery,
     error::Error,
-    log,
     state::{Network, Shared, State},
     waiting::CallId,
 };
-use crate::{config::Config, error::SendError, machine::Producer, record::Record};
-
-/// For so long, a producer that is dropped goes on sending its records.
-const DROP_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::{config::Config, error::SendError, log, machine::Producer, record::Record};
 
 /// The calls that never wait. Both drivers dereference to it.
-#[derive(Clone)]
 pub struct Handle {
     shared: Arc<Shared>,
+    /// How many of the [failures](super::failed) are older than this clone, or were returned to it.
+    told: AtomicU64,
 }
 
-/// Closes the producer when it is dropped, and waits for its thread.
-pub(crate) struct Closer {
-    handle: Handle,
-    thread: Option<JoinHandle<()>>,
+impl Clone for Handle {
+    fn clone(&self) -> Self {
+        Self { shared: Arc::clone(&self.shared), told: self.shared.lock().0.failed.taken().into() }
+    }
+}
+
+/// A waiting send, which gives up its place at the head of the line even if it is dropped.
+struct Sender<'a> {
+    shared: &'a Shared,
+    leading_call: Option<CallId>,
+}
+
+impl Drop for Sender<'_> {
+    fn drop(&mut self) {
+        if let Some(call) = self.leading_call {
+            let (mut state, _) = self.shared.lock();
+            state.waiting.stop_leading(call);
+            self.shared.unlock(state);
+        }
+    }
 }
 
 /// Makes a producer, and has a thread of its own run it unless there is a `host`.
@@ -48,8 +65,7 @@ pub(crate) fn start(
     let machine =
         Producer::new(config, host.as_ref().map_or_else(network::seed, |it| Ok(it.seed()))?)?;
     config.tuning.notice.into_iter().for_each(log::alert);
-    let share =
-        |notifier, clock| Arc::new(Shared::new(machine, notifier, clock, config.tuning.max_block));
+    let share = |notifier, clock| Arc::new(Shared::new(machine, notifier, clock, &config.tuning));
     let (shared, thread) = match host {
         Some(host) => {
             let shared = share(host.notifier().into(), Clock::of(Arc::clone(&host)));
@@ -62,8 +78,8 @@ pub(crate) fn start(
             (Arc::clone(&shared), Some(network.start("kafka-producer", shared, ())?))
         }
     };
-    let handle = Handle { shared };
-    Ok((handle.clone(), Closer { handle, thread }))
+    let handle = Handle { shared, told: 0.into() };
+    Ok((handle.clone(), Closer::new(handle, thread)))
 }
 
 impl Handle {
@@ -78,7 +94,7 @@ impl Handle {
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
     {
         let (mut state, now) = self.shared.lock();
-        match state.send(now, record) {
+        match state.send(now, record, None) {
             Ok((delivery, false)) => Ok(delivery),
             sent => {
                 self.shared.unlock(state);
@@ -114,28 +130,39 @@ impl Handle {
     where
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
     {
-        self.retrying(record.topic, move |state, now| Ok(state.send(now, record)?.0))
+        let mut sender = Sender { shared: &self.shared, leading_call: None };
+        let is_large = record.size_bound() > self.shared.batch_size;
+        self.retrying(record.topic, move |state, now, (call, deadline)| {
+            let sent = state.send(now, record, Some(call));
+            // Smaller records would take the memory as fast as it is freed.
+            if is_large && matches!(sent, Err(SendError::Full)) {
+                state.waiting.start_leading(now, call, deadline);
+                let sender = &mut sender;
+                sender.leading_call = Some(call);
+            }
+            Ok(sent?.0)
+        })
     }
 
     pub(crate) fn counting_partitions(
         &self,
         topic: &str,
     ) -> impl FnMut(&Waker) -> Poll<Result<u32, Error>> {
-        self.retrying(topic, move |state, now| state.machine.partition_count(now, topic))
+        self.retrying(topic, move |state, now, _| state.machine.partition_count(now, topic))
     }
 
     /// Repeats `attempt` for up to `max.block.ms` while its refusal is temporary.
     fn retrying<T>(
         &self,
         topic: &str,
-        attempt: impl Fn(&mut State, Duration) -> Result<T, SendError>,
+        mut attempt: impl FnMut(&mut State, Duration, (CallId, Duration)) -> Result<T, SendError>,
     ) -> impl FnMut(&Waker) -> Poll<Result<T, Error>> {
         let (mut started, max_block) = (None::<(CallId, Duration)>, self.shared.max_block);
         move |waker| {
             let (mut state, now) = self.shared.lock();
             let (call, deadline) = *started
                 .get_or_insert_with(|| (state.waiting.new_call(), now.saturating_add(max_block)));
-            let outcome = match attempt(&mut state, now) {
+            let outcome = match attempt(&mut state, now, (call, deadline)) {
                 Ok(value) => Poll::Ready(Ok(value)),
                 Err(cause) if cause.is_temporary() && now < deadline => {
                     state.waiting.add_sender(call, deadline, waker);
@@ -153,14 +180,14 @@ impl Handle {
     }
 
     pub(crate) fn flushing(&self) -> impl FnMut(&Waker) -> Poll<Result<(), Error>> {
-        let mut started = None;
+        let (mut started, told) = (None, self.told.load(Relaxed));
         move |waker| {
             let (mut state, _) = self.shared.lock();
             let (call, flush) =
                 *started.get_or_insert_with(|| (state.waiting.new_call(), state.machine.flush()));
             // Only the network's thread says that it is over, once it has taken the reports.
             if state.waiting.is_over(call) || !matches!(state.network, Network::Running) {
-                return Poll::Ready(state.failed.take().and(state.check_network()));
+                return Poll::Ready(self.take_failures(&mut state, told));
             }
             state.waiting.add_flusher(call, Some(flush), waker);
             drop(state);
@@ -173,15 +200,36 @@ impl Handle {
         &self,
         timeout: Duration,
     ) -> impl FnMut(&Waker) -> Poll<Result<(), Error>> {
-        let call = self.start_closing(timeout);
+        let (call, told) = (self.start_closing(timeout), self.told.load(Relaxed));
         move |waker| {
             let (mut state, _) = self.shared.lock();
             if matches!(state.network, Network::Running) {
                 state.waiting.add_flusher(call, None, waker);
                 return Poll::Pending;
             }
-            Poll::Ready(state.failed.take().and(state.check_network()))
+            Poll::Ready(self.take_failures(&mut state, told))
         }
+    }
+
+    /// `told` is from the start of the call, so that flushes which overlap all return a failure.
+    fn take_failures(&self, state: &mut State, told: u64) -> Result<(), Error> {
+        let failures = state.failed.take_since(told);
+        self.told.store(state.failed.taken(), Relaxed);
+        failures.and(state.check_network())
+    }
+
+    /// Starts to close, with nobody left to return failures to. Says whether the end is still to come.
+    pub(super) fn abandon(&self, timeout: Duration) -> bool {
+        self.start_closing(timeout);
+        let ((mut state, _), mut logs) = (self.shared.lock(), Vec::new());
+        state.is_abandoned = true;
+        let is_running = matches!(state.network, Network::Running);
+        if !is_running {
+            state.log_unseen_failures(&mut logs);
+        }
+        drop(state);
+        logs.into_iter().for_each(Waker::wake);
+        is_running
     }
 
     fn start_closing(&self, timeout: Duration) -> CallId {
@@ -190,46 +238,6 @@ impl Handle {
         let call = state.waiting.new_call();
         self.shared.unlock(state);
         call
-    }
-}
-
-impl Closer {
-    /// Starts to close. Says whether the end is still to come.
-    pub fn start(&self) -> bool {
-        self.handle.start_closing(DROP_TIMEOUT);
-        matches!(self.handle.shared.lock().0.network, Network::Running)
-    }
-
-    /// Closes, and logs the failures that nobody has seen.
-    pub fn finishing(&self) -> impl FnMut(&Waker) -> Poll<()> {
-        let mut closing = self.handle.closing(DROP_TIMEOUT);
-        move |waker| {
-            closing(waker).map(|closed| {
-                if let Err(error @ Error::Failed { .. }) = closed {
-                    log::alert(format_args!(
-                        "a producer was dropped without being closed, and {error}"
-                    ));
-                }
-            })
-        }
-    }
-
-    #[cfg(feature = "tokio")]
-    pub fn is_hosted(&self) -> bool {
-        self.handle.shared.clock.host().is_some()
-    }
-}
-
-impl Drop for Closer {
-    fn drop(&mut self) {
-        // A waker that the network's thread runs can drop the producer there.
-        if self.thread.as_ref().is_some_and(|it| it.thread().id() == std::thread::current().id()) {
-            self.start();
-            return;
-        }
-        self.handle.block_on(self.finishing());
-        // A panic of that thread has failed the records that it had.
-        _ = self.thread.take().map(JoinHandle::join);
     }
 }
 

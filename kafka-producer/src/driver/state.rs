@@ -5,7 +5,7 @@ use std::{
     format, io,
     string::{String, ToString},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    task::Waker,
+    task::{Wake, Waker},
     time::Duration,
     vec::Vec,
 };
@@ -20,12 +20,13 @@ use super::{
     delivery::{BatchOutcome, Delivery, Part},
     error::{DeliveryError, Error},
     failed::Failed,
-    log,
-    waiting::Waiting,
+    waiting::{CallId, Waiting},
 };
 use crate::{
+    config::Tuning,
     error::SendError,
     event::Event,
+    log,
     machine::Producer,
     outcome::{Cause, Obstacle},
     record::Record,
@@ -40,6 +41,7 @@ pub(super) struct Shared {
     pub clock: Clock,
     pub notifier: Notifier,
     pub max_block: Duration,
+    pub batch_size: usize,
 }
 
 pub(super) struct State {
@@ -56,6 +58,8 @@ pub(super) struct State {
     polls_at: Duration,
     wall_clock_due: Duration,
     pub network: Network,
+    /// The last clone has been dropped.
+    pub is_abandoned: bool,
 }
 
 pub(super) enum Network {
@@ -66,12 +70,7 @@ pub(super) enum Network {
 }
 
 impl Shared {
-    pub fn new(
-        machine: Producer<Heap>,
-        notifier: Notifier,
-        clock: Clock,
-        max_block: Duration,
-    ) -> Self {
+    pub fn new(machine: Producer<Heap>, notifier: Notifier, clock: Clock, tuning: &Tuning) -> Self {
         let state = State {
             machine,
             waiting: Waiting::default(),
@@ -83,8 +82,15 @@ impl Shared {
             polls_at: Duration::ZERO,
             wall_clock_due: Duration::ZERO,
             network: Network::Running,
+            is_abandoned: false,
         };
-        Self { state: Mutex::new(state), clock, notifier, max_block }
+        Self {
+            state: Mutex::new(state),
+            clock,
+            notifier,
+            max_block: tuning.max_block,
+            batch_size: tuning.batch_size as usize,
+        }
     }
 
     /// Frees the lock, and wakes the network if the machine is due before the network would look.
@@ -115,6 +121,7 @@ impl State {
         &mut self,
         now: Duration,
         record: &Record<'_, H>,
+        call: Option<CallId>,
     ) -> Result<(Delivery, bool), SendError>
     where
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
@@ -122,13 +129,20 @@ impl State {
         if now >= self.wall_clock_due {
             self.read_wall_clock(now);
         }
+        if self.waiting.is_behind(now, call) {
+            return Err(SendError::Full);
+        }
+        let due = self.machine.next_batch_due();
         let id = self.machine.send(now, record)?;
         if id.batch() >= self.batches.len() {
             self.batches.resize(id.batch() + 1, None);
         }
         let batch = self.batches[id.batch()]
             .get_or_insert_with(|| Arc::new(BatchOutcome::new(self.clock.clone())));
-        Ok((Delivery::new(Arc::clone(batch), id.index()), id.index() == 0))
+        Ok((
+            Delivery::new(Arc::clone(batch), id.index()),
+            id.index() == 0 || self.machine.next_batch_due() != due,
+        ))
     }
 
     #[cold]
@@ -145,6 +159,13 @@ impl State {
         }
     }
 
+    pub fn log_unseen_failures(&mut self, wakers: &mut Vec<Waker>) {
+        if let Err(error) = self.failed.take_since(self.failed.taken()) {
+            let text = format!("a producer was dropped without being closed, and {error}");
+            wakers.push(Line::Alert(text).into_waker());
+        }
+    }
+
     /// Says whether part of a batch has been reported, so that its next part is due.
     fn take_events(&mut self, wakers: &mut Vec<Waker>) -> bool {
         let mut has_more = false;
@@ -155,7 +176,9 @@ impl State {
                     let detail = self.failures.detail((problem.host, problem.port), problem.cause);
                     let text =
                         detail.map_or_else(|| problem.to_string(), |it| format!("{problem}: {it}"));
-                    log::problem(self.problem.insert(text));
+                    #[cfg(feature = "tracing")]
+                    wakers.push(Line::Problem(text.clone()).into_waker());
+                    self.problem = Some(text);
                     continue;
                 }
                 // These concern fixed storage.
@@ -182,6 +205,30 @@ impl State {
             }
         }
         has_more
+    }
+}
+
+/// A line for the log. It is written as a waker is woken, once the lock is free, since a logger may
+/// use the producer.
+enum Line {
+    Alert(String),
+    #[cfg(feature = "tracing")]
+    Problem(String),
+}
+
+impl Line {
+    fn into_waker(self) -> Waker {
+        Arc::new(self).into()
+    }
+}
+
+impl Wake for Line {
+    fn wake(self: Arc<Self>) {
+        match &*self {
+            Self::Alert(text) => log::alert(text),
+            #[cfg(feature = "tracing")]
+            Self::Problem(text) => tracing::warn!("{text}"),
+        }
     }
 }
 
@@ -259,5 +306,8 @@ impl Driver for State {
         self.machine.abort();
         self.take_events(wakers);
         self.waiting.collect_all(wakers);
+        if self.is_abandoned {
+            self.log_unseen_failures(wakers);
+        }
     }
 }

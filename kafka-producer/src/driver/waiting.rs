@@ -15,6 +15,8 @@ pub(super) struct Waiting {
     /// The machine's revision when they were last woken, and the first of their deadlines.
     revision: u64,
     deadline: Option<Duration>,
+    /// A send that all others must let go first, until its deadline.
+    leader: Option<(CallId, Duration)>,
     /// Those that wait for a flush, or with `None` for the end. Later flushes end no sooner.
     flushers: BTreeMap<CallId, (Option<FlushId>, Waker)>,
     last_flushed: CallId,
@@ -33,6 +35,24 @@ impl Waiting {
     pub fn add_sender(&mut self, call: CallId, deadline: Duration, waker: &Waker) {
         self.senders.insert(call, waker.clone());
         self.deadline = Some(self.deadline.map_or(deadline, |first| first.min(deadline)));
+    }
+
+    /// Whether a send must wait for another. One that has not waited yet has no `call`.
+    #[inline]
+    pub fn is_behind(&self, now: Duration, call: Option<CallId>) -> bool {
+        self.leader.is_some_and(|(leader, deadline)| Some(leader) != call && now < deadline)
+    }
+
+    pub fn start_leading(&mut self, now: Duration, call: CallId, deadline: Duration) {
+        if !self.is_behind(now, Some(call)) {
+            self.leader = Some((call, deadline));
+        }
+    }
+
+    pub fn stop_leading(&mut self, call: CallId) {
+        if self.leader.take_if(|(leader, _)| *leader == call).is_some() {
+            self.deadline = Some(Duration::ZERO);
+        }
     }
 
     /// Whether a flush has been woken for its end.

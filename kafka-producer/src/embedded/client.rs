@@ -41,6 +41,8 @@ impl<R: Runtime> Client<'static, R, crate::storage::Heap> {
         let network = Network::new(runtime, Hosted::new(producer), Default::default());
         let client = Self { network, max_block: config.tuning.max_block };
         #[cfg(feature = "std")]
+        config.tuning.notice.into_iter().for_each(crate::log::alert);
+        #[cfg(feature = "std")]
         client.set_wall_clock(std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         Ok(client)
     }
@@ -134,9 +136,9 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
 
     /// Takes no more records, flushes for up to `timeout`, and ends the network.
     pub async fn close(&self, timeout: Duration) -> Result<(), Error> {
-        let call = self.begin()?;
         self.with(|producer, now| producer.close(now, timeout));
-        call.until_done(|producer| producer.is_stopped()).await
+        self.network.lock(|shared| shared.driver.is_closing = true);
+        self.begin()?.until_done(|producer| producer.is_stopped()).await
     }
 
     /// The latest trouble with the connections or the buffers, unless a record has been written since.
@@ -169,8 +171,9 @@ fn accept<'h, S: Storage, H>(
 where
     H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
 {
-    let sent = shared.driver.producer().send(now, record);
-    if !sent.is_ok_and(|id| id.index() > 0) {
+    let producer = shared.driver.producer();
+    let (due, sent) = (producer.next_batch_due(), producer.send(now, record));
+    if !sent.is_ok_and(|id| id.index() > 0) || producer.next_batch_due() != due {
         shared.notify();
     }
     sent
@@ -216,13 +219,14 @@ impl<'m, R: Runtime, S: Storage> Call<'_, 'm, R, S> {
     }
 
     async fn until_done(&self, is_done: impl Fn(&Producer<S>) -> bool) -> Result<(), Error> {
+        let told = self.client.network.lock(|shared| shared.driver.told);
         self.until(|shared, _| {
             let is_done = is_done(shared.driver.producer());
             // Records may have ended since the network last took the reports.
             if is_done && shared.driver.take_events() {
                 shared.notify();
             }
-            is_done.then(|| shared.driver.take_failed())
+            is_done.then(|| shared.driver.take_failed(told))
         })
         .await
     }

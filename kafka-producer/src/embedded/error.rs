@@ -20,7 +20,7 @@ pub enum Error {
         /// The failure of the first.
         first: Failure,
     },
-    /// Too many calls wait on a client with no heap. This one has done nothing.
+    /// Too many calls wait on a client with no heap. This one has done nothing, but a `close` has begun.
     TooManyCalls,
 }
 

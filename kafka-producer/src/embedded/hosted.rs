@@ -15,8 +15,12 @@ pub(super) struct Hosted<'m, S: Storage> {
     machine: S::Machine<'m>,
     calls: S::Calls<Option<Call>>,
     revision: u64,
-    /// The failures that no call has returned: how many, and the first.
+    /// The failures that no `deliver` has returned: how many, and the first since a flush last ended.
     failed: Option<(u64, Failure)>,
+    /// How many of them a flush has returned.
+    pub told: u64,
+    /// No flush will come later, so the failures that `deliver` has yet to return count too.
+    pub is_closing: bool,
     pub trouble: Option<Trouble>,
 }
 
@@ -47,7 +51,15 @@ pub(super) enum Watched {
 
 impl<'m, S: Storage> Hosted<'m, S> {
     pub fn new(machine: S::Machine<'m>) -> Self {
-        Self { machine, calls: List::EMPTY, revision: 0, failed: None, trouble: None }
+        Self {
+            machine,
+            calls: List::EMPTY,
+            revision: 0,
+            failed: None,
+            told: 0,
+            is_closing: false,
+            trouble: None,
+        }
     }
 
     #[inline]
@@ -76,12 +88,22 @@ impl<'m, S: Storage> Hosted<'m, S> {
     /// A failure that the call has not returned is left to the next flush.
     pub fn end_call(&mut self, place: usize) {
         if let Some(Call { record: Watched::Ended(Err(failure)), .. }) = self.calls[place].take() {
-            self.failed.get_or_insert((0, failure)).0 += 1;
+            note(&mut self.failed, self.told, 1, failure);
         }
     }
 
-    pub fn take_failed(&mut self) -> Result<(), Error> {
-        self.failed.take().map_or(Ok(()), |(records, first)| Err(Error::Failed { records, first }))
+    /// `told` is from the start of the call, so that flushes which overlap all return a failure.
+    pub fn take_failed(&mut self, told: u64) -> Result<(), Error> {
+        for call in self.calls.iter().flatten().filter(|_| self.is_closing) {
+            if let Watched::Ended(Err(failure)) = call.record {
+                note(&mut self.failed, self.told, 1, failure);
+            }
+        }
+        let Some((count, first)) = self.failed.filter(|&(count, _)| count > told) else {
+            return Ok(());
+        };
+        self.told = count;
+        Err(Error::Failed { records: count - told, first })
     }
 
     /// Says whether part of a batch has been reported, so that its next part is due.
@@ -115,7 +137,7 @@ impl<'m, S: Storage> Hosted<'m, S> {
             match report.outcome {
                 Ok(_) => self.trouble = None,
                 Err(failure) if unwatched > 0 => {
-                    self.failed.get_or_insert((0, failure)).0 += unwatched
+                    note(&mut self.failed, self.told, unwatched, failure);
                 }
                 Err(_) => {}
             }
@@ -129,6 +151,11 @@ impl<'m, S: Storage> Hosted<'m, S> {
         }
         has_more
     }
+}
+
+fn note(failed: &mut Option<(u64, Failure)>, told: u64, records: u64, failure: Failure) {
+    let (count, first) = failed.filter(|&(count, _)| count > told).unwrap_or((told, failure));
+    *failed = Some((count + records, first));
 }
 
 impl<S: Storage> Driver for Hosted<'_, S> {

@@ -155,6 +155,13 @@ impl<S: Storage> Producer<S> {
         self.cluster.statistics()
     }
 
+    /// The part of `poll_timeout` that a record can bring forward without beginning a batch.
+    #[cfg(any(feature = "blocking", feature = "embedded"))]
+    #[inline]
+    pub(crate) fn next_batch_due(&self) -> Option<Duration> {
+        self.deadline
+    }
+
     /// Has `poll_timeout` come no later than `time`.
     fn wake_at(&mut self, time: Duration) {
         self.deadline = Some(self.deadline.map_or(time, |deadline| deadline.min(time)));

@@ -52,19 +52,28 @@ impl Partition {
 
     pub fn handle_metadata(&mut self, now: Duration, leader: i32, epoch: i32) {
         if epoch >= self.leader_epoch || now >= self.hint_holds_until {
-            (self.leader, self.leader_epoch) = ((leader >= 0).then_some(leader), epoch);
+            self.set_leader((leader >= 0).then_some(leader));
+            self.leader_epoch = epoch;
         }
     }
 
     pub fn forget_leader(&mut self) {
-        self.leader = None;
+        self.set_leader(None);
+    }
+
+    fn set_leader(&mut self, leader: Option<i32>) {
+        if core::mem::replace(&mut self.leader, leader) != leader {
+            self.route = None;
+            self.sequences.doubt_leader();
+        }
     }
 
     /// A refusal has named the leader (KIP-951). Says whether that is news.
     pub fn handle_hint(&mut self, now: Duration, leader: i32, epoch: i32) -> bool {
         let is_news = leader >= 0 && epoch > self.leader_epoch;
         if is_news {
-            (self.leader, self.leader_epoch) = (Some(leader), epoch);
+            self.set_leader(Some(leader));
+            self.leader_epoch = epoch;
             self.hint_holds_until = now.saturating_add(HINT_HOLDS_FOR);
         }
         is_news

@@ -70,6 +70,11 @@ impl Sequences {
         self.gap = self.gap.and(Some(Gap::Unknown));
     }
 
+    /// The next leader may be that of a new topic with the same name, which knows nothing of us.
+    pub fn doubt_leader(&mut self) {
+        self.landed_at = None;
+    }
+
     pub fn open_gap(&mut self, gap: Gap) {
         self.gap = Some(if gap == Gap::Unknown { gap } else { self.gap.unwrap_or(gap) });
     }

@@ -43,6 +43,8 @@ pub(super) struct Topic<S: Storage> {
     pub state: State,
     /// The error with which metadata last answered for it.
     pub last_answer: Option<ErrorCode>,
+    /// When metadata last listed its partitions.
+    pub described_at: Duration,
     pub partitions: S::Partitions<Partition>,
     pub sticky: Option<Sticky>,
     /// The largest batch to send, once the broker has refused a larger one.
@@ -58,6 +60,7 @@ impl<S: Storage> Topic<S> {
         name: Text::EMPTY,
         state: State::Unknown { is_wanted: false },
         last_answer: None,
+        described_at: Duration::ZERO,
         partitions: List::EMPTY,
         sticky: None,
         batch_limit: usize::MAX,

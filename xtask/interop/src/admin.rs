@@ -169,7 +169,8 @@ pub fn coordinator(bootstrap: &str, group: &str) -> Result<Connection> {
 fn connect(any: &mut Connection, node: i32) -> Result<Option<Connection>> {
     let no_topics = MetadataRequest::new().with_topics(Some(List::of(&[])));
     let version = any.version::<MetadataRequest>(1..=4)?;
-    let broker = any.call(&no_topics, version)?.brokers().iter().find(|each| each.node_id() == node);
+    let broker =
+        any.call(&no_topics, version)?.brokers().iter().find(|each| each.node_id() == node);
     broker.map(|broker| Connection::open(&address(broker.host(), broker.port()))).transpose()
 }
 

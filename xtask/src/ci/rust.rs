@@ -108,6 +108,7 @@ pub fn dependencies() -> Result<()> {
         let (name, others) = (expected[0], &expected[1..]);
         let mut ours = tree(&["--package", name, "--edges", "no-dev"])?;
         ours.retain(|other| LIBRARIES.contains(&&**other));
+        ours.dedup();
         ensure!(ours == expected, "with its default features {name} brings in {ours:?}");
         println!("of the others, {name} depends on {others:?}");
     }

@@ -42,8 +42,8 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         name: "a batch that may be written is split",
         file: "kafka-producer/src/machine/api/gaps.rs",
-        right: "part.records > 1 && !part.may_be_written",
-        wrong: "part.records > 1 && (PLANTED || !part.may_be_written)",
+        right: "if part.may_be_written {",
+        wrong: "if part.may_be_written && !PLANTED {",
     },
     Fault {
         name: "a batch in flight at its timeout is called not written",

@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use crate::{
+    config::MAX_IN_FLIGHT,
     event::{Event, FlushId, RecordId, Report},
     machine::{
         Lifecycle, Producer,
@@ -120,7 +121,11 @@ impl<S: Storage> Producer<S> {
         let batch = &self.batches[slot];
         let Some(numbers) = batch.part.and_then(|part| part.numbers) else { return };
         let partition = &mut self.topics[batch.place];
-        let is_certain = !batch.may_be_written() && partition.queue.first == Some(slot);
+        // A leader that had forgotten the producer may have taken a later batch.
+        let mut window = self.batches.queue(Some(slot)).take(MAX_IN_FLIGHT);
+        let is_overtaken = window.any(|it| matches!(self.batches[it].state, State::Ended(Ok(_))));
+        let is_certain =
+            !batch.may_be_written() && partition.queue.first == Some(slot) && !is_overtaken;
         partition.sequences.open_gap(if is_certain {
             Gap::From(numbers.sequence)
         } else {

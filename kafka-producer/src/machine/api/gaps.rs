@@ -44,15 +44,19 @@ impl<S: Storage> Producer<S> {
         }
     }
 
-    /// A batch's part was too large. It is split if it has several records, and otherwise fails.
+    /// A batch's part was too large. It is split if it has several records and is certainly not written,
+    /// and otherwise fails.
     pub(super) fn handle_too_large(&mut self, slot: u32, cause: Cause) {
         let batch = &self.batches[slot];
-        let Some(part) = batch.part.filter(|part| part.records > 1 && !part.may_be_written) else {
+        let Some(part) = batch.part.filter(|part| part.records > 1) else {
             return self.fail(slot, cause);
         };
         // Later batches of the topic are spared the refusal.
         let limit = &mut self.topics[batch.place.topic].batch_limit;
         *limit = (*limit).min(part.size as usize / 2);
+        if part.may_be_written {
+            return self.fail(slot, cause);
+        }
         self.leave_gap(slot);
         self.batches[slot].part = None;
     }

@@ -153,6 +153,8 @@ impl<S: Storage> Producer<S> {
         }
         if self.topics.sweep(now, self.tuning.metadata_max_idle, &mut self.producer_id) {
             self.batches.drop_spares();
+            // A sender that still waits for its topic must ask again, or that would be forgotten.
+            self.revision += 1;
         }
         match self.poll_producer_id(now, buffer)? {
             None => self.poll_metadata(now, buffer),

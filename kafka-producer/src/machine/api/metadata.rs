@@ -176,7 +176,7 @@ impl<S: Storage> Topic<S> {
             }
         }
         self.partitions.iter_mut().skip(count).for_each(Partition::forget_leader);
-        self.last_answer = None;
+        (self.last_answer, self.described_at) = (None, now);
         self.sticky = self.sticky.filter(|sticky| (sticky.partition as usize) < count);
         self.state = if count <= self.partitions.len() {
             State::Known { partitions: count as u32 }

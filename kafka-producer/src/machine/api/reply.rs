@@ -82,6 +82,7 @@ impl<S: Storage> Producer<S> {
     fn handle_answer(&mut self, now: Duration, slot: u32, answer: &PartitionProduceResponse<'_>) {
         let (code, place) = (ErrorCode::new(answer.error_code()), self.batches[slot].place);
         let (verdict, obstacle) = (Verdict::of(code), Obstacle::Answer(code));
+        let may_be_repeat = self.batches[slot].part.is_some_and(|part| part.may_be_written);
         self.end_attempt(slot, obstacle, !has_written_nothing(code));
         let part = self.batches[slot].part;
         let is_numbered = part.is_some_and(|part| part.numbers.is_some());
@@ -91,8 +92,9 @@ impl<S: Storage> Producer<S> {
                     self.topics[place].sequences.land(now);
                 }
                 let given = |number: i64| (number >= 0).then_some(number);
-                let (offset, log_append_time) =
-                    (given(answer.base_offset()), given(answer.log_append_time_ms()));
+                let offset = given(answer.base_offset());
+                // For a repeat, Kafka gives the batch's timestamp here whoever has set it.
+                let log_append_time = given(answer.log_append_time_ms()).filter(|_| !may_be_repeat);
                 self.end(
                     slot,
                     Ok(Written { partition: place.partition as i32, offset, log_append_time }),
@@ -101,6 +103,7 @@ impl<S: Storage> Producer<S> {
             Verdict::Retry => self.retry(now, slot, obstacle),
             Verdict::Reroute => {
                 self.cluster.refresh_metadata();
+                self.topics[place].sequences.doubt_leader();
                 let hint = answer.current_leader();
                 self.retry(now, slot, obstacle);
                 // The new leader need not be waited for.

@@ -16,11 +16,13 @@ use crate::{
     storage::{Buffer, List, Storage},
 };
 
+/// For so long after metadata, a partition that it lacked is taken not to exist.
+const COUNT_HOLDS_FOR: Duration = Duration::from_millis(100);
+
 impl<S: Storage> Producer<S> {
     /// Accepts a record, which then ends with exactly one [`Event::Ended`](crate::Event).
     ///
-    /// Only a record that [begins a batch](RecordId::index), or one that is refused, can bring
-    /// [`poll_timeout`](crate::Machine::poll_timeout) forward.
+    /// Accepted or not, it can bring [`poll_timeout`](crate::Machine::poll_timeout) forward.
     #[inline]
     pub fn send<'h, H>(
         &mut self,
@@ -45,7 +47,7 @@ impl<S: Storage> Producer<S> {
         });
         let partition = match named {
             Some(partition) if (0..count.into()).contains(&partition) => partition as u32,
-            Some(partition) => return Err(self.refuse_partition(now, partition, count)),
+            Some(partition) => return Err(self.refuse_partition(now, topic, partition, count)),
             None => self.spread(topic, count, size, limit),
         };
         let place = Place { topic, partition };
@@ -101,10 +103,19 @@ impl<S: Storage> Producer<S> {
 
     /// The partition may have been added since the last metadata.
     #[cold]
-    fn refuse_partition(&mut self, now: Duration, partition: i64, count: u32) -> SendError {
+    fn refuse_partition(
+        &mut self,
+        now: Duration,
+        topic: u32,
+        partition: i64,
+        count: u32,
+    ) -> SendError {
+        if partition < 0 || now.saturating_sub(self.topics[topic].described_at) <= COUNT_HOLDS_FOR {
+            return SendError::NoSuchPartition { partition, count };
+        }
         self.cluster.refresh_metadata();
         self.wake_at(now);
-        SendError::NoSuchPartition { partition, count }
+        SendError::NoMetadata { last_answer: self.topics[topic].last_answer }
     }
 
     /// The partition for a record that is spread. Each gets a batch's worth of bytes at a time, so a
@@ -202,8 +213,13 @@ impl<S: Storage> Producer<S> {
         match partition.route {
             Some(route) if is_behind || self.is_saturated(route) => {}
             Some(route) if self.cluster.client(route).is_some() => self.wake_at(self.due_at(slot)),
-            // The connection can be made while the batch lingers.
-            _ => self.wake_at(Duration::ZERO),
+            // The connection can be made while the batch lingers. In an outage, a wake-up for each
+            // new batch would go through all the others each time.
+            Some(_) => {
+                let soon = self.batches[slot].begun.saturating_add(Duration::from_millis(1));
+                self.wake_at(self.due_at(slot).min(soon));
+            }
+            None => self.wake_at(Duration::ZERO),
         }
     }
 }

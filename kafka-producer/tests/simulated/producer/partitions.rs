@@ -98,3 +98,16 @@ fn a_missing_topic_is_asked_for_only_while_records_wait_for_it() {
     rig.check_log(&["later"]);
     assert!(rig.outcomes()[0].is_ok());
 }
+
+#[test]
+fn a_record_waits_for_a_partition_that_has_just_been_added() {
+    let mut rig = Rig::new(config());
+    rig.send(1, 1);
+    rig.run_for(ms(1000));
+    rig.cluster.grow_topic(rig.now, "t", 2).unwrap();
+    rig.send_record(&Record::new("t", "new").with_partition(1), "new").unwrap();
+    rig.assert_all_written();
+    rig.run_for(ms(1000));
+    let beyond = rig.send_record(&Record::new("t", "").with_partition(9), "");
+    assert!(matches!(beyond, Err(SendError::NoSuchPartition { partition: 9, .. })));
+}

@@ -240,3 +240,21 @@ fn a_broker_without_idempotence_is_named_with_the_way_out() {
     assert_eq!(rig.outcomes(), [Err(Failure::NotWritten(Cause::NoIdempotence))]);
     assert!(Cause::NoIdempotence.to_string().contains("enable.idempotence=false"));
 }
+
+#[test]
+fn numbers_are_not_used_again_once_a_leader_that_forgot_us_has_taken_later_ones() {
+    let mut rig = Rig::new(single());
+    rig.send(1, 1);
+    rig.finish();
+    rig.cluster.delete_topic(rig.now, "t").unwrap();
+    rig.cluster.create_topic(rig.now, "t", 1).unwrap();
+    let [busy, invalid] = [ErrorCode::NOT_ENOUGH_REPLICAS, ErrorCode::INVALID_RECORD];
+    rig.faults.extend([Fault::Refuse(busy), Fault::None, Fault::Refuse(invalid)]);
+    for _ in 0..2 {
+        rig.send(2, 1);
+        rig.finish();
+    }
+    rig.accepted.remove(0);
+    assert!(rig.outcomes().iter().map(Result::is_ok).eq([false, true, true, true]));
+    rig.check_log(&["t"]);
+}

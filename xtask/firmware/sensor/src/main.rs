@@ -8,7 +8,9 @@ use core::time::Duration;
 
 use app::Frame;
 use cortex_m_semihosting::{heprintln, hprintln};
-use kafka_producer::{Compression, Config, Event, Fixed, Link, Machine, Producer, Record, Transmit};
+use kafka_producer::{
+    Compression, Config, Event, Fixed, Link, Machine, Producer, Record, Transmit,
+};
 use mps2::{Line, Memory, exit};
 use static_cell::StaticCell;
 
@@ -47,7 +49,8 @@ fn run() -> Option<()> {
         }
         sensor.take_reports()?;
         while sent < count {
-            let digits = [5, 4, 3, 2, 1, 0].map(|place| b'0' + (sent / 10_u32.pow(place) % 10) as u8);
+            let digits =
+                [5, 4, 3, 2, 1, 0].map(|place| b'0' + (sent / 10_u32.pow(place) % 10) as u8);
             match sensor.producer.send(now, &Record::new(topic, &digits).with_key(&digits[5..])) {
                 Ok(_) => sent += 1,
                 Err(refusal) if refusal.is_temporary() => break,
@@ -85,7 +88,8 @@ impl Sensor {
 
     #[inline(never)]
     fn configure(&mut self, servers: &str) -> Option<()> {
-        let config = Config::new(servers).with_client_id("sensor").with_compression(Compression::Lz4);
+        let config =
+            Config::new(servers).with_client_id("sensor").with_compression(Compression::Lz4);
         // The seed only spreads retries and unkeyed records. Give each device its own.
         self.producer.configure(&config, 1).ok()
     }

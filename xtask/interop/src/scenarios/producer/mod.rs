@@ -90,6 +90,7 @@ fn produce(
     }
     let placed = sent.into_iter().map(|(mut delivery, record)| {
         let written = delivery.outcome().context("a record has outlasted the close")??;
+        anyhow::ensure!(written.log_append_time.is_none(), "no topic here has append times");
         Ok(Record { partition: written.partition, offset: written.offset.unwrap_or(-1), ..record })
     });
     placed.collect()

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 /// Something that must not pass unseen. Without `tracing` it goes to standard error.
-pub(super) fn alert(message: impl Display) {
+pub(crate) fn alert(message: impl Display) {
     #[cfg(feature = "tracing")]
     if tracing::enabled!(tracing::Level::WARN) {
         return tracing::warn!("{message}");
@@ -13,10 +13,4 @@ pub(super) fn alert(message: impl Display) {
         &mut std::io::stderr(),
         format_args!("kafka-producer: {message}\n"),
     );
-}
-
-/// Trouble that the producer goes on after.
-pub(super) fn problem(_message: &str) {
-    #[cfg(feature = "tracing")]
-    tracing::warn!("{_message}");
 }
