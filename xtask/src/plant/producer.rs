@@ -30,8 +30,8 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         name: "the numbers of a batch of unknown outcome are used again",
         file: "kafka-producer/src/machine/api/ending.rs",
-        right: "let is_certain = !batch.may_be_written() &&",
-        wrong: "let is_certain = (PLANTED || !batch.may_be_written()) &&",
+        right: "!batch.may_be_written() && partition",
+        wrong: "(PLANTED || !batch.may_be_written()) && partition",
     },
     Fault {
         name: "a batch that may be written gets new numbers",
