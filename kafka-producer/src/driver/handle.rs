@@ -13,20 +13,16 @@ use std::{
     vec::Vec,
 };
 
-use kafka_cluster::{
-    ConfigError, Login, Statistics,
-    network::{self, Clock, Host, Shared as _},
-};
+use kafka_cluster::{ConfigError, Login, Statistics, network::Shared as _};
 use kafka_wire::records::Header;
 
 use super::{
-    closer::Closer,
     delivery::Delivery,
     error::Error,
     state::{Network, Shared, State},
     waiting::CallId,
 };
-use crate::{config::Config, error::SendError, log, machine::Producer, record::Record};
+use crate::{error::SendError, record::Record};
 
 /// The calls that never wait. Both drivers dereference to it.
 pub struct Handle {
@@ -57,32 +53,11 @@ impl Drop for Sender<'_> {
     }
 }
 
-/// Makes a producer, and has a thread of its own run it unless there is a `host`.
-pub(crate) fn start(
-    config: &Config<'_>,
-    host: Option<Arc<dyn Host>>,
-) -> Result<(Handle, Closer), Error> {
-    let machine =
-        Producer::new(config, host.as_ref().map_or_else(network::seed, |it| Ok(it.seed()))?)?;
-    config.tuning.notice.into_iter().for_each(log::alert);
-    let share = |notifier, clock| Arc::new(Shared::new(machine, notifier, clock, &config.tuning));
-    let (shared, thread) = match host {
-        Some(host) => {
-            let shared = share(host.notifier().into(), Clock::of(Arc::clone(&host)));
-            host.start(Arc::clone(&shared) as _);
-            (shared, None)
-        }
-        None => {
-            let network = network::Network::new(&config.cluster)?;
-            let shared = share(network.notifier(), Clock::start());
-            (Arc::clone(&shared), Some(network.start("kafka-producer", shared, ())?))
-        }
-    };
-    let handle = Handle { shared, told: 0.into() };
-    Ok((handle.clone(), Closer::new(handle, thread)))
-}
-
 impl Handle {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, told: 0.into() }
+    }
+
     /// Accepts a record if that needs no wait. After a [temporary](SendError::is_temporary) refusal you
     /// still have the record, and can try it again.
     ///

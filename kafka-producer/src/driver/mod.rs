@@ -1,15 +1,15 @@
 //! What the blocking and the tokio driver share. Both run the machine on a thread of its own, behind
 //! a lock that `send` takes to copy a record into its batch.
 
-mod closer;
 mod delivery;
 mod error;
 mod failed;
 mod handle;
+mod lifetime;
 mod state;
 mod waiting;
 
-pub(crate) use self::{closer::Closer, handle::start};
+pub(crate) use self::lifetime::{Closer, start};
 pub use self::{
     delivery::Delivery,
     error::{DeliveryError, Error},

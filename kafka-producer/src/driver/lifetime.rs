@@ -1,11 +1,15 @@
-//! What happens when the last clone of a producer is dropped.
+//! A producer's start, and what happens when its last clone is dropped.
 
 use std::{
+    sync::Arc,
     thread::{self, JoinHandle},
     time::Duration,
 };
 
-use super::handle::Handle;
+use kafka_cluster::network::{self, Clock, Host};
+
+use super::{error::Error, handle::Handle, state::Shared};
+use crate::{config::Config, log, machine::Producer};
 
 /// For so long, a producer that is dropped goes on sending its records.
 const DROP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -18,11 +22,32 @@ pub(crate) struct Closer {
     must_wait: bool,
 }
 
-impl Closer {
-    pub(super) fn new(handle: Handle, thread: Option<JoinHandle<()>>) -> Self {
-        Self { handle, thread, must_wait: true }
-    }
+/// Makes a producer, and has a thread of its own run it unless there is a `host`.
+pub(crate) fn start(
+    config: &Config<'_>,
+    host: Option<Arc<dyn Host>>,
+) -> Result<(Handle, Closer), Error> {
+    let machine =
+        Producer::new(config, host.as_ref().map_or_else(network::seed, |it| Ok(it.seed()))?)?;
+    config.tuning.notice.into_iter().for_each(log::alert);
+    let share = |notifier, clock| Arc::new(Shared::new(machine, notifier, clock, &config.tuning));
+    let (shared, thread) = match host {
+        Some(host) => {
+            let shared = share(host.notifier().into(), Clock::of(Arc::clone(&host)));
+            host.start(Arc::clone(&shared) as _);
+            (shared, None)
+        }
+        None => {
+            let network = network::Network::new(&config.cluster)?;
+            let shared = share(network.notifier(), Clock::start());
+            (Arc::clone(&shared), Some(network.start("kafka-producer", shared, ())?))
+        }
+    };
+    let handle = Handle::new(shared);
+    Ok((handle.clone(), Closer { handle, thread, must_wait: true }))
+}
 
+impl Closer {
     /// Starts to close. Says whether the end is still to come.
     pub fn start(&self) -> bool {
         self.handle.abandon(DROP_TIMEOUT)
