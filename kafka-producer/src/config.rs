@@ -146,8 +146,12 @@ impl<'a> Config<'a> {
     /// Where a record goes that names no partition. The default is [`Partitioner::Java`].
     #[must_use]
     pub const fn with_partitioner(mut self, partitioner: Partitioner) -> Self {
+        self.tuning.partitioner = partitioner;
         // The only notice is that no partitioner was chosen.
-        (self.tuning.partitioner, self.tuning.notice) = (partitioner, None);
+        #[cfg(feature = "std")]
+        {
+            self.tuning.notice = None;
+        }
         self
     }
 
