@@ -17,7 +17,10 @@ use std::{
     fmt,
     future::poll_fn,
     ops::Deref,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU8, Ordering::Relaxed},
+    },
     task::{Poll, Waker},
     time::Duration,
 };
@@ -38,7 +41,35 @@ use crate::{
 #[derive(Clone)]
 pub struct Producer {
     handle: Handle,
+    budget: Budget,
     _closer: Arc<BackgroundCloser>,
+}
+
+/// A loop that never has to wait must still let other tasks run. Tokio makes a task yield after 128
+/// units of work. With a unit for each record, the yields would cost a tenth of the CPU.
+#[derive(Default)]
+struct Budget {
+    /// How many more records the last unit pays for.
+    records: AtomicU8,
+}
+
+impl Budget {
+    const RECORDS_IN_A_UNIT: u8 = 7;
+
+    /// Says whether the next record starts a unit. Tasks that race miscount, which does no harm.
+    #[inline]
+    fn spend(&self) -> bool {
+        let left = self.records.load(Relaxed).checked_sub(1);
+        self.records.store(left.unwrap_or(Self::RECORDS_IN_A_UNIT - 1), Relaxed);
+        left.is_none()
+    }
+}
+
+impl Clone for Budget {
+    /// A clone has paid for nothing, in case each record has a clone of its own.
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 struct BackgroundCloser(Option<Closer>);
@@ -71,7 +102,8 @@ impl Producer {
     }
 
     fn of((handle, closer): (Handle, Closer)) -> Self {
-        Self { handle, _closer: Arc::new(BackgroundCloser(Some(closer.leave_to_host()))) }
+        let closer = Arc::new(BackgroundCloser(Some(closer.leave_to_host())));
+        Self { handle, budget: Budget::default(), _closer: closer }
     }
 
     /// Accepts a record, and gives the means to learn its outcome. It waits only while the memory is
@@ -83,8 +115,9 @@ impl Producer {
     where
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
     {
-        // A loop that never has to wait must still let other tasks run.
-        tokio::task::coop::consume_budget().await;
+        if self.budget.spend() {
+            tokio::task::coop::consume_budget().await;
+        }
         match self.try_send(record) {
             Ok(delivery) => Ok(delivery),
             Err(_) => run(self.handle.sending(record)).await,

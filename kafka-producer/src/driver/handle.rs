@@ -112,6 +112,7 @@ impl Handle {
             // Smaller records would take the memory as fast as it is freed.
             if is_large && matches!(sent, Err(SendError::Full)) {
                 state.waiting.start_leading(now, call, deadline);
+                // The closure must own all of it, and not just this field, for its drop to count.
                 let sender = &mut sender;
                 sender.leading_call = Some(call);
             }

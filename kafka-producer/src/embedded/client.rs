@@ -119,7 +119,11 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
         call.send(record, Watched::Pending).await?;
         let ended = call.until(|shared, _| {
             let own = shared.driver.call(call.place)?;
-            let Watched::Ended(outcome) = own.record else { return None };
+            let outcome = match own.record {
+                Watched::Ended(outcome) => outcome,
+                Watched::Counted(failure) => Err(failure),
+                Watched::Nothing | Watched::Pending(_) => return None,
+            };
             own.record = Watched::Nothing;
             Some(outcome)
         });
@@ -137,7 +141,6 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
     /// Takes no more records, flushes for up to `timeout`, and ends the network.
     pub async fn close(&self, timeout: Duration) -> Result<(), Error> {
         self.with(|producer, now| producer.close(now, timeout));
-        self.network.lock(|shared| shared.driver.is_closing = true);
         self.begin()?.until_done(|producer| producer.is_stopped()).await
     }
 

@@ -19,8 +19,6 @@ pub(super) struct Hosted<'m, S: Storage> {
     failed: Option<(u64, Failure)>,
     /// How many of them a flush has returned.
     pub told: u64,
-    /// No flush will come later, so the failures that `deliver` has yet to return count too.
-    pub is_closing: bool,
     pub trouble: Option<Trouble>,
 }
 
@@ -47,19 +45,13 @@ pub(super) enum Watched {
     Nothing,
     Pending(RecordId),
     Ended(Result<Written, Failure>),
+    /// It has failed, and `close` has said so too.
+    Counted(Failure),
 }
 
 impl<'m, S: Storage> Hosted<'m, S> {
     pub fn new(machine: S::Machine<'m>) -> Self {
-        Self {
-            machine,
-            calls: List::EMPTY,
-            revision: 0,
-            failed: None,
-            told: 0,
-            is_closing: false,
-            trouble: None,
-        }
+        Self { machine, calls: List::EMPTY, revision: 0, failed: None, told: 0, trouble: None }
     }
 
     #[inline]
@@ -94,8 +86,11 @@ impl<'m, S: Storage> Hosted<'m, S> {
 
     /// `told` is from the start of the call, so that flushes which overlap all return a failure.
     pub fn take_failed(&mut self, told: u64) -> Result<(), Error> {
-        for call in self.calls.iter().flatten().filter(|_| self.is_closing) {
+        // No flush comes after the end, so the failures that `deliver` has yet to return count too.
+        let is_last = self.producer().is_stopped();
+        for call in self.calls.iter_mut().flatten().filter(|_| is_last) {
             if let Watched::Ended(Err(failure)) = call.record {
+                call.record = Watched::Counted(failure);
                 note(&mut self.failed, self.told, 1, failure);
             }
         }
