@@ -46,6 +46,11 @@ impl ConfigError {
     pub const fn invalid(setting: &'static str, allowed: &'static str) -> Self {
         Self::Invalid { setting, allowed }
     }
+
+    /// For a client that stores texts of its own.
+    pub const fn too_long(setting: &'static str, capacity: usize) -> Self {
+        Self::TooLong { setting, capacity }
+    }
 }
 
 impl fmt::Display for ConfigError {

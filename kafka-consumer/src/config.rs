@@ -107,6 +107,11 @@ impl<'a> Config<'a> {
         self
     }
 
+    /// `group.id`, if there is a group.
+    pub fn group_id(&self) -> Option<&'a str> {
+        self.group.map(|group| group.group_id())
+    }
+
     /// Acks, commits and the reset policy.
     #[must_use]
     pub const fn with_offsets(mut self, offsets: tracker::Config) -> Self {

@@ -18,15 +18,19 @@ use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc, time::Duration};
 use kafka_cluster::network::Host;
 use kafka_wire::records::Header;
 
+#[cfg(feature = "consumer")]
+pub use crate::pipeline::blocking::{Pipeline, Transaction};
 use crate::{
     config::Config,
     driver::{self, Closer, Delivery, Error, Handle},
     record::Record,
+    transaction::{GroupMember, Offset},
 };
 
 /// A producer whose calls block. Its clones share its batches and connections.
 ///
-/// Dropping the last clone flushes for up to 10 s. Only [`close`](Self::close) can return a failure,
+/// Dropping the last clone aborts an open transaction, and flushes for up to 10 s.
+/// Only [`close`](Self::close) can return a failure,
 /// so a drop logs it.
 #[derive(Clone)]
 pub struct Producer {
@@ -75,7 +79,38 @@ impl Producer {
         self.block_on(self.handle.flushing())
     }
 
-    /// Takes no more records, from any clone either, flushes, and closes the connections.
+    /// Opens a [transaction](crate::transaction), which all clones share. The first call fences any
+    /// earlier producer with this `transactional.id`.
+    ///
+    /// Each call for transactions waits for at most `max.block.ms`. After an error, do what its
+    /// [`remedy`](Error::remedy) says.
+    pub fn begin_transaction(&self) -> Result<(), Error> {
+        self.wait_for(self.handle.begin())
+    }
+
+    /// Has the open transaction commit a consumer's offsets too. It waits only for offsets that were
+    /// sent before. If the group refuses them, the commit fails.
+    pub fn send_offsets(
+        &self,
+        member: &GroupMember<'_>,
+        offsets: &[Offset<'_>],
+    ) -> Result<(), Error> {
+        self.wait_for(self.handle.add_offsets(member, offsets))
+    }
+
+    /// Waits until the open transaction's records and offsets are written, and commits it. It fails if
+    /// any of them has, whether or not you have looked at its [`Delivery`].
+    pub fn commit_transaction(&self) -> Result<(), Error> {
+        self.wait_for(self.handle.commit())
+    }
+
+    /// Aborts the transaction, if one is under way.
+    pub fn abort_transaction(&self) -> Result<(), Error> {
+        self.wait_for(self.handle.abort())
+    }
+
+    /// Takes no more records, from any clone either, flushes, and closes the connections. If that aborts
+    /// a transaction which has records or offsets, it fails.
     pub fn close(self) -> Result<(), Error> {
         self.close_within(Duration::MAX)
     }

@@ -30,6 +30,7 @@ pub enum Acks {
 #[derive(Debug, Clone, Copy)]
 pub struct Config<'a> {
     pub(crate) cluster: kafka_cluster::Config<'a>,
+    pub(crate) transactional_id: Option<&'a str>,
     pub(crate) tuning: Tuning,
 }
 
@@ -50,6 +51,7 @@ pub(crate) struct Tuning {
     pub delivery_timeout: Duration,
     pub max_block: Duration,
     pub metadata_max_idle: Duration,
+    pub transaction_timeout: Duration,
     /// What a driver says once, when it starts.
     #[cfg(feature = "std")]
     pub notice: Option<&'static str>,
@@ -70,6 +72,7 @@ impl Tuning {
         delivery_timeout: Duration::from_secs(120),
         max_block: Duration::from_secs(60),
         metadata_max_idle: Duration::from_secs(300),
+        transaction_timeout: Duration::from_secs(60),
         #[cfg(feature = "std")]
         notice: None,
     };
@@ -97,7 +100,11 @@ impl<'a> Config<'a> {
     /// As with Java, a missing topic is created if the broker allows that.
     pub const fn new(bootstrap: &'a str) -> Self {
         let cluster = kafka_cluster::Config::new(bootstrap).with_client_id("kafka-producer");
-        Self { cluster: cluster.with_auto_create_topics(true), tuning: Tuning::DEFAULT }
+        Self {
+            cluster: cluster.with_auto_create_topics(true),
+            transactional_id: None,
+            tuning: Tuning::DEFAULT,
+        }
     }
 
     /// Replaces all settings of the connections, so that clients can share theirs. They include the
@@ -143,6 +150,14 @@ impl<'a> Config<'a> {
         self
     }
 
+    /// `transactional.id`, which makes every record part of a [transaction](crate::transaction). No two
+    /// producers may have the same one at a time: the newer fences the older.
+    #[must_use]
+    pub const fn with_transactional_id(mut self, transactional_id: &'a str) -> Self {
+        self.transactional_id = Some(transactional_id);
+        self
+    }
+
     /// Where a record goes that names no partition. The default is [`Partitioner::Java`].
     #[must_use]
     pub const fn with_partitioner(mut self, partitioner: Partitioner) -> Self {
@@ -182,6 +197,10 @@ impl<'a> Config<'a> {
         /// `metadata.max.idle.ms`: a topic that gets no record for so long, or for up to twice that, is
         /// forgotten. The default is 5 minutes.
         with_metadata_max_idle(metadata_max_idle: Duration);
+        /// `transaction.timeout.ms`: the coordinator aborts a transaction so long after it has first
+        /// heard of it. Until then, one that a dead producer left open holds its readers up. The default
+        /// is a minute.
+        with_transaction_timeout(transaction_timeout: Duration);
     }
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
@@ -192,6 +211,16 @@ impl<'a> Config<'a> {
                 tuning.idempotence != Some(true) || tuning.is_idempotent(),
                 "enable.idempotence",
                 "false or unset, unless acks is all and retries is above 0",
+            ),
+            (
+                self.transactional_id.is_none_or(|id| !id.is_empty() && tuning.is_idempotent()),
+                "transactional.id",
+                "unset, unless it has some text and the producer is idempotent",
+            ),
+            (
+                (1..=i32::MAX as u128).contains(&tuning.transaction_timeout.as_millis()),
+                "transaction.timeout.ms",
+                "from 1 to 2147483647",
             ),
             (tuning.max_in_flight > 0, "max.in.flight.requests.per.connection", "at least 1"),
             (

@@ -4,6 +4,8 @@ use core::fmt;
 
 use kafka_wire::ErrorCode;
 
+use crate::transaction::TransactionError;
+
 /// A record was not accepted, so it is certainly not written, and will get no report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -47,6 +49,8 @@ pub enum SendError {
     },
     /// The timestamp is below -1.
     NegativeTimestamp(i64),
+    /// The producer has a `transactional.id`, and no transaction is open that can commit.
+    Transaction(TransactionError),
     /// The producer is closing, or has closed.
     Closed,
 }
@@ -84,6 +88,7 @@ impl fmt::Display for SendError {
                 write!(f, "the topic does not fit: raise {parameter} of `Fixed` to {needed}")
             }
             Self::NegativeTimestamp(millis) => write!(f, "the timestamp {millis} is negative"),
+            Self::Transaction(error) => error.fmt(f),
             Self::Closed => f.write_str("the producer has been closed"),
         }
     }

@@ -1,5 +1,5 @@
-//! An idempotent Kafka producer without I/O, clock or threads: [`kafka_cluster`] with batching and
-//! sequence numbers.
+//! An idempotent Kafka producer without I/O, clock or threads: [`kafka_cluster`] with batching,
+//! sequence numbers and [transactions](transaction).
 //!
 //! Every record that it accepts ends exactly once: it is written, it is certainly not written, or its
 //! outcome is unknown. Records of one partition are written in the order in which they were sent.
@@ -63,12 +63,15 @@ mod outcome;
 #[cfg(feature = "alloc")]
 mod owned_config;
 mod partitioner;
+#[cfg(feature = "consumer")]
+pub mod pipeline;
 #[cfg(feature = "std")]
 pub mod properties;
 mod record;
 mod storage;
 #[cfg(feature = "tokio")]
 pub mod tokio;
+pub mod transaction;
 
 pub use kafka_cluster::{self, ConfigError, Disconnect, Link, Login, Machine, Transmit};
 pub use kafka_wire::{

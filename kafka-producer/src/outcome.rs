@@ -4,7 +4,7 @@ use core::fmt;
 
 use kafka_wire::{ErrorCode, records::Compression};
 
-/// A record is in the log.
+/// A record is in the log. If it belongs to a transaction, it counts only once that has committed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -62,6 +62,8 @@ pub enum Cause {
     OutOfRetries(Obstacle),
     /// The producer has stopped.
     Closed(Obstacle),
+    /// Its transaction was aborted, or could no longer commit.
+    Aborted,
     /// The broker has taken a later batch of the partition, so this one could only follow it.
     Overtaken,
     /// The broker refused to give the producer an id.
@@ -91,8 +93,10 @@ pub enum Obstacle {
     NoReply,
     /// A leader for its partition.
     NoLeader,
-    /// A connection to the leader, which has this id.
+    /// A connection to the leader or the coordinator, which has this id.
     NoConnection(i32),
+    /// A broker to say which is the coordinator.
+    NoCoordinator,
     /// A producer id.
     NoProducerId,
     /// Its turn, behind earlier records or a quota.
@@ -130,6 +134,7 @@ impl fmt::Display for Cause {
             Self::TimedOut(obstacle) => write!(f, "delivery.timeout.ms has passed, and {obstacle}"),
             Self::OutOfRetries(obstacle) => write!(f, "no retry is left, and {obstacle}"),
             Self::Closed(obstacle) => write!(f, "the producer has stopped, and {obstacle}"),
+            Self::Aborted => f.write_str("its transaction cannot commit"),
             Self::Overtaken => f.write_str("a later record of its partition was written first"),
             Self::NoProducerId(code) => write!(f, "the broker refused a producer id with {code}"),
             Self::NoIdempotence => f.write_str(
@@ -152,6 +157,7 @@ impl fmt::Display for Obstacle {
             Self::NoReply => f.write_str("its request got no reply"),
             Self::NoLeader => f.write_str("its partition had no leader"),
             Self::NoConnection(node) => write!(f, "there was no connection to broker {node}"),
+            Self::NoCoordinator => f.write_str("no broker had named the coordinator"),
             Self::NoProducerId => f.write_str("no broker had given the producer an id"),
             Self::Backlog => f.write_str("it was waiting for its turn"),
         }

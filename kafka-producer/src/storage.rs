@@ -3,7 +3,7 @@
 use kafka_cluster::storage::{InlineList, InlineText};
 pub(crate) use kafka_cluster::storage::{List, Text};
 
-pub(crate) use self::sealed::Buffer;
+pub(crate) use self::sealed::{Buffer, Tables};
 
 /// A choice of storage. It is implemented by [`Fixed`] and, with the `alloc` feature, `Heap`.
 pub trait Storage: sealed::Tables + 'static {}
@@ -12,13 +12,14 @@ pub trait Storage: sealed::Tables + 'static {}
 ///
 /// | Parameter | Bounds |
 /// |---|---|
-/// | `TOPICS` | topics that have unreported records; an idle one makes way for a new one |
+/// | `TOPICS` | topics that have unreported records; an idle one makes way for a new one, but not within a [transaction](crate::transaction)'s epoch |
 /// | `PARTITIONS` | the partitions of one topic |
-/// | `LINKS` | connections: one for metadata, and one to each broker that is written to at a time |
+/// | `LINKS` | connections: one for metadata, one to each broker that is written to at a time, and two more for transactions |
 /// | `BATCHES` | batches that are being filled, are in flight, or have yet to be reported |
 /// | `BATCH_BYTES` | a batch, and so a record; three more such buffers serve to split and compress |
-/// | `NAME_BYTES` | the length of a topic's name, a host name, the client id and the cluster id |
-/// | `TEXT_BYTES` | the length of the bootstrap list, and of the SASL user and secret together |
+/// | `NAME_BYTES` | the length of a topic's name, a host name, and every id but a member's |
+/// | `TEXT_BYTES` | the length of the bootstrap list, of the SASL user and secret together, and of a member id |
+/// | `OFFSETS` | the partitions in one call of `send_offsets`; with 0, transactions need only one more connection |
 ///
 /// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
 /// `PARTITIONS`, `LINKS`, and then the rest.
@@ -32,6 +33,7 @@ pub struct Fixed<
     const BATCH_BYTES: usize = 1024,
     const NAME_BYTES: usize = 64,
     const TEXT_BYTES: usize = 128,
+    const OFFSETS: usize = 4,
 >;
 
 macro_rules! for_fixed {
@@ -44,18 +46,22 @@ macro_rules! for_fixed {
             const BYTES: usize,
             const N: usize,
             const TEXT: usize,
-        > $trait for Fixed<T, P, L, B, BYTES, N, TEXT> { $($items)* }
+            const O: usize,
+        > $trait for Fixed<T, P, L, B, BYTES, N, TEXT, O> { $($items)* }
     };
 }
 
 for_fixed!(Storage {});
 
 for_fixed!(sealed::Tables {
-    type Cluster = kafka_cluster::Fixed<L, N, TEXT, 1, N>;
+    const LINKS: usize = L;
+    type Cluster = kafka_cluster::Fixed<L, N, TEXT, 2, N>;
     type Topics<E: Sync> = InlineList<E, T>;
     type Partitions<E: Sync> = InlineList<E, P>;
     type Batches<E: Sync> = InlineList<E, B>;
+    type Offsets<E: Sync> = InlineList<E, O>;
     type Name = InlineText<N>;
+    type MemberId = InlineText<TEXT>;
     type Buffer = InlineBuffer<BYTES, 1>;
     // Twice a batch holds any codec's worst case.
     type Staging = InlineBuffer<BYTES, 2>;
@@ -97,11 +103,14 @@ mod heap {
     impl Storage for Heap {}
 
     impl sealed::Tables for Heap {
+        const LINKS: usize = usize::MAX;
         type Cluster = kafka_cluster::Heap;
         type Topics<E: Sync> = Vec<E>;
         type Partitions<E: Sync> = Vec<E>;
         type Batches<E: Sync> = Vec<E>;
+        type Offsets<E: Sync> = Vec<E>;
         type Name = String;
+        type MemberId = String;
         type Buffer = HeapBuffer;
         type Staging = HeapBuffer;
     }
@@ -166,11 +175,14 @@ mod sealed {
     use super::{List, Text};
 
     pub trait Tables {
+        const LINKS: usize;
         type Cluster: kafka_cluster::Storage;
         type Topics<E: Sync>: List<E> + Sync;
         type Partitions<E: Sync>: List<E> + Sync;
         type Batches<E: Sync>: List<E> + Sync;
+        type Offsets<E: Sync>: List<E> + Sync;
         type Name: Text;
+        type MemberId: Text;
         type Buffer: Buffer;
         type Staging: Buffer;
     }

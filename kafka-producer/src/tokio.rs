@@ -28,15 +28,19 @@ use std::{
 use kafka_cluster::network::Host;
 use kafka_wire::records::Header;
 
+#[cfg(feature = "consumer")]
+pub use crate::pipeline::tokio::{Pipeline, Transaction};
 use crate::{
     config::Config,
     driver::{self, Closer, Delivery, Error, Handle},
     record::Record,
+    transaction::{GroupMember, Offset},
 };
 
 /// A producer whose calls are futures. Its clones share its batches and connections.
 ///
-/// Dropping the last clone flushes for up to 10 s. That blocks no task, and a runtime that shuts down
+/// Dropping the last clone aborts an open transaction, and flushes for up to 10 s.
+/// That blocks no task, and a runtime that shuts down
 /// waits for it. Only [`close`](Self::close) can return a failure, so a drop logs it.
 #[derive(Clone)]
 pub struct Producer {
@@ -136,7 +140,40 @@ impl Producer {
         run(self.handle.flushing()).await
     }
 
-    /// Takes no more records, from any clone either, flushes, and closes the connections.
+    /// Opens a [transaction](crate::transaction), which all clones share. The first call fences any
+    /// earlier producer with this `transactional.id`.
+    ///
+    /// Each call for transactions waits for at most `max.block.ms`. After an error, do what its
+    /// [`remedy`](Error::remedy) says.
+    pub async fn begin_transaction(&self) -> Result<(), Error> {
+        self.handle.begin().await
+    }
+
+    /// Has the open transaction commit a consumer's offsets too. It waits only for offsets that were
+    /// sent before. If the group refuses them, the commit fails.
+    pub async fn send_offsets(
+        &self,
+        member: &GroupMember<'_>,
+        offsets: &[Offset<'_>],
+    ) -> Result<(), Error> {
+        self.handle.add_offsets(member, offsets).await
+    }
+
+    /// Waits until the open transaction's records and offsets are written, and commits it. It fails if
+    /// any of them has, whether or not you have looked at its [`Delivery`].
+    ///
+    /// If the future is dropped, the commit goes on. Call this again for its outcome.
+    pub async fn commit_transaction(&self) -> Result<(), Error> {
+        self.handle.commit().await
+    }
+
+    /// Aborts the transaction, if one is under way.
+    pub async fn abort_transaction(&self) -> Result<(), Error> {
+        self.handle.abort().await
+    }
+
+    /// Takes no more records, from any clone either, flushes, and closes the connections. If that aborts
+    /// a transaction which has records or offsets, it fails.
     pub async fn close(self) -> Result<(), Error> {
         self.close_within(Duration::MAX).await
     }

@@ -7,7 +7,8 @@ use std::{io, panic};
 
 use kafka_consumer::blocking::Consumer;
 use kafka_consumer::driver;
-use kafka_producer::blocking::Producer;
+use kafka_producer::blocking::{Pipeline, Producer};
+use kafka_producer::pipeline;
 
 use crate::virtual_time::{Process, ProcessHost, Threads};
 use crate::{Cluster, Config, Error};
@@ -44,7 +45,7 @@ impl Simulation {
         &self,
         config: &kafka_consumer::Config<'_>,
     ) -> Result<(Consumer, Process), driver::Error> {
-        let (host, process) = ProcessHost::start(&self.0.world, Some(Arc::clone(&self.0)));
+        let ([host], process) = ProcessHost::start(&self.0.world, Some(&self.0));
         Ok((Consumer::with_host(config, host)?, process))
     }
 
@@ -53,7 +54,35 @@ impl Simulation {
         &self,
         config: &kafka_producer::Config<'_>,
     ) -> Result<Producer, kafka_producer::driver::Error> {
-        Producer::with_host(config, ProcessHost::start(&self.0.world, Some(Arc::clone(&self.0))).0)
+        Ok(self.producer_with_process(config)?.0)
+    }
+
+    /// Makes a producer that the test can freeze or kill.
+    pub fn producer_with_process(
+        &self,
+        config: &kafka_producer::Config<'_>,
+    ) -> Result<(Producer, Process), kafka_producer::driver::Error> {
+        let ([host], process) = ProcessHost::start(&self.0.world, Some(&self.0));
+        Ok((Producer::with_host(config, host)?, process))
+    }
+
+    /// Makes a pipeline, in place of [`Pipeline::new`].
+    pub fn pipeline(
+        &self,
+        input: &kafka_consumer::Config<'_>,
+        output: &kafka_producer::Config<'_>,
+    ) -> Result<Pipeline, pipeline::Error> {
+        Ok(self.pipeline_with_process(input, output)?.0)
+    }
+
+    /// Makes a pipeline that the test can freeze or kill.
+    pub fn pipeline_with_process(
+        &self,
+        input: &kafka_consumer::Config<'_>,
+        output: &kafka_producer::Config<'_>,
+    ) -> Result<(Pipeline, Process), pipeline::Error> {
+        let (hosts, process) = ProcessHost::start(&self.0.world, Some(&self.0));
+        Ok((Pipeline::with_hosts(input, output, hosts)?, process))
     }
 
     /// Lends the cluster with the present time, to read or change. `action` must not wait.

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use kafka_consumer::driver;
 use kafka_consumer::tokio::Consumer;
-use kafka_producer::tokio::Producer;
+use kafka_producer::pipeline;
+use kafka_producer::tokio::{Pipeline, Producer};
 use kafka_wire::ErrorCode;
 use tokio::runtime;
 use tokio::sync::Notify;
@@ -56,7 +57,7 @@ impl Simulation {
         &self,
         config: &kafka_consumer::Config<'_>,
     ) -> Result<(Consumer, Process), driver::Error> {
-        let (host, process) = ProcessHost::start(&self.0, None);
+        let ([host], process) = ProcessHost::start(&self.0, None);
         Ok((Consumer::with_host(config, host)?, process))
     }
 
@@ -65,7 +66,35 @@ impl Simulation {
         &self,
         config: &kafka_producer::Config<'_>,
     ) -> Result<Producer, kafka_producer::driver::Error> {
-        Producer::with_host(config, ProcessHost::start(&self.0, None).0)
+        Ok(self.producer_with_process(config)?.0)
+    }
+
+    /// Makes a producer that the test can freeze or kill.
+    pub fn producer_with_process(
+        &self,
+        config: &kafka_producer::Config<'_>,
+    ) -> Result<(Producer, Process), kafka_producer::driver::Error> {
+        let ([host], process) = ProcessHost::start(&self.0, None);
+        Ok((Producer::with_host(config, host)?, process))
+    }
+
+    /// Makes a pipeline, in place of [`Pipeline::new`].
+    pub fn pipeline(
+        &self,
+        input: &kafka_consumer::Config<'_>,
+        output: &kafka_producer::Config<'_>,
+    ) -> Result<Pipeline, pipeline::Error> {
+        Ok(self.pipeline_with_process(input, output)?.0)
+    }
+
+    /// Makes a pipeline that the test can freeze or kill.
+    pub fn pipeline_with_process(
+        &self,
+        input: &kafka_consumer::Config<'_>,
+        output: &kafka_producer::Config<'_>,
+    ) -> Result<(Pipeline, Process), pipeline::Error> {
+        let (hosts, process) = ProcessHost::start(&self.0, None);
+        Ok((Pipeline::with_hosts(input, output, hosts)?, process))
     }
 
     /// Lends the cluster with the present time, to read or change. `action` must not wait.

@@ -77,7 +77,7 @@ const PRODUCER: &str = "
     acks batch.size buffer.memory compression.type delivery.timeout.ms enable.idempotence linger.ms
     max.block.ms max.in.flight.requests.per.connection max.request.size message.max.bytes
     metadata.max.idle.ms partitioner partitioner.class partitioner.ignore.keys
-    queue.buffering.max.kbytes retries transactional.id";
+    queue.buffering.max.kbytes retries transaction.timeout.ms transactional.id";
 
 /// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
 /// No value of theirs asks for safety that is not given: CRCs and certificates are always checked,
@@ -105,7 +105,7 @@ const IGNORED: &str = "
     socket.receive.buffer.bytes socket.send.buffer.bytes socket.timeout.ms specific.avro.reader
     statistics.interval.ms sticky.partitioning.linger.ms topic.metadata.propagation.max.ms
     topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.interval.ms
-    topic.metadata.refresh.sparse transaction.timeout.ms value.deserializer value.serializer";
+    topic.metadata.refresh.sparse value.deserializer value.serializer";
 
 /// How the names start that librdkafka has and Java has not.
 const ONLY_LIBRDKAFKA: &str = "

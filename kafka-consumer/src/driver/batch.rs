@@ -1,6 +1,6 @@
 //! Many records that are received at once, and acked at once.
 
-use std::{fmt, iter, sync::Arc, time::Duration, vec, vec::Vec};
+use std::{fmt, iter, ops::Range, sync::Arc, time::Duration, vec, vec::Vec};
 
 use kafka_offsets::tracker::Receipt;
 use kafka_wire::records::RecordSpan;
@@ -84,13 +84,66 @@ impl Batch {
 
     /// The records. For owned ones, use the batch as an [`IntoIterator`].
     #[inline]
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Record<'_>> + Clone {
-        let consumer = &*self.consumer;
-        self.runs.iter().flat_map(move |Part { source, start, end }| {
-            let (origin, bytes) = (&source.origin, &*source.bytes);
-            let spans = self.spans[*start..*end].iter();
-            spans.map(move |span| Record { origin, content: span.record(bytes), consumer })
-        })
+    pub fn iter(&self) -> BatchRecords<'_> {
+        BatchRecords { runs: &self.runs, indices: 0..self.spans.len(), batch: self }
+    }
+
+    /// The first and the last record of each run of records from one partition. A partition may have
+    /// several runs. This finds a batch's offsets without reading all its records.
+    pub fn run_ends(&self) -> impl Iterator<Item = (Record<'_>, Record<'_>)> {
+        self.runs.iter().map(|run| (self.record(run, run.start), self.record(run, run.end - 1)))
+    }
+
+    #[inline(always)]
+    fn record<'a>(&'a self, run: &'a Part, index: usize) -> Record<'a> {
+        let content = self.spans[index].record(&run.source.bytes);
+        Record { origin: &run.source.origin, content, consumer: &*self.consumer }
+    }
+}
+
+/// The records of a [`Batch`], borrowed.
+// An adapter with a closure could not be held across an `await` in a spawned task.
+#[derive(Clone)]
+pub struct BatchRecords<'a> {
+    batch: &'a Batch,
+    /// The runs that `indices` reach into, and at most one more at each end.
+    runs: &'a [Part],
+    indices: Range<usize>,
+}
+
+impl<'a> Iterator for BatchRecords<'a> {
+    type Item = Record<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Record<'a>> {
+        let index = self.indices.next()?;
+        if index == self.runs.first()?.end {
+            self.runs = &self.runs[1..];
+        }
+        Some(self.batch.record(self.runs.first()?, index))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.indices.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for BatchRecords<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        let index = self.indices.next_back()?;
+        if index < self.runs.last()?.start {
+            self.runs = &self.runs[..self.runs.len() - 1];
+        }
+        Some(self.batch.record(self.runs.last()?, index))
+    }
+}
+
+impl ExactSizeIterator for BatchRecords<'_> {}
+
+impl fmt::Debug for BatchRecords<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BatchRecords").field("len", &self.len()).finish_non_exhaustive()
     }
 }
 

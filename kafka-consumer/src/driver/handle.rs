@@ -126,6 +126,11 @@ impl Handle {
         self.shared.lock_beside_runs().0.machine.is_unfinished(receipt)
     }
 
+    /// Whether a record's partition is still ours, and has not been sought since. The record may be acked.
+    pub fn is_current(&self, receipt: Receipt) -> bool {
+        self.shared.lock().0.machine.is_current(receipt)
+    }
+
     /// Leaves records to the next owner: no commit passes them, no hand-over waits for them, and they
     /// are not delivered again.
     pub(crate) fn abandon(&self, records: &[OwnedRecord]) {

@@ -39,7 +39,7 @@ mod split;
 mod waiting;
 
 pub use self::{
-    batch::{Batch, BatchLimit},
+    batch::{Batch, BatchLimit, BatchRecords},
     commit_report::{CommitReport, CommitResult},
     error::Error,
     event::{Event, GroupMetadata, Partition},

@@ -4,7 +4,11 @@ use std::{boxed::Box, fmt, io, string::String, time::Duration};
 
 use kafka_cluster::ConfigError;
 
-use crate::{error::SendError, outcome::Failure};
+use crate::{
+    error::SendError,
+    outcome::Failure,
+    transaction::{Reason, Remedy, TransactionError},
+};
 
 /// What a driver's call can fail with.
 #[non_exhaustive]
@@ -31,9 +35,40 @@ pub enum Error {
         /// The failure of the first.
         first: DeliveryError,
     },
+    /// A transaction cannot go on as the call wanted. If its remedy is to retry, the call has waited for
+    /// `max.block.ms`.
+    #[non_exhaustive]
+    Transaction {
+        /// Why, and what to do.
+        error: TransactionError,
+        /// The latest trouble with a connection, if that may be the reason.
+        problem: Option<String>,
+    },
     /// The operating system refused a thread, a poller or randomness, or the network's thread has
     /// panicked.
     Io(io::Error),
+}
+
+impl Error {
+    /// What a transactional producer's caller must do.
+    pub fn remedy(&self) -> Remedy {
+        match self {
+            Self::Transaction { error, .. } => error.remedy,
+            Self::Refused { cause, .. } if cause.is_temporary() => Remedy::Retry,
+            Self::Config(_) | Self::Refused { cause: SendError::Closed, .. } => Remedy::Stop,
+            Self::Refused { .. } | Self::Failed { .. } => Remedy::Abort,
+            Self::Io(_) => Remedy::StartAfresh,
+        }
+    }
+
+    /// Whether a commit has failed without its outcome being known.
+    pub fn may_be_committed(&self) -> bool {
+        matches!(self, Self::Transaction { error, .. } if error.may_be_committed)
+    }
+
+    pub(super) fn is_closed_transaction(&self) -> bool {
+        matches!(self, Self::Transaction { error, .. } if error.reason == Reason::Closed)
+    }
 }
 
 impl fmt::Display for Error {
@@ -51,6 +86,10 @@ impl fmt::Display for Error {
             Self::Failed { records: 1, first } => first.fmt(f),
             Self::Failed { records, first } => {
                 write!(f, "{records} records have failed; the first: {first}")
+            }
+            Self::Transaction { error, problem } => {
+                error.fmt(f)?;
+                problem.iter().try_for_each(|problem| write!(f, " ({problem})"))
             }
             Self::Io(error) => write!(f, "the producer's network cannot run: {error}"),
         }

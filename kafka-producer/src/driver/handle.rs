@@ -26,7 +26,7 @@ use crate::{error::SendError, record::Record};
 
 /// The calls that never wait. Both drivers dereference to it.
 pub struct Handle {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     /// How many of the [failures](super::failed) are older than this clone, or were returned to it.
     told: AtomicU64,
 }
@@ -116,7 +116,7 @@ impl Handle {
                 let sender = &mut sender;
                 sender.leading_call = Some(call);
             }
-            Ok(sent?.0)
+            sent.map(|(delivery, _)| delivery)
         })
     }
 
@@ -125,34 +125,6 @@ impl Handle {
         topic: &str,
     ) -> impl FnMut(&Waker) -> Poll<Result<u32, Error>> {
         self.retrying(topic, move |state, now, _| state.machine.partition_count(now, topic))
-    }
-
-    /// Repeats `attempt` for up to `max.block.ms` while its refusal is temporary.
-    fn retrying<T>(
-        &self,
-        topic: &str,
-        mut attempt: impl FnMut(&mut State, Duration, (CallId, Duration)) -> Result<T, SendError>,
-    ) -> impl FnMut(&Waker) -> Poll<Result<T, Error>> {
-        let (mut started, max_block) = (None::<(CallId, Duration)>, self.shared.max_block);
-        move |waker| {
-            let (mut state, now) = self.shared.lock();
-            let (call, deadline) = *started
-                .get_or_insert_with(|| (state.waiting.new_call(), now.saturating_add(max_block)));
-            let outcome = match attempt(&mut state, now, (call, deadline)) {
-                Ok(value) => Poll::Ready(Ok(value)),
-                Err(cause) if cause.is_temporary() && now < deadline => {
-                    state.waiting.add_sender(call, deadline, waker);
-                    Poll::Pending
-                }
-                Err(cause) => {
-                    let problem = state.problem.clone().filter(|_| cause.is_temporary());
-                    let refusal = Error::Refused { topic: topic.into(), cause, max_block, problem };
-                    Poll::Ready(state.check_network().and(Err(refusal)))
-                }
-            };
-            self.shared.unlock(state);
-            outcome
-        }
     }
 
     pub(crate) fn flushing(&self) -> impl FnMut(&Waker) -> Poll<Result<(), Error>> {
@@ -191,7 +163,7 @@ impl Handle {
     fn take_failures(&self, state: &mut State, told: u64) -> Result<(), Error> {
         let failures = state.failed.take_since(told);
         self.told.store(state.failed.taken(), Relaxed);
-        failures.and(state.check_network())
+        failures.and(state.check_transaction()).and(state.check_network())
     }
 
     /// Starts to close, with nobody left to return failures to. Says whether the end is still to come.

@@ -6,7 +6,9 @@ mod error;
 mod failed;
 mod handle;
 mod lifetime;
+mod retry;
 mod state;
+mod transaction;
 mod waiting;
 
 pub(crate) use self::lifetime::{Closer, start};

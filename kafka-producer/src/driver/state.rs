@@ -159,8 +159,15 @@ impl State {
         }
     }
 
+    pub fn check_transaction(&self) -> Result<(), Error> {
+        let checked = self.machine.check_transaction(self.clock.now());
+        checked.map_err(|error| Error::Transaction { error, problem: None })
+    }
+
     pub fn log_unseen_failures(&mut self, wakers: &mut Vec<Waker>) {
-        if let Err(error) = self.failed.take_since(self.failed.taken()) {
+        // Any other trouble with a transaction has been told to the call that it kept from committing.
+        let aborted = self.check_transaction().err().filter(Error::is_closed_transaction);
+        if let Some(error) = self.failed.take_since(self.failed.taken()).err().or(aborted) {
             let text = format!("a producer was dropped without being closed, and {error}");
             wakers.push(Line::Alert(text).into_waker());
         }
@@ -168,7 +175,7 @@ impl State {
 
     /// Says whether part of a batch has been reported, so that its next part is due.
     fn take_events(&mut self, wakers: &mut Vec<Waker>) -> bool {
-        let mut has_more = false;
+        let (mut has_more, is_transactional) = (false, self.machine.is_transactional());
         while let Some(event) = self.machine.poll_event() {
             let report = match event {
                 Event::Ended(report) => report,
@@ -188,7 +195,8 @@ impl State {
                 let problem = self.problem.clone().filter(|_| may_be_connection(failure.cause()));
                 DeliveryError::new(report.topic, report.partition, failure, problem)
             });
-            let unseen = if outcome.is_ok() { 0 } else { report.count };
+            // In a transaction, the commit tells of a failure.
+            let unseen = if outcome.is_ok() || is_transactional { 0 } else { report.count };
             if outcome.is_ok() {
                 self.problem = None;
             }
@@ -303,7 +311,7 @@ impl Driver for State {
     fn handle_end(&mut self, reason: &str, wakers: &mut Vec<Waker>) {
         self.network =
             if self.is_stopped() { Network::Ended } else { Network::Failed(reason.into()) };
-        self.machine.abort();
+        self.machine.stop();
         self.take_events(wakers);
         self.waiting.collect_all(wakers);
         if self.is_abandoned {

@@ -14,8 +14,14 @@ use super::{
     storage::Storage,
 };
 use crate::{
-    config::Config, error::SendError, event::RecordId, machine::Producer, outcome::Written,
-    record::Record, storage::Fixed,
+    config::Config,
+    error::SendError,
+    event::RecordId,
+    machine::Producer,
+    outcome::Written,
+    record::Record,
+    storage::Fixed,
+    transaction::{GroupMember, Offset, TransactionError},
 };
 
 /// A runtime is never asked to sleep for longer.
@@ -58,14 +64,15 @@ impl<
     const BYTES: usize,
     const N: usize,
     const TEXT: usize,
-> Client<'m, R, Fixed<T, P, L, B, BYTES, N, TEXT>>
+    const O: usize,
+> Client<'m, R, Fixed<T, P, L, B, BYTES, N, TEXT, O>>
 {
     /// Sets a [vacant](Producer::vacant) producer up in place, with no heap. Each connection has one send
     /// buffer, and so one request in flight.
     pub fn with_buffers<const RECEIVE: usize, const SEND: usize>(
         config: &Config<'_>,
         runtime: R,
-        producer: &'m mut Producer<Fixed<T, P, L, B, BYTES, N, TEXT>>,
+        producer: &'m mut Producer<Fixed<T, P, L, B, BYTES, N, TEXT, O>>,
         buffers: &'m mut Buffers<L, 0, RECEIVE, SEND>,
     ) -> Result<Self, ConfigError> {
         producer.configure(&config.with_max_in_flight(1), seed(&config.cluster, &runtime)?)?;
@@ -105,7 +112,7 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
             Err(error) if error.is_temporary() => {
                 self.begin()?.send(record, |_| Watched::Nothing).await
             }
-            sent => sent.map_err(Error::Refused),
+            sent => Ok(sent?),
         }
     }
 
@@ -138,7 +145,35 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
         call.until_done(|producer| producer.is_flushed(flush)).await
     }
 
-    /// Takes no more records, flushes for up to `timeout`, and ends the network.
+    /// Opens a [transaction](crate::transaction). The first call fences any earlier producer with this
+    /// `transactional.id`. Each call for transactions waits for at most `max.block.ms`.
+    pub async fn begin_transaction(&self) -> Result<(), Error> {
+        self.transact(Producer::begin_transaction).await
+    }
+
+    /// Has the open transaction commit a consumer's offsets too. If the group refuses them, the commit
+    /// fails.
+    pub async fn send_offsets(
+        &self,
+        member: &GroupMember<'_>,
+        offsets: &[Offset<'_>],
+    ) -> Result<(), Error> {
+        self.transact(|producer, now| producer.send_offsets(now, member, offsets)).await
+    }
+
+    /// Waits until the open transaction's records and offsets are written, and commits it. If the future
+    /// is dropped, the commit goes on. Call this again for its outcome.
+    pub async fn commit_transaction(&self) -> Result<(), Error> {
+        self.transact(Producer::commit_transaction).await
+    }
+
+    /// Aborts the transaction, if one is under way.
+    pub async fn abort_transaction(&self) -> Result<(), Error> {
+        self.transact(Producer::abort_transaction).await
+    }
+
+    /// Takes no more records, flushes for up to `timeout`, and ends the network. If that aborts a
+    /// transaction which has records or offsets, it fails.
     pub async fn close(&self, timeout: Duration) -> Result<(), Error> {
         self.with(|producer, now| producer.close(now, timeout));
         self.begin()?.until_done(|producer| producer.is_stopped()).await
@@ -156,6 +191,21 @@ impl<'m, R: Runtime, S: Storage> Client<'m, R, S> {
             shared.notify();
             command(shared.driver.producer(), now)
         })
+    }
+
+    async fn transact(
+        &self,
+        call: impl Fn(&mut Producer<S>, Duration) -> Result<(), TransactionError>,
+    ) -> Result<(), Error> {
+        let attempt = |shared: &mut Locked<'m, S>, now| {
+            let producer = shared.driver.producer();
+            let (due, outcome) = (producer.next_batch_due(), call(producer, now));
+            if producer.next_batch_due() != due {
+                shared.notify();
+            }
+            outcome.map_err(Error::Transaction)
+        };
+        self.begin()?.retry(attempt).await
     }
 
     fn begin(&self) -> Result<Call<'_, 'm, R, S>, Error> {
@@ -197,17 +247,25 @@ impl<'m, R: Runtime, S: Storage> Call<'_, 'm, R, S> {
     where
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
     {
+        let attempt = |shared: &mut Locked<'m, S>, now| {
+            let id = accept(shared, now, record)?;
+            shared.driver.call(self.place).into_iter().for_each(|own| own.record = watch(id));
+            Ok(())
+        };
+        self.retry(attempt).await
+    }
+
+    /// Repeats `attempt` for up to `max.block.ms` while its refusal is temporary.
+    async fn retry(
+        &self,
+        mut attempt: impl FnMut(&mut Locked<'m, S>, Duration) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let runtime = self.client.network.runtime();
         let deadline = runtime.now().saturating_add(self.client.max_block);
-        let mut sent =
-            pin!(
-                self.until(|shared, now| match accept(shared, now, record) {
-                    Ok(id) =>
-                        shared.driver.call(self.place).map(|own| own.record = watch(id)).map(Ok),
-                    Err(error) => (!error.is_temporary() || now >= deadline)
-                        .then_some(Err(Error::Refused(error))),
-                })
-            );
+        let mut sent = pin!(self.until(|shared, now| {
+            Some(attempt(shared, now))
+                .filter(|it| now >= deadline || !it.is_err_and(|it| it.is_temporary()))
+        }));
         loop {
             let mut timer =
                 pin!(runtime.sleep(deadline.saturating_sub(runtime.now()).min(LONGEST_SLEEP)));
@@ -223,13 +281,16 @@ impl<'m, R: Runtime, S: Storage> Call<'_, 'm, R, S> {
 
     async fn until_done(&self, is_done: impl Fn(&Producer<S>) -> bool) -> Result<(), Error> {
         let told = self.client.network.lock(|shared| shared.driver.told);
-        self.until(|shared, _| {
+        self.until(|shared, now| {
             let is_done = is_done(shared.driver.producer());
             // Records may have ended since the network last took the reports.
             if is_done && shared.driver.take_events() {
                 shared.notify();
             }
-            is_done.then(|| shared.driver.take_failed(told))
+            is_done.then(|| {
+                shared.driver.take_failed(told)?;
+                shared.driver.producer().check_transaction(now).map_err(Error::Transaction)
+            })
         })
         .await
     }

@@ -3,7 +3,7 @@
 use core::fmt;
 
 use super::storage::FIXED_CALLS;
-use crate::{error::SendError, outcome::Failure};
+use crate::{error::SendError, outcome::Failure, transaction::TransactionError};
 
 /// What a call of a [`Client`](super::Client) can fail with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,8 +20,30 @@ pub enum Error {
         /// The failure of the first.
         first: Failure,
     },
+    /// A transaction cannot go on as the call wanted. If its remedy is to retry, the call has waited for
+    /// `max.block.ms`.
+    Transaction(TransactionError),
     /// Too many calls wait on a client with no heap. This one has done nothing, but a `close` has begun.
     TooManyCalls,
+}
+
+impl From<SendError> for Error {
+    fn from(error: SendError) -> Self {
+        match error {
+            SendError::Transaction(error) => Self::Transaction(error),
+            _ => Self::Refused(error),
+        }
+    }
+}
+
+impl Error {
+    pub(super) fn is_temporary(&self) -> bool {
+        match self {
+            Self::Refused(error) => error.is_temporary(),
+            Self::Transaction(error) => error.is_temporary(),
+            _ => false,
+        }
+    }
 }
 
 impl fmt::Display for Error {
@@ -32,6 +54,7 @@ impl fmt::Display for Error {
             Self::Failed { records, first } => {
                 write!(f, "{records} records have failed; the first was {first}")
             }
+            Self::Transaction(error) => error.fmt(f),
             Self::TooManyCalls => {
                 write!(f, "with no heap, only {FIXED_CALLS} calls can wait at a time")
             }

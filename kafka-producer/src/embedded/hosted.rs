@@ -79,7 +79,9 @@ impl<'m, S: Storage> Hosted<'m, S> {
 
     /// A failure that the call has not returned is left to the next flush.
     pub fn end_call(&mut self, place: usize) {
-        if let Some(Call { record: Watched::Ended(Err(failure)), .. }) = self.calls[place].take() {
+        if let Some(Call { record: Watched::Ended(Err(failure)), .. }) = self.calls[place].take()
+            && !self.producer().is_transactional()
+        {
             note(&mut self.failed, self.told, 1, failure);
         }
     }
@@ -103,7 +105,7 @@ impl<'m, S: Storage> Hosted<'m, S> {
 
     /// Says whether part of a batch has been reported, so that its next part is due.
     pub fn take_events(&mut self) -> bool {
-        let mut has_more = false;
+        let (mut has_more, is_transactional) = (false, self.producer().is_transactional());
         while let Some(event) = self.machine.borrow_mut().poll_event() {
             let report = match event {
                 Event::Ended(report) => report,
@@ -131,7 +133,8 @@ impl<'m, S: Storage> Hosted<'m, S> {
             }
             match report.outcome {
                 Ok(_) => self.trouble = None,
-                Err(failure) if unwatched > 0 => {
+                // In a transaction, the commit tells of a failure.
+                Err(failure) if unwatched > 0 && !is_transactional => {
                     note(&mut self.failed, self.told, unwatched, failure);
                 }
                 Err(_) => {}
@@ -173,7 +176,7 @@ impl<S: Storage> Driver for Hosted<'_, S> {
     }
 
     fn handle_end(&mut self) {
-        self.producer().abort();
+        self.producer().stop();
         self.take_events();
     }
 }

@@ -33,7 +33,8 @@ impl<
     const BYTES: usize,
     const N: usize,
     const TEXT: usize,
-> Storage for Fixed<T, P, L, B, BYTES, N, TEXT>
+    const O: usize,
+> Storage for Fixed<T, P, L, B, BYTES, N, TEXT, O>
 {
     type Machine<'m> = &'m mut Producer<Self>;
     type Buffers<'m> = BorrowedBuffers<'m, L, 0>;

@@ -5,6 +5,8 @@
 //! | `topics` | the topics, each with its `partition`s, their leaders and their `sequences` |
 //! | `batches` | every `batch` with its memory, and the order in which they are reported |
 //! | `producer_id` | the id and epoch that new sequences start under |
+//! | `transaction` | the phase of the present transaction, and its coordinator |
+//! | `offsets` | the consumer offsets that it has yet to commit |
 //! | `staging` | the bytes of batches that are split, compressed, or in the format of Kafka 0.10 |
 //!
 //! `verdict` says what each error code means. The rules that involve several parts are in `api`.
@@ -12,11 +14,13 @@
 mod api;
 mod batch;
 mod batches;
+mod offsets;
 mod partition;
 mod producer_id;
 mod sequences;
 mod staging;
 mod topics;
+mod transaction;
 mod verdict;
 
 use core::{fmt, time::Duration};
@@ -24,17 +28,23 @@ use core::{fmt, time::Duration};
 use kafka_cluster::{Cluster, ConfigError, Login, Statistics};
 
 use self::{
-    batch::Place, batches::Batches, producer_id::ProducerId, staging::Staging, topics::Topics,
+    batch::Place,
+    batches::Batches,
+    offsets::Offsets,
+    producer_id::ProducerId,
+    staging::Staging,
+    topics::Topics,
+    transaction::{Api, Transaction},
 };
 use crate::{
     config::{Config, MAX_IN_FLIGHT, Tuning},
     event::{Event, FlushId},
-    storage::{List, Storage},
+    storage::{List, Storage, Tables},
 };
 
 /// A Kafka producer without I/O. See the [crate](crate) for the calling contract.
 pub struct Producer<S: Storage> {
-    cluster: Cluster<S::Cluster, Ticket, MAX_IN_FLIGHT>,
+    cluster: ProducerCluster<S>,
     tuning: Tuning,
     topics: Topics<S>,
     batches: Batches<S>,
@@ -44,6 +54,8 @@ pub struct Producer<S: Storage> {
     selected: S::Batches<u32>,
     staging: Staging<S>,
     producer_id: ProducerId,
+    transaction: Transaction<S>,
+    offsets: Offsets<S>,
     lifecycle: Lifecycle,
     /// Batches that were begun before this do not linger.
     flush: FlushId,
@@ -59,6 +71,8 @@ pub struct Producer<S: Storage> {
     revision: u64,
     random: fastrand::Rng,
 }
+
+type ProducerCluster<S> = Cluster<<S as Tables>::Cluster, Ticket, MAX_IN_FLIGHT>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Lifecycle {
@@ -79,6 +93,7 @@ enum Ticket {
         request: u32,
         batches: u32,
     },
+    Transaction(Api),
 }
 
 impl<S: Storage> Producer<S> {
@@ -101,6 +116,8 @@ impl<S: Storage> Producer<S> {
             selected: List::EMPTY,
             staging: Staging::NEW,
             producer_id: ProducerId::MISSING,
+            transaction: Transaction::OFF,
+            offsets: Offsets::NONE,
             lifecycle: Lifecycle::Stopped,
             flush: FlushId(0),
             deadline: None,
@@ -114,19 +131,23 @@ impl<S: Storage> Producer<S> {
     }
 
     /// Sets a [`vacant`](Self::vacant) producer up in place, with no copy of it on the stack. It is
-    /// refused once the producer has been given a record, whose outcome would otherwise be lost.
+    /// refused once the producer has been given a record, whose outcome would otherwise be lost, or a
+    /// `transactional.id`.
     pub fn configure(&mut self, config: &Config<'_>, seed: u64) -> Result<(), ConfigError> {
-        if self.topics.was_ever_used() {
+        if self.topics.was_ever_used() || self.transaction.is_on() {
             return Err(ConfigError::invalid("the producer", "vacant to be configured"));
         }
         config.check()?;
         let software = (env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
         self.random.seed(seed);
         self.cluster.configure(&config.cluster.with_software(software), self.random.u64(..))?;
+        if let Some(id) = config.transactional_id {
+            self.configure_transactions(id)?;
+        }
         self.tuning = config.tuning;
         self.tuning.max_in_flight = self.tuning.max_in_flight.min(MAX_IN_FLIGHT as u32);
         self.batches.set_limit(self.tuning.buffer_memory);
-        self.staging.set_compression(self.tuning.compression);
+        self.staging.configure(self.tuning.compression, self.transaction.is_on());
         self.lifecycle = Lifecycle::Running;
         Ok(())
     }

@@ -31,6 +31,8 @@ pub(super) struct Partition {
     /// It is among the producer's active partitions.
     pub is_active: bool,
     pub sequences: Sequences,
+    /// The transaction to which it was last added.
+    pub added_to: u64,
 }
 
 impl Partition {
@@ -43,6 +45,7 @@ impl Partition {
         queue: Queue { first: None, last: None, len: 0 },
         is_active: false,
         sequences: Sequences::UNUSED,
+        added_to: 0,
     };
 
     #[inline]

@@ -9,6 +9,13 @@ pub(super) struct Identity {
     pub epoch: i16,
 }
 
+impl Identity {
+    /// Kafka says "none" with -1.
+    pub fn given(id: i64, epoch: i16) -> Option<Self> {
+        (id >= 0 && epoch >= 0).then_some(Self { id, epoch })
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) enum ProducerId {
     Missing { not_before: Duration, failures: u32 },
@@ -24,6 +31,10 @@ impl ProducerId {
             Self::Held(identity) => Some(identity),
             Self::Missing { .. } | Self::Asked { .. } => None,
         }
+    }
+
+    pub fn take(&mut self) -> Option<Identity> {
+        core::mem::replace(self, Self::MISSING).get()
     }
 
     /// A partition is about to start again at sequence 0, and must not do so under `used`. A producer

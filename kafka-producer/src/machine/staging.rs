@@ -20,6 +20,7 @@ const FIRST_WITH_ZSTD: i16 = 7;
 pub(super) struct Staging<S: Storage> {
     compression: Compression,
     compressor: Compressor,
+    is_transactional: bool,
     /// A part, before compression.
     plain: S::Buffer,
     /// What the request that is being written takes from here.
@@ -63,12 +64,14 @@ impl<S: Storage> Staging<S> {
     pub const NEW: Self = Self {
         compression: Compression::None,
         compressor: Compressor::new(Compression::None),
+        is_transactional: false,
         plain: Buffer::EMPTY,
         staged: Buffer::EMPTY,
         filled: 0,
     };
 
-    pub fn set_compression(&mut self, compression: Compression) {
+    pub fn configure(&mut self, compression: Compression, is_transactional: bool) {
+        self.is_transactional = is_transactional;
         (self.compression, self.compressor) = (compression, Compressor::new(compression));
     }
 
@@ -120,8 +123,11 @@ impl<S: Storage> Staging<S> {
         batch: &mut Batch<S::Buffer>,
         part: &Part,
     ) -> Result<Option<usize>, BatchError> {
+        let is_transactional = self.is_transactional;
         let number = |records: OpenBatch| match part.numbers {
-            Some(it) => records.with_producer(it.identity.id, it.identity.epoch, it.sequence),
+            Some(it) => records
+                .with_producer(it.identity.id, it.identity.epoch, it.sequence)
+                .with_transactional(is_transactional),
             None => records,
         };
         let worst_end = self.filled + self.worst_size(part);

@@ -7,7 +7,7 @@ use core::{
 
 use kafka_wire::ErrorCode;
 
-use super::{batch::Place, partition::Partition, producer_id::ProducerId};
+use super::{batch::Place, partition::Partition};
 use crate::{
     error::SendError,
     storage::{List, Storage, Text},
@@ -121,8 +121,12 @@ impl<S: Storage> Topics<S> {
         self.order[..self.len].binary_search_by(|&topic| (*self[topic].name).cmp(name))
     }
 
-    /// Adds a topic that is not in the table. An idle one makes way if it must.
-    pub fn add(&mut self, name: &str, producer_id: &mut ProducerId) -> Result<u32, SendError> {
+    /// Adds a topic that is not in the table. If it must, an idle one makes way that `release` lets go.
+    pub fn add(
+        &mut self,
+        name: &str,
+        mut release: impl FnMut(&Topic<S>) -> bool,
+    ) -> Result<u32, SendError> {
         if !(1..=LONGEST_NAME).contains(&name.len()) {
             return Err(SendError::TopicRefused(ErrorCode::INVALID_TOPIC_EXCEPTION));
         }
@@ -134,9 +138,12 @@ impl<S: Storage> Topics<S> {
             _ = self.order.append(self.len as u32);
         }
         if self.len == self.table.len() {
-            let can_go = |it: &Topic<S>| it.batches == 0 && !it.is_wanted();
-            let at = self.iter().position(can_go).ok_or(SendError::Full)?;
-            self.forget(self.order[at], producer_id);
+            let is_idle = |it: &Topic<S>| it.batches == 0 && !it.is_wanted();
+            let Some(at) = self.iter().position(|it| is_idle(it) && release(it)) else {
+                let too_few = SendError::Capacity { parameter: "TOPICS", needed: self.len + 1 };
+                return Err(if self.iter().all(is_idle) { too_few } else { SendError::Full });
+            };
+            self.table[self.order[at] as usize] = Topic::VACANT;
             self.order[at..].rotate_left(1);
             self.len -= 1;
         }
@@ -152,13 +159,13 @@ impl<S: Storage> Topics<S> {
         self.next_sweep
     }
 
-    /// Every `interval`, forgets the topics that have had no record since the last time. Says whether
-    /// this was such a time.
+    /// Every `interval`, forgets the topics that have had no record since the last time and that
+    /// `release` lets go. Says whether this was such a time.
     pub fn sweep(
         &mut self,
         now: Duration,
         interval: Duration,
-        producer_id: &mut ProducerId,
+        mut release: impl FnMut(&Topic<S>) -> bool,
     ) -> bool {
         let is_due = self.next_sweep.take_if(|at| now >= *at).is_some();
         if is_due {
@@ -167,11 +174,11 @@ impl<S: Storage> Topics<S> {
                 let topic = &mut self.table[self.order[at] as usize];
                 // The broker's limit may have been raised.
                 topic.batch_limit = usize::MAX;
-                if core::mem::take(&mut topic.is_used) || topic.batches > 0 {
+                if core::mem::take(&mut topic.is_used) || topic.batches > 0 || !release(topic) {
                     self.order.swap(kept, at);
                     kept += 1;
                 } else {
-                    self.forget(self.order[at], producer_id);
+                    *topic = Topic::VACANT;
                 }
             }
             self.len = kept;
@@ -180,14 +187,6 @@ impl<S: Storage> Topics<S> {
             self.next_sweep.get_or_insert(now.saturating_add(interval));
         }
         is_due
-    }
-
-    /// If the topic comes back, its sequences start at 0. Under the same epoch its leaders would take
-    /// new records for repeats, and drop them.
-    fn forget(&mut self, topic: u32, producer_id: &mut ProducerId) {
-        let partitions = self[topic].partitions.iter();
-        partitions.for_each(|partition| producer_id.retire(partition.sequences.identity()));
-        self[topic] = Topic::VACANT;
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Key {
 }
 
 enum Effect {
-    Sets(for<'a> fn(Config<'a>, &str) -> Parsed<Config<'a>>),
+    Sets(for<'a> fn(Config<'a>, &'a str) -> Parsed<Config<'a>>),
     /// The user would count on something that is not done, so any value but an empty one is refused.
     Refused(&'static str),
 }
@@ -30,7 +30,7 @@ impl Key {
         &self,
         config: Config<'a>,
         written: &str,
-        value: &str,
+        value: &'a str,
     ) -> Result<Config<'a>, PropertyError> {
         match self.effect {
             Effect::Sets(set) => {
@@ -73,10 +73,8 @@ pub(super) const KEYS: &[Key] = &[
     Key { name: "partitioner.ignore.keys", effect: Effect::Sets(ignore_keys) },
     sets!("partitioner", partitioner => with_partitioner),
     Key { name: "allow.auto.create.topics", effect: Effect::Sets(auto_create_topics) },
-    Key {
-        name: "transactional.id",
-        effect: Effect::Refused("this producer has no transactions; remove this key to go without"),
-    },
+    Key { name: "transactional.id", effect: Effect::Sets(transactional_id) },
+    sets!("transaction.timeout.ms", millis => with_transaction_timeout),
     Key {
         name: "interceptor.classes",
         effect: Effect::Refused(
@@ -150,6 +148,11 @@ fn partitioner_class<'a>(config: Config<'a>, value: &str) -> Parsed<Config<'a>> 
 
 fn ignore_keys<'a>(config: Config<'a>, value: &str) -> Parsed<Config<'a>> {
     Ok(if flag(value)? { config.with_partitioner(Partitioner::Random) } else { config })
+}
+
+/// A template may leave it empty.
+fn transactional_id<'a>(config: Config<'a>, value: &'a str) -> Parsed<Config<'a>> {
+    Ok(if value.is_empty() { config } else { config.with_transactional_id(value) })
 }
 
 fn auto_create_topics<'a>(config: Config<'a>, value: &str) -> Parsed<Config<'a>> {

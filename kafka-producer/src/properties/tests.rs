@@ -75,7 +75,6 @@ fn other_acks_or_no_retries_turn_idempotence_off_unless_it_was_asked_for() {
 #[test]
 fn what_cannot_be_honoured_is_refused_with_its_line() {
     for (line, words) in [
-        ("transactional.id=t", "no transactions"),
         ("partitioner.class=com.example.Own", "with_partitioner"),
         ("interceptor.classes=com.example.Own", "cannot run here"),
         ("linger.ms=-1", "milliseconds"),

@@ -180,8 +180,15 @@ fn read_versions(
         .map_or(ErrorCode::NONE, |&code| ErrorCode::new(i16::from_be_bytes(code)))
     {
         ErrorCode::NONE => {
-            for offer in ApiVersionsResponse::decode_prefix(body, asked)?.0.api_keys() {
+            let (response, _) = ApiVersionsResponse::decode_prefix(body, asked)?;
+            for offer in response.api_keys() {
                 versions.insert(offer.api_key(), offer.min_version(), offer.max_version());
+            }
+            #[cfg(feature = "transactions")]
+            for feature in response.finalized_features() {
+                if feature.name() == "transaction.version" {
+                    versions.transaction_version = feature.max_version_level().clamp(0, 255) as u8;
+                }
             }
             Ok(None)
         }

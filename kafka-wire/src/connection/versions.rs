@@ -15,10 +15,16 @@ const KEYS: usize = 128;
 pub struct BrokerVersions {
     /// The lowest version, and one past the highest: a byte each, so that firmware can afford it.
     ranges: [[u8; 2]; KEYS],
+    #[cfg(feature = "transactions")]
+    pub(super) transaction_version: u8,
 }
 
 impl BrokerVersions {
-    pub(super) const EMPTY: Self = Self { ranges: [[0; 2]; KEYS] };
+    pub(super) const EMPTY: Self = Self {
+        ranges: [[0; 2]; KEYS],
+        #[cfg(feature = "transactions")]
+        transaction_version: 0,
+    };
 
     pub(super) fn insert(&mut self, key: i16, min: i16, max: i16) {
         let narrow = |version: i16| version.clamp(0, u8::MAX.into()) as u8;
@@ -45,6 +51,13 @@ impl BrokerVersions {
             .map(|theirs| (ours.0.max(theirs.0), ours.1.min(theirs.1)))
             .and_then(|(lowest, highest)| (lowest <= highest).then_some(highest))
             .ok_or(Error::NoCommonVersion { api, ours, theirs })
+    }
+
+    /// The level of the cluster's feature `transaction.version`, or 0 if the broker has named none.
+    /// From 2 on, transactions follow KIP-890.
+    #[cfg(feature = "transactions")]
+    pub fn transaction_version(&self) -> u8 {
+        self.transaction_version
     }
 
     /// Every API offered, in the order of their keys.

@@ -1,4 +1,4 @@
-//! The process that one consumer runs in, as its driver and as a test see it.
+//! The process that a client runs in, as its drivers and as a test see it.
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -14,52 +14,60 @@ use super::signal::Signal;
 use super::threads::Threads;
 use super::world::World;
 
-/// The process of one consumer in a `Simulation`, for a test to freeze or kill.
+/// The process of one consumer, producer or pipeline in a `Simulation`, for a test to freeze or kill.
 #[derive(Clone, Debug)]
 pub struct Process {
     world: Arc<World>,
-    notified: Arc<Signal>,
+    /// One for each client in it.
+    networks: Vec<Arc<Signal>>,
 }
 
 impl Process {
-    /// Stops the consumer's network for `time`, so that it sends no heartbeat and hears nothing. Your
+    /// Stops its network for `time`, so that it sends no heartbeat and hears nothing. Your
     /// own code goes on. To freeze that too, have the handler sleep meanwhile.
     pub fn freeze(&self, time: Duration) {
-        self.world.freeze(&self.notified, time);
+        self.networks.iter().for_each(|network| self.world.freeze(network, time));
     }
 
-    /// Closes the consumer's connections as `kill -9` does: it neither commits nor leaves its group.
+    /// Closes its connections as `kill -9` does: it neither commits, aborts nor leaves its group.
     /// Its calls for records then fail, so the loop that makes them ends.
     pub fn kill(&self) {
-        self.world.kill(&self.notified);
+        self.networks.iter().for_each(|network| self.world.kill(network));
     }
 }
 
 pub(crate) struct ProcessHost {
-    process: Process,
+    world: Arc<World>,
+    notified: Arc<Signal>,
     seed: u64,
     /// There are none on tokio, where a thread that waits is parked in real time.
     threads: Option<Arc<Threads>>,
 }
 
 impl ProcessHost {
-    pub(crate) fn start(
+    /// A process, with a host for each of its `N` clients.
+    pub(crate) fn start<const N: usize>(
         world: &Arc<World>,
-        threads: Option<Arc<Threads>>,
-    ) -> (Arc<dyn Host>, Process) {
-        let (seed, notified) = world.next_process();
-        let process = Process { world: Arc::clone(world), notified };
-        (Arc::new(Self { process: process.clone(), seed, threads }), process)
+        threads: Option<&Arc<Threads>>,
+    ) -> ([Arc<dyn Host>; N], Process) {
+        let mut process = Process { world: Arc::clone(world), networks: Vec::new() };
+        let hosts = [(); N].map(|()| {
+            let (seed, notified) = world.next_process();
+            process.networks.push(Arc::clone(&notified));
+            Arc::new(Self { world: Arc::clone(world), notified, seed, threads: threads.cloned() })
+                as _
+        });
+        (hosts, process)
     }
 }
 
 impl Host for ProcessHost {
     fn now(&self) -> Duration {
-        self.process.world.now()
+        self.world.now()
     }
 
     fn wall_clock(&self) -> Duration {
-        self.process.world.wall_clock()
+        self.world.wall_clock()
     }
 
     fn seed(&self) -> u64 {
@@ -67,11 +75,11 @@ impl Host for ProcessHost {
     }
 
     fn notifier(&self) -> Waker {
-        Arc::clone(&self.process.notified).into()
+        Arc::clone(&self.notified).into()
     }
 
     fn start(&self, driver: Arc<dyn HostedDriver>) {
-        self.process.world.start(&self.process.notified, driver);
+        self.world.start(&self.notified, driver);
     }
 
     fn thread_waker(&self) -> Waker {

@@ -7,11 +7,12 @@ use crate::{
     event::{Event, FlushId, RecordId, Report},
     machine::{
         Lifecycle, Producer,
-        batch::{Place, State},
+        batch::{Batch, Place, State},
         sequences::Gap,
     },
     outcome::{Cause, Failure, Obstacle, Written},
     storage::{List, Storage},
+    transaction::Reason,
 };
 
 impl<S: Storage> Producer<S> {
@@ -40,6 +41,9 @@ impl<S: Storage> Producer<S> {
 
     /// Takes no more records, and stops once all have ended. Those that have not after `timeout` end
     /// with [`Cause::Closed`]. Another call can shorten that time.
+    ///
+    /// An open transaction is aborted, and a commit that has been started goes on.
+    /// [`check_transaction`](Self::check_transaction) then says whether work was lost.
     pub fn close(&mut self, now: Duration, timeout: Duration) {
         let deadline = now.saturating_add(timeout);
         self.lifecycle = match self.lifecycle {
@@ -49,14 +53,16 @@ impl<S: Storage> Producer<S> {
             }
             Lifecycle::Stopped => return,
         };
+        self.abort_if_closing();
         self.flush();
         self.wake_at(now);
         self.revision += 1;
     }
 
     /// Stops at once, as when the network has gone. Every record ends, and has yet to be reported.
-    pub fn abort(&mut self) {
+    pub fn stop(&mut self) {
         self.lifecycle = Lifecycle::Stopped;
+        self.abandon_transaction();
         for at in 0..self.active.len() {
             self.give_up_overdue(Duration::MAX, self.active[at]);
         }
@@ -90,7 +96,7 @@ impl<S: Storage> Producer<S> {
         }
     }
 
-    fn obstacle(&self, slot: u32) -> Obstacle {
+    pub(super) fn obstacle(&self, slot: u32) -> Obstacle {
         let batch = &self.batches[slot];
         let Some(leader) = self.topics[batch.place].leader() else {
             return self.topics[batch.place.topic]
@@ -113,7 +119,22 @@ impl<S: Storage> Producer<S> {
     /// Gives up a batch's part, or all its records if it has none.
     pub(super) fn fail(&mut self, slot: u32, cause: Cause) {
         self.leave_gap(slot);
-        self.end(slot, Err(self.batches[slot].failure(cause)));
+        let failure = self.batches[slot].failure(cause);
+        self.transaction.fail(Reason::Record(failure));
+        self.end(slot, Err(failure));
+    }
+
+    /// Gives up the batches that `is_doomed` picks among those that are not in flight.
+    pub(super) fn fail_waiting(&mut self, cause: Cause, is_doomed: fn(&Batch<S::Buffer>) -> bool) {
+        for at in 0..self.active.len() {
+            let mut next = self.topics[self.active[at]].queue.first;
+            while let Some(slot) = next {
+                next = self.batches[slot].next;
+                if self.batches[slot].is_waiting() && is_doomed(&self.batches[slot]) {
+                    self.fail(slot, cause);
+                }
+            }
+        }
     }
 
     /// The numbers of a batch's part will not be sent again.

@@ -12,8 +12,9 @@ use crate::{
         Producer,
         batch::{Place, State},
     },
-    outcome::Cause,
+    outcome::{Cause, Failure},
     storage::Storage,
+    transaction::Reason,
 };
 
 impl<S: Storage> Producer<S> {
@@ -70,6 +71,13 @@ impl<S: Storage> Producer<S> {
             }
             next = batch.next;
         }
-        self.producer_id.retire(self.topics[place].sequences.close_gap());
+        let used = self.topics[place].sequences.close_gap();
+        if !self.transaction.is_on() {
+            self.producer_id.retire(used);
+        } else if used.is_some() && used == self.producer_id.get() {
+            // Only the coordinator can raise the epoch, and only after an abort.
+            let cause = Cause::Refused(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
+            self.transaction.fail(Reason::Record(Failure::NotWritten(cause)));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Getting a producer id. It is asked for when a batch needs it, so a refusal is never final.
+//! Getting a producer id, without a transactional id. It is asked for when a batch needs it, so a refusal is never final.
 
 use core::time::Duration;
 
@@ -60,11 +60,14 @@ impl<S: Storage> Producer<S> {
         response: Option<InitProducerIdResponse<'_>>,
     ) {
         let ProducerId::Asked { failures } = self.producer_id else { return };
-        match response
-            .map(|it| (ErrorCode::new(it.error_code()), it.producer_id(), it.producer_epoch()))
-        {
-            Some((ErrorCode::NONE, id @ 0.., epoch @ 0..)) => {
-                self.producer_id = ProducerId::Held(Identity { id, epoch });
+        match response.map(|it| {
+            (
+                ErrorCode::new(it.error_code()),
+                Identity::given(it.producer_id(), it.producer_epoch()),
+            )
+        }) {
+            Some((ErrorCode::NONE, Some(identity))) => {
+                self.producer_id = ProducerId::Held(identity);
                 return;
             }
             Some((code, ..)) if !code.is_retriable() => {
@@ -78,15 +81,7 @@ impl<S: Storage> Producer<S> {
 
     /// Fails the batches that wait for the id.
     fn fail_unnumbered(&mut self, cause: Cause) {
-        for at in 0..self.active.len() {
-            let mut next = self.topics[self.active[at]].queue.first;
-            while let Some(slot) = next {
-                next = self.batches[slot].next;
-                if self.batches[slot].is_waiting() && self.batches[slot].part.is_none() {
-                    self.fail(slot, cause);
-                }
-            }
-        }
+        self.fail_waiting(cause, |batch| batch.part.is_none());
         self.wake_at(Duration::ZERO);
     }
 }

@@ -5,6 +5,7 @@ use core::time::Duration;
 use kafka_cluster::{Action, Disconnect, Error, Link, Machine, Received, Route, Transmit};
 use kafka_wire::connection::{self, Reply};
 
+use super::metadata::release_sequences;
 use crate::{
     config::Acks,
     event::Event,
@@ -62,6 +63,8 @@ impl<S: Storage> Producer<S> {
                 }
             }
             Some(Received::Metadata(metadata)) => self.handle_metadata(now, &metadata),
+            Some(Received::Coordinator { route, found, .. }) => self.handle_lookup(route, found),
+            Some(Received::Full(error)) => self.notice = Some(Event::Full(error)),
             Some(Received::TooLarge { needed, .. }) => {
                 self.notice = Some(Event::ReplyTooLarge { needed })
             }
@@ -83,6 +86,7 @@ impl<S: Storage> Producer<S> {
             Ticket::Produce { request, batches } => {
                 self.handle_produced(now, request, batches, &reply.decode()?)
             }
+            Ticket::Transaction(api) => self.handle_coordinator_reply(now, api, reply)?,
         }
         Ok(())
     }
@@ -105,6 +109,7 @@ impl<S: Storage> Producer<S> {
         match ticket {
             Ticket::ProducerId => self.handle_producer_id(now, None),
             Ticket::Produce { request, .. } => self.handle_lost(now, request),
+            Ticket::Transaction(api) => self.handle_coordinator_loss(now, api),
         }
     }
 
@@ -138,7 +143,7 @@ impl<S: Storage> Producer<S> {
 
     fn poll_request(&mut self, now: Duration, buffer: &mut [u8]) -> Result<Option<Action>, Error> {
         match self.lifecycle {
-            Lifecycle::Closing { deadline } if now >= deadline => self.abort(),
+            Lifecycle::Closing { deadline } if now >= deadline => self.stop(),
             _ => {}
         }
         if self.lifecycle == Lifecycle::Stopped {
@@ -147,11 +152,19 @@ impl<S: Storage> Producer<S> {
         if let Some(action) = self.poll_produce(now, buffer)? {
             return Ok(Some(action));
         }
-        if self.lifecycle != Lifecycle::Running && self.active.is_empty() {
-            self.abort();
+        if self.transaction.is_on()
+            && let Some(action) = self.poll_transaction(now, buffer)?
+        {
+            return Ok(Some(action));
+        }
+        let is_finished = self.active.is_empty() && !self.transaction.is_ending();
+        if self.lifecycle != Lifecycle::Running && is_finished {
+            self.stop();
             return Ok(None);
         }
-        if self.topics.sweep(now, self.tuning.metadata_max_idle, &mut self.producer_id) {
+        let release =
+            |topic: &_| release_sequences(topic, &mut self.producer_id, &mut self.transaction);
+        if self.topics.sweep(now, self.tuning.metadata_max_idle, release) {
             self.batches.drop_spares();
             // A sender that still waits for its topic must ask again, or that would be forgotten.
             self.revision += 1;

@@ -14,13 +14,35 @@ use crate::{
     machine::{
         Lifecycle, Producer,
         partition::Partition,
+        producer_id::ProducerId,
         topics::{State, Topic},
+        transaction::Transaction,
     },
     storage::{List, Storage},
 };
 
 /// For so long, a topic that was refused is refused again without asking.
 const REFUSAL_HOLDS_FOR: Duration = Duration::from_secs(1);
+
+/// Says whether a topic can be forgotten. If it comes back, its sequences start at 0, and under the same
+/// epoch its leaders would take new records for repeats, and drop them. A transactional producer cannot
+/// raise its epoch before its transaction has ended, and so must keep the topic until then.
+pub(super) fn release_sequences<S: Storage>(
+    topic: &Topic<S>,
+    producer_id: &mut ProducerId,
+    transaction: &mut Transaction<S>,
+) -> bool {
+    let held = producer_id.get();
+    if held.is_none() || topic.partitions.iter().all(|it| it.sequences.identity() != held) {
+        return true;
+    }
+    if transaction.is_on() {
+        transaction.needs_new_epoch = true;
+    } else {
+        producer_id.retire(held);
+    }
+    !transaction.is_on()
+}
 
 impl<S: Storage> Producer<S> {
     /// How many partitions a topic has. Like a record, this has the producer ask for a new topic, so
@@ -56,7 +78,9 @@ impl<S: Storage> Producer<S> {
             // The topic that makes way must have no active partition.
             self.drop_idle_partitions();
         }
-        let index = match found.map_or_else(|| self.topics.add(name, &mut self.producer_id), Ok) {
+        let release =
+            |topic: &_| release_sequences(topic, &mut self.producer_id, &mut self.transaction);
+        let index = match found.map_or_else(|| self.topics.add(name, release), Ok) {
             Ok(index) => index,
             Err(SendError::Full) => return self.refuse_as_full(),
             Err(error) => return error,

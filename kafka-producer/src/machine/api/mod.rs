@@ -1,7 +1,5 @@
 //! The methods of [`Producer`](super::Producer) that join its parts. They keep no state of their own.
 //!
-//! Each file calls only those before it in this list:
-//!
 //! | File | Job |
 //! |---|---|
 //! | `ending` | giving batches their outcomes, in order, and reporting them |
@@ -9,11 +7,16 @@
 //! | `metadata` | topics and leaders |
 //! | `identity` | getting a producer id |
 //! | `schedule` | which batch is next, and where it goes |
+//! | `coordinator_request` | the next request for a transaction |
+//! | `coordinator_reply` | what its reply, or its loss, means |
+//! | `transaction` | beginning, committing and aborting |
 //! | `sending` | putting a record into a batch |
 //! | `request` | writing a Produce request |
 //! | `reply` | what its reply, or its loss, means for each batch |
 //! | `io` | what the host calls |
 
+mod coordinator_reply;
+mod coordinator_request;
 mod ending;
 mod gaps;
 mod identity;
@@ -23,3 +26,4 @@ mod reply;
 mod request;
 mod schedule;
 mod sending;
+mod transaction;

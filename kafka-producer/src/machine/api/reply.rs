@@ -125,7 +125,7 @@ impl<S: Storage> Producer<S> {
         let partition = &mut self.topics[self.batches[slot].place];
         if partition.queue.first != Some(slot) {
             // That only follows from the trouble of an earlier batch. It is sent again behind it.
-        } else if self.batches[slot].may_be_written() {
+        } else if self.batches[slot].may_be_written() || self.transaction.is_on() {
             self.fail(slot, Cause::Refused(code));
         } else if partition.sequences.gap().is_none() {
             partition.sequences.open_gap(Gap::Unknown);

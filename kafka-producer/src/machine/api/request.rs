@@ -1,6 +1,6 @@
 //! Writing one Produce request: the next batch of each partition that its broker leads.
 
-use core::time::Duration;
+use core::{ops::RangeInclusive, time::Duration};
 
 use kafka_cluster::{Action, Error, Route};
 use kafka_wire::{
@@ -18,15 +18,13 @@ use crate::{
         Producer, Ticket,
         batch::{Part, State},
         staging::choose_part,
+        transaction::Protocol,
     },
     outcome::Cause,
     storage::{Buffer, List, Storage},
 };
 
-/// Version 2 is that of Kafka 0.10. Version 13 names topics by their ids.
-const VERSIONS: core::ops::RangeInclusive<i16> = 2..=12;
-
-/// The most bytes that a request takes besides its client id and its partitions, and that a partition
+/// The most bytes that a request takes besides its ids and its partitions, and that a partition
 /// takes besides its topic's name and its records.
 const REQUEST_OVERHEAD: usize = 40;
 const PARTITION_OVERHEAD: usize = 24;
@@ -38,8 +36,9 @@ impl<S: Storage> Producer<S> {
         buffer: &mut [u8],
     ) -> Result<Option<Action>, Error> {
         while let Some((first, route)) = self.find_due(now) {
+            let ours = self.produce_versions();
             let version =
-                self.cluster.client(route).map(|it| it.version::<ProduceRequest<'_>>(VERSIONS));
+                self.cluster.client(route).map(|it| it.version::<ProduceRequest<'_>>(ours));
             let Some(Ok(version)) = version else {
                 version
                     .and_then(Result::err)
@@ -71,6 +70,16 @@ impl<S: Storage> Producer<S> {
         Ok(None)
     }
 
+    /// Version 2 is that of Kafka 0.10, and version 13 names topics by their ids. In a transaction,
+    /// version 12 asks the leader to add its partition (KIP-890).
+    fn produce_versions(&self) -> RangeInclusive<i16> {
+        match self.transaction.protocol {
+            _ if !self.transaction.is_on() => 2..=12,
+            Protocol::BeforeKip890 => 3..=11,
+            Protocol::Kip890 => 12..=12,
+        }
+    }
+
     /// Chooses the batches, from the active partition `first` on. One that still lingers goes along,
     /// since that saves a request.
     fn select(&mut self, now: Duration, (first, route): (usize, Route), version: i16, room: usize) {
@@ -98,7 +107,7 @@ impl<S: Storage> Producer<S> {
             if !self.selected.is_empty() && (size > room || !self.staging.has_room_for(&part)) {
                 break;
             }
-            let part = self.batches[slot].part.unwrap_or_else(|| self.number(slot, part));
+            let part = self.batches[slot].part.unwrap_or_else(|| self.number(now, slot, part));
             (self.batches[slot].part, self.batches[slot].state) = (Some(part), State::READY);
             match self.staging.stage(&mut self.batches[slot], &part, version) {
                 // The list has a place for every batch.
@@ -111,10 +120,11 @@ impl<S: Storage> Producer<S> {
     }
 
     fn request_overhead(&self) -> usize {
-        REQUEST_OVERHEAD + self.cluster.config().client_id().len()
+        REQUEST_OVERHEAD + self.cluster.config().client_id().len() + self.transaction.id.len()
     }
 
-    fn number(&mut self, slot: u32, part: Part) -> Part {
+    fn number(&mut self, now: Duration, slot: u32, part: Part) -> Part {
+        self.transaction.started_at.get_or_insert(now);
         let partition = &mut self.topics[self.batches[slot].place];
         // With nothing before it, no other batch of the partition has numbers.
         if let Some(identity) =
@@ -158,7 +168,7 @@ impl<S: Storage> Producer<S> {
         let owners = self.share_buffers();
         let (overhead, timeout) =
             (self.request_overhead(), self.cluster.config().request_timeout());
-        let Self { cluster, topics, batches, staging, selected, tuning, .. } = self;
+        let Self { cluster, topics, batches, staging, selected, tuning, transaction, .. } = self;
         let (topics, batches, staging, selected) =
             (&*topics, &*batches, staging.bytes(), &selected[..]);
         let data = |out: &mut Sink<'_, TopicProduceData<'_>>| {
@@ -176,6 +186,7 @@ impl<S: Storage> Producer<S> {
             }
         };
         let request = ProduceRequest::new()
+            .with_transactional_id(transaction.is_on().then_some(&transaction.id))
             .with_acks(tuning.acks as i16)
             .with_timeout_ms(timeout.as_millis().try_into().unwrap_or(i32::MAX))
             .with_topic_data(WireList::from_fn(&data));

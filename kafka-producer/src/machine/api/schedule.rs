@@ -52,6 +52,9 @@ impl<S: Storage> Producer<S> {
     /// The batch of a partition that is next, if only time or its connection holds it back.
     pub(super) fn candidate(&mut self, now: Duration, place: Place) -> Option<Candidate> {
         let route = self.route_to_leader(place)?;
+        if !self.transaction.may_write_to(self.topics[place].added_to) {
+            return None;
+        }
         let (mut next, mut is_behind) = (None, false);
         for slot in self.batches.queue(self.topics[place].queue.first).take(MAX_IN_FLIGHT) {
             let batch = &self.batches[slot];
@@ -111,7 +114,7 @@ impl<S: Storage> Producer<S> {
     }
 
     /// Whether a request can go out now. If there is no connection, this starts one.
-    fn takes_request(&mut self, now: Duration, route: Route) -> bool {
+    pub(super) fn takes_request(&mut self, now: Duration, route: Route) -> bool {
         if !self.cluster.poll_ready(now, route) || self.is_saturated(route) {
             return false;
         }

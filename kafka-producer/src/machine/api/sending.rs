@@ -8,7 +8,7 @@ use crate::{
     error::SendError,
     event::RecordId,
     machine::{
-        Producer,
+        Lifecycle, Producer,
         batch::{Place, State},
         topics::Sticky,
     },
@@ -32,6 +32,9 @@ impl<S: Storage> Producer<S> {
     where
         H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
     {
+        if !self.transaction.takes_records() && self.lifecycle == Lifecycle::Running {
+            return Err(SendError::Transaction(self.refuse_call(now)));
+        }
         let size = record.size_bound();
         self.check_size(size)?;
         let timestamp = match record.timestamp {

@@ -1,0 +1,18 @@
+//! Consume, transform and produce, exactly once: [`blocking::Pipeline`](crate::blocking::Pipeline) and
+//! `tokio::Pipeline`.
+//!
+//! ```no_run
+#![doc = include_str!("../../examples/exactly_once.rs")]
+//! ```
+//!
+//! Each batch of input is one transaction, which holds the batch's output and its offsets. The pipeline
+//! takes the consumer's events only between transactions, and acks a batch only after its commit. So a
+//! rebalance waits for the transaction, and one that cannot wait makes it abort.
+
+pub(crate) mod blocking;
+mod outcome;
+mod rules;
+#[cfg(feature = "tokio")]
+pub(crate) mod tokio;
+
+pub use self::outcome::{Error, Outcome, Polled};

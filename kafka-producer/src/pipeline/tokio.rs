@@ -1,0 +1,166 @@
+//! The pipeline for tokio. Its futures are cancel safe: the next call finishes what one has begun.
+
+use std::{borrow::Borrow, fmt, sync::Arc};
+
+use kafka_cluster::network::Host;
+use kafka_consumer::{
+    driver::{self as consumer, Batch, BatchLimit, BatchRecords, Event},
+    tokio::Consumer,
+};
+use kafka_wire::records::Header;
+
+use super::{
+    outcome::{Error, Outcome, Polled},
+    rules::{Rules, check_settings, leave_abort_to_commit},
+};
+use crate::{config::Config, driver::Handle, record::Record, tokio::Producer};
+
+/// Consumes, transforms and produces exactly once. See the [module](crate::pipeline) for an example.
+///
+/// Dropping it aborts an open transaction, and leaves the group.
+pub struct Pipeline {
+    rules: Rules,
+    // It is dropped first, so that its transaction ends before the partitions are given up.
+    producer: Producer,
+    consumer: Consumer,
+}
+
+impl Pipeline {
+    /// Makes the consumer and the producer, which must be for the same cluster. `input` needs a group,
+    /// and `output` a `transactional.id`.
+    ///
+    /// Whatever `input` says, the consumer reads `read_committed`, and commits nothing by itself.
+    pub fn new(input: &kafka_consumer::Config<'_>, output: &Config<'_>) -> Result<Self, Error> {
+        let (input, group_id) = check_settings(input, output)?;
+        Ok(Self::of(Consumer::new(&input)?, Producer::new(output)?, group_id))
+    }
+
+    /// Makes a pipeline whose bytes two hosts move, the first for the consumer. Tests get such a pipeline
+    /// from `kafka-sim`.
+    pub fn with_hosts(
+        input: &kafka_consumer::Config<'_>,
+        output: &Config<'_>,
+        [first, second]: [Arc<dyn Host>; 2],
+    ) -> Result<Self, Error> {
+        let (input, group_id) = check_settings(input, output)?;
+        Ok(Self::of(
+            Consumer::with_host(&input, first)?,
+            Producer::with_host(output, second)?,
+            group_id,
+        ))
+    }
+
+    fn of(consumer: Consumer, producer: Producer, group_id: &str) -> Self {
+        let rules = Rules::new(consumer.handle(), Handle::clone(&producer), group_id);
+        Self { rules, producer, consumer }
+    }
+
+    /// The consumer's commands, as to subscribe, pause or read the lag. Leave acks and commits to the
+    /// pipeline.
+    pub fn consumer(&self) -> &consumer::Handle {
+        &self.consumer
+    }
+
+    /// The producer's calls that never wait, as to change its login. Send records through a
+    /// [`Transaction`].
+    pub fn producer(&self) -> &Handle {
+        &self.producer
+    }
+
+    /// Waits for the next batch of input, and opens a transaction for it. As with the consumer's
+    /// `recv_batch`, the batch may be empty, and events are passed over.
+    pub async fn begin(&mut self, limit: BatchLimit) -> Result<Transaction<'_>, Error> {
+        self.rules.prepare().await?;
+        let batch = self.consumer.recv_batch(limit).await?;
+        Ok(self.open(batch))
+    }
+
+    /// As [`begin`](Self::begin), but it gives the consumer's events too.
+    pub async fn poll(&mut self, limit: BatchLimit) -> Result<Polled<Transaction<'_>>, Error> {
+        self.rules.prepare().await?;
+        Ok(match self.consumer.poll_batch(limit).await? {
+            Event::Batch(batch) => Polled::Transaction(self.open(batch)),
+            event => Polled::Event(event),
+        })
+    }
+
+    /// Finishes the last transaction if need be, closes the producer, and leaves the group.
+    pub async fn close(mut self) -> Result<(), Error> {
+        self.rules.settle().await?;
+        self.producer.close().await?;
+        Ok(self.consumer.close().await?)
+    }
+
+    fn open(&mut self, batch: Batch) -> Transaction<'_> {
+        Transaction {
+            batch: self.rules.open(batch),
+            rules: &mut self.rules,
+            producer: &self.producer,
+        }
+    }
+}
+
+/// A batch of input, and the transaction that its output belongs to.
+///
+/// Dropping it aborts the transaction, and the batch comes again.
+#[must_use = "a transaction that is not committed is aborted"]
+pub struct Transaction<'a> {
+    batch: Arc<Batch>,
+    rules: &'a mut Rules,
+    producer: &'a Producer,
+}
+
+impl Transaction<'_> {
+    /// The input: records of any partitions, those of each in order.
+    #[inline]
+    pub fn records(&self) -> BatchRecords<'_> {
+        self.batch.iter()
+    }
+
+    /// Adds a record to the output. It waits as the producer's `send` does, and an error means that the
+    /// record was not accepted. If it fails later, so does the commit.
+    #[inline]
+    pub async fn send<'h, H>(&self, record: &Record<'_, H>) -> Result<(), Error>
+    where
+        H: IntoIterator<Item: Borrow<Header<'h>>> + Clone,
+    {
+        leave_abort_to_commit(self.producer.send(record).await)
+    }
+
+    /// Waits until the output so far is written or has failed, which the commit then says. Readers of
+    /// committed records do not see it yet.
+    pub async fn flush(&self) -> Result<(), Error> {
+        leave_abort_to_commit(self.producer.flush().await)
+    }
+
+    /// Commits the output together with the offsets of the whole input.
+    ///
+    /// If passing trouble such as a rebalance prevents that, it aborts, and says so in the outcome. Other
+    /// trouble is an error, and so is the tenth abort in a row.
+    pub async fn commit(self) -> Result<Outcome, Error> {
+        self.rules.commit().await
+    }
+
+    /// Aborts, and has the batch delivered again.
+    pub async fn abort(self) -> Result<(), Error> {
+        self.rules.abort().await
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        self.rules.abandon();
+    }
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Transaction<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transaction").field("records", &self.batch).finish_non_exhaustive()
+    }
+}
