@@ -2,6 +2,7 @@ use kafka_wire::ErrorCode;
 use kafka_wire::records::{Batch, BatchBuilder, BatchHeader, NewRecord};
 
 use crate::Error;
+use crate::transactions::{Marker, Producer};
 
 /// More than a record needs beside its key and value.
 const RECORD_OVERHEAD: usize = 32;
@@ -9,13 +10,20 @@ const RECORD_OVERHEAD: usize = 32;
 /// A key and a value.
 pub(crate) type Entry = (Option<Vec<u8>>, Option<Vec<u8>>);
 
-/// One uncompressed batch of `entries`.
-pub(crate) fn build(timestamp: i64, entries: &[Entry]) -> Result<Vec<u8>, Error> {
+/// One uncompressed batch of `entries`, which is part of a transaction if it has a `producer`.
+pub(crate) fn build(
+    timestamp: i64,
+    producer: Option<Producer>,
+    entries: &[Entry],
+) -> Result<Vec<u8>, Error> {
     let refused = |error| Error::new(ErrorCode::INVALID_RECORD, error);
     let parts = entries.iter().flat_map(|(key, value)| [key, value]).flatten();
     let payload: usize = parts.map(Vec::len).sum();
     let mut bytes = vec![0; BatchHeader::SIZE + entries.len() * RECORD_OVERHEAD + payload];
     let mut builder = BatchBuilder::new(&mut bytes).map_err(refused)?;
+    if let Some(producer) = producer {
+        builder = in_transaction(builder, producer);
+    }
     for (key, value) in entries {
         let record = NewRecord::new(timestamp).with_key(key.as_deref());
         builder.push(record.with_value(value.as_deref())).map_err(refused)?;
@@ -23,6 +31,25 @@ pub(crate) fn build(timestamp: i64, entries: &[Entry]) -> Result<Vec<u8>, Error>
     let len = builder.finish().bytes().len();
     bytes.truncate(len);
     Ok(bytes)
+}
+
+/// The control batch that ends a producer's transaction.
+pub(crate) fn marker(
+    timestamp: i64,
+    producer: Producer,
+    marker: Marker,
+    coordinator_epoch: i32,
+) -> Vec<u8> {
+    let mut bytes = [0; BatchHeader::SIZE + 2 * RECORD_OVERHEAD];
+    let builder = BatchBuilder::new(&mut bytes).expect("a header fits");
+    let mut builder = in_transaction(builder, producer);
+    builder.push_marker(timestamp, marker.into(), coordinator_epoch).expect("a marker fits");
+    builder.finish().bytes().to_vec()
+}
+
+/// What a coordinator writes has no sequence.
+fn in_transaction(builder: BatchBuilder<'_>, producer: Producer) -> BatchBuilder<'_> {
+    builder.with_producer(producer.id(), producer.epoch(), -1).with_transactional(true)
 }
 
 /// A copy of a batch whose records all have the time `log_append_time`. A damaged one has none,

@@ -11,6 +11,7 @@ use crate::limits::Limits;
 use crate::node::Node;
 use crate::settings::Settings;
 use crate::topics::{OFFSETS_TOPIC, Topic};
+use crate::transactions::{self, Transactions};
 use crate::{Config, ConnectionId, Error, api};
 
 /// Brokers with their topics, groups and connections. See the [crate](crate).
@@ -35,13 +36,13 @@ pub struct Cluster {
     pub(crate) limits: Limits,
     /// One for each partition of the offsets topic.
     pub(crate) shards: Vec<Shard>,
+    pub(crate) transactions: Transactions,
     pub(crate) connections: BTreeMap<ConnectionId, Connection>,
     /// The connections that may be able to start their next request.
     pub(crate) ready: BTreeSet<ConnectionId>,
     /// Whether the parked fetches should look again.
     pub(crate) logs_changed: bool,
     pub(crate) next_connection: u64,
-    pub(crate) next_producer: i64,
     pub(crate) next_sweep: Duration,
     pub(crate) sweep_interval: Duration,
     pub(crate) request_counts: BTreeMap<i16, u64>,
@@ -65,6 +66,10 @@ impl Cluster {
             return Err(Error::new(ErrorCode::INVALID_CONFIG, reason));
         }
         let settings = Settings::new(&mut config)?;
+        if !(0..=transactions::Config::MAX_VERSION).contains(&config.transactions.version) {
+            let reason = "`transaction.version` must be 0, 1 or 2";
+            return Err(Error::new(ErrorCode::INVALID_CONFIG, reason));
+        }
         let mut rng = Rng::with_seed(seed);
         let nodes = (0..config.nodes).map(|id| Node::new(id, &config, rng.u64(..)));
         let mut cluster = Self {
@@ -80,11 +85,15 @@ impl Cluster {
             settings,
             limits: config.limits,
             shards: vec![Shard::default(); config.offsets_partitions.into()],
+            transactions: Transactions::new(
+                config.transactions,
+                config.nodes,
+                config.replication_factor,
+            ),
             connections: BTreeMap::new(),
             ready: BTreeSet::new(),
             logs_changed: false,
             next_connection: 0,
-            next_producer: 0,
             next_sweep: Duration::ZERO,
             sweep_interval: config.sweep_interval,
             request_counts: BTreeMap::new(),
@@ -112,10 +121,10 @@ impl Cluster {
         let groups = self.nodes.iter().filter_map(|node| node.groups.poll_timeout());
         let loads = self.shards.iter().filter_map(|shard| shard.loaded_at);
         let fetches = self.connections.values().filter_map(Connection::deadline);
-        groups.chain(loads).chain(fetches).min()
+        groups.chain(loads).chain(fetches).chain(self.transactions.poll_timeout()).min()
     }
 
-    /// Ends the sessions, rebalances, loads and fetches whose time is up.
+    /// Ends the sessions, rebalances, loads, transactions and fetches whose time is up.
     pub fn handle_timeout(&mut self, now: Duration) {
         self.now = self.now.max(now);
         self.finish_loads();
@@ -182,14 +191,20 @@ impl Cluster {
         loop {
             self.finish_loads();
             self.flush_groups();
+            self.advance_transactions();
             self.retry_fetches();
+            self.retry_postponed();
             let Some(connection) = self.ready.pop_first() else { return };
             self.start_request(connection);
         }
     }
 
     pub(crate) fn wall(&self) -> i64 {
-        self.wall_clock.saturating_add(self.now.as_millis().try_into().unwrap_or(i64::MAX))
+        self.wall_at(self.now)
+    }
+
+    pub(crate) fn wall_at(&self, time: Duration) -> i64 {
+        self.wall_clock.saturating_add(time.as_millis().try_into().unwrap_or(i64::MAX))
     }
 
     fn node(&self, id: i32) -> Result<&Node, Error> {
@@ -226,6 +241,7 @@ impl Cluster {
                 self.close(id, "the node was stopped".into());
             }
         }
+        self.elect_transaction_coordinators();
         let mut elections = Vec::new();
         for (name, topic) in &self.topics {
             for (partition, log) in (0..).zip(&topic.logs) {

@@ -4,6 +4,7 @@ use kafka_group::coordinator;
 use kafka_wire::ApiKey;
 
 use crate::limits::Limits;
+use crate::transactions;
 
 /// The shape of a [`Cluster`](crate::Cluster).
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +20,7 @@ pub struct Config<'a> {
     pub(crate) replication_factor: u16,
     pub(crate) offsets_partitions: u16,
     pub(crate) coordinator: coordinator::Config,
+    pub(crate) transactions: transactions::Config,
     pub(crate) load_delay: Duration,
     pub(crate) offsets_retention: Duration,
     pub(crate) max_commit_metadata: usize,
@@ -49,6 +51,7 @@ impl<'a> Config<'a> {
             replication_factor: 3,
             offsets_partitions: 4,
             coordinator: coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO),
+            transactions: transactions::Config::DEFAULT,
             load_delay: Duration::ZERO,
             offsets_retention: Duration::from_hours(7 * 24),
             max_commit_metadata: 4096,
@@ -107,6 +110,21 @@ impl<'a> Config<'a> {
     /// `coordinator::Config::new()` brings back Kafka's initial rebalance delay of 3 s.
     pub const fn with_coordinator(mut self, coordinator: coordinator::Config) -> Self {
         self.coordinator = coordinator;
+        self
+    }
+
+    /// `transaction.version`, from 0 to 2 (2). At 2, clients are told to use the protocol of
+    /// KIP-890, as by Kafka 4. Below that they use the older one, as with Kafka 3.9.
+    pub const fn with_transaction_version(mut self, version: i16) -> Self {
+        self.transactions.version = version;
+        self
+    }
+
+    /// `sim.transaction.marker.delay.ms`: how long each marker of a transaction takes to arrive,
+    /// and after the last, how long the coordinator takes to finish (1 ms). Until then it answers
+    /// `CONCURRENT_TRANSACTIONS`.
+    pub const fn with_marker_delay(mut self, delay: Duration) -> Self {
+        self.transactions.marker_delay = delay;
         self
     }
 

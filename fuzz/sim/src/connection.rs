@@ -32,12 +32,20 @@ pub(crate) struct Connection {
     in_transit: usize,
     /// A Fetch that waits for records.
     fetch: Option<api::fetch::Fetch>,
+    /// A request that is still in `input`, since it waits for a transaction to end.
+    postponed: Option<Postponed>,
     closed: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Postponed {
+    since: Duration,
+    retry_at: Duration,
 }
 
 impl Connection {
     pub(crate) fn deadline(&self) -> Option<Duration> {
-        self.fetch.as_ref().map(|fetch| fetch.deadline)
+        self.fetch.as_ref().map(|fetch| fetch.deadline).or(self.postponed.map(|it| it.retry_at))
     }
 
     /// What counts against `sim.max.buffered.bytes`.
@@ -107,7 +115,7 @@ impl Cluster {
 
     /// Whether a request is waiting for its reply, and so holds up any behind it.
     pub fn is_waiting(&self, id: ConnectionId) -> bool {
-        self.connections.get(&id).is_some_and(|connection| !connection.server.has_room())
+        self.connections.get(&id).is_some_and(|it| !it.server.has_room() || it.postponed.is_some())
     }
 
     /// Why the connection is closed, if it is. Replies from before that can still be polled.
@@ -140,6 +148,7 @@ impl Cluster {
             Ok(Some(len)) if len <= available => {
                 let input = mem::take(&mut connection.input);
                 let answer = self.serve(id, &input[start..start + len]);
+                let len = if matches!(answer, Ok(Answer::RetryAt(_))) { 0 } else { len };
                 if let Some(connection) = self.open_connection(id) {
                     (connection.input, connection.served) =
                         if len < available { (input, start + len) } else { Default::default() };
@@ -154,7 +163,9 @@ impl Cluster {
     fn serve(&mut self, id: ConnectionId, frame: &[u8]) -> Result<Answer, Failure> {
         let request = Incoming::parse(frame)?;
         let (api, version) = (request.api_key(), request.version());
-        *self.request_counts.entry(api.code()).or_default() += 1;
+        let postponed = self.open_connection(id).and_then(|open| open.postponed);
+        *self.request_counts.entry(api.code()).or_default() += u64::from(postponed.is_none());
+        let arrived = postponed.map_or(self.now, |it| it.since);
         if api != ApiKey::API_VERSIONS && !Offer::new(&self.offer).includes(api, version) {
             let reason = format!("version {version} of {api} is not on offer");
             return Err(Error::new(ErrorCode::UNSUPPORTED_VERSION, reason).into());
@@ -167,7 +178,8 @@ impl Cluster {
         }
         let connection = self.open_connection(id).ok_or("the connection is closed")?;
         let ticket = connection.server.accept(&request)?;
-        let call = Call { connection: id, node: connection.node, request, ticket, max_reply_len };
+        let call =
+            Call { connection: id, node: connection.node, arrived, request, ticket, max_reply_len };
         api::serve(self, &call)
     }
 
@@ -185,6 +197,13 @@ impl Cluster {
         }
     }
 
+    /// Serves the postponed requests again whose time has come.
+    pub(crate) fn retry_postponed(&mut self) {
+        let is_due = |it: Postponed| it.retry_at <= self.now;
+        let due = self.connections.iter().filter(|(_, open)| open.postponed.is_some_and(is_due));
+        self.ready.extend(due.map(|(&id, _)| id));
+    }
+
     /// Answers the connection's waiting request with the body that `write` appends, given the
     /// request's API and version.
     pub(crate) fn reply_with(
@@ -200,7 +219,9 @@ impl Cluster {
 
     fn conclude(&mut self, id: ConnectionId, answer: Result<Answer, Failure>) {
         let answer = answer.and_then(|answer| self.check_answer(answer));
+        let now = self.now;
         let Some(connection) = self.open_connection(id) else { return };
+        let since = connection.postponed.take().map_or(now, |it| it.since);
         match answer {
             Ok(Answer::Frame(frame)) => {
                 let ticket = connection.server.pending().next().expect("the request was accepted");
@@ -214,6 +235,10 @@ impl Cluster {
                 self.ready.insert(id);
             }
             Ok(Answer::Parked(fetch)) => connection.fetch = Some(fetch),
+            Ok(Answer::RetryAt(retry_at)) => {
+                connection.server = Server::new();
+                connection.postponed = Some(Postponed { since, retry_at });
+            }
             Ok(Answer::Later) => {}
             Err(failure) => self.close(id, failure.to_string()),
         }
@@ -226,7 +251,7 @@ impl Cluster {
                 self.check_room(frame.len())?;
             }
             Answer::Parked(fetch) => self.check_room(fetch.memory())?,
-            Answer::Silence | Answer::Later => {}
+            Answer::Silence | Answer::Later | Answer::RetryAt(_) => {}
         }
         Ok(answer)
     }

@@ -13,7 +13,8 @@ use crate::{Cluster, Error};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BadAnswer {
-    /// This error. It suits the requests that a consumer sends, but for ApiVersions and Metadata.
+    /// This error. It suits the requests that a consumer sends, but for ApiVersions and Metadata,
+    /// and those that a producer sends to its coordinators.
     Error(ErrorCode),
     /// No error, and none of what was asked for. It suits Metadata, Fetch, ListOffsets,
     /// OffsetForLeaderEpoch and OffsetCommit. To OffsetFetch it is given only if no partition that

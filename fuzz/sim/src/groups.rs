@@ -1,28 +1,25 @@
 //! Hosts the coordinators and offset stores on the partitions of `__consumer_offsets`.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kafka_group::coordinator::{Committer, Coordinator, GroupState};
-use kafka_group::service::Write;
 use kafka_group::wire::service as service_wire;
 use kafka_offsets::log::Offset;
 use kafka_offsets::store::{self, Commit, Stability};
 use kafka_offsets::tracker::Position;
-use kafka_wire::{EncodeError, ErrorCode};
+use kafka_wire::ErrorCode;
 
-use crate::batch::{self, Entry};
 use crate::error::quoted;
 use crate::node::Node;
+use crate::offsets_log::{OURS, compacted, encode, replay};
 use crate::topics::OFFSETS_TOPIC;
+use crate::transactions::{Marker, Producer};
 use crate::{Cluster, ConnectionId, Error, Log};
 
 /// The token of a commit that came over no connection.
 const NO_CONNECTION: u64 = u64::MAX;
 /// A smaller partition of the offsets topic is not worth compacting.
 const MIN_COMPACTED_SIZE: usize = 4 << 20;
-const RECORDS_PER_COMPACTED_BATCH: usize = 100;
-const OURS: &str = "the log holds only what our coordinators wrote";
 
 /// What becomes of the writes to a partition of `__consumer_offsets`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -165,6 +162,24 @@ impl Cluster {
         groups.handle_commit(now, wall, token, committer, commit)
     }
 
+    /// Writes a transaction's marker to a shard, if that can be made durable now.
+    pub(crate) fn end_offsets_transaction(
+        &mut self,
+        shard: i32,
+        producer: Producer,
+        marker: Marker,
+    ) -> bool {
+        let Shard { writes, loaded_at, .. } = self.shards[shard as usize];
+        let (Some(leader), Writes::Durable, None) =
+            (self.offsets_log(shard).leader(), writes, loaded_at)
+        else {
+            return false;
+        };
+        self.nodes[leader as usize].groups.handle_marker(NO_CONNECTION, shard, producer, marker);
+        self.flush_groups();
+        true
+    }
+
     /// Takes a shard from whoever had it, and has its leader start to load it.
     pub(crate) fn begin_load(&mut self, shard: i32) {
         let log = self.offsets_log(shard);
@@ -189,14 +204,7 @@ impl Cluster {
             let log = &self.topics[OFFSETS_TOPIC].logs[index as usize];
             let Some(leader) = log.leader() else { continue };
             let groups = &mut self.nodes[leader as usize].groups;
-            for record in log.batches().flat_map(|batch| batch.records().expect(OURS)) {
-                let record = record.expect(OURS);
-                let (key, value) = (record.key().expect(OURS), record.value());
-                assert!(
-                    service_wire::replay(groups, index, None, key, value).expect(OURS),
-                    "{OURS}"
-                );
-            }
+            log.batches().for_each(|batch| replay(groups, index, &batch));
             groups.finish_load(self.now, index);
             let is_known = |group| groups.coordinator().groups(index).any(|known| known == group);
             assert!(groups.store().groups(index).all(is_known), "offsets have no group");
@@ -240,21 +248,21 @@ impl Cluster {
     }
 
     fn append_writes(&mut self, node: usize) {
+        let wall = self.wall();
         while let Some(write) = self.nodes[node].groups.poll_write() {
-            let (id, shard, entries) = (write.id(), write.partition(), entries(&write));
-            if let Some(end) = self.append_entries(shard, entries) {
+            let (id, shard, batch) = (write.id(), write.partition(), encode(wall, &write));
+            if let Some(end) = self.append_write(shard, batch) {
                 self.nodes[node].groups.handle_appended(id, end);
             }
         }
     }
 
     /// Returns the new end of the log, or fails the shard's writes.
-    fn append_entries(&mut self, shard: i32, entries: Option<Vec<Entry>>) -> Option<i64> {
-        let wall = self.wall();
-        let appended = entries.and_then(|entries| {
+    fn append_write(&mut self, shard: i32, batch: Option<Vec<u8>>) -> Option<i64> {
+        let appended = batch.and_then(|batch| {
             let log = self.log_mut(OFFSETS_TOPIC, shard).ok()?;
-            if !entries.is_empty() {
-                log.append(&batch::build(wall, &entries).ok()?, usize::MAX).ok()?;
+            if !batch.is_empty() {
+                log.append(&batch, usize::MAX).ok()?;
             }
             Some(log.end())
         });
@@ -282,27 +290,16 @@ impl Cluster {
         true
     }
 
-    /// Once a durable log has doubled, replaces it with the last value of each key. So it takes
-    /// memory in proportion to the groups and offsets, which have limits of their own.
+    /// Once a durable log has doubled, compacts it. So it takes memory in proportion to the groups
+    /// and offsets, which have limits of their own.
     fn compact(&mut self, shard: i32) {
-        let (log, wall) = (self.offsets_log(shard), self.wall());
+        let log = self.offsets_log(shard);
         if log.size() < MIN_COMPACTED_SIZE.max(2 * self.shards[shard as usize].compacted_size) {
             return;
         }
-        let mut latest = BTreeMap::new();
-        for record in log.batches().flat_map(|batch| batch.records().expect(OURS)) {
-            let record = record.expect(OURS);
-            latest.insert(record.key(), (record.offset(), record.value()));
-        }
-        let mut kept = Vec::from_iter(latest.into_iter().filter(|(_, (_, value))| value.is_some()));
-        kept.sort_by_key(|&(_, (offset, _))| offset);
-        let batches = Vec::from_iter(kept.chunks(RECORDS_PER_COMPACTED_BATCH).map(|records| {
-            let entries =
-                records.iter().map(|(key, (_, value))| (key.map(Vec::from), value.map(Vec::from)));
-            batch::build(wall, &Vec::from_iter(entries)).expect(OURS)
-        }));
+        let batches = compacted(self.wall(), log);
         let log = self.log_mut(OFFSETS_TOPIC, shard).expect(OURS);
-        log.delete_before(log.end()).expect(OURS);
+        log.clear();
         for batch in batches {
             log.append(&batch, usize::MAX).expect(OURS);
         }
@@ -320,7 +317,7 @@ impl Cluster {
         }
     }
 
-    fn shard_of(&self, group: &str) -> i32 {
+    pub(crate) fn shard_of(&self, group: &str) -> i32 {
         self.nodes[0].groups.coordinator().partition_of(group)
     }
 
@@ -331,15 +328,4 @@ impl Cluster {
     fn host_of(&self, group: &str) -> Option<&Node> {
         self.coordinator_node(group).map(|node| &self.nodes[node as usize])
     }
-}
-
-/// The keys and values of a write, unless one cannot be encoded.
-fn entries(write: &Write<'_>) -> Option<Vec<Entry>> {
-    let mut entries = Vec::new();
-    let push = |key: &[u8], value: Option<&[u8]>| {
-        entries.push((Some(key.into()), value.map(Vec::from)));
-        Ok::<_, EncodeError>(())
-    };
-    service_wire::write_records(write, &mut Vec::new(), &mut Vec::new(), push).ok()?;
-    Some(entries)
 }

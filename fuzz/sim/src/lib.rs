@@ -55,6 +55,7 @@ mod host;
 mod limits;
 mod log;
 mod node;
+mod offsets_log;
 mod placement;
 mod session;
 mod settings;
@@ -63,6 +64,7 @@ pub mod simulator;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 mod topics;
+mod transactions;
 #[cfg(feature = "blocking")]
 mod virtual_time;
 
@@ -75,7 +77,8 @@ pub use error::Error;
 pub use faults::BadAnswer;
 pub use groups::{GroupSummary, Writes};
 pub use host::Delivery;
-pub use log::Log;
+pub use log::{Log, StoredRecord};
+pub use transactions::{TransactionState, TransactionSummary};
 #[cfg(feature = "blocking")]
 pub use virtual_time::Process;
 

@@ -29,6 +29,8 @@ pub(crate) struct Limits {
     pub(crate) log_bytes: usize,
     /// `sim.max.settings.bytes`
     pub(crate) settings_bytes: usize,
+    /// `sim.max.transactions.bytes`
+    pub(crate) transactions_bytes: usize,
 }
 
 impl Limits {
@@ -45,6 +47,7 @@ impl Limits {
         partitions: 1_000_000,
         log_bytes: 2 << 30,
         settings_bytes: 64 << 20,
+        transactions_bytes: 256 << 20,
     };
 }
 

@@ -59,7 +59,7 @@ impl Cluster {
             if entries.is_empty() {
                 return cluster.log(topic, partition).map(Log::end);
             }
-            let batch = batch::build(cluster.wall(), &entries)?;
+            let batch = batch::build(cluster.wall(), None, &entries)?;
             cluster.append_to(topic, partition, &batch)
         })
     }

@@ -12,15 +12,15 @@ use kafka_wire::messages::offset_for_leader_epoch_response::{
     EpochEndOffset, OffsetForLeaderTopicResult,
 };
 use kafka_wire::messages::*;
-use kafka_wire::{ApiKey, List, Message, ResponseHeader};
+use kafka_wire::{ApiKey, ErrorCode, List, Message, ResponseHeader};
 
-use super::{Answer, Call, Failure, metadata, offsets, per_partition};
+use super::{Answer, Call, Failure, metadata, offsets, per_partition, transactions};
 use crate::{BadAnswer, Cluster};
 
 /// Gives `None` for a request that is to be served as usual.
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Option<Result<Answer, Failure>> {
     match *cluster.faults.bad_answers.get(&call.request.api_key().code())? {
-        BadAnswer::Error(code) => Some(refuse(call, code.code())),
+        BadAnswer::Error(code) => Some(refuse(cluster, call, code)),
         BadAnswer::LeftOut => Some(leave_out(cluster, call)),
         BadAnswer::ResetAbove(version) => {
             (call.version() > version).then(|| Err("it resets at this version".into()))
@@ -28,7 +28,8 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Option<Result<Ans
     }
 }
 
-fn refuse(call: &Call<'_>, code: i16) -> Result<Answer, Failure> {
+fn refuse(cluster: &mut Cluster, call: &Call<'_>, error: ErrorCode) -> Result<Answer, Failure> {
+    let code = error.code();
     match call.request.api_key() {
         ApiKey::FETCH => call.reply(&FetchResponse::new().with_error_code(code)),
         ApiKey::JOIN_GROUP => call.reply(&JoinGroupResponse::new().with_error_code(code)),
@@ -42,6 +43,15 @@ fn refuse(call: &Call<'_>, code: i16) -> Result<Answer, Failure> {
         ApiKey::OFFSET_COMMIT => refuse_commit(call, code),
         ApiKey::LIST_OFFSETS => refuse_list_offsets(call, code),
         ApiKey::OFFSET_FOR_LEADER_EPOCH => refuse_epochs(call, code),
+        ApiKey::INIT_PRODUCER_ID => {
+            call.reply(&InitProducerIdResponse::new().with_error_code(code).with_producer_epoch(-1))
+        }
+        ApiKey::ADD_PARTITIONS_TO_TXN => transactions::answer_add_partitions(call, |_, _| code),
+        ApiKey::ADD_OFFSETS_TO_TXN => {
+            call.reply(&AddOffsetsToTxnResponse::new().with_error_code(code))
+        }
+        ApiKey::TXN_OFFSET_COMMIT => offsets::refuse_in_transaction(cluster, call, error),
+        ApiKey::END_TXN => call.reply(&EndTxnResponse::new().with_error_code(code)),
         api => Err(format!("{api} cannot be refused").into()),
     }
 }

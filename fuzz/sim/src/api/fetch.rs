@@ -8,6 +8,7 @@ use kafka_wire::messages::fetch_response::{
     PartitionData,
 };
 use kafka_wire::messages::{FetchRequest, FetchResponse};
+use kafka_wire::records::Batches;
 use kafka_wire::{ErrorCode, List};
 
 use super::{Answer, Call, Failure, READ_COMMITTED, frame};
@@ -223,18 +224,20 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
 
-        let mut end = log.end();
-        if self.fetch.read_committed {
-            end = log.stable_end();
-            let aborted = log.aborted_from(offset).map(|(producer, first)| {
-                AbortedTransaction::new().with_producer_id(producer).with_first_offset(first)
-            });
-            found.aborted = Some(aborted.collect());
-        }
+        let end = if self.fetch.read_committed { log.stable_end() } else { log.end() };
         let room = self.fetch.max_bytes.saturating_sub(self.bytes);
         let room = room.min(wanted.max_bytes.max(0) as usize);
         found.records = log.read(offset, end, room, self.bytes == 0);
         self.bytes += found.records.len();
+        if self.fetch.read_committed {
+            let last = Batches::new(&found.records).map_while(Result::ok).last();
+            let read_end = last.map_or(0, |batch| batch.header().next_offset());
+            let aborted = log.aborted_within(offset, read_end).map(|it| {
+                let aborted = AbortedTransaction::new().with_producer_id(it.producer_id);
+                aborted.with_first_offset(it.first_offset)
+            });
+            found.aborted = Some(aborted.collect());
+        }
         Ok(())
     }
 }

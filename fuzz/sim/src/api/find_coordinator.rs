@@ -6,6 +6,7 @@ use super::{Answer, Call, Failure};
 use crate::Cluster;
 
 const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
 
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let request: FindCoordinatorRequest<'_> = call.request.decode()?;
@@ -26,13 +27,17 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
 fn find<'a>(cluster: &'a Cluster, key_type: i8, key: &'a str) -> Coordinator<'a> {
     let none =
         Coordinator::new().with_key(key).with_node_id(-1).with_port(-1).with_error_message(None);
-    if key_type != GROUP {
-        let reason = "this broker coordinates only groups, not transactions or share groups";
-        return none
-            .with_error_code(ErrorCode::INVALID_REQUEST.code())
-            .with_error_message(Some(reason));
-    }
-    let Some(id) = cluster.coordinator_node(key) else {
+    let found = match key_type {
+        GROUP => cluster.coordinator_node(key),
+        TRANSACTION => cluster.transaction_coordinator_node(key),
+        _ => {
+            let reason = "this broker coordinates only groups and transactions, not share groups";
+            return none
+                .with_error_code(ErrorCode::INVALID_REQUEST.code())
+                .with_error_message(Some(reason));
+        }
+    };
+    let Some(id) = found else {
         return none.with_error_code(ErrorCode::COORDINATOR_NOT_AVAILABLE.code());
     };
     let node = &cluster.nodes[id as usize];

@@ -11,6 +11,7 @@ mod describe_cluster;
 mod describe_configs;
 mod describe_quorum;
 mod describe_topic_partitions;
+mod describe_transactions;
 mod elect_leaders;
 pub(crate) mod fetch;
 mod find_coordinator;
@@ -25,6 +26,9 @@ mod produce;
 mod reassignments;
 mod repeats;
 mod resource;
+mod transactions;
+
+use std::time::Duration;
 
 use kafka_wire::connection::{Incoming, Ticket};
 use kafka_wire::{ApiKey, Response};
@@ -61,6 +65,11 @@ const APIS: &[(ApiKey, i16, i16, Handler)] = &[
     (ApiKey::DELETE_RECORDS, 0, 2, delete_records::serve),
     (ApiKey::INIT_PRODUCER_ID, 0, 5, init_producer_id::serve),
     (ApiKey::OFFSET_FOR_LEADER_EPOCH, 2, 4, offset_for_leader_epoch::serve),
+    // Only brokers send the later versions.
+    (ApiKey::ADD_PARTITIONS_TO_TXN, 0, 3, transactions::add_partitions),
+    (ApiKey::ADD_OFFSETS_TO_TXN, 0, 4, transactions::add_offsets),
+    (ApiKey::END_TXN, 0, 5, transactions::end),
+    (ApiKey::TXN_OFFSET_COMMIT, 0, 6, offsets::commit_in_transaction),
     (ApiKey::DESCRIBE_CONFIGS, 1, 4, describe_configs::serve),
     (ApiKey::ALTER_CONFIGS, 0, 2, alter_configs::replace),
     (ApiKey::ALTER_REPLICA_LOG_DIRS, 1, 2, log_dirs::alter),
@@ -73,6 +82,9 @@ const APIS: &[(ApiKey, i16, i16, Handler)] = &[
     (ApiKey::OFFSET_DELETE, 0, 0, offsets::delete),
     (ApiKey::DESCRIBE_QUORUM, 0, 2, describe_quorum::serve),
     (ApiKey::DESCRIBE_CLUSTER, 0, 2, describe_cluster::serve),
+    (ApiKey::DESCRIBE_PRODUCERS, 0, 0, describe_transactions::producers),
+    (ApiKey::DESCRIBE_TRANSACTIONS, 0, 0, describe_transactions::describe),
+    (ApiKey::LIST_TRANSACTIONS, 0, 1, describe_transactions::list),
     (ApiKey::LIST_CONFIG_RESOURCES, 0, 1, resource::list),
     (ApiKey::DESCRIBE_TOPIC_PARTITIONS, 0, 0, describe_topic_partitions::serve),
 ];
@@ -81,6 +93,8 @@ const APIS: &[(ApiKey, i16, i16, Handler)] = &[
 pub(crate) struct Call<'a> {
     pub(crate) connection: ConnectionId,
     pub(crate) node: i32,
+    /// When it was first served.
+    pub(crate) arrived: Duration,
     pub(crate) request: Incoming<'a>,
     pub(crate) ticket: Ticket,
     pub(crate) max_reply_len: usize,
@@ -94,6 +108,8 @@ pub(crate) enum Answer {
     Later,
     /// A Fetch that found too little.
     Parked(fetch::Fetch),
+    /// Nothing was done. The request is to be served afresh at this time, which is later than now.
+    RetryAt(Duration),
 }
 
 impl Call<'_> {

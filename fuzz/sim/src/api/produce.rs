@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_wire::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
 use kafka_wire::messages::{ProduceRequest, ProduceResponse};
@@ -7,7 +9,10 @@ use kafka_wire::{ErrorCode, List};
 use super::repeats::per_distinct_partition;
 use super::{Answer, Call, Failure, per_partition};
 use crate::settings::Resource;
+use crate::transactions::{Generation, Producer, TransactionalWrite};
 use crate::{Cluster, Error, batch};
+
+const FIRST_THAT_ADDS_ITS_PARTITIONS: i16 = 12;
 
 #[derive(Clone, Copy)]
 struct Appended {
@@ -22,12 +27,15 @@ impl Appended {
 
 pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Failure> {
     let request: ProduceRequest<'_> = call.request.decode()?;
+    if let Some(time) = retry_time(cluster, call, &request) {
+        return Ok(Answer::RetryAt(time));
+    }
     let results = per_distinct_partition(
         request.topic_data(),
         |topic| (topic.topic_id(), topic.name()),
         |topic| topic.partition_data(),
         |data| data.index(),
-        |topic, data| (data.item.index(), append(cluster, call, request.acks(), topic, data.item)),
+        |topic, data| (data.item.index(), append(cluster, call, &request, topic, data.item)),
     );
     if request.acks() == 0 {
         // Hanging up is the only way to tell such a producer to look at its metadata.
@@ -60,13 +68,27 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
     call.reply(&ProduceResponse::new().with_responses(List::from_iterator(&topics)))
 }
 
+/// Under KIP-890 a producer starts its next transaction without waiting for the markers of the
+/// last. Kafka holds such a request for a while, to spare the producer a retry.
+fn retry_time(
+    cluster: &Cluster,
+    call: &Call<'_>,
+    request: &ProduceRequest<'_>,
+) -> Option<Duration> {
+    let id =
+        request.transactional_id().filter(|_| call.version() >= FIRST_THAT_ADDS_ITS_PARTITIONS)?;
+    let deadline = call.arrived.saturating_add(cluster.transactions.config.max_produce_wait);
+    Some(cluster.transactions.next_marker_time(id)?.min(deadline)).filter(|&it| it > cluster.now)
+}
+
 fn append(
     cluster: &mut Cluster,
     call: &Call<'_>,
-    acks: i16,
+    request: &ProduceRequest<'_>,
     topic: TopicProduceData<'_>,
     data: PartitionProduceData<'_>,
 ) -> Result<Appended, Error> {
+    let acks = request.acks();
     if !(-1..=1).contains(&acks) {
         return Err(Error::new(ErrorCode::INVALID_REQUIRED_ACKS, "acks must be -1, 0 or 1"));
     }
@@ -89,16 +111,58 @@ fn append(
         let reason = format!("only {in_sync} replicas run, which is below `min.insync.replicas`");
         return Err(Error::new(ErrorCode::NOT_ENOUGH_REPLICAS, reason));
     }
-    if let Ok(Some(header)) = BatchHeader::parse(batch)
-        && (header.is_transactional() || header.is_control())
-    {
-        return Err(Error::new(ErrorCode::INVALID_RECORD, "this broker has no transactions"));
-    }
     let is_stamped = view.topic_value(own, "message.timestamp.type") == "LogAppendTime";
     let stamped = is_stamped.then(|| batch::stamp(batch, cluster.wall())).flatten();
     let (name, log_start) = (name.to_owned(), log.start());
+    if let Ok(Some(header)) = BatchHeader::parse(batch) {
+        check_transaction(cluster, call, request, (&name, data.index()), &header)?;
+    }
     let base_offset =
         cluster.append_to(&name, data.index(), stamped.as_deref().unwrap_or(batch))?;
     let log_append_time = if is_stamped { cluster.wall() } else { -1 };
     Ok(Appended { base_offset, log_start, log_append_time })
+}
+
+fn check_transaction(
+    cluster: &mut Cluster,
+    call: &Call<'_>,
+    request: &ProduceRequest<'_>,
+    (topic, partition): (&str, i32),
+    header: &BatchHeader,
+) -> Result<(), Error> {
+    if header.is_control() {
+        return Err(Error::new(ErrorCode::INVALID_RECORD, "only a coordinator may write a marker"));
+    }
+    if !header.is_transactional() {
+        return Ok(());
+    }
+    let Some(transactional_id) = request.transactional_id() else {
+        let reason = "the batch is transactional, and the request has no transactional id";
+        return Err(Error::new(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, reason));
+    };
+    if header.producer_id() < 0 || header.base_sequence() < 0 {
+        let reason = "a transactional batch needs a producer id and a sequence";
+        return Err(Error::new(ErrorCode::INVALID_RECORD, reason));
+    }
+    let producer = Producer::new(header.producer_id(), header.producer_epoch());
+    let generation = Generation::of(call.version(), FIRST_THAT_ADDS_ITS_PARTITIONS);
+    let write = TransactionalWrite { transactional_id, producer, topic, partition, generation };
+    cluster.admit(write).map_err(|code| {
+        let told = match code {
+            ErrorCode::CONCURRENT_TRANSACTIONS if generation == Generation::New => code,
+            // A producer would not retry a Produce on these, so Kafka gives one that it does retry.
+            ErrorCode::CONCURRENT_TRANSACTIONS
+            | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS
+            | ErrorCode::COORDINATOR_NOT_AVAILABLE => ErrorCode::NOT_ENOUGH_REPLICAS,
+            _ => code,
+        };
+        Error::new(told, format!("the partition is not in the producer's open transaction: {code}"))
+    })?;
+    // Each transaction has its own epoch, so even a producer that is new here must start at 0.
+    let is_new = cluster.log(topic, partition)?.producer(producer.id()).is_none();
+    if generation == Generation::New && is_new && header.base_sequence() != 0 {
+        let reason = format!("expected sequence 0, not {}", header.base_sequence());
+        return Err(Error::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, reason));
+    }
+    Ok(())
 }

@@ -29,6 +29,7 @@ Some settings, with their defaults:
   message.max.bytes=1048588           The largest record batch
   group.initial.rebalance.delay.ms=0  How long a new group waits for more members
   group.min.session.timeout.ms=6000   The shortest session that a member may ask for
+  transaction.version=2               Below 2, transactions are as before KIP-890
   sim.max.log.bytes=2147483648        The most memory that records may take
 
 The repository's docs/embedded-broker-settings.md lists all, and those that have no effect.";

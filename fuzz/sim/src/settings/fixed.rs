@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::kind::Kind;
-use crate::Config;
 use crate::limits::Limits;
+use crate::{Config, transactions};
 
 pub(super) struct Fixed {
     pub(super) name: &'static str,
@@ -57,6 +57,19 @@ macro_rules! time {
             kind: Kind::int_from($min),
             get: |config| millis(config.coordinator.$get()),
             set: |config, value| config.coordinator = config.coordinator.$set(duration(value)),
+        }
+    };
+}
+
+/// A time that concerns transactions.
+macro_rules! transaction_time {
+    ($name:literal, $min:expr, $field:ident) => {
+        Fixed {
+            name: $name,
+            default: transactions::Config::DEFAULT.$field.as_millis() as i64,
+            kind: Kind::int_from($min),
+            get: |config| millis(config.transactions.$field),
+            set: |config, value| config.transactions.$field = duration(value),
         }
     };
 }
@@ -126,6 +139,14 @@ pub(super) const FIXED: &[Fixed] = &[
         set: |config, value| config.sweep_interval = duration(value),
     },
 
+    number!("transaction.version", 2, Kind::Int(0, transactions::Config::MAX_VERSION as i32), transactions.version),
+    number!("transaction.state.log.num.partitions", 50, SMALL_COUNT, transactions.partitions),
+    transaction_time!("transaction.max.timeout.ms", 1, max_timeout),
+    transaction_time!("transaction.abort.timed.out.transaction.cleanup.interval.ms", 1, timeout_check_interval),
+    transaction_time!("transactional.id.expiration.ms", 1, id_expiration),
+    transaction_time!("add.partitions.to.txn.retry.backoff.max.ms", 0, max_produce_wait),
+    transaction_time!("sim.transaction.marker.delay.ms", 0, marker_delay),
+
     number!("socket.request.max.bytes", 100 << 20, COUNT, limits.request_bytes),
     number!("fetch.max.bytes", 55 << 20, Kind::int_from(1024), limits.fetch_bytes),
     number!("max.connections", NO_LIMIT, Kind::int_from(0), limits.connections),
@@ -138,6 +159,7 @@ pub(super) const FIXED: &[Fixed] = &[
     limit!("sim.max.partitions", partitions),
     limit!("sim.max.log.bytes", log_bytes),
     limit!("sim.max.settings.bytes", settings_bytes),
+    limit!("sim.max.transactions.bytes", transactions_bytes),
 ];
 
 fn millis(time: Duration) -> i64 {

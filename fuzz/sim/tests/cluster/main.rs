@@ -10,3 +10,5 @@ mod records;
 mod repeats;
 mod settings;
 mod tcp;
+mod transactional;
+mod transactions;

@@ -1,14 +1,17 @@
 //! One partition: its batches, its leader epochs, and what it knows of producers.
 
-use std::collections::{BTreeMap, VecDeque};
+mod committed;
+mod producers;
+
+use std::collections::VecDeque;
 
 use kafka_wire::ErrorCode;
 use kafka_wire::records::{Batch, BatchHeader, Decompressor, Marker};
 
+pub use self::committed::StoredRecord;
+use self::producers::{Aborted, ProducerState, Producers};
 use crate::Error;
 
-/// How many batches of an idempotent producer Kafka remembers.
-const REMEMBERED_BATCHES: usize = 5;
 /// The most memory that a batch takes beside its bytes.
 const BATCH_OVERHEAD: usize = 200;
 /// The most memory that a producer's remembered batches take in one partition.
@@ -35,15 +38,6 @@ pub struct Log {
 struct Stored {
     header: BatchHeader,
     bytes: Vec<u8>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Producers {
-    recent: BTreeMap<i64, VecDeque<BatchHeader>>,
-    /// The first offset of each producer's open transaction.
-    open: BTreeMap<i64, i64>,
-    /// Producer id, first offset and the marker's offset.
-    aborted: Vec<(i64, i64, i64)>,
 }
 
 impl Log {
@@ -75,7 +69,7 @@ impl Log {
 
     /// The last stable offset: where the oldest open transaction starts, or the end.
     pub fn stable_end(&self) -> i64 {
-        self.producers.open.values().copied().fold(self.end, i64::min).max(self.start)
+        self.producers.first_open().unwrap_or(self.end).max(self.start)
     }
 
     /// The node that leads it; none while all its replicas are stopped.
@@ -106,7 +100,7 @@ impl Log {
     pub(crate) fn memory(&self) -> usize {
         self.size
             + self.batches.len() * BATCH_OVERHEAD
-            + self.producers.recent.len() * PRODUCER_STATE_LEN
+            + self.producers.states.len() * PRODUCER_STATE_LEN
     }
 
     /// Checks that `node` leads, in the epoch that the client believes in, if it names one.
@@ -160,7 +154,7 @@ impl Log {
         bytes[12..16].copy_from_slice(&self.epoch().to_be_bytes());
         let header = BatchHeader::parse(&bytes).map_err(corrupt)?.expect("it was whole above");
         let stored = Stored { header, bytes };
-        self.producers.note(&stored);
+        self.producers.note(header, stored.marker());
         self.size += stored.bytes.len();
         self.batches.push_back(stored);
         self.end = header.next_offset();
@@ -176,7 +170,7 @@ impl Log {
         }
         self.start = self.start.min(self.end);
         self.producers = Producers::default();
-        self.batches.iter().for_each(|stored| self.producers.note(stored));
+        self.batches.iter().for_each(|stored| self.producers.note(stored.header, stored.marker()));
         self.elect(self.leader);
     }
 
@@ -189,7 +183,14 @@ impl Log {
         let deleted = self.batches.drain(..self.index_of(self.start));
         self.size -= deleted.map(|stored| stored.bytes.len()).sum::<usize>();
         self.batches.shrink_to(2 * self.batches.len());
+        self.producers.forget_aborted_before(self.start);
         Ok(())
+    }
+
+    /// Drops every batch, and all that is known of their producers.
+    pub(crate) fn clear(&mut self) {
+        (self.batches, self.size, self.producers) = Default::default();
+        self.start = self.end;
     }
 
     /// Up to `max_bytes` from the batch that holds `offset` on, short of `end`. As from Kafka, the
@@ -218,11 +219,17 @@ impl Log {
         bytes
     }
 
-    /// The producer id and first offset of the aborted transactions that end at `offset` or later.
-    pub(crate) fn aborted_from(&self, offset: i64) -> impl Iterator<Item = (i64, i64)> {
-        let aborted = &self.producers.aborted;
-        let earlier = aborted.partition_point(|&(.., marker)| marker < offset);
-        aborted[earlier..].iter().map(|&(producer, first, _)| (producer, first))
+    /// The aborted transactions that reach into the offsets from `start` to before `end`.
+    pub(crate) fn aborted_within(&self, start: i64, end: i64) -> impl Iterator<Item = &Aborted> {
+        self.producers.aborted_within(start, end)
+    }
+
+    pub(crate) fn producer(&self, id: i64) -> Option<&ProducerState> {
+        self.producers.states.get(&id)
+    }
+
+    pub(crate) fn producers(&self) -> impl Iterator<Item = (i64, &ProducerState)> {
+        self.producers.states.iter().map(|(&id, state)| (id, state))
     }
 
     /// The latest epoch up to `epoch`, and where it ends. None for an epoch that is yet to come.
@@ -270,64 +277,12 @@ impl Stored {
         Batch::parse(&self.bytes).ok()?
     }
 
-    fn marker(&self) -> Option<Marker> {
-        Marker::of(&self.batch()?.records().ok()?.next()?.ok()?)
+    /// Its marker and its coordinator's epoch, if it is the end of a transaction.
+    fn marker(&self) -> Option<(Marker, i32)> {
+        self.header.is_control().then_some(())?;
+        let record = self.batch()?.records().ok()?.next()?.ok()?;
+        // The value is a version of two bytes, and then the epoch.
+        let epoch = record.value().and_then(|value| value.get(2..)?.first_chunk().copied());
+        Some((Marker::of(&record)?, epoch.map_or(-1, i32::from_be_bytes)))
     }
-}
-
-impl Producers {
-    /// Returns the offset of an earlier copy of the batch, if there is one.
-    fn check(&self, batch: &BatchHeader) -> Result<Option<i64>, Error> {
-        let Some(recent) = self.recent.get(&batch.producer_id()) else { return Ok(None) };
-        let Some(last) = recent.back().filter(|_| has_sequence(batch)) else {
-            return Ok(None);
-        };
-        let identity = |b: &BatchHeader| (b.producer_epoch(), b.base_sequence(), next_sequence(b));
-        if let Some(copy) = recent.iter().find(|earlier| identity(earlier) == identity(batch)) {
-            return Ok(Some(copy.base_offset()));
-        }
-        if batch.producer_epoch() < last.producer_epoch() {
-            let reason = format!("the producer's epoch is now {}", last.producer_epoch());
-            return Err(Error::new(ErrorCode::INVALID_PRODUCER_EPOCH, reason));
-        }
-        let is_new_epoch = batch.producer_epoch() > last.producer_epoch();
-        let expected = if is_new_epoch { 0 } else { next_sequence(last) };
-        if batch.base_sequence() != expected {
-            let reason = format!("expected sequence {expected}, not {}", batch.base_sequence());
-            return Err(Error::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, reason));
-        }
-        Ok(None)
-    }
-
-    fn note(&mut self, stored: &Stored) {
-        let (header, producer) = (stored.header, stored.header.producer_id());
-        if header.is_control() {
-            if let Some(first) = self.open.remove(&producer)
-                && stored.marker() == Some(Marker::Abort)
-            {
-                self.aborted.push((producer, first, header.base_offset()));
-            }
-            return;
-        }
-        if header.is_transactional() {
-            self.open.entry(producer).or_insert(header.base_offset());
-        }
-        if has_sequence(&header) {
-            let recent = self.recent.entry(producer).or_default();
-            if recent.len() == REMEMBERED_BATCHES {
-                recent.pop_front();
-            }
-            recent.push_back(header);
-        }
-    }
-}
-
-fn has_sequence(batch: &BatchHeader) -> bool {
-    batch.producer_id() >= 0 && batch.base_sequence() >= 0 && !batch.is_control()
-}
-
-/// Sequences wrap from `i32::MAX` to 0.
-fn next_sequence(batch: &BatchHeader) -> i32 {
-    let count = batch.next_offset() - batch.base_offset();
-    ((i64::from(batch.base_sequence()) + count) & i64::from(i32::MAX)) as i32
 }
