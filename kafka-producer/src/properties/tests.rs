@@ -73,6 +73,17 @@ fn other_acks_or_no_retries_turn_idempotence_off_unless_it_was_asked_for() {
 }
 
 #[test]
+fn a_transactional_id_needs_idempotence_unless_a_template_has_left_it_empty() {
+    let start = |text| {
+        Producer::<Heap>::new(&parse(text).config().unwrap(), 1).map(|it| it.is_transactional())
+    };
+    assert_eq!(start("transactional.id=t"), Ok(true));
+    assert_eq!(start("transactional.id= acks=1"), Ok(false));
+    let error = start("transactional.id=t acks=1").unwrap_err();
+    assert!(error.to_string().contains("idempotent"), "{error}");
+}
+
+#[test]
 fn what_cannot_be_honoured_is_refused_with_its_line() {
     for (line, words) in [
         ("partitioner.class=com.example.Own", "with_partitioner"),

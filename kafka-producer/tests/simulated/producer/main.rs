@@ -1,10 +1,12 @@
 //! The producer on the embedded broker. Tests named `pNN_` are failures that other producers have had.
 
 mod batching;
+mod driver_transactions;
 mod drivers;
 mod embedded;
 mod limits;
 mod partitions;
+mod pipeline;
 mod retries;
 mod virtual_time;
 
