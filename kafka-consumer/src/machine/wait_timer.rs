@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use kafka_cluster::TroubleTimer;
+use kafka_wire::ErrorCode;
 
 use crate::{
     Awaited, LastAnswer, Problem, ProblemKind, Storage, Wait, machine::reports::Reports,
@@ -11,7 +12,10 @@ use crate::{
 
 /// The brokers' check of a leader ends by itself within 30 s, unless no second broker answers. So a wait
 /// that is partly for such a check needs nobody until it is older than this.
-const LEADER_CHECK_TIME: Duration = Duration::from_secs(40);
+const LEADER_CHECK_SECONDS: u16 = 40;
+/// An offset that a dead producer has left pending is stable once its transaction has timed out, which
+/// Kafka by default lets take 15 minutes.
+const PENDING_OFFSET_SECONDS: u16 = 930;
 
 /// What a check of something that waits has found.
 #[derive(Debug, Clone, Copy)]
@@ -37,7 +41,8 @@ pub(super) struct WaitTimer {
     /// What the last report said was awaited, and from whom.
     reported: Option<(Awaited, Option<i32>)>,
     has_ended: bool,
-    includes_leader_check: bool,
+    /// It needs nobody until it is so many seconds old.
+    ends_itself_within: u16,
     /// That of the last finding.
     delivered: Option<u32>,
 }
@@ -47,7 +52,7 @@ impl WaitTimer {
         timer: TroubleTimer::STOPPED,
         reported: None,
         has_ended: false,
-        includes_leader_check: false,
+        ends_itself_within: 0,
         delivered: None,
     };
 
@@ -77,7 +82,11 @@ impl WaitTimer {
         let Some(finding) = finding else { return false };
         let Finding { awaited, from, last_answer, limit, is_paused, is_event_only, .. } = finding;
         self.delivered = finding.delivered;
-        self.includes_leader_check |= awaited == Awaited::LeaderConfirmed;
+        self.ends_itself_within = self.ends_itself_within.max(match (awaited, last_answer) {
+            (Awaited::LeaderConfirmed, _) => LEADER_CHECK_SECONDS,
+            (_, LastAnswer::Error(ErrorCode::UNSTABLE_OFFSET_COMMIT)) => PENDING_OFFSET_SECONDS,
+            _ => 0,
+        });
         if is_paused {
             self.timer.pause(now);
         }
@@ -85,7 +94,7 @@ impl WaitTimer {
             return false;
         }
         let is_event_only =
-            is_event_only || (self.includes_leader_check && self.timer.age() < LEADER_CHECK_TIME);
+            is_event_only || self.timer.age().as_secs() < self.ends_itself_within.into();
         let kind =
             ProblemKind::Waiting(Wait { awaited, from, last_answer, waited: self.timer.age() });
         if !reports.add(Problem { subject, kind, needs_attention: !is_event_only }) {

@@ -168,7 +168,7 @@ impl State {
         // Any other trouble with a transaction has been told to the call that it kept from committing.
         let aborted = self.check_transaction().err().filter(Error::is_closed_transaction);
         if let Some(error) = self.failed.take_since(self.failed.taken()).err().or(aborted) {
-            let text = format!("a producer was dropped without being closed, and {error}");
+            let text = format!("a producer was dropped without being closed: {error}");
             wakers.push(Line::Alert(text).into_waker());
         }
     }

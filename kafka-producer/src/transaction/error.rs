@@ -159,7 +159,7 @@ impl fmt::Display for Reason {
                 write!(f, "the broker refused {api} with {code}{}", advice(code))
             }
             Self::OldBroker => f.write_str("transactions need Kafka 2.5 or later"),
-            Self::Closed => f.write_str("the producer was closed, and no commit had finished"),
+            Self::Closed => f.write_str("the producer has stopped before a commit could finish"),
             Self::Capacity { parameter, needed } => {
                 write!(f, "the offsets do not fit: raise {parameter} of `Fixed` to {needed}")
             }

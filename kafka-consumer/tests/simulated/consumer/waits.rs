@@ -26,7 +26,7 @@ const fn error(code: ErrorCode) -> BadAnswer {
 on_both_storages! {
     fn a_partition_says_what_it_waits_for_again_and_again_and_when_that_ends<S>() {
         let cases = [
-            (ApiKey::OFFSET_FETCH, error(ErrorCode::UNSTABLE_OFFSET_COMMIT), "UNSTABLE_OFFSET_COMMIT"),
+            (ApiKey::OFFSET_FETCH, error(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS), "LOAD_IN_PROGRESS"),
             (ApiKey::LIST_OFFSETS, error(ErrorCode::OFFSET_NOT_AVAILABLE), "OFFSET_NOT_AVAILABLE"),
             (ApiKey::LIST_OFFSETS, BadAnswer::LeftOut, "the last reply left it out"),
             (ApiKey::FETCH, BadAnswer::LeftOut, "Fetch from broker 0; the last reply left it out"),
@@ -44,7 +44,17 @@ on_both_storages! {
         }
     }
 
-    fn so_does_one_whose_position_cannot_be_checked<S>() {
+    fn a_wait_for_a_pending_offset_is_an_error_only_once_it_outlasts_any_transaction<S>() {
+        let mut rig = Rig::<S>::assigned(ALONE.with_group(GROUP), 1);
+        let answer = error(ErrorCode::UNSTABLE_OFFSET_COMMIT);
+        rig.cluster.set_bad_answer(ApiKey::OFFSET_FETCH, Some(answer));
+        rig.idle_until(40);
+        rig.heard("UNSTABLE_OFFSET_COMMIT");
+        rig.idle_until(1000);
+        rig.failed_at(&[960], "UNSTABLE_OFFSET_COMMIT");
+    }
+
+    fn a_partition_whose_position_cannot_be_checked_says_so<S>() {
         let mut rig = Rig::<S>::assigned(ALONE, 1);
         let answer = error(ErrorCode::UNKNOWN_LEADER_EPOCH);
         rig.cluster.set_bad_answer(ApiKey::OFFSET_FOR_LEADER_EPOCH, Some(answer));

@@ -162,9 +162,14 @@ async fn a_rebalance_waits_for_the_open_transaction() {
         world.spawn("b");
         sleep(ms(20_000)).await;
         assert_eq!(transaction.commit().await.unwrap(), Outcome::Committed);
-        let polled = pipeline.poll(BatchLimit::new(1, ms(1000))).await.unwrap();
-        assert!(matches!(polled, Polled::Event(Event::Revoked { .. })), "{polled:?}");
-        drop(polled);
+        loop {
+            match pipeline.poll(BatchLimit::new(1, ms(1000))).await.unwrap() {
+                Polled::Event(Event::Revoked { .. }) => break,
+                // It says that the rebalance has waited for the batch.
+                Polled::Event(Event::Problem(problem)) if !problem.needs_attention() => {}
+                other => panic!("{other:?}"),
+            }
+        }
         pipeline.close().await.unwrap();
 
         world.append(0, &["c"]);
