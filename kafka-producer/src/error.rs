@@ -4,7 +4,7 @@ use core::fmt;
 
 use kafka_wire::ErrorCode;
 
-use crate::transaction::TransactionError;
+use crate::transaction::{Remedy, TransactionError};
 
 /// A record was not accepted, so it is certainly not written, and will get no report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,6 +59,16 @@ impl SendError {
     /// Whether the same record may be accepted once [`revision`](crate::Producer::revision) has changed.
     pub const fn is_temporary(&self) -> bool {
         matches!(self, Self::Full | Self::NoMetadata { .. })
+    }
+
+    /// What a transactional producer's caller must do, unless it can go without the record.
+    pub const fn remedy(&self) -> Remedy {
+        match self {
+            Self::Transaction(error) => error.remedy,
+            Self::Closed => Remedy::Stop,
+            _ if self.is_temporary() => Remedy::Retry,
+            _ => Remedy::Abort,
+        }
     }
 }
 

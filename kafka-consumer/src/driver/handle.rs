@@ -32,6 +32,11 @@ impl Handle {
         Ok(self.command(|machine, now| machine.subscribe_pattern(now, pattern))?)
     }
 
+    /// Whether its partitions come from a group, and are not assigned by hand.
+    pub fn is_subscribed(&self) -> bool {
+        self.shared.lock().0.machine.is_subscribed()
+    }
+
     /// Makes a classic group rebalance.
     pub fn rejoin(&self) {
         self.command(Consumer::rejoin);

@@ -54,9 +54,9 @@ impl Error {
     pub fn remedy(&self) -> Remedy {
         match self {
             Self::Transaction { error, .. } => error.remedy,
-            Self::Refused { cause, .. } if cause.is_temporary() => Remedy::Retry,
-            Self::Config(_) | Self::Refused { cause: SendError::Closed, .. } => Remedy::Stop,
-            Self::Refused { .. } | Self::Failed { .. } => Remedy::Abort,
+            Self::Refused { cause, .. } => cause.remedy(),
+            Self::Failed { .. } => Remedy::Abort,
+            Self::Config(_) => Remedy::Stop,
             Self::Io(_) => Remedy::StartAfresh,
         }
     }

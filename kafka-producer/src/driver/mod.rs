@@ -4,6 +4,8 @@
 mod delivery;
 mod error;
 mod failed;
+#[cfg(feature = "consumer")]
+mod for_pipeline;
 mod handle;
 mod lifetime;
 mod retry;

@@ -30,14 +30,6 @@ impl Handle {
         self.until_done(Producer::abort_transaction).await
     }
 
-    /// Starts an abort. A later [`abort`](Self::abort) gives its outcome.
-    #[cfg(feature = "consumer")]
-    pub(crate) fn start_abort(&self) {
-        let (mut state, now) = kafka_cluster::network::Shared::lock(&*self.shared);
-        _ = state.machine.abort_transaction(now);
-        self.shared.unlock(state);
-    }
-
     /// Blocks the calling thread until one of these futures is ready.
     pub(crate) fn wait_for<T>(&self, future: impl Future<Output = T>) -> T {
         let mut future = pin!(future);

@@ -21,7 +21,7 @@ use crate::{
     outcome::Written,
     record::Record,
     storage::Fixed,
-    transaction::{GroupMember, Offset, TransactionError},
+    transaction::{GroupMember, Offset, Remedy, TransactionError},
 };
 
 /// A runtime is never asked to sleep for longer.
@@ -264,7 +264,7 @@ impl<'m, R: Runtime, S: Storage> Call<'_, 'm, R, S> {
         let deadline = runtime.now().saturating_add(self.client.max_block);
         let mut sent = pin!(self.until(|shared, now| {
             Some(attempt(shared, now))
-                .filter(|it| now >= deadline || !it.is_err_and(|it| it.is_temporary()))
+                .filter(|it| now >= deadline || !it.is_err_and(|it| it.remedy() == Remedy::Retry))
         }));
         loop {
             let mut timer =

@@ -3,7 +3,11 @@
 use core::fmt;
 
 use super::storage::FIXED_CALLS;
-use crate::{error::SendError, outcome::Failure, transaction::TransactionError};
+use crate::{
+    error::SendError,
+    outcome::Failure,
+    transaction::{Remedy, TransactionError},
+};
 
 /// What a call of a [`Client`](super::Client) can fail with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,12 +41,19 @@ impl From<SendError> for Error {
 }
 
 impl Error {
-    pub(super) fn is_temporary(&self) -> bool {
+    /// What a transactional producer's caller must do.
+    pub const fn remedy(&self) -> Remedy {
         match self {
-            Self::Refused(error) => error.is_temporary(),
-            Self::Transaction(error) => error.is_temporary(),
-            _ => false,
+            Self::Refused(error) => error.remedy(),
+            Self::Transaction(error) => error.remedy,
+            Self::Failed { .. } => Remedy::Abort,
+            Self::TooManyCalls => Remedy::Retry,
         }
+    }
+
+    /// Whether a commit has failed without its outcome being known.
+    pub const fn may_be_committed(&self) -> bool {
+        matches!(self, Self::Transaction(error) if error.may_be_committed)
     }
 }
 

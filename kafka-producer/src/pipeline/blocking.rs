@@ -5,13 +5,13 @@ use std::{borrow::Borrow, fmt, sync::Arc};
 use kafka_cluster::network::Host;
 use kafka_consumer::{
     blocking::Consumer,
-    driver::{self as consumer, Batch, BatchLimit, BatchRecords, Event},
+    driver::{self as consumer, Batch, BatchLimit, BatchRecords},
 };
 use kafka_wire::records::Header;
 
 use super::{
     outcome::{Error, Outcome, Polled},
-    rules::{Rules, check_settings, leave_abort_to_commit},
+    rules::{Rules, batch_of, check_settings, leave_abort_to_commit},
 };
 use crate::{blocking::Producer, config::Config, driver::Handle, record::Record};
 
@@ -31,8 +31,8 @@ impl Pipeline {
     ///
     /// Whatever `input` says, the consumer reads `read_committed`, and commits nothing by itself.
     pub fn new(input: &kafka_consumer::Config<'_>, output: &Config<'_>) -> Result<Self, Error> {
-        let (input, group_id) = check_settings(input, output)?;
-        Ok(Self::of(Consumer::new(&input)?, Producer::new(output)?, group_id))
+        let input = check_settings(input, output)?;
+        Ok(Self::of(Consumer::new(&input)?, Producer::new(output)?, &input))
     }
 
     /// Makes a pipeline whose bytes two hosts move, the first for the consumer. Tests get such a pipeline
@@ -42,16 +42,16 @@ impl Pipeline {
         output: &Config<'_>,
         [first, second]: [Arc<dyn Host>; 2],
     ) -> Result<Self, Error> {
-        let (input, group_id) = check_settings(input, output)?;
+        let input = check_settings(input, output)?;
         Ok(Self::of(
             Consumer::with_host(&input, first)?,
             Producer::with_host(output, second)?,
-            group_id,
+            &input,
         ))
     }
 
-    fn of(consumer: Consumer, producer: Producer, group_id: &str) -> Self {
-        let rules = Rules::new(consumer.handle(), Handle::clone(&producer), group_id);
+    fn of(consumer: Consumer, producer: Producer, input: &kafka_consumer::Config<'_>) -> Self {
+        let rules = Rules::new(consumer.handle(), Handle::clone(&producer), input);
         Self { rules, producer, consumer }
     }
 
@@ -70,33 +70,47 @@ impl Pipeline {
     /// Waits for the next batch of input, and opens a transaction for it. As with the consumer's
     /// `recv_batch`, the batch may be empty, and events are passed over.
     pub fn begin(&mut self, limit: BatchLimit) -> Result<Transaction<'_>, Error> {
-        self.producer.wait_for(self.rules.prepare())?;
-        let batch = self.consumer.recv_batch(limit)?;
-        Ok(self.open(batch))
+        loop {
+            if let Some(batch) = batch_of(self.next(limit)?)? {
+                return Ok(self.transaction(batch));
+            }
+        }
     }
 
     /// As [`begin`](Self::begin), but it gives the consumer's events too.
     pub fn poll(&mut self, limit: BatchLimit) -> Result<Polled<Transaction<'_>>, Error> {
-        self.producer.wait_for(self.rules.prepare())?;
-        Ok(match self.consumer.poll_batch(limit)? {
-            Event::Batch(batch) => Polled::Transaction(self.open(batch)),
-            event => Polled::Event(event),
+        Ok(match self.next(limit)? {
+            Polled::Transaction(batch) => Polled::Transaction(self.transaction(batch)),
+            Polled::Event(event) => Polled::Event(event),
         })
+    }
+
+    /// Finishes a commit that has not given its outcome, and gives that. The other calls finish it too,
+    /// but do not say how it ended.
+    pub fn settle(&mut self) -> Result<Option<Outcome>, Error> {
+        self.producer.wait_for(self.rules.settle())
     }
 
     /// Finishes the last transaction if need be, closes the producer, and leaves the group.
     pub fn close(mut self) -> Result<(), Error> {
-        self.producer.wait_for(self.rules.settle())?;
+        self.settle()?;
         self.producer.close()?;
         Ok(self.consumer.close()?)
     }
 
-    fn open(&mut self, batch: Batch) -> Transaction<'_> {
-        Transaction {
-            batch: self.rules.open(batch),
-            rules: &mut self.rules,
-            producer: &self.producer,
+    fn next(&mut self, limit: BatchLimit) -> Result<Polled<Arc<Batch>>, Error> {
+        loop {
+            if let Some(event) = self.producer.wait_for(self.rules.prepare())? {
+                return Ok(Polled::Event(event));
+            }
+            if let Some(polled) = self.rules.follow(self.consumer.poll_batch(limit)?) {
+                return Ok(polled);
+            }
         }
+    }
+
+    fn transaction(&mut self, batch: Arc<Batch>) -> Transaction<'_> {
+        Transaction { batch, rules: &mut self.rules, producer: &self.producer }
     }
 }
 

@@ -9,8 +9,10 @@
 //! takes the consumer's events only between transactions, and acks a batch only after its commit. So a
 //! rebalance waits for the transaction, and one that cannot wait makes it abort.
 
+mod aborts;
 pub(crate) mod blocking;
 mod outcome;
+mod positions;
 mod rules;
 #[cfg(feature = "tokio")]
 pub(crate) mod tokio;

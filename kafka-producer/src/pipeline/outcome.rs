@@ -45,6 +45,10 @@ impl Error {
         match self {
             Self::Consumer(kafka_consumer::driver::Error::Problem(_)) => Remedy::Retry,
             Self::Consumer(_) => Remedy::Stop,
+            // The same record would come again.
+            Self::Producer(driver::Error::Refused { cause, .. }) if !cause.is_temporary() => {
+                Remedy::Stop
+            }
             Self::Producer(error) => error.remedy(),
         }
     }

@@ -43,6 +43,11 @@ impl<S: Storage> Consumer<S> {
         Ok(())
     }
 
+    /// Whether its partitions come from a group, and are not assigned by hand.
+    pub fn is_subscribed(&self) -> bool {
+        self.cx.is_subscribed()
+    }
+
     /// Makes a classic group rebalance.
     pub fn rejoin(&mut self, now: Duration) {
         #[cfg(feature = "patterns")]

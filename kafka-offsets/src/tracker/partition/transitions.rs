@@ -55,6 +55,8 @@ impl<'a> PartitionMut<'a> {
         row.ownership.assign();
         // The slot may have been another partition's, whose token a host still has.
         row.progress.drop_fetched(self.cx.next_serial());
+        // Another owner may have read past the end that we last saw.
+        row.progress.forget_log_end();
         row.leader.start_assignment(self.topic.has_id());
         row.commit.forget_answers();
         row.is_paused = is_paused;

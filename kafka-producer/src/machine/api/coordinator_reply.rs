@@ -206,10 +206,11 @@ impl<S: Storage> Producer<S> {
             ) => transaction.fail(Reason::StaleMember),
             // Only the transaction's coordinator can say that we are fenced, and the abort asks it.
             (Api::CommitOffsets, _) => transaction.fail(refused),
-            // A timeout looks the same as a successor. Asking for a new epoch would abort that
-            // successor's transaction, so this producer never does.
+            // Before KIP-890, a timeout looks the same as a successor. Asking for a new epoch would
+            // abort that successor's transaction, so this producer never does.
             (_, ErrorCode::PRODUCER_FENCED | ErrorCode::INVALID_PRODUCER_EPOCH) => {
-                match transaction.is_overdue(now, self.tuning.transaction_timeout) {
+                let is_overdue = transaction.is_overdue(now, self.tuning.transaction_timeout);
+                match is_overdue && transaction.protocol == Protocol::BeforeKip890 {
                     true => transaction.die(Remedy::StartAfresh, Reason::TimedOut),
                     false => transaction.die(Remedy::Stop, Reason::Fenced),
                 }

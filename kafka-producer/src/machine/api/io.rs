@@ -157,10 +157,15 @@ impl<S: Storage> Producer<S> {
         {
             return Ok(Some(action));
         }
-        let is_finished = self.active.is_empty() && !self.transaction.is_ending();
-        if self.lifecycle != Lifecycle::Running && is_finished {
-            self.stop();
-            return Ok(None);
+        if let Lifecycle::Closing { deadline } = &mut self.lifecycle
+            && self.active.is_empty()
+        {
+            if !self.transaction.is_ending() {
+                self.stop();
+                return Ok(None);
+            }
+            // By then the coordinator has ended the transaction itself.
+            *deadline = now.saturating_add(self.tuning.transaction_timeout).min(*deadline);
         }
         let release =
             |topic: &_| release_sequences(topic, &mut self.producer_id, &mut self.transaction);

@@ -105,6 +105,29 @@ fn a_call_that_finds_no_broker_says_which_and_can_be_made_again() {
 }
 
 #[test]
+fn a_close_that_cannot_reach_the_coordinator_ends_with_the_transaction_timeout() {
+    for sim in simulations() {
+        let producer = sim.producer(&CONFIG).unwrap();
+        producer.begin_transaction().unwrap();
+        producer.send(&Record::new("out", "v")).unwrap().wait().unwrap();
+        sim.with(|cluster, now| cluster.stop_node(now, 0)).unwrap();
+        assert!(!producer.close().unwrap_err().may_be_committed());
+        assert_eq!(sim.now().as_secs(), 60);
+    }
+}
+
+#[test]
+fn under_kip_890_a_successor_is_told_from_a_timeout() {
+    let [_, sim] = simulations();
+    let [former, successor] = [(); 2].map(|()| sim.producer(&CONFIG).unwrap());
+    former.begin_transaction().unwrap();
+    former.send(&Record::new("out", "v")).unwrap().wait().unwrap();
+    successor.begin_transaction().unwrap();
+    sim.sleep(ms(100_000));
+    assert_eq!(former.commit_transaction().unwrap_err().remedy(), Remedy::Stop);
+}
+
+#[test]
 fn the_async_client_commits_and_aborts_with_no_heap() {
     for version in [1, 2] {
         let sim = kafka_sim::embedded::Simulation::new(brokers(version), 1).unwrap();

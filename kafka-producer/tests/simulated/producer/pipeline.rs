@@ -9,8 +9,9 @@ use kafka_producer::pipeline::{Error, Outcome, Polled};
 use kafka_producer::tokio::{Pipeline, Transaction};
 use kafka_producer::transaction::{GroupMember, Offset, Reason, Remedy};
 use kafka_producer::{Config, Record};
-use kafka_sim::Process;
 use kafka_sim::tokio::Simulation;
+use kafka_sim::{BadAnswer, Process};
+use kafka_wire::{ApiKey, ErrorCode};
 use tokio::time::{sleep, timeout};
 
 use crate::driver_transactions::{SERVERS, brokers, committed_values};
@@ -236,6 +237,7 @@ async fn a_commit_that_is_cancelled_or_outlasts_its_wait_is_finished_by_the_next
             }
             world.sim.with(|cluster, now| cluster.start_node(now, 0)).unwrap();
         }
+        assert_eq!(pipeline.settle().await.unwrap(), Some(Outcome::Committed));
         assert_eq!(pipeline.begin(BatchLimit::new(1, ms(5000))).await.unwrap().records().len(), 0);
         assert_eq!(world.output(), ["a", "b"]);
     })
@@ -273,6 +275,91 @@ async fn a_handler_that_always_loses_its_partitions_does_not_loop_in_silence() {
             Err(error) => assert_eq!((attempt, reason(&error)), (10, Reason::StaleMember)),
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_latest_a_first_batch_that_is_not_committed_comes_to_the_next_owner() {
+    for_each_world(|mut world| async move {
+        world.input =
+            world.input.with_offsets(tracker::Config::new().with_reset_policy(ResetPolicy::Latest));
+        world.append(0, &["old"]);
+        let (mut pipeline, process) = world.start("a");
+        let appending = async {
+            sleep(ms(20_000)).await;
+            world.append(0, &["a"]);
+        };
+        let (transaction, ()) = tokio::join!(next(&mut pipeline, 1), appending);
+        process.kill();
+        drop(transaction);
+        world.append(1, &["b"]);
+        world.spawn("a");
+        sleep(ms(60_000)).await;
+        assert_eq!(world.output(), ["a", "b"]);
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gap_is_an_error_once_and_not_at_every_restart() {
+    for_each_world(|world| async move {
+        world.append(0, &["a", "gone", "b"]);
+        let (mut pipeline, _) = world.start("a");
+        next(&mut pipeline, 1).await.commit().await.unwrap();
+        pipeline.close().await.unwrap();
+        world.sim.with(|cluster, now| cluster.delete_records(now, "in", 0, 2)).unwrap();
+
+        let (mut pipeline, process) = world.start("a");
+        let error = pipeline.begin(BatchLimit::new(1, ms(60_000))).await.unwrap_err();
+        assert!(matches!(&error, Error::Consumer(_)) && error.remedy() == Remedy::Retry, "{error}");
+        process.kill();
+        world.spawn("a");
+        sleep(ms(60_000)).await;
+        assert_eq!(world.output(), ["a", "b"]);
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_that_would_only_come_again_says_to_stop() {
+    for_each_world(|world| async move {
+        world.append(0, &["a"]);
+        let (mut pipeline, _) = world.start("a");
+        let transaction = next(&mut pipeline, 1).await;
+        let error = transaction.send(&Record::new("out", &vec![0; 2 << 20])).await.unwrap_err();
+        assert_eq!(error.remedy(), Remedy::Stop);
+
+        let refusal = BadAnswer::Error(ErrorCode::GROUP_AUTHORIZATION_FAILED);
+        world
+            .sim
+            .with(|cluster, _| cluster.set_bad_answer(ApiKey::TXN_OFFSET_COMMIT, Some(refusal)));
+        let error = transaction.commit().await.unwrap_err();
+        assert!(
+            error.remedy() == Remedy::Stop && error.to_string().contains("Read on the group"),
+            "{error}"
+        );
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_long_rebalance_is_no_error_however_often_it_refuses_the_offsets() {
+    for_each_world(|world| async move {
+        world.append(0, &["a"]);
+        let (mut pipeline, _) = world.start("a");
+        let refuse =
+            |answer| world.sim.with(|it, _| it.set_bad_answer(ApiKey::TXN_OFFSET_COMMIT, answer));
+        next(&mut pipeline, 1).await.abort().await.unwrap();
+        refuse(Some(BadAnswer::Error(ErrorCode::ILLEGAL_GENERATION)));
+        let start = world.sim.now();
+        for _ in 0..30 {
+            let outcome = next(&mut pipeline, 1).await.commit().await.unwrap();
+            assert_eq!(outcome, Outcome::Aborted(Reason::StaleMember));
+        }
+        assert!(world.sim.now() - start >= ms(2900), "it backs off");
+        refuse(None);
+        assert_eq!(next(&mut pipeline, 1).await.commit().await.unwrap(), Outcome::Committed);
+    })
+    .await;
 }
 
 #[test]
