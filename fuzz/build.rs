@@ -4,7 +4,7 @@
 //! time. A build without that instrumentation would compile every library a second time, so the
 //! linker sends the calls to `ignore_comparison` in `src/lib.rs` instead.
 
-const TARGETS: [&str; 2] = ["drivers", "simulator"];
+const TARGETS: [&str; 3] = ["drivers", "simulator", "transaction_coordinator"];
 const HOOKS: [&str; 9] = [
     "cmp1",
     "cmp2",

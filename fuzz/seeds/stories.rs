@@ -1,5 +1,5 @@
-//! Seeds for `simulator` and `drivers`. Each byte makes one choice, and a run makes only a few
-//! hundred, so a longer seed would only waste mutations.
+//! Seeds for `simulator`, `drivers` and `transaction_coordinator`. Each byte makes one choice, and a
+//! run makes only a few hundred, so a longer seed would only waste mutations.
 
 use kafka_sim::simulator::Script;
 
@@ -22,5 +22,8 @@ pub fn write(seeds: &mut Seeds) {
     }
     for _ in 0..12 {
         seeds.add("drivers", &[vec![ON_SOCKETS], random(40)].concat());
+    }
+    for length in (10..600).step_by(10) {
+        seeds.add("transaction_coordinator", &random(length));
     }
 }

@@ -57,6 +57,8 @@ mod log;
 mod node;
 mod offsets_log;
 mod placement;
+#[cfg(feature = "simulator")]
+pub mod raw_transactions;
 mod session;
 mod settings;
 #[cfg(feature = "simulator")]

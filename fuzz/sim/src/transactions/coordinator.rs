@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::entry::{Entry, ProducerIds, State};
-use super::{Config, Marker, Partition, Producer, Protocol};
+use super::{Config, Marker, Partition, Producer};
 use crate::topics::MAX_NAME_LEN;
 
 /// How soon a marker is tried again that no partition could take.
@@ -87,15 +87,13 @@ impl Coordinator {
     }
 
     /// Forgets what a new leader would not find in the log.
-    pub(super) fn reload(&mut self, config: &Config) {
+    pub(super) fn reload(&mut self) {
         for Slot { entry, .. } in self.ids.values_mut() {
             // The log does not say which markers were written, so some partitions get a second.
             if let State::Preparing(ending) = &mut entry.state {
                 ending.unmarked.append(&mut ending.marked);
             }
-            if config.protocol() == Protocol::Old {
-                entry.previous.take_if(|previous| previous.id() == entry.producer.id());
-            }
+            entry.previous_epoch = None;
         }
     }
 

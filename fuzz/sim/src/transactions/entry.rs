@@ -25,9 +25,11 @@ impl ProducerIds {
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) producer: Producer,
-    /// Who the producer was before its epoch last rose, if that one may ask for the new epoch
-    /// again, having missed the reply (KIP-360).
-    pub(super) previous: Option<Producer>,
+    /// The epoch before this one, if its producer may ask for this one again, having missed the
+    /// reply (KIP-360). Kafka does not store it, so a coordinator that moves forgets it.
+    pub(super) previous_epoch: Option<i16>,
+    /// The producer id whose epochs ran out.
+    previous_id: Option<i64>,
     pub(super) timeout: Duration,
     /// When the latest transaction began. `InitProducerId` clears it.
     pub(super) started: Option<Duration>,
@@ -56,7 +58,14 @@ pub(super) struct Ending {
 
 impl Entry {
     pub(super) fn new(producer: Producer, timeout: Duration) -> Self {
-        Self { producer, previous: None, timeout, started: None, state: State::Empty }
+        Self {
+            producer,
+            previous_epoch: None,
+            previous_id: None,
+            timeout,
+            started: None,
+            state: State::Empty,
+        }
     }
 
     /// `InitProducerId`, from a new producer or from one that `claims` an id and an epoch.
@@ -67,10 +76,10 @@ impl Entry {
         protocol: Protocol,
         ids: &mut ProducerIds,
     ) -> Result<Producer, ErrorCode> {
-        let is_repeat = claims.is_some() && claims == self.previous;
+        let is_stranger = |it: Producer| it.id() != self.producer.id() && !self.was_exhausted(it);
         match self.state {
             State::Preparing(_) => return Err(ErrorCode::CONCURRENT_TRANSACTIONS),
-            _ if !is_repeat && claims.is_some_and(|it| it.id() != self.producer.id()) => {
+            _ if claims.is_some_and(is_stranger) => {
                 return Err(ErrorCode::PRODUCER_FENCED);
             }
             // Kafka does not look at the epoch here, so even a fenced producer aborts its
@@ -81,12 +90,13 @@ impl Entry {
             }
             State::Empty | State::Complete(_) => {}
         }
-        if !is_repeat {
-            if claims.is_some_and(|it| it != self.producer) {
-                return Err(ErrorCode::PRODUCER_FENCED);
-            }
-            self.producer = if self.is_exhausted() { ids.allocate() } else { self.raised() };
-            self.previous = claims;
+        let epoch = claims.map(|it| it.epoch());
+        if epoch.is_none_or(|it| it == self.producer.epoch()) {
+            let next = if self.is_exhausted() { ids.allocate() } else { self.raised() };
+            self.become_producer(next);
+            self.previous_epoch = epoch;
+        } else if epoch != self.previous_epoch {
+            return Err(ErrorCode::PRODUCER_FENCED);
         }
         (self.timeout, self.started, self.state) = (timeout, None, State::Empty);
         Ok(self.producer)
@@ -146,7 +156,7 @@ impl Entry {
         ids: &mut ProducerIds,
     ) -> Result<Producer, ErrorCode> {
         self.check_not_preparing()?;
-        let has_new_id = self.previous == Some(producer) && producer.id() != self.producer.id();
+        let has_new_id = self.was_exhausted(producer) && self.producer.epoch() == 0;
         let is_one_behind = producer.id() == self.producer.id()
             && producer.epoch().checked_add(1) == Some(self.producer.epoch());
         if let State::Complete(outcome) = self.state
@@ -175,7 +185,7 @@ impl Entry {
         match protocol {
             Protocol::New => _ = self.prepare_in_next_epoch(Marker::Abort, ids),
             Protocol::Old => {
-                (self.producer, self.previous) = (self.raised(), None);
+                (self.producer, self.previous_epoch) = (self.raised(), None);
                 self.prepare(Marker::Abort, None);
             }
         }
@@ -186,8 +196,9 @@ impl Entry {
         if let State::Preparing(ending) = &self.state
             && ending.unmarked.is_empty()
         {
-            self.producer = ending.successor.unwrap_or(self.producer);
+            let next = ending.successor.unwrap_or(self.producer);
             self.state = State::Complete(ending.marker);
+            self.become_producer(next);
         }
     }
 
@@ -207,7 +218,7 @@ impl Entry {
 
     fn prepare_in_next_epoch(&mut self, marker: Marker, ids: &mut ProducerIds) -> Producer {
         let successor = self.is_exhausted().then(|| ids.allocate());
-        (self.previous, self.producer) = (Some(self.producer), self.raised());
+        (self.previous_epoch, self.producer) = (Some(self.producer.epoch()), self.raised());
         self.prepare(marker, successor);
         successor.unwrap_or(self.producer)
     }
@@ -236,6 +247,18 @@ impl Entry {
             State::Preparing(_) => Err(ErrorCode::CONCURRENT_TRANSACTIONS),
             _ => Ok(()),
         }
+    }
+
+    fn become_producer(&mut self, next: Producer) {
+        if next.id() != self.producer.id() {
+            self.previous_id = Some(self.producer.id());
+        }
+        self.producer = next;
+    }
+
+    /// Whether this producer had the last epoch of the id before the present one.
+    fn was_exhausted(&self, producer: Producer) -> bool {
+        self.previous_id == Some(producer.id()) && producer.epoch() >= LAST_EPOCH
     }
 
     fn is_exhausted(&self) -> bool {

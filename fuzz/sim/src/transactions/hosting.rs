@@ -296,7 +296,7 @@ impl Cluster {
         shard.leader = leader.map_or(Leader::None, |node| Leader::Loading { node, until });
         shard.replicas.extend(leader.filter(|node| !shard.replicas.contains(node)));
         shard.epoch += 1;
-        shard.coordinator.reload(&self.transactions.config);
+        shard.coordinator.reload();
     }
 
     /// Returns whether the partition needs the marker no longer.

@@ -10,5 +10,4 @@ mod records;
 mod repeats;
 mod settings;
 mod tcp;
-mod transactional;
 mod transactions;

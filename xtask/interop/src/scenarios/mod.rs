@@ -3,6 +3,7 @@
 mod admin;
 mod assignors;
 mod chaos;
+mod conformance;
 mod consumer;
 mod coordinator;
 mod defaults;
@@ -46,6 +47,9 @@ pub fn all() -> Vec<Scenario> {
     // coordinator/
     all.extend(embedded::scenarios());
     all.extend(coordinator::scenarios());
+
+    // transactions/
+    all.extend(conformance::scenarios());
 
     all.extend(admin::scenarios());
     all.extend(consumer::scenarios());
