@@ -206,8 +206,12 @@ impl Cluster {
         partition: i32,
         batch: &[u8],
     ) -> Result<i64, Error> {
-        let room = self.limits.log_bytes.saturating_sub(self.log_bytes);
+        let room = self.room_in_logs();
         self.change_log(topic, partition, |log| log.append(batch, room))
+    }
+
+    pub(crate) fn room_in_logs(&self) -> usize {
+        self.limits.log_bytes.saturating_sub(self.log_bytes)
     }
 
     pub(crate) fn elect(
@@ -216,11 +220,15 @@ impl Cluster {
         partition: i32,
         leader: Option<i32>,
     ) -> Result<(), Error> {
-        self.log_mut(topic, partition)?.elect(leader);
         if topic == OFFSETS_TOPIC {
+            self.log_mut(topic, partition)?.elect(leader);
             self.begin_load(partition);
+            return Ok(());
         }
-        Ok(())
+        self.change_log(topic, partition, |log| {
+            log.elect(leader);
+            Ok(())
+        })
     }
 
     pub(crate) fn check_new_topic(&self, name: &str, partitions: i32) -> Result<(), Error> {

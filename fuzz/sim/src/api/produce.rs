@@ -9,7 +9,7 @@ use kafka_wire::{ErrorCode, List};
 use super::repeats::per_distinct_partition;
 use super::{Answer, Call, Failure, per_partition};
 use crate::settings::Resource;
-use crate::transactions::{Generation, Producer, TransactionalWrite};
+use crate::transactions::{Generation, Producer, Protocol, TransactionalWrite};
 use crate::{Cluster, Error, batch};
 
 const FIRST_THAT_ADDS_ITS_PARTITIONS: i16 = 12;
@@ -146,6 +146,13 @@ fn check_transaction(
     }
     let producer = Producer::new(header.producer_id(), header.producer_epoch());
     let generation = Generation::of(call.version(), FIRST_THAT_ADDS_ITS_PARTITIONS);
+    let protocol = if generation == Generation::New { Protocol::New } else { Protocol::Old };
+    let room = cluster.room_in_logs();
+    // This also refuses `__consumer_offsets`, before it can join the transaction.
+    cluster.change_log(topic, partition, |log| {
+        log.note_attempt(header, protocol, room);
+        Ok(())
+    })?;
     let write = TransactionalWrite { transactional_id, producer, topic, partition, generation };
     cluster.admit(write).map_err(|code| {
         let told = match code {
@@ -157,12 +164,5 @@ fn check_transaction(
             _ => code,
         };
         Error::new(told, format!("the partition is not in the producer's open transaction: {code}"))
-    })?;
-    // Each transaction has its own epoch, so even a producer that is new here must start at 0.
-    let is_new = cluster.log(topic, partition)?.producer(producer.id()).is_none();
-    if generation == Generation::New && is_new && header.base_sequence() != 0 {
-        let reason = format!("expected sequence 0, not {}", header.base_sequence());
-        return Err(Error::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, reason));
-    }
-    Ok(())
+    })
 }

@@ -11,6 +11,7 @@ use kafka_wire::records::{Batch, BatchHeader, Decompressor, Marker};
 pub use self::committed::StoredRecord;
 use self::producers::{Aborted, ProducerState, Producers};
 use crate::Error;
+use crate::transactions::Protocol;
 
 /// The most memory that a batch takes beside its bytes.
 const BATCH_OVERHEAD: usize = 200;
@@ -100,7 +101,7 @@ impl Log {
     pub(crate) fn memory(&self) -> usize {
         self.size
             + self.batches.len() * BATCH_OVERHEAD
-            + self.producers.states.len() * PRODUCER_STATE_LEN
+            + (self.producers.states.len() + self.producers.attempts.len()) * PRODUCER_STATE_LEN
     }
 
     /// Checks that `node` leads, in the epoch that the client believes in, if it names one.
@@ -122,6 +123,7 @@ impl Log {
         self.epochs.retain(|&(_, first)| first < self.end);
         self.epochs.push((epoch, self.end));
         self.leader = leader;
+        self.producers.attempts.clear();
         self.replicas.extend(leader.filter(|leader| !self.replicas.contains(leader)));
     }
 
@@ -159,6 +161,13 @@ impl Log {
         self.batches.push_back(stored);
         self.end = header.next_offset();
         Ok(base_offset)
+    }
+
+    /// Takes note of a transactional batch that has arrived, if there is `room` for that.
+    pub(crate) fn note_attempt(&mut self, batch: &BatchHeader, protocol: Protocol, room: usize) {
+        if room >= PRODUCER_STATE_LEN {
+            self.producers.note_attempt(batch, protocol);
+        }
     }
 
     /// Drops every batch that reaches `offset`, and starts a new epoch.

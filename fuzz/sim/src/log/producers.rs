@@ -6,6 +6,7 @@ use kafka_wire::ErrorCode;
 use kafka_wire::records::{BatchHeader, Marker};
 
 use crate::Error;
+use crate::transactions::Protocol;
 
 /// How many batches of an idempotent producer Kafka remembers.
 const REMEMBERED_BATCHES: usize = 5;
@@ -13,6 +14,9 @@ const REMEMBERED_BATCHES: usize = 5;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Producers {
     pub(super) states: BTreeMap<i64, ProducerState>,
+    /// By producer id, until a batch of its transaction or a marker is appended. Only the leader
+    /// has these.
+    pub(super) attempts: BTreeMap<i64, Attempt>,
     /// The first offsets of the open transactions.
     open: BTreeSet<i64>,
     /// In the order of their markers.
@@ -31,6 +35,17 @@ pub(crate) struct ProducerState {
     recent: VecDeque<BatchHeader>,
 }
 
+/// The tries at a transaction's first write. One that fails while the coordinator is asked must not
+/// be overtaken by the batch behind it, so no sequence above the lowest is taken. As in Kafka, a late
+/// copy of an earlier transaction's batch counts too, and then blocks the right one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Attempt {
+    epoch: i16,
+    lowest_sequence: i32,
+    /// That of the first try.
+    protocol: Protocol,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Aborted {
     pub(crate) producer_id: i64,
@@ -41,6 +56,11 @@ pub(crate) struct Aborted {
 }
 
 impl ProducerState {
+    /// Whether the partition has records of an open transaction in this epoch.
+    pub(crate) fn is_in_transaction(&self, epoch: i16) -> bool {
+        epoch == self.epoch && self.transaction_start.is_some()
+    }
+
     pub(crate) fn last_sequence(&self) -> Option<i32> {
         self.recent.back().map(|last| next_sequence(last).wrapping_sub(1) & i32::MAX)
     }
@@ -64,31 +84,60 @@ impl Producers {
         self.aborted.drain(..self.aborted.partition_point(|it| it.marker_offset < offset));
     }
 
+    /// Takes note of a transactional batch that has arrived, before the coordinator is asked.
+    pub(super) fn note_attempt(&mut self, batch: &BatchHeader, protocol: Protocol) {
+        let (epoch, lowest_sequence) = (batch.producer_epoch(), batch.base_sequence());
+        let known = self.states.get(&batch.producer_id());
+        if known.is_some_and(|it| epoch < it.epoch || it.is_in_transaction(epoch)) {
+            return;
+        }
+        let first = Attempt { epoch, lowest_sequence, protocol };
+        let attempt = self.attempts.entry(batch.producer_id()).or_insert(first);
+        if epoch > attempt.epoch
+            || epoch == attempt.epoch && lowest_sequence < attempt.lowest_sequence
+        {
+            (attempt.epoch, attempt.lowest_sequence) = (epoch, lowest_sequence);
+        }
+    }
+
     /// Returns the offset of an earlier copy of the batch, if there is one.
     pub(super) fn check(&self, batch: &BatchHeader) -> Result<Option<i64>, Error> {
-        let known = self.states.get(&batch.producer_id()).filter(|_| has_sequence(batch));
-        let Some(ProducerState { epoch, recent, transaction_start, .. }) = known else {
+        if !has_sequence(batch) {
             return Ok(None);
-        };
+        }
+        let known = self.states.get(&batch.producer_id());
         let identity = |b: &BatchHeader| (b.producer_epoch(), b.base_sequence(), next_sequence(b));
-        if let Some(copy) = recent.iter().find(|earlier| identity(earlier) == identity(batch)) {
+        let mut recent = known.into_iter().flat_map(|it| &it.recent);
+        if let Some(copy) = recent.find(|earlier| identity(earlier) == identity(batch)) {
             return Ok(Some(copy.base_offset()));
         }
-        if batch.producer_epoch() < *epoch {
-            let reason = format!("the producer's epoch is now {epoch}");
+        if let Some(known) = known.filter(|it| batch.producer_epoch() < it.epoch) {
+            let reason = format!("the producer's epoch is now {}", known.epoch);
             return Err(Error::new(ErrorCode::INVALID_PRODUCER_EPOCH, reason));
         }
-        let is_new_epoch = batch.producer_epoch() > *epoch;
-        let expected = if is_new_epoch { 0 } else { recent.back().map_or(0, next_sequence) };
-        if batch.base_sequence() != expected {
+        if let Some(expected) = self.missing_sequence(batch) {
             let reason = format!("expected sequence {expected}, not {}", batch.base_sequence());
             return Err(Error::new(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, reason));
         }
-        if transaction_start.is_some() && !batch.is_transactional() {
+        if known.is_some_and(|it| it.transaction_start.is_some()) && !batch.is_transactional() {
             let reason = "the producer has a transaction open, and this batch is not part of it";
             return Err(Error::new(ErrorCode::INVALID_TXN_STATE, reason));
         }
         Ok(None)
+    }
+
+    /// The sequence that is due, if the batch is out of order.
+    fn missing_sequence(&self, batch: &BatchHeader) -> Option<i32> {
+        let attempt = self.attempts.get(&batch.producer_id());
+        let due = match self.states.get(&batch.producer_id()) {
+            Some(known) if batch.producer_epoch() > known.epoch => Some(0),
+            Some(known) => Some(known.recent.back().map_or(0, next_sequence)),
+            // Each transaction has its own epoch, so even a producer that is new here starts at 0.
+            None if attempt.is_some_and(|it| it.protocol == Protocol::New) => Some(0),
+            None => None,
+        };
+        let lowest = attempt.map(|it| it.lowest_sequence).filter(|&it| it < batch.base_sequence());
+        due.filter(|&it| it != batch.base_sequence()).or(lowest)
     }
 
     /// Takes note of a batch that was appended. A marker comes with its coordinator's epoch.
@@ -97,6 +146,12 @@ impl Producers {
             return;
         }
         let (producer_id, epoch) = (header.producer_id(), header.producer_epoch());
+        // Under KIP-890 a marker bears the epoch of the next transaction, which may have begun.
+        let is_next =
+            |it: &Attempt| header.is_control() && it.protocol == Protocol::New && it.epoch == epoch;
+        if header.is_transactional() && !self.attempts.get(&producer_id).is_some_and(is_next) {
+            self.attempts.remove(&producer_id);
+        }
         let state = self.states.entry(producer_id).or_insert(ProducerState {
             epoch,
             transaction_start: None,

@@ -1,6 +1,6 @@
 //! Plays requests and faults that bytes choose, and shows the model what came of each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Debug, Write};
 use std::time::Duration;
 
@@ -55,6 +55,8 @@ struct Story<'a> {
     given: BTreeMap<&'static str, Vec<Identity>>,
     /// When every coordinator that has moved will have loaded.
     loaded_at: Duration,
+    /// The partitions to which each producer id has sent a batch under the old protocol.
+    tried_as_old: BTreeSet<(i64, i32)>,
     next_offset: i64,
     timeline: String,
 }
@@ -77,6 +79,7 @@ impl<'a> Story<'a> {
             versions,
             given: BTreeMap::new(),
             loaded_at: Duration::ZERO,
+            tried_as_old: BTreeSet::new(),
             next_offset: 0,
             timeline: String::new(),
         }
@@ -168,9 +171,10 @@ impl<'a> Story<'a> {
         let result = producer.produce(&mut self.cluster, partition, sequence, "");
         self.note(producer, "Produce", &(partition, sequence, result));
         self.observe_write(producer)?;
+        self.tried_as_old.extend((!producer.versions.are_new()).then_some((by.id, partition)));
         let Ok(offset) = result else { return Ok(()) };
         // Under the old protocol, a partition that does not know a producer takes any sequence.
-        let may_skip = expected == 0 && !producer.versions.are_new();
+        let may_skip = expected == 0 && self.tried_as_old.contains(&(by.id, partition));
         require!(sequence <= expected || may_skip, "{by:?} skipped sequence {expected}");
         let summary = self.cluster.transaction(id);
         self.model.record((id, summary.as_ref()), (TOPIC, partition), (by, sequence), (offset, end))

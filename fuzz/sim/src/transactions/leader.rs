@@ -47,7 +47,7 @@ impl Cluster {
             }
             // The coordinator is asked only about a transaction's first write. So a later one is
             // taken even after EndTxn, until the marker arrives.
-            if producer.epoch() == known.epoch && known.transaction_start.is_some() {
+            if known.is_in_transaction(producer.epoch()) {
                 return Ok(());
             }
         }

@@ -240,6 +240,18 @@ fn the_next_transactions_first_batch_waits_for_the_markers_but_not_for_long() {
 }
 
 #[test]
+fn a_late_copy_of_a_batch_blocks_the_next_transaction_in_the_same_epoch() {
+    let cluster = &mut cluster(Config::new());
+    let producer = start(cluster, false).unwrap();
+    write(cluster, producer, 0, "a");
+    producer.end(cluster, true).unwrap();
+    finish(cluster);
+    assert_eq!(producer.produce(cluster, 0, 0, "a"), Err(ErrorCode::TRANSACTION_ABORTABLE));
+    producer.add(cluster, &[0]).unwrap();
+    assert_eq!(producer.produce(cluster, 0, 1, "b"), Err(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+}
+
+#[test]
 fn a_coordinator_that_moves_forgets_the_previous_epoch() {
     under_both(Config::new(), |cluster, first| {
         let second = first.init(cluster, TIMEOUT_MS).unwrap();
@@ -277,7 +289,7 @@ fn the_offsets_topic_is_compacted_around_an_open_transaction() {
 
 #[test]
 fn transactional_ids_and_their_partitions_are_limited_but_markers_are_not() {
-    let limits = [("sim.max.transactions.bytes", "1000"), ("sim.max.log.bytes", "900")];
+    let limits = [("sim.max.transactions.bytes", "1000"), ("sim.max.log.bytes", "1500")];
     let cluster = &mut cluster_with(&limits);
     cluster.grow_topic(START, "t", 2).unwrap();
     let producer = start(cluster, false).unwrap();

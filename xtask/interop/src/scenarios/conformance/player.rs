@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,10 @@ const TIMEOUT_MS: i32 = 600_000;
 /// Long enough for two requests on a busy machine.
 const SHORT_TIMEOUT_MS: i32 = 3000;
 const STRANGER: Identity = Identity { id: 1 << 40, epoch: 0 };
+
+/// Kafka asks its coordinator about the writes of several producers at once. It then picks between
+/// `INVALID_TXN_STATE` and `TRANSACTION_ABORTABLE` for all of them by the version of just one.
+static ONE_WRITE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 /// A connection to a cluster's only broker.
 struct Socket(TcpStream);
@@ -76,10 +81,13 @@ impl<'a> Player<'a> {
         }
         let names = [MetadataRequestTopic::new().with_name(Some(name))];
         let request = MetadataRequest::new().with_topics(Some(List::of(&names)));
-        let topic = connection.call(&request, 12)?.topics().first();
+        let topic_id = retry("the topic's id", || {
+            let topic = connection.call(&request, 12)?.topics().first().context("no topic")?;
+            Ok(if topic.error_code() == 0 { Ok(topic.topic_id()) } else { Err(topic.error_code()) })
+        })?;
         let producer = RawProducer {
             transactional_id: name,
-            topic: (name, topic.context("no topic in the reply")?.topic_id()),
+            topic: (name, topic_id),
             group: name,
             identity: Identity::NONE,
             versions: story.versions,
@@ -105,6 +113,8 @@ impl<'a> Player<'a> {
 
     fn take(&mut self, step: Step) -> Result<String> {
         let latest = self.producer(Who::Latest);
+        let is_write = matches!(step, Step::Produce(..) | Step::Offset(..));
+        let _turn = is_write.then(|| ONE_WRITE_AT_A_TIME.lock());
         Ok(match step {
             Step::Init(who) => self.renew(who, |it, via| it.init(via, TIMEOUT_MS)),
             Step::InitWithTimeout(ms) => self.renew(Who::Nobody, |it, via| it.init(via, ms)),
