@@ -40,7 +40,8 @@ const ERRORS: [&str; 15] = [
 pub fn scenarios() -> Vec<Scenario> {
     vec![
         Scenario::new("transactions/conformance/4.4", |cx| {
-            let stories = stories::ordinary(&Versions::ALL, true, cx.pick(20, 300));
+            let versions = cx.pick(&[Versions::Old, Versions::New][..], &Versions::ALL);
+            let stories = stories::ordinary(versions, true, cx.pick(8, 300));
             reaches_every_error(&compare(cx, Version::V4_4, stories)?)
         }),
         Scenario::new("transactions/conformance/3.9", |cx| {
