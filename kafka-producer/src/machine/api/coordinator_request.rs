@@ -5,7 +5,7 @@ use core::{ops::RangeInclusive, time::Duration};
 
 use kafka_cluster::{Action, Error, Route};
 use kafka_wire::{
-    List as WireList, Request, Sink,
+    ApiKey, List as WireList, Request, Sink,
     messages::{
         AddOffsetsToTxnRequest, AddPartitionsToTxnRequest, EndTxnRequest, InitProducerIdRequest,
         TxnOffsetCommitRequest,
@@ -72,17 +72,19 @@ impl<S: Storage> Producer<S> {
             self.wake_at(not_before);
             return Ok(None);
         }
+        // Before Kafka 0.11, no broker can even be asked for a transaction's coordinator.
+        if api == Api::InitProducerId && self.cluster.node(route).is_none() {
+            let can_ask = self.cluster.poll_ready(now, Route::ANY_BROKER)
+                && self.version(now, Route::ANY_BROKER, ApiKey::FIND_COORDINATOR, 1..=6).is_some();
+            if !can_ask {
+                return Ok(None);
+            }
+        }
         if !self.takes_request(now, route) {
             return Ok(None);
         }
         let ours = versions(api, self.transaction.protocol);
-        let version = self.cluster.client(route).map(|it| it.versions().pick(api.key(), ours));
-        let Some(Ok(version)) = version else {
-            self.transaction.die(Remedy::Stop, Reason::OldBroker);
-            self.revision += 1;
-            self.wake_at(now);
-            return Ok(None);
-        };
+        let Some(version) = self.version(now, route, api.key(), ours) else { return Ok(None) };
         let action = self.write_to_coordinator(now, api, version, buffer)?;
         if action.is_some() {
             let transaction = &mut self.transaction;
@@ -96,6 +98,23 @@ impl<S: Storage> Producer<S> {
             }
         }
         Ok(action)
+    }
+
+    /// The version to send on a route that is ready. If its broker has none, the producer stops.
+    fn version(
+        &mut self,
+        now: Duration,
+        route: Route,
+        api: ApiKey,
+        ours: RangeInclusive<i16>,
+    ) -> Option<i16> {
+        let version = self.cluster.client(route).and_then(|it| it.versions().pick(api, ours).ok());
+        if version.is_none() {
+            self.transaction.die(Remedy::Stop, Reason::OldBroker);
+            self.revision += 1;
+            self.wake_at(now);
+        }
+        version
     }
 
     /// The next request, if none is in flight.

@@ -8,6 +8,7 @@ use kafka_producer::transaction::{GroupMember, Offset, Reason, Remedy};
 use kafka_producer::{Cause, Config, Failure, Fixed, Producer, Record};
 use kafka_sim::Cluster;
 use kafka_sim::blocking::Simulation;
+use kafka_wire::ApiKey;
 
 use crate::rig::ms;
 
@@ -156,5 +157,18 @@ fn the_async_client_commits_and_aborts_with_no_heap() {
         sim.run(ms(60_000), [pin!(client.run()), pin!(application)]);
         assert_eq!(sim.with(|cluster, _| committed_values(cluster)), ["committed"]);
         assert_eq!(sim.with(|cluster, _| cluster.committed("g", "in", 0)), Some(2));
+    }
+}
+
+#[test]
+fn a_broker_that_is_too_old_is_named_at_once() {
+    // These are Kafka 0.10 and 2.4.
+    for limit in [(ApiKey::FIND_COORDINATOR, 0), (ApiKey::INIT_PRODUCER_ID, 2)] {
+        let sim = Simulation::new(brokers(0).with_max_versions(&[limit]), 1).unwrap();
+        let error = sim.producer(&CONFIG).unwrap().begin_transaction().unwrap_err();
+        assert_eq!(error.remedy(), Remedy::Stop, "{error}");
+        assert!(
+            matches!(error, Error::Transaction { error, .. } if error.reason == Reason::OldBroker)
+        );
     }
 }
