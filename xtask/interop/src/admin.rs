@@ -94,25 +94,32 @@ pub fn leader(topic: &Topic, partition: i32) -> Result<Option<Connection>> {
 
 /// The first offset of a partition.
 pub fn log_start(topic: &Topic, partition: i32) -> Result<i64> {
-    list_offset(topic, partition, -2)
+    list_offset(topic, partition, -2, false)
 }
 
 /// The offset after the last record of a partition that consumers can read.
 pub fn log_end(topic: &Topic, partition: i32) -> Result<i64> {
-    list_offset(topic, partition, -1)
+    list_offset(topic, partition, -1, false)
 }
 
-fn list_offset(topic: &Topic, partition: i32, timestamp: i64) -> Result<i64> {
+/// The same for readers of committed records, who stop before the oldest open transaction.
+pub fn stable_end(topic: &Topic, partition: i32) -> Result<i64> {
+    list_offset(topic, partition, -1, true)
+}
+
+fn list_offset(topic: &Topic, partition: i32, timestamp: i64, is_stable: bool) -> Result<i64> {
     let wanted = ListOffsetsPartition::new().with_partition_index(partition);
     let partitions = [wanted.with_timestamp(timestamp)];
     let wanted = ListOffsetsTopic::new().with_name(&topic.name);
     let wanted = [wanted.with_partitions(List::of(&partitions))];
     let request = ListOffsetsRequest::new().with_replica_id(-1).with_topics(List::of(&wanted));
+    let request = request.with_isolation_level(is_stable.into());
     retry("an offset", || {
         let Some(mut broker) = leader(topic, partition)? else {
             return Ok(Err(ErrorCode::LEADER_NOT_AVAILABLE.code()));
         };
-        let version = broker.version::<ListOffsetsRequest>(0..=1)?;
+        let version =
+            broker.version::<ListOffsetsRequest>(if is_stable { 2..=2 } else { 0..=1 })?;
         let topic = broker.call(&request, version)?.topics().first();
         let row = topic.and_then(|topic| topic.partitions().first()).context("an empty reply")?;
         let offset = row.old_style_offsets().first().unwrap_or(row.offset());

@@ -48,6 +48,8 @@ pub(crate) enum Role {
     Consume,
     /// The same for `--max-messages` records, each printed with its headers and timestamp.
     Read,
+    /// Like `Read`, for all the committed records. Only Java does it.
+    ReadCommitted,
     /// The records on standard input.
     Produce,
 }
@@ -91,6 +93,7 @@ impl Client {
         };
         match (self, role) {
             (Self::Ours, Role::Produce) => bail!("our `verifiable` does not produce"),
+            (_, Role::ReadCommitted) => bail!("only Java reads to the end"),
             (Self::Ours, _) => command.arg("--verbose"),
             (_, Role::Produce) => command.arg("produce"),
             (_, Role::Consume | Role::Read) => command.args(["consume", "--verbose"]),
@@ -105,6 +108,7 @@ fn java(version: Version, role: Role) -> Result<Command> {
     let (mut command, arg) = match role {
         Role::Consume => (jvm.command_logging(Tool::VERIFIABLE_CONSUMER, "info")?, "--verbose"),
         Role::Read => (own(jvm)?.command("RecordPeer")?, "read"),
+        Role::ReadCommitted => (own(jvm)?.command("RecordPeer")?, "read-committed"),
         Role::Produce => (own(jvm)?.command("RecordPeer")?, "produce"),
     };
     command.arg(arg);

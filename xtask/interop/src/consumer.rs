@@ -66,11 +66,13 @@ impl Context<'_> {
     /// sorted by partition and offset.
     pub fn read(&self, client: Client, topic: &Topic, count: usize) -> Result<Vec<Record>> {
         let spec = self.consumer(client, topic, &self.unique_name());
-        let reader = spec.flag("--max-messages", count).start_as(Role::Read)?;
-        reader.peer.wait_for_success()?;
-        let mut records = reader.history().records.clone();
-        records.sort_by_key(|record| (record.partition, record.offset));
-        Ok(records)
+        spec.flag("--max-messages", count).read_as(Role::Read)
+    }
+
+    /// All the committed records of `topic` as Java reads them, in the same order. It waits for the
+    /// end of any transaction that is open.
+    pub fn read_committed(&self, topic: &Topic) -> Result<Vec<Record>> {
+        self.consumer(Client::Java, topic, "unused").read_as(Role::ReadCommitted)
     }
 }
 
@@ -125,6 +127,14 @@ impl ConsumerSpec<'_> {
     /// Starts a process. A spec can start many.
     pub fn start(&self) -> Result<Consumer> {
         self.start_as(Role::Consume)
+    }
+
+    fn read_as(&self, role: Role) -> Result<Vec<Record>> {
+        let reader = self.start_as(role)?;
+        reader.peer.wait_for_success()?;
+        let mut records = reader.history().records.clone();
+        records.sort_by_key(|record| (record.partition, record.offset));
+        Ok(records)
     }
 
     fn start_as(&self, role: Role) -> Result<Consumer> {

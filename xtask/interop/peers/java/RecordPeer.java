@@ -15,6 +15,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
@@ -29,7 +30,7 @@ public final class RecordPeer {
 
     private RecordPeer() {}
 
-    /** Takes "produce" or "read", then flags that each have a value. */
+    /** Takes "produce", "read" or "read-committed", then flags that each have a value. */
     public static void main(String[] args) throws IOException {
         Map<String, String> flags = new HashMap<>();
         for (int i = 1; i < args.length; i += 2) {
@@ -40,6 +41,8 @@ public final class RecordPeer {
         if (args[0].equals("produce")) {
             config.put("compression.type", flags.get("--compression"));
             produce(config, flags.get("--topic"));
+        } else if (args[0].equals("read-committed")) {
+            readCommitted(config, flags.get("--topic"));
         } else {
             config.put("group.id", flags.get("--group-id"));
             read(config, flags.get("--topic"), Integer.parseInt(flags.get("--max-messages")));
@@ -89,6 +92,24 @@ public final class RecordPeer {
                         OUT.println(describe(record));
                     }
                 }
+            }
+        }
+    }
+
+    /** Reads up to the high watermarks, so it does not end while a transaction is open. */
+    private static void readCommitted(Map<String, Object> config, String topic) {
+        var text = new StringDeserializer();
+        Map<TopicPartition, Long> ends;
+        try (var consumer = new KafkaConsumer<>(config, text, text)) {
+            var partitions = consumer.partitionsFor(topic).stream();
+            ends = consumer.endOffsets(partitions.map(it -> new TopicPartition(topic, it.partition())).toList());
+        }
+        config.put("isolation.level", "read_committed");
+        try (var consumer = new KafkaConsumer<>(config, text, text)) {
+            consumer.assign(ends.keySet());
+            consumer.seekToBeginning(ends.keySet());
+            while (ends.keySet().stream().anyMatch(it -> consumer.position(it) < ends.get(it))) {
+                consumer.poll(Duration.ofMillis(200)).forEach(record -> OUT.println(describe(record)));
             }
         }
     }

@@ -21,6 +21,7 @@ mod proxy;
 mod records;
 mod slice;
 mod stage;
+mod transactions;
 mod wire_connection;
 mod wire_examples;
 
@@ -58,6 +59,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(faults::scenarios());
     all.extend(entropy::scenarios());
     all.extend(firmware::scenarios());
+    all.extend(transactions::scenarios());
     all.extend(package::scenarios());
     all.extend(slice::scenarios());
     all.extend(chaos::scenarios());

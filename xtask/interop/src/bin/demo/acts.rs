@@ -1,20 +1,24 @@
 //! What the demo shows. Every line is printed after it was observed, and anything else is an error.
 
 use std::collections::BTreeSet;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use interop::{Consumer, checks};
+use interop::{Client, Consumer, WAIT_LIMIT, admin, checks};
+use xtask::process::{Signal, wait_for};
 
 use crate::stage::{PARTITIONS, Stage};
 
 type Act = fn(&Stage<'_>) -> Result<()>;
 
-pub const ALL: [(&str, Act); 5] = [
+pub const ALL: [(&str, Act); 6] = [
     ("Two consumers share a topic, and one leaves", share),
     ("A pause outlives a rebalance", pause),
     ("A slow handler does not loop", slow_handler),
     ("A crash commits nothing unprocessed", crash),
     ("A rolling restart causes no rebalance", rolling_restart),
+    ("With transactions, a crash repeats nothing", exactly_once),
 ];
 
 fn share(stage: &Stage<'_>) -> Result<()> {
@@ -132,6 +136,46 @@ fn rolling_restart(stage: &Stage<'_>) -> Result<()> {
         stage.say(format_args!("{name} restarts and gets {share:?} back; the others see nothing"));
     }
     members.iter().try_for_each(Consumer::stop)
+}
+
+fn exactly_once(stage: &Stage<'_>) -> Result<()> {
+    let (input, output) = (stage.produce(0..1, 3000)?, stage.second_topic()?);
+    let spec = stage.cx.copier(Client::Ours, "only", &stage.topic, &output);
+    let spec = spec.flag("--transaction-size", 5);
+    let mut a = spec.start()?;
+    // A freeze shows whether it has been caught with records written and not committed.
+    wait_for("an open transaction", WAIT_LIMIT, || {
+        if a.progress()?.total == 0 {
+            return Ok(None);
+        }
+        loop {
+            a.signal(Signal::Stop)?;
+            thread::sleep(Duration::from_millis(100));
+            if admin::stable_end(&output, 0)? < admin::log_end(&output, 0)? {
+                return Ok(Some(()));
+            }
+            a.signal(Signal::Continue)?;
+            thread::sleep(Duration::from_millis(1));
+        }
+    })?;
+    a.signal(Signal::Kill)?;
+    a.wait()?;
+    let committed = a.progress()?.total;
+    stage.say(format_args!("A copies {committed} of {} records to another topic", input.len()));
+    stage.say(format_args!("it writes more, and is killed before it commits them"));
+
+    let mut b = spec.start()?;
+    let status = b.wait()?;
+    ensure!(status.success(), "B ended with {status}: {}", b.log());
+    stage.say(format_args!("B takes over, and copies {}", b.progress()?.total));
+    let reader = stage.cx.consumer(Client::Ours, &output, &format!("{}-reader", output.name));
+    let reader = reader.start()?;
+    let last = input.values().next_back();
+    reader.wait_until("the last copy", |it| it.records.last().map(|it| &it.value) == last)?;
+    let is_same = reader.history().records.iter().map(|record| &record.value).eq(input.values());
+    ensure!(is_same, "the {} copies are not the input, once and in order", read(&reader));
+    stage.say(format_args!("a reader of that topic gets all {}, each once", read(&reader)));
+    reader.stop()
 }
 
 fn read(consumer: &Consumer) -> usize {

@@ -13,7 +13,7 @@ use xtask::process;
 pub const PARTITIONS: i32 = 6;
 
 pub struct Stage<'a> {
-    cx: &'a Context<'a>,
+    pub cx: &'a Context<'a>,
     /// The group has the same name.
     pub topic: Topic,
     started: Instant,
@@ -25,6 +25,12 @@ impl<'a> Stage<'a> {
         let topic = Topic { bootstrap: bootstrap.into(), name, partitions: PARTITIONS as u32 };
         admin::create_topic(&topic)?;
         Ok(Self { cx, topic, started: Instant::now() })
+    }
+
+    pub fn second_topic(&self) -> Result<Topic> {
+        let name = format!("{}-copy", self.topic.name);
+        let topic = Topic { name, partitions: 1, ..self.topic.clone() };
+        admin::create_topic(&topic).map(|()| topic)
     }
 
     pub fn say(&self, what: fmt::Arguments<'_>) {

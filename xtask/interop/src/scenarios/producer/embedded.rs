@@ -13,7 +13,13 @@ use tokio::net::TcpStream;
 use super::{ensure_log, to_send};
 use crate::scenarios::records::sample;
 
-struct Tokio(Instant);
+pub struct Tokio(Instant);
+
+impl Tokio {
+    pub fn new() -> Self {
+        Self(Instant::now())
+    }
+}
 
 impl Runtime for Tokio {
     type Lock<T> = Mutex<T>;
@@ -39,7 +45,7 @@ impl Runtime for Tokio {
 pub fn run(cx: &Context<'_>) -> Result<()> {
     let topic = cx.topic(&*cx.kafka()?, 1)?;
     let config = Config::new(&topic.bootstrap).with_compression(Compression::Snappy);
-    let client = Arc::new(Client::new(&config, Tokio(Instant::now()))?);
+    let client = Arc::new(Client::new(&config, Tokio::new())?);
     let (records, runtime) =
         (sample(0, cx.pick(300, 5_000), now_ms()), tokio::runtime::Runtime::new()?);
 

@@ -1,7 +1,7 @@
 //! The producer on real brokers. Java reads what it has written.
 
 mod dead_letter;
-mod embedded;
+pub mod embedded;
 mod failures;
 mod keys;
 mod settings;

@@ -36,6 +36,7 @@ pub const STRANGER_ID: &str = "YW5vdGhlci1jbHVzdGVyIQ";
 pub enum Resource {
     Topic = 2,
     Group = 3,
+    TransactionalId = 5,
 }
 
 /// A cluster. The shared ones have one broker.
