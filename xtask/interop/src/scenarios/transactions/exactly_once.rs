@@ -4,6 +4,7 @@
 //! The input comes in instalments, and each fault waits until a copier is at work on one. So the faults
 //! fall within the copying, however fast the machine is.
 
+use std::fs;
 use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -36,7 +37,15 @@ enum Fault {
 }
 
 pub fn run(cx: &Context<'_>, plan: Plan) -> Result<()> {
-    let (site, count) = (Site::start(plan.site)?, cx.pick(40_000, 100_000));
+    let site = Site::start(plan.site)?;
+    copy(cx, plan, &site).or_else(|error| {
+        fs::write(cx.dir().join("cluster.log"), site.log()?)?;
+        Err(error)
+    })
+}
+
+fn copy(cx: &Context<'_>, plan: Plan, site: &Site) -> Result<()> {
+    let count = cx.pick(40_000, 100_000);
     let input = new_topic(cx, &site.bootstrap(), PARTITIONS)?;
     let output = new_topic(cx, &site.bootstrap(), PARTITIONS)?;
     let specs = (0..3).map(|index| copier(cx, plan, index, &input, &output));
@@ -63,7 +72,7 @@ pub fn run(cx: &Context<'_>, plan: Plan) -> Result<()> {
             Ok((is_slow || copiers.copying().contains(&victim)).then_some(()))
         })?;
         thread::sleep(start.elapsed().mul_f32(rng.f32()));
-        if strike(&mut copiers, &site, fault, victim)? {
+        if strike(&mut copiers, site, fault, victim)? {
             copiers.note(format_args!("{fault:?}, with copier {victim} at work"))?;
             faults.pop();
         }

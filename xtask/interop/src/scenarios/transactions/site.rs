@@ -59,6 +59,13 @@ impl Site {
         }
     }
 
+    pub fn log(&self) -> Result<String> {
+        match self {
+            Self::Kafka(cluster, _) => cluster.log(),
+            Self::Embedded(_) => Ok(String::new()),
+        }
+    }
+
     /// Stops a broker, and returns once it serves again. The brokers take turns.
     pub fn restart(&self, turn: usize) -> Result<()> {
         match self {
