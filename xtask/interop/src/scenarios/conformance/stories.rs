@@ -95,16 +95,26 @@ const SCRIPTS: &[(&str, &[&[Step]])] = &[
     ("offsets", &[START, &[AddOffsets(Latest), ANONYMOUS, Commit(Latest), AddOffsets(Latest), ANONYMOUS, Abort(Latest), Offset(Latest, Member::Anonymous, 9), AddOffsets(Latest), ANONYMOUS, Init(Nobody)]]),
     ("no group", &[START, MEMBERS]),
     ("a classic group", &[START, &[JoinClassic], MEMBERS]),
+    ("a consumer group", &[START, &[JoinConsumer], MEMBERS]),
     ("bad requests", &[&[EmptyId, InitWithTimeout(0), InitWithTimeout(900_001), InitWithTimeout(900_000), Add(Latest, &[0, 9]), Add(Latest, &[9, 0]), Produce(Latest, 9, 0)], OPEN, &[ProducePlain, ProduceWithoutId, ProduceWithoutSequence]]),
 ];
 
 /// The scripts in each of these versions, and so many seeded sequences.
-pub fn ordinary(all: &[Versions], has_consumer_groups: bool, seeds: u64) -> Vec<Story> {
-    let consumer: (_, &[&[Step]]) = ("a consumer group", &[START, &[JoinConsumer], MEMBERS]);
-    let scripts = SCRIPTS.iter().copied().chain(has_consumer_groups.then_some(consumer));
-    let scripted =
-        scripts.flat_map(|(title, parts)| all.iter().map(move |&it| script(title, it, parts)));
+pub fn ordinary(all: &[Versions], seeds: u64) -> Vec<Story> {
+    let scripted = SCRIPTS
+        .iter()
+        .flat_map(|(title, parts)| all.iter().map(move |&it| script(title, it, parts)));
     scripted.chain((0..seeds).map(|seed| random(all, seed))).collect()
+}
+
+/// The scripts in which the coordinator aborts a transaction, which is all that `transaction.version`
+/// changes. For the rest the embedded broker plays Kafka 4.4, which mends some faults of 3.9.
+pub fn of_the_older_coordinator() -> Vec<Story> {
+    let mut stories = ordinary(&[Versions::Oldest, Versions::Old], 0);
+    stories.retain(|it| {
+        ["takeover", "timeout", "new epoch"].iter().any(|word| it.title.contains(word))
+    });
+    stories
 }
 
 /// Each takes 32,766 requests to get there.
