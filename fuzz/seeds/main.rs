@@ -42,7 +42,9 @@ fn main() {
     seeds.add_random("consumer");
     seeds.add_random("embedded");
     stories::write(seeds);
-    [b"M", b"D", b"S"].into_iter().for_each(|part| seeds.add_random_after("producer", part));
+    for part in [b"M", b"D", b"S", b"T", b"P"] {
+        seeds.add_random_after("producer", part);
+    }
 }
 
 struct Seeds {

@@ -3,15 +3,27 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use kafka_sim::simulator::{self, Failure, Script, Tally, producing};
+use kafka_sim::simulator::producing::{self, transactions};
+use kafka_sim::simulator::{self, Failure, Script, Tally, pipelines};
 
 const USAGE: &str = "\
-usage: sim [--seeds N] [--from S] [--producer] [--keep-going] [--timeline]
+usage: sim [--seeds N] [--from S] [PART]... [--keep-going] [--timeline]
   --seeds N     how many seeds to play (1000)
   --from S      the first of them (0, and before it the scripts)
-  --producer    play only each seed's producer, and not its group
   --keep-going  list every seed that fails, and do not stop at the first
-  --timeline    show all of a failure's timeline, and not only its end";
+  --timeline    show all of a failure's timeline, and not only its end
+Each seed plays every part, unless some are named:
+  --group, --producer, --transactions, --pipeline";
+
+type Run = fn(u64) -> Result<Tally, Failure>;
+
+const GROUP: &str = "--group";
+const PARTS: [(&str, Run); 4] = [
+    ("--producer", producing::run),
+    ("--transactions", transactions::run),
+    ("--pipeline", pipelines::run),
+    (GROUP, simulator::run),
+];
 
 fn main() -> ExitCode {
     match play(pico_args::Arguments::from_env()) {
@@ -29,7 +41,9 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
     let seeds: u64 = args.opt_value_from_str("--seeds")?.unwrap_or(1000);
     let from: u64 = args.opt_value_from_str("--from")?.unwrap_or(0);
     let (keep_going, whole) = (args.contains("--keep-going"), args.contains("--timeline"));
-    let has_groups = !args.contains("--producer");
+    let named = Vec::from_iter(PARTS.into_iter().filter(|&(flag, _)| args.contains(flag)));
+    let parts = if named.is_empty() { &PARTS[..] } else { &named };
+    let has_groups = parts.iter().any(|&(flag, _)| flag == GROUP);
     if let Some(unknown) = args.finish().first() {
         return Err(format!("unknown argument {unknown:?}").into());
     }
@@ -53,19 +67,18 @@ fn play(mut args: pico_args::Arguments) -> Result<bool, Box<dyn std::error::Erro
     }
     let (start, mut told) = (Instant::now(), Instant::now());
     for seed in from..end {
-        let mut play =
-            |run: fn(u64) -> Result<Tally, Failure>| run(seed).map(|it| tally.merge(&it));
-        match play(producing::run)
-            .and_then(|()| if has_groups { play(simulator::run) } else { Ok(()) })
-        {
+        let play = |&(flag, run): &(&'static str, Run)| {
+            run(seed).map(|it| tally.merge(&it)).map_err(|failure| (flag, failure))
+        };
+        match parts.iter().try_for_each(play) {
             Ok(()) => {}
-            Err(failure) if keep_going => {
+            Err((_, failure)) if keep_going => {
                 println!("seed {seed}: {}", failure.violation());
                 failures += 1;
             }
-            Err(failure) => {
+            Err((flag, failure)) => {
                 show(&failure);
-                println!("replay with: cargo xtask sim --from {seed} --seeds 1 --timeline");
+                println!("replay with: cargo xtask sim --from {seed} --seeds 1 {flag} --timeline");
                 return Ok(false);
             }
         }

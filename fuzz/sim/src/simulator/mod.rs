@@ -4,7 +4,7 @@
 //! applications pause, seek and change their subscriptions. In the *recovery*, the group must
 //! settle and read everything within a bounded time. Last come *trials*, each of which causes one
 //! event and checks its exact result. A [`Script`] has fixed steps in place of the fault phase.
-//! The producer has runs of [its own](producing).
+//! The producer has runs of [its own](producing), and so has its pipeline, with the feature `pipelines`.
 //!
 //! ```
 //! let tally = kafka_sim::simulator::run(7).unwrap_or_else(|failure| panic!("{failure}"));
@@ -24,6 +24,8 @@ mod ledger;
 mod misbehaviour;
 mod network;
 mod phases;
+#[cfg(feature = "pipelines")]
+pub mod pipelines;
 mod process;
 mod producer;
 pub mod producing;
@@ -36,7 +38,9 @@ mod setup;
 mod step;
 mod stored_acks;
 mod tally;
+mod timeline;
 mod trials;
+pub mod visible;
 mod world;
 
 use std::panic::{self, AssertUnwindSafe};

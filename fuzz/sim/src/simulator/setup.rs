@@ -30,7 +30,7 @@ pub(super) const USUAL_METADATA_BYTES: usize = 4096;
 /// The least that Kafka allows.
 pub(super) const OFFSETS_RETENTION: Duration = Duration::from_mins(1);
 pub(super) const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
-const BOOTSTRAP: &str = "node-0:9092,node-1:9093,node-2:9094";
+pub(super) const BOOTSTRAP: &str = "node-0:9092,node-1:9093,node-2:9094";
 
 /// The times that the checks and the faults go by.
 #[derive(Clone, Copy, Debug)]
@@ -282,8 +282,8 @@ impl Setup {
         }
     }
 
-    pub fn cluster(&self, seed: u64) -> Cluster {
-        let coordinator = match self.settings {
+    pub fn coordinator(&self) -> coordinator::Config {
+        match self.settings {
             Settings::AddressAndGroup => coordinator::Config::new(),
             _ => coordinator::Config::new()
                 .with_session_timeout_range(SHORT_HEARTBEAT, SHORT.max_poll)
@@ -291,7 +291,10 @@ impl Setup {
                 .with_consumer_session_timeout(SHORT.session)
                 .with_heartbeat_interval(SHORT_HEARTBEAT)
                 .with_assignment_interval(self.assignment_interval),
-        };
+        }
+    }
+
+    pub fn cluster(&self, seed: u64) -> Cluster {
         let topics = TOPICS.into_iter().zip(self.partitions);
         let topics: Vec<_> = topics.filter(|&(_, count)| count > 0).collect();
         let mut config = crate::Config::new()
@@ -303,7 +306,7 @@ impl Setup {
             .with_offsets_partitions(1)
             .with_offsets_retention(OFFSETS_RETENTION)
             .with_sweep_interval(SWEEP_INTERVAL)
-            .with_coordinator(coordinator)
+            .with_coordinator(self.coordinator())
             .with_load_delay(self.load_delay)
             .with_max_versions(match self.broker {
                 Broker::Current => &[],

@@ -69,13 +69,18 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let runs = self.count("run", "seeds").max(self.count("run", "producers")).max(1) as f64;
+        let kinds = ["seeds", "producers", "transactional producers", "groups of pipelines"];
+        let runs = kinds.map(|kind| self.count("run", kind)).into_iter().fold(1, u64::max) as f64;
         let mut last = "";
         for (&(heading, name), &count) in &self.counts {
             if std::mem::replace(&mut last, heading) != heading {
                 writeln!(f, "{heading:<62}{:>12}{:>10}", "in all", "a seed")?;
             }
             writeln!(f, "  {name:<60}{count:>12}{:>10.2}", count as f64 / runs)?;
+        }
+        if self.count("run", "seeds") == 0 {
+            // Only groups of consumers count their checks.
+            return Ok(());
         }
         writeln!(f, "{:<62}{:>12}{:>10}", "check", "made", "excused")?;
         for (rule, (text, made, excused)) in self.checks().enumerate() {

@@ -8,6 +8,8 @@ mod limits;
 mod partitions;
 mod pipeline;
 mod retries;
+mod transactions;
+mod transactions_limits;
 mod virtual_time;
 
 use kafka_sim::simulator::{Tally, producing as rig};

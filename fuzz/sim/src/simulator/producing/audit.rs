@@ -15,18 +15,23 @@ impl<S: Storage> Rig<S> {
         self.check_log(&["t"]);
     }
 
-    /// No record is in the log twice. One that is said to be written is there, in its place and after
-    /// the earlier ones, and one that is said not to be is not.
-    pub fn check_log(&mut self, topics: &[&str]) {
+    /// Runs until every delayed request has arrived.
+    pub fn await_stragglers(&mut self) {
         while !self.stragglers.is_empty() {
             self.run_for(ms(1000));
         }
+    }
+
+    /// No record is in the log twice. One that is said to be written is there, in its place and after
+    /// the earlier ones, and one that is said not to be is not.
+    pub fn check_log(&mut self, topics: &[&str]) {
+        self.await_stragglers();
         let mut places = HashMap::new();
         for &topic in topics {
             for (partition, log) in
                 (0..).map_while(|it| Some((it, self.cluster.log(topic, it).ok()?)))
             {
-                for batch in log.batches() {
+                for batch in log.batches().filter(|batch| !batch.header().is_control()) {
                     for record in Decompressor::new().records(&batch, &mut Vec::new()).unwrap() {
                         let (record, place) = (record.unwrap(), (topic, partition));
                         let earlier = places

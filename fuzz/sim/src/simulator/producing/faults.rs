@@ -9,19 +9,20 @@ use kafka_wire::messages::{InitProducerIdResponse, ProduceRequest, ProduceRespon
 use kafka_wire::records::BatchHeader;
 use kafka_wire::{ApiKey, ErrorCode, List, Message, Response, ResponseHeader, Sink};
 
+use super::coordinators::refusal;
 use super::rig::Rig;
 use crate::ConnectionId;
 
-/// What happens to one Produce request.
+/// What happens to one request. Those from `Forget` on suit only Produce.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
     /// Nothing.
     None,
     /// The broker answers this, and writes nothing.
     Refuse(ErrorCode),
-    /// It writes the batches, and answers this all the same.
+    /// It does what is asked, and answers this all the same.
     WriteThen(ErrorCode),
-    /// It writes the batches, and the connection breaks.
+    /// It does what is asked, and the connection breaks.
     LoseReply,
     /// The connection breaks first.
     LoseRequest,
@@ -62,9 +63,11 @@ impl Sent {
 }
 
 /// What becomes of a connection after a request.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
     GoesOn,
+    /// The broker has put its reply off.
+    Waits(Fault),
     Hangs,
     Breaks,
 }
@@ -77,8 +80,7 @@ impl<S: Storage> Rig<S> {
         node: i32,
         frame: &[u8],
     ) -> Reading {
-        let (incoming, mut reply) = (Incoming::parse(frame).unwrap(), Vec::new());
-        let (version, correlation_id) = (incoming.version(), incoming.correlation_id());
+        let incoming = Incoming::parse(frame).unwrap();
         if incoming.api_key() == ApiKey::INIT_PRODUCER_ID
             && let Some(answer) = self.identities.pop_front()
         {
@@ -87,37 +89,58 @@ impl<S: Storage> Rig<S> {
                 Ok(epoch) => response.with_producer_epoch(epoch),
                 Err(code) => response.with_error_code(code.code()),
             };
-            response.encode_frame_to_vec(version, correlation_id, &mut reply).unwrap();
-        } else if let Ok(request) = incoming.decode::<ProduceRequest<'_>>() {
-            let fault = self.note(node, &request);
-            match fault {
-                Fault::LoseRequest => return Reading::Breaks,
-                Fault::Straggle(delay) => {
-                    self.stragglers.push((self.now + delay, node, frame.into()));
-                    return Reading::Breaks;
-                }
-                Fault::Hang => return Reading::Hangs,
-                Fault::Refuse(_) => {}
-                _ => self.cluster.handle_bytes(self.now, id, frame),
-            }
-            let real = self.cluster.poll_transmit(id);
-            if fault == Fault::LoseReply {
+            self.deliver(link, reply_to(&incoming, &response));
+            return Reading::GoesOn;
+        }
+        let fault = match incoming.decode::<ProduceRequest<'_>>() {
+            Ok(request) => self.note(node, &request),
+            Err(_) => self.note_if_for_coordinator(&incoming),
+        };
+        match fault {
+            Fault::LoseRequest => return Reading::Breaks,
+            Fault::Straggle(delay) => {
+                self.stragglers.push((self.now + delay, node, frame.into()));
                 return Reading::Breaks;
             }
-            reply = change_reply(fault, &incoming, &request, real);
-        } else {
-            self.cluster.handle_bytes(self.now, id, frame);
-            reply = self.cluster.poll_transmit(id).unwrap_or_default();
+            Fault::Hang => return Reading::Hangs,
+            Fault::Refuse(_) => {}
+            _ => self.cluster.handle_bytes(self.now, id, frame),
         }
-        if !reply.is_empty() {
-            if let Some((place, bits)) = self.damage.pop_front().flatten() {
-                // The size of a frame is the host's business.
-                let place = frame::PREFIX_LEN + place % (reply.len() - frame::PREFIX_LEN);
-                reply[place] ^= bits;
-            }
-            self.producer.handle_frame(self.now, link, &reply);
+        match self.cluster.is_waiting(id) {
+            true => Reading::Waits(fault),
+            false => self.pass_reply(link, id, fault, frame),
         }
+    }
+
+    /// The broker has dealt with the request in `frame`.
+    pub(super) fn pass_reply(
+        &mut self,
+        link: Link,
+        id: ConnectionId,
+        fault: Fault,
+        frame: &[u8],
+    ) -> Reading {
+        let (incoming, real) = (Incoming::parse(frame).unwrap(), self.cluster.poll_transmit(id));
+        let reply = match (fault, incoming.decode::<ProduceRequest<'_>>()) {
+            (Fault::LoseReply, _) => return Reading::Breaks,
+            (_, Ok(request)) => change_reply(fault, &incoming, &request, real),
+            (Fault::Refuse(code) | Fault::WriteThen(code), _) => refusal(&incoming, code),
+            _ => real.unwrap_or_default(),
+        };
+        self.deliver(link, reply);
         Reading::GoesOn
+    }
+
+    fn deliver(&mut self, link: Link, mut reply: Vec<u8>) {
+        if reply.is_empty() {
+            return;
+        }
+        if let Some((place, bits)) = self.damage.pop_front().flatten() {
+            // The size of a frame is the host's business.
+            let place = frame::PREFIX_LEN + place % (reply.len() - frame::PREFIX_LEN);
+            reply[place] ^= bits;
+        }
+        self.producer.handle_frame(self.now, link, &reply);
     }
 
     fn note(&mut self, node: i32, request: &ProduceRequest<'_>) -> Fault {
@@ -160,7 +183,7 @@ fn change_reply(
             out.push(topic.with_partition_responses(List::from_iterator(&answers)));
         }
     };
-    let (version, mut reply) = (incoming.version(), Vec::new());
+    let version = incoming.version();
     let response = match (fault, &real) {
         (Fault::Throttle(millis), Some(real)) => {
             let body = ResponseHeader::decode(&real[4..], ApiKey::PRODUCE, version).unwrap().1;
@@ -168,6 +191,11 @@ fn change_reply(
         }
         _ => ProduceResponse::new().with_responses(List::from_fn(&topics)),
     };
-    response.encode_frame_to_vec(version, incoming.correlation_id(), &mut reply).unwrap();
+    reply_to(incoming, &response)
+}
+
+pub(super) fn reply_to<'r>(request: &Incoming<'_>, response: &impl Response<'r>) -> Vec<u8> {
+    let mut reply = Vec::new();
+    response.encode_frame_to_vec(request.version(), request.correlation_id(), &mut reply).unwrap();
     reply
 }

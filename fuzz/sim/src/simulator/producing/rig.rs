@@ -1,17 +1,18 @@
 //! A producer and a cluster in memory, on a virtual clock.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, mem};
 
 use bytes::Bytes;
 use kafka_producer::{
     Config, Disconnect, Event, Failure, Heap, Link, Machine, Producer, Record, RecordId, SendError,
     Storage, Transmit, Written, kafka_cluster,
 };
-use kafka_wire::ErrorCode;
 use kafka_wire::connection::frame;
+use kafka_wire::{ApiKey, ErrorCode};
 
+use super::coordinators::Asked;
 use super::faults::{Fault, Reading, Sent};
 use crate::{Cluster, ConnectionId};
 
@@ -33,6 +34,16 @@ struct Connection {
     node: i32,
     /// Frames on their way, with the time at which each arrives.
     requests: VecDeque<(Duration, Vec<Bytes>)>,
+    /// A request whose reply the broker has put off, and what is to happen to that reply.
+    unanswered: Option<(Fault, Vec<u8>)>,
+}
+
+/// The producer that runs beside [`Rig::producer`]. Its fields are those of the rig.
+struct Other<S: Storage> {
+    producer: Box<Producer<S>>,
+    instance: usize,
+    connections: BTreeMap<usize, (Link, Connection)>,
+    by_batch: HashMap<usize, Vec<usize>>,
 }
 
 /// A record that the producer has accepted.
@@ -50,12 +61,16 @@ pub struct Accepted {
 pub struct Rig<S: Storage = Heap> {
     /// The producer.
     pub producer: Box<Producer<S>>,
+    /// How many producers were started before it.
+    pub instance: usize,
     /// The cluster.
     pub cluster: Cluster,
     /// The virtual time.
     pub now: Duration,
     /// For the next Produce requests.
     pub faults: VecDeque<Fault>,
+    /// Each is for the next request of its API to a coordinator.
+    pub coordinator_faults: Vec<(ApiKey, Fault)>,
     /// For the next InitProducerId requests: an error, or the epoch to give.
     pub identities: VecDeque<Result<i16, ErrorCode>>,
     /// The brokers refuse a larger batch.
@@ -64,6 +79,8 @@ pub struct Rig<S: Storage = Heap> {
     pub latency: BTreeMap<i32, Duration>,
     /// Every batch so far.
     pub sent: Vec<Sent>,
+    /// Every request to a coordinator so far.
+    pub asked: Vec<Asked>,
     /// Every record so far.
     pub accepted: Vec<Accepted>,
     /// The most Produce requests that a connection has had on their way.
@@ -74,6 +91,7 @@ pub struct Rig<S: Storage = Heap> {
     pub(super) forgotten: Option<(i64, i16)>,
     pub(super) stragglers: Vec<(Duration, i32, Vec<u8>)>,
     by_batch: HashMap<usize, Vec<usize>>,
+    other: Option<Other<S>>,
     buffer: Vec<u8>,
 }
 
@@ -91,13 +109,16 @@ impl<S: Storage> Rig<S> {
         cluster.set_address(0, "127.0.0.1", 9092).unwrap();
         Self {
             producer: Box::new(Producer::new(&config, seed).unwrap()),
+            instance: 0,
             cluster,
             now: Duration::ZERO,
             faults: VecDeque::new(),
+            coordinator_faults: Vec::new(),
             identities: VecDeque::new(),
             max_batch_bytes: usize::MAX,
             latency: BTreeMap::new(),
             sent: Vec::new(),
+            asked: Vec::new(),
             accepted: Vec::new(),
             most_in_flight: 0,
             damage: VecDeque::new(),
@@ -105,8 +126,45 @@ impl<S: Storage> Rig<S> {
             forgotten: None,
             stragglers: Vec::new(),
             by_batch: HashMap::new(),
+            other: None,
             buffer: vec![0; 2048],
         }
+    }
+
+    /// Starts a new producer in the place of [`producer`](Self::producer), which runs on beside it.
+    /// One that ran beside it before is killed.
+    pub fn start_successor(&mut self, config: Config<'_>) {
+        let instance = 1 + self.other.as_ref().map_or(0, |it| it.instance).max(self.instance);
+        self.on_other(Self::kill);
+        let producer = Box::new(Producer::new(&config, instance as u64).unwrap());
+        let (connections, by_batch) = Default::default();
+        self.other = Some(Other { producer, instance, connections, by_batch });
+        self.swap();
+    }
+
+    /// Makes the other producer the one that all calls go to, if there is another.
+    pub fn swap(&mut self) {
+        let Some(other) = &mut self.other else { return };
+        mem::swap(&mut self.producer, &mut other.producer);
+        mem::swap(&mut self.instance, &mut other.instance);
+        mem::swap(&mut self.connections, &mut other.connections);
+        mem::swap(&mut self.by_batch, &mut other.by_batch);
+    }
+
+    /// Stops the producer and closes its connections, with no word to any broker.
+    pub fn kill(&mut self) {
+        self.producer.stop();
+        self.take_events();
+        let connections = mem::take(&mut self.connections).into_values();
+        connections.for_each(|(_, connection)| self.cluster.disconnect(connection.id));
+    }
+
+    fn on_other<T>(&mut self, action: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.other.as_ref()?;
+        self.swap();
+        let result = action(self);
+        self.swap();
+        Some(result)
     }
 
     /// A value that no other record has, of at least `size` bytes.
@@ -167,21 +225,48 @@ impl<S: Storage> Rig<S> {
     /// The producer is polled only when a host would: after news, or at its timeout.
     pub fn run_until(&mut self, end: Duration, is_done: impl Fn(&Self) -> bool) {
         for _ in 0..1_000_000 {
-            let has_news = self.serve();
-            if has_news || self.producer.poll_timeout().is_some_and(|due| due <= self.now) {
-                self.transmit();
-            }
-            self.take_events();
+            self.run_cluster();
+            self.on_other(Self::run_producer);
+            self.run_producer();
             if is_done(self) || self.now >= end {
                 return;
             }
-            let arrivals =
-                self.connections.values().filter_map(|(_, it)| Some(it.requests.front()?.0));
-            let arrivals = arrivals.chain(self.stragglers.iter().map(|it| it.0));
-            self.now =
-                arrivals.chain(self.producer.poll_timeout()).fold(end, Duration::min).max(self.now);
+            let other = self.on_other(|rig| rig.next_due()).flatten();
+            let times = [self.next_due(), other, self.cluster.poll_timeout()].into_iter().flatten();
+            let times = times.chain(self.stragglers.iter().map(|it| it.0));
+            self.now = times.fold(end, Duration::min).max(self.now);
         }
         panic!("the producer spins at {:?}", self.now);
+    }
+
+    fn run_cluster(&mut self) {
+        let now = self.now;
+        if self.cluster.poll_timeout().is_some_and(|due| due <= now) {
+            self.cluster.handle_timeout(now);
+        }
+        for (_, node, frame) in Vec::from_iter(self.stragglers.extract_if(.., |it| it.0 <= now)) {
+            if let Ok(id) = self.cluster.connect(node) {
+                self.cluster.handle_bytes(now, id, &frame);
+                self.cluster.disconnect(id);
+            }
+        }
+    }
+
+    fn run_producer(&mut self) {
+        let has_news = self.serve();
+        if has_news || self.producer.poll_timeout().is_some_and(|due| due <= self.now) {
+            self.transmit();
+        }
+        self.take_events();
+    }
+
+    /// When the producer, or one of its connections, next has something to do.
+    fn next_due(&self) -> Option<Duration> {
+        let due = |(_, connection): &(Link, Connection)| match connection.unanswered {
+            Some(_) => (!self.cluster.is_waiting(connection.id)).then_some(self.now),
+            None => Some(connection.requests.front()?.0),
+        };
+        self.connections.values().filter_map(due).chain(self.producer.poll_timeout()).min()
     }
 
     fn take_events(&mut self) {
@@ -233,8 +318,8 @@ impl<S: Storage> Rig<S> {
         else {
             return self.producer.handle_closed(self.now, link, Disconnect::Refused);
         };
-        self.connections
-            .insert(link.index(), (link, Connection { id, node, requests: VecDeque::new() }));
+        let connection = Connection { id, node, requests: VecDeque::new(), unanswered: None };
+        self.connections.insert(link.index(), (link, connection));
         self.producer.handle_connected(self.now, link, [0; 16]);
     }
 
@@ -247,23 +332,28 @@ impl<S: Storage> Rig<S> {
     /// Says whether the producer has had any news.
     fn serve(&mut self) -> bool {
         let (now, mut has_news) = (self.now, false);
-        for (_, node, frame) in Vec::from_iter(self.stragglers.extract_if(.., |it| it.0 <= now)) {
-            if let Ok(id) = self.cluster.connect(node) {
-                self.cluster.handle_bytes(now, id, &frame);
-                self.cluster.disconnect(id);
-            }
-        }
         for index in Vec::from_iter(self.connections.keys().copied()) {
             while let Some((link, connection)) = self.connections.get_mut(&index) {
                 let (link, id, node) = (*link, connection.id, connection.node);
+                if self.cluster.is_waiting(id) {
+                    break;
+                }
+                let unanswered = connection.unanswered.take();
                 let arrived = connection.requests.pop_front_if(|request| request.0 <= now);
                 let bytes = arrived.map(|(_, chunks)| chunks.concat());
                 let (mut rest, mut reading) =
                     (bytes.as_deref().unwrap_or_default(), Reading::GoesOn);
+                if let Some((fault, request)) = unanswered {
+                    (reading, has_news) = (self.pass_reply(link, id, fault, &request), true);
+                }
                 while reading == Reading::GoesOn
                     && let Some((request, after)) = frame::split(rest, usize::MAX).unwrap()
                 {
                     (rest, reading, has_news) = (after, self.answer(link, id, node, request), true);
+                    if let Reading::Waits(fault) = reading {
+                        let connection = &mut self.connections.get_mut(&index).unwrap().1;
+                        connection.unanswered = Some((fault, request.into()));
+                    }
                 }
                 if reading == Reading::Hangs {
                     let requests = &mut self.connections.get_mut(&index).unwrap().1.requests;

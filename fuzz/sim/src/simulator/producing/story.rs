@@ -1,6 +1,7 @@
 //! One run: settings, records and faults, all chosen at random.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use kafka_producer::{
     Acks, Compression, Config, Failure, Fixed, Heap, Partitioner, Record, Storage,
@@ -41,9 +42,10 @@ pub(super) fn play(random: &mut Random) -> Tally {
     }
 }
 
-fn settings(random: &mut Random, kind: Kind) -> Config<'static> {
+/// Those of an idempotent producer.
+pub(super) fn any_settings(random: &mut Random) -> Config<'static> {
     use Partitioner::{Consistent, Fnv1aRandom, Java};
-    let config = config()
+    config()
         .with_batch_size(random.pick(&[0, 300, 1000]))
         .with_linger(random.millis(0..=19))
         .with_buffer_memory(random.pick(&[3000, 1 << 20]))
@@ -51,7 +53,11 @@ fn settings(random: &mut Random, kind: Kind) -> Config<'static> {
         .with_delivery_timeout(ms(random.pick(&[150, 1000, 120_000])))
         .with_metadata_max_idle(ms(random.pick(&[300_000, 5000])))
         .with_partitioner(random.pick(&[Java, Java, Consistent, Fnv1aRandom]))
-        .with_compression(random.pick(&[Compression::None, Compression::Lz4]));
+        .with_compression(random.pick(&[Compression::None, Compression::Lz4]))
+}
+
+fn settings(random: &mut Random, kind: Kind) -> Config<'static> {
+    let config = any_settings(random);
     match kind {
         Kind::NoRetries(acks) => config.with_acks(acks).with_retries(0),
         Kind::OldBroker => config.with_idempotence(random.one_in(4)).with_retries(1),
@@ -105,9 +111,8 @@ fn play_on<S: Storage>(random: &mut Random, kind: Kind) -> Tally {
     tally
 }
 
-fn disturb<S: Storage>(rig: &mut Rig<S>, random: &mut Random, kind: Kind) {
-    let delay = random.millis(0..=1999);
-    let faults = [
+pub(super) fn produce_faults(delay: Duration) -> [Fault; 14] {
+    [
         Fault::LoseReply,
         Fault::LoseRequest,
         Fault::Straggle(delay),
@@ -123,7 +128,12 @@ fn disturb<S: Storage>(rig: &mut Rig<S>, random: &mut Random, kind: Kind) {
         Fault::WriteThen(ErrorCode::UNKNOWN_SERVER_ERROR),
         Fault::Forget,
         Fault::Throttle(50),
-    ];
+    ]
+}
+
+fn disturb<S: Storage>(rig: &mut Rig<S>, random: &mut Random, kind: Kind) {
+    let delay = random.millis(0..=1999);
+    let faults = produce_faults(delay);
     let faults = if kind == Kind::NoRetries(Acks::None) { &faults[..4] } else { &faults };
     let node = random.below(3) as i32;
     match random.below(10) {
