@@ -166,7 +166,8 @@ impl<S: Storage> Producer<S> {
             Obstacle::Answer(ErrorCode::CONCURRENT_TRANSACTIONS) => {
                 wait = wait.min(FIRST_WAIT_FOR_MARKERS.saturating_mul(1 << failures.min(16)));
             }
-            Obstacle::Answer(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) => {}
+            // It can also come after the end is stored, if the coordinator has moved away and back.
+            Obstacle::Answer(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) if api != Api::End => {}
             Obstacle::Answer(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
                 self.cluster.refresh_metadata()
             }

@@ -208,3 +208,16 @@ fn p22_a_write_after_the_timeout_is_refused_and_readers_move_on() {
         assert_eq!(visible(&mut rig, "t"), [2]);
     }
 }
+
+#[test]
+fn a_commit_may_be_stored_though_the_coordinator_says_that_it_is_loading() {
+    for mut rig in rigs(transactional()) {
+        let loading = Fault::WriteThen(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS);
+        rig.coordinator_faults.push((ApiKey::END_TXN, loading));
+        rig.finish();
+        assert!(rig.call(ms(20), Producer::commit_transaction).is_err());
+        rig.kill();
+        assert_eq!(verdict(rig.commit()), (Remedy::Stop, Reason::Closed, true));
+        assert_eq!(visible(&mut rig, "t"), [0]);
+    }
+}
