@@ -22,6 +22,8 @@ pub(super) struct Offsets<S: Storage> {
     pub group_id: S::Name,
     /// The transaction to which that group was last added.
     pub added_to: u64,
+    /// The last transaction in which a request with offsets got no reply, and so may yet arrive.
+    pub lost_in: u64,
     member_id: S::MemberId,
     instance_id: Option<S::Name>,
     generation: i32,
@@ -35,6 +37,7 @@ impl<S: Storage> Offsets<S> {
         coordinator: None,
         group_id: Text::EMPTY,
         added_to: 0,
+        lost_in: 0,
         member_id: Text::EMPTY,
         instance_id: None,
         generation: -1,

@@ -48,6 +48,8 @@ pub enum Reason {
     StaleMember,
     /// The group's coordinator has not taken the offsets within `delivery.timeout.ms`.
     OffsetsTimedOut(Obstacle),
+    /// An earlier request with offsets got no reply. It may yet arrive, and replace newer ones.
+    OffsetsInDoubt,
     /// The transaction was open for longer than `transaction.timeout.ms`.
     TimedOut,
     /// A newer producer has the same `transactional.id`.
@@ -93,6 +95,7 @@ impl Reason {
     pub fn is_passing(&self) -> bool {
         match *self {
             Self::Waiting(_) | Self::StaleMember | Self::OffsetsTimedOut(_) => true,
+            Self::OffsetsInDoubt => true,
             Self::Record(failure) => match failure.cause() {
                 Cause::TimedOut(_) | Cause::OutOfRetries(_) | Cause::Overtaken => true,
                 Cause::Refused(
@@ -150,6 +153,9 @@ impl fmt::Display for Reason {
             }
             Self::OffsetsTimedOut(obstacle) => {
                 write!(f, "delivery.timeout.ms has passed for the offsets, and {obstacle}")
+            }
+            Self::OffsetsInDoubt => {
+                f.write_str("a late copy of the transaction's earlier offsets could replace these")
             }
             Self::TimedOut => {
                 f.write_str("the transaction took longer than transaction.timeout.ms")

@@ -58,6 +58,9 @@ impl<S: Storage> Producer<S> {
     /// The request may or may not have taken effect, or may yet. It is sent again.
     pub(super) fn handle_coordinator_loss(&mut self, now: Duration, api: Api) {
         self.transaction.attempts.in_flight = None;
+        if api == Api::CommitOffsets {
+            self.offsets.lost_in = self.transaction.number;
+        }
         self.retry_request(now, api, Obstacle::NoReply);
     }
 

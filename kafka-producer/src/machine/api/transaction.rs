@@ -59,6 +59,11 @@ impl<S: Storage> Producer<S> {
         if self.offsets.is_pending() {
             return Err(self.waiting());
         }
+        // Offsets have no sequence numbers, so a late copy of the earlier ones would replace these.
+        if self.offsets.lost_in == self.transaction.number {
+            self.enter(Phase::Failed(Reason::OffsetsInDoubt));
+            return Err(self.refuse_call(now));
+        }
         if *self.offsets.group_id != *member.group_id {
             self.route_to_group(member.group_id).map_err(stop)?;
         }

@@ -221,3 +221,23 @@ fn a_commit_may_be_stored_though_the_coordinator_says_that_it_is_loading() {
         assert_eq!(visible(&mut rig, "t"), [0]);
     }
 }
+
+#[test]
+fn a_late_copy_of_offsets_cannot_replace_newer_ones() {
+    for mut rig in rigs(transactional()) {
+        rig.coordinator_faults.push((ApiKey::TXN_OFFSET_COMMIT, Fault::Straggle(ms(5000))));
+        rig.send_offsets("g", &[Offset::new("in", 0, 5)]).unwrap();
+        let newer = [Offset::new("in", 0, 9)];
+        let refused = verdict(rig.send_offsets("g", &newer));
+        assert_eq!(refused, (Remedy::Abort, Reason::OffsetsInDoubt, false));
+        assert!(refused.1.is_passing());
+
+        rig.abort().unwrap();
+        rig.begin().unwrap();
+        rig.send_offsets("g", &newer).unwrap();
+        rig.await_stragglers();
+        rig.commit().unwrap();
+        rig.run_for(ms(100));
+        assert_eq!(rig.cluster.committed("g", "in", 0), Some(9));
+    }
+}
