@@ -210,6 +210,14 @@ impl<S: Storage> Producer<S> {
             ) => transaction.fail(Reason::StaleMember),
             // Only the transaction's coordinator can say that we are fenced, and the abort asks it.
             (Api::CommitOffsets, _) => transaction.fail(refused),
+            // An earlier attempt may have raised the epoch, and a coordinator that has moved since may
+            // not know the repeat. One broker's restart is enough for that.
+            (
+                Api::InitProducerId,
+                ErrorCode::PRODUCER_FENCED | ErrorCode::INVALID_PRODUCER_EPOCH,
+            ) if transaction.needs_new_epoch => {
+                transaction.die(Remedy::StartAfresh, refused);
+            }
             // Before KIP-890, a timeout looks the same as a successor. Asking for a new epoch would
             // abort that successor's transaction, so this producer never does.
             (_, ErrorCode::PRODUCER_FENCED | ErrorCode::INVALID_PRODUCER_EPOCH) => {
