@@ -176,8 +176,10 @@ impl<S: Storage> Producer<S> {
             Phase::Aborting { is_for_close: false } => transaction.phase = Phase::Idle,
             _ => transaction.phase = Phase::Committed,
         }
-        transaction.started_at = None;
-        if core::mem::take(&mut transaction.needs_new_epoch) {
+        // Only the reply to EndTxn shows that there is no successor, whose transaction a request for an
+        // epoch would abort.
+        let has_reply = transaction.started_at.take().is_some();
+        if has_reply && core::mem::take(&mut transaction.needs_new_epoch) {
             transaction.previous = self.producer_id.take();
             self.wake_at(Duration::ZERO);
         }

@@ -253,3 +253,24 @@ fn a_new_epoch_that_is_lost_as_the_coordinator_moves_is_not_blamed_on_a_successo
     rig.cluster.move_transaction_coordinator(rig.now, "id", other).unwrap();
     assert_eq!(rig.begin().unwrap_err().remedy, Remedy::StartAfresh);
 }
+
+#[test]
+fn an_abort_that_no_broker_hears_of_asks_for_no_epoch() {
+    let [mut rig, _] = rigs(transactional().with_metadata_max_idle(ms(5000)));
+    rig.commit().unwrap();
+    // The topic is now idle, and can be forgotten only under a new epoch.
+    rig.run_for(ms(11_000));
+    rig.start_successor(transactional());
+    rig.begin().unwrap();
+    rig.send(1, 1);
+    rig.finish();
+
+    rig.swap();
+    rig.begin().unwrap();
+    rig.send(1, 1);
+    rig.abort().unwrap();
+    rig.run_for(ms(1000));
+    rig.swap();
+    rig.commit().unwrap();
+    assert_eq!(visible(&mut rig, "t"), [0, 1]);
+}
