@@ -1,7 +1,9 @@
 //! The machine's transactions when requests fail, under both protocols.
 
+use std::time::Duration;
+
 use kafka_producer::transaction::{Offset, Reason, Remedy, TransactionError};
-use kafka_producer::{Cause, Config, Heap, Producer, Storage};
+use kafka_producer::{Cause, Config, Heap, Machine, Producer, Storage};
 use kafka_sim::simulator::visible::{check_nothing_is_open, committed_records};
 use kafka_wire::{ApiKey, ErrorCode};
 
@@ -273,4 +275,19 @@ fn an_abort_that_no_broker_hears_of_asks_for_no_epoch() {
     rig.swap();
     rig.commit().unwrap();
     assert_eq!(visible(&mut rig, "t"), [0, 1]);
+}
+
+#[test]
+fn a_close_with_no_time_limit_ends_though_the_coordinator_is_gone() {
+    for commits in [false, true] {
+        for mut rig in rigs(transactional()) {
+            rig.finish();
+            (0..2).for_each(|node| rig.cluster.stop_node(rig.now, node).unwrap());
+            assert!(!commits || rig.call(ms(1000), Producer::commit_transaction).is_err());
+            rig.producer.close(rig.now, Duration::MAX);
+            rig.run_for(ms(180_001));
+            assert!(rig.producer.is_stopped());
+            assert_eq!(verdict(rig.producer.check_transaction(rig.now)).1, Reason::Closed);
+        }
+    }
 }
