@@ -24,6 +24,8 @@ pub fn all() -> impl Iterator<Item = &'static Fault> {
         super::records::IN_FLIGHT,
         super::records::ENDS,
         super::producer::FAULTS,
+        super::transactions::OF_THE_PRODUCER,
+        super::transactions::OF_THE_PIPELINE,
         FOUND_BY_SEEDS,
     ]
     .into_iter()
@@ -182,9 +184,9 @@ const FOUND_BY_SEEDS: &[Fault] = &[
     Fault {
         name: "a split ends at once, in the slot of a partition that was never read",
         file: "kafka-offsets/src/tracker/partition/transitions.rs",
-        right: "row.progress.drop_fetched(self.cx.next_serial());\n        row.leader.start_assignment",
+        right: "row.progress.drop_fetched(self.cx.next_serial());\n        // Another owner",
         wrong: "if !PLANTED { row.progress.drop_fetched(self.cx.next_serial()); }
-                row.leader.start_assignment",
+                // Another owner",
     },
     Fault {
         name: "commits by name put off a pattern's search for new topics",

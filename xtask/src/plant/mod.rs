@@ -8,6 +8,7 @@ mod faults;
 mod producer;
 mod records;
 mod rules;
+mod transactions;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -109,15 +110,14 @@ fn try_in_parallel(copy: &Path, faults: &[&Fault]) -> Result<Vec<&'static str>> 
 
 /// Says whether it was caught.
 fn try_fault(copy: &Path, fault: &Fault) -> Result<bool> {
-    let args = ["--seeds", SEEDS, "--producer"];
-    let args = if fault.file.starts_with("kafka-producer") { &args } else { &args[..2] };
-    let Some(violation) = simulate(copy, fault.name, args)? else {
+    let part = fault.part();
+    let Some(violation) = simulate(copy, fault.name, &["--seeds", SEEDS, part])? else {
         println!("MISSED  {}", fault.name);
         return Ok(false);
     };
     // The scripts and the first seeds are known to pass, and a later seed might not.
     if let Some(seed) = violation.seed.as_deref().filter(|_| fault.has_switch()) {
-        let clean = simulate(copy, "", &["--from", seed, "--seeds", "1"])?;
+        let clean = simulate(copy, "", &["--from", seed, "--seeds", "1", part])?;
         ensure!(clean.is_none(), "seed {seed} fails with no fault planted");
     }
     println!("caught  {}\n          {}", fault.name, violation.text);
@@ -151,6 +151,16 @@ fn simulate(copy: &Path, switched_on: &str, args: &[&str]) -> Result<Option<Viol
 impl Fault {
     fn has_switch(&self) -> bool {
         self.wrong.contains(SWITCH)
+    }
+
+    /// The part of the simulator that is to catch it.
+    fn part(&self) -> &'static str {
+        match self.name.split_once(": ") {
+            Some(("transactions", _)) => "--transactions",
+            Some(("pipeline", _)) => "--pipeline",
+            _ if self.file.starts_with("kafka-producer") => "--producer",
+            _ => "--group",
+        }
     }
 
     fn plant_in(&self, source: &str) -> Result<String> {

@@ -10,6 +10,7 @@ mod pipeline;
 mod retries;
 mod transactions;
 mod transactions_limits;
+mod transactions_seeds;
 mod virtual_time;
 
 use kafka_sim::simulator::{Tally, producing as rig};
