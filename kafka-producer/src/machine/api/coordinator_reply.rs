@@ -169,11 +169,11 @@ impl<S: Storage> Producer<S> {
             Obstacle::Answer(ErrorCode::CONCURRENT_TRANSACTIONS) => {
                 wait = wait.min(FIRST_WAIT_FOR_MARKERS.saturating_mul(1 << failures.min(16)));
             }
-            // It can also come after the end is stored, if the coordinator has moved away and back.
-            Obstacle::Answer(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) if api != Api::End => {}
             Obstacle::Answer(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
                 self.cluster.refresh_metadata()
             }
+            // The request may have taken effect. Even COORDINATOR_LOAD_IN_PROGRESS can follow the
+            // write, if the coordinator has moved away and back.
             _ => {
                 self.transaction.needs_new_epoch = true;
                 if let Phase::CommitSent { is_in_doubt } = &mut self.transaction.phase {

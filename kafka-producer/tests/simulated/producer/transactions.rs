@@ -246,14 +246,16 @@ fn a_late_copy_of_offsets_cannot_replace_newer_ones() {
 
 #[test]
 fn a_new_epoch_that_is_lost_as_the_coordinator_moves_is_not_blamed_on_a_successor() {
-    let [mut rig, _] = rigs(transactional());
-    rig.finish();
-    rig.coordinator_faults.extend([(ApiKey::INIT_PRODUCER_ID, Fault::LoseReply); 2]);
-    rig.abort().unwrap();
-    rig.run_until(rig.now + ms(1000), |rig| epoch(rig) == 1);
-    let other = 1 - rig.cluster.transaction_coordinator_node("id").unwrap();
-    rig.cluster.move_transaction_coordinator(rig.now, "id", other).unwrap();
-    assert_eq!(rig.begin().unwrap_err().remedy, Remedy::StartAfresh);
+    for fault in [Fault::LoseReply, Fault::WriteThen(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)] {
+        let [mut rig, _] = rigs(transactional());
+        rig.finish();
+        rig.coordinator_faults.extend([(ApiKey::INIT_PRODUCER_ID, fault); 2]);
+        rig.abort().unwrap();
+        rig.run_until(rig.now + ms(1000), |rig| epoch(rig) == 1);
+        let other = 1 - rig.cluster.transaction_coordinator_node("id").unwrap();
+        rig.cluster.move_transaction_coordinator(rig.now, "id", other).unwrap();
+        assert_eq!(rig.begin().unwrap_err().remedy, Remedy::StartAfresh);
+    }
 }
 
 #[test]

@@ -33,7 +33,10 @@ impl<S: Storage> Application<S> {
                 "start afresh: a commit in doubt was too late"
             }
             (Remedy::StartAfresh, Reason::Refused { api: ApiKey::INIT_PRODUCER_ID, code, .. })
-                if code == ErrorCode::PRODUCER_FENCED && self.has_repeated_init() =>
+                if code == ErrorCode::PRODUCER_FENCED
+                    && (self.has_repeated_init()
+                        || self.has_rival()
+                        || self.may_have_fenced_itself()) =>
             {
                 "start afresh: a new epoch was lost"
             }
