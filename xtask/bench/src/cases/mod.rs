@@ -4,6 +4,7 @@ mod assignors;
 mod back_pressure;
 mod consume;
 mod coordinator;
+mod copy;
 mod growth;
 mod messages;
 mod produce;
@@ -14,6 +15,7 @@ use anyhow::Result;
 
 use self::Method::{Own, Race};
 use self::consume::{Measure, Shape};
+use self::copy::Protocol;
 use self::runner::Driver;
 use crate::contender::Contender;
 use crate::race::Figure;
@@ -83,6 +85,15 @@ pub const CASES: &[Case] = &[
     Case { name: "produce_cpu_lz4", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Lz4, produce::Measure::Cpu)) },
     Case { name: "produce_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Small, produce::Measure::Memory)) },
     Case { name: "produce_latency", unit: MICROS, target: Some(1.0), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Small, produce::Measure::Latency)) },
+
+    // Copying exactly once on real Kafka, for each record and for each small transaction
+    Case { name: "copy_cpu_100b", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| copy::cpu("blocking")) },
+    Case { name: "copy_cpu_tokio", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| copy::cpu("tokio")) },
+    Case { name: "transaction_cpu_1", unit: MICROS, target: None, allocation_free: false, method: Own(copy::transaction_cpu) },
+    Case { name: "transaction_time_1", unit: MICROS, target: None, allocation_free: false, method: Own(|| copy::transaction_time(Protocol::New, 1)) },
+    Case { name: "transaction_time_10", unit: MICROS, target: None, allocation_free: false, method: Own(|| copy::transaction_time(Protocol::New, 10)) },
+    Case { name: "transaction_time_1_old", unit: MICROS, target: None, allocation_free: false, method: Own(|| copy::transaction_time(Protocol::Old, 1)) },
+    Case { name: "transaction_time_10_old", unit: MICROS, target: None, allocation_free: false, method: Own(|| copy::transaction_time(Protocol::Old, 10)) },
 
     // Back-pressure
     Case { name: "behind_partitions", unit: MILLIS, target: Some(1.5), allocation_free: false, method: Race(back_pressure::partitions) },

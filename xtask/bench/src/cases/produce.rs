@@ -116,7 +116,7 @@ fn commands() -> Result<Vec<(&'static str, Command)>> {
 }
 
 /// About 256 KiB of text. Each value is an id, and then fields that compress as JSON does.
-fn values(size: usize) -> Vec<u8> {
+pub fn values(size: usize) -> Vec<u8> {
     let mut rng = fastrand::Rng::with_seed(0);
     let value = |_| {
         let mut text = format!("{:08x}", rng.u32(..));

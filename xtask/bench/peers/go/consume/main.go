@@ -5,32 +5,15 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
+
+	"bench/common"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-type pools struct{ records, bytes sync.Pool }
-
-func take[T any](pool *sync.Pool, size int) []T {
-	if spare, ok := pool.Get().(*[]T); ok && cap(*spare) >= size {
-		return (*spare)[:size]
-	}
-	return make([]T, size)
-}
-
-func (p *pools) GetRecords(n int) []kgo.Record   { return take[kgo.Record](&p.records, n) }
-func (p *pools) PutRecords(spare []kgo.Record)   { p.records.Put(&spare) }
-func (p *pools) PutDecompressBytes(spare []byte) { p.bytes.Put(&spare) }
-func (p *pools) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
-	return take[byte](&p.bytes, 20<<10)[:0]
-}
 
 func main() {
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
@@ -40,9 +23,9 @@ func main() {
 			kgo.ConsumeTopics(os.Args[2]),
 			kgo.ConsumerGroup(group),
 			kgo.FetchMaxPartitionBytes(int32(number(bytes))),
-			kgo.WithPools(&pools{}),
+			kgo.WithPools(&common.Pools{}),
 		)
-		check(err)
+		common.Check(err)
 		result := consume(client, number(os.Args[3]))
 		client.Close()
 		fmt.Println(result)
@@ -55,9 +38,9 @@ func consume(client *kgo.Client, count int) string {
 	var start time.Time
 	for left := count; left > 0; {
 		fetches := client.PollFetches(context.Background())
-		check(fetches.Err())
+		common.Check(fetches.Err())
 		if left == count {
-			cpu, start = cpuNanos(), time.Now()
+			cpu, start = common.CPUNanos(), time.Now()
 		}
 		fetches.EachPartition(func(partition kgo.FetchTopicPartition) {
 			for _, it := range partition.Records {
@@ -67,27 +50,15 @@ func consume(client *kgo.Client, count int) string {
 			left -= len(partition.Records)
 		})
 	}
-	return fmt.Sprint(cpuNanos()-cpu, time.Since(start).Nanoseconds(), sum)
+	return fmt.Sprint(common.CPUNanos()-cpu, time.Since(start).Nanoseconds(), sum)
 }
 
 func touch(field []byte) uint64 {
 	return uint64(len(field)) + uint64(field[0])
 }
 
-func cpuNanos() int64 {
-	var usage syscall.Rusage
-	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return usage.Utime.Nano() + usage.Stime.Nano()
-}
-
 func number(text string) int {
 	value, err := strconv.Atoi(text)
-	check(err)
+	common.Check(err)
 	return value
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
 }

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"os"
 	"slices"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
+
+	"bench/common"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -21,9 +21,9 @@ var spare = sync.Pool{New: func() any { return new(kgo.Record) }}
 
 func main() {
 	file, err := os.ReadFile(os.Args[3])
-	check(err)
+	common.Check(err)
 	size, err := strconv.Atoi(os.Args[4])
-	check(err)
+	common.Check(err)
 	values := slices.Collect(slices.Chunk(file, size))
 	codec := kgo.NoCompression()
 	if os.Args[5] == "lz4" {
@@ -35,7 +35,7 @@ func main() {
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		check(err)
+		common.Check(err)
 		client, err := kgo.NewClient(
 			kgo.SeedBrokers(os.Args[1]),
 			kgo.DefaultProduceTopic(os.Args[2]),
@@ -44,8 +44,8 @@ func main() {
 			kgo.MaxBufferedRecords(buffer/size),
 			kgo.ProducerLinger(time.Duration(linger)*time.Millisecond),
 		)
-		check(err)
-		check(client.ProduceSync(context.Background(), record(values[0])).FirstErr())
+		common.Check(err)
+		common.Check(client.ProduceSync(context.Background(), record(values[0])).FirstErr())
 		if linger == 0 {
 			fmt.Println(latency(client, values, count))
 		} else {
@@ -62,17 +62,17 @@ func record(value []byte) *kgo.Record {
 }
 
 func recycle(it *kgo.Record, err error) {
-	check(err)
+	common.Check(err)
 	spare.Put(it)
 }
 
 func cost(client *kgo.Client, values [][]byte, count int) int64 {
-	start := cpuNanos()
+	start := common.CPUNanos()
 	for i := range count {
 		client.Produce(context.Background(), record(values[i%len(values)]), recycle)
 	}
-	check(client.Flush(context.Background()))
-	return cpuNanos() - start
+	common.Check(client.Flush(context.Background()))
+	return common.CPUNanos() - start
 }
 
 func latency(client *kgo.Client, values [][]byte, count int) int64 {
@@ -80,21 +80,9 @@ func latency(client *kgo.Client, values [][]byte, count int) int64 {
 	for i := range count {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * time.Millisecond)))
 		sent := time.Now()
-		check(client.ProduceSync(context.Background(), record(values[i%len(values)])).FirstErr())
+		common.Check(client.ProduceSync(context.Background(), record(values[i%len(values)])).FirstErr())
 		times[i] = time.Since(sent).Nanoseconds()
 	}
 	slices.Sort(times)
 	return times[count*99/100]
-}
-
-func cpuNanos() int64 {
-	var usage syscall.Rusage
-	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return usage.Utime.Nano() + usage.Stime.Nano()
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
 }
