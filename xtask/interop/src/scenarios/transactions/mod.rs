@@ -20,13 +20,12 @@ pub fn scenarios() -> Vec<Scenario> {
     let mut all = Vec::new();
     let (ours, java) = ([Client::Ours; 3], [Client::Java; 3]);
     let mixed = [Client::Ours, Client::Java, Client::Ours];
-    let kafka = |version, brokers| Kind::Kafka { version, brokers };
     let embedded = |transaction_version| Kind::Embedded { transaction_version };
     let plans = [
-        ("ours", ours, kafka(Version::V4_4, 1), Protocol::Range),
-        ("ours", ours, kafka(Version::V4_4, 3), Protocol::Consumer),
-        ("ours", ours, kafka(Version::V3_9, 3), Protocol::CooperativeSticky),
-        ("mixed", mixed, kafka(Version::V4_4, 1), Protocol::Range),
+        ("ours", ours, Kind::Kafka(Version::V4_4), Protocol::Range),
+        ("ours", ours, Kind::Kafka(Version::V4_4), Protocol::Consumer),
+        ("ours", ours, Kind::Kafka(Version::V3_9), Protocol::CooperativeSticky),
+        ("mixed", mixed, Kind::Kafka(Version::V4_4), Protocol::Range),
         ("ours", ours, embedded(2), Protocol::Consumer),
         ("ours", ours, embedded(0), Protocol::Range),
         ("java", java, embedded(2), Protocol::Range),
