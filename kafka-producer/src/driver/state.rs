@@ -300,6 +300,7 @@ impl Driver for State {
         self.waiting.collect(
             now,
             self.machine.revision(),
+            self.machine.is_ending_transaction(),
             |flush| self.machine.is_flushed(flush),
             wakers,
         );

@@ -68,10 +68,13 @@ impl Waiting {
         &mut self,
         now: Duration,
         revision: u64,
+        is_ending_transaction: bool,
         is_flushed: impl Fn(FlushId) -> bool,
         wakers: &mut Vec<Waker>,
     ) {
-        if std::mem::replace(&mut self.revision, revision) != revision
+        // A call that waits alone for a transaction's end would be woken for nothing by each reply.
+        let can_sleep_on = is_ending_transaction && self.senders.len() == 1;
+        if (!can_sleep_on && std::mem::replace(&mut self.revision, revision) != revision)
             || self.deadline.is_some_and(|it| now >= it)
         {
             self.collect_senders(wakers);

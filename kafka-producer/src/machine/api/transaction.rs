@@ -137,6 +137,12 @@ impl<S: Storage> Producer<S> {
         self.transaction.is_on()
     }
 
+    /// Whether a commit or an abort is under way.
+    #[cfg(feature = "blocking")]
+    pub(crate) fn is_ending_transaction(&self) -> bool {
+        self.transaction.is_ending()
+    }
+
     /// Fixed storage gives its spare routes to brokers, so both coordinators get theirs now.
     pub(in crate::machine) fn configure_transactions(
         &mut self,
