@@ -62,14 +62,20 @@ impl<'a> Copiers<'a> {
         what: &str,
         mut check: impl FnMut(&Self) -> Result<Option<T>>,
     ) -> Result<T> {
-        let start = Instant::now();
+        let (start, mut last_commit) = (Instant::now(), Instant::now());
         loop {
             thread::sleep(Duration::from_millis(10));
             (0..self.members.len()).try_for_each(|index| self.supervise(index))?;
             if let Some(answer) = check(self)? {
                 return Ok(answer);
             }
-            ensure!(start.elapsed() < 2 * WAIT_LIMIT, "gave up waiting for {what}");
+            if !self.copying().is_empty() {
+                last_commit = Instant::now();
+            }
+            // On a busy machine, the rest of the input takes minutes.
+            let is_patient =
+                last_commit.elapsed() < WAIT_LIMIT && start.elapsed() < 10 * WAIT_LIMIT;
+            ensure!(is_patient, "gave up waiting for {what}");
         }
     }
 
