@@ -5,6 +5,7 @@ use core::time::Duration;
 use kafka_cluster::Route;
 
 use crate::{
+    event::FlushId,
     storage::{List, Storage, Text},
     transaction::{GroupMember, Offset, Reason},
 };
@@ -30,6 +31,8 @@ pub(super) struct Offsets<S: Storage> {
     /// In the order of their topics.
     pub entries: S::Offsets<Entry<S>>,
     pub deadline: Duration,
+    /// The records that were accepted before them.
+    pub after: FlushId,
 }
 
 impl<S: Storage> Offsets<S> {
@@ -43,6 +46,7 @@ impl<S: Storage> Offsets<S> {
         generation: -1,
         entries: List::EMPTY,
         deadline: Duration::ZERO,
+        after: FlushId(0),
     };
 
     pub fn is_pending(&self) -> bool {

@@ -132,7 +132,13 @@ impl<S: Storage> Producer<S> {
             _ if self.offsets.is_pending() && transaction.lacks(self.offsets.added_to) => {
                 Api::AddOffsets
             }
-            _ if self.offsets.is_pending() => Api::CommitOffsets,
+            // Under KIP-890, the brokers that take the records and the offsets each ask the coordinator
+            // to add their partitions. If they ask at the same time, one is refused and must back off.
+            _ if self.offsets.is_pending() => {
+                let must_wait = transaction.protocol == Protocol::Kip890
+                    && !self.is_flushed(self.offsets.after);
+                return (!must_wait).then_some(Api::CommitOffsets);
+            }
             Phase::Committing if is_drained => Api::End,
             _ => return None,
         })

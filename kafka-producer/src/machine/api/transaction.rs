@@ -40,8 +40,8 @@ impl<S: Storage> Producer<S> {
         Err(self.waiting())
     }
 
-    /// Has the open transaction commit a consumer's offsets too. Name each partition once. They are
-    /// sent at once, and if the group refuses them, the commit fails.
+    /// Has the open transaction commit a consumer's offsets too. Name each partition once. The
+    /// records so far stop lingering, and the offsets follow. If the group refuses them, the commit fails.
     pub fn send_offsets(
         &mut self,
         now: Duration,
@@ -69,6 +69,7 @@ impl<S: Storage> Producer<S> {
         }
         self.offsets.set(member, offsets);
         self.offsets.deadline = now.saturating_add(self.tuning.delivery_timeout);
+        self.offsets.after = self.flush();
         self.wake_at(Duration::ZERO);
         Ok(())
     }
