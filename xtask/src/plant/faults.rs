@@ -26,6 +26,8 @@ pub fn all() -> impl Iterator<Item = &'static Fault> {
         super::producer::FAULTS,
         super::transactions::OF_THE_PRODUCER,
         super::transactions::OF_THE_PIPELINE,
+        super::broker::COORDINATOR,
+        super::broker::LEADER,
         FOUND_BY_SEEDS,
     ]
     .into_iter()

@@ -3,6 +3,7 @@
 //! The known faults are put into a copy of the checkout, each behind a switch, so that one build
 //! serves nearly all. The simulator runs once for each with that switch on, and must catch it.
 
+mod broker;
 mod cluster;
 mod faults;
 mod producer;
@@ -28,10 +29,10 @@ const SWITCH: &str = "PLANTED";
 /// Goes at the end of each crate that has a fault. The variable holds the name of the one that is
 /// on.
 const SWITCH_CODE: &str = r#"
-extern crate std as host;
+extern crate std as host_std;
 fn is_planted(name: &str) -> bool {
-    static CHOSEN: host::sync::OnceLock<host::string::String> = host::sync::OnceLock::new();
-    CHOSEN.get_or_init(|| host::env::var("PLANTED").unwrap_or_default()) == name
+    static CHOSEN: host_std::sync::OnceLock<host_std::string::String> = host_std::sync::OnceLock::new();
+    CHOSEN.get_or_init(|| host_std::env::var("PLANTED").unwrap_or_default()) == name
 }
 "#;
 
@@ -66,7 +67,7 @@ fn add_switches(copy: &Path) -> Result<()> {
     for fault in faults::all().filter(|fault| fault.has_switch()) {
         let path = copy.join(fault.file);
         fs::write(&path, fault.plant_in(&fs::read_to_string(&path)?)?)?;
-        crates.extend(fault.file.split('/').next());
+        crates.extend(fault.file.split("/src/").next());
     }
     for name in crates {
         let path = copy.join(name).join("src/lib.rs");
@@ -158,6 +159,7 @@ impl Fault {
         match self.name.split_once(": ") {
             Some(("transactions", _)) => "--transactions",
             Some(("pipeline", _)) => "--pipeline",
+            _ if self.file.starts_with("fuzz/sim") => "--broker",
             _ if self.file.starts_with("kafka-producer") => "--producer",
             _ => "--group",
         }

@@ -58,10 +58,10 @@ pub(super) fn list(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fai
     let states = BTreeSet::from_iter(request.state_filters());
     let producers = BTreeSet::from_iter(request.producer_id_filters());
     let is_wanted = |it: &TransactionSummary| {
-        let age = cluster.wall() - it.started.map_or(-1, |time| cluster.wall_at(time));
+        let age = cluster.wall().saturating_sub(it.started.map_or(-1, |it| cluster.wall_at(it)));
         (states.is_empty() || states.contains(it.state.name()))
             && (producers.is_empty() || producers.contains(&it.producer_id))
-            && age > request.duration_filter()
+            && (request.duration_filter() < 0 || age > request.duration_filter())
     };
     let found = all.iter().filter(|(_, it)| is_wanted(it)).map(|(id, it)| {
         listed::TransactionState::new()

@@ -13,12 +13,13 @@ usage: sim [--seeds N] [--from S] [PART]... [--keep-going] [--timeline]
   --keep-going  list every seed that fails, and do not stop at the first
   --timeline    show all of a failure's timeline, and not only its end
 Each seed plays every part, unless some are named:
-  --group, --producer, --transactions, --pipeline";
+  --group, --producer, --transactions, --pipeline, --broker";
 
 type Run = fn(u64) -> Result<Tally, Failure>;
 
 const GROUP: &str = "--group";
-const PARTS: [(&str, Run); 4] = [
+const PARTS: [(&str, Run); 5] = [
+    ("--broker", simulator::run_broker),
     ("--producer", producing::run),
     ("--transactions", transactions::run),
     ("--pipeline", pipelines::run),

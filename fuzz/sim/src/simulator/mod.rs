@@ -75,6 +75,15 @@ pub fn run_bytes(bytes: &[u8]) -> Result<Tally, Failure> {
     play(&|| Random::new((*seed).into(), choices), seed.is_multiple_of(4))
 }
 
+/// Plays one seed of [raw requests](crate::raw_transactions) on the brokers' own transactions.
+pub fn run_broker(seed: u64) -> Result<Tally, Failure> {
+    crate::raw_transactions::run(seed).map(|()| Tally::default()).map_err(|report| {
+        let mut lines = report.lines().map(String::from);
+        let violation = lines.next().unwrap_or_default();
+        Failure { violation, setup: "raw requests of producers".into(), timeline: lines.collect() }
+    })
+}
+
 fn play(random: &dyn Fn() -> Random, holds_trials: bool) -> Result<Tally, Failure> {
     with_replay(|keeps_timeline| {
         let mut random = random();

@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use kafka_sim::TransactionState::*;
 use kafka_sim::raw_transactions::{self, Identity, RawProducer, Versions};
-use kafka_sim::{Cluster, Config, TransactionState};
-use kafka_wire::ErrorCode;
+use kafka_sim::{BadAnswer, Cluster, Config, TransactionState};
 use kafka_wire::messages::ApiVersionsRequest;
+use kafka_wire::{ApiKey, ErrorCode};
 
 use crate::client::{START, call, cluster, cluster_with};
 
@@ -231,7 +231,7 @@ fn the_next_transactions_first_batch_waits_for_the_markers_but_not_for_long() {
         write(cluster, first, 0, "a");
         let second = first.end(cluster, true).unwrap();
         assert_eq!(second.produce(cluster, 0, 0, "b").map(drop), expected);
-        assert_eq!(cluster.request_count(kafka_wire::ApiKey::PRODUCE), 2);
+        assert_eq!(cluster.request_count(ApiKey::PRODUCE), 2);
         match expected {
             Ok(()) => assert_eq!(cluster.transaction(ID).unwrap().started, Some(2 * delay * MS)),
             Err(_) => assert_eq!(cluster.poll_timeout(), Some(2 * delay * MS)),
@@ -312,6 +312,25 @@ fn a_transaction_ends_though_its_topic_was_deleted() {
         producer.end(cluster, true).unwrap();
         finish(cluster);
         assert_eq!(state(cluster), CompleteCommit);
+    });
+}
+
+#[test]
+fn each_request_to_a_coordinator_can_be_given_a_bad_answer() {
+    type Send = fn(Producer, &mut Cluster) -> Result<(), ErrorCode>;
+    let requests: [(ApiKey, Send); 5] = [
+        (ApiKey::INIT_PRODUCER_ID, |it, via| it.init(via, TIMEOUT_MS).map(drop)),
+        (ApiKey::ADD_PARTITIONS_TO_TXN, |it, via| it.add(via, &[0])),
+        (ApiKey::ADD_OFFSETS_TO_TXN, |it, via| it.add_offsets(via)),
+        (ApiKey::TXN_OFFSET_COMMIT, |it, via| it.commit_offset(via, NO_MEMBER, 0, 1)),
+        (ApiKey::END_TXN, |it, via| it.end(via, false).map(drop)),
+    ];
+    under_both(Config::new(), |cluster, producer| {
+        let code = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+        for (api, send) in requests {
+            cluster.set_bad_answer(api, Some(BadAnswer::Error(code)));
+            assert_eq!((send(producer, cluster), state(cluster)), (Err(code), Empty));
+        }
     });
 }
 
