@@ -113,8 +113,10 @@ impl Model {
                 require!(!is_new || next > by, "the next transaction shares the epoch of {by:?}");
                 open.outcome = if commits { Outcome::Committed } else { Outcome::Aborted };
             }
-            (Some(_), _) if state == Some(TransactionState::Ongoing) => {
+            (Some(open), _) if state == Some(TransactionState::Ongoing) => {
                 require!(after == open_by, "the transaction of {open_by:?} went to {after:?}");
+                let started = summary.and_then(|it| it.started);
+                require!(started == Some(open.started), "{id} moved its start to {started:?}");
             }
             (Some(open), _) => {
                 let is_due = matches!(cause, Cause::Init) || Some(now) > deadline;
