@@ -43,12 +43,10 @@ impl<S: Storage> Producer<S> {
     /// with [`Cause::Closed`]. Another call can shorten that time.
     ///
     /// An open transaction is aborted, and a commit that has been started goes on.
-    /// [`check_transaction`](Self::check_transaction) then says whether work was lost. It waits for the
-    /// coordinator no longer than `delivery.timeout.ms` and `transaction.timeout.ms` together.
+    /// [`check_transaction`](Self::check_transaction) then says whether work was lost. Once the records
+    /// have ended, it waits for the coordinator no longer than `transaction.timeout.ms`.
     pub fn close(&mut self, now: Duration, timeout: Duration) {
-        // By then every record has ended, and the coordinator has ended any transaction itself.
-        let longest = self.tuning.delivery_timeout.saturating_add(self.tuning.transaction_timeout);
-        let deadline = now.saturating_add(timeout.min(longest));
+        let deadline = now.saturating_add(timeout);
         self.lifecycle = match self.lifecycle {
             Lifecycle::Running => Lifecycle::Closing { deadline },
             Lifecycle::Closing { deadline: earlier } => {
