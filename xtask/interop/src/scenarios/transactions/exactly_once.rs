@@ -37,6 +37,8 @@ enum Fault {
 }
 
 pub fn run(cx: &Context<'_>, plan: Plan) -> Result<()> {
+    // A build would otherwise count against the wait for the first commit.
+    Client::Ours.prepare()?;
     let site = Site::start(plan.site)?;
     copy(cx, plan, &site).or_else(|error| {
         fs::write(cx.dir().join("cluster.log"), site.log()?)?;
