@@ -84,7 +84,7 @@ fn run(protocol: Protocol, size: usize) -> Result<Results> {
     let version = if protocol == Protocol::New { Version::V4_4 } else { Version::V3_9 };
     let kafka = Cluster::start(Spec::default().with_version(version).with_full_speed())?;
     let (servers, values) = (kafka.bootstrap(), values(VALUE_BYTES));
-    create_topic(&servers, TOPIC)?;
+    kafka.create_topic(TOPIC, PARTITIONS as u32)?;
     fill(&servers, &values)?;
     let mut clients = Vec::new();
     for (name, mut command) in commands()? {
