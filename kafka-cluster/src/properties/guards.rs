@@ -10,17 +10,18 @@ use super::{
     error::Cause,
     map::PropertyMap,
     security::{chosen_mechanism, has_sasl, has_tls},
+    tls_keys,
 };
 use crate::Mechanism;
 
-struct Guard {
+pub(super) struct Guard {
     /// With spaces between them.
-    keys: &'static str,
+    pub keys: &'static str,
     /// Other clients do not read a key either unless this is so.
-    applies: fn(&PropertyMap) -> bool,
+    pub applies: fn(&PropertyMap) -> bool,
     /// It is not asked about an empty value, which is as good as none.
-    accepts: fn(&PropertyMap, &str) -> bool,
-    advice: &'static str,
+    pub accepts: fn(&PropertyMap, &str) -> bool,
+    pub advice: &'static str,
 }
 
 const GUARDS: &[Guard] = &[
@@ -76,46 +77,11 @@ const GUARDS: &[Guard] = &[
         accepts: never,
         advice: NO_IDENTITY_PROVIDER,
     },
-    Guard {
-        keys: "ssl.endpoint.identification.algorithm",
-        applies: has_tls,
-        accepts: |_, value| is_one_of(value, &["https", "none"]),
-        advice: "host names are always checked by the rules of https; set it to that, or make a \
-                 Tls from your own rustls::ClientConfig",
-    },
-    Guard {
-        keys: "ssl.keystore.type",
-        applies: has_tls,
-        accepts: |it, value| is_usable_store(value, it.get("ssl.keystore.location")),
-        advice: ONLY_PEM,
-    },
-    Guard {
-        keys: "ssl.truststore.type",
-        applies: has_tls,
-        accepts: |it, value| is_usable_store(value, it.get("ssl.truststore.location")),
-        advice: ONLY_PEM,
-    },
-    Guard {
-        keys: "ssl.keystore.password ssl.truststore.password",
-        applies: has_tls,
-        accepts: never,
-        advice: "only PEM is read, which no password protects; convert the store with keytool or \
-                 openssl pkcs12, limit who can read and write the file, and remove this key",
-    },
-    Guard {
-        keys: "ssl.key.password",
-        applies: has_tls,
-        accepts: never,
-        advice: "an encrypted key cannot be read; decrypt it with openssl pkey, give it as \
-                 ssl.key.pem or in a file that only this program can read, and remove this key",
-    },
 ];
 
 const NO_IDENTITY_PROVIDER: &str = "this client makes no token and asks no identity provider; get \
     the token in your own code, give it as sasl.oauthbearer.token, renew it with set_login, and \
     remove this key";
-const ONLY_PEM: &str =
-    "only PEM is read; convert the store with keytool or openssl pkcs12, and set this key to PEM";
 
 /// Java's own defaults, which pass on what `sasl.jaas.config` holds.
 const DEFAULT_HANDLERS: [&str; 3] = [
@@ -125,11 +91,11 @@ const DEFAULT_HANDLERS: [&str; 3] = [
 ];
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> {
-    GUARDS.iter().flat_map(|guard| guard.keys.split_whitespace())
+    GUARDS.iter().chain(tls_keys::GUARDS).flat_map(|guard| guard.keys.split_whitespace())
 }
 
 pub(super) fn check(properties: &PropertyMap) -> Result<(), PropertyError> {
-    for guard in GUARDS.iter().filter(|guard| (guard.applies)(properties)) {
+    for guard in GUARDS.iter().chain(tls_keys::GUARDS).filter(|guard| (guard.applies)(properties)) {
         for key in guard.keys.split_whitespace() {
             let value = properties.get(key).filter(|value| !value.is_empty());
             if value.is_some_and(|value| !(guard.accepts)(properties, value)) {
@@ -144,7 +110,7 @@ fn always(_: &PropertyMap) -> bool {
     true
 }
 
-fn never(_: &PropertyMap, _: &str) -> bool {
+pub(super) fn never(_: &PropertyMap, _: &str) -> bool {
     false
 }
 
@@ -152,11 +118,6 @@ fn has_oauth(properties: &PropertyMap) -> bool {
     has_sasl(properties) && chosen_mechanism(properties) == Some(Mechanism::OAuthBearer)
 }
 
-fn is_one_of(value: &str, names: &[&str]) -> bool {
+pub(super) fn is_one_of(value: &str, names: &[&str]) -> bool {
     names.iter().any(|name| name.eq_ignore_ascii_case(value))
-}
-
-/// The type of a file means nothing when there is no file. Other types, such as PKCS11, need none.
-fn is_usable_store(kind: &str, location: Option<&str>) -> bool {
-    is_one_of(kind, &["PEM"]) || location.is_none() && is_one_of(kind, &["JKS", "PKCS12"])
 }

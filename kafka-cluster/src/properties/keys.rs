@@ -2,8 +2,8 @@
 
 use super::{
     guards,
-    map::{ALIASES, resolve_alias},
-    security,
+    map::{aliases, resolve_alias},
+    security, tls_keys,
     values::{Parsed, millis, text},
 };
 use crate::Config;
@@ -56,9 +56,7 @@ const ACTIVE: &[Key] = &[
 
 /// Read by name, and only when `security.protocol` calls for them.
 const SECURITY: &str = "
-    sasl.username sasl.password sasl.oauthbearer.token sasl.extensions ssl.ca.location ssl.ca.pem
-    ssl.certificate.location ssl.certificate.pem ssl.key.location ssl.key.pem
-    ssl.enabled.protocols ssl.protocol ssl.cipher.suites";
+    sasl.username sasl.password sasl.oauthbearer.token sasl.extensions";
 
 /// The keys that `kafka-consumer` reads or refuses. They are listed here so that one file serves
 /// every client, while a misspelt key is still an error in each.
@@ -91,7 +89,7 @@ const IGNORED: &str = "
     broker.address.ttl broker.version.fallback check.crcs client.software.name
     client.software.version compression.gzip.level compression.level compression.lz4.level
     compression.zstd.level connections.max.idle.ms coordinator.query.interval.ms debug
-    delivery.report.only.error enable.metrics.push enable.ssl.certificate.verification
+    delivery.report.only.error enable.metrics.push
     fetch.error.backoff.ms fetch.queue.backoff.ms key.deserializer key.serializer
     log.connection.close log.queue log.thread.name log_level max.poll.records
     metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy metric.reporters
@@ -110,22 +108,28 @@ const IGNORED: &str = "
 /// How the names start that librdkafka has and Java has not.
 const ONLY_LIBRDKAFKA: &str = "
     api.version. auto.commit.enable batch.num. broker. compression.codec compression.level
-    coordinator. debug delivery.report. enable.auto.offset. enable.partition. enable.ssl.
+    coordinator. debug delivery.report. enable.auto.offset. enable.partition.
     fetch.error. fetch.message. fetch.queue. fetch.wait. log message. metadata.broker. queue
     request.required. sasl.mechanisms sasl.password sasl.username socket.keepalive. socket.max.
-    socket.nagle. socket.receive. socket.send. socket.timeout. ssl.ca. ssl.certificate.
-    ssl.key.location ssl.key.pem statistics. sticky. topic.metadata.";
+    socket.nagle. socket.receive. socket.send. socket.timeout.
+    statistics. sticky. topic.metadata.";
 
 pub(super) fn is_only_librdkafkas(name: &str) -> bool {
     name == "max.in.flight"
-        || ONLY_LIBRDKAFKA.split_whitespace().any(|start| name.starts_with(start))
+        || [ONLY_LIBRDKAFKA, tls_keys::ONLY_LIBRDKAFKA]
+            .into_iter()
+            .flat_map(str::split_whitespace)
+            .any(|start| name.starts_with(start))
 }
 
 fn all() -> impl Iterator<Item = Key> {
-    let ignored = [IGNORED, CONSUMER, PRODUCER].into_iter().flat_map(str::split_whitespace);
+    let ignored = [IGNORED, tls_keys::IGNORED, CONSUMER, PRODUCER]
+        .into_iter()
+        .flat_map(str::split_whitespace);
     let ignored = ignored.chain(guards::keys());
     let ignored = ignored.map(|name| Key { name, effect: Effect::None });
-    let texts = SECURITY.split_whitespace().map(|name| Key { name, effect: Effect::ReadByName });
+    let texts = [SECURITY, tls_keys::READ].into_iter().flat_map(str::split_whitespace);
+    let texts = texts.map(|name| Key { name, effect: Effect::ReadByName });
     ACTIVE.iter().copied().chain(texts).chain(ignored)
 }
 
@@ -137,7 +141,7 @@ pub(super) fn find(name: &str) -> Option<Key> {
 /// The real key that `name` is most like, if at least two thirds of it are the same.
 pub(super) fn nearest(name: &str) -> Option<&'static str> {
     let name = name[..name.floor_char_boundary(100)].to_ascii_lowercase();
-    let names = all().map(|key| key.name).chain(ALIASES.iter().map(|(alias, _)| *alias));
+    let names = all().map(|key| key.name).chain(aliases().map(|(alias, _)| *alias));
     let (distance, real) = names.map(|real| (strsim::osa_distance(&name, real), real)).min()?;
     (distance * 3 <= name.len().max(real.len())).then_some(real)
 }

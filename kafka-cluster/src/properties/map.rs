@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, string::String};
 
 /// Java's or librdkafka's other names for the same things.
-pub(super) const ALIASES: &[(&str, &str)] = &[
+const ALIASES: &[(&str, &str)] = &[
     ("metadata.broker.list", "bootstrap.servers"),
     ("fetch.wait.max.ms", "fetch.max.wait.ms"),
     ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
@@ -16,15 +16,14 @@ pub(super) const ALIASES: &[(&str, &str)] = &[
     ("message.timeout.ms", "delivery.timeout.ms"),
     ("sasl.mechanisms", "sasl.mechanism"),
     ("sasl.oauthbearer.extensions", "sasl.extensions"),
-    ("ssl.truststore.location", "ssl.ca.location"),
-    ("ssl.truststore.certificates", "ssl.ca.pem"),
-    ("ssl.keystore.location", "ssl.certificate.location"),
-    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
-    ("ssl.keystore.key", "ssl.key.pem"),
 ];
 
+pub(super) fn aliases() -> impl Iterator<Item = &'static (&'static str, &'static str)> {
+    ALIASES.iter().chain(super::tls_keys::ALIASES)
+}
+
 pub(super) fn resolve_alias(name: &str) -> &str {
-    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real)
+    aliases().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real)
 }
 
 #[derive(Default, Clone)]

@@ -21,6 +21,7 @@ mod security;
 mod syntax;
 #[cfg(feature = "rustls")]
 mod tls;
+mod tls_keys;
 #[cfg(feature = "rustls")]
 mod tls_limits;
 pub mod values;
