@@ -9,10 +9,9 @@ use super::{
     PropertyError,
     error::Cause,
     map::PropertyMap,
-    security::{chosen_mechanism, has_sasl, has_tls},
+    security::{has_sasl, has_tls},
     tls_keys,
 };
-use crate::Mechanism;
 
 pub(super) struct Guard {
     /// With spaces between them.
@@ -53,41 +52,6 @@ const GUARDS: &[Guard] = &[
         advice: "a reply may have up to 268435456 bytes, and that cannot be lowered; limit what is \
                  asked for with fetch.max.bytes and max.buffered.bytes, and remove this key",
     },
-    Guard {
-        keys: "sasl.client.callback.handler.class sasl.login.callback.handler.class",
-        applies: has_sasl,
-        accepts: |_, value| {
-            let class = value.strip_prefix("org.apache.kafka.common.security.");
-            class.is_some_and(|class| DEFAULT_HANDLERS.contains(&class))
-        },
-        advice: "Java's handlers cannot run here; get the credentials in your own code, give them \
-                 as sasl.password or sasl.oauthbearer.token, renew them with set_login, and remove \
-                 this key",
-    },
-    Guard {
-        keys: "sasl.oauthbearer.method",
-        applies: has_oauth,
-        accepts: |_, value| is_one_of(value, &["default"]),
-        advice: NO_IDENTITY_PROVIDER,
-    },
-    Guard {
-        keys: "sasl.oauthbearer.client.id sasl.oauthbearer.client.secret sasl.oauthbearer.scope \
-               sasl.oauthbearer.token.endpoint.url sasl.oauthbearer.config",
-        applies: has_oauth,
-        accepts: never,
-        advice: NO_IDENTITY_PROVIDER,
-    },
-];
-
-const NO_IDENTITY_PROVIDER: &str = "this client makes no token and asks no identity provider; get \
-    the token in your own code, give it as sasl.oauthbearer.token, renew it with set_login, and \
-    remove this key";
-
-/// Java's own defaults, which pass on what `sasl.jaas.config` holds.
-const DEFAULT_HANDLERS: [&str; 3] = [
-    "authenticator.SaslClientCallbackHandler",
-    "authenticator.AbstractLogin$DefaultLoginCallbackHandler",
-    "oauthbearer.internals.OAuthBearerSaslClientCallbackHandler",
 ];
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> {
@@ -112,10 +76,6 @@ fn always(_: &PropertyMap) -> bool {
 
 pub(super) fn never(_: &PropertyMap, _: &str) -> bool {
     false
-}
-
-fn has_oauth(properties: &PropertyMap) -> bool {
-    has_sasl(properties) && chosen_mechanism(properties) == Some(Mechanism::OAuthBearer)
 }
 
 pub(super) fn is_one_of(value: &str, names: &[&str]) -> bool {

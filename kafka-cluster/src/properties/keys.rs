@@ -3,7 +3,7 @@
 use super::{
     guards,
     map::{aliases, resolve_alias},
-    security, tls_keys,
+    sasl_keys, security, tls_keys,
     values::{Parsed, millis, text},
 };
 use crate::Config;
@@ -38,9 +38,7 @@ macro_rules! sets {
 
 const ACTIVE: &[Key] = &[
     Key { name: "bootstrap.servers", effect: Effect::ReadByName },
-    Key { name: "sasl.jaas.config", effect: Effect::Jaas },
     sets!("security.protocol", security::protocol),
-    sets!("sasl.mechanism", security::mechanism),
     sets!("client.id", text => with_client_id),
     sets!("cluster.id", text => with_cluster_id),
     sets!("default.api.timeout.ms", millis => with_api_timeout),
@@ -53,10 +51,6 @@ const ACTIVE: &[Key] = &[
     sets!("reconnect.backoff.ms", millis => with_reconnect_backoff),
     sets!("reconnect.backoff.max.ms", millis => with_reconnect_backoff_max),
 ];
-
-/// Read by name, and only when `security.protocol` calls for them.
-const SECURITY: &str = "
-    sasl.username sasl.password sasl.oauthbearer.token sasl.extensions";
 
 /// The keys that `kafka-consumer` reads or refuses. They are listed here so that one file serves
 /// every client, while a misspelt key is still an error in each.
@@ -96,9 +90,7 @@ const IGNORED: &str = "
     metrics.num.samples metrics.recording.level metrics.sample.window.ms
     partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms
     queue.buffering.backpressure.threshold queue.buffering.max.messages queued.min.messages
-    receive.buffer.bytes sasl.kerberos.service.name sasl.login.refresh.buffer.seconds
-    sasl.login.refresh.min.period.seconds sasl.login.refresh.window.factor
-    sasl.login.refresh.window.jitter schema.registry.basic.auth.user.info schema.registry.url
+    receive.buffer.bytes schema.registry.basic.auth.user.info schema.registry.url
     send.buffer.bytes socket.keepalive.enable socket.max.fails socket.nagle.disable
     socket.receive.buffer.bytes socket.send.buffer.bytes socket.timeout.ms specific.avro.reader
     statistics.interval.ms sticky.partitioning.linger.ms topic.metadata.propagation.max.ms
@@ -128,9 +120,9 @@ fn all() -> impl Iterator<Item = Key> {
         .flat_map(str::split_whitespace);
     let ignored = ignored.chain(guards::keys());
     let ignored = ignored.map(|name| Key { name, effect: Effect::None });
-    let texts = [SECURITY, tls_keys::READ].into_iter().flat_map(str::split_whitespace);
+    let texts = tls_keys::READ.split_whitespace();
     let texts = texts.map(|name| Key { name, effect: Effect::ReadByName });
-    ACTIVE.iter().copied().chain(texts).chain(ignored)
+    ACTIVE.iter().copied().chain(sasl_keys::all()).chain(texts).chain(ignored)
 }
 
 pub(super) fn find(name: &str) -> Option<Key> {

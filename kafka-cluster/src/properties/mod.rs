@@ -17,6 +17,7 @@ mod guards;
 mod jaas;
 mod keys;
 mod map;
+mod sasl_keys;
 mod security;
 mod syntax;
 #[cfg(feature = "rustls")]
@@ -152,6 +153,7 @@ impl Properties {
         let bootstrap =
             bootstrap.ok_or_else(|| PropertyError::new("bootstrap.servers", Cause::Missing))?;
         guards::check(&self.values)?;
+        sasl_keys::check(&self.values)?;
         let mut config = Config { bootstrap, ..defaults };
         for (key, value) in self.values.iter() {
             if let Some(Effect::Sets(apply)) = keys::find(key).map(|key| key.effect) {
