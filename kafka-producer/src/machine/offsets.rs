@@ -17,6 +17,17 @@ pub(super) struct Entry<S: Storage> {
     pub leader_epoch: i32,
 }
 
+/// When the offsets are sent. Under KIP-890, the brokers that take the records and the offsets each ask
+/// the coordinator to add their partitions. If they ask at the same time, one is refused and backs off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    BesideRecords,
+    /// A transaction's first request is often refused while the last one's markers are written. A
+    /// leader then waits 20 ms, but the offsets are ours to send again sooner.
+    BeforeRecords,
+    After(FlushId),
+}
+
 pub(super) struct Offsets<S: Storage> {
     /// The route to the coordinator of `group_id`.
     pub coordinator: Option<Route>,
@@ -31,8 +42,7 @@ pub(super) struct Offsets<S: Storage> {
     /// In the order of their topics.
     pub entries: S::Offsets<Entry<S>>,
     pub deadline: Duration,
-    /// The records that were accepted before them.
-    pub after: FlushId,
+    pub turn: Turn,
 }
 
 impl<S: Storage> Offsets<S> {
@@ -46,11 +56,15 @@ impl<S: Storage> Offsets<S> {
         generation: -1,
         entries: List::EMPTY,
         deadline: Duration::ZERO,
-        after: FlushId(0),
+        turn: Turn::BesideRecords,
     };
 
     pub fn is_pending(&self) -> bool {
         !self.entries.is_empty()
+    }
+
+    pub fn holds_records_back(&self) -> bool {
+        self.turn == Turn::BeforeRecords && self.is_pending()
     }
 
     pub fn partition_count(&self) -> usize {

@@ -18,6 +18,7 @@ use crate::{
     machine::{
         Lifecycle, Producer, ProducerCluster, Ticket,
         batch::Place,
+        offsets::Turn,
         producer_id::Identity,
         transaction::{Api, Phase, Protocol},
     },
@@ -132,13 +133,10 @@ impl<S: Storage> Producer<S> {
             _ if self.offsets.is_pending() && transaction.lacks(self.offsets.added_to) => {
                 Api::AddOffsets
             }
-            // Under KIP-890, the brokers that take the records and the offsets each ask the coordinator
-            // to add their partitions. If they ask at the same time, one is refused and must back off.
-            _ if self.offsets.is_pending() => {
-                let must_wait = transaction.protocol == Protocol::Kip890
-                    && !self.is_flushed(self.offsets.after);
-                return (!must_wait).then_some(Api::CommitOffsets);
-            }
+            _ if self.offsets.is_pending() => match self.offsets.turn {
+                Turn::After(records) if !self.is_flushed(records) => return None,
+                _ => Api::CommitOffsets,
+            },
             Phase::Committing if is_drained => Api::End,
             _ => return None,
         })

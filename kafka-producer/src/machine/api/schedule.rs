@@ -52,7 +52,9 @@ impl<S: Storage> Producer<S> {
     /// The batch of a partition that is next, if only time or its connection holds it back.
     pub(super) fn candidate(&mut self, now: Duration, place: Place) -> Option<Candidate> {
         let route = self.route_to_leader(place)?;
-        if !self.transaction.may_write_to(self.topics[place].added_to) {
+        if !self.transaction.may_write_to(self.topics[place].added_to)
+            || self.offsets.holds_records_back()
+        {
             return None;
         }
         let (mut next, mut is_behind) = (None, false);

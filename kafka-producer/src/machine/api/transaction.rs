@@ -8,8 +8,8 @@ use kafka_cluster::{ConfigError, KeyType};
 use crate::{
     machine::{
         Lifecycle, Producer,
-        offsets::Offsets,
-        transaction::{Api, Attempts, Phase},
+        offsets::{Offsets, Turn},
+        transaction::{Api, Attempts, Phase, Protocol},
     },
     outcome::Obstacle,
     storage::{List, Storage, Text},
@@ -41,7 +41,7 @@ impl<S: Storage> Producer<S> {
     }
 
     /// Has the open transaction commit a consumer's offsets too. Name each partition once. The
-    /// records so far stop lingering, and the offsets follow. If the group refuses them, the commit fails.
+    /// records so far stop lingering. If the group refuses them, the commit fails.
     pub fn send_offsets(
         &mut self,
         now: Duration,
@@ -69,7 +69,12 @@ impl<S: Storage> Producer<S> {
         }
         self.offsets.set(member, offsets);
         self.offsets.deadline = now.saturating_add(self.tuning.delivery_timeout);
-        self.offsets.after = self.flush();
+        let records = self.flush();
+        self.offsets.turn = match (self.transaction.protocol, self.transaction.started_at) {
+            (Protocol::BeforeKip890, _) => Turn::BesideRecords,
+            (Protocol::Kip890, None) => Turn::BeforeRecords,
+            (Protocol::Kip890, Some(_)) => Turn::After(records),
+        };
         self.wake_at(Duration::ZERO);
         Ok(())
     }
