@@ -60,6 +60,8 @@ mod config;
 #[cfg(feature = "embedded")]
 pub mod embedded;
 mod error;
+#[cfg(feature = "rustls")]
+mod log;
 mod login;
 mod machine;
 #[cfg(feature = "network")]

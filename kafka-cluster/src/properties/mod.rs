@@ -105,6 +105,7 @@ impl Properties {
             Effect::ReadByName | Effect::None => {}
         }
         self.values.insert(known.name, value);
+        self.forget_tls();
         self.has_librdkafka_keys |= keys::is_only_librdkafkas(key);
         Ok(self)
     }
@@ -113,6 +114,7 @@ impl Properties {
     pub fn remove(&mut self, key: &str) {
         if let Some(key) = keys::find(key) {
             self.values.remove(key.name);
+            self.forget_tls();
             if let Effect::Jaas = key.effect {
                 self.jaas = Jaas::default();
             }
@@ -168,9 +170,15 @@ impl Properties {
         if security::has_tls(&self.values) { self.with_tls(config) } else { Ok(config) }
     }
 
+    /// Frees the keys that were loaded under earlier values, once no client has them.
+    fn forget_tls(&mut self) {
+        #[cfg(feature = "rustls")]
+        drop(std::mem::take(&mut self.tls));
+    }
+
     #[cfg(feature = "rustls")]
     fn with_tls<'a>(&'a self, config: Config<'a>) -> Result<Config<'a>, PropertyError> {
-        self.tls.configure(&self.values, config)
+        Ok(config.with_tls(self.tls.get(&self.values, self.has_librdkafka_keys)?))
     }
 
     #[cfg(not(feature = "rustls"))]

@@ -2,69 +2,96 @@
 
 use std::{
     format,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     string::{String, ToString},
+    sync::OnceLock,
 };
 
-use super::{PropertyError, error::Cause, map::PropertyMap, tls_limits, values::Parsed};
+use super::{
+    PropertyError,
+    error::Cause,
+    map::PropertyMap,
+    tls_keys, tls_limits,
+    values::{Parsed, choice},
+};
 use crate::{
-    Config, Tls,
-    tls::{self, Limits},
+    Tls, TlsError,
+    tls::{self, Fault, Limits, NameCheck, Part, Source, Sources},
 };
 
-/// What each set of certificates and limits has become. A `Config` borrows from here, so one
-/// for renewed files or other limits goes after the others.
+/// What the properties have become, for a `Config` to borrow. It follows its files by itself, and
+/// is dropped when a property changes.
 #[derive(Default, Clone)]
-pub(super) struct TlsCache(std::sync::OnceLock<std::boxed::Box<Cached>>);
-
-#[derive(Clone)]
-struct Cached {
-    digest: u64,
-    tls: Tls,
-    next: TlsCache,
-}
+pub(super) struct TlsCache(OnceLock<Tls>);
 
 impl TlsCache {
-    /// Reads the certificates anew, and gives `config` the TLS that the properties describe.
-    pub fn configure<'a>(
-        &'a self,
-        map: &PropertyMap,
-        config: Config<'a>,
-    ) -> Result<Config<'a>, PropertyError> {
-        let limits = limits(map)?;
-        let authorities = read_pem(map, "ssl.ca.pem", "ssl.ca.location")?;
-        let chain = read_pem(map, "ssl.certificate.pem", "ssl.certificate.location")?;
-        let key = read_pem(map, "ssl.key.pem", "ssl.key.location")?;
-        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one((
-            &authorities,
-            &chain,
-            &key,
-            &limits,
-        ));
-        let place = self.place_for(digest);
-        if let Some(cached) = place.0.get() {
-            return Ok(config.with_tls(&cached.tls));
+    /// The TLS that the properties describe, with the files as they are now.
+    pub fn get(&self, map: &PropertyMap, has_librdkafka_keys: bool) -> Result<&Tls, PropertyError> {
+        let blame = |error| blame(&error, map, has_librdkafka_keys);
+        if let Some(tls) = self.0.get() {
+            return tls.renew().map(|()| tls).map_err(blame);
         }
-        let authorities = authorities.as_deref().map(str::as_bytes);
-        // One text may hold both the chain and its key.
-        let identity = chain.as_ref().or(key.as_ref());
-        let identity = identity.map(|it| (it.as_bytes(), key.as_ref().unwrap_or(it).as_bytes()));
-        let tls = Tls::within(&limits, authorities, identity);
-        let tls = tls.map_err(|it| {
-            PropertyError::new("security.protocol", Cause::Unusable(it.to_string()))
-        })?;
-        let cached =
-            place.0.get_or_init(|| Cached { digest, tls, next: TlsCache::default() }.into());
-        Ok(config.with_tls(&cached.tls))
+        let tls = Tls::load(sources(map), &limits(map)?, name_check(map)?).map_err(blame)?;
+        Ok(self.0.get_or_init(|| tls))
     }
+}
 
-    fn place_for(&self, digest: u64) -> &Self {
-        let mut place = self;
-        while let Some(cached) = place.0.get().filter(|cached| cached.digest != digest) {
-            place = &cached.next;
-        }
-        place
+/// The key that holds a part as text, which goes first, and the key that names its file.
+fn keys_of(part: Part) -> (&'static str, &'static str) {
+    match part {
+        Part::Authorities => ("ssl.ca.pem", "ssl.ca.location"),
+        Part::Certificate => ("ssl.certificate.pem", "ssl.certificate.location"),
+        Part::Key => ("ssl.key.pem", "ssl.key.location"),
     }
+}
+
+fn sources(map: &PropertyMap) -> Sources {
+    let source = |part| {
+        let (inline, location) = keys_of(part);
+        // With `probe` librdkafka looks for the operating system's authorities.
+        let path = value(map, location).filter(|it| (part, *it) != (Part::Authorities, "probe"));
+        let text = value(map, inline).map(|text| Source::Bytes(text.into()));
+        text.or(path.map(|path| Source::Path(path.into())))
+    };
+    Sources {
+        authorities: source(Part::Authorities),
+        certificate: source(Part::Certificate),
+        key: source(Part::Key),
+        trust_store_password: value(map, "ssl.truststore.password").map(String::from),
+        key_store_password: value(map, "ssl.keystore.password").map(String::from),
+        key_password: value(map, "ssl.key.password").map(String::from),
+    }
+}
+
+/// An empty value counts as unset.
+fn value<'a>(map: &'a PropertyMap, key: &str) -> Option<&'a str> {
+    map.get(key).filter(|value| !value.is_empty())
+}
+
+/// Here alone an empty value means something: it is how Java writes librdkafka's `none`.
+fn name_check(map: &PropertyMap) -> Result<NameCheck, PropertyError> {
+    let key = "ssl.endpoint.identification.algorithm";
+    let choices =
+        [("https", NameCheck::Made), ("none", NameCheck::Skipped), ("", NameCheck::Skipped)];
+    choice(map.get(key).unwrap_or("https"), &choices).ok_or_else(|| {
+        PropertyError::unusable(key, "it must be https, or none to skip the check of host names")
+    })
+}
+
+/// Names the key that is to be put right.
+fn blame(error: &TlsError, map: &PropertyMap, has_librdkafka_keys: bool) -> PropertyError {
+    let key = match (error.part, error.fault) {
+        (None, _) => "security.protocol",
+        (_, Fault::KeyPassword) => "ssl.key.password",
+        (Some(Part::Authorities), Fault::StorePassword) => "ssl.truststore.password",
+        (_, Fault::StorePassword) => "ssl.keystore.password",
+        (Some(part), Fault::Content) => {
+            let (inline, location) = keys_of(part);
+            if value(map, inline).is_some() { inline } else { location }
+        }
+    };
+    // A value is kept under librdkafka's name. If no such name was used, it was written as Java's.
+    let javas = tls_keys::ALIASES.iter().find(|(_, kept)| *kept == key && !has_librdkafka_keys);
+    PropertyError::unusable(javas.map_or(key, |(name, _)| name), &error.to_string())
 }
 
 /// The versions and suites that every key allows, if there are any.
@@ -100,27 +127,4 @@ fn read<'a, T>(
 ) -> Result<T, PropertyError> {
     let value = map.get(key).unwrap_or_default();
     parse(value).map_err(|expected| PropertyError::invalid(key, value, expected))
-}
-
-/// The PEM that one key holds or the other names.
-fn read_pem(
-    map: &PropertyMap,
-    inline: &str,
-    location: &str,
-) -> Result<Option<String>, PropertyError> {
-    if let Some(text) = map.get(inline) {
-        // Continued lines in a properties file have lost their breaks, which rustls needs.
-        let blocks = pem::parse_many(text)
-            .map_err(|_| PropertyError::unusable(inline, "it is not valid PEM"))?;
-        return Ok(Some(pem::encode_many(&blocks)));
-    }
-    let read = |path: &str| {
-        // A key that was put here by mistake must not reach a log.
-        let shown = if path.contains("-----") || path.len() > 300 { "..." } else { path };
-        let cannot = |error| Cause::Unusable(format!("cannot read {shown:?}: {error}"));
-        let bytes =
-            std::fs::read(path).map_err(|error| PropertyError::new(location, cannot(error)))?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    };
-    map.get(location).map(read).transpose()
 }

@@ -7,15 +7,19 @@ use super::{
 
 /// Read by name, and only when `security.protocol` calls for them.
 pub(super) const READ: &str = "
-    ssl.ca.location ssl.ca.pem ssl.certificate.location ssl.certificate.pem ssl.key.location
-    ssl.key.pem ssl.enabled.protocols ssl.protocol ssl.cipher.suites";
+    ssl.ca.location ssl.ca.pem ssl.certificate.location ssl.certificate.pem ssl.cipher.suites
+    ssl.enabled.protocols ssl.endpoint.identification.algorithm ssl.key.location ssl.key.password
+    ssl.key.pem ssl.keystore.password ssl.protocol ssl.truststore.password";
 
-/// No value of these asks for safety that is not given.
-pub(super) const IGNORED: &str = "enable.ssl.certificate.verification";
+/// No value of these asks for safety that is not given: the chain is always verified, random
+/// numbers are the operating system's, and an engine's id means nothing without its location.
+pub(super) const IGNORED: &str =
+    "enable.ssl.certificate.verification ssl.engine.id ssl.secure.random.implementation";
 
 /// How the names start that librdkafka has and Java has not.
-pub(super) const ONLY_LIBRDKAFKA: &str =
-    "enable.ssl. ssl.ca. ssl.certificate. ssl.key.location ssl.key.pem";
+pub(super) const ONLY_LIBRDKAFKA: &str = "
+    enable.ssl. ssl.ca. ssl.certificate. ssl.crl. ssl.curves. ssl.engine.id ssl.engine.location
+    ssl.key.location ssl.key.pem ssl.providers ssl.sigalgs. ssl_";
 
 /// Java's names for what librdkafka has too.
 pub(super) const ALIASES: &[(&str, &str)] = &[
@@ -28,44 +32,65 @@ pub(super) const ALIASES: &[(&str, &str)] = &[
 
 pub(super) const GUARDS: &[Guard] = &[
     Guard {
-        keys: "ssl.endpoint.identification.algorithm",
+        keys: "ssl.keystore.type ssl.truststore.type",
         applies: has_tls,
-        accepts: |_, value| is_one_of(value, &["https", "none"]),
-        advice: "host names are always checked by the rules of https; set it to that, or make a \
-                 Tls from your own rustls::ClientConfig",
+        accepts: |_, value| is_one_of(value, &["JKS", "PKCS12", "PEM"]),
+        advice: "only files of JKS, PKCS12 and PEM are read; export the store to one of those, or \
+                 make a Tls from your own rustls::ClientConfig",
     },
     Guard {
-        keys: "ssl.keystore.type",
-        applies: has_tls,
-        accepts: |it, value| is_usable_store(value, it.get("ssl.keystore.location")),
-        advice: ONLY_PEM,
-    },
-    Guard {
-        keys: "ssl.truststore.type",
-        applies: has_tls,
-        accepts: |it, value| is_usable_store(value, it.get("ssl.truststore.location")),
-        advice: ONLY_PEM,
-    },
-    Guard {
-        keys: "ssl.keystore.password ssl.truststore.password",
+        keys: "ssl.crl.location",
         applies: has_tls,
         accepts: never,
-        advice: "only PEM is read, which no password protects; convert the store with keytool or \
-                 openssl pkcs12, limit who can read and write the file, and remove this key",
+        advice: "revocation lists are not checked; make a Tls from a rustls::ClientConfig whose \
+                 verifier has the list, or remove this key",
     },
     Guard {
-        keys: "ssl.key.password",
+        keys: "ssl.curves.list ssl.sigalgs.list",
         applies: has_tls,
         accepts: never,
-        advice: "an encrypted key cannot be read; decrypt it with openssl pkey, give it as \
-                 ssl.key.pem or in a file that only this program can read, and remove this key",
+        advice: "these algorithms cannot be limited by a property; install a rustls CryptoProvider \
+                 that has only those as the process's default, and remove this key",
+    },
+    Guard {
+        keys: "ssl.provider ssl.providers ssl.engine.location",
+        applies: has_tls,
+        accepts: |_, value| {
+            value
+                .split(',')
+                .all(|it| is_one_of(it.trim(), &["SunJSSE", "default", "base", "legacy"]))
+        },
+        advice: "the providers and engines of Java and OpenSSL cannot run here; install a rustls \
+                 CryptoProvider as the process's default, and remove this key",
+    },
+    Guard {
+        keys: "ssl.keymanager.algorithm ssl.trustmanager.algorithm",
+        applies: has_tls,
+        accepts: |_, value| {
+            is_one_of(value, &["PKIX", "SunPKIX", "X509", "SunX509", "NewSunX509", "IbmX509"])
+        },
+        advice: NO_FOREIGN_CODE,
+    },
+    Guard {
+        keys: "ssl.engine.factory.class",
+        applies: has_tls,
+        accepts: |_, value| value == "org.apache.kafka.common.security.ssl.DefaultSslEngineFactory",
+        advice: NO_FOREIGN_CODE,
+    },
+    Guard {
+        keys: "ssl.certificate.verify_cb ssl_ca ssl_certificate ssl_engine_callback_data ssl_key",
+        applies: has_tls,
+        accepts: never,
+        advice: NO_FOREIGN_CODE,
+    },
+    Guard {
+        keys: "ssl.ca.certificate.stores",
+        applies: has_tls,
+        accepts: |_, value| is_one_of(value, &["Root"]),
+        advice: "of Windows's stores only the trusted roots are read; export the authorities to a \
+                 file for ssl.ca.location, and remove this key",
     },
 ];
 
-const ONLY_PEM: &str =
-    "only PEM is read; convert the store with keytool or openssl pkcs12, and set this key to PEM";
-
-/// The type of a file means nothing when there is no file. Other types, such as PKCS11, need none.
-fn is_usable_store(kind: &str, location: Option<&str>) -> bool {
-    is_one_of(kind, &["PEM"]) || location.is_none() && is_one_of(kind, &["JKS", "PKCS12"])
-}
+const NO_FOREIGN_CODE: &str = "code and objects of Java or C cannot be used here; make a Tls from \
+    your own rustls::ClientConfig, and remove this key";

@@ -12,7 +12,7 @@ use std::{
 
 use rustls::{CertificateError, ClientConnection, pki_types::ServerName};
 
-use super::Tls;
+use super::{Tls, TlsError};
 use crate::network::stream::Stream;
 
 pub(crate) struct Session(ClientConnection);
@@ -21,7 +21,7 @@ impl Tls {
     pub(crate) fn connect(&self, host: &str) -> io::Result<Session> {
         let name = ServerName::try_from(String::from(host));
         let name = name.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
-        ClientConnection::new(Arc::clone(&self.0), name).map(Session).map_err(refusal)
+        ClientConnection::new(Arc::clone(&self.config), name).map(Session).map_err(refusal)
     }
 }
 
@@ -82,6 +82,19 @@ fn refusal(error: rustls::Error) -> io::Error {
         AlertReceived(rustls::AlertDescription::CloseNotify) => {
             return ErrorKind::UnexpectedEof.into();
         }
+        InvalidCertificate(CertificateError::Other(other)) if other.0.is::<TlsError>() => {
+            return io::Error::new(ErrorKind::InvalidData, format!("{}", other.0));
+        }
+        InvalidCertificate(
+            UnsupportedSignatureAlgorithmContext { .. }
+            | UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        ) => {
+            // rustls's own words are lists of bytes.
+            let reason = "a certificate in the broker's chain is signed in a way that is not \
+                          supported, such as with SHA-1 or a P-521 key; issue it again with \
+                          SHA-256, from an authority with a key of RSA, P-256 or P-384";
+            return io::Error::new(ErrorKind::InvalidData, reason);
+        }
         InvalidCertificate(UnknownIssuer | BadSignature) => {
             "; no trusted authority signed the broker's certificate, so check ssl.ca.location"
         }
@@ -97,8 +110,8 @@ fn refusal(error: rustls::Error) -> io::Error {
              ssl.enabled.protocols and ssl.protocol"
         }
         AlertReceived(rustls::AlertDescription::HandshakeFailure) => {
-            "; the broker may have no cipher suite that ssl.cipher.suites allows, or want a client \
-             certificate that it trusts"
+            "; the broker may have no cipher suite that ssl.cipher.suites allows, want a client \
+             certificate that it trusts, or have a DSA or P-521 key in place of RSA, P-256 or P-384"
         }
         AlertReceived(_) => "; the broker may want a client certificate that it trusts",
         _ => "",

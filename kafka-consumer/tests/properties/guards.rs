@@ -9,7 +9,6 @@ const PLAIN: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n\
 const OAUTH: &str =
     "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token=t";
 const TLS: &str = "security.protocol=SSL";
-const STORES: &str = "security.protocol=SSL\nssl.keystore.location=k\nssl.truststore.location=t";
 
 fn parse(context: &str, line: &str) -> Properties {
     Properties::parse(&format!("bootstrap.servers=a\n{context}\n{line}")).unwrap()
@@ -35,14 +34,17 @@ fn a_value_that_asks_for_what_is_not_done_is_refused_with_advice_and_not_shown()
         (OAUTH, "sasl.oauthbearer.scope=orders", "sasl.oauthbearer.token"),
         (OAUTH, "sasl.oauthbearer.config=principal=admin", "sasl.oauthbearer.token"),
         (OAUTH, "sasl.oauthbearer.token.endpoint.url=https://a:hunter2@idp.example", "set_login"),
-        (TLS, "ssl.endpoint.identification.algorithm=LDAPS", "https"),
-        (TLS, "ssl.key.password=hunter2", "openssl pkey"),
-        (TLS, "ssl.keystore.type=PKCS11", "set this key to PEM"),
-        (TLS, "ssl.truststore.type=Windows-ROOT", "set this key to PEM"),
-        (STORES, "ssl.keystore.type=PKCS12", "set this key to PEM"),
-        (STORES, "ssl.truststore.type=JKS", "set this key to PEM"),
-        (STORES, "ssl.keystore.password=hunter2", "convert the store"),
-        (STORES, "ssl.truststore.password=hunter2", "convert the store"),
+        (TLS, "ssl.crl.location=revoked.crl", "revocation lists are not checked"),
+        (TLS, "ssl.curves.list=X25519", "CryptoProvider"),
+        (TLS, "ssl.sigalgs.list=ECDSA+SHA384", "CryptoProvider"),
+        (TLS, "ssl.provider=BCJSSE", "CryptoProvider"),
+        (TLS, "ssl.providers=default,fips", "CryptoProvider"),
+        (TLS, "ssl.engine.location=hsm.so", "CryptoProvider"),
+        (TLS, "ssl.engine.factory.class=com.example.Spiffe", "ClientConfig"),
+        (TLS, "ssl.trustmanager.algorithm=Spiffe", "ClientConfig"),
+        (TLS, "ssl.ca.certificate.stores=Intermediate", "ssl.ca.location"),
+        (TLS, "ssl.keystore.type=PKCS11", "export the store"),
+        (TLS, "ssl.truststore.type=Windows-ROOT", "export the store"),
     ] {
         let (key, value) = line.split_once('=').unwrap();
         let error = parse(context, line).config().expect_err(line);
@@ -80,12 +82,12 @@ fn a_value_that_asks_for_no_more_than_is_done_is_accepted_and_listed() {
         let lines = [
             "enable.ssl.certificate.verification=true",
             "enable.ssl.certificate.verification=false",
-            "ssl.endpoint.identification.algorithm=HTTPS",
-            "ssl.endpoint.identification.algorithm=none",
-            "ssl.endpoint.identification.algorithm=",
             "ssl.truststore.type=pem",
             "ssl.keystore.type=JKS",
-            "ssl.key.password=",
+            "ssl.keymanager.algorithm=SunX509",
+            "ssl.trustmanager.algorithm=PKIX",
+            "ssl.providers=default, legacy",
+            "ssl.crl.location=",
         ];
         cases.extend(lines.map(|line| (tls.as_str(), line)));
     }

@@ -227,20 +227,6 @@ fn extensions_come_from_jaas_options_too() {
     assert!(with("extension_auth=x").unwrap().to_string().contains("not `auth`"));
 }
 
-#[cfg(feature = "rustls")]
-#[test]
-fn a_new_configuration_has_the_certificates_that_are_there_now() {
-    let path = format!("{}/renewed-{}.pem", env!("CARGO_TARGET_TMPDIR"), std::process::id());
-    let mut properties = Properties::parse("bootstrap.servers=a\nsecurity.protocol=SSL").unwrap();
-    properties.set("ssl.ca.location", &path).unwrap();
-    let [first, same, renewed] = [1, 1, 2].map(|copies| {
-        std::fs::write(&path, include_str!("../authority.pem").repeat(copies)).unwrap();
-        std::sync::Arc::as_ptr(properties.config().unwrap().tls().unwrap().client_config())
-    });
-    std::fs::remove_file(path).unwrap();
-    assert!(first == same && first != renewed);
-}
-
 #[test]
 fn a_file_for_a_consumer_gives_other_clients_the_same_connections() {
     let text = "metadata.broker.list=a:1\nclient.id=c\ncluster.id=ours\ngroup.id=g\n\

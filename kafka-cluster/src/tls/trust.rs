@@ -1,0 +1,153 @@
+//! The certificates that are trusted, and judging a broker's by them.
+
+use std::{format, sync::Arc, vec::Vec};
+
+use rustls::{
+    CertificateError, Error, OtherError, RootCertStore,
+    client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
+    crypto::CryptoProvider,
+    pki_types::{CertificateDer, ServerName, UnixTime},
+    server::ParsedCertificate,
+};
+use x509_parser::{certificate::X509Certificate, time::ASN1Time, x509::X509Version};
+
+use super::{
+    TlsError,
+    error::Part,
+    formats::{self, Chain},
+    key_type,
+    source::Input,
+};
+
+pub(super) struct Trust {
+    roots: RootCertStore,
+    /// The same, whole. A broker may show one of them as its own.
+    certificates: Chain,
+}
+
+impl Trust {
+    /// With no `inputs`, it trusts what the operating system does.
+    pub fn load(inputs: Option<&[Input]>, password: Option<&str>) -> Result<Self, TlsError> {
+        let mut certificates = Vec::new();
+        for input in inputs.unwrap_or_default() {
+            let found = trusted_in(input, password);
+            certificates
+                .extend(found.map_err(|it| it.about(&input.name).in_part(Part::Authorities))?);
+        }
+        if inputs.is_none() {
+            certificates = rustls_native_certs::load_native_certs().certs;
+        }
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates.iter().cloned());
+        if roots.is_empty() {
+            let error = TlsError::new("no usable certificate authority was found");
+            return Err(error.in_part(Part::Authorities));
+        }
+        Ok(Self { roots, certificates })
+    }
+
+    /// Checks all but the name.
+    pub fn verify_chain(
+        &self,
+        own: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        now: UnixTime,
+        provider: &CryptoProvider,
+    ) -> Result<(), Error> {
+        let parsed = ParsedCertificate::try_from(own).map_err(|error| explain_chain(own, error))?;
+        // It needs no issuer, and may be marked as an authority, as `openssl req -x509` does. The
+        // handshake still proves that the broker has its key.
+        if self.certificates.iter().any(|trusted| trusted == own) {
+            return verify_alone(own, now);
+        }
+        let algorithms = provider.signature_verification_algorithms.all;
+        verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &self.roots,
+            intermediates,
+            now,
+            algorithms,
+        )
+        .map_err(|error| explain_chain(own, error))
+    }
+}
+
+fn trusted_in(input: &Input, password: Option<&str>) -> Result<Chain, TlsError> {
+    let contents = if input.is_in_directory {
+        formats::read(&input.bytes, password)?.unwrap_or_default()
+    } else {
+        formats::require(&input.bytes, password)?
+    };
+    // As in Java, a key's own certificate is trusted too.
+    let own = contents.keys.into_iter().filter_map(|entry| entry.chain.into_iter().next());
+    Ok(contents.certificates.into_iter().chain(own).collect())
+}
+
+/// What is left to check of a certificate that is trusted as itself: its dates and its purpose.
+fn verify_alone(own: &[u8], time: UnixTime) -> Result<(), Error> {
+    let own = formats::parse_certificate(own).map_err(|_| CertificateError::BadEncoding)?;
+    let unix = |time: ASN1Time| {
+        let seconds = time.timestamp().try_into().unwrap_or(0);
+        UnixTime::since_unix_epoch(core::time::Duration::from_secs(seconds))
+    };
+    let (not_before, not_after) = (unix(own.validity().not_before), unix(own.validity().not_after));
+    let purposes = own.extended_key_usage().map_err(|_| CertificateError::BadEncoding)?;
+    if time < not_before {
+        Err(CertificateError::NotValidYetContext { time, not_before }.into())
+    } else if time > not_after {
+        Err(CertificateError::ExpiredContext { time, not_after }.into())
+    } else if purposes.is_some_and(|it| !it.value.server_auth) {
+        Err(CertificateError::InvalidPurpose.into())
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn verify_name(own: &CertificateDer<'_>, name: &ServerName<'_>) -> Result<(), Error> {
+    verify_server_name(&ParsedCertificate::try_from(own)?, name).map_err(|error| {
+        let has_none = |it: X509Certificate<'_>| matches!(it.subject_alternative_name(), Ok(None));
+        if !formats::parse_certificate(own).is_ok_and(has_none) {
+            return error;
+        }
+        refusal(
+            "has no subject alternative name, and a common name does not count; issue it again \
+             with the broker's name as subjectAltName, or set \
+             ssl.endpoint.identification.algorithm to none",
+        )
+    })
+}
+
+/// rustls's words for a home-made certificate are those of a parser, and give no remedy.
+fn explain_chain(own: &[u8], error: Error) -> Error {
+    let (Error::InvalidCertificate(CertificateError::Other(_)), Ok(own)) =
+        (&error, formats::parse_certificate(own))
+    else {
+        return error;
+    };
+    if own.version() != X509Version::V3 {
+        refusal(
+            "is of X.509 version 1, and version 3 is needed; issue it again with the broker's name \
+             as subjectAltName, as by openssl x509 -req -extfile",
+        )
+    } else if !own.is_ca() {
+        error
+    } else if own.subject() == own.issuer() {
+        refusal("is self-signed, and is not among those trusted; add it to ssl.ca.location")
+    } else {
+        refusal(
+            "is marked as an authority (CA:TRUE); issue it again with CA:FALSE, or add that very \
+             certificate to ssl.ca.location",
+        )
+    }
+}
+
+/// For a handshake's signature that could not be verified.
+pub(super) fn explain_signature(own: &[u8], error: Error) -> Error {
+    let kind = formats::parse_certificate(own).ok().and_then(|own| key_type::unsupported(&own));
+    kind.map_or(error, |kind| refusal(&format!("has {kind}; {}", key_type::REMEDY)))
+}
+
+fn refusal(reason: &str) -> Error {
+    let error = TlsError::new(format!("the broker's certificate {reason}"));
+    CertificateError::Other(OtherError(Arc::new(error))).into()
+}
