@@ -27,6 +27,13 @@ pub enum Listener {
     /// Plaintext, and advertised at the address that the host has on QEMU's user network. It
     /// listens on loopback like the others.
     QemuGuest,
+    /// One that the caller sets up, with properties under `listener.name.NAME.`.
+    Custom {
+        /// In upper case.
+        name: &'static str,
+        /// A value of `security.protocol`.
+        protocol: &'static str,
+    },
 }
 
 impl Listener {
@@ -37,11 +44,16 @@ impl Listener {
             Self::SaslPlaintext => "SASL_PLAINTEXT",
             Self::SaslSsl => "SASL_SSL",
             Self::Ssl => "SSL",
+            Self::Custom { protocol, .. } => protocol,
         }
     }
 
     fn name(self) -> &'static str {
-        if self == Self::QemuGuest { "QEMU_GUEST" } else { self.protocol() }
+        match self {
+            Self::QemuGuest => "QEMU_GUEST",
+            Self::Custom { name, .. } => name,
+            _ => self.protocol(),
+        }
     }
 
     /// The address that clients are given, if it listens at `port`.

@@ -2,6 +2,7 @@
 
 mod admin;
 mod assignors;
+mod certificates;
 mod chaos;
 mod conformance;
 mod consumer;
@@ -54,6 +55,7 @@ pub fn all() -> Vec<Scenario> {
 
     all.extend(admin::scenarios());
     all.extend(consumer::scenarios());
+    all.extend(certificates::scenarios());
     all.extend(producer::scenarios());
     all.extend(defaults::scenarios());
     all.extend(faults::scenarios());
