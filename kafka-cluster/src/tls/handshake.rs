@@ -53,7 +53,7 @@ impl ServerCertVerifier for Handshakes {
         let loaded = self.credentials.current();
         loaded.trust.verify_chain(own, intermediates, now, &self.credentials.provider)?;
         match self.name_check {
-            NameCheck::Made => trust::verify_name(own, name)?,
+            NameCheck::Made => loaded.trust.verify_name(own, name)?,
             NameCheck::Skipped => self.warning.call_once(|| {
                 crate::log::alert(
                     "ssl.endpoint.identification.algorithm turns the check of host names off, so \

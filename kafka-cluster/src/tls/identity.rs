@@ -56,7 +56,9 @@ impl Identities {
         let (mut usable, mut errors) = (Vec::new(), Vec::new());
         for entry in keys {
             let chain = if entry.chain.is_empty() { certificates.clone() } else { entry.chain };
-            match entry.key.decrypt(password).and_then(|key| certify(chain, key, provider)) {
+            match formats::decrypt(&entry.key, password)
+                .and_then(|key| certify(chain, key, provider))
+            {
                 Ok(identity) => usable.push(Arc::new(identity)),
                 // As in Java. To go on without this key could mean to log in as someone else.
                 Err(error) if error.fault == Fault::KeyPassword => return Err(error),

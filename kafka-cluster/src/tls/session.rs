@@ -85,16 +85,6 @@ fn refusal(error: rustls::Error) -> io::Error {
         InvalidCertificate(CertificateError::Other(other)) if other.0.is::<TlsError>() => {
             return io::Error::new(ErrorKind::InvalidData, format!("{}", other.0));
         }
-        InvalidCertificate(
-            UnsupportedSignatureAlgorithmContext { .. }
-            | UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
-        ) => {
-            // rustls's own words are lists of bytes.
-            let reason = "a certificate in the broker's chain is signed in a way that is not \
-                          supported, such as with SHA-1 or a P-521 key; issue it again with \
-                          SHA-256, from an authority with a key of RSA, P-256 or P-384";
-            return io::Error::new(ErrorKind::InvalidData, reason);
-        }
         InvalidCertificate(UnknownIssuer | BadSignature) => {
             "; no trusted authority signed the broker's certificate, so check ssl.ca.location"
         }

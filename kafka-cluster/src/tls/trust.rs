@@ -9,7 +9,7 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
-use x509_parser::{certificate::X509Certificate, time::ASN1Time, x509::X509Version};
+use x509_parser::{time::ASN1Time, x509::X509Version};
 
 use super::{
     TlsError,
@@ -57,7 +57,7 @@ impl Trust {
         let parsed = ParsedCertificate::try_from(own).map_err(|error| explain_chain(own, error))?;
         // It needs no issuer, and may be marked as an authority, as `openssl req -x509` does. The
         // handshake still proves that the broker has its key.
-        if self.certificates.iter().any(|trusted| trusted == own) {
+        if self.has(own) {
             return verify_alone(own, now);
         }
         let algorithms = provider.signature_verification_algorithms.all;
@@ -69,6 +69,37 @@ impl Trust {
             algorithms,
         )
         .map_err(|error| explain_chain(own, error))
+    }
+
+    pub fn verify_name(
+        &self,
+        own: &CertificateDer<'_>,
+        name: &ServerName<'_>,
+    ) -> Result<(), Error> {
+        let Err(error) = verify_server_name(&ParsedCertificate::try_from(own)?, name) else {
+            return Ok(());
+        };
+        let parsed = formats::parse_certificate(own).ok();
+        let Some(parsed) = parsed.filter(|it| matches!(it.subject_alternative_name(), Ok(None)))
+        else {
+            return Err(error);
+        };
+        // A common name escapes the name constraints of its issuers. So it counts only where no
+        // issuer is relied on.
+        let common_name =
+            parsed.subject().iter_common_name().last().and_then(|it| it.as_str().ok());
+        if self.has(own) && common_name.is_some_and(|it| it.eq_ignore_ascii_case(&name.to_str())) {
+            return Ok(());
+        }
+        Err(refusal(
+            "has no subject alternative name, and its common name does not count for this host; \
+             issue it again with the broker's name as subjectAltName, or set \
+             ssl.endpoint.identification.algorithm to none",
+        ))
+    }
+
+    fn has(&self, certificate: &CertificateDer<'_>) -> bool {
+        self.certificates.iter().any(|trusted| trusted == certificate)
     }
 }
 
@@ -103,22 +134,19 @@ fn verify_alone(own: &[u8], time: UnixTime) -> Result<(), Error> {
     }
 }
 
-pub(super) fn verify_name(own: &CertificateDer<'_>, name: &ServerName<'_>) -> Result<(), Error> {
-    verify_server_name(&ParsedCertificate::try_from(own)?, name).map_err(|error| {
-        let has_none = |it: X509Certificate<'_>| matches!(it.subject_alternative_name(), Ok(None));
-        if !formats::parse_certificate(own).is_ok_and(has_none) {
-            return error;
-        }
-        refusal(
-            "has no subject alternative name, and a common name does not count; issue it again \
-             with the broker's name as subjectAltName, or set \
-             ssl.endpoint.identification.algorithm to none",
-        )
-    })
-}
-
 /// rustls's words for a home-made certificate are those of a parser, and give no remedy.
 fn explain_chain(own: &[u8], error: Error) -> Error {
+    if let Error::InvalidCertificate(
+        CertificateError::UnsupportedSignatureAlgorithmContext { .. }
+        | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+    ) = error
+    {
+        return refusal(
+            "or one of its issuers is signed in a way that is not supported, such as with SHA-1 or \
+             a P-521 key; issue it again with SHA-256, from an authority with a key of RSA, P-256 \
+             or P-384",
+        );
+    }
     let (Error::InvalidCertificate(CertificateError::Other(_)), Ok(own)) =
         (&error, formats::parse_certificate(own))
     else {

@@ -28,6 +28,14 @@ fn a_self_signed_authority_is_trusted_as_itself_under_its_own_names() {
     assert_refused(Broker::new("for-clients").accept(&for_clients), "InvalidPurpose");
 }
 
+#[test]
+fn a_common_name_counts_in_a_certificate_that_is_trusted_as_itself_and_has_no_other_name() {
+    let (broker, itself) = (Broker::new("localhost"), tls("ssl.ca.location=localhost.crt"));
+    broker.accept(&itself).unwrap();
+    assert_refused(broker.accept_as("127.0.0.1", &itself), "no subject alternative name");
+    assert_refused(Broker::new("self-signed").accept_as("self-signed", &tls(ITSELF)), "not valid");
+}
+
 #[derive(Debug)]
 struct Year(u64);
 
@@ -63,6 +71,7 @@ fn other_home_made_certificates_are_refused_with_the_cause() {
     for (name, key, cause) in [
         ("common-name", "common-name", "no subject alternative name"),
         ("version-1", "version-1", "X.509 version 1"),
+        ("sha1", "sha1", "such as with SHA-1"),
         ("marked-ca", "marked-ca", "CA:TRUE"),
         // `ring` cannot sign with these keys, so interop has the true handshakes.
         ("p521", "broker", "a P-521 key"),

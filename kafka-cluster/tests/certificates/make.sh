@@ -44,6 +44,8 @@ request p521 'ec -pkeyopt ec_paramgen_curve:P-521' broker && sign p521 ca "$here
 request rsa-1024 rsa:1024 broker && sign rsa-1024 ca "$here"
 request marked-ca "$p256" broker && sign marked-ca ca "$here
 basicConstraints=CA:TRUE"
+request sha1 "$p256" broker && sign sha1 ca "$here" -sha1
+self_signed localhost
 self_signed self-signed -addext "$here"
 self_signed for-clients -addext "$here" -addext extendedKeyUsage=clientAuth
 
@@ -52,6 +54,7 @@ request client rsa:2048 client && sign client middle basicConstraints=CA:FALSE
 cat middle.crt >>client.crt
 request renewed "$p256" renewed && sign renewed ca basicConstraints=CA:FALSE
 request stranger "$p256" stranger && sign stranger other-ca basicConstraints=CA:FALSE
+request ed25519 ed25519 client && sign ed25519 ca basicConstraints=CA:FALSE
 encrypt() { openssl pkcs8 -topk8 -in client.key -passout pass:$key "$@"; }
 encrypt -out aes.key
 encrypt -out des3.key -v2 des3
@@ -59,6 +62,7 @@ encrypt -out pbe-sha1.key -v1 PBE-SHA1-3DES
 encrypt -out camellia.key -v2 camellia256
 encrypt -out costly.key -iter 1000001
 openssl rsa -in client.key -traditional -aes256 -passout pass:$key -out traditional.key
+openssl ec -in renewed.key -des3 -passout pass:$key -out traditional-ec.key
 
 # Stores by OpenSSL.
 export12() { openssl pkcs12 -export -passout pass:$store "$@"; }

@@ -38,6 +38,9 @@ fn a_key_in_pem_may_be_encrypted_and_its_certificate_of_version_1() {
         ("client", "aes"),
         ("client", "des3"),
         ("client", "pbe-sha1"),
+        ("client", "traditional"),
+        ("renewed", "traditional-ec"),
+        ("ed25519", "ed25519"),
         ("version-1", "version-1"),
     ] {
         let lines = format!("ssl.certificate.location={owner}.crt ssl.key.location={key}.key");
@@ -118,7 +121,7 @@ fn a_refusal_names_the_key_and_the_cause() {
         (pem("client", "aes", "hunter2"), "key.password", wrong_key),
         (pem("client", "pbe-sha1", "hunter2"), "key.password", wrong_key),
         (pem("client", "aes", ""), "key.password", unset),
-        (pem("client", "traditional", "key-secret"), "key.location", "openssl pkcs8 -topk8"),
+        (pem("client", "traditional", "hunter2"), "key.password", wrong_key),
         (pem("client", "camellia", "key-secret"), "key.location", "cipher or MAC is not supported"),
         (pem("client", "costly", "key-secret"), "key.location", "1000000 iterations"),
         (pem("client", "renewed", ""), "key.location", "does not belong"),

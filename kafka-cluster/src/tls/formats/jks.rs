@@ -10,8 +10,8 @@ use jks::{KeyStoreError, common, decoder::Decoder, keyprotector};
 use pkcs12::pbe_params::EncryptedPrivateKeyInfo;
 use rustls::pki_types::CertificateDer;
 
-use super::{Contents, Fault, Key, KeyEntry};
-use crate::TlsError;
+use super::contents::{Contents, Key, KeyEntry};
+use crate::tls::{Fault, TlsError};
 
 pub(super) const JCEKS_MAGIC: [u8; 4] = [0xce; 4];
 const KEY_PROTECTOR: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.4.1.42.2.17.1.1");

@@ -22,8 +22,8 @@ use pkcs12::{
 };
 use rustls::pki_types::PrivateKeyDer;
 
-use super::{Chain, Contents, Fault, Key, KeyEntry, check_key_count};
-use crate::TlsError;
+use super::contents::{Chain, Contents, Key, KeyEntry, MAX_KEYS, check_key_count};
+use crate::tls::{Fault, TlsError};
 
 /// In iterations of PBKDF2. It allows a MAC, certificates and a key at `p12-keystore`'s limit of a
 /// million each, and holds scrypt under 200 MB.
@@ -58,14 +58,14 @@ pub(super) fn read(bytes: &[u8], password: Option<&str>) -> Result<Contents, Tls
     let bags = archive.certs;
     let entry = |key, id: Option<&[u8]>| KeyEntry { key, chain: chain(&bags, id) };
     let keys: Vec<_> = if archive.keys.len() >= keys.len() {
-        archive.keys.truncate(super::MAX_KEYS + 1);
+        archive.keys.truncate(MAX_KEYS + 1);
         let opened = archive.keys.iter().map(|bag| {
             let key = PrivateKeyDer::Pkcs8(bag.key.as_der().to_vec().into());
             entry(Key::Plain(key), bag.local_key_id.as_ref().map(AsRef::as_ref))
         });
         opened.collect()
     } else {
-        let keys = keys.into_iter().take(super::MAX_KEYS + 1);
+        let keys = keys.into_iter().take(MAX_KEYS + 1);
         keys.map(|(key, id)| entry(Key::Pkcs8(key), id.as_deref())).collect()
     };
     check_key_count(&keys)?;

@@ -37,6 +37,8 @@ pub fn key_stores(cx: &Context<'_>) -> Result<()> {
         store("two-keys.jks", ""),
         pem("client.crt", "des3.key"),
         pem("client.crt", "pbe-sha1.key"),
+        pem("client.crt", "traditional.key"),
+        pem("renewed.crt", "traditional-ec.key"),
         pem("version-1.crt", "version-1.key"),
     ];
     for (control, lines) in &cases[..cx.pick(2, cases.len())] {
