@@ -22,10 +22,11 @@ fn entries(text: &str) -> impl Iterator<Item = &str> + Clone {
 }
 
 /// Reads `host`, `host:port` or `[v6]:port`, each with an optional listener name and `://` before
-/// it.
+/// it, and an optional slash after it.
 fn parse(entry: &str) -> Option<(&str, u16)> {
     let entry =
         entry.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//")).unwrap_or(entry);
+    let entry = entry.strip_suffix('/').unwrap_or(entry);
     let (host, port) = match entry.strip_prefix('[') {
         Some(bracketed) => bracketed.split_once(']')?,
         None => entry.split_at(entry.find(':').unwrap_or(entry.len())),
@@ -46,18 +47,20 @@ mod tests {
 
     #[test]
     fn reads_the_forms_that_people_write() {
-        let text = " a:1, b.example ,PLAINTEXT://c:3,[::1]:4,[fe80::1%eth0],";
+        let text = " a:1, b.example ,PLAINTEXT://c:3,plaintext://d:5/,[::1]:4,[fe80::1%eth0],";
         assert_eq!(check_list(text), Ok(()));
         assert_eq!(
             list(text).collect::<Vec<_>>(),
-            [("a", 1), ("b.example", 9092), ("c", 3), ("::1", 4), ("fe80::1%eth0", 9092)]
+            [("a", 1), ("b.example", 9092), ("c", 3), ("d", 5), ("::1", 4), ("fe80::1%eth0", 9092)]
         );
     }
 
     #[test]
     fn names_the_entry_that_is_wrong() {
-        for bad in ["b:", "b:0", "b:65536", "b:x", ":1", "::1", "[::1", "[::1]4", "b:1 c:2", "b;c"]
-        {
+        for bad in [
+            "b:", "b:0", "b:65536", "b:x", ":1", "::1", "[::1", "[::1]4", "b:1 c:2", "b;c",
+            "b:1/x", "/",
+        ] {
             let text = std::format!("a:1,{bad}");
             assert_eq!(check_list(&text), Err(ConfigError::BadAddress { position: 2 }), "{bad}");
         }

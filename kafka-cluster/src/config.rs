@@ -53,11 +53,17 @@ impl Tuning {
     };
 }
 
+/// A wait of 0 would never grow, and a broker that is down would be asked without a pause.
+const fn wait_or(wait: Duration, millis: u64) -> Duration {
+    if wait.as_millis() == 0 { Duration::from_millis(millis) } else { wait }
+}
+
 macro_rules! tuning_setters {
-    ($($(#[$doc:meta])* $setter:ident($($field:ident).+: $type:ty);)*) => {$(
+    ($($(#[$doc:meta])* $setter:ident($($field:ident).+: $type:ty $(, 0 => $least:literal)?);)*) => {$(
         $(#[$doc])*
         #[must_use]
         pub const fn $setter(mut self, value: $type) -> Self {
+            $(let value = wait_or(value, $least);)?
             self.tuning.$($field).+ = value;
             self
         }
@@ -138,8 +144,8 @@ impl<'a> Config<'a> {
         with_max_brokers(max_brokers: u16);
         /// The longest reply that is read. A longer one ends its connection. The default is 256 MiB.
         with_max_reply_bytes(max_reply_bytes: usize);
-        /// `metadata.max.age.ms`. The default is 5 minutes.
-        with_metadata_max_age(metadata_max_age: Duration);
+        /// `metadata.max.age.ms`. The default is 5 minutes, and 0 counts as 100 ms.
+        with_metadata_max_age(metadata_max_age: Duration, 0 => 100);
         /// `request.timeout.ms`. The default is 30 s.
         with_request_timeout(request_timeout: Duration);
         /// `socket.connection.setup.timeout.ms`, which covers the name lookup and TLS. The default
@@ -148,14 +154,16 @@ impl<'a> Config<'a> {
         /// `socket.connection.setup.timeout.max.ms`, up to which that time doubles after it has run
         /// out (KIP-601). The default is 30 s.
         with_connect_timeout_max(connect_timeout.most: Duration);
-        /// `retry.backoff.ms`. The default is 100 ms.
-        with_retry_backoff(retry_backoff.first: Duration);
-        /// `retry.backoff.max.ms`, up to which that wait doubles. The default is 1 s.
-        with_retry_backoff_max(retry_backoff.most: Duration);
-        /// `reconnect.backoff.ms`. The default is 50 ms.
-        with_reconnect_backoff(reconnect_backoff.first: Duration);
-        /// `reconnect.backoff.max.ms`, up to which that wait doubles. The default is 1 s.
-        with_reconnect_backoff_max(reconnect_backoff.most: Duration);
+        /// `retry.backoff.ms`. The default is 100 ms, and 0 counts as 1 ms.
+        with_retry_backoff(retry_backoff.first: Duration, 0 => 1);
+        /// `retry.backoff.max.ms`, up to which that wait doubles. The default is 1 s, and 0
+        /// counts as 50 ms.
+        with_retry_backoff_max(retry_backoff.most: Duration, 0 => 50);
+        /// `reconnect.backoff.ms`. The default is 50 ms, and 0 counts as 1 ms.
+        with_reconnect_backoff(reconnect_backoff.first: Duration, 0 => 1);
+        /// `reconnect.backoff.max.ms`, up to which that wait doubles. The default is 1 s, and 0
+        /// counts as 50 ms.
+        with_reconnect_backoff_max(reconnect_backoff.most: Duration, 0 => 50);
     }
 
     /// `client.id`.
@@ -194,11 +202,8 @@ impl<'a> Config<'a> {
             return invalid("cluster.id", "the id of a cluster, and not empty");
         }
         let times = [
-            ("metadata.max.age.ms", tuning.metadata_max_age),
             ("request.timeout.ms", tuning.request_timeout),
             ("socket.connection.setup.timeout.ms", tuning.connect_timeout.first),
-            ("retry.backoff.ms", tuning.retry_backoff.first),
-            ("reconnect.backoff.ms", tuning.reconnect_backoff.first),
         ];
         match times.into_iter().find(|&(_, time)| time < Duration::from_millis(1)) {
             Some((setting, _)) => invalid(setting, "at least 1"),

@@ -47,6 +47,11 @@ pub(crate) struct Tuning {
     pub max_buffered_bytes: u32,
     pub receive_capacity: u32,
     pub max_decompressed_bytes: u32,
+    #[cfg(feature = "std")]
+    pub exclude_internal_topics: bool,
+    /// `None` leaves room for the largest fetch.
+    #[cfg(feature = "std")]
+    pub max_reply_bytes: Option<usize>,
 }
 
 impl Tuning {
@@ -59,6 +64,10 @@ impl Tuning {
         max_buffered_bytes: 100 << 20,
         receive_capacity: u32::MAX,
         max_decompressed_bytes: 128 << 20,
+        #[cfg(feature = "std")]
+        exclude_internal_topics: true,
+        #[cfg(feature = "std")]
+        max_reply_bytes: None,
     };
 }
 
@@ -178,6 +187,10 @@ impl<'a> Config<'a> {
         with_receive_capacity(receive_capacity: u32);
         /// The most that one batch may decompress to. The default is 128 MiB.
         with_max_decompressed_bytes(max_decompressed_bytes: u32);
+        /// `exclude.internal.topics`: whether a pattern leaves out topics such as `__consumer_offsets`.
+        /// The default is true. Under KIP-848 the broker decides what a pattern matches.
+        #[cfg(feature = "std")]
+        with_exclude_internal_topics(exclude_internal_topics: bool);
     }
 
     cluster_setters! {
@@ -217,6 +230,8 @@ impl<'a> Config<'a> {
     pub(crate) fn cluster_for_fetching(&self) -> kafka_cluster::Config<'a> {
         let records = self.tuning.fetch_max_bytes.max(self.tuning.partition_fetch_bytes) as usize;
         let longest = records.saturating_add(REPLY_MARGIN).max(frame::DEFAULT_MAX_LEN);
+        #[cfg(feature = "std")]
+        let longest = self.tuning.max_reply_bytes.unwrap_or(longest);
         let software = (env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
         self.cluster.with_software(software).with_max_reply_bytes(longest)
     }

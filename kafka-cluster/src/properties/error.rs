@@ -1,34 +1,55 @@
 //! Why properties were refused.
 
-use std::{fmt, string::String};
+use std::{fmt, format, string::String};
+
+use super::{MAX_BYTES, keys};
+
+/// So many bytes of a value are quoted at most.
+const LONGEST_QUOTE: usize = 60;
 
 /// A property is unknown, missing, or has a value that it cannot take.
 #[derive(Clone, PartialEq, Eq)]
 pub struct PropertyError {
-    line: Option<usize>,
+    origin: Origin,
     key: String,
     cause: Cause,
+}
+
+/// Where a property was written.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Origin {
+    Code,
+    Line(usize),
+    Variable(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Cause {
     /// With a real key that is much like it.
     Unknown(Option<&'static str>),
+    /// What was written starts with the error's key, and the rest may be its value.
+    RunsOn,
+    /// What was written is no key, and may be part of a secret.
+    Stray,
     Invalid {
-        value: String,
+        /// The value as it is shown.
+        shown: String,
         expected: &'static str,
     },
     /// With the reason, which never quotes a secret.
     Unusable(String),
     Missing,
     BadEscape,
+    EitherSyntax,
+    LastBackslash,
     NotUnicode,
+    TooLarge,
 }
 
 impl PropertyError {
-    /// A key has a value that is not what is `expected`. The message quotes the value.
+    /// A key has a value that is not what is `expected`. The message quotes the start of the value.
     pub fn invalid(key: &str, value: &str, expected: &'static str) -> Self {
-        Self::new(key, Cause::Invalid { value: value.into(), expected })
+        Self::new(key, Cause::Invalid { shown: start_of(value), expected })
     }
 
     /// A key cannot be honoured, for this reason.
@@ -37,51 +58,135 @@ impl PropertyError {
     }
 
     pub(super) fn new(key: &str, cause: Cause) -> Self {
-        Self { line: None, key: key.into(), cause }
+        Self { origin: Origin::Code, key: key.into(), cause }
+    }
+
+    /// As `new`, for a key that has not been checked, and so may be part of a secret.
+    pub(super) fn in_entry(key: &str, cause: Cause) -> Self {
+        Self::new(if keys::find(key).is_some() { key } else { "" }, cause)
     }
 
     pub(super) fn on_line(self, line: usize) -> Self {
-        Self { line: Some(line), ..self }
+        self.at(Origin::Line(line))
     }
 
-    /// The key, as it was written.
+    pub(super) fn at(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+
+    pub(super) fn is_stray(&self) -> bool {
+        self.cause == Cause::Stray
+    }
+
+    /// Shows none of the `secrets`, nor the value if it `is_provided`.
+    pub(super) fn without<'a>(
+        mut self,
+        is_provided: bool,
+        secrets: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        match &mut self.cause {
+            Cause::Invalid { shown, .. } if is_provided => *shown = "what its provider gave".into(),
+            Cause::Unusable(reason) => secrets.for_each(|secret| blank_out(reason, secret)),
+            _ => {}
+        }
+        self
+    }
+
+    /// The key, as it was written. It is empty if the fault is not one key's, or if what was written
+    /// may be part of a secret.
     pub fn key(&self) -> &str {
         &self.key
     }
 
     /// The line of the file, from 1.
     pub fn line(&self) -> Option<usize> {
-        self.line
+        if let Origin::Line(line) = self.origin { Some(line) } else { None }
     }
 }
 
+/// The start of a value, in quotes. A line break that was lost puts the next property in the value, so
+/// the quote ends before anything that could be that property's value.
+pub(super) fn start_of(value: &str) -> String {
+    let start = &value[..value.floor_char_boundary(LONGEST_QUOTE)];
+    let ends = |&(index, c): &(usize, char)| {
+        c == '=' || ((c == ':' || c.is_whitespace()) && start[..index].contains('.'))
+    };
+    let start = start.char_indices().find(ends).map_or(start, |(index, _)| &start[..index]);
+    format!("{start:?}{}", if start.len() < value.len() { "..." } else { "" })
+}
+
+/// A reason may quote a value as it is, with escapes, or cut short.
+fn blank_out(reason: &mut String, secret: &str) {
+    let escaped = format!("{secret:?}");
+    for form in [secret, &escaped[1..escaped.len() - 1]] {
+        let start = &form[..form.floor_char_boundary(8)];
+        // Shorter text is also part of ordinary words, so it counts only in quotes.
+        if form.len() < 5 {
+            *reason = reason.replace(&format!("\"{form}\""), "\"...\"");
+            continue;
+        }
+        let (mut kept, mut rest) = (String::new(), reason.as_str());
+        while let Some(index) = rest.find(start) {
+            let same = rest[index..].chars().zip(form.chars()).take_while(|(a, b)| a == b);
+            kept.extend([&rest[..index], "..."]);
+            rest = &rest[index + same.map(|(c, _)| c.len_utf8()).sum::<usize>()..];
+        }
+        *reason = kept + rest;
+    }
+}
+
+const STATE_THE_SYNTAX: &str = "add the line \"# syntax=librdkafka\" to keep every backslash, or \
+    \"# syntax=java\" and write each that is to be kept as \\\\";
+
 impl fmt::Display for PropertyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(line) = self.line {
-            write!(f, "line {line}: ")?;
+        match &self.origin {
+            Origin::Code => {}
+            Origin::Line(line) => write!(f, "line {line}: ")?,
+            Origin::Variable(name) => write!(f, "{}: ", name.escape_debug())?,
         }
         let key = self.key.escape_debug();
+        let about_key = if self.key.is_empty() { String::new() } else { format!("{key}: ") };
         match &self.cause {
             Cause::Unknown(Some(nearest)) => {
                 write!(f, "unknown property \"{key}\"; did you mean {nearest}?")
             }
-            Cause::Unknown(None) if is_dotted_name(&self.key) => {
-                write!(f, "unknown property \"{key}\"")
-            }
-            // It may be the rest of a private key or a token.
-            Cause::Unknown(None) => f.write_str(
-                "unknown property; to continue a value, end the line before with a backslash",
+            Cause::Unknown(None) => write!(f, "unknown property \"{key}\""),
+            Cause::RunsOn => write!(
+                f,
+                "unknown property that starts with \"{key}\"; put = between a key and its value"
             ),
-            Cause::Invalid { value, expected } => {
-                write!(f, "{key} is {value:?}, and must be {expected}")
+            Cause::Stray => f.write_str(
+                "this is not a property, and is not shown in case it is part of a secret; write \
+                 key=value, start a comment with #, and to continue a value, end the line before \
+                 with a backslash",
+            ),
+            Cause::Invalid { shown, expected } => {
+                write!(f, "{key} is {shown}, and must be {expected}")
             }
             Cause::Unusable(reason) => write!(f, "{key}: {reason}"),
             Cause::Missing => write!(f, "{key} must be set"),
+            Cause::NotUnicode if matches!(self.origin, Origin::Variable(_)) => {
+                f.write_str("the value is not UTF-8")
+            }
             Cause::NotUnicode => f.write_str(
                 "the text is not UTF-8; save the file as UTF-8, or write characters as \\uXXXX",
             ),
             Cause::BadEscape => {
                 f.write_str("\\u needs four hexadecimal digits; write a backslash as \\\\")
+            }
+            Cause::EitherSyntax => write!(
+                f,
+                "{about_key}Java would read a backslash here as an escape, and librdkafka would \
+                 keep it; {STATE_THE_SYNTAX}"
+            ),
+            Cause::LastBackslash => write!(
+                f,
+                "{about_key}a line ends with a backslash, so Java would add the next line to the \
+                 value, and librdkafka would not; remove it, or {STATE_THE_SYNTAX}"
+            ),
+            Cause::TooLarge => {
+                write!(f, "{about_key}a file or value may have at most {MAX_BYTES} bytes")
             }
         }
     }
@@ -95,8 +200,3 @@ impl fmt::Debug for PropertyError {
 }
 
 impl core::error::Error for PropertyError {}
-
-fn is_dotted_name(key: &str) -> bool {
-    key.contains('.')
-        && key.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-'))
-}

@@ -3,8 +3,6 @@
 //! A value is accepted if it says what happens here anyway, or asks for less safety. Any other is
 //! refused, since the user would count on something that is not done. No refusal quotes the value.
 
-use kafka_wire::connection::frame::DEFAULT_MAX_LEN;
-
 use super::{
     PropertyError,
     error::Cause,
@@ -25,11 +23,32 @@ pub(super) struct Guard {
 
 const GUARDS: &[Guard] = &[
     Guard {
-        keys: "config.providers",
+        keys: "bootstrap.controllers",
         applies: always,
         accepts: never,
-        advice: "placeholders are not filled in here, and would be sent as they are; look the \
-                 values up yourself, give them to Properties::set, and remove this key",
+        advice: "only brokers are spoken to; set bootstrap.servers, and remove this key",
+    },
+    Guard {
+        keys: "topic.blacklist",
+        applies: always,
+        accepts: never,
+        advice: "no topic is hidden here; subscribe by name or with a narrower pattern, and remove \
+                 this key",
+    },
+    Guard {
+        keys: "plugin.library.paths interceptors",
+        applies: always,
+        accepts: never,
+        advice: "librdkafka's plugins cannot run here, and they may encrypt, filter or audit \
+                 records; do their work in your own code, and remove this key",
+    },
+    Guard {
+        keys: "background_event_cb closesocket_cb connect_cb consume_cb default_topic_conf dr_cb \
+               dr_msg_cb error_cb log_cb msg_order_cmp offset_commit_cb opaque open_cb \
+               partitioner_cb rebalance_cb resolve_cb socket_cb stats_cb throttle_cb",
+        applies: always,
+        accepts: never,
+        advice: "this is a pointer that only a program can give to librdkafka; remove this key",
     },
     Guard {
         keys: "security.providers",
@@ -44,13 +63,6 @@ const GUARDS: &[Guard] = &[
         accepts: |_, value| is_one_of(value, &["use_all_dns_ips", "default"]),
         advice: "only use_all_dns_ips is supported, and a certificate is checked against the name \
                  as it is written; put the canonical names in bootstrap.servers, and remove this key",
-    },
-    Guard {
-        keys: "receive.message.max.bytes",
-        applies: always,
-        accepts: |_, value| value.parse().is_ok_and(|limit: u64| limit >= DEFAULT_MAX_LEN as u64),
-        advice: "a reply may have up to 268435456 bytes, and that cannot be lowered; limit what is \
-                 asked for with fetch.max.bytes and max.buffered.bytes, and remove this key",
     },
 ];
 
@@ -68,6 +80,28 @@ pub(super) fn check(properties: &PropertyMap) -> Result<(), PropertyError> {
         }
     }
     Ok(())
+}
+
+/// Refuses to connect in plaintext by default, when something else in the file asks for more.
+pub(super) fn check_protocol_is_not_elsewhere<'a>(
+    properties: &PropertyMap,
+    mut foreign_keys: impl Iterator<Item = &'a str>,
+) -> Result<(), PropertyError> {
+    let is_secure = |address: &str| {
+        let scheme = address.trim().split_once("://").map_or("", |(scheme, _)| scheme);
+        is_one_of(scheme, &["SSL", "SASL_SSL", "SASL_PLAINTEXT"])
+    };
+    let reason = if properties.get("security.protocol").is_some() {
+        return Ok(());
+    } else if properties.get("bootstrap.servers").is_some_and(|it| it.split(',').any(is_secure)) {
+        "it is not set, and the protocol before an address has no effect; set it to that protocol"
+    } else if foreign_keys.any(|key| key.ends_with(".security.protocol")) {
+        "it is set only under a prefix, where it has no effect; load the keys with \
+         Source::with_prefix, or set it to PLAINTEXT if that is meant"
+    } else {
+        return Ok(());
+    };
+    Err(PropertyError::unusable("security.protocol", reason))
 }
 
 fn always(_: &PropertyMap) -> bool {

@@ -1,10 +1,12 @@
 //! Every key that is known, and what it does to the connections.
 
+use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
+
 use super::{
     guards,
     map::{aliases, resolve_alias},
     sasl_keys, security, tls_keys,
-    values::{Parsed, millis, text},
+    values::{Parsed, millis, reply_limit, text},
 };
 use crate::Config;
 
@@ -38,11 +40,15 @@ macro_rules! sets {
 
 const ACTIVE: &[Key] = &[
     Key { name: "bootstrap.servers", effect: Effect::ReadByName },
+    Key { name: "config.providers", effect: Effect::ReadByName },
     sets!("security.protocol", security::protocol),
     sets!("client.id", text => with_client_id),
     sets!("cluster.id", text => with_cluster_id),
     sets!("default.api.timeout.ms", millis => with_api_timeout),
     sets!("metadata.max.age.ms", millis => with_metadata_max_age),
+    // Keys are applied in the order of their names, so this one wins, as it does in librdkafka.
+    sets!("topic.metadata.refresh.interval.ms", refresh_interval => with_metadata_max_age),
+    sets!("receive.message.max.bytes", reply_limit => with_max_reply_bytes),
     sets!("request.timeout.ms", millis => with_request_timeout),
     sets!("socket.connection.setup.timeout.ms", millis => with_connect_timeout),
     sets!("socket.connection.setup.timeout.max.ms", millis => with_connect_timeout_max),
@@ -59,7 +65,8 @@ const CONSUMER: &str = "
     enable.auto.commit enable.auto.offset.store enable.partition.eof exclude.internal.topics
     fetch.max.bytes fetch.max.wait.ms fetch.min.bytes group.consumer.session.timeout.ms group.id
     group.instance.id group.protocol group.protocol.type group.remote.assignor
-    heartbeat.interval.ms interceptor.classes isolation.level max.buffered.bytes
+    heartbeat.interval.ms interceptor.classes
+    internal.throw.on.fetch.stable.offset.unsupported isolation.level max.buffered.bytes
     max.decompressed.bytes max.in.flight.bytes max.in.flight.records max.partition.fetch.bytes
     max.partitions max.poll.interval.ms max.unfinished.records offset.store.method
     partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms";
@@ -69,7 +76,8 @@ const PRODUCER: &str = "
     acks batch.size buffer.memory compression.type delivery.timeout.ms enable.idempotence linger.ms
     max.block.ms max.in.flight.requests.per.connection max.request.size message.max.bytes
     metadata.max.idle.ms partitioner partitioner.class partitioner.ignore.keys
-    queue.buffering.max.kbytes retries transaction.timeout.ms transactional.id";
+    queue.buffering.max.kbytes retries transaction.timeout.ms transactional.id
+    enable.gapless.guarantee queuing.strategy transaction.two.phase.commit.enable";
 
 /// Keys of Java's and librdkafka's clients that a file may well hold, and that do nothing here.
 /// No value of theirs asks for safety that is not given: CRCs and certificates are always checked,
@@ -94,8 +102,13 @@ const IGNORED: &str = "
     send.buffer.bytes socket.keepalive.enable socket.max.fails socket.nagle.disable
     socket.receive.buffer.bytes socket.send.buffer.bytes socket.timeout.ms specific.avro.reader
     statistics.interval.ms sticky.partitioning.linger.ms topic.metadata.propagation.max.ms
-    topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.interval.ms
-    topic.metadata.refresh.sparse value.deserializer value.serializer";
+    topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.fast.cnt
+    topic.metadata.refresh.sparse value.deserializer value.serializer
+    bootstrap.resolve.timeout.ms buffer.memory.allocation.strategy builtin.features
+    consume.callback.max.messages enable.random.seed enabled_events internal.termination.signal
+    metadata.cluster.check.enable offset.store.path offset.store.sync.interval.ms
+    partitioner.rack.aware reconnect.backoff.jitter.ms share.acknowledgement.mode
+    share.acquire.mode socket.blocking.max.ms";
 
 /// How the names start that librdkafka has and Java has not.
 const ONLY_LIBRDKAFKA: &str = "
@@ -104,7 +117,30 @@ const ONLY_LIBRDKAFKA: &str = "
     fetch.error. fetch.message. fetch.queue. fetch.wait. log message. metadata.broker. queue
     request.required. sasl.mechanisms sasl.password sasl.username socket.keepalive. socket.max.
     socket.nagle. socket.receive. socket.send. socket.timeout.
-    statistics. sticky. topic.metadata.";
+    statistics. sticky. topic. builtin. consume. enable.gapless. enable.random. enabled_events
+    internal.termination. offset.store. plugin. produce. queuing. receive.message.
+    reconnect.backoff.jitter. socket.blocking.";
+
+/// How the names start that Java has and librdkafka has not.
+const ONLY_JAVA: &str = "
+    bootstrap.controllers bootstrap.resolve. buffer.memory compression.gzip. compression.lz4.
+    compression.zstd. config.providers default.api. exclude.internal. fetch.max.wait. interceptor.
+    key.deserializer key.serializer max.block. max.request. metadata.cluster. metadata.max.idle.
+    metric partitioner. receive.buffer. sasl.client. sasl.jaas. sasl.login. security.providers
+    send.buffer. socket.connection.setup.timeout.max. ssl.enabled. ssl.keymanager.
+    ssl.keystore.certificate. ssl.keystore.key ssl.keystore.type ssl.protocol ssl.trust
+    transaction.two.phase. value.deserializer value.serializer";
+
+/// librdkafka's -1 and 0 turn the refresh off. Here they give the longest time that Java allows.
+fn refresh_interval(value: &str) -> Parsed<Duration> {
+    let longest = Duration::from_millis(i32::MAX as u64);
+    if matches!(value, "-1" | "0") { Ok(longest) } else { millis(value) }
+}
+
+/// `name` is a known key, as it was written.
+pub(super) fn is_only_javas(name: &str) -> bool {
+    ONLY_JAVA.split_whitespace().any(|start| name.starts_with(start))
+}
 
 pub(super) fn is_only_librdkafkas(name: &str) -> bool {
     name == "max.in.flight"
@@ -125,15 +161,23 @@ fn all() -> impl Iterator<Item = Key> {
     ACTIVE.iter().copied().chain(sasl_keys::all()).chain(texts).chain(ignored)
 }
 
+/// Every key by each of its names. Where lists overlap, the first counts.
+static BY_NAME: LazyLock<BTreeMap<&str, Key>> = LazyLock::new(|| {
+    let mut keys = BTreeMap::new();
+    all().for_each(|key| _ = keys.entry(key.name).or_insert(key));
+    for (alias, real) in aliases() {
+        if let Some(&key) = keys.get(real) {
+            keys.insert(*alias, key);
+        }
+    }
+    keys
+});
+
 pub(super) fn find(name: &str) -> Option<Key> {
-    let name = resolve_alias(name);
-    all().find(|key| key.name == name)
+    BY_NAME.get(resolve_alias(name)).copied()
 }
 
-/// The real key that `name` is most like, if at least two thirds of it are the same.
-pub(super) fn nearest(name: &str) -> Option<&'static str> {
-    let name = name[..name.floor_char_boundary(100)].to_ascii_lowercase();
-    let names = all().map(|key| key.name).chain(aliases().map(|(alias, _)| *alias));
-    let (distance, real) = names.map(|real| (strsim::osa_distance(&name, real), real)).min()?;
-    (distance * 3 <= name.len().max(real.len())).then_some(real)
+/// The names of all keys, and their aliases.
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    BY_NAME.keys().copied()
 }

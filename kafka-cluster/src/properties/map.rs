@@ -1,4 +1,4 @@
-//! The values that are set. Each is kept under one name, by whichever alias it was set or is read.
+//! The values that are in effect. Each is kept under one name, by whichever alias it was set or is read.
 
 use std::{collections::BTreeMap, string::String};
 
@@ -18,11 +18,19 @@ const ALIASES: &[(&str, &str)] = &[
     ("sasl.oauthbearer.extensions", "sasl.extensions"),
 ];
 
+/// librdkafka also takes the keys of its topic settings with `topic.` before them.
+const TOPIC_KEYS: &str = "
+    acks auto.commit.enable auto.commit.interval.ms auto.offset.reset compression.codec
+    compression.level compression.type delivery.timeout.ms enable.auto.commit message.timeout.ms
+    offset.store.method partitioner queuing.strategy request.required.acks request.timeout.ms";
+
 pub(super) fn aliases() -> impl Iterator<Item = &'static (&'static str, &'static str)> {
     ALIASES.iter().chain(super::tls_keys::ALIASES)
 }
 
 pub(super) fn resolve_alias(name: &str) -> &str {
+    let is_topic_key = |rest: &&str| TOPIC_KEYS.split_whitespace().any(|key| key == *rest);
+    let name = name.strip_prefix("topic.").filter(is_topic_key).unwrap_or(name);
     aliases().find(|(alias, _)| *alias == name).map_or(name, |(_, real)| real)
 }
 

@@ -1,6 +1,6 @@
 //! Configuration by Kafka's property names, as in a Java or librdkafka properties file.
 //!
-//! This module has the syntax, and the keys of the connections: addresses, timeouts, SASL and TLS.
+//! This module has the syntax, the other [sources](Source) of properties, and the keys of the connections: addresses, timeouts, SASL and TLS.
 //! It accepts the keys of every client, and leaves it to each to read its own.
 //!
 //! ```
@@ -12,26 +12,51 @@
 //! # Ok::<(), kafka_cluster::properties::PropertyError>(())
 //! ```
 
+mod backslashes;
+#[cfg(feature = "serde")]
+mod deserialize;
 mod error;
+mod filling;
 mod guards;
 mod jaas;
 mod keys;
 mod map;
+mod placeholders;
+mod providers;
 mod sasl_keys;
 mod security;
+mod source;
+mod spring;
 mod syntax;
 #[cfg(feature = "rustls")]
 mod tls;
 mod tls_keys;
 #[cfg(feature = "rustls")]
 mod tls_limits;
+mod unknown;
 pub mod values;
 
-use std::fmt;
+use std::{
+    boxed::Box, collections::BTreeMap, fmt, format, string::String, sync::OnceLock, vec::Vec,
+};
 
-pub use self::error::PropertyError;
-use self::{error::Cause, jaas::Jaas, keys::Effect, map::PropertyMap};
+pub use self::{backslashes::Syntax, error::PropertyError, source::Source};
+use self::{
+    error::{Cause, Origin},
+    jaas::Jaas,
+    keys::Effect,
+    map::PropertyMap,
+};
 use crate::Config;
+
+/// The most bytes that a file, a deserialized map or a single value may have.
+pub const MAX_BYTES: usize = 1 << 20;
+
+/// The most keys of other programs that are kept. Each is first compared with every real key.
+const MAX_FOREIGN_KEYS: usize = 1000;
+
+/// Java reads an empty value of this key as a choice, and not as none.
+const EMPTY_IS_A_VALUE: &str = "ssl.endpoint.identification.algorithm";
 
 /// Gives `set` each key and value of a file, which is read as by [`Properties::parse_bytes`]. An
 /// error of `set` gets its line. This is for a client that checks keys of its own.
@@ -39,17 +64,17 @@ pub fn for_each_entry(
     file: &[u8],
     mut set: impl FnMut(&str, &str) -> Result<(), PropertyError>,
 ) -> Result<(), PropertyError> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(file);
-    syntax::entries(&text).try_for_each(|entry| {
-        let entry = entry?;
-        // Such bytes do no harm in a comment. In a name or a password they would be read wrongly.
-        let is_garbled =
-            is_malformed && [&entry.key, &entry.value].iter().any(|it| it.contains('\u{fffd}'));
-        // UTF-32, and UTF-16 without its byte order mark, read as UTF-8 with NULs between letters.
-        if is_garbled || entry.key.contains('\0') {
-            return Err(PropertyError::new(&entry.key, Cause::NotUnicode).on_line(entry.line));
-        }
-        set(&entry.key, &entry.value).map_err(|error| error.on_line(entry.line))
+    syntax::entries(file, "", None).into_iter().try_for_each(|entry| {
+        let syntax::Entry { line, key, value, may_be_stray } = entry?;
+        let value = value.map_err(|cause| PropertyError::in_entry(&key, cause));
+        let result = value.and_then(|value| {
+            // `set` cannot tell such a line from a key of another program.
+            if may_be_stray && keys::find(&key).is_none() {
+                unknown::check(&key, &value, true)?;
+            }
+            set(&key, &value)
+        });
+        result.map_err(|error| error.on_line(line))
     })
 }
 
@@ -59,9 +84,52 @@ pub fn canonical_name(key: &str) -> Option<&'static str> {
     keys::find(key).map(|key| key.name)
 }
 
+/// A client that has keys of its own, for [`Properties::for_client`].
+#[derive(Debug, Clone, Copy)]
+pub struct Client {
+    name: &'static str,
+    check: fn(&str, &str) -> Result<(), PropertyError>,
+}
+
+impl Client {
+    /// `name` is that of its section in a Spring file, such as `consumer`. `check` is given each known
+    /// key as it was written, with a value that is not empty and has no placeholder left.
+    pub const fn new(
+        name: &'static str,
+        check: fn(&str, &str) -> Result<(), PropertyError>,
+    ) -> Self {
+        Self { name, check }
+    }
+}
+
+/// `Admin`, which has no keys beyond those of the connections.
+impl Default for Client {
+    fn default() -> Self {
+        Self::new("admin", |_, _| Ok(()))
+    }
+}
+
+/// A property as it was given.
+#[derive(Clone)]
+struct Written {
+    key: String,
+    value: String,
+    origin: Origin,
+}
+
 /// A set of properties, each checked as it is set. A later value replaces an earlier one.
 #[derive(Default, Clone)]
 pub struct Properties {
+    client: Client,
+    /// Every known key that is set, under its own name.
+    written: BTreeMap<&'static str, Written>,
+    /// The keys of other programs and the settings of providers, with each value that could be read.
+    foreign: BTreeMap<String, Option<String>>,
+    /// A copy with the placeholders filled in.
+    filled: OnceLock<Box<Self>>,
+    /// In such a copy, what the providers have given, and for which key.
+    provided: Vec<(&'static str, String)>,
+    /// What is written, without the values that are empty or have a placeholder.
     values: PropertyMap,
     jaas: Jaas,
     has_librdkafka_keys: bool,
@@ -75,24 +143,80 @@ impl Properties {
         Self::default()
     }
 
+    /// No properties, and each that is set is also checked by `client`.
+    pub fn for_client(client: Client) -> Self {
+        Self { client, ..Self::default() }
+    }
+
     /// Reads the text of a properties file.
     pub fn parse(text: &str) -> Result<Self, PropertyError> {
         Self::parse_bytes(text.as_bytes())
     }
 
-    /// Reads a properties file as it was saved: in UTF-8, or in UTF-16 with its byte order mark. A
-    /// key or value in any other encoding is refused, unless it is plain ASCII.
+    /// Reads a properties file as it was saved. See [`Source::file`].
     pub fn parse_bytes(bytes: &[u8]) -> Result<Self, PropertyError> {
-        let mut properties = Self::new();
-        for_each_entry(bytes, |key, value| properties.set(key, value).map(drop))?;
-        Ok(properties)
+        Self::try_from(Source::file(bytes))
     }
 
-    /// Sets one property. Space around the value does not count.
+    /// Reads the variables that start with `KAFKA_`, such as `KAFKA_BOOTSTRAP_SERVERS`.
+    pub fn from_env() -> Result<Self, PropertyError> {
+        Self::try_from(Source::env())
+    }
+
+    /// Sets each key to its value, in order.
+    pub fn from_pairs(
+        pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Result<Self, PropertyError> {
+        Self::try_from(Source::pairs(pairs))
+    }
+
+    /// Sets the properties of `source`, up to the first that is refused.
+    pub fn load(&mut self, source: Source<'_>) -> Result<&mut Self, PropertyError> {
+        source.load_into(self).map(|()| self)
+    }
+
+    /// Sets one property. Space around the value does not count, and an empty value is as good as
+    /// none. A value with a placeholder is checked by [`config`](Self::config).
     pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self, PropertyError> {
-        let value = value.trim();
-        let known = keys::find(key)
-            .ok_or_else(|| PropertyError::new(key, Cause::Unknown(keys::nearest(key))))?;
+        self.load(Source::pairs([(key, value)]))
+    }
+
+    /// `key` is known.
+    fn set_from(&mut self, origin: Origin, key: &str, value: &str) -> Result<(), PropertyError> {
+        if value.len() > MAX_BYTES {
+            return Err(PropertyError::new(key, Cause::TooLarge));
+        }
+        match keys::find(key) {
+            Some(known) if placeholders::has_any(value) => {
+                self.remove(key);
+                self.note(known.name, origin, key, value.trim());
+                Ok(())
+            }
+            _ => self.set_literal(origin, key, value),
+        }
+    }
+
+    fn set_literal(&mut self, origin: Origin, key: &str, value: &str) -> Result<(), PropertyError> {
+        let known = keys::find(key).ok_or_else(|| PropertyError::new("", Cause::Stray))?;
+        let (value, earlier) = (value.trim(), self.written.get(known.name));
+        // With this, librdkafka's setting for topics defers to its global one, which is the same key.
+        let inherits = known.name == "compression.type" && value.eq_ignore_ascii_case("inherit");
+        // A template may have a line for Java's name and one for librdkafka's, and fill only one.
+        if earlier.is_some_and(|earlier| inherits || (value.is_empty() && earlier.key != key)) {
+            return Ok(());
+        }
+        if value.is_empty() && known.name != EMPTY_IS_A_VALUE {
+            let is_protected = security::has_sasl(&self.values) || security::has_tls(&self.values);
+            if known.name == "security.protocol" && is_protected {
+                let reason = "an empty value would turn off what was set before; remove it, or \
+                              write PLAINTEXT if that is meant";
+                return Err(PropertyError::unusable(key, reason));
+            }
+            self.remove(key);
+            self.note(known.name, origin, key, value);
+            return Ok(());
+        }
+        (self.client.check)(key, value)?;
         match known.effect {
             Effect::Sets(apply) => {
                 apply(Config::new(""), value)
@@ -106,13 +230,35 @@ impl Properties {
         }
         self.values.insert(known.name, value);
         self.forget_tls();
+        self.note(known.name, origin, key, value);
+        Ok(())
+    }
+
+    fn note(&mut self, name: &'static str, origin: Origin, key: &str, value: &str) {
+        self.written.insert(name, Written { key: key.into(), value: value.into(), origin });
         self.has_librdkafka_keys |= keys::is_only_librdkafkas(key);
-        Ok(self)
+        self.filled.take();
+    }
+
+    fn set_foreign(&mut self, key: &str, value: Option<&str>) -> Result<(), PropertyError> {
+        if value.is_some_and(|value| value.len() > MAX_BYTES) {
+            return Err(PropertyError::new(key, Cause::TooLarge));
+        }
+        if self.foreign.len() == MAX_FOREIGN_KEYS && !self.foreign.contains_key(key) {
+            let reason = "there may be at most 1000 keys of other programs; give Kafka's a prefix";
+            return Err(PropertyError::unusable(key, reason));
+        }
+        self.foreign.insert(key.into(), value.map(|value| value.trim().into()));
+        self.filled.take();
+        Ok(())
     }
 
     /// Unsets a property.
     pub fn remove(&mut self, key: &str) {
+        self.foreign.remove(key);
+        self.filled.take();
         if let Some(key) = keys::find(key) {
+            self.written.remove(key.name);
             self.values.remove(key.name);
             self.forget_tls();
             if let Effect::Jaas = key.effect {
@@ -121,8 +267,17 @@ impl Properties {
         }
     }
 
-    /// The value of a property.
+    /// The value of a property, with any placeholder as it was written.
     pub fn get(&self, key: &str) -> Option<&str> {
+        match keys::find(key) {
+            Some(known) => self.written.get(known.name).map(|written| &*written.value),
+            None => self.foreign.get(key)?.as_deref(),
+        }
+    }
+
+    /// The value that is in effect: none if it is empty, or if it has a placeholder and these
+    /// properties are not the [`filled`](Self::filled) ones.
+    pub fn value(&self, key: &str) -> Option<&str> {
         self.values.get(key)
     }
 
@@ -132,16 +287,28 @@ impl Properties {
     }
 
     /// The properties that are set and have no effect on [`config`](Self::config): those of a
-    /// consumer or another Kafka client, and those of SASL or TLS when `security.protocol` has none.
-    pub fn ignored(&self) -> impl Iterator<Item = &'static str> {
-        let is_foreign =
-            |key| keys::find(key).is_some_and(|key| matches!(key.effect, Effect::None));
-        let names = self.values.iter().map(|(name, _)| name);
-        names.filter(move |key| is_foreign(key) || security::is_switched_off(&self.values, key))
+    /// consumer or another Kafka client, those of SASL or TLS when `security.protocol` has none, and
+    /// then those of other programs.
+    pub fn ignored(&self) -> impl Iterator<Item = &str> {
+        self.ignored_unless(|_| false)
     }
 
-    /// The configuration that the properties describe, with any certificates read anew. How they
-    /// fit together is checked when a client is made.
+    /// As [`ignored`](Self::ignored), for a client that says by `reads` which keys it acts on.
+    pub fn ignored_unless(&self, reads: impl Fn(&str) -> bool) -> impl Iterator<Item = &str> {
+        let values = &self.filled().unwrap_or(self).values;
+        let is_unread = move |key: &str| {
+            keys::find(key).is_some_and(|key| matches!(key.effect, Effect::None)) && !reads(key)
+        };
+        let known = self
+            .written
+            .keys()
+            .filter(move |key| is_unread(key) || security::is_switched_off(values, key));
+        let foreign = self.foreign.keys().filter(|key| !providers::is_setting(self, key));
+        known.copied().chain(foreign.map(String::as_str))
+    }
+
+    /// The configuration that the properties describe, with placeholders filled in and any
+    /// certificates read anew. How they fit together is checked when a client is made.
     ///
     /// A key of another client that guards data or secrets is refused here, if its value asks for
     /// something that this one does not do.
@@ -151,9 +318,30 @@ impl Properties {
 
     /// As [`config`](Self::config), for a client that has `defaults` of its own.
     pub fn config_over<'a>(&'a self, defaults: Config<'a>) -> Result<Config<'a>, PropertyError> {
-        let bootstrap = self.get("bootstrap.servers");
-        let bootstrap =
-            bootstrap.ok_or_else(|| PropertyError::new("bootstrap.servers", Cause::Missing))?;
+        let filled = self.filled()?;
+        filled.apply_to(defaults).map_err(|error| filled.without_provided(error))
+    }
+
+    fn bootstrap(&self) -> Result<&str, PropertyError> {
+        const KEY: &str = "bootstrap.servers";
+        self.values.get(KEY).ok_or_else(|| {
+            let prefix_of = |key: &'_ String| {
+                let start = unknown::with_dots(key).strip_suffix(KEY)?.len();
+                Some(format!(
+                    "it is set only under a prefix; load the keys with \
+                              Source::with_prefix({:?})",
+                    &key[..start]
+                ))
+            };
+            let cause = self.foreign.keys().find_map(prefix_of).map(Cause::Unusable);
+            PropertyError::new(KEY, cause.unwrap_or(Cause::Missing))
+        })
+    }
+
+    fn apply_to<'a>(&'a self, defaults: Config<'a>) -> Result<Config<'a>, PropertyError> {
+        let bootstrap = self.bootstrap()?;
+        let foreign_keys = self.foreign.keys().map(String::as_str);
+        guards::check_protocol_is_not_elsewhere(&self.values, foreign_keys)?;
         guards::check(&self.values)?;
         sasl_keys::check(&self.values)?;
         let mut config = Config { bootstrap, ..defaults };
@@ -187,9 +375,19 @@ impl Properties {
     }
 }
 
-/// Shows the keys alone, since values may be secrets.
+impl TryFrom<Source<'_>> for Properties {
+    type Error = PropertyError;
+
+    fn try_from(source: Source<'_>) -> Result<Self, PropertyError> {
+        let mut properties = Self::new();
+        properties.load(source)?;
+        Ok(properties)
+    }
+}
+
+/// Shows Kafka's keys alone, since values may be secrets.
 impl fmt::Debug for Properties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.values.iter().map(|(name, _)| name)).finish()
+        f.debug_set().entries(self.written.keys()).finish()
     }
 }

@@ -19,10 +19,10 @@ const GUARDS: &[Guard] = &[
                  do their work in your own code, and remove this key",
     },
     Guard {
-        key: "exclude.internal.topics",
-        accepts: |value| value.eq_ignore_ascii_case("true"),
-        advice: "only true is supported; subscribe to an internal topic by its name, and remove \
-                 this key",
+        key: "internal.throw.on.fetch.stable.offset.unsupported",
+        accepts: |value| value.eq_ignore_ascii_case("false"),
+        advice: "a broker that is too old to wait for offsets in open transactions is used all the \
+                 same; make sure that yours have Kafka 2.5 or later, and remove this key",
     },
     Guard {
         key: "group.protocol.type",
@@ -39,8 +39,7 @@ const GUARDS: &[Guard] = &[
 ];
 
 pub(super) fn check(properties: &Properties) -> Result<(), PropertyError> {
-    let refuses = |guard: &&Guard| {
-        properties.get(guard.key).is_some_and(|value| !value.is_empty() && !(guard.accepts)(value))
-    };
+    let refuses =
+        |guard: &&Guard| properties.value(guard.key).is_some_and(|value| !(guard.accepts)(value));
     GUARDS.iter().find(refuses).map_or(Ok(()), |it| Err(PropertyError::unusable(it.key, it.advice)))
 }

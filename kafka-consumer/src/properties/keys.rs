@@ -1,6 +1,9 @@
 //! The keys that the consumer reads, beyond those of the connections.
 
-use kafka_cluster::properties::values::{Parsed, choice, count, flag, millis, text};
+use kafka_cluster::properties::{
+    PropertyError, canonical_name,
+    values::{Parsed, choice, count, flag, millis, reply_limit, text},
+};
 use kafka_group::member::{self, Protocol};
 use kafka_offsets::tracker::{self, AckMode, CommitPolicy};
 
@@ -70,9 +73,11 @@ pub(super) const KEYS: &[Key] = &[
     sets!("max.partitions", count => offsets.with_max_partitions),
     sets!("isolation.level", isolation => config.with_isolation),
     sets!("allow.auto.create.topics", flag => config.with_auto_create_topics),
+    sets!("exclude.internal.topics", flag => config.with_exclude_internal_topics),
     sets!("fetch.min.bytes", count => config.with_fetch_min_bytes),
     sets!("fetch.max.bytes", count => config.with_fetch_max_bytes),
     sets!("max.partition.fetch.bytes", count => config.with_partition_fetch_bytes),
+    Key { name: "receive.message.max.bytes", apply: limit_replies },
     sets!("fetch.max.wait.ms", millis => config.with_fetch_max_wait),
     sets!("max.buffered.bytes", count => config.with_max_buffered_bytes),
     Key { name: "queued.max.messages.kbytes", apply: lower_buffer_limit },
@@ -81,6 +86,24 @@ pub(super) const KEYS: &[Key] = &[
     sets!("retry.backoff.ms", millis => group.with_retry_backoff, offsets.with_retry_backoff),
     sets!("retry.backoff.max.ms", millis => group.with_retry_backoff_max, offsets.with_retry_backoff_max),
 ];
+
+/// The keys that only a member of a group acts on.
+pub(super) const ONLY_IN_GROUP: [&str; 8] = [
+    "group.consumer.session.timeout.ms",
+    "group.instance.id",
+    "group.protocol",
+    "group.remote.assignor",
+    "heartbeat.interval.ms",
+    "max.poll.interval.ms",
+    "partition.assignment.strategy",
+    "session.timeout.ms",
+];
+
+/// Refuses a value that a key of the consumer cannot take.
+pub(super) fn check(written: &str, value: &str) -> Result<(), PropertyError> {
+    let Some(key) = canonical_name(written).and_then(find) else { return Ok(()) };
+    (key.apply)(&mut Draft::new(""), value).map_err(|it| PropertyError::invalid(written, value, it))
+}
 
 pub(super) fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.name == name)
@@ -92,6 +115,17 @@ fn lower_buffer_limit(draft: &mut Draft<'_>, kibibytes: &str) -> Parsed<()> {
     let limit = count(kibibytes).ok().filter(|it| *it > 0).ok_or("a whole number from 1")?;
     let limit = limit.saturating_mul(1024).min(draft.config.tuning.max_buffered_bytes);
     draft.config = draft.config.with_max_buffered_bytes(limit);
+    Ok(())
+}
+
+/// librdkafka's limit on a reply. It is applied after the sizes of a fetch, and lowers them so that an
+/// eighth of a reply is left for what is not records.
+fn limit_replies(draft: &mut Draft<'_>, bytes: &str) -> Parsed<()> {
+    let (limit, tuning) = (reply_limit(bytes)?, &mut draft.config.tuning);
+    let records = u32::try_from(limit - limit / 8).unwrap_or(u32::MAX);
+    tuning.max_reply_bytes = Some(limit);
+    tuning.fetch_max_bytes = tuning.fetch_max_bytes.min(records);
+    tuning.partition_fetch_bytes = tuning.partition_fetch_bytes.min(records);
     Ok(())
 }
 

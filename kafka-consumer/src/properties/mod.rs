@@ -15,10 +15,10 @@ mod guards;
 mod keys;
 mod values;
 
-use std::{fmt, vec::Vec};
+use std::{fmt, sync::OnceLock, vec::Vec};
 
-pub use kafka_cluster::properties::PropertyError;
-use kafka_cluster::properties::{self, canonical_name};
+use kafka_cluster::properties::{self, Client};
+pub use kafka_cluster::properties::{MAX_BYTES, PropertyError, Source, Syntax};
 use kafka_group::assignor::Assignor;
 
 use self::keys::Draft;
@@ -27,12 +27,12 @@ use crate::Config;
 const STRATEGY: &str = "partition.assignment.strategy";
 
 /// A set of properties, each checked as it is set. A later value replaces an earlier one.
-#[derive(Default, Clone)]
+#[derive(Clone)]
 pub struct Properties {
     /// It holds the values of the consumer's keys too.
     cluster: properties::Properties,
     /// The value of [`STRATEGY`], in a form that a configuration can borrow.
-    assignors: Vec<&'static dyn Assignor>,
+    assignors: OnceLock<Vec<&'static dyn Assignor>>,
 }
 
 impl Properties {
@@ -46,73 +46,108 @@ impl Properties {
         Self::parse_bytes(text.as_bytes())
     }
 
-    /// Reads a properties file as it was saved: in UTF-8, or in UTF-16 with its byte order mark. A
-    /// key or value in any other encoding is refused, unless it is plain ASCII.
+    /// Reads a properties file as it was saved. See [`Source::file`].
     pub fn parse_bytes(bytes: &[u8]) -> Result<Self, PropertyError> {
-        let mut properties = Self::new();
-        properties::for_each_entry(bytes, |key, value| properties.set(key, value).map(drop))?;
-        Ok(properties)
+        Self::try_from(Source::file(bytes))
     }
 
-    /// Sets one property. Space around the value does not count.
-    pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self, PropertyError> {
-        if let Some(own) = canonical_name(key).and_then(keys::find) {
-            let value = value.trim();
-            (own.apply)(&mut Draft::new(""), value)
-                .map_err(|expected| PropertyError::invalid(key, value, expected))?;
-        }
-        self.cluster.set(key, value)?;
-        self.read_assignors();
+    /// Reads the variables that start with `KAFKA_`, such as `KAFKA_BOOTSTRAP_SERVERS`.
+    pub fn from_env() -> Result<Self, PropertyError> {
+        Self::try_from(Source::env())
+    }
+
+    /// Sets each key to its value, in order.
+    pub fn from_pairs(
+        pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Result<Self, PropertyError> {
+        Self::try_from(Source::pairs(pairs))
+    }
+
+    /// Sets the properties of `source`, up to the first that is refused.
+    pub fn load(&mut self, source: Source<'_>) -> Result<&mut Self, PropertyError> {
+        self.assignors.take();
+        self.cluster.load(source)?;
         Ok(self)
+    }
+
+    /// Sets one property. Space around the value does not count, and an empty value is as good as
+    /// none. A value with a placeholder is checked by [`config`](Self::config).
+    pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self, PropertyError> {
+        self.load(Source::pairs([(key, value)]))
     }
 
     /// Unsets a property.
     pub fn remove(&mut self, key: &str) {
+        self.assignors.take();
         self.cluster.remove(key);
-        self.read_assignors();
     }
 
-    /// The value of a property.
+    /// The value of a property, with any placeholder as it was written.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.cluster.get(key)
     }
 
     /// The properties that are set and have no effect: those that are real only in another Kafka
-    /// client, and those of SASL or TLS when `security.protocol` has none.
-    pub fn ignored(&self) -> impl Iterator<Item = &'static str> {
-        self.cluster.ignored().filter(|key| keys::find(key).is_none())
+    /// client, those of SASL or TLS when `security.protocol` has none, those of a group's member when
+    /// there is no `group.id`, and then those of other programs.
+    pub fn ignored(&self) -> impl Iterator<Item = &str> {
+        let has_group = self.cluster.filled().unwrap_or(&self.cluster).value("group.id").is_some();
+        self.cluster.ignored_unless(move |key| {
+            keys::find(key).is_some() && (has_group || !keys::ONLY_IN_GROUP.contains(&key))
+        })
     }
 
-    /// The configuration that the properties describe, with any certificates read anew. How they
-    /// fit together is checked when the consumer is made.
+    /// The configuration that the properties describe, with placeholders filled in and any
+    /// certificates read anew. How they fit together is checked when the consumer is made.
     ///
     /// A key of another client that guards data or secrets is refused here, if its value asks for
     /// something that this one does not do.
     pub fn config(&self) -> Result<Config<'_>, PropertyError> {
-        let group_id = self.get("group.id");
+        let filled = self.cluster.filled()?;
+        let group_id = filled.value("group.id");
         let mut draft = Draft::new(group_id.unwrap_or_default());
         draft.config.cluster = self.cluster.config_over(draft.config.cluster)?;
-        guards::check(&self.cluster)?;
+        guards::check(filled)?;
         for key in keys::KEYS {
-            if let Some(value) = self.get(key.name) {
+            if let Some(value) = filled.value(key.name) {
                 (key.apply)(&mut draft, value)
                     .map_err(|expected| PropertyError::invalid(key.name, value, expected))?;
             }
         }
-        if !self.assignors.is_empty() {
-            draft.group = draft.group.with_assignors(&self.assignors);
+        if let Some(assignors) = filled.value(STRATEGY).and_then(|it| values::assignors(it).ok()) {
+            draft.group = draft.group.with_assignors(self.assignors.get_or_init(|| assignors));
         }
         let config = draft.config.with_offsets(draft.offsets);
         Ok(if group_id.is_some() { config.with_group(draft.group) } else { config })
     }
+}
 
-    fn read_assignors(&mut self) {
-        let assignors = self.get(STRATEGY).and_then(|value| values::assignors(value).ok());
-        self.assignors = assignors.unwrap_or_default();
+impl Default for Properties {
+    fn default() -> Self {
+        let cluster = properties::Properties::for_client(Client::new("consumer", keys::check));
+        Self { cluster, assignors: OnceLock::new() }
     }
 }
 
-/// Shows the keys alone, since values may be secrets.
+impl TryFrom<Source<'_>> for Properties {
+    type Error = PropertyError;
+
+    fn try_from(source: Source<'_>) -> Result<Self, PropertyError> {
+        let mut properties = Self::new();
+        properties.load(source)?;
+        Ok(properties)
+    }
+}
+
+/// Reads a map, as [`Source`] does.
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for Properties {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::try_from(Source::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+/// Shows Kafka's keys alone, since values may be secrets.
 impl fmt::Debug for Properties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.cluster.fmt(f)
@@ -126,7 +161,7 @@ mod tests {
     #[test]
     fn other_clients_accept_every_key_of_the_consumer() {
         for key in keys::KEYS {
-            assert_eq!(canonical_name(key.name), Some(key.name));
+            assert_eq!(properties::canonical_name(key.name), Some(key.name));
         }
     }
 

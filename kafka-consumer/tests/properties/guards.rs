@@ -18,13 +18,15 @@ fn parse(context: &str, line: &str) -> Properties {
 fn a_value_that_asks_for_what_is_not_done_is_refused_with_advice_and_not_shown() {
     for (context, line, advice) in [
         ("", "interceptor.classes=com.example.Decrypt", "in your own code"),
-        ("", "config.providers=vault", "Properties::set"),
-        ("", "exclude.internal.topics=FALSE", "by its name"),
+        ("", "bootstrap.controllers=c:1", "bootstrap.servers"),
+        ("", "topic.blacklist=^audit", "narrower pattern"),
+        ("", "plugin.library.paths=monitoring-interceptor", "in your own code"),
+        ("", "rebalance_cb=0x1", "only a program"),
+        ("", "internal.throw.on.fetch.stable.offset.unsupported=true", "Kafka 2.5"),
         ("", "group.protocol.type=connect", "kafka-group"),
         ("", "offset.store.method=file", "enable.auto.commit=false"),
         ("", "offset.store.method=none", "enable.auto.commit=false"),
         ("", "client.dns.lookup=resolve_canonical_bootstrap_servers_only", "canonical names"),
-        ("", "receive.message.max.bytes=268435455", "fetch.max.bytes"),
         (TLS, "security.providers=com.example.Fips", "CryptoProvider"),
         (PLAIN, "sasl.client.callback.handler.class=com.example.Vault", "set_login"),
         (OAUTH, "sasl.login.callback.handler.class=com.example.Login", "set_login"),
@@ -57,12 +59,9 @@ fn a_value_that_asks_for_what_is_not_done_is_refused_with_advice_and_not_shown()
 fn a_value_that_asks_for_no_more_than_is_done_is_accepted_and_listed() {
     let mut cases = vec![
         ("", "interceptor.classes="),
-        ("", "config.providers="),
-        ("", "exclude.internal.topics=True"),
         ("", "group.protocol.type=consumer"),
         ("", "offset.store.method=broker"),
         ("", "client.dns.lookup=use_all_dns_ips"),
-        ("", "receive.message.max.bytes=268435456"),
         ("", "check.crcs=true"),
         ("", "check.crcs=false"),
         // No client reads these with this protocol or mechanism.

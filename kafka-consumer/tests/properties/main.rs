@@ -97,7 +97,7 @@ fn a_mistake_is_named_with_its_line_and_the_way_out() {
             "ssl.truststore.locatoin=x",
             r#"line 1: unknown property "ssl.truststore.locatoin"; did you mean ssl.truststore.location?"#,
         ),
-        ("billing.batch.rows=1", r#"line 1: unknown property "billing.batch.rows""#),
+        ("ssl.billing.rows=1", r#"line 1: unknown property "ssl.billing.rows""#),
         (
             "group.protocol=new\\u001b",
             r#"line 1: group.protocol is "new\u{1b}", and must be classic or consumer"#,
@@ -107,8 +107,8 @@ fn a_mistake_is_named_with_its_line_and_the_way_out() {
             r#"line 1: fetch.min.bytes is "-1", and must be a whole number from 0 to 4294967295"#,
         ),
         (
-            "client.id=C:\\users",
-            r"line 1: \u needs four hexadecimal digits; write a backslash as \\",
+            "key.deserializer=a.B\nclient.id=C:\\users",
+            r"line 2: \u needs four hexadecimal digits; write a backslash as \\",
         ),
         ("group.id=g", "bootstrap.servers must be set"),
         ("bootstrap.servers=a\nsecurity.protocol=sasl_plaintext", "sasl.mechanism must be set"),

@@ -184,14 +184,18 @@ impl<'a> Config<'a> {
     }
 
     /// `retry.backoff.ms`: the wait after a first failure, which then doubles; 100 ms by default.
+    /// 0 counts as 1 ms, so that the wait can grow.
     pub const fn with_retry_backoff(mut self, backoff: Duration) -> Self {
-        self.retry_backoff = backoff;
+        self.retry_backoff =
+            if backoff.as_millis() == 0 { Duration::from_millis(1) } else { backoff };
         self
     }
 
     /// `retry.backoff.max.ms`; 1 s by default. As in Kafka, it wins over a larger first wait.
+    /// 0 counts as 50 ms, so that a failure that lasts is not retried without a pause.
     pub const fn with_retry_backoff_max(mut self, backoff: Duration) -> Self {
-        self.retry_backoff_max = backoff;
+        self.retry_backoff_max =
+            if backoff.as_millis() == 0 { Duration::from_millis(50) } else { backoff };
         self
     }
 

@@ -144,14 +144,18 @@ impl Config {
     }
 
     /// `retry.backoff.ms`, the wait before a first retry. The default is 100 ms.
+    /// 0 counts as 1 ms, so that the wait can grow.
     pub const fn with_retry_backoff(mut self, backoff: Duration) -> Self {
-        self.retry_backoff = backoff;
+        self.retry_backoff =
+            if backoff.as_millis() == 0 { Duration::from_millis(1) } else { backoff };
         self
     }
 
     /// `retry.backoff.max.ms`, up to which the wait doubles. The default is 1 s.
+    /// 0 counts as 50 ms, so that a failure that lasts is not retried without a pause.
     pub const fn with_retry_backoff_max(mut self, backoff: Duration) -> Self {
-        self.retry_backoff_max = backoff;
+        self.retry_backoff_max =
+            if backoff.as_millis() == 0 { Duration::from_millis(50) } else { backoff };
         self
     }
 
@@ -236,7 +240,6 @@ impl Config {
         let positive = [
             ("auto.commit.interval.ms", self.auto_commit_interval.as_millis()),
             ("default.api.timeout.ms", self.commit_timeout.as_millis()),
-            ("retry.backoff.ms", self.retry_backoff.as_millis()),
             ("max.unfinished.records", self.max_unfinished.into()),
             ("max.in.flight.records", self.max_in_flight_records.into()),
             ("max.in.flight.bytes", self.max_in_flight_bytes as u128),

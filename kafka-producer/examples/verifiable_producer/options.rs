@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use kafka_producer::properties::Properties;
+use kafka_producer::properties::{Properties, Source};
 use lexopt::{Arg, ValueExt};
 
 pub const USAGE: &str = "\
@@ -82,8 +82,9 @@ impl Options {
         }
         if let Some(path) = file {
             let bytes = std::fs::read(&path).map_err(|error| format!("{path:?}: {error}"))?;
-            let set = |key: &str, value: &str| options.properties.set(key, value).map(drop);
-            kafka_producer::kafka_cluster::properties::for_each_entry(&bytes, set)
+            options
+                .properties
+                .load(Source::file(&bytes))
                 .map_err(|error| format!("{path:?}: {error}"))?;
         }
         Ok(Some(options))

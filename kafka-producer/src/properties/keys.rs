@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use kafka_cluster::properties::{
-    PropertyError,
-    values::{Parsed, choice, count, flag, millis},
+    PropertyError, canonical_name,
+    values::{Parsed, choice, count, flag, millis, text},
 };
 use kafka_wire::records::Compression;
 
@@ -20,8 +20,11 @@ pub(super) struct Key {
 
 enum Effect {
     Sets(for<'a> fn(Config<'a>, &'a str) -> Parsed<Config<'a>>),
-    /// The user would count on something that is not done, so any value but an empty one is refused.
-    Refused(&'static str),
+    /// The user would count on something that is not done, unless the value is one of these.
+    Refused {
+        unless: &'static [&'static str],
+        advice: &'static str,
+    },
 }
 
 impl Key {
@@ -36,8 +39,12 @@ impl Key {
             Effect::Sets(set) => {
                 set(config, value).map_err(|it| PropertyError::invalid(written, value, it))
             }
-            Effect::Refused(_) if value.is_empty() => Ok(config),
-            Effect::Refused(advice) => Err(PropertyError::unusable(written, advice)),
+            Effect::Refused { unless, .. }
+                if unless.iter().any(|it| it.eq_ignore_ascii_case(value)) =>
+            {
+                Ok(config)
+            }
+            Effect::Refused { advice, .. } => Err(PropertyError::unusable(written, advice)),
         }
     }
 }
@@ -73,16 +80,46 @@ pub(super) const KEYS: &[Key] = &[
     Key { name: "partitioner.ignore.keys", effect: Effect::Sets(ignore_keys) },
     sets!("partitioner", partitioner => with_partitioner),
     Key { name: "allow.auto.create.topics", effect: Effect::Sets(auto_create_topics) },
-    Key { name: "transactional.id", effect: Effect::Sets(transactional_id) },
+    sets!("transactional.id", text => with_transactional_id),
     sets!("transaction.timeout.ms", millis => with_transaction_timeout),
     Key {
         name: "interceptor.classes",
-        effect: Effect::Refused(
-            "Java interceptors cannot run here, and they may encrypt, filter or audit records; do \
-             their work in your own code, and remove this key",
-        ),
+        effect: Effect::Refused {
+            unless: &[],
+            advice: "Java interceptors cannot run here, and they may encrypt, filter or audit records; \
+                     do their work in your own code, and remove this key",
+        },
+    },
+    Key {
+        name: "enable.gapless.guarantee",
+        effect: Effect::Refused {
+            unless: &["false", "0"],
+            advice: "the producer goes on after a record has failed, so later ones may be written \
+                     without it; use a transaction, and remove this key",
+        },
+    },
+    Key {
+        name: "queuing.strategy",
+        effect: Effect::Refused {
+            unless: &["fifo"],
+            advice: "only fifo is supported, which keeps each partition's records in order",
+        },
+    },
+    Key {
+        name: "transaction.two.phase.commit.enable",
+        effect: Effect::Refused {
+            unless: &["false"],
+            advice: "a transaction cannot be prepared here, and the broker aborts one that times \
+                     out; remove this key if no outside coordinator counts on that",
+        },
     },
 ];
+
+/// Refuses a value that a key of the producer cannot take.
+pub(super) fn check(written: &str, value: &str) -> Result<(), PropertyError> {
+    let Some(key) = canonical_name(written).and_then(find) else { return Ok(()) };
+    key.apply(Config::new(""), written, value).map(drop)
+}
 
 pub(super) fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.name == name)
@@ -96,7 +133,9 @@ fn acks(value: &str) -> Parsed<Acks> {
 fn compression(value: &str) -> Parsed<Compression> {
     use Compression::{Gzip, Lz4, Snappy, Zstd};
     let codecs = [Compression::None, Gzip, Snappy, Lz4, Zstd].map(|codec| (codec.name(), codec));
-    choice(value, &codecs).ok_or("none, gzip, snappy, lz4 or zstd")
+    // librdkafka's word for its global setting, which gets here only if there is none.
+    let inherited = || choice(value, &[("inherit", Compression::None)]);
+    choice(value, &codecs).or_else(inherited).ok_or("none, gzip, snappy, lz4 or zstd")
 }
 
 /// librdkafka's may have a fraction.
@@ -138,7 +177,7 @@ fn partitioner(value: &str) -> Parsed<Partitioner> {
 
 fn partitioner_class<'a>(config: Config<'a>, value: &str) -> Parsed<Config<'a>> {
     match value.strip_prefix("org.apache.kafka.clients.producer.").unwrap_or(value) {
-        "" | "internals.DefaultPartitioner" => Ok(config),
+        "internals.DefaultPartitioner" => Ok(config),
         "RoundRobinPartitioner" | "UniformStickyPartitioner" => {
             Ok(config.with_partitioner(Partitioner::Random))
         }
@@ -148,11 +187,6 @@ fn partitioner_class<'a>(config: Config<'a>, value: &str) -> Parsed<Config<'a>> 
 
 fn ignore_keys<'a>(config: Config<'a>, value: &str) -> Parsed<Config<'a>> {
     Ok(if flag(value)? { config.with_partitioner(Partitioner::Random) } else { config })
-}
-
-/// A template may leave it empty.
-fn transactional_id<'a>(config: Config<'a>, value: &'a str) -> Parsed<Config<'a>> {
-    Ok(if value.is_empty() { config } else { config.with_transactional_id(value) })
 }
 
 fn auto_create_topics<'a>(config: Config<'a>, value: &str) -> Parsed<Config<'a>> {

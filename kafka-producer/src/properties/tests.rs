@@ -1,5 +1,7 @@
 use std::{format, string::ToString, time::Duration, vec::Vec};
 
+use kafka_cluster::properties::canonical_name;
+
 use super::*;
 use crate::{Acks, Compression, Heap, Partitioner, Producer, config::Tuning};
 

@@ -32,7 +32,7 @@ impl<S: Storage> Consumer<S> {
     ///
     /// Under KIP-848 the broker does the matching. Under the classic protocol the consumer does,
     /// with the `patterns` feature: it notices a new topic within `metadata.max.age.ms`, and leaves
-    /// Kafka's internal topics out.
+    /// Kafka's internal topics out unless `exclude.internal.topics` is false.
     pub fn subscribe_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
         self.check_can_subscribe()?;
         #[cfg(feature = "patterns")]

@@ -112,7 +112,8 @@ impl Pattern {
             self.first_list = FirstList::Known(topics.collect());
         }
         let Some(regex) = self.regex.as_mut().filter(|_| cx.lifecycle.is_running()) else { return };
-        let names = response.topics().into_iter().filter(|topic| !topic.is_internal());
+        let excludes = cx.settings.tuning.exclude_internal_topics;
+        let names = response.topics().into_iter().filter(|it| !(excludes && it.is_internal()));
         let names = names.filter_map(|topic| topic.name());
         let names = match regex.select(names) {
             Ok(names) => names,

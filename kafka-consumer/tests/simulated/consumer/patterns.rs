@@ -69,3 +69,17 @@ fn the_broker_says_why_it_refuses_a_pattern() {
     rig.idle_until(1);
     rig.heard("look-around");
 }
+
+#[test]
+fn an_internal_topic_matches_only_if_that_is_asked_for() {
+    for (line, expected) in [("", false), ("exclude.internal.topics=false", true)] {
+        let text = format!("bootstrap.servers=node-0:9092\n{line}");
+        let properties = kafka_consumer::properties::Properties::parse(&text).unwrap();
+        let mut rig = Rig::<Heap>::new(properties.config().unwrap().with_group(GROUP), 1);
+        rig.client.subscribe_pattern(rig.now, ".*").unwrap();
+        rig.append(0, 1);
+        assert_eq!(rig.take(1).len(), 1);
+        let has_internal = rig.events.iter().any(|it| it.contains("__consumer_offsets"));
+        assert_eq!(has_internal, expected, "{:?}", rig.events);
+    }
+}

@@ -52,6 +52,42 @@ on_both_storages! {
         assert_eq!(sent(ALONE.with_reconnect_backoff_max(secs(30))), sent(ALONE));
     }
 
+    fn waits_of_zero_work_and_never_spin<S>() {
+        let first = "retry.backoff.ms=0\nreconnect.backoff.ms=0";
+        let all = "retry.backoff.ms=0\nreconnect.backoff.ms=0\nretry.backoff.max.ms=0\n\
+                   reconnect.backoff.max.ms=0\nmetadata.max.age.ms=0";
+        let work_finely = |rig: &mut Rig<S>| {
+            for _ in 0..10_000 {
+                rig.now += std::time::Duration::from_millis(1);
+                rig.client.exchange(rig.now, &mut rig.cluster);
+            }
+        };
+        // Each limit is for 10 s. A wait that stayed at 1 ms would give ten thousand attempts.
+        for (lines, most_attempts) in [(first, 200), (all, 1500)] {
+            let text = format!("bootstrap.servers=plaintext://node-0:9092/\ngroup.id=g\n{lines}");
+            let properties = kafka_consumer::properties::Properties::parse(&text).unwrap();
+            let mut rig = Rig::<S>::new(properties.config().unwrap(), 1);
+            rig.cluster.create_topic(rig.now, "zero", 1).unwrap();
+            rig.client.subscribe(rig.now, ["zero", "missing"]).unwrap();
+            rig.cluster.append(rig.now, "zero", 0, ["first"]).unwrap();
+            assert_eq!(rig.take(1), [(0, 0)]);
+
+            let before = rig.client.statistics().bytes_sent;
+            work_finely(&mut rig);
+            // A request for metadata has about 100 bytes.
+            let sent = rig.client.statistics().bytes_sent - before;
+            assert!(sent < most_attempts * 100, "{sent} bytes with {lines}");
+
+            (0..3).for_each(|node| rig.cluster.stop_node(rig.now, node).unwrap());
+            work_finely(&mut rig);
+            let attempts = rig.client.statistics().disconnects;
+            assert!((10..most_attempts).contains(&attempts), "{attempts} with {lines}");
+            (0..3).for_each(|node| rig.cluster.start_node(rig.now, node).unwrap());
+            rig.cluster.append(rig.now, "zero", 0, ["second"]).unwrap();
+            assert_eq!(rig.take(1), [(0, 1)]);
+        }
+    }
+
     fn a_reply_beyond_the_buffer_stops_the_consumer_with_the_size_needed<S>() {
         let mut rig = Rig::<S>::new(ALONE, 200);
         rig.client = Client::new(&ALONE, 1).unwrap().with_receive_capacity(1024);
