@@ -6,20 +6,11 @@
 use super::{
     PropertyError,
     error::Cause,
+    guard::{Guard, is_one_of, never},
     map::PropertyMap,
     security::{has_sasl, has_tls},
-    tls_keys,
+    tls_guards,
 };
-
-pub(super) struct Guard {
-    /// With spaces between them.
-    pub keys: &'static str,
-    /// Other clients do not read a key either unless this is so.
-    pub applies: fn(&PropertyMap) -> bool,
-    /// It is not asked about an empty value, which is as good as none.
-    pub accepts: fn(&PropertyMap, &str) -> bool,
-    pub advice: &'static str,
-}
 
 const GUARDS: &[Guard] = &[
     Guard {
@@ -67,11 +58,12 @@ const GUARDS: &[Guard] = &[
 ];
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> {
-    GUARDS.iter().chain(tls_keys::GUARDS).flat_map(|guard| guard.keys.split_whitespace())
+    GUARDS.iter().chain(tls_guards::GUARDS).flat_map(|guard| guard.keys.split_whitespace())
 }
 
 pub(super) fn check(properties: &PropertyMap) -> Result<(), PropertyError> {
-    for guard in GUARDS.iter().chain(tls_keys::GUARDS).filter(|guard| (guard.applies)(properties)) {
+    for guard in GUARDS.iter().chain(tls_guards::GUARDS).filter(|guard| (guard.applies)(properties))
+    {
         for key in guard.keys.split_whitespace() {
             let value = properties.get(key).filter(|value| !value.is_empty());
             if value.is_some_and(|value| !(guard.accepts)(properties, value)) {
@@ -106,12 +98,4 @@ pub(super) fn check_protocol_is_not_elsewhere<'a>(
 
 fn always(_: &PropertyMap) -> bool {
     true
-}
-
-pub(super) fn never(_: &PropertyMap, _: &str) -> bool {
-    false
-}
-
-pub(super) fn is_one_of(value: &str, names: &[&str]) -> bool {
-    names.iter().any(|name| name.eq_ignore_ascii_case(value))
 }

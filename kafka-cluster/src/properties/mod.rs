@@ -17,6 +17,7 @@ mod backslashes;
 mod deserialize;
 mod error;
 mod filling;
+mod guard;
 mod guards;
 mod jaas;
 mod keys;
@@ -30,6 +31,7 @@ mod spring;
 mod syntax;
 #[cfg(feature = "rustls")]
 mod tls;
+mod tls_guards;
 mod tls_keys;
 #[cfg(feature = "rustls")]
 mod tls_limits;

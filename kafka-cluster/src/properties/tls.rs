@@ -48,23 +48,18 @@ fn sources(map: &PropertyMap) -> Sources {
     let source = |part| {
         let (inline, location) = keys_of(part);
         // With `probe` librdkafka looks for the operating system's authorities.
-        let path = value(map, location).filter(|it| (part, *it) != (Part::Authorities, "probe"));
-        let text = value(map, inline).map(|text| Source::Bytes(text.into()));
+        let path = map.get(location).filter(|it| (part, *it) != (Part::Authorities, "probe"));
+        let text = map.get(inline).map(|text| Source::Bytes(text.into()));
         text.or(path.map(|path| Source::Path(path.into())))
     };
     Sources {
         authorities: source(Part::Authorities),
         certificate: source(Part::Certificate),
         key: source(Part::Key),
-        trust_store_password: value(map, "ssl.truststore.password").map(String::from),
-        key_store_password: value(map, "ssl.keystore.password").map(String::from),
-        key_password: value(map, "ssl.key.password").map(String::from),
+        trust_store_password: map.get("ssl.truststore.password").map(String::from),
+        key_store_password: map.get("ssl.keystore.password").map(String::from),
+        key_password: map.get("ssl.key.password").map(String::from),
     }
-}
-
-/// An empty value counts as unset.
-fn value<'a>(map: &'a PropertyMap, key: &str) -> Option<&'a str> {
-    map.get(key).filter(|value| !value.is_empty())
 }
 
 /// Here alone an empty value means something: it is how Java writes librdkafka's `none`.
@@ -86,7 +81,7 @@ fn blame(error: &TlsError, map: &PropertyMap, has_librdkafka_keys: bool) -> Prop
         (_, Fault::StorePassword) => "ssl.keystore.password",
         (Some(part), Fault::Content) => {
             let (inline, location) = keys_of(part);
-            if value(map, inline).is_some() { inline } else { location }
+            if map.get(inline).is_some() { inline } else { location }
         }
     };
     // A value is kept under librdkafka's name. If no such name was used, it was written as Java's.
