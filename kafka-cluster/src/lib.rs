@@ -71,9 +71,12 @@ mod owned_config;
 mod problem;
 #[cfg(feature = "std")]
 pub mod properties;
+mod reason;
 pub mod storage;
 #[cfg(feature = "rustls")]
 mod tls;
+#[cfg(feature = "sasl-oauthbearer")]
+mod token;
 mod transmit;
 mod trouble;
 
@@ -86,6 +89,10 @@ pub use rustls;
 pub use self::admin::Admin;
 #[cfg(feature = "rustls")]
 pub use self::tls::{Tls, TlsError};
+#[cfg(all(feature = "sasl-oauthbearer", feature = "std"))]
+pub use self::token::TokenProvider;
+#[cfg(feature = "sasl-oauthbearer")]
+pub use self::token::{Token, TokenAnswer, TokenError, TokenRefresh, TokenSource};
 pub use self::{
     cluster::{Action, Cluster, Event, KeyType, Metadata, Received, Route, Statistics, Topics},
     config::Config,

@@ -4,6 +4,8 @@ use core::fmt;
 
 use kafka_wire::connection::{Mechanism, Sasl};
 
+#[cfg(feature = "sasl-oauthbearer")]
+use crate::token::{KeptRenewal, Renewal, TokenRefresh, TokenSource};
 use crate::{ConfigError, storage::Text};
 
 /// The most SASL extensions.
@@ -19,12 +21,55 @@ pub struct Login<'a> {
     user: &'a str,
     secret: &'a str,
     extensions: &'a str,
+    /// With this, `secret` is the latest token, and is empty before the first.
+    #[cfg(feature = "sasl-oauthbearer")]
+    renewal: Option<Renewal<'a>>,
 }
 
 impl<'a> Login<'a> {
     /// `secret` is the password, or for `OAUTHBEARER` the token, which has no use for `user`.
     pub const fn new(mechanism: Mechanism, user: &'a str, secret: &'a str) -> Self {
-        Self { mechanism, user, secret, extensions: "" }
+        Self {
+            mechanism,
+            user,
+            secret,
+            extensions: "",
+            #[cfg(feature = "sasl-oauthbearer")]
+            renewal: None,
+        }
+    }
+
+    /// `OAUTHBEARER` with tokens from `provider`, which is asked before the first login and ahead
+    /// of each expiry.
+    #[cfg(all(feature = "sasl-oauthbearer", feature = "std"))]
+    pub const fn from_provider(provider: &'a crate::TokenProvider) -> Self {
+        let mut source = TokenSource::HOST;
+        source.provider = Some(provider);
+        Self::from_source(source)
+    }
+
+    /// `OAUTHBEARER` with tokens that the host gets: a loop of your own at each
+    /// [`Transmit::FetchToken`](crate::Transmit::FetchToken), or an embedded network from its
+    /// `Runtime::fetch_token`.
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub const fn from_host() -> Self {
+        Self::from_source(TokenSource::HOST)
+    }
+
+    #[cfg(feature = "sasl-oauthbearer")]
+    const fn from_source(source: TokenSource<'a>) -> Self {
+        let renewal = Some(Renewal { source, refresh: TokenRefresh::new() });
+        Self { renewal, ..Self::new(Mechanism::OAuthBearer, "", "") }
+    }
+
+    /// When tokens are asked for. It means nothing for a fixed password or token.
+    #[cfg(feature = "sasl-oauthbearer")]
+    #[must_use]
+    pub const fn with_refresh(mut self, refresh: TokenRefresh) -> Self {
+        if let Some(renewal) = &mut self.renewal {
+            renewal.refresh = refresh;
+        }
+        self
     }
 
     /// Up to four `key=value` pairs, with commas between them, to send along with an `OAUTHBEARER`
@@ -33,6 +78,10 @@ impl<'a> Login<'a> {
     pub const fn with_extensions(mut self, extensions: &'a str) -> Self {
         self.extensions = extensions;
         self
+    }
+
+    pub(crate) fn secret(&self) -> &'a str {
+        self.secret
     }
 
     /// Lends the credentials in the form that a connection takes.
@@ -50,6 +99,12 @@ impl<'a> Login<'a> {
     }
 
     fn check(&self) -> Result<(), ConfigError> {
+        #[cfg(feature = "sasl-oauthbearer")]
+        if let Some(renewal) = self.renewal {
+            renewal.refresh.check()?;
+            // Each token is checked when it comes.
+            return Self { secret: "token", renewal: None, ..*self }.check();
+        }
         if self.pairs().count() > MOST_EXTENSIONS || self.pairs().any(|pair| pair.is_none()) {
             return Err(ConfigError::BadExtensions);
         }
@@ -72,17 +127,31 @@ impl fmt::Debug for Login<'_> {
 pub(crate) struct OwnedLogin {
     mechanism: Mechanism,
     texts: [alloc::string::String; 3],
+    #[cfg(feature = "sasl-oauthbearer")]
+    renewal: Option<KeptRenewal>,
 }
 
 #[cfg(feature = "alloc")]
 impl OwnedLogin {
-    pub fn new(Login { mechanism, user, secret, extensions }: Login<'_>) -> Self {
-        Self { mechanism, texts: [user, secret, extensions].map(Into::into) }
+    pub fn new(login: Login<'_>) -> Self {
+        Self {
+            mechanism: login.mechanism,
+            texts: [login.user, login.secret, login.extensions].map(Into::into),
+            #[cfg(feature = "sasl-oauthbearer")]
+            renewal: login.renewal.map(KeptRenewal::new),
+        }
     }
 
     pub fn get(&self) -> Login<'_> {
         let [user, secret, extensions] = &self.texts;
-        Login { mechanism: self.mechanism, user, secret, extensions }
+        Login {
+            mechanism: self.mechanism,
+            user,
+            secret,
+            extensions,
+            #[cfg(feature = "sasl-oauthbearer")]
+            renewal: self.renewal.as_ref().map(KeptRenewal::get),
+        }
     }
 }
 
@@ -92,13 +161,43 @@ pub(crate) struct KeptLogin<T> {
     text: T,
     user_len: usize,
     secret_len: usize,
+    #[cfg(feature = "sasl-oauthbearer")]
+    renewal: Option<KeptRenewal>,
 }
 
 impl<T: Text> KeptLogin<T> {
-    pub const NONE: Self = Self { mechanism: None, text: T::EMPTY, user_len: 0, secret_len: 0 };
+    pub const NONE: Self = Self {
+        mechanism: None,
+        text: T::EMPTY,
+        user_len: 0,
+        secret_len: 0,
+        #[cfg(feature = "sasl-oauthbearer")]
+        renewal: None,
+    };
 
     /// An error changes nothing.
     pub fn set(&mut self, login: &Login<'_>) -> Result<(), ConfigError> {
+        self.set_texts(login)?;
+        #[cfg(feature = "sasl-oauthbearer")]
+        {
+            self.renewal = login.renewal.map(KeptRenewal::new);
+        }
+        Ok(())
+    }
+
+    /// Replaces the token and nothing else. An error changes nothing.
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn set_token(&mut self, token: &str) -> Result<(), ConfigError> {
+        let extensions = T::clipped(self.get().map_or("", |login| login.extensions));
+        self.set_texts(&Login::new(Mechanism::OAuthBearer, "", token).with_extensions(&extensions))
+    }
+
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn renewal(&self) -> Option<Renewal<'_>> {
+        self.renewal.as_ref().map(KeptRenewal::get)
+    }
+
+    fn set_texts(&mut self, login: &Login<'_>) -> Result<(), ConfigError> {
         login.check()?;
         let parts = [login.user, login.secret, login.extensions];
         let setting = "the SASL user, secret and extensions together";
@@ -116,6 +215,13 @@ impl<T: Text> KeptLogin<T> {
     pub fn get(&self) -> Option<Login<'_>> {
         let (user, rest) = self.text.split_at_checked(self.user_len)?;
         let (secret, extensions) = rest.split_at_checked(self.secret_len)?;
-        Some(Login { mechanism: self.mechanism?, user, secret, extensions })
+        Some(Login {
+            mechanism: self.mechanism?,
+            user,
+            secret,
+            extensions,
+            #[cfg(feature = "sasl-oauthbearer")]
+            renewal: self.renewal(),
+        })
     }
 }

@@ -31,6 +31,11 @@ pub trait Machine {
     /// even if the frame is not whole yet.
     fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize>;
 
+    /// Takes the answer to a [`Transmit::FetchToken`]. A machine that does not pass it on to its
+    /// cluster cannot log in with a token provider.
+    #[cfg(feature = "sasl-oauthbearer")]
+    fn handle_token(&mut self, _now: Duration, _answer: crate::TokenAnswer<'_>) {}
+
     /// Whether it needs no more I/O. Then the network closes every connection and ends.
     fn is_stopped(&self) -> bool;
 }

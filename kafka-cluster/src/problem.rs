@@ -4,7 +4,9 @@ use core::fmt;
 
 use kafka_wire::connection;
 
-/// A connection has failed, and the cluster goes on.
+use crate::reason;
+
+/// A connection, or the refresh of a token, has failed, and the cluster goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -17,10 +19,26 @@ pub struct Problem<'a> {
     pub kind: ProblemKind,
     /// Why the last attempt failed.
     pub cause: Disconnect,
+    reason: [Option<&'a str>; reason::PLACES],
 }
 
-/// How far trouble with a connection goes. All but the first have lasted `request.timeout.ms`, need
-/// a person, and come again each time that their age has doubled.
+impl<'a> Problem<'a> {
+    pub(crate) fn new((host, port): (&'a str, u16), kind: ProblemKind, cause: Disconnect) -> Self {
+        Self { host, port, kind, cause, reason: [None; reason::PLACES] }
+    }
+
+    pub(crate) fn with_reason(self, mut reasons: impl Iterator<Item = &'a str>) -> Self {
+        Self { reason: self.reason.map(|_| reasons.next()), ..self }
+    }
+
+    /// Why a login or a token failed, in the words of the broker or the token provider.
+    pub fn reason(&self) -> Option<&'a str> {
+        *self.reason.first()?
+    }
+}
+
+/// How far trouble with a connection goes. `Refused` and the two `Unreachable` kinds have lasted
+/// `request.timeout.ms`, need a person, and come again each time that their age has doubled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -34,12 +52,18 @@ pub enum ProblemKind {
     ClusterUnreachable,
     /// The cluster answers and names this broker, to which every connection fails.
     BrokerUnreachable,
+    /// The next token could not be fetched, and the last one still works. It concerns no broker, so
+    /// the host is empty. Further failures in a row are reported ever less often.
+    #[cfg(feature = "sasl-oauthbearer")]
+    TokenRefresh,
 }
 
 impl ProblemKind {
     /// Writes `cause`, and what to check.
     pub fn describe(self, cause: Disconnect, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let advice = match self {
+            #[cfg(feature = "sasl-oauthbearer")]
+            Self::TokenRefresh => "; the last token is used until it expires",
             Self::Disconnected | Self::Refused => "",
             Self::ClusterUnreachable => {
                 "; no other broker answers either, so check bootstrap.servers"
@@ -54,8 +78,11 @@ impl ProblemKind {
 
 impl fmt::Display for Problem<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "broker {}:{}: ", self.host.escape_debug(), self.port)?;
-        self.kind.describe(self.cause, f)
+        if !self.host.is_empty() {
+            write!(f, "broker {}:{}: ", self.host.escape_debug(), self.port)?;
+        }
+        self.kind.describe(self.cause, f)?;
+        self.reason().map_or(Ok(()), |reason| write!(f, " ({reason})"))
     }
 }
 
@@ -82,6 +109,9 @@ pub enum Disconnect {
     Protocol(connection::Error),
     /// The address leads to a broker of the cluster with this id, which is not ours.
     OtherCluster(ClusterId),
+    /// There is no token to log in with.
+    #[cfg(feature = "sasl-oauthbearer")]
+    NoToken(crate::TokenError),
 }
 
 /// By the error's kind. `NotFound` counts as a host name that does not resolve, and `InvalidData`,
@@ -132,6 +162,8 @@ impl Disconnect {
     pub(crate) fn is_refusal(self) -> bool {
         match self {
             Self::Protocol(error) => !error.is_retriable(),
+            #[cfg(feature = "sasl-oauthbearer")]
+            Self::NoToken(_) => true,
             _ => matches!(self, Self::Tls | Self::OtherCluster(_)),
         }
     }
@@ -147,6 +179,8 @@ impl fmt::Display for Disconnect {
             Self::Closed => "the broker closed the connection",
             Self::Io => "the connection failed",
             Self::Protocol(error) => return error.fmt(f),
+            #[cfg(feature = "sasl-oauthbearer")]
+            Self::NoToken(error) => return error.fmt(f),
             Self::OtherCluster(id) => {
                 let id = id.as_str().escape_debug();
                 return write!(

@@ -51,6 +51,15 @@ pub enum Transmit<'a> {
         /// Which.
         frame: FrameId,
     },
+    /// Get a token without holding the machine up, then call its `handle_token`. Only a machine whose
+    /// login is [`Login::from_host`](crate::Login::from_host) or `Login::from_provider` asks for it.
+    /// It asks again if no answer comes within `request.timeout.ms`.
+    #[cfg(feature = "sasl-oauthbearer")]
+    #[non_exhaustive]
+    FetchToken {
+        /// Whom to ask.
+        source: crate::TokenSource<'a>,
+    },
 }
 
 /// One connection, from its [`Transmit::Connect`] until it closes. News of one that has closed is

@@ -90,8 +90,12 @@ pub use kafka_group::{self, assignor, member};
 pub use kafka_offsets::{self, tracker};
 pub use kafka_wire::{self, connection::Mechanism};
 
+#[cfg(all(feature = "sasl-oauthbearer", feature = "std"))]
+pub use kafka_cluster::TokenProvider;
 #[cfg(feature = "rustls")]
 pub use kafka_cluster::{Tls, TlsError, rustls};
+#[cfg(feature = "sasl-oauthbearer")]
+pub use kafka_cluster::{Token, TokenError, TokenRefresh};
 
 pub use self::{
     config::{Config, Isolation},

@@ -26,6 +26,10 @@ impl<T> Problem<T> {
 
 impl<'a> From<kafka_cluster::Problem<'a>> for Problem<&'a str> {
     fn from(problem: kafka_cluster::Problem<'a>) -> Self {
+        #[cfg(feature = "sasl-oauthbearer")]
+        if let (Reach::TokenRefresh, Disconnect::NoToken(error)) = (problem.kind, problem.cause) {
+            return Self::new(Subject::Group, ProblemKind::TokenRefresh(error));
+        }
         let kind = match problem.kind {
             Reach::ClusterUnreachable => ProblemKind::ClusterUnreachable(problem.cause),
             Reach::BrokerUnreachable => ProblemKind::BrokerUnreachable(problem.cause),
@@ -68,6 +72,10 @@ pub enum ProblemKind {
     /// The cluster answers and names this broker, to which every connection has failed for
     /// `request.timeout.ms`.
     BrokerUnreachable(Disconnect),
+    /// The next token could not be fetched, and the last one still works. It is asked for again after
+    /// a back-off.
+    #[cfg(feature = "sasl-oauthbearer")]
+    TokenRefresh(kafka_cluster::TokenError),
     /// A broker refused a request. It is sent again after a back-off.
     #[non_exhaustive]
     Refused {
@@ -207,12 +215,31 @@ impl<T: Deref<Target = str>> fmt::Display for Problem<T> {
 
 impl<T: Deref<Target = str> + fmt::Debug> core::error::Error for Problem<T> {}
 
+impl ProblemKind {
+    /// Why a connection or a token failed, if that is the trouble.
+    /// [`failure_reason`](crate::Consumer::failure_reason) may know more.
+    pub const fn disconnect(&self) -> Option<Disconnect> {
+        match *self {
+            Self::Disconnected(cause)
+            | Self::ClusterUnreachable(cause)
+            | Self::BrokerUnreachable(cause) => Some(cause),
+            #[cfg(feature = "sasl-oauthbearer")]
+            Self::TokenRefresh(error) => Some(Disconnect::NoToken(error)),
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for ProblemKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Disconnected(cause) => cause.fmt(f),
             Self::ClusterUnreachable(cause) => Reach::ClusterUnreachable.describe(*cause, f),
             Self::BrokerUnreachable(cause) => Reach::BrokerUnreachable.describe(*cause, f),
+            #[cfg(feature = "sasl-oauthbearer")]
+            Self::TokenRefresh(error) => {
+                Reach::TokenRefresh.describe(Disconnect::NoToken(*error), f)
+            }
             Self::Refused { code: code @ ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, .. } => {
                 write!(f, "it does not exist: {code}")
             }

@@ -80,8 +80,12 @@ pub use kafka_wire::{
     records::{Compression, Header},
 };
 
+#[cfg(all(feature = "sasl-oauthbearer", feature = "std"))]
+pub use kafka_cluster::TokenProvider;
 #[cfg(feature = "rustls")]
 pub use kafka_cluster::{Tls, TlsError, rustls};
+#[cfg(feature = "sasl-oauthbearer")]
+pub use kafka_cluster::{Token, TokenError, TokenRefresh};
 
 pub use self::{
     config::{Acks, Config},

@@ -25,7 +25,8 @@ pub fn check(cluster: Cluster<Heap>, properties: &Properties, secret: Option<&st
     assert!(mechanism.eq_ignore_ascii_case(properties.get("sasl.mechanism").unwrap()));
 
     let jaas = properties.get("sasl.jaas.config").unwrap_or_default();
-    let expected = |key| properties.get(key).or(secret.filter(|_| jaas.contains(SECRET_START)));
+    let own = |key| properties.get(key).filter(|value| !value.is_empty());
+    let expected = |key| own(key).or(secret.filter(|_| jaas.contains(SECRET_START)));
     let is_right = match &*mechanism {
         "PLAIN" => expected("sasl.password").is_none_or(|it| message.ends_with(&format!("\0{it}"))),
         "OAUTHBEARER" => expected("sasl.oauthbearer.token")

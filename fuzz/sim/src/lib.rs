@@ -103,6 +103,7 @@ pub use virtual_time::Process;
 #[doc = include_str!("../../../docs/guide/configuration.md")]
 #[doc = include_str!("../../../docs/guide/errors.md")]
 #[doc = include_str!("../../../docs/guide/getting-started.md")]
+#[doc = include_str!("../../../docs/guide/logins.md")]
 #[doc = include_str!("../../../docs/guide/monitoring.md")]
 #[doc = include_str!("../../../docs/guide/pause.md")]
 #[doc = include_str!("../../../docs/guide/producing.md")]

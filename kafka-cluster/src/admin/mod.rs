@@ -81,7 +81,10 @@ impl Admin {
 
     /// Replaces the SASL credentials, as when a token has been refreshed.
     pub fn set_login(&self, login: Login<'_>) -> Result<(), Error> {
-        Ok(self.running.shared().lock().0.cluster.set_login(login)?)
+        self.running.shared().lock().0.cluster.set_login(login)?;
+        // A login may be waiting for a token.
+        self.running.shared().notify();
+        Ok(())
     }
 
     /// A call whose time runs from when it is first waited for.

@@ -192,7 +192,11 @@ impl State {
         let is_login =
             matches!(cause, Disconnect::Protocol(kafka_wire::connection::Error::Sasl { .. }));
         let is_final = cause.is_refusal() && (is_login || self.cluster.is_unreachable());
+        // A token provider may well recover before the call's deadline.
+        #[cfg(feature = "sasl-oauthbearer")]
+        let is_final = is_final && !matches!(cause, Disconnect::NoToken(_));
         let detail = self.cluster.address(route).and_then(|it| self.failures.detail(it, cause));
+        let detail = detail.or(self.cluster.failure_reason(cause));
         let cause = Cause::Unreachable { cause, detail: detail.map(String::from), is_final };
         Failure { peer: describe(&self.cluster, route), cause }
     }
@@ -263,6 +267,11 @@ impl Machine for State {
 
     fn frame_len(&mut self, now: Duration, link: Link, received: &[u8]) -> Option<usize> {
         self.cluster.frame_len(now, link, received)
+    }
+
+    #[cfg(feature = "sasl-oauthbearer")]
+    fn handle_token(&mut self, now: Duration, answer: crate::TokenAnswer<'_>) {
+        self.cluster.handle_token(now, answer);
     }
 
     fn is_stopped(&self) -> bool {

@@ -20,4 +20,6 @@ pub(super) enum ActionKind {
     #[cfg(feature = "bytes")]
     SendShared,
     Close,
+    #[cfg(feature = "sasl-oauthbearer")]
+    FetchToken,
 }

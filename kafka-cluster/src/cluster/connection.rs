@@ -293,7 +293,7 @@ impl<S: Storage, T: Copy, const N: usize> Connection<S, T, N> {
             return None;
         }
         let (kind, cause) = self.health.take_problem()?;
-        Some(Problem { host: &self.host, port: self.port, kind, cause })
+        Some(Problem::new((&self.host, self.port), kind, cause))
     }
 
     /// Ends the connection, if there is one, and gives the cluster's own request that is lost.

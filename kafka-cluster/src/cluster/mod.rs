@@ -14,6 +14,7 @@
 //! | `refresh` | when metadata is due |
 //! | `identity` | the cluster's id, and topic ids that are yet to be confirmed |
 //! | `settings` | the configuration and the login |
+//! | `tokens` | when a token is due, and until when the last one will do |
 //!
 //! The rules that involve several parts are in `api`.
 
@@ -31,6 +32,8 @@ mod refresh;
 mod route;
 mod settings;
 mod table;
+#[cfg(feature = "sasl-oauthbearer")]
+mod tokens;
 
 use core::{fmt, time::Duration};
 
@@ -53,7 +56,11 @@ use self::{
     settings::Settings,
     table::Connections,
 };
-use crate::{Config, ConfigError, Disconnect, Login, Problem, Storage, storage::List};
+use crate::{
+    Config, ConfigError, Disconnect, Login, Problem, Storage,
+    reason::{self, Reason},
+    storage::List,
+};
 
 /// The connections to one Kafka cluster, for one owner. See the [crate](crate) for the calling
 /// contract.
@@ -71,6 +78,10 @@ pub struct Cluster<S: Storage, T = (), const IN_FLIGHT: usize = 1> {
     identity: Identity<S>,
     new_topic_ids: NewTopicIds<S>,
     refresh: Refresh,
+    #[cfg(feature = "sasl-oauthbearer")]
+    tokens: tokens::Tokens,
+    /// What the last broker to refuse a login has said.
+    refusal: [Reason; reason::PLACES],
     /// The frame of the last [`Cluster::send_shared`].
     #[cfg(feature = "bytes")]
     chunks: alloc::vec::Vec<bytes::Bytes>,
@@ -113,6 +124,9 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             identity: Identity::UNKNOWN,
             new_topic_ids: NewTopicIds::NONE,
             refresh: Refresh::NEW,
+            #[cfg(feature = "sasl-oauthbearer")]
+            tokens: tokens::Tokens::NONE,
+            refusal: [Reason::NONE; reason::PLACES],
             #[cfg(feature = "bytes")]
             chunks: alloc::vec::Vec::new(),
             statistics: Statistics {
@@ -134,6 +148,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         }
         self.connections.clear();
         self.coordinators.clear();
+        self.forget_token();
         self.settings.set(config)?;
         self.identity.expect(config.cluster_id)?;
         self.random.seed(seed);
@@ -145,12 +160,23 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// connection's next login. With another mechanism that login fails, which is reported, and the
     /// connection is made again. An error changes nothing.
     pub fn set_login(&mut self, login: Login<'_>) -> Result<(), ConfigError> {
-        self.settings.set_login(&login)
+        self.settings.set_login(&login)?;
+        self.forget_token();
+        Ok(())
+    }
+
+    fn forget_token(&mut self) {
+        #[cfg(feature = "sasl-oauthbearer")]
+        {
+            self.tokens = tokens::Tokens::NONE;
+        }
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. Any other call may change it.
     pub fn poll_timeout(&self) -> Option<Duration> {
         let connections = self.connections.iter().map(Connection::timeout);
+        #[cfg(feature = "sasl-oauthbearer")]
+        let connections = connections.chain([self.tokens.timeout()]);
         connections.chain([self.coordinators.timeout(), self.refresh.timeout()]).flatten().min()
     }
 
@@ -163,7 +189,24 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     /// The next problem, for the application. An owner with no room for one can leave it here, where
     /// the route's next failure brings it up to date, and an answer on the route ends it.
     pub fn poll_problem(&mut self) -> Option<Problem<'_>> {
-        self.connections.poll_problem()
+        #[cfg(feature = "sasl-oauthbearer")]
+        let problem = self.tokens.take_problem().or_else(|| self.connections.poll_problem());
+        #[cfg(not(feature = "sasl-oauthbearer"))]
+        let problem = self.connections.poll_problem();
+        let reasons = self.refusal.iter();
+        #[cfg(feature = "sasl-oauthbearer")]
+        let reasons = reasons.chain([&self.tokens.reason]);
+        problem.map(|it| it.with_reason(reasons.filter_map(|reason| reason.get(it.cause))))
+    }
+
+    /// What the broker or the token provider said, if the last login or token failed for `cause`. It
+    /// is safe to print, and up to 256 bytes long.
+    pub fn failure_reason(&self, cause: Disconnect) -> Option<&str> {
+        #[cfg(feature = "sasl-oauthbearer")]
+        if let Disconnect::NoToken(_) = cause {
+            return self.tokens.reason.get(cause);
+        }
+        self.refusal.first()?.get(cause)
     }
 
     /// The node that a route leads to, if that is known.

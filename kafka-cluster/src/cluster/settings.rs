@@ -43,6 +43,20 @@ impl<S: Storage> Settings<S> {
         self.login.set(login)
     }
 
+    pub fn secret(&self) -> &str {
+        self.login.get().map_or("", |login| login.secret())
+    }
+
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn set_token(&mut self, token: &str) -> Result<(), ConfigError> {
+        self.login.set_token(token)
+    }
+
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn renewal(&self) -> Option<crate::token::Renewal<'_>> {
+        self.login.renewal()
+    }
+
     pub fn bootstrap(&self) -> impl Iterator<Item = (&str, u16)> + Clone {
         address::list(&self.bootstrap)
     }

@@ -18,6 +18,8 @@ mod memory;
 mod network;
 mod runtime;
 mod shared;
+#[cfg(feature = "sasl-oauthbearer")]
+mod tokens;
 
 pub use embedded_io_async;
 

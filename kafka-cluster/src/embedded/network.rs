@@ -63,6 +63,8 @@ impl<R: Runtime, T: Driver, M: Memory> Network<R, T, M> {
         let hosted = &self.0;
         let serve = |index| hosted.serve(index);
         let mut links = pin!(M::futures(serve));
+        #[cfg(feature = "sasl-oauthbearer")]
+        let mut tokens = pin!(hosted.serve_tokens());
         let mut wake_at = Duration::MAX;
         loop {
             let sleep = wake_at.saturating_sub(hosted.runtime.now()).min(LONGEST_SLEEP);
@@ -71,6 +73,8 @@ impl<R: Runtime, T: Driver, M: Memory> Network<R, T, M> {
                 for _ in 0..MOST_TURNS {
                     let count = hosted.shared.with(|shared| shared.links.count());
                     M::poll_links(links.as_mut(), count, serve, cx);
+                    #[cfg(feature = "sasl-oauthbearer")]
+                    let _ = tokens.as_mut().poll(cx);
                     match hosted.with(|shared, now| shared.turn(now, cx.waker())) {
                         Next::ServeLinks => {}
                         Next::SleepUntil(at) if at < wake_at => return Poll::Ready(Some(at)),

@@ -40,6 +40,18 @@ pub trait Runtime {
 
     /// Fresh random bytes, for member ids, jitter and SCRAM. With SCRAM they must be unpredictable.
     fn entropy(&self) -> [u8; 16];
+
+    /// Gets a token, if the login is [`Login::from_host`](crate::Login::from_host). The connections
+    /// are served meanwhile, and the network drops this future if it takes too long. The text of an
+    /// error is shown to the application, so it must hold no secret.
+    #[cfg(feature = "sasl-oauthbearer")]
+    fn fetch_token(
+        &self,
+    ) -> impl Future<
+        Output = Result<crate::Token<impl core::ops::Deref<Target = str>>, impl core::fmt::Display>,
+    > {
+        core::future::ready(Err::<crate::Token<&str>, _>("Runtime::fetch_token is not implemented"))
+    }
 }
 
 /// A seed for a client's machine. Settings that ask for TLS are refused if the runtime has none.

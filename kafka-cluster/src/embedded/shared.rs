@@ -20,6 +20,8 @@ pub struct Shared<T, M: Memory> {
     pub driver: T,
     pub(super) links: Links<M>,
     pub(super) memory: M,
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub(super) tokens: super::tokens::TokenRequests,
     frames: Frames<M>,
     /// Where the machine writes each request.
     request: M::Buffer,
@@ -72,6 +74,8 @@ impl<T: Driver, M: Memory> Shared<T, M> {
         Self {
             driver,
             links: Links::EMPTY,
+            #[cfg(feature = "sasl-oauthbearer")]
+            tokens: Default::default(),
             frames: Frames::EMPTY,
             request: memory.take_send_buffer(),
             memory,
@@ -182,6 +186,12 @@ impl<T: Driver, M: Memory> Shared<T, M> {
             }
             Ok(Some(Transmit::Close { link })) => self.links.close(link),
             Ok(Some(Transmit::Release { frame })) => self.frames.release(frame, &mut self.memory),
+            #[cfg(feature = "sasl-oauthbearer")]
+            Ok(Some(Transmit::FetchToken { source })) => {
+                if let Task::Running(waker) = &self.task {
+                    self.tokens.add(source, waker);
+                }
+            }
             Err(Error::BufferTooSmall { needed }) => make_room(&mut self.request, needed)?,
             Err(error) => return Err(error),
         }

@@ -34,6 +34,8 @@ pub(super) struct Poller {
     request: Vec<u8>,
     pool: Pool,
     wakers: Vec<Waker>,
+    #[cfg(feature = "sasl-oauthbearer")]
+    tokens: crate::token::calls::Calls,
     #[cfg(feature = "rustls")]
     tls: Option<crate::Tls>,
 }
@@ -77,6 +79,8 @@ impl Poller {
             request: vec![0; 4096],
             pool: Pool::default(),
             wakers: Vec::new(),
+            #[cfg(feature = "sasl-oauthbearer")]
+            tokens: Default::default(),
             #[cfg(feature = "rustls")]
             tls: _config.tls().cloned(),
         })
@@ -132,6 +136,10 @@ impl Poller {
 
     /// Does what the machine asks. Sockets are left for later, when the lock is free.
     fn handle_transmits(&mut self, driver: &mut impl Driver, now: Duration) -> Progress {
+        #[cfg(feature = "sasl-oauthbearer")]
+        if let Some(result) = self.tokens.take_answer() {
+            driver.machine().handle_token(now, crate::Token::answer(&result));
+        }
         driver.collect_wakers(now, &mut self.wakers);
         loop {
             match driver.machine().poll_transmit(now, &mut self.request) {
@@ -156,6 +164,10 @@ impl Poller {
                 }
                 Ok(Some(Transmit::Close { link })) => *self.slot(link) = None,
                 Ok(Some(Transmit::Release { frame })) => driver.release(frame),
+                #[cfg(feature = "sasl-oauthbearer")]
+                Ok(Some(Transmit::FetchToken { source })) => {
+                    self.tokens.start(source.provider(), self.notifier.waker());
+                }
                 Err(Error::BufferTooSmall { needed }) => {
                     self.request.resize(needed.next_power_of_two(), 0);
                 }

@@ -28,6 +28,11 @@ impl Notifier {
         Self(Arc::new(WakePoller(waker)).into())
     }
 
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub(super) fn waker(&self) -> &Waker {
+        &self.0
+    }
+
     /// Has the network poll its machine.
     pub fn notify(&self) {
         self.0.wake_by_ref();

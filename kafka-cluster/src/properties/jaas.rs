@@ -5,6 +5,7 @@ use std::{format, string::String, vec::Vec};
 /// What `sasl.jaas.config` says. It is empty while that is not set.
 #[derive(Default, Clone)]
 pub(super) struct Jaas {
+    module: String,
     options: Vec<(String, String)>,
     /// Kept as text, since a `Login` borrows it.
     extensions: String,
@@ -13,12 +14,30 @@ pub(super) struct Jaas {
 impl Jaas {
     /// `None` if the text has another form.
     pub fn parse(text: &str) -> Option<Self> {
-        options(text).map(|options| Self { extensions: extensions(&options), options })
+        options(text).map(|options| Self {
+            module: word(text.trim()).0.into(),
+            extensions: extensions(&options),
+            options,
+        })
     }
 
-    /// Of an option that is repeated, the last value counts.
+    /// Of an option that is repeated, the last value counts. An empty one is as good as none.
     pub fn option(&self, name: &str) -> Option<&str> {
-        self.options.iter().rfind(|(key, _)| key == name).map(|(_, value)| &**value)
+        self.options
+            .iter()
+            .rfind(|(key, _)| key == name)
+            .map(|(_, value)| &**value)
+            .filter(|it| !it.is_empty())
+    }
+
+    /// The options that have values.
+    #[cfg(feature = "oidc")]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.options.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| &**name)
+    }
+
+    pub fn module(&self) -> &str {
+        &self.module
     }
 
     pub fn extensions(&self) -> &str {

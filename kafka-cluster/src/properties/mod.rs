@@ -22,6 +22,8 @@ mod guards;
 mod jaas;
 mod keys;
 mod map;
+#[cfg(feature = "oidc")]
+mod oidc;
 mod placeholders;
 mod providers;
 mod sasl_keys;
@@ -35,6 +37,8 @@ mod tls_guards;
 mod tls_keys;
 #[cfg(feature = "rustls")]
 mod tls_limits;
+#[cfg(feature = "sasl-oauthbearer")]
+mod tokens;
 mod unknown;
 pub mod values;
 
@@ -134,6 +138,8 @@ pub struct Properties {
     /// What is written, without the values that are empty or have a placeholder.
     values: PropertyMap,
     jaas: Jaas,
+    #[cfg(feature = "sasl-oauthbearer")]
+    providers: tokens::Providers,
     has_librdkafka_keys: bool,
     #[cfg(feature = "rustls")]
     tls: tls::TlsCache,
@@ -230,6 +236,8 @@ impl Properties {
             }
             Effect::ReadByName | Effect::None => {}
         }
+        #[cfg(feature = "sasl-oauthbearer")]
+        self.providers.described.take();
         self.values.insert(known.name, value);
         self.forget_tls();
         self.note(known.name, origin, key, value);
@@ -261,6 +269,8 @@ impl Properties {
         self.filled.take();
         if let Some(key) = keys::find(key) {
             self.written.remove(key.name);
+            #[cfg(feature = "sasl-oauthbearer")]
+            self.providers.described.take();
             self.values.remove(key.name);
             self.forget_tls();
             if let Effect::Jaas = key.effect {
@@ -345,7 +355,7 @@ impl Properties {
         let foreign_keys = self.foreign.keys().map(String::as_str);
         guards::check_protocol_is_not_elsewhere(&self.values, foreign_keys)?;
         guards::check(&self.values)?;
-        sasl_keys::check(&self.values)?;
+        self.check_login()?;
         let mut config = Config { bootstrap, ..defaults };
         for (key, value) in self.values.iter() {
             if let Some(Effect::Sets(apply)) = keys::find(key).map(|key| key.effect) {
@@ -355,7 +365,7 @@ impl Properties {
         }
         security::check_plaintext_is_meant(&self.values)?;
         if security::has_sasl(&self.values) {
-            config = config.with_login(security::login(&self.values, &self.jaas)?);
+            config = config.with_login(self.login()?);
         }
         if security::has_tls(&self.values) { self.with_tls(config) } else { Ok(config) }
     }

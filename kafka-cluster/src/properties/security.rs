@@ -4,10 +4,10 @@
 use std::format;
 
 use super::{
-    PropertyError,
+    Properties, PropertyError,
     error::Cause,
-    jaas::Jaas,
     map::PropertyMap,
+    sasl_keys,
     values::{Parsed, choice},
 };
 use crate::{Login, Mechanism};
@@ -23,14 +23,18 @@ pub(super) fn protocol(value: &str) -> Parsed<(bool, bool)> {
     choice(value, &protocols).ok_or("PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
 }
 
-pub(super) fn mechanism(value: &str) -> Parsed<Mechanism> {
-    let known = Mechanism::from_name(value).filter(|it| *it != Mechanism::Gssapi);
+/// It is `None` for `AWS_MSK_IAM`. That and Kerberos are refused later, if they would be used.
+pub(super) fn mechanism(value: &str) -> Parsed<Option<Mechanism>> {
+    let known = Mechanism::from_name(value).map(Some).or(choice(value, &[("AWS_MSK_IAM", None)]));
     known.ok_or("PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
 }
 
-/// Whether a key is one of SASL or of TLS, and `security.protocol` leaves that out.
+/// Whether a key is one of SASL or of TLS, and `security.protocol` or `sasl.mechanism` leaves it out.
 pub(super) fn is_switched_off(map: &PropertyMap, key: &str) -> bool {
-    (key.starts_with("sasl.") && !has_sasl(map)) || (key.starts_with("ssl.") && !has_tls(map))
+    let is_for_tokens = key.starts_with("sasl.oauthbearer.") || key.starts_with("sasl.login.");
+    (key.starts_with("sasl.") && !has_sasl(map))
+        || (key.starts_with("ssl.") && !has_tls(map))
+        || (is_for_tokens && chosen_mechanism(map) != Some(Mechanism::OAuthBearer))
 }
 
 /// Other clients connect in plaintext when the one line that turns security on is forgotten.
@@ -60,25 +64,47 @@ pub(super) fn has_tls(map: &PropertyMap) -> bool {
 }
 
 pub(super) fn chosen_mechanism(map: &PropertyMap) -> Option<Mechanism> {
-    mechanism(map.get("sasl.mechanism")?).ok()
+    mechanism(map.get("sasl.mechanism")?).ok()?
 }
 
 fn chosen_protocol(map: &PropertyMap) -> (bool, bool) {
     map.get("security.protocol").and_then(|value| protocol(value).ok()).unwrap_or_default()
 }
 
-pub(super) fn login<'a>(map: &'a PropertyMap, jaas: &'a Jaas) -> Result<Login<'a>, PropertyError> {
-    let missing = |key| PropertyError::new(key, Cause::Missing);
-    let either = |key, name| map.get(key).or(jaas.option(name)).ok_or_else(|| missing(key));
-    let login = match chosen_mechanism(map).ok_or_else(|| missing("sasl.mechanism"))? {
-        it @ Mechanism::OAuthBearer => {
-            Login::new(it, "", either("sasl.oauthbearer.token", "token")?)
-        }
-        it => Login::new(
-            it,
-            either("sasl.username", "username")?,
-            either("sasl.password", "password")?,
-        ),
-    };
-    Ok(login.with_extensions(map.get("sasl.extensions").unwrap_or(jaas.extensions())))
+impl Properties {
+    /// Has `OAUTHBEARER` take its tokens from `provider`. It takes the place of every key that names a
+    /// token, an identity provider or a Java class. The extensions and `sasl.login.*` still count.
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn set_token_provider(&mut self, provider: crate::TokenProvider) -> &mut Self {
+        self.providers.given = Some(provider);
+        self.filled.take();
+        self
+    }
+
+    pub(super) fn check_login(&self) -> Result<(), PropertyError> {
+        #[cfg(feature = "sasl-oauthbearer")]
+        let has_provider = self.providers.given.is_some();
+        #[cfg(not(feature = "sasl-oauthbearer"))]
+        let has_provider = false;
+        sasl_keys::check(&self.values, &self.jaas, has_provider)
+    }
+
+    pub(super) fn login(&self) -> Result<Login<'_>, PropertyError> {
+        let (map, jaas) = (&self.values, &self.jaas);
+        let missing = |key| PropertyError::new(key, Cause::Missing);
+        let either = |key, name| map.get(key).or(jaas.option(name)).ok_or_else(|| missing(key));
+        let login = match chosen_mechanism(map).ok_or_else(|| missing("sasl.mechanism"))? {
+            #[cfg(feature = "sasl-oauthbearer")]
+            Mechanism::OAuthBearer => self.providers.login(map, jaas)?,
+            // The client that is made from it names the Cargo feature.
+            #[cfg(not(feature = "sasl-oauthbearer"))]
+            it @ Mechanism::OAuthBearer => Login::new(it, "", ""),
+            it => Login::new(
+                it,
+                either("sasl.username", "username")?,
+                either("sasl.password", "password")?,
+            ),
+        };
+        Ok(login.with_extensions(map.get("sasl.extensions").unwrap_or(jaas.extensions())))
+    }
 }

@@ -25,6 +25,15 @@ pub(super) struct Trust {
     certificates: Chain,
 }
 
+#[cfg(feature = "oidc")]
+impl super::Sources {
+    /// The authorities as they are now, for a TLS client other than ours.
+    pub fn trusted(&self) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+        let (inputs, password) = (self.read()?.authorities, self.trust_store_password.as_deref());
+        Ok(Trust::load(inputs.as_deref(), password)?.certificates)
+    }
+}
+
 impl Trust {
     /// With no `inputs`, it trusts what the operating system does.
     pub fn load(inputs: Option<&[Input]>, password: Option<&str>) -> Result<Self, TlsError> {

@@ -11,7 +11,7 @@ use kafka_wire::messages::find_coordinator_response::Coordinator;
 use kafka_wire::messages::metadata_response::MetadataResponseBroker;
 use kafka_wire::messages::{
     FindCoordinatorRequest, FindCoordinatorResponse, HeartbeatRequest, HeartbeatResponse,
-    MetadataResponse,
+    MetadataResponse, SaslAuthenticateRequest, SaslAuthenticateResponse, SaslHandshakeResponse,
 };
 use kafka_wire::{ApiKey, List, Response};
 
@@ -73,6 +73,14 @@ pub struct Rig<S: Storage = Fixed<6, 64, 128, 2>> {
     pub problems: Vec<String>,
     pub metadata_sources: Vec<Option<i32>>,
     pub connects: usize,
+    /// The message of each login, and when it came.
+    pub logins: Vec<(Duration, String)>,
+    pub login_answer: SaslAuthenticateResponse<'static>,
+    /// When the host was asked for tokens.
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub token_requests: Vec<Duration>,
+    #[cfg(all(feature = "sasl-oauthbearer", feature = "std"))]
+    pub provider: Option<kafka_cluster::TokenProvider>,
 }
 
 impl<S: Storage> Rig<S> {
@@ -90,6 +98,12 @@ impl<S: Storage> Rig<S> {
             problems: Vec::new(),
             metadata_sources: Vec::new(),
             connects: 0,
+            logins: Vec::new(),
+            login_answer: SaslAuthenticateResponse::new(),
+            #[cfg(feature = "sasl-oauthbearer")]
+            token_requests: Vec::new(),
+            #[cfg(all(feature = "sasl-oauthbearer", feature = "std"))]
+            provider: None,
         }
     }
 
@@ -193,6 +207,14 @@ impl<S: Storage> Rig<S> {
             }
             Transmit::Send { link, len, .. } => self.serve(link, &buffer[..len]),
             Transmit::Close { link, .. } => self.sockets.retain(|socket| socket.link != link),
+            #[cfg(feature = "sasl-oauthbearer")]
+            Transmit::FetchToken { source: _source, .. } => {
+                self.token_requests.push(self.now);
+                #[cfg(feature = "std")]
+                {
+                    self.provider = _source.provider().cloned();
+                }
+            }
             other => panic!("{other:?}"),
         }
     }
@@ -230,10 +252,18 @@ impl<S: Storage> Rig<S> {
                     (ApiKey::FIND_COORDINATOR, 0, 6),
                     (ApiKey::HEARTBEAT, 0, 4),
                     (ApiKey::API_VERSIONS, 0, 4),
+                    (ApiKey::SASL_HANDSHAKE, 0, 1),
+                    (ApiKey::SASL_AUTHENTICATE, 0, 2),
                 ];
                 let buffer = &mut [0; 256];
                 let len = request.answer_api_versions(&Offer::new(&apis), buffer).unwrap();
                 buffer[..len].to_vec()
+            }
+            ApiKey::SASL_HANDSHAKE => answer(&request, &SaslHandshakeResponse::new()),
+            ApiKey::SASL_AUTHENTICATE => {
+                let message = request.decode::<SaslAuthenticateRequest>().unwrap().auth_bytes();
+                self.logins.push((self.now, String::from_utf8_lossy(message).into()));
+                answer(&request, &self.login_answer)
             }
             ApiKey::METADATA => {
                 let broker = MetadataResponseBroker::new().with_port(9092);

@@ -5,7 +5,8 @@ use kafka_cluster::{Admin, admin::Error};
 use super::Handle;
 
 impl Handle {
-    /// Makes an [`Admin`] with the consumer's addresses, TLS and present login. If the consumer has
+    /// Makes an [`Admin`] with the consumer's addresses, TLS and present login or token provider.
+    /// If the consumer has
     /// reached its cluster, the `Admin` uses no other.
     ///
     /// It has a thread and connections of its own, so it never waits behind a fetch or a join, and

@@ -1,4 +1,4 @@
-//! The machine's problems, with what the operating system said of them.
+//! The machine's problems, with what the operating system, a broker or a token provider said of them.
 
 use std::{fmt, string::String};
 
@@ -14,16 +14,15 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(problem: &crate::Problem<&str>, failures: &Failures) -> Self {
-        let detail = match problem.kind() {
-            ProblemKind::Disconnected(cause)
-            | ProblemKind::ClusterUnreachable(cause)
-            | ProblemKind::BrokerUnreachable(cause) => {
-                problem.broker().and_then(|broker| failures.detail(broker, *cause))
-            }
-            _ => None,
-        };
-        Self { cause: problem.map_name(String::from), detail: detail.map(String::from) }
+    pub(super) fn new(
+        problem: crate::Problem<String>,
+        machine: &crate::Consumer<crate::Heap>,
+        failures: &Failures,
+    ) -> Self {
+        let detail = problem.kind().disconnect().and_then(|cause| {
+            machine.failure_reason(cause).or_else(|| failures.detail(problem.broker()?, cause))
+        });
+        Self { detail: detail.map(String::from), cause: problem }
     }
 
     pub(super) const fn cause(&self) -> &crate::Problem<String> {

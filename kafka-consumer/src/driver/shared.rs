@@ -273,7 +273,8 @@ impl State {
             }
             crate::Event::Committed(report) => Event::Committed(CommitReport::of(&report)),
             crate::Event::Problem(problem) => {
-                Event::Problem(Box::new(Problem::new(&problem, &self.failures)))
+                let problem = problem.map_name(String::from);
+                Event::Problem(Box::new(Problem::new(problem, &self.machine, &self.failures)))
             }
             crate::Event::Failed(error) => return Err(error.into()),
             crate::Event::Closed => Event::Closed,

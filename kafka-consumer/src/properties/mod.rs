@@ -76,6 +76,14 @@ impl Properties {
         self.load(Source::pairs([(key, value)]))
     }
 
+    /// Has `OAUTHBEARER` take its tokens from `provider`: see
+    /// [`kafka_cluster::properties::Properties::set_token_provider`].
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn set_token_provider(&mut self, provider: crate::TokenProvider) -> &mut Self {
+        self.cluster.set_token_provider(provider);
+        self
+    }
+
     /// Unsets a property.
     pub fn remove(&mut self, key: &str) {
         self.assignors.take();

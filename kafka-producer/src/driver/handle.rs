@@ -81,7 +81,10 @@ impl Handle {
     /// Replaces the SASL credentials, as when a token has been refreshed. They take effect at each
     /// connection's next login. An error changes nothing.
     pub fn set_login(&self, login: Login<'_>) -> Result<(), ConfigError> {
-        self.shared.lock().0.machine.set_login(login)
+        self.shared.lock().0.machine.set_login(login)?;
+        // A login may be waiting for a token.
+        self.shared.notifier.notify();
+        Ok(())
     }
 
     /// The latest trouble with a connection, unless a record has been written since.

@@ -275,6 +275,11 @@ impl Machine for State {
         self.machine.frame_len(now, link, received)
     }
 
+    #[cfg(feature = "sasl-oauthbearer")]
+    fn handle_token(&mut self, now: Duration, answer: kafka_cluster::TokenAnswer<'_>) {
+        self.machine.handle_token(now, answer);
+    }
+
     fn is_stopped(&self) -> bool {
         self.machine.is_stopped()
     }

@@ -27,7 +27,7 @@ pub(super) struct Hosted<'m, S: Storage> {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Trouble {
-    /// A connection has failed.
+    /// A connection, or the refresh of a token, has failed.
     Disconnected(Disconnect),
     /// A table or the send buffer is too small.
     Full(kafka_cluster::Error),

@@ -164,6 +164,11 @@ impl<S: Storage> Producer<S> {
         self.cluster.set_login(login)
     }
 
+    /// What the broker or the token provider said, if the last login or token failed for `cause`.
+    pub fn failure_reason(&self, cause: crate::Disconnect) -> Option<&str> {
+        self.cluster.failure_reason(cause)
+    }
+
     /// A number that changes whenever a [temporary](crate::SendError::is_temporary) refusal may have
     /// ended.
     #[inline]

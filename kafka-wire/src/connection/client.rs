@@ -92,6 +92,18 @@ impl<T: Copy, const N: usize> Client<T, N> {
         self.state.takes_requests(now) && !self.in_flight.is_full()
     }
 
+    /// Whether the next frame of [`poll_transmit`](Self::poll_transmit) is a step of a login. A
+    /// caller whose token has expired can put that call off until it has another.
+    pub fn is_login_due(&self) -> bool {
+        self.state.is_login_due()
+    }
+
+    /// The broker's own message, if `frame` refuses the login. Ask before the frame goes to
+    /// [`handle_frame`](Self::handle_frame). The text may hold anything, even the credentials.
+    pub fn login_refusal<'f>(&self, frame: &'f [u8]) -> Option<&'f str> {
+        self.state.login_refusal(frame)
+    }
+
     /// How many of the caller's requests await a reply.
     pub fn in_flight(&self) -> usize {
         self.in_flight.len()

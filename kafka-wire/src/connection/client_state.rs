@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::frame::Payload;
+use super::frame::{PREFIX_LEN, Payload};
 use super::handshake::{Handshake, Progress};
 use super::{BrokerVersions, Config, Error, Mechanism, Phase};
 
@@ -100,6 +100,15 @@ impl ClientState {
 
     pub(super) fn takes_requests(&self, now: Duration) -> bool {
         matches!(self.state, State::Open { session, .. } if session.is_none_or(|s| now < s.stale_at))
+    }
+
+    pub(super) fn is_login_due(&self) -> bool {
+        matches!(&self.state, State::Handshake { step, sent: None } if step.mechanism().is_some())
+    }
+
+    pub(super) fn login_refusal<'f>(&self, frame: &'f [u8]) -> Option<&'f str> {
+        let State::Handshake { step, .. } = &self.state else { return None };
+        step.refusal(frame.get(PREFIX_LEN..)?)
     }
 
     pub(super) fn note_answer(&mut self) {

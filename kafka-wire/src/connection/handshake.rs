@@ -4,12 +4,12 @@ use core::time::Duration;
 
 use super::config::is_valid_software_text;
 use super::frame::PREFIX_LEN;
-use super::sasl::{Exchange, Mechanisms, Step};
+use super::sasl::{Exchange, Mechanisms, SaslAnswer, Step};
 use super::{BrokerVersions, Config, Error, Mechanism, Sasl, SaslError};
 use crate::codec::write::Writer;
 use crate::messages::{
-    ApiVersionsRequest, ApiVersionsResponse, SaslAuthenticateRequest, SaslAuthenticateResponse,
-    SaslHandshakeRequest, SaslHandshakeResponse,
+    ApiVersionsRequest, ApiVersionsResponse, SaslAuthenticateRequest, SaslHandshakeRequest,
+    SaslHandshakeResponse,
 };
 use crate::{ApiKey, ErrorCode, Message, Request, ResponseHeader};
 
@@ -72,6 +72,13 @@ impl Handshake {
 
     pub(super) fn has_header(&self) -> bool {
         !matches!(self, Self::Authenticate { version: None, .. })
+    }
+
+    /// The broker's message, if `payload` is a reply that refuses the login.
+    pub(super) fn refusal<'f>(&self, payload: &'f [u8]) -> Option<&'f str> {
+        let &Self::Authenticate { version: Some(version), .. } = self else { return None };
+        let (_, body) = ResponseHeader::decode(payload, self.api(), version).ok()?;
+        SaslAnswer::decode(body, version).ok().filter(|it| it.error_code != 0)?.error_message
     }
 
     /// Writes the request's frame.
@@ -237,11 +244,11 @@ fn read_sasl_answer(
     version: i16,
     mechanism: Mechanism,
 ) -> Result<(&[u8], Option<Duration>), Error> {
-    let response = SaslAuthenticateResponse::decode_prefix(body, version)?.0;
-    match ErrorCode::new(response.error_code()) {
+    let answer = SaslAnswer::decode(body, version)?;
+    match ErrorCode::new(answer.error_code) {
         ErrorCode::NONE => {
-            let lifetime = u64::try_from(response.session_lifetime_ms()).ok().filter(|&ms| ms > 0);
-            Ok((response.auth_bytes(), lifetime.map(Duration::from_millis)))
+            let lifetime = u64::try_from(answer.session_lifetime_ms).ok().filter(|&ms| ms > 0);
+            Ok((answer.auth_bytes, lifetime.map(Duration::from_millis)))
         }
         ErrorCode::SASL_AUTHENTICATION_FAILED => {
             Err(Error::Sasl { mechanism, cause: SaslError::Refused })

@@ -74,6 +74,41 @@ fn plain_logs_in_at_every_version() {
 }
 
 #[test]
+fn plain_is_accepted_with_text_or_null_in_the_answer() {
+    for version in 0..=2 {
+        let apis = [(ApiKey::SASL_HANDSHAKE, 0, 1), (ApiKey::SASL_AUTHENTICATE, 0, version)];
+        let start = || {
+            let mut rig = Rig::negotiated(CONFIG.with_sasl(PLAIN), &apis);
+            accept_mechanism(&mut rig);
+            rig
+        };
+        let mut rig = start();
+        exchange(&mut rig, ACCEPTED.with_auth_bytes(b"welcome")).unwrap();
+        assert!(rig.is_ready());
+
+        let with_null = |request: &[u8], response: SaslAuthenticateResponse| {
+            let mut frame = answer(request, &response.with_session_lifetime_ms(8000));
+            let (after, null) = [(0, &[255; 4][..]), (8, &[255; 4]), (9, &[0])][version as usize];
+            let end = frame.len() - after;
+            frame[end - null.len()..end].copy_from_slice(null);
+            frame
+        };
+        let mut rig = start();
+        let frame = with_null(&rig.transmit(), ACCEPTED.with_error_message(Some("fine")));
+        assert_eq!(rig.client.login_refusal(&frame), None);
+        rig.receive(&frame).unwrap();
+        assert!(rig.is_ready());
+        assert_eq!(rig.client.poll_timeout().is_some(), version > 0);
+
+        let mut rig = start();
+        let refusal = ACCEPTED.with_error_code(58).with_error_message(Some("locked"));
+        let frame = with_null(&rig.transmit(), refusal);
+        assert_eq!(rig.client.login_refusal(&frame), Some("locked"));
+        assert_eq!(cause(rig.receive(&frame)), SaslError::Refused);
+    }
+}
+
+#[test]
 fn before_kafka_1_the_messages_travel_without_a_header() {
     let apis = [(ApiKey::HEARTBEAT, 0, 4), (ApiKey::SASL_HANDSHAKE, 0, 0)];
     let mut rig = Rig::negotiated(CONFIG.with_sasl(PLAIN), &apis);

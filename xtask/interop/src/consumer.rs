@@ -20,6 +20,7 @@ pub struct ConsumerSpec<'a> {
     protocol: Protocol,
     args: Vec<String>,
     properties: Vec<String>,
+    environment: Vec<(String, String)>,
 }
 
 impl Context<'_> {
@@ -34,6 +35,7 @@ impl Context<'_> {
             protocol: Protocol::Range,
             args,
             properties: Vec::new(),
+            environment: Vec::new(),
         };
         if client != Client::Ours {
             return spec;
@@ -104,6 +106,12 @@ impl ConsumerSpec<'_> {
         self
     }
 
+    /// Sets a variable in its environment.
+    pub fn variable(mut self, name: &str, value: &str) -> Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
     /// Connects to another of the cluster's listeners, with the credentials that it takes.
     pub fn through(self, cluster: &Cluster, listener: Listener) -> Self {
         let file = |name| cluster.dir().join(name).display().to_string();
@@ -150,7 +158,7 @@ impl ConsumerSpec<'_> {
         let file = cx.dir().join(format!("{name}.properties"));
         fs::write(&file, properties.join("\n"))?;
         let mut command = client.command(role)?;
-        command.args(&self.args).args(protocol.flags());
+        command.args(&self.args).args(protocol.flags()).envs(self.environment.clone());
         command.arg(if client == Client::Java39 {
             "--consumer.config"
         } else {

@@ -15,7 +15,7 @@ use super::lines::{GOAL_PERCENT, Lines};
 use super::targets::{self, Build, Targets};
 
 /// The features that compile C. Every other one must be on, or its lines would not be counted.
-const COMPILE_C: [&str; 2] = ["rustls", "zstd-c"];
+const COMPILE_C: [&str; 3] = ["oidc", "rustls", "zstd-c"];
 
 pub fn report(targets: &Targets, corpora: &Path) -> Result<()> {
     let build = targets.build("dev", &["-Cinstrument-coverage", "--cfg=fuzzing"])?;

@@ -227,6 +227,9 @@ impl Cluster {
     fn launch(&self, id: usize) -> Result<()> {
         let mut java = self.jvm.command_logging("kafka.Kafka", "info")?;
         java.arg(self.file(id, "properties"));
+        if !self.spec.java_options.is_empty() {
+            java.env("JDK_JAVA_OPTIONS", self.spec.java_options.join(" "));
+        }
         if self.spec.full_speed {
             // These override the command line's.
             java.env("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4 -Xms2g -Xmx2g");

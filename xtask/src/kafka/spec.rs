@@ -82,6 +82,7 @@ pub struct Spec {
     pub(super) listeners: Vec<Listener>,
     pub(super) first_port: u16,
     properties: Vec<String>,
+    pub(super) java_options: Vec<String>,
     pub(super) full_speed: bool,
     pub(super) cluster_id: &'static str,
     relayed_controller: Option<RelayedController>,
@@ -102,6 +103,7 @@ impl Default for Spec {
             listeners: vec![Listener::Plaintext],
             first_port: Port::FIRST,
             properties: Vec::new(),
+            java_options: Vec::new(),
             full_speed: false,
             cluster_id: "eHRhc2stdGVzdC1rYWZrYQ",
             relayed_controller: None,
@@ -205,6 +207,12 @@ impl Spec {
     /// Sets a broker property, over any value given here.
     pub fn with_property(mut self, name: &str, value: &str) -> Self {
         self.properties.push(format!("{name}={value}"));
+        self
+    }
+
+    /// Gives each broker's JVM an option, which must have no space in it.
+    pub fn with_java_option(mut self, option: &str) -> Self {
+        self.java_options.push(option.into());
         self
     }
 

@@ -19,6 +19,10 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     ) -> Result<Option<Action>, Error> {
         #[cfg(feature = "bytes")]
         self.chunks.clear();
+        #[cfg(feature = "sasl-oauthbearer")]
+        if let Some(action) = self.poll_token_request(now) {
+            return Ok(Some(action));
+        }
         for route in self.connections.routes() {
             if let Some(action) = self.poll_handshake(now, route, buffer)? {
                 return Ok(Some(action));
@@ -53,6 +57,10 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             #[cfg(feature = "bytes")]
             ActionKind::SendShared => Transmit::SendShared { link, chunks: &self.chunks },
             ActionKind::Close => Transmit::Close { link },
+            #[cfg(feature = "sasl-oauthbearer")]
+            ActionKind::FetchToken => Transmit::FetchToken {
+                source: self.settings.renewal().map_or(crate::TokenSource::HOST, |it| it.source),
+            },
         }
     }
 
@@ -62,6 +70,10 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
         route: Route,
         buffer: &mut [u8],
     ) -> Result<Option<Action>, Error> {
+        #[cfg(feature = "sasl-oauthbearer")]
+        if self.lacks_token(now, route) {
+            return Ok(None);
+        }
         let connection = &mut self.connections[route];
         if !connection.is_open() {
             return Ok(None);

@@ -8,6 +8,7 @@ use kafka_wire::connection::{self, frame};
 use crate::{
     Disconnect, Link, Storage,
     cluster::{Cluster, Received, Route, connection::OwnRequest},
+    reason,
 };
 
 impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
@@ -88,6 +89,8 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
                 self.fail(now, route, cause);
             }
         }
+        #[cfg(feature = "sasl-oauthbearer")]
+        self.handle_token_timeout(now);
         self.coordinators.handle_timeout(now);
         if self.refresh.handle_timeout(now) {
             let can_move =
@@ -95,6 +98,16 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             if self.bootstrap.start_periodic_refresh(now, can_move) {
                 self.leave_broker();
             }
+        }
+    }
+
+    fn handle_refused_login(&mut self, _now: Duration, cause: Disconnect, words: &str) {
+        // Hiding only the secret would show where it stood, and so might give it away.
+        let words = if reason::quotes(words, self.settings.secret()) { "" } else { words };
+        self.refusal.iter_mut().for_each(|refusal| refusal.set(cause, &words));
+        #[cfg(feature = "sasl-oauthbearer")]
+        if let Some(renewal) = self.settings.renewal() {
+            self.tokens.handle_refusal(_now, &renewal.refresh);
         }
     }
 
@@ -106,14 +119,18 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
     ) -> Result<Option<Received<'f, T>>, Disconnect> {
         let connection = &mut self.connections[route];
         let transfer_time = connection.end_frame(now);
+        let refusal = self.refusal.first().and_then(|_| connection.client.login_refusal(frame));
         let reply =
             self.settings.with_login(|config| connection.client.handle_frame(now, config, frame));
+        if let (Some(words), Err(error)) = (refusal, &reply) {
+            self.handle_refused_login(now, Disconnect::Protocol(*error), words);
+        }
         let Some(reply) = reply.map_err(Disconnect::Protocol)? else {
             self.identify_old_broker(now, route);
             return Ok(None);
         };
         self.statistics.throttled = self.statistics.throttled.saturating_add(reply.throttle_time());
-        let received = match connection.take_own_request() {
+        let received = match self.connections[route].take_own_request() {
             None => {
                 self.coordinators.count_answer(route);
                 self.record_answer(route);

@@ -189,6 +189,11 @@ impl<S: Storage> Consumer<S> {
         Ok(self.cx.cluster.set_login(login)?)
     }
 
+    /// What the broker or the token provider said, if the last login or token failed for `cause`.
+    pub fn failure_reason(&self, cause: crate::Disconnect) -> Option<&str> {
+        self.cx.cluster.failure_reason(cause)
+    }
+
     /// Commits what is processed, unless commits are manual, and leaves the group. It acks nothing
     /// and waits for no record. [`Event::Closed`](crate::Event) follows within `timeout`, and
     /// without further waiting once every broker has been tried and none can be reached.

@@ -45,6 +45,11 @@ impl<S: Storage> Machine for Consumer<S> {
         self.frame_len(now, link, received)
     }
 
+    #[cfg(feature = "sasl-oauthbearer")]
+    fn handle_token(&mut self, now: Duration, answer: kafka_cluster::TokenAnswer<'_>) {
+        self.handle_token(now, answer);
+    }
+
     fn is_stopped(&self) -> bool {
         self.is_stopped()
     }

@@ -66,6 +66,13 @@ impl<S: Storage> Consumer<S> {
         self.reconcile(now);
     }
 
+    /// Takes the answer to a [`Transmit::FetchToken`].
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn handle_token(&mut self, now: Duration, answer: kafka_cluster::TokenAnswer<'_>) {
+        self.cx.cluster.handle_token(now, answer);
+        self.reconcile(now);
+    }
+
     /// The length of the frame that `received` starts with, its four-byte prefix included.
     ///
     /// Call it whenever bytes have come, even if the length is known: a reply that is still arriving

@@ -47,6 +47,11 @@ impl<S: Storage> Machine for Producer<S> {
         self.cluster.frame_len(now, link, received)
     }
 
+    #[cfg(feature = "sasl-oauthbearer")]
+    fn handle_token(&mut self, now: Duration, answer: kafka_cluster::TokenAnswer<'_>) {
+        self.cluster.handle_token(now, answer);
+    }
+
     fn is_stopped(&self) -> bool {
         self.lifecycle == Lifecycle::Stopped
     }

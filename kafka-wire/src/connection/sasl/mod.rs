@@ -1,5 +1,6 @@
 //! The exchange of SASL messages in one login, apart from the Kafka requests that carry them.
 
+mod answer;
 mod credentials;
 mod error;
 mod mechanism;
@@ -13,6 +14,7 @@ mod scram;
 
 use core::fmt;
 
+pub(super) use answer::SaslAnswer;
 pub use credentials::Sasl;
 pub use error::{Mechanisms, SaslError};
 pub use mechanism::Mechanism;
@@ -58,15 +60,15 @@ impl Exchange {
 
     pub(super) fn read(&mut self, sasl: &Sasl<'_>, answer: &[u8]) -> Result<Step, SaslError> {
         match self {
-            Self::Credentials if answer.is_empty() => Ok(Step::Done),
             #[cfg(feature = "sasl-oauthbearer")]
-            Self::Credentials if sasl.mechanism() == Mechanism::OAuthBearer => {
+            Self::Credentials
+                if sasl.mechanism() == Mechanism::OAuthBearer && !answer.is_empty() =>
+            {
                 *self = Self::TokenRejected;
                 Ok(Step::Continue)
             }
-            Self::Credentials => {
-                Err(SaslError::Malformed { what: "a challenge where none is due" })
-            }
+            // `PLAIN` has no answer. Some services send a greeting, which Java does not read either.
+            Self::Credentials => Ok(Step::Done),
             #[cfg(feature = "sasl-oauthbearer")]
             Self::TokenRejected => Err(SaslError::Refused),
             #[cfg(feature = "sasl-scram")]
