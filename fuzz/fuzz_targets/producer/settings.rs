@@ -38,7 +38,11 @@ pub fn run(input: &mut Unstructured<'_>) {
     for _ in 0..pick(input, &[1, 2, 4, 8]) {
         let (key, values) = pick(input, KEYS);
         let value = if one_in(input, 8) { input.arbitrary().unwrap() } else { pick(input, values) };
+        // A placeholder is checked only by `config`. The `properties` target has those.
+        let value = if value.contains("${") { "" } else { value };
         match properties.set(key, value) {
+            // These may leave an earlier value in place.
+            Ok(_) if value.trim().is_empty() || value.trim().eq_ignore_ascii_case("inherit") => {}
             Ok(properties) => assert_eq!(properties.get(key), Some(value.trim())),
             Err(error) => assert!(check_text(&error).contains(key), "{error}"),
         }

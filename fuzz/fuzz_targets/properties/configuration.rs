@@ -8,7 +8,7 @@ use kafka_consumer::{Config, Consumer, Heap, OwnedConfig};
 use kafka_fuzz::{check_debug, check_text};
 
 use crate::login;
-use crate::settings::SECRET_START;
+use crate::settings::{PROVIDED_FILE, SECRET_START};
 
 /// The keys that name a file. Only a build with `rustls` reads it, and this is none. They get a path
 /// of ours all the same, so that no build reads what the fuzzer names.
@@ -22,6 +22,7 @@ pub fn check(mut properties: Properties, secret: Option<&str>) {
             properties.set(key, ABSENT_FILE).unwrap();
         }
     }
+    confine_providers(&mut properties);
     let check_error = |error: &dyn Shown| match secret {
         Some(_) => check_error(&error),
         None => check_text(&error),
@@ -32,6 +33,10 @@ pub fn check(mut properties: Properties, secret: Option<&str>) {
     };
     let shown = check_debug(&config);
     assert!(secret.is_none() || !shown.contains(SECRET_START), "{shown}");
+    // `get` gives a placeholder as it was written, so the checks below cannot know its value.
+    if properties.get("config.providers").is_some_and(|list| !list.is_empty()) {
+        return;
+    }
     check_safety(&properties);
     check_values(&properties, &config);
 
@@ -60,6 +65,24 @@ pub fn check(mut properties: Properties, secret: Option<&str>) {
     }
 }
 
+/// Leaves the providers one file of ours, and no variable, whatever the fuzzer has written.
+fn confine_providers(properties: &mut Properties) {
+    if properties.get("config.providers").is_some_and(|list| !list.is_empty()) {
+        properties.set("config.providers", "file,env").unwrap();
+        for (key, value) in [
+            ("config.providers.file.class", ""),
+            ("config.providers.file.param.allowed.paths", PROVIDED_FILE),
+            ("config.providers.env.class", ""),
+            ("config.providers.env.param.allowlist.pattern", "KAFKA_FUZZ_UNSET"),
+        ] {
+            // This fails only if the fuzzer has filled the table of other programs' keys.
+            if properties.set(key, value).is_err() {
+                return properties.remove("config.providers");
+            }
+        }
+    }
+}
+
 trait Shown: Display + Debug {}
 
 impl<T: Display + Debug> Shown for T {}
@@ -74,8 +97,8 @@ pub fn check_error(error: &(impl Display + Debug)) -> String {
 /// Nothing was accepted that the user would count on in vain.
 fn check_safety(properties: &Properties) {
     let is_set = |key: &str| properties.get(key).is_some_and(|value| !value.is_empty());
-    assert!(!is_set("config.providers") && !is_set("interceptor.classes"));
-    match properties.get("security.protocol") {
+    assert!(!is_set("interceptor.classes") && !is_set("topic.blacklist"));
+    match properties.get("security.protocol").filter(|it| !it.is_empty()) {
         Some(protocol) => assert!(protocol.to_ascii_lowercase().ends_with("plaintext")),
         None => {
             let is_security = |key: &str| key.starts_with("sasl.") || key.starts_with("ssl.");
@@ -86,17 +109,21 @@ fn check_safety(properties: &Properties) {
 
 fn check_values(properties: &Properties, config: &Config<'_>) {
     let cluster = config.cluster();
-    for (key, time) in [
-        ("default.api.timeout.ms", cluster.api_timeout()),
-        ("metadata.max.age.ms", cluster.metadata_max_age()),
-        ("request.timeout.ms", cluster.request_timeout()),
-        ("retry.backoff.ms", cluster.retry_backoff()),
-        ("retry.backoff.max.ms", cluster.retry_backoff_max()),
+    let value = |key| properties.get(key).filter(|value| !value.is_empty());
+    // Each with what 0 counts as.
+    for (key, time, zero) in [
+        ("default.api.timeout.ms", cluster.api_timeout(), 0),
+        ("metadata.max.age.ms", cluster.metadata_max_age(), 100),
+        ("request.timeout.ms", cluster.request_timeout(), 0),
+        ("retry.backoff.ms", cluster.retry_backoff(), 1),
+        ("retry.backoff.max.ms", cluster.retry_backoff_max(), 50),
     ] {
-        assert!(
-            properties.get(key).is_none_or(|text| text.parse() == Ok(time.as_millis())),
-            "{key}"
-        );
+        let is_replaced =
+            key == "metadata.max.age.ms" && value("topic.metadata.refresh.interval.ms").is_some();
+        if let Some(text) = value(key).filter(|_| !is_replaced) {
+            let millis: u128 = text.parse().unwrap();
+            assert_eq!(time.as_millis(), if millis == 0 { zero } else { millis }, "{key}");
+        }
     }
-    assert_eq!(cluster.client_id(), properties.get("client.id").unwrap_or("kafka-consumer"));
+    assert_eq!(cluster.client_id(), value("client.id").unwrap_or("kafka-consumer"));
 }

@@ -3,18 +3,20 @@
 use std::fmt::Write;
 
 use arbitrary::Unstructured;
-use kafka_cluster::properties::{PropertyError, for_each_entry};
+use kafka_cluster::properties::{PropertyError, canonical_name, for_each_entry};
 use kafka_fuzz::{one_in, pick};
 
-/// The text of a file, and the line of each entry.
+/// The text of a file, and the line of each entry. It states its syntax, since the entries may have
+/// librdkafka's keys.
 pub fn write(input: &mut Unstructured<'_>, entries: &[(String, String)]) -> (String, Vec<usize>) {
-    let (mut text, mut lines) = (String::new(), Vec::new());
+    let (mut text, mut lines) = (String::from("# syntax=java\n"), Vec::new());
     for (key, value) in entries {
         text += pick(input, &["", "", "\n", "  ", "# a comment \\\n", "\t! größe\n"]);
         lines.push(text.matches('\n').count() + 1);
         escape(input, key, true, &mut text);
         let separator = pick(input, &["=", " = ", ":", " ", "\t: "]);
-        text += if key.is_empty() { "=" } else { separator };
+        // With another separator, an unknown key may be taken for the rest of the line before.
+        text += if canonical_name(key).is_none() { "=" } else { separator };
         escape(input, value, false, &mut text);
         text.push('\n');
     }
@@ -47,6 +49,21 @@ fn escape(input: &mut Unstructured<'_>, plain: &str, is_key: bool, text: &mut St
     }
 }
 
+/// A librdkafka file gives each value as it stands, and one that does not state its syntax gives that,
+/// or what Java would read, or an error.
+pub fn check_backslashes(value: &str) {
+    let value = value.replace(['\r', '\n'], "");
+    let text = format!("sasl.username=a\nsasl.password={}", value.trim());
+    let password = |syntax: &str| {
+        let (entries, error) = read(format!("# syntax={syntax}\n{text}").as_bytes());
+        error.is_none().then(|| entries[1].1.clone())
+    };
+    let (literal, unstated) = (password("librdkafka"), password("unknown"));
+    assert_eq!(literal.as_deref(), Some(value.trim()));
+    assert!(unstated.is_none() || unstated == literal || unstated == password("java"), "{text:?}");
+    assert!(unstated.is_some() || value.contains('\\'), "{text:?}");
+}
+
 /// The keys and values up to the first error, and that error.
 pub fn read(bytes: &[u8]) -> (Vec<(String, String)>, Option<PropertyError>) {
     let mut entries = Vec::new();
@@ -60,7 +77,7 @@ pub fn read(bytes: &[u8]) -> (Vec<(String, String)>, Option<PropertyError>) {
 /// The same text gives the same entries and errors, whatever ends its lines and encodes it.
 pub fn check_encodings(text: &str) {
     // Only an error tells a line, so the text ends with one.
-    let text = &format!("{text}\n\nlast=\\u");
+    let text = &format!("{text}\n\n\0=");
     let expected = read(text.as_bytes());
     assert!(expected.1.is_some());
     let with_lf = text.replace("\r\n", "\n").replace('\r', "\n");

@@ -7,6 +7,7 @@ mod configuration;
 mod file;
 mod login;
 mod settings;
+mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,7 +26,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| match input {
 fn any_file(bytes: &[u8]) {
     if let Ok(text) = str::from_utf8(bytes) {
         file::check_encodings(text);
+        file::check_backslashes(text);
     }
+    sources::check_any_bytes(bytes);
     match Properties::parse_bytes(bytes) {
         Ok(properties) => {
             let cluster = kafka_cluster::properties::Properties::parse_bytes(bytes);
@@ -42,15 +45,21 @@ fn chosen_settings(input: &mut Unstructured<'_>) {
     assert_eq!(file::read(text.as_bytes()), (entries.clone(), None), "{text:?}");
     file::check_encodings(&text);
     file::check_wrong_encodings(&text);
+    sources::check_all_agree(&entries);
 
     // The file gives what `set` gives for each of its entries, up to the first that is refused.
     let (mut properties, mut expected) = (Properties::new(), BTreeMap::new());
     let mut first_error: Option<(usize, PropertyError)> = None;
     for ((key, value), line) in entries.iter().zip(lines) {
+        let name = canonical_name(key);
         match properties.set(key, value) {
-            Ok(_) => _ = expected.insert(canonical_name(key).unwrap(), value.trim()),
+            // An empty value under one of a key's names leaves what was set under another.
+            Ok(_) if value.trim().is_empty() || value.trim().eq_ignore_ascii_case("inherit") => {
+                expected.extend(name.map(|name| (name, properties.get(key).unwrap().to_owned())));
+            }
+            Ok(_) => expected.extend(name.map(|name| (name, value.trim().to_owned()))),
             Err(error) => {
-                assert_eq!(error.key(), key);
+                assert!(name.is_none() || error.key() == key, "{error}");
                 check_error(&error);
                 first_error.get_or_insert((line, error));
             }
@@ -58,6 +67,8 @@ fn chosen_settings(input: &mut Unstructured<'_>) {
     }
     match (Properties::parse(&text), first_error) {
         (Ok(parsed), None) => has_exactly(&parsed, &expected),
+        // That a file is Spring's is said before any other fault.
+        (Err(error), Some(_)) if error.key() == "spring.kafka" => {}
         (Err(error), Some((line, cause))) => {
             assert_eq!(error.line(), Some(line));
             assert_eq!(check_error(&error), format!("line {line}: {cause}"));
@@ -72,7 +83,7 @@ fn chosen_settings(input: &mut Unstructured<'_>) {
     configuration::check(properties, Some(&secret));
 }
 
-fn has_exactly(properties: &Properties, expected: &BTreeMap<&str, &str>) {
+fn has_exactly(properties: &Properties, expected: &BTreeMap<&str, String>) {
     let keys = BTreeSet::from_iter(expected.keys());
     assert_eq!(check_debug(properties), format!("{keys:?}"));
     assert!(expected.iter().all(|(key, value)| properties.get(key) == Some(value)));

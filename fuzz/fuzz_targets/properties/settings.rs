@@ -6,7 +6,12 @@ use kafka_fuzz::{one_in, pick};
 /// How the secret starts. No other text has its first letter.
 pub const SECRET_START: &str = "Qsecret";
 
-/// In a value, `$` stands for the secret, and `*` for 300 letters.
+/// The only file that a provider may read. Its key `secret` starts as the secret does.
+pub const PROVIDED_FILE: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz_targets/properties/provided.properties");
+
+/// In a value, `$` stands for the secret, `*` for 300 letters, `%` for the start of a placeholder,
+/// and `@` for the path of [`PROVIDED_FILE`].
 type Keys = (&'static str, &'static [&'static str]);
 
 const KEYS: &[Keys] = &[
@@ -53,7 +58,23 @@ const KEYS: &[Keys] = &[
         NUMBERS,
     ),
     ("acks linger.ms key.deserializer max.poll.records", &["1", ""]),
-    ("config.providers interceptor.classes security.providers", &["", "", "a.B"]),
+    ("interceptor.classes security.providers topic.blacklist", &["", "", "a.B"]),
+    ("config.providers", &["file", "file,env", ""]),
+    (
+        "request.timeout.ms auto.offset.reset sasl.mechanism sasl.password sasl.jaas.config",
+        &[
+            "%file:@:secret}",
+            "%file:@:time}",
+            "%file:@:absent}",
+            "%env:KAFKA_FUZZ_UNSET}",
+            "%vault:a}",
+        ],
+    ),
+    (
+        "schema.registry.url topic zookeeper.connect a.security.protocol spring.kafka.a",
+        &["a", "$", ""],
+    ),
+    ("topic.metadata.refresh.interval.ms topic.request.timeout.ms", NUMBERS),
     ("client.dns.lookup", &["use_all_dns_ips", "resolve_canonical_bootstrap_servers_only"]),
     ("group.protocol.type offset.store.method", &["consumer", "broker"]),
     ("sasl.username", &["alice", "a=b,c", ""]),
@@ -127,10 +148,22 @@ impl Settings {
             true => self.secret.replace('\\', r"\\").replace('"', "\\\"").replace('\'', r"\'"),
             false => self.secret.clone(),
         };
-        let mut value = pick(input, values).replace('*', &"x".repeat(300)).replace('$', &secret);
+        let mut value = String::new();
+        for c in pick(input, values).chars() {
+            match c {
+                '$' => value += &secret,
+                '*' => value += &"x".repeat(300),
+                '%' => value += "${",
+                '@' => value += PROVIDED_FILE,
+                _ => value.push(c),
+            }
+        }
         match input.int_in_range(0..=31).unwrap() {
             27 => _ = key.remove(input.choose_index(key.len()).unwrap()),
             28 => key = any_text(input).replace('\0', ""),
+            // The separator is missing, or the line break before the secret is one too many.
+            26 => (key, value) = (format!("sasl.password{}", self.secret), String::new()),
+            25 => (key, value) = (format!("{SECRET_START}9"), String::new()),
             29 | 30 => value = any_text(input),
             31 => value = format!(" {value}\t"),
             _ => {}
