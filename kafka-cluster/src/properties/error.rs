@@ -35,6 +35,7 @@ pub(super) enum Cause {
         /// The value as it is shown.
         shown: String,
         expected: &'static str,
+        hint: Option<&'static str>,
     },
     /// With the reason, which never quotes a secret.
     Unusable(String),
@@ -49,7 +50,7 @@ pub(super) enum Cause {
 impl PropertyError {
     /// A key has a value that is not what is `expected`. The message quotes the start of the value.
     pub fn invalid(key: &str, value: &str, expected: &'static str) -> Self {
-        Self::new(key, Cause::Invalid { shown: start_of(value), expected })
+        Self::new(key, Cause::Invalid { shown: start_of(value), expected, hint: hint(value) })
     }
 
     /// A key cannot be honoured, for this reason.
@@ -115,6 +116,17 @@ pub(super) fn start_of(value: &str) -> String {
     format!("{start:?}{}", if start.len() < value.len() { "..." } else { "" })
 }
 
+/// Names a habit from other formats, which neither Java nor librdkafka follows, if a value shows one.
+pub(super) fn hint(value: &str) -> Option<&'static str> {
+    if value.starts_with(['"', '\'', '“', '‘']) {
+        Some("quotes are part of a value, so remove them")
+    } else if value.split_whitespace().skip(1).any(|word| word.starts_with(['#', ';'])) {
+        Some("a comment needs a line of its own")
+    } else {
+        None
+    }
+}
+
 /// A reason may quote a value as it is, with escapes, or cut short.
 fn blank_out(reason: &mut String, secret: &str) {
     let escaped = format!("{secret:?}");
@@ -161,8 +173,9 @@ impl fmt::Display for PropertyError {
                  key=value, start a comment with #, and to continue a value, end the line before \
                  with a backslash",
             ),
-            Cause::Invalid { shown, expected } => {
-                write!(f, "{key} is {shown}, and must be {expected}")
+            Cause::Invalid { shown, expected, hint } => {
+                write!(f, "{key} is {shown}, and must be {expected}")?;
+                hint.map_or(Ok(()), |hint| write!(f, "; {hint}"))
             }
             Cause::Unusable(reason) => write!(f, "{key}: {reason}"),
             Cause::Missing => write!(f, "{key} must be set"),

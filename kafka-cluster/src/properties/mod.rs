@@ -336,6 +336,12 @@ impl Properties {
 
     fn bootstrap(&self) -> Result<&str, PropertyError> {
         const KEY: &str = "bootstrap.servers";
+        // The addresses are checked when a client is made, where their line is no longer known.
+        if let Some((hint, written)) =
+            self.value(KEY).and_then(error::hint).zip(self.written.get(KEY))
+        {
+            return Err(PropertyError::unusable(&written.key, hint).at(written.origin.clone()));
+        }
         self.values.get(KEY).ok_or_else(|| {
             let prefix_of = |key: &'_ String| {
                 let start = unknown::with_dots(key).strip_suffix(KEY)?.len();

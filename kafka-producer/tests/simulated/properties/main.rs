@@ -44,6 +44,7 @@ macro_rules! on_client {
 mod backslashes;
 mod keys;
 mod providers;
+mod saving;
 mod secrets;
 mod sources;
 
