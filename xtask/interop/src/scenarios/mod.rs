@@ -18,6 +18,7 @@ mod offsets;
 mod package;
 mod peers;
 mod producer;
+mod property_keys;
 mod proxy;
 mod records;
 mod slice;
@@ -53,6 +54,7 @@ pub fn all() -> Vec<Scenario> {
     // transactions/
     all.extend(conformance::scenarios());
 
+    all.extend(property_keys::scenarios());
     all.extend(admin::scenarios());
     all.extend(consumer::scenarios());
     all.extend(certificates::scenarios());
