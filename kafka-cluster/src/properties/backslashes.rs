@@ -8,7 +8,7 @@ use std::{string::String, vec::Vec};
 use super::{
     error::Cause,
     keys,
-    syntax::{RawEntry, is_blank_or_comment, split},
+    lines::{RawEntry, is_blank_or_comment, split},
     values::choice,
 };
 

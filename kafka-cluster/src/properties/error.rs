@@ -2,7 +2,8 @@
 
 use std::{fmt, format, string::String};
 
-use super::{MAX_BYTES, keys};
+/// The most bytes that a file, a deserialized map or a single value may have.
+pub const MAX_BYTES: usize = 1 << 20;
 
 /// So many bytes of a value are quoted at most.
 const LONGEST_QUOTE: usize = 60;
@@ -60,11 +61,6 @@ impl PropertyError {
 
     pub(super) fn new(key: &str, cause: Cause) -> Self {
         Self { origin: Origin::Code, key: key.into(), cause }
-    }
-
-    /// As `new`, for a key that has not been checked, and so may be part of a secret.
-    pub(super) fn in_entry(key: &str, cause: Cause) -> Self {
-        Self::new(if keys::find(key).is_some() { key } else { "" }, cause)
     }
 
     pub(super) fn on_line(self, line: usize) -> Self {

@@ -3,8 +3,10 @@
 use std::{boxed::Box, string::String, vec::Vec};
 
 use super::{
-    MAX_BYTES, Properties, PropertyError, canonical_name, error::Cause, placeholders,
-    providers::Providers,
+    MAX_BYTES, Properties, PropertyError, canonical_name,
+    error::Cause,
+    placeholders,
+    providers::{self, Providers},
 };
 
 /// The values of these keys are words that messages use too.
@@ -17,7 +19,8 @@ impl Properties {
         if let Some(filled) = self.filled.get() {
             return Ok(filled);
         }
-        let mut providers = Providers::new(self)?;
+        let mut providers =
+            Providers::new(self.get(providers::KEY).unwrap_or_default(), &self.foreign)?;
         let unfilled = self.written.iter().filter(|(name, written)| {
             self.values.get(name).is_none() && placeholders::has_any(&written.value)
         });

@@ -36,7 +36,8 @@ const GUARDS: &[Guard] = &[
     Guard {
         keys: "background_event_cb closesocket_cb connect_cb consume_cb default_topic_conf dr_cb \
                dr_msg_cb error_cb log_cb msg_order_cmp offset_commit_cb opaque open_cb \
-               partitioner_cb rebalance_cb resolve_cb socket_cb stats_cb throttle_cb",
+               oauthbearer_token_refresh_cb partitioner_cb rebalance_cb resolve_cb socket_cb \
+               stats_cb throttle_cb",
         applies: always,
         accepts: never,
         advice: "this is a pointer that only a program can give to librdkafka; remove this key",

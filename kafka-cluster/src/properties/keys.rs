@@ -119,7 +119,9 @@ const ONLY_LIBRDKAFKA: &str = "
     socket.nagle. socket.receive. socket.send. socket.timeout.
     statistics. sticky. topic. builtin. consume. enable.gapless. enable.random. enabled_events
     internal.termination. offset.store. plugin. produce. queuing. receive.message.
-    reconnect.backoff.jitter. socket.blocking.";
+    reconnect.backoff.jitter. socket.blocking. enable.sasl. https. sasl.kerberos.keytab
+    sasl.kerberos.principal sasl.oauthbearer.client.id sasl.oauthbearer.client.secret
+    sasl.oauthbearer.config sasl.oauthbearer.extensions sasl.oauthbearer.method";
 
 /// How the names start that Java has and librdkafka has not.
 const ONLY_JAVA: &str = "

@@ -1,7 +1,8 @@
 //! Configuration by Kafka's property names, as in a Java or librdkafka properties file.
 //!
-//! This module has the syntax, the other [sources](Source) of properties, and the keys of the connections: addresses, timeouts, SASL and TLS.
-//! It accepts the keys of every client, and leaves it to each to read its own.
+//! This module has the syntax, the other [sources](Source) of properties, and the keys of the
+//! connections: addresses, timeouts, SASL and TLS. It accepts the keys of every client, and leaves it
+//! to each to read its own.
 //!
 //! ```
 //! use kafka_cluster::properties::Properties;
@@ -21,6 +22,7 @@ mod guard;
 mod guards;
 mod jaas;
 mod keys;
+mod lines;
 mod map;
 #[cfg(feature = "oidc")]
 mod oidc;
@@ -28,6 +30,7 @@ mod placeholders;
 mod providers;
 mod sasl_keys;
 mod security;
+mod setting;
 mod source;
 mod spring;
 mod syntax;
@@ -46,7 +49,11 @@ use std::{
     boxed::Box, collections::BTreeMap, fmt, format, string::String, sync::OnceLock, vec::Vec,
 };
 
-pub use self::{backslashes::Syntax, error::PropertyError, source::Source};
+pub use self::{
+    backslashes::Syntax,
+    error::{MAX_BYTES, PropertyError},
+    source::Source,
+};
 use self::{
     error::{Cause, Origin},
     jaas::Jaas,
@@ -54,15 +61,6 @@ use self::{
     map::PropertyMap,
 };
 use crate::Config;
-
-/// The most bytes that a file, a deserialized map or a single value may have.
-pub const MAX_BYTES: usize = 1 << 20;
-
-/// The most keys of other programs that are kept. Each is first compared with every real key.
-const MAX_FOREIGN_KEYS: usize = 1000;
-
-/// Java reads an empty value of this key as a choice, and not as none.
-const EMPTY_IS_A_VALUE: &str = "ssl.endpoint.identification.algorithm";
 
 /// Gives `set` each key and value of a file, which is read as by [`Properties::parse_bytes`]. An
 /// error of `set` gets its line. This is for a client that checks keys of its own.
@@ -72,7 +70,7 @@ pub fn for_each_entry(
 ) -> Result<(), PropertyError> {
     syntax::entries(file, "", None).into_iter().try_for_each(|entry| {
         let syntax::Entry { line, key, value, may_be_stray } = entry?;
-        let value = value.map_err(|cause| PropertyError::in_entry(&key, cause));
+        let value = value.map_err(|cause| unknown::fault_in_entry(&key, cause));
         let result = value.and_then(|value| {
             // `set` cannot tell such a line from a key of another program.
             if may_be_stray && keys::find(&key).is_none() {
@@ -180,87 +178,13 @@ impl Properties {
 
     /// Sets the properties of `source`, up to the first that is refused.
     pub fn load(&mut self, source: Source<'_>) -> Result<&mut Self, PropertyError> {
-        source.load_into(self).map(|()| self)
+        self.set_all(source).map(|()| self)
     }
 
     /// Sets one property. Space around the value does not count, and an empty value is as good as
     /// none. A value with a placeholder is checked by [`config`](Self::config).
     pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self, PropertyError> {
         self.load(Source::pairs([(key, value)]))
-    }
-
-    /// `key` is known.
-    fn set_from(&mut self, origin: Origin, key: &str, value: &str) -> Result<(), PropertyError> {
-        if value.len() > MAX_BYTES {
-            return Err(PropertyError::new(key, Cause::TooLarge));
-        }
-        match keys::find(key) {
-            Some(known) if placeholders::has_any(value) => {
-                self.remove(key);
-                self.note(known.name, origin, key, value.trim());
-                Ok(())
-            }
-            _ => self.set_literal(origin, key, value),
-        }
-    }
-
-    fn set_literal(&mut self, origin: Origin, key: &str, value: &str) -> Result<(), PropertyError> {
-        let known = keys::find(key).ok_or_else(|| PropertyError::new("", Cause::Stray))?;
-        let (value, earlier) = (value.trim(), self.written.get(known.name));
-        // With this, librdkafka's setting for topics defers to its global one, which is the same key.
-        let inherits = known.name == "compression.type" && value.eq_ignore_ascii_case("inherit");
-        // A template may have a line for Java's name and one for librdkafka's, and fill only one.
-        if earlier.is_some_and(|earlier| inherits || (value.is_empty() && earlier.key != key)) {
-            return Ok(());
-        }
-        if value.is_empty() && known.name != EMPTY_IS_A_VALUE {
-            let is_protected = security::has_sasl(&self.values) || security::has_tls(&self.values);
-            if known.name == "security.protocol" && is_protected {
-                let reason = "an empty value would turn off what was set before; remove it, or \
-                              write PLAINTEXT if that is meant";
-                return Err(PropertyError::unusable(key, reason));
-            }
-            self.remove(key);
-            self.note(known.name, origin, key, value);
-            return Ok(());
-        }
-        (self.client.check)(key, value)?;
-        match known.effect {
-            Effect::Sets(apply) => {
-                apply(Config::new(""), value)
-                    .map_err(|it| PropertyError::invalid(key, value, it))?;
-            }
-            Effect::Jaas => {
-                let form = "write it as: LoginModule required username=\"...\" password=\"...\";";
-                self.jaas = Jaas::parse(value).ok_or_else(|| PropertyError::unusable(key, form))?;
-            }
-            Effect::ReadByName | Effect::None => {}
-        }
-        #[cfg(feature = "sasl-oauthbearer")]
-        self.providers.described.take();
-        self.values.insert(known.name, value);
-        self.forget_tls();
-        self.note(known.name, origin, key, value);
-        Ok(())
-    }
-
-    fn note(&mut self, name: &'static str, origin: Origin, key: &str, value: &str) {
-        self.written.insert(name, Written { key: key.into(), value: value.into(), origin });
-        self.has_librdkafka_keys |= keys::is_only_librdkafkas(key);
-        self.filled.take();
-    }
-
-    fn set_foreign(&mut self, key: &str, value: Option<&str>) -> Result<(), PropertyError> {
-        if value.is_some_and(|value| value.len() > MAX_BYTES) {
-            return Err(PropertyError::new(key, Cause::TooLarge));
-        }
-        if self.foreign.len() == MAX_FOREIGN_KEYS && !self.foreign.contains_key(key) {
-            let reason = "there may be at most 1000 keys of other programs; give Kafka's a prefix";
-            return Err(PropertyError::unusable(key, reason));
-        }
-        self.foreign.insert(key.into(), value.map(|value| value.trim().into()));
-        self.filled.take();
-        Ok(())
     }
 
     /// Unsets a property.
@@ -315,7 +239,8 @@ impl Properties {
             .written
             .keys()
             .filter(move |key| is_unread(key) || security::is_switched_off(values, key));
-        let foreign = self.foreign.keys().filter(|key| !providers::is_setting(self, key));
+        let listed = self.get(providers::KEY).unwrap_or_default();
+        let foreign = self.foreign.keys().filter(|key| !providers::is_setting(listed, key));
         known.copied().chain(foreign.map(String::as_str))
     }
 
@@ -346,8 +271,7 @@ impl Properties {
             let prefix_of = |key: &'_ String| {
                 let start = unknown::with_dots(key).strip_suffix(KEY)?.len();
                 Some(format!(
-                    "it is set only under a prefix; load the keys with \
-                              Source::with_prefix({:?})",
+                    "it is set only under a prefix; load the keys with Source::with_prefix({:?})",
                     &key[..start]
                 ))
             };

@@ -13,8 +13,8 @@ use std::{
 use regex_lite::{Regex, RegexBuilder};
 
 use super::{
-    MAX_BYTES, Properties, PropertyError, Syntax,
-    error::{Cause, start_of},
+    PropertyError, Syntax,
+    error::{Cause, MAX_BYTES, start_of},
     placeholders::{self, Placeholder},
     syntax,
 };
@@ -26,6 +26,9 @@ const PACKAGE: &str = "org.apache.kafka.common.config.provider.";
 /// With the limit on each file, these bound the time that one set of properties can take.
 const MAX_PROVIDERS: usize = 16;
 const MAX_FILES: usize = 64;
+
+/// The keys that no client has, with each value that could be read. The providers' are among them.
+type Settings = BTreeMap<String, Option<String>>;
 
 /// A provider with its allow-list. Without one, it may read anything.
 enum Provider {
@@ -40,8 +43,7 @@ pub(super) struct Providers<'a> {
 }
 
 /// The names that `config.providers` lists.
-fn names(properties: &Properties) -> impl Iterator<Item = &str> {
-    let list = properties.get(KEY).unwrap_or_default();
+fn names(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|name| !name.is_empty()).take(MAX_PROVIDERS + 1)
 }
 
@@ -51,16 +53,17 @@ fn setting<'a>(key: &'a str, name: &str) -> Option<&'a str> {
 }
 
 /// Whether a key sets up a provider that is listed.
-pub(super) fn is_setting(properties: &Properties, key: &str) -> bool {
-    key.starts_with(KEY) && names(properties).any(|name| setting(key, name).is_some())
+pub(super) fn is_setting(list: &str, key: &str) -> bool {
+    key.starts_with(KEY) && names(list).any(|name| setting(key, name).is_some())
 }
 
 impl<'a> Providers<'a> {
-    pub fn new(properties: &'a Properties) -> Result<Self, PropertyError> {
-        if names(properties).count() > MAX_PROVIDERS {
+    /// `list` is the value of `config.providers`.
+    pub fn new(list: &'a str, settings: &Settings) -> Result<Self, PropertyError> {
+        if names(list).count() > MAX_PROVIDERS {
             return Err(PropertyError::unusable(KEY, "it may list at most 16 providers"));
         }
-        let providers = names(properties).map(|name| Ok((name, Provider::new(properties, name)?)));
+        let providers = names(list).map(|name| Ok((name, Provider::new(settings, name)?)));
         Ok(Self { by_name: providers.collect::<Result<_, _>>()?, files: BTreeMap::new() })
     }
 
@@ -110,8 +113,9 @@ impl<'a> Providers<'a> {
 }
 
 impl Provider {
-    fn new(properties: &Properties, name: &str) -> Result<Self, PropertyError> {
-        let class = properties.get(&format!("{KEY}.{name}.class")).filter(|it| !it.is_empty());
+    fn new(settings: &Settings, name: &str) -> Result<Self, PropertyError> {
+        let class = settings.get(&format!("{KEY}.{name}.class")).and_then(Option::as_deref);
+        let class = class.filter(|class| !class.is_empty());
         let mut provider = match (class.map(|it| it.strip_prefix(PACKAGE)), name) {
             (Some(Some("FileConfigProvider")), _) | (None, "file") => Self::File { allowed: None },
             (Some(Some("EnvVarConfigProvider")), _) | (None, "env") => Self::Env { allowed: None },
@@ -125,7 +129,7 @@ impl Provider {
                 return Err(PropertyError::unusable(KEY, &reason));
             }
         };
-        for (key, value) in &properties.foreign {
+        for (key, value) in settings {
             let refuse = |reason| PropertyError::unusable(key, reason);
             match (setting(key, name), &mut provider, value.as_deref()) {
                 (None | Some("class"), _, Some(_)) | (None, _, None) => {}

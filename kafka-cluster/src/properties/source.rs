@@ -3,12 +3,12 @@
 use std::{borrow::ToOwned, ffi::OsString, fmt, format, string::String, vec::Vec};
 
 use super::{
-    Properties, PropertyError, Syntax,
+    PropertyError, Syntax,
     error::{Cause, Origin},
     keys, spring, syntax, unknown,
 };
 
-/// Keys and values for [`Properties::load`]. With the feature `serde`, any map deserializes to one.
+/// Keys and values for [`load`](super::Properties::load). With the feature `serde`, any map deserializes to one.
 ///
 /// ```
 /// use kafka_cluster::properties::{Properties, Source};
@@ -35,11 +35,11 @@ enum Content<'a> {
 }
 
 /// An entry of any source, without the prefix.
-struct Item {
-    origin: Origin,
-    key: String,
-    value: Result<String, Cause>,
-    may_be_stray: bool,
+pub(super) struct Item {
+    pub origin: Origin,
+    pub key: String,
+    pub value: Result<String, Cause>,
+    pub may_be_stray: bool,
 }
 
 impl<'a> Source<'a> {
@@ -89,7 +89,11 @@ impl<'a> Source<'a> {
         self
     }
 
-    pub(super) fn load_into(self, properties: &mut Properties) -> Result<(), PropertyError> {
+    /// The entries for `client` under Kafka's names, up to a fault that leaves the rest in doubt.
+    pub(super) fn items_for(
+        self,
+        client: &str,
+    ) -> Result<impl Iterator<Item = Result<Item, PropertyError>> + use<>, PropertyError> {
         let (is_springs, has_springs_names) =
             (self.prefix.starts_with("spring."), self.prefix == spring::PREFIX);
         let mut items = self.into_items();
@@ -98,25 +102,16 @@ impl<'a> Source<'a> {
             spring::refuse_without_prefix(&item.key).map_err(|it| it.at(item.origin.clone()))?;
         }
         if has_springs_names {
-            items = in_kafkas_names(items, properties.client.name)?;
+            items = in_kafkas_names(items, client)?;
         }
-        for item in items {
-            let Item { origin, key, value, may_be_stray } = item?;
-            if let (true, Ok(value)) = (is_springs, &value) {
-                spring::refuse_placeholder(&key, value).map_err(|it| it.at(origin.clone()))?;
+        Ok(items.into_iter().map(move |item| {
+            let item = item?;
+            if let (true, Ok(value)) = (is_springs, &item.value) {
+                spring::refuse_placeholder(&item.key, value)
+                    .map_err(|it| it.at(item.origin.clone()))?;
             }
-            let result = match (keys::find(&key), value) {
-                (Some(_), Ok(value)) => properties.set_from(origin.clone(), &key, &value),
-                (Some(_), Err(cause)) => Err(PropertyError::new(&key, cause)),
-                (None, value) => {
-                    let value = value.as_deref().ok();
-                    check_foreign(properties, &origin, &key, value, may_be_stray)
-                        .and_then(|()| properties.set_foreign(&key, value))
-                }
-            };
-            result.map_err(|error| error.at(origin))?;
-        }
-        Ok(())
+            Ok(item)
+        }))
     }
 
     fn into_items(self) -> Vec<Result<Item, PropertyError>> {
@@ -154,24 +149,6 @@ impl<'a> Source<'a> {
 impl fmt::Debug for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Source").field("prefix", &self.prefix).finish_non_exhaustive()
-    }
-}
-
-fn check_foreign(
-    properties: &Properties,
-    origin: &Origin,
-    key: &str,
-    value: Option<&str>,
-    may_be_stray: bool,
-) -> Result<(), PropertyError> {
-    if properties.foreign.contains_key(key) && !may_be_stray {
-        return Ok(());
-    }
-    // Of a value that cannot be read, it only matters that there is one.
-    match unknown::check(key, value.unwrap_or("?"), may_be_stray) {
-        // A variable's name is no secret, whatever it looks like.
-        Err(error) if error.is_stray() && matches!(origin, Origin::Variable(_)) => Ok(()),
-        checked => checked,
     }
 }
 

@@ -1,24 +1,15 @@
-//! Splitting a file into keys and values. The syntax is Java's, of which librdkafka's is a part but
+//! Reading the entries of a file. The syntax is Java's, of which librdkafka's is a part but
 //! for its backslashes. `backslashes` decides what those mean.
 
-use std::{iter, string::String, vec::Vec};
+use std::{string::String, vec::Vec};
 
 use super::{
-    MAX_BYTES, PropertyError,
+    PropertyError,
     backslashes::{Evidence, Syntax, unescape},
-    error::Cause,
+    error::{Cause, MAX_BYTES},
+    lines::{RawEntry, lines, raw_entries},
+    unknown,
 };
-
-/// A key and its value as they are written, with any continued lines joined.
-pub(super) struct RawEntry<'a> {
-    pub line: usize,
-    pub key: String,
-    /// `=`, `:` or a space. There is none if the line is a single word.
-    pub separator: Option<char>,
-    pub value: String,
-    /// The lines that a last backslash has drawn in.
-    pub continuations: Vec<&'a str>,
-}
 
 pub(super) struct Entry {
     pub line: usize,
@@ -47,7 +38,7 @@ pub(super) fn entries(
     let is_garbled = |text: &str| is_malformed && text.contains('\u{fffd}');
     let read = |raw: &RawEntry<'_>| {
         let name = raw.key.strip_prefix(prefix).unwrap_or(&raw.key);
-        let fault = |cause| PropertyError::in_entry(name, cause).on_line(raw.line);
+        let fault = |cause| unknown::fault_in_entry(name, cause).on_line(raw.line);
         // UTF-32, and UTF-16 without its byte order mark, read as UTF-8 with NULs between letters.
         if is_garbled(&raw.key) || raw.key.contains('\0') {
             return Err(fault(Cause::NotUnicode));
@@ -64,53 +55,6 @@ pub(super) fn entries(
     };
     let mut is_sound = true;
     raw.iter().map(read).take_while(|it| std::mem::replace(&mut is_sound, it.is_ok())).collect()
-}
-
-/// Each line with its number. Files that were joined have a byte order mark at each joint.
-fn lines(text: &str) -> impl Iterator<Item = (&str, usize)> {
-    let lines = text.split("\r\n").flat_map(|part| part.split(['\r', '\n']));
-    lines.map(|line| line.trim_start_matches('\u{feff}').trim_start()).zip(1..)
-}
-
-fn raw_entries(text: &str, can_continue: bool) -> impl Iterator<Item = RawEntry<'_>> {
-    let mut lines = lines(text);
-    iter::from_fn(move || {
-        let (first, line) = lines.find(|(text, _)| !is_blank_or_comment(text))?;
-        let (mut joined, mut part, mut continuations) = (String::new(), first, Vec::new());
-        while can_continue && is_continued(part) {
-            joined.push_str(&part[..part.len() - 1]);
-            part = lines.next().map_or("", |(text, _)| text);
-            continuations.push(part);
-        }
-        joined.push_str(part);
-        let (key, separator, value) = split(&joined);
-        Some(RawEntry { line, key: key.into(), separator, value: value.into(), continuations })
-    })
-}
-
-pub(super) fn is_blank_or_comment(line: &str) -> bool {
-    line.is_empty() || line.starts_with(['#', '!'])
-}
-
-/// A last backslash continues the line, unless it is itself escaped.
-fn is_continued(line: &str) -> bool {
-    line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
-}
-
-/// The key ends at the first `=`, `:` or space that is not escaped.
-pub(super) fn split(line: &str) -> (&str, Option<char>, &str) {
-    let mut escaped = false;
-    let end = line.find(|c: char| {
-        let ends = !escaped && (c == '=' || c == ':' || c.is_whitespace());
-        escaped = !escaped && c == '\\';
-        ends
-    });
-    let (key, rest) = line.split_at(end.unwrap_or(line.len()));
-    let rest = rest.trim_start();
-    match rest.strip_prefix(['=', ':']) {
-        Some(value) => (key, rest.chars().next(), value.trim_start()),
-        None => (key, (!rest.is_empty()).then_some(' '), rest),
-    }
 }
 
 /// A port that a broker may well have. Smaller numbers are more likely to be some key's value.

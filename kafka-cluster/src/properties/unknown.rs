@@ -53,6 +53,11 @@ pub(super) fn check(key: &str, value: &str, may_be_stray: bool) -> Result<(), Pr
     }
 }
 
+/// A fault in an entry whose key has not been checked, and so may be part of a secret.
+pub(super) fn fault_in_entry(key: &str, cause: Cause) -> PropertyError {
+    PropertyError::new(if keys::find(key).is_some() { key } else { "" }, cause)
+}
+
 /// Whether this looks like a key that a person has chosen, and so can be shown.
 fn is_name(key: &str, value: &str) -> bool {
     let has = |text: &str, test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
