@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use kafka_producer::kafka_cluster::properties::{PropertyError, for_each_entry};
+use kafka_producer::properties::{PropertyError, Source};
 use lexopt::{Arg, ValueExt};
 
 pub const USAGE: &str = "\
@@ -88,7 +88,8 @@ impl Options {
         }
         if let Some(path) = file {
             let bytes = std::fs::read(&path).map_err(|error| format!("{path:?}: {error}"))?;
-            for_each_entry(&bytes, |key, value| options.set(key, value))
+            let file = Source::file(&bytes);
+            (options.consumer.load(file.clone()).and_then(|_| options.producer.load(file)))
                 .map_err(|error| format!("{path:?}: {error}"))?;
         }
         options.check_required(is_group_mode)?;
