@@ -12,6 +12,7 @@ mod embedded;
 mod entropy;
 mod faults;
 mod firmware;
+mod logins;
 mod member;
 mod messages;
 mod offsets;
@@ -58,6 +59,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(admin::scenarios());
     all.extend(consumer::scenarios());
     all.extend(certificates::scenarios());
+    all.extend(logins::scenarios());
     all.extend(producer::scenarios());
     all.extend(defaults::scenarios());
     all.extend(faults::scenarios());
