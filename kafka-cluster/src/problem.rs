@@ -4,7 +4,10 @@ use core::fmt;
 
 use kafka_wire::connection;
 
-use crate::reason;
+/// How many places to keep for the reason of a failed login: none in a build that cannot log in.
+pub(crate) const REASONS: usize =
+    cfg!(any(feature = "sasl-plain", feature = "sasl-scram", feature = "sasl-oauthbearer"))
+        as usize;
 
 /// A connection, or the refresh of a token, has failed, and the cluster goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,12 +22,12 @@ pub struct Problem<'a> {
     pub kind: ProblemKind,
     /// Why the last attempt failed.
     pub cause: Disconnect,
-    reason: [Option<&'a str>; reason::PLACES],
+    reason: [Option<&'a str>; REASONS],
 }
 
 impl<'a> Problem<'a> {
     pub(crate) fn new((host, port): (&'a str, u16), kind: ProblemKind, cause: Disconnect) -> Self {
-        Self { host, port, kind, cause, reason: [None; reason::PLACES] }
+        Self { host, port, kind, cause, reason: [None; REASONS] }
     }
 
     pub(crate) fn with_reason(self, mut reasons: impl Iterator<Item = &'a str>) -> Self {

@@ -7,11 +7,6 @@ use crate::{
     storage::{InlineText, Text},
 };
 
-/// How many places to keep for a reason: none in a build that cannot log in.
-pub(crate) const PLACES: usize =
-    cfg!(any(feature = "sasl-plain", feature = "sasl-scram", feature = "sasl-oauthbearer"))
-        as usize;
-
 const MOST_BYTES: usize = 256;
 const CUT: &str = "...";
 /// A text that has so many bytes in a row in common with a secret is taken to quote it.

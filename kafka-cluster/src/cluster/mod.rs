@@ -57,8 +57,7 @@ use self::{
     table::Connections,
 };
 use crate::{
-    Config, ConfigError, Disconnect, Login, Problem, Storage,
-    reason::{self, Reason},
+    Config, ConfigError, Disconnect, Login, Problem, Storage, problem::REASONS, reason::Reason,
     storage::List,
 };
 
@@ -81,7 +80,7 @@ pub struct Cluster<S: Storage, T = (), const IN_FLIGHT: usize = 1> {
     #[cfg(feature = "sasl-oauthbearer")]
     tokens: tokens::Tokens,
     /// What the last broker to refuse a login has said.
-    refusal: [Reason; reason::PLACES],
+    refusal: [Reason; REASONS],
     /// The frame of the last [`Cluster::send_shared`].
     #[cfg(feature = "bytes")]
     chunks: alloc::vec::Vec<bytes::Bytes>,
@@ -126,7 +125,7 @@ impl<S: Storage, T: Copy + Default, const N: usize> Cluster<S, T, N> {
             refresh: Refresh::NEW,
             #[cfg(feature = "sasl-oauthbearer")]
             tokens: tokens::Tokens::NONE,
-            refusal: [Reason::NONE; reason::PLACES],
+            refusal: [Reason::NONE; REASONS],
             #[cfg(feature = "bytes")]
             chunks: alloc::vec::Vec::new(),
             statistics: Statistics {

@@ -19,6 +19,8 @@ mod network;
 mod runtime;
 mod shared;
 #[cfg(feature = "sasl-oauthbearer")]
+mod token_requests;
+#[cfg(feature = "sasl-oauthbearer")]
 mod tokens;
 
 pub use embedded_io_async;

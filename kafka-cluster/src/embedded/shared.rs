@@ -21,7 +21,7 @@ pub struct Shared<T, M: Memory> {
     pub(super) links: Links<M>,
     pub(super) memory: M,
     #[cfg(feature = "sasl-oauthbearer")]
-    pub(super) tokens: super::tokens::TokenRequests,
+    pub(super) tokens: super::token_requests::TokenRequests,
     frames: Frames<M>,
     /// Where the machine writes each request.
     request: M::Buffer,

@@ -12,26 +12,7 @@ use super::{
     memory::Memory,
     runtime::{Lock, Runtime},
 };
-use crate::{Machine, Token, TokenAnswer, TokenSource};
-
-/// What the machine has asked for, until the future gets to it.
-#[derive(Default)]
-pub(super) struct TokenRequests {
-    is_for_runtime: bool,
-    #[cfg(feature = "std")]
-    calls: crate::token::calls::Calls,
-}
-
-impl TokenRequests {
-    /// `waker` is the network's.
-    pub fn add(&mut self, _source: TokenSource<'_>, _waker: &core::task::Waker) {
-        #[cfg(feature = "std")]
-        if let Some(provider) = _source.provider() {
-            return self.calls.start(Some(provider), _waker);
-        }
-        self.is_for_runtime = true;
-    }
-}
+use crate::{Machine, Token, TokenAnswer};
 
 impl<R: Runtime, T: Driver, M: Memory> Hosted<R, T, M> {
     pub(super) async fn serve_tokens(&self) -> Infallible {

@@ -2,28 +2,13 @@
 
 use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
+pub(super) use super::key::{Effect, Key};
 use super::{
     guards,
     map::{aliases, resolve_alias},
     sasl_keys, security, tls_keys,
     values::{Parsed, millis, reply_limit, text},
 };
-use crate::Config;
-
-#[derive(Clone, Copy)]
-pub(super) enum Effect {
-    Sets(for<'a> fn(Config<'a>, &'a str) -> Parsed<Config<'a>>),
-    /// Any text, which is read by name when the configuration is made.
-    ReadByName,
-    Jaas,
-    None,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Key {
-    pub name: &'static str,
-    pub effect: Effect,
-}
 
 /// A key whose value, as read by `$parse`, goes to a setter. Without one it is only checked.
 macro_rules! sets {

@@ -21,8 +21,10 @@ mod filling;
 mod guard;
 mod guards;
 mod jaas;
+mod key;
 mod keys;
 mod lines;
+mod login;
 mod map;
 #[cfg(feature = "oidc")]
 mod oidc;
@@ -136,8 +138,7 @@ pub struct Properties {
     /// What is written, without the values that are empty or have a placeholder.
     values: PropertyMap,
     jaas: Jaas,
-    #[cfg(feature = "sasl-oauthbearer")]
-    providers: tokens::Providers,
+    logins: login::Logins,
     has_librdkafka_keys: bool,
     #[cfg(feature = "rustls")]
     tls: tls::TlsCache,
@@ -187,14 +188,22 @@ impl Properties {
         self.load(Source::pairs([(key, value)]))
     }
 
+    /// Has `OAUTHBEARER` take its tokens from `provider`. It takes the place of every key that names a
+    /// token, an identity provider or a Java class. The extensions and `sasl.login.*` still count.
+    #[cfg(feature = "sasl-oauthbearer")]
+    pub fn set_token_provider(&mut self, provider: crate::TokenProvider) -> &mut Self {
+        self.logins.tokens.given = Some(provider);
+        self.filled.take();
+        self
+    }
+
     /// Unsets a property.
     pub fn remove(&mut self, key: &str) {
         self.foreign.remove(key);
         self.filled.take();
         if let Some(key) = keys::find(key) {
             self.written.remove(key.name);
-            #[cfg(feature = "sasl-oauthbearer")]
-            self.providers.described.take();
+            self.logins.forget();
             self.values.remove(key.name);
             self.forget_tls();
             if let Effect::Jaas = key.effect {
@@ -285,7 +294,7 @@ impl Properties {
         let foreign_keys = self.foreign.keys().map(String::as_str);
         guards::check_protocol_is_not_elsewhere(&self.values, foreign_keys)?;
         guards::check(&self.values)?;
-        self.check_login()?;
+        self.logins.check(&self.values, &self.jaas)?;
         let mut config = Config { bootstrap, ..defaults };
         for (key, value) in self.values.iter() {
             if let Some(Effect::Sets(apply)) = keys::find(key).map(|key| key.effect) {
@@ -295,7 +304,7 @@ impl Properties {
         }
         security::check_plaintext_is_meant(&self.values)?;
         if security::has_sasl(&self.values) {
-            config = config.with_login(self.login()?);
+            config = config.with_login(self.logins.login(&self.values, &self.jaas)?);
         }
         if security::has_tls(&self.values) { self.with_tls(config) } else { Ok(config) }
     }

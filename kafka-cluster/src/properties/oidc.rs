@@ -10,7 +10,7 @@ use super::{
     error::Cause,
     jaas::Jaas,
     map::PropertyMap,
-    tokens::{URL, millis},
+    sasl_keys::{URL, millis},
     values::flag,
 };
 use crate::{

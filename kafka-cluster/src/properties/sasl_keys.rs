@@ -3,12 +3,15 @@
 use super::{
     PropertyError,
     jaas::Jaas,
-    keys::{Effect, Key},
+    key::{Effect, Key},
     map::PropertyMap,
     security::{self, chosen_mechanism, has_sasl},
     values::{Parsed, count, flag},
 };
 use crate::Mechanism;
+
+#[cfg(feature = "sasl-oauthbearer")]
+pub(super) const URL: &str = "sasl.oauthbearer.token.endpoint.url";
 
 /// Read by name, and only when `security.protocol` and `sasl.mechanism` call for them.
 const READ: &str = "
@@ -149,6 +152,12 @@ pub(super) fn all() -> impl Iterator<Item = Key> {
     ];
     (groups.into_iter().chain(chosen))
         .flat_map(|(names, effect)| names.split_whitespace().map(move |name| Key { name, effect }))
+}
+
+/// The value of one of [`NUMBERS`].
+#[cfg(feature = "sasl-oauthbearer")]
+pub(super) fn millis(map: &PropertyMap, key: &str) -> Option<std::time::Duration> {
+    count(map.get(key)?).ok().map(|count| std::time::Duration::from_millis(count.into()))
 }
 
 pub(super) fn window_percent(value: &str) -> Parsed<u8> {

@@ -1,16 +1,15 @@
-//! Whether to use SASL and TLS, and the login, from Java's properties or librdkafka's.
+//! Whether to use SASL and TLS, and which mechanism, from Java's properties or librdkafka's.
 //! No error here shows a secret.
 
 use std::format;
 
 use super::{
-    Properties, PropertyError,
+    PropertyError,
     error::Cause,
     map::PropertyMap,
-    sasl_keys,
     values::{Parsed, choice},
 };
-use crate::{Login, Mechanism};
+use crate::Mechanism;
 
 /// Whether it has SASL, and whether TLS.
 pub(super) fn protocol(value: &str) -> Parsed<(bool, bool)> {
@@ -69,42 +68,4 @@ pub(super) fn chosen_mechanism(map: &PropertyMap) -> Option<Mechanism> {
 
 fn chosen_protocol(map: &PropertyMap) -> (bool, bool) {
     map.get("security.protocol").and_then(|value| protocol(value).ok()).unwrap_or_default()
-}
-
-impl Properties {
-    /// Has `OAUTHBEARER` take its tokens from `provider`. It takes the place of every key that names a
-    /// token, an identity provider or a Java class. The extensions and `sasl.login.*` still count.
-    #[cfg(feature = "sasl-oauthbearer")]
-    pub fn set_token_provider(&mut self, provider: crate::TokenProvider) -> &mut Self {
-        self.providers.given = Some(provider);
-        self.filled.take();
-        self
-    }
-
-    pub(super) fn check_login(&self) -> Result<(), PropertyError> {
-        #[cfg(feature = "sasl-oauthbearer")]
-        let has_provider = self.providers.given.is_some();
-        #[cfg(not(feature = "sasl-oauthbearer"))]
-        let has_provider = false;
-        sasl_keys::check(&self.values, &self.jaas, has_provider)
-    }
-
-    pub(super) fn login(&self) -> Result<Login<'_>, PropertyError> {
-        let (map, jaas) = (&self.values, &self.jaas);
-        let missing = |key| PropertyError::new(key, Cause::Missing);
-        let either = |key, name| map.get(key).or(jaas.option(name)).ok_or_else(|| missing(key));
-        let login = match chosen_mechanism(map).ok_or_else(|| missing("sasl.mechanism"))? {
-            #[cfg(feature = "sasl-oauthbearer")]
-            Mechanism::OAuthBearer => self.providers.login(map, jaas)?,
-            // The client that is made from it names the Cargo feature.
-            #[cfg(not(feature = "sasl-oauthbearer"))]
-            it @ Mechanism::OAuthBearer => Login::new(it, "", ""),
-            it => Login::new(
-                it,
-                either("sasl.username", "username")?,
-                either("sasl.password", "password")?,
-            ),
-        };
-        Ok(login.with_extensions(map.get("sasl.extensions").unwrap_or(jaas.extensions())))
-    }
 }

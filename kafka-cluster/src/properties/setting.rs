@@ -87,8 +87,7 @@ impl Properties {
             }
             Effect::ReadByName | Effect::None => {}
         }
-        #[cfg(feature = "sasl-oauthbearer")]
-        self.providers.described.take();
+        self.logins.forget();
         self.values.insert(known.name, value);
         self.forget_tls();
         self.note(known.name, origin, key, value);

@@ -1,18 +1,16 @@
 //! Where the tokens of `OAUTHBEARER` come from: the application's provider, an identity provider, a
 //! file, or the properties themselves.
 
-use std::{sync::OnceLock, time::Duration};
+use std::sync::OnceLock;
 
 use super::{
     PropertyError,
     jaas::Jaas,
     map::PropertyMap,
-    sasl_keys::{jitter_percent, window_percent},
-    values::count,
+    sasl_keys::{URL, jitter_percent, millis, window_percent},
 };
 use crate::{Login, Mechanism, TokenProvider, TokenRefresh};
 
-pub(super) const URL: &str = "sasl.oauthbearer.token.endpoint.url";
 const TOKEN: &str = "sasl.oauthbearer.token";
 
 /// The providers that a configuration borrows.
@@ -90,8 +88,4 @@ fn refresh(map: &PropertyMap) -> TokenRefresh {
     set(it, TokenRefresh::with_retry_backoff, millis(map, "sasl.login.retry.backoff.ms"));
     set(it, TokenRefresh::with_retry_backoff_max, millis(map, "sasl.login.retry.backoff.max.ms"));
     refresh
-}
-
-pub(super) fn millis(map: &PropertyMap, key: &str) -> Option<Duration> {
-    count(map.get(key)?).ok().map(|count| Duration::from_millis(count.into()))
 }

@@ -15,7 +15,7 @@ use ureq::{
     tls::{Certificate, RootCerts, TlsConfig},
 };
 
-use super::{jwt_lifetime, object, read_bounded, seconds, text};
+use super::reading::{jwt_lifetime, object, read_bounded, seconds, text};
 use crate::{Token, TokenProvider, reason, tls::Sources};
 
 /// What a form's values may not hold as it is.

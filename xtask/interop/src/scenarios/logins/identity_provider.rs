@@ -66,12 +66,17 @@ pub struct IdentityProvider {
 impl IdentityProvider {
     /// It shows the broker's certificate. It also keeps a fresh token in `file`, if there is one.
     pub fn start(kafka: &Cluster, file: Option<&PathBuf>) -> Result<Self> {
-        let crypto = kafka_consumer::Tls::new(Some(&fs::read(super::authority(kafka))?))?.client_config().crypto_provider().clone();
+        let crypto = kafka_consumer::Tls::new(Some(&fs::read(super::authority(kafka))?))?
+            .client_config()
+            .crypto_provider()
+            .clone();
         let pem = kafka.dir().join("server.pem");
         let (chain, key) =
             (CertificateDer::from_pem_file(&pem)?, PrivateKeyDer::from_pem_file(&pem)?);
-        let tls =
-            ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(vec![chain], key)?;
+        let tls = ServerConfig::builder_with_provider(crypto)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![chain], key)?;
         let (tls, listener) = (Arc::new(tls), TcpListener::bind("127.0.0.1:0")?);
         listener.set_nonblocking(true)?;
         let own = Self { address: listener.local_addr()?, is_down: Arc::default() };
