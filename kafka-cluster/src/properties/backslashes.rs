@@ -135,7 +135,7 @@ impl Evidence {
             return Some(Syntax::Librdkafka);
         }
         let is_javas = match backslashes {
-            Backslashes::Unicode => true,
+            Backslashes::Unicode => !self.has_librdkafka_key,
             // Both clients have keys for the passwords of stores, and a password may hold anything.
             Backslashes::Punctuation => {
                 !self.has_librdkafka_key && !key.contains("password") && !key.contains("secret")

@@ -101,12 +101,13 @@ impl<'de> Visitor<'de> for Node<'_> {
         self.text(value)
     }
 
+    /// Null leaves a key as it is, where an empty text would unset it or, for one key, be a choice.
     fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
-        self.text("")
+        self.text("").map(|_| None)
     }
 
     fn visit_none<E: de::Error>(self) -> Result<Self::Value, E> {
-        self.text("")
+        self.visit_unit()
     }
 
     fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Self::Value, D::Error> {

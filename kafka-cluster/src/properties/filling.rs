@@ -7,6 +7,7 @@ use super::{
     error::Cause,
     placeholders,
     providers::{self, Providers},
+    setting::check_empty,
 };
 
 /// The values of these keys are words that messages use too.
@@ -33,6 +34,10 @@ impl Properties {
             bytes += value.len();
             if bytes > MAX_BYTES {
                 return Err(fault(Cause::TooLarge));
+            }
+            if value.trim().is_empty() {
+                check_empty(&written.key, false, written.replaces_protection)
+                    .map_err(|it| it.at(written.origin.clone()))?;
             }
             filled.provided.extend(pieces.into_iter().map(|piece| (name, piece)));
             if let Err(error) = filled.set_literal(written.origin.clone(), &written.key, &value) {

@@ -121,6 +121,8 @@ struct Written {
     key: String,
     value: String,
     origin: Origin,
+    /// It is a placeholder, and has replaced a value that an empty one must not replace.
+    replaces_protection: bool,
 }
 
 /// A set of properties, each checked as it is set. A later value replaces an earlier one.

@@ -5,7 +5,7 @@ use super::{
     error::{Cause, MAX_BYTES, Origin},
     jaas::Jaas,
     keys::{self, Effect},
-    placeholders, security,
+    placeholders,
     source::Item,
     unknown,
 };
@@ -17,11 +17,39 @@ const MAX_FOREIGN_KEYS: usize = 1000;
 /// Java reads an empty value of this key as a choice, and not as none.
 const EMPTY_IS_A_VALUE: &str = "ssl.endpoint.identification.algorithm";
 
+/// If one of these were emptied, a client would check or encrypt less than its settings had said.
+const PROTECTIONS: [&str; 4] =
+    ["security.protocol", "ssl.ca.location", "ssl.ca.pem", EMPTY_IS_A_VALUE];
+
+/// Templates, providers and the environment leave values empty by accident, which must not weaken
+/// security. A value `is_explicit` if someone has written `key=` in a file or in code.
+pub(super) fn check_empty(
+    key: &str,
+    is_explicit: bool,
+    replaces_protection: bool,
+) -> Result<(), PropertyError> {
+    let reason = if replaces_protection {
+        "an empty value would turn off what was set before; remove it, or write out what is meant"
+    } else if key == EMPTY_IS_A_VALUE && !is_explicit {
+        "an empty value would skip the check of host names; remove it, or write none if that is meant"
+    } else {
+        return Ok(());
+    };
+    Err(PropertyError::unusable(key, reason))
+}
+
 impl Properties {
     pub(super) fn set_all(&mut self, source: Source<'_>) -> Result<(), PropertyError> {
         for item in source.items_for(self.client.name)? {
             let Item { origin, key, value, may_be_stray } = item?;
             let result = match (keys::find(&key), value) {
+                (Some(known), Ok(value)) if value.trim().is_empty() => {
+                    let is_explicit = !may_be_stray && !matches!(origin, Origin::Variable(_));
+                    // Under its other name, the earlier value is kept.
+                    let is_same = self.written.get(known.name).is_some_and(|it| it.key == key);
+                    check_empty(&key, is_explicit, is_same && self.is_protection(known.name))
+                        .and_then(|()| self.set_literal(origin.clone(), &key, ""))
+                }
                 (Some(_), Ok(value)) => self.set_known(origin.clone(), &key, &value),
                 (Some(_), Err(cause)) => Err(PropertyError::new(&key, cause)),
                 (None, value) => {
@@ -41,8 +69,10 @@ impl Properties {
         }
         match keys::find(key) {
             Some(known) if placeholders::has_any(value) => {
+                let replaces_protection = self.is_protection(known.name);
                 self.remove(key);
-                self.note(known.name, origin, key, value.trim());
+                self.note(known.name, origin, key, value.trim()).replaces_protection =
+                    replaces_protection;
                 Ok(())
             }
             _ => self.set_literal(origin, key, value),
@@ -65,12 +95,6 @@ impl Properties {
             return Ok(());
         }
         if value.is_empty() && known.name != EMPTY_IS_A_VALUE {
-            let is_protected = security::has_sasl(&self.values) || security::has_tls(&self.values);
-            if known.name == "security.protocol" && is_protected {
-                let reason = "an empty value would turn off what was set before; remove it, or \
-                              write PLAINTEXT if that is meant";
-                return Err(PropertyError::unusable(key, reason));
-            }
             self.remove(key);
             self.note(known.name, origin, key, value);
             return Ok(());
@@ -94,10 +118,18 @@ impl Properties {
         Ok(())
     }
 
-    fn note(&mut self, name: &'static str, origin: Origin, key: &str, value: &str) {
-        self.written.insert(name, Written { key: key.into(), value: value.into(), origin });
+    fn is_protection(&self, name: &str) -> bool {
+        let is_off =
+            |value: &str| ["", "none", "plaintext"].iter().any(|it| it.eq_ignore_ascii_case(value));
+        PROTECTIONS.contains(&name) && self.written.get(name).is_some_and(|it| !is_off(&it.value))
+    }
+
+    fn note(&mut self, name: &'static str, origin: Origin, key: &str, value: &str) -> &mut Written {
         self.has_librdkafka_keys |= keys::is_only_librdkafkas(key);
         self.filled.take();
+        let written =
+            Written { key: key.into(), value: value.into(), origin, replaces_protection: false };
+        self.written.entry(name).insert_entry(written).into_mut()
     }
 
     fn check_foreign(

@@ -120,17 +120,25 @@ impl<'a> Source<'a> {
             let key = key.strip_prefix(prefix)?.to_owned();
             Some(Item { origin, key, value, may_be_stray })
         };
+        let check = |origin, key: &str| match prefix.starts_with("spring.") {
+            true => spring::refuse_profile(key).map_err(|it| it.at(origin)),
+            false => Ok(()),
+        };
         match self.content {
             Content::File(bytes) => {
                 let entries = syntax::entries(bytes, prefix, self.syntax).into_iter();
                 let read = |it: syntax::Entry| {
                     item(Origin::Line(it.line), &it.key, it.value, it.may_be_stray)
                 };
-                entries.filter_map(|entry| entry.map(read).transpose()).collect()
+                let checked =
+                    |it: syntax::Entry| check(Origin::Line(it.line), &it.key).map(|()| it);
+                entries.filter_map(|entry| entry.and_then(checked).map(read).transpose()).collect()
             }
             Content::Pairs(pairs) => {
                 let read = |(key, value): (String, _)| item(Origin::Code, &key, Ok(value), false);
-                pairs.into_iter().filter_map(read).map(Ok).collect()
+                let checked =
+                    pairs.into_iter().map(|pair| check(Origin::Code, &pair.0).map(|()| pair));
+                checked.filter_map(|pair| pair.map(read).transpose()).collect()
             }
             Content::Variables(variables) => {
                 let read = |(name, value): (OsString, OsString)| {

@@ -65,6 +65,16 @@ pub(super) fn refuse_without_prefix(key: &str) -> Result<(), PropertyError> {
     Err(PropertyError::unusable("spring.kafka", reason))
 }
 
+/// Only Spring knows which profiles are active, and all of them together would let the last win.
+pub(super) fn refuse_profile(key: &str) -> Result<(), PropertyError> {
+    if key.starts_with("spring.config.activate.") || key == "spring.profiles" {
+        let reason = "a file with a section for each profile cannot be read here; put the active \
+                      profile's keys in a file of their own, and load that after the common ones";
+        return Err(PropertyError::unusable("spring.config.activate", reason));
+    }
+    Ok(())
+}
+
 /// Spring fills these in from sources that are not known here.
 pub(super) fn refuse_placeholder(key: &str, value: &str) -> Result<(), PropertyError> {
     if keys::find(key).is_some() && value.contains("${") {

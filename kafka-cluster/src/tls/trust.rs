@@ -30,7 +30,9 @@ impl super::Sources {
     /// The authorities as they are now, for a TLS client other than ours.
     pub fn trusted(&self) -> Result<Vec<CertificateDer<'static>>, TlsError> {
         let (inputs, password) = (self.read()?.authorities, self.trust_store_password.as_deref());
-        Ok(Trust::load(inputs.as_deref(), password)?.certificates)
+        let trusted = Trust::load(inputs.as_deref(), password)?.certificates;
+        // That client takes each as an authority, and a server's own must then be self-signed to count.
+        Ok(trusted.into_iter().filter(|it| may_issue(it) || is_self_signed(it)).collect())
     }
 }
 
@@ -47,8 +49,10 @@ impl Trust {
             certificates = rustls_native_certs::load_native_certs().certs;
         }
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates.iter().cloned());
-        if roots.is_empty() {
+        let (issuers, others): (Chain, Chain) =
+            certificates.iter().cloned().partition(|it| may_issue(it));
+        roots.add_parsable_certificates(issuers);
+        if roots.is_empty() && others.is_empty() {
             let error = TlsError::new("no usable certificate authority was found");
             return Err(error.in_part(Part::Authorities));
         }
@@ -110,6 +114,21 @@ impl Trust {
     fn has(&self, certificate: &CertificateDer<'_>) -> bool {
         self.certificates.iter().any(|trusted| trusted == certificate)
     }
+}
+
+/// rustls takes any trusted certificate as an authority. So whoever had the key of a broker's own could
+/// issue one for any host. Old and home-made authorities are self-signed, and say nothing either way.
+fn may_issue(certificate: &[u8]) -> bool {
+    let Ok(parsed) = formats::parse_certificate(certificate) else { return true };
+    match parsed.basic_constraints() {
+        Ok(Some(constraints)) => constraints.value.ca,
+        _ => parsed.subject() == parsed.issuer(),
+    }
+}
+
+#[cfg(feature = "oidc")]
+fn is_self_signed(certificate: &[u8]) -> bool {
+    formats::parse_certificate(certificate).is_ok_and(|it| it.subject() == it.issuer())
 }
 
 fn trusted_in(input: &Input, password: Option<&str>) -> Result<Chain, TlsError> {

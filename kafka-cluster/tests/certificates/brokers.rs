@@ -83,6 +83,13 @@ fn other_home_made_certificates_are_refused_with_the_cause() {
 }
 
 #[test]
+fn a_broker_that_is_trusted_as_itself_is_no_authority() {
+    let tls = tls("ssl.ca.location=broker.crt");
+    Broker::new("broker").accept(&tls).unwrap();
+    assert_refused(Broker::new("by-broker").accept(&tls), "UnknownIssuer");
+}
+
+#[test]
 fn none_skips_the_check_of_the_name_and_no_other() {
     for value in ["", "none", "NONE"] {
         let tls = tls(&format!("{CA} {ALGORITHM}={value}"));

@@ -45,6 +45,7 @@ request rsa-1024 rsa:1024 broker && sign rsa-1024 ca "$here"
 request marked-ca "$p256" broker && sign marked-ca ca "$here
 basicConstraints=CA:TRUE"
 request sha1 "$p256" broker && sign sha1 ca "$here" -sha1
+request by-broker "$p256" forged && sign by-broker broker "$here"
 self_signed localhost
 self_signed self-signed -addext "$here"
 self_signed for-clients -addext "$here" -addext extendedKeyUsage=clientAuth

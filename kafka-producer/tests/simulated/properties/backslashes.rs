@@ -25,7 +25,7 @@ on_every_client! {
             ("key.serializer=a.B\nclient.id=a\\\\b\\=c\\td\\e", "client.id", "a\\b=c\tde"),
             (r"ssl.truststore.location=C\:\\certs\\ca", "ssl.truststore.location", r"C:\certs\ca"),
             (r"client.id=a\:b\\c\u00e9", "client.id", r"a:b\cé"),
-            (r"sasl.password=s\u00e9same", "sasl.password", "sésame"),
+            (r"ssl.key.password=s\u00e9same", "ssl.key.password", "sésame"),
             (r"sasl.password: a\\b", "sasl.password", r"a\b"),
             ("sasl.password=a\\\\b\\\n  c", "sasl.password", r"a\bc"),
             ("metadata.broker.list=a\\:1\nsasl.password=a\\\\b", "sasl.password", r"a\b"),
@@ -38,6 +38,7 @@ on_every_client! {
     fn a_value_that_could_mean_either_is_refused_by_name() {
         for (lines, key) in [
             (r"sasl.password=a\\b", "sasl.password"),
+            (r"sasl.username=CORP\u123456", "sasl.username"),
             (r"sasl.password=a\tb", "sasl.password"),
             (r"ssl.keystore.password=a\\b", "ssl.keystore.password"),
             (r"client.id=CORP\team", "client.id"),

@@ -70,6 +70,19 @@ on_every_client! {
         }
     }
 
+    fn an_empty_value_never_weakens_security_by_accident() {
+        let algorithm = "ssl.endpoint.identification.algorithm";
+        for (key, value) in [("security.protocol", "SSL"), ("ssl.ca.location", "ca.pem"), (algorithm, "https")] {
+            assert_has(refusal(&format!("{key}={value}\n{key}=")), "would turn off");
+        }
+        assert_eq!(parse(&format!("{algorithm}=")).get(algorithm), Some(""));
+        assert_has(refusal(algorithm), "write none");
+        let variable = [("KAFKA_SSL_ENDPOINT_IDENTIFICATION_ALGORITHM", "")];
+        assert_has(Properties::new().load(kafka_producer::properties::Source::variables(variable)).unwrap_err(), "write none");
+        let null: Properties = serde_json::from_value(serde_json::json!({ algorithm: null })).unwrap();
+        assert_eq!(null.get(algorithm), None);
+    }
+
     fn an_empty_value_is_as_good_as_none() {
         let keys = "acks auto.offset.reset client.id cluster.id compression.type config.providers \
                     group.id group.instance.id interceptor.classes linger.ms request.timeout.ms \

@@ -16,7 +16,7 @@ impl Folder {
         let name = format!("providers-{client}-{test}-{}", std::process::id());
         let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
         fs::create_dir_all(path.join("allowed")).unwrap();
-        let text = "name=from-file\ntime=7000\nsecret=/Qsecret\nnested=${vars:HOME}\n";
+        let text = "name=from-file\ntime=7000\nsecret=/Qsecret\nnested=${vars:HOME}\nempty=\n";
         fs::write(path.join("allowed/a"), text).unwrap();
         fs::write(path.join("outside"), text).unwrap();
         Self(path)
@@ -35,6 +35,16 @@ impl Drop for Folder {
 }
 
 on_every_client! {
+    fn a_provider_that_gives_nothing_weakens_no_security() {
+        let folder = Folder::new(CLIENT, "empty");
+        let empty = format!("${{secrets:{}/outside:empty}}", folder.path());
+        for (key, value) in [("security.protocol", "SSL"), ("ssl.ca.location", "ca.pem")] {
+            assert_has(refusal(&format!("{CLASSES}\n{key}={value}\n{key}={empty}")), "would turn off");
+            assert_has(refusal(&format!("{CLASSES}\n{key}={empty}\n{key}=")), "would turn off");
+        }
+        assert_has(refusal(&format!("{CLASSES}\nssl.endpoint.identification.algorithm={empty}")), "write none");
+    }
+
     fn files_and_variables_are_filled_in_wherever_the_providers_are_listed() {
         let folder = Folder::new(CLIENT, "filled");
         let file = format!("{}/allowed/a", folder.path());

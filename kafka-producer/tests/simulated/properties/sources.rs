@@ -22,6 +22,14 @@ spring.kafka.consumer.fetch-min-size=2
 spring.kafka.listener.ack-mode=manual";
 
 on_every_client! {
+    fn springs_profiles_are_not_merged() {
+        let file = "spring.kafka.bootstrap-servers=real:1\n#---\nspring.config.activate.on-profile=dev\n\
+                    spring.kafka.bootstrap-servers=dev:1";
+        let error = Properties::new().load(Source::file(file.as_bytes()).with_prefix("spring.kafka.")).unwrap_err();
+        assert_eq!(error.line(), Some(3));
+        assert_has(error, "profile");
+    }
+
     fn variables_are_read_by_their_prefix() {
         let variables = [
             ("KAFKA_BOOTSTRAP_SERVERS", "a:1"),
