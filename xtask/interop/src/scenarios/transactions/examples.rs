@@ -59,7 +59,10 @@ fn comparable_lines(copier: &mut Copier) -> Result<Vec<String>> {
         let time_format = time.replace(|it: char| it.is_ascii_digit(), "0");
         lines.push(line.replace(id, "").replace(time, &time_format));
     }
-    lines.dedup();
+    // Java's first poll may or may not be empty, and so repeat the counts of its assignment.
+    lines.dedup_by(|line, before| {
+        line == before || line.replace("ProcessLoop", "RebalanceComplete") == *before
+    });
     Ok(lines)
 }
 

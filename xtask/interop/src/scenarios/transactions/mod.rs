@@ -35,13 +35,17 @@ pub fn scenarios() -> Vec<Scenario> {
         let plan = Plan { clients, site, protocol, seed };
         let name = format!("transactions/copiers/{site}/{label}/{protocol}");
         let scenario = Scenario::new(name, move |cx| exactly_once::run(cx, plan));
-        all.push(scenario.short_if(label == "ours" && site == embedded(2)));
+        // Side by side, their brokers and peers would starve each other on a small machine.
+        let has_short_form = label == "ours" && site == embedded(2);
+        all.push(if has_short_form { scenario.concurrent() } else { scenario.long_only() });
     }
     for version in [Version::V4_4, Version::V3_9] {
         for driver in [Driver::Blocking, Driver::Tokio, Driver::Fixed] {
             let name = format!("transactions/api/{version}/{driver}");
             let scenario = Scenario::new(name, move |cx| api::run(cx, version, driver));
-            all.push(scenario.short_if(version == Version::V4_4 && driver == Driver::Tokio));
+            all.push(
+                scenario.short_if(version == Version::V4_4 && driver == Driver::Tokio).concurrent(),
+            );
         }
     }
     let others = [
@@ -51,7 +55,7 @@ pub fn scenarios() -> Vec<Scenario> {
         Scenario::new("transactions/examples/exactly-once", examples::exactly_once),
     ];
     all.extend(others.map(Scenario::long_only));
-    all.into_iter().map(Scenario::concurrent).collect()
+    all
 }
 
 fn new_topic(cx: &Context<'_>, bootstrap: &str, partitions: u32) -> Result<Topic> {
