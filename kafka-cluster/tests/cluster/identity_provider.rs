@@ -116,6 +116,15 @@ fn a_file_is_read_again_each_time() {
 }
 
 #[test]
+fn a_folder_or_a_token_in_place_of_the_file_is_refused_and_the_token_not_shown() {
+    let error = |path: &str| {
+        asking(&oauth(&format!("{URL}=file:{path}"))).provider.unwrap().fetch().unwrap_err()
+    };
+    assert!(error(env!("CARGO_TARGET_TMPDIR")).ends_with("it is not an ordinary file"));
+    assert!(error(&format!("eyJ{}", jwt(100))).starts_with("the token's file: "));
+}
+
+#[test]
 fn settings_that_cannot_work_are_refused_and_not_shown() {
     for (line, key) in [
         (&*format!("{URL}=https://app:hunter2@127.0.0.1/"), URL),

@@ -8,7 +8,14 @@ use crate::{Token, TokenProvider};
 /// Reads a JWT from a file, anew each time.
 pub(crate) fn file_provider(path: PathBuf) -> TokenProvider {
     TokenProvider::new(move || {
-        let unusable = |why: &dyn std::fmt::Display| format!("{}: {why}", path.display());
+        // A token that was put in place of its path must not reach a log. Every JWT starts with `{"`.
+        let name = path.to_string_lossy();
+        let shown = if name.contains("eyJ") { "the token's file" } else { &name };
+        let unusable = |why: &dyn std::fmt::Display| format!("{shown}: {why}");
+        // To open a pipe could take for ever.
+        if !path.metadata().map_err(|error| unusable(&error))?.is_file() {
+            return Err(unusable(&"it is not an ordinary file"));
+        }
         let bytes = File::open(&path).and_then(read_bounded).map_err(|error| unusable(&error))?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let token = text.trim();
