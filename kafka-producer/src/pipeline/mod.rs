@@ -1,5 +1,5 @@
-//! Consume, transform and produce, exactly once: [`blocking::Pipeline`](crate::blocking::Pipeline) and
-//! `tokio::Pipeline`.
+//! Consume, transform and produce, exactly once, with the `Pipeline` [for threads](crate::blocking::Pipeline)
+//! or that of the module `tokio`.
 //!
 //! ```no_run
 #![doc = include_str!("../../examples/exactly_once.rs")]
