@@ -14,7 +14,7 @@ pub(crate) fn file_provider(path: PathBuf) -> TokenProvider {
         let unusable = |why: &dyn std::fmt::Display| format!("{shown}: {why}");
         // To open a pipe could take for ever.
         if !path.metadata().map_err(|error| unusable(&error))?.is_file() {
-            return Err(unusable(&"it is not an ordinary file"));
+            return Err(unusable(&"it is not an ordinary file").into());
         }
         let bytes = File::open(&path).and_then(read_bounded).map_err(|error| unusable(&error))?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
