@@ -69,6 +69,15 @@ fn chosen_settings(input: &mut Unstructured<'_>) {
         (Ok(parsed), None) => has_exactly(&parsed, &expected),
         // That a file is Spring's is said before any other fault.
         (Err(error), Some(_)) if error.key() == "spring.kafka" => {}
+        // In a file, this key with no separator is refused. `set` has no such form.
+        (Err(error), _)
+            if error.key() == "ssl.endpoint.identification.algorithm"
+                && error.to_string().contains("write none") =>
+        {
+            assert!(
+                entries.iter().any(|(key, value)| key == error.key() && value.trim().is_empty())
+            );
+        }
         (Err(error), Some((line, cause))) => {
             assert_eq!(error.line(), Some(line));
             assert_eq!(check_error(&error), format!("line {line}: {cause}"));

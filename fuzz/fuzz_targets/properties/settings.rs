@@ -162,7 +162,11 @@ impl Settings {
             27 => _ = key.remove(input.choose_index(key.len()).unwrap()),
             28 => key = any_text(input).replace('\0', ""),
             // The separator is missing, or the line break before the secret is one too many.
-            26 => (key, value) = (format!("sasl.password{}", self.secret), String::new()),
+            26 => {
+                // A NUL in a key is refused as a sign of UTF-16, which another check covers.
+                key = format!("sasl.password{}", self.secret).replace('\0', "");
+                value.clear();
+            }
             25 => (key, value) = (format!("{SECRET_START}9"), String::new()),
             29 | 30 => value = any_text(input),
             31 => value = format!(" {value}\t"),

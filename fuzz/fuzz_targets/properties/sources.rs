@@ -39,9 +39,14 @@ pub fn check_all_agree(entries: &[(String, String)]) {
 
     let map = serde_json::Value::from_iter(renamed(str::to_owned).map(|(key, it)| (key, &**it)));
     let variable = |key: &str| format!("KAFKA_{}", key.to_ascii_uppercase().replace('.', "_"));
+    // An empty variable must not skip the check of host names.
+    let is_refused = known.iter().any(|(key, value)| {
+        key == "ssl.endpoint.identification.algorithm" && value.trim().is_empty()
+    });
+    let from_variables = values(Properties::try_from(Source::variables(renamed(variable))));
+    assert_eq!(from_variables, expected.clone().filter(|_| !is_refused));
     let mut sources = vec![
         serde_json::from_value(map).unwrap(),
-        Source::variables(renamed(variable)),
         Source::pairs(renamed(|key| format!("kafka.{key}"))).with_prefix("kafka"),
     ];
     if !known.iter().any(|(_, value)| value.contains("${")) {
