@@ -43,14 +43,9 @@ impl Properties {
         for item in source.items_for(self.client.name)? {
             let Item { origin, key, value, may_be_stray } = item?;
             let result = match (keys::find(&key), value) {
-                (Some(known), Ok(value)) if value.trim().is_empty() => {
-                    let is_explicit = !may_be_stray && !matches!(origin, Origin::Variable(_));
-                    // Under its other name, the earlier value is kept.
-                    let is_same = self.written.get(known.name).is_some_and(|it| it.key == key);
-                    check_empty(&key, is_explicit, is_same && self.is_protection(known.name))
-                        .and_then(|()| self.set_literal(origin.clone(), &key, ""))
+                (Some(known), Ok(value)) => {
+                    self.set_known(known.name, origin.clone(), &key, &value, may_be_stray)
                 }
-                (Some(_), Ok(value)) => self.set_known(origin.clone(), &key, &value),
                 (Some(_), Err(cause)) => Err(PropertyError::new(&key, cause)),
                 (None, value) => {
                     let value = value.as_deref().ok();
@@ -63,20 +58,29 @@ impl Properties {
         Ok(())
     }
 
-    fn set_known(&mut self, origin: Origin, key: &str, value: &str) -> Result<(), PropertyError> {
-        if value.len() > MAX_BYTES {
+    /// `name` is the key's own, and `key` the one that was written.
+    fn set_known(
+        &mut self,
+        name: &'static str,
+        origin: Origin,
+        key: &str,
+        value: &str,
+        may_be_stray: bool,
+    ) -> Result<(), PropertyError> {
+        let replaces_protection = self.is_protection(name);
+        if value.trim().is_empty() {
+            let is_explicit = !may_be_stray && !matches!(origin, Origin::Variable(_));
+            // Under its other name, the earlier value is kept.
+            let is_same = self.written.get(name).is_some_and(|it| it.key == key);
+            check_empty(key, is_explicit, is_same && replaces_protection)?;
+        } else if value.len() > MAX_BYTES {
             return Err(PropertyError::new(key, Cause::TooLarge));
+        } else if placeholders::has_any(value) {
+            self.remove(key);
+            self.note(name, origin, key, value.trim()).replaces_protection = replaces_protection;
+            return Ok(());
         }
-        match keys::find(key) {
-            Some(known) if placeholders::has_any(value) => {
-                let replaces_protection = self.is_protection(known.name);
-                self.remove(key);
-                self.note(known.name, origin, key, value.trim()).replaces_protection =
-                    replaces_protection;
-                Ok(())
-            }
-            _ => self.set_literal(origin, key, value),
-        }
+        self.set_literal(origin, key, value)
     }
 
     /// Takes `value` as it is, even if it looks like a placeholder.

@@ -49,10 +49,9 @@ impl Trust {
             certificates = rustls_native_certs::load_native_certs().certs;
         }
         let mut roots = RootCertStore::empty();
-        let (issuers, others): (Chain, Chain) =
-            certificates.iter().cloned().partition(|it| may_issue(it));
-        roots.add_parsable_certificates(issuers);
-        if roots.is_empty() && others.is_empty() {
+        roots.add_parsable_certificates(certificates.iter().filter(|it| may_issue(it)).cloned());
+        // One that may not issue is still of use, as a broker's own.
+        if roots.is_empty() && certificates.iter().all(|it| may_issue(it)) {
             let error = TlsError::new("no usable certificate authority was found");
             return Err(error.in_part(Part::Authorities));
         }
