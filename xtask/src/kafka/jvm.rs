@@ -20,6 +20,12 @@ impl Tool {
     pub const TOPICS: &str = "org.apache.kafka.tools.TopicCommand";
     /// `kafka-consumer-groups.sh`
     pub const CONSUMER_GROUPS: &str = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand";
+    /// `kafka-share-groups.sh` (4.4 only)
+    pub const SHARE_GROUPS: &str = "org.apache.kafka.tools.consumer.group.ShareGroupCommand";
+    /// `kafka-configs.sh` (4.4 only)
+    pub const CONFIGS: &str = "org.apache.kafka.tools.ConfigCommand";
+    /// `kafka-features.sh`
+    pub const FEATURES: &str = "org.apache.kafka.tools.FeatureCommand";
     /// `kafka-console-consumer.sh`
     pub const CONSOLE_CONSUMER: &str = "org.apache.kafka.tools.consumer.ConsoleConsumer";
     /// `kafka-verifiable-consumer.sh`

@@ -139,7 +139,8 @@ group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000";
 
 /// The long quorum timeouts keep a busy machine from electing controllers over and over. With no
-/// assignment interval, group epochs are repeatable.
+/// assignment interval, group epochs are repeatable. A share group keeps Kafka's defaults, but may
+/// set itself a shorter lock, heartbeat or session than Kafka would allow.
 const KRAFT: &str = "process.roles=broker,controller
 controller.listener.names=CONTROLLER
 controller.quorum.fetch.timeout.ms=8000
@@ -149,7 +150,12 @@ group.consumer.heartbeat.interval.ms=500
 group.consumer.min.heartbeat.interval.ms=500
 group.consumer.session.timeout.ms=15000
 group.consumer.min.session.timeout.ms=1000
-group.consumer.assignment.interval.ms=0";
+group.consumer.assignment.interval.ms=0
+share.coordinator.state.topic.num.partitions=2
+share.coordinator.state.topic.min.isr=1
+group.share.min.record.lock.duration.ms=1000
+group.share.min.heartbeat.interval.ms=100
+group.share.min.session.timeout.ms=1000";
 
 impl Spec {
     /// The release.
@@ -239,6 +245,7 @@ impl Spec {
             Quorum::Kraft(controllers) => lines.extend([
                 KRAFT.into(),
                 format!("node.id={id}"),
+                format!("share.coordinator.state.topic.replication.factor={}", self.replicas()),
                 format!("broker.rack=rack-{id}"),
                 format!("listeners={listeners},CONTROLLER://{}", controllers[id]),
                 format!(
