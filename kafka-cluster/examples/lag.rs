@@ -1,5 +1,5 @@
 //! Shows a group's committed offset, log end, lag and owner for each partition. It needs Kafka
-//! 0.10.2 or later.
+//! 0.10.2 or later. For a share group it shows the start offset and the number of members.
 //!
 //! ```text
 //! cargo run -p kafka-cluster --features admin --example lag -- 127.0.0.1:9092 billing
@@ -77,22 +77,24 @@ fn run() -> Result {
 }
 
 fn table(lag: &BTreeMap<TopicPartition, Lag>) -> String {
-    let mut lines =
-        vec![["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER"].map(String::from)];
+    let is_share_group = lag.values().any(|row| row.share.is_some());
+    let [offset, who] = if is_share_group { ["START", "MEMBERS"] } else { ["COMMITTED", "OWNER"] };
+    let mut lines = vec![["TOPIC", "PARTITION", offset, "END", "LAG", who].map(String::from)];
     for ((topic, partition), row) in lag {
         let numbers = [row.committed, row.end.as_ref().ok().copied(), row.offsets()];
         let [committed, end, behind] = numbers.map(|it| it.map_or("-".into(), |it| it.to_string()));
+        let members = row.share.as_ref().map(|share| share.members.len().to_string());
+        let who = members.as_deref().or(row.owner.as_deref()).unwrap_or("-");
         // Names come from peers, which must not drive the terminal.
-        let [topic, owner] =
-            [topic, row.owner.as_deref().unwrap_or("-")].map(|it| it.escape_debug().to_string());
-        lines.push([topic, partition.to_string(), committed, end, behind, owner]);
+        let [topic, who] = [topic, who].map(|it| it.escape_debug().to_string());
+        lines.push([topic, partition.to_string(), committed, end, behind, who]);
     }
     let width = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
     let widths = [0, 1, 2, 3, 4].map(width);
     let mut text = String::new();
-    for [cells @ .., owner] in &lines {
+    for [cells @ .., who] in &lines {
         text.extend(cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")));
-        text += &format!("{owner}\n");
+        text += &format!("{who}\n");
     }
     text.extend(
         lag.values().filter_map(|row| row.end.as_ref().err()).map(|error| format!("{error}\n")),

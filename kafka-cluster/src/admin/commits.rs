@@ -1,4 +1,4 @@
-//! A group's committed offsets and lag.
+//! A group's committed offsets.
 
 use std::{collections::BTreeMap, format, string::String, vec::Vec};
 
@@ -17,9 +17,13 @@ use super::{
     call::{Outcomes, all},
     failure::{Cause, Effect},
     offsets::{OffsetSpec, by_topic, check_offsets, collect, offset_table},
-    reply::Answer,
+    reply::{Answer, fail_all},
     retry::{Context, Operation, To},
 };
+
+const HAS_MEMBERS: &str = "the group has members, so stop them first";
+const IS_NO_CONSUMER_GROUP: &str =
+    "it is no consumer group; a share group is moved by set_share_offsets or reset_share_offsets";
 
 /// What a group has committed for a partition.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,27 +37,7 @@ pub struct Commit {
     pub metadata: String,
 }
 
-/// How far a group is behind in a partition.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Lag {
-    /// The committed offset, if there is one.
-    pub committed: Option<i64>,
-    /// The high watermark, or why it is not known. One partition without a leader does not hide the
-    /// others.
-    pub end: Result<i64, Error>,
-    /// The id of the member that owns the partition, if any.
-    pub owner: Option<String>,
-}
-
-impl Lag {
-    /// The number of offsets from the commit to the end, if both are known.
-    pub fn offsets(&self) -> Option<i64> {
-        Some(self.end.as_ref().ok()?.saturating_sub(self.committed?))
-    }
-}
-
-/// Where [`Admin::reset_offsets`] moves a group.
+/// Where [`Admin::reset_offsets`] or [`Admin::reset_share_offsets`] moves a group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reset {
@@ -67,6 +51,8 @@ pub enum Reset {
 
 impl Admin {
     /// All of a group's commits. A group that does not exist has none. It needs Kafka 0.10.2.
+    ///
+    /// A share group does not commit. See [`share_offsets`](Self::share_offsets).
     pub fn committed_offsets(
         &self,
         group: &str,
@@ -75,40 +61,11 @@ impl Admin {
         self.call(|cx| async move { cx.committed_offsets(&group).await })
     }
 
-    /// A group's lag in each partition that it has committed or owns. A group that does not exist
-    /// is refused with `GROUP_ID_NOT_FOUND`.
-    pub fn lag(&self, group: &str) -> Call<'static, BTreeMap<TopicPartition, Lag>> {
-        let group = String::from(group);
-        self.call(|cx| async move {
-            // The commits are read before the ends, so that a busy group is never ahead of them.
-            let commits = cx.committed_offsets(&group).await?;
-            let members = match cx.describe_group(&group).await {
-                // A group of a type that cannot be described may have offsets all the same.
-                Err(error)
-                    if error.code() == Some(ErrorCode::GROUP_ID_NOT_FOUND)
-                        && !commits.is_empty() =>
-                {
-                    Vec::new()
-                }
-                group => group?.members,
-            };
-            let mut owners = BTreeMap::new();
-            for member in members {
-                owners.extend(member.partitions.into_iter().map(|key| (key, member.id.clone())));
-            }
-            let keys = commits.keys().chain(owners.keys()).cloned().collect();
-            let rows =
-                cx.offsets_by_spec(keys, OffsetSpec::End).await.into_iter().map(|(key, end)| {
-                    let committed = commits.get(&key).map(|commit| commit.offset);
-                    let owner = owners.remove(&key);
-                    (key, Lag { committed, end, owner })
-                });
-            Ok(rows.collect())
-        })
-    }
-
     /// Commits these offsets for a group, which must have no members. They are not checked against
     /// the log.
+    ///
+    /// A missing group is created as a consumer group. For a share group, use
+    /// [`set_share_offsets`](Self::set_share_offsets).
     pub fn set_offsets(
         &self,
         group: &str,
@@ -131,15 +88,7 @@ impl Admin {
     ) -> BatchCall<TopicPartition, i64> {
         let (group, partitions) = (String::from(group), collect(partitions));
         BatchCall(self.call(move |cx| async move {
-            let keys = cx.expand(partitions).await?;
-            // The ends are read before the search, so that a record which comes between the two is
-            // not skipped.
-            let spec = if to == Reset::First { OffsetSpec::First } else { OffsetSpec::End };
-            let mut offsets = all(cx.offsets_by_spec(keys.clone(), spec).await)?;
-            if let Reset::Time(unix_ms) = to {
-                let found = all(cx.offsets_at(keys, unix_ms).await?)?;
-                offsets.extend(found.into_iter().filter_map(|(key, it)| Some((key, it?.offset))));
-            }
+            let offsets = cx.offsets_for_reset(partitions, to).await?;
             Ok(cx.commit(&group, &offsets).await)
         }))
     }
@@ -174,10 +123,7 @@ impl Admin {
                 read: &|keys, reply| {
                     let response: OffsetDeleteResponse<'_> = reply.read()?;
                     if let Err(cause) = Cause::check(response.error_code(), None) {
-                        return Ok(keys
-                            .iter()
-                            .map(|key| (key.clone(), Err(cause.clone())))
-                            .collect());
+                        return fail_all(keys, &cause);
                     }
                     let mut answers = Vec::new();
                     for topic in response.topics() {
@@ -197,7 +143,24 @@ impl Admin {
 }
 
 impl Context {
-    async fn committed_offsets(
+    pub async fn offsets_for_reset(
+        &self,
+        partitions: Vec<Partitions>,
+        to: Reset,
+    ) -> Result<BTreeMap<TopicPartition, i64>, Error> {
+        let keys = self.expand(partitions).await?;
+        // The ends are read before the search, so that a record which comes between the two is
+        // not skipped.
+        let spec = if to == Reset::First { OffsetSpec::First } else { OffsetSpec::End };
+        let mut offsets = all(self.offsets_by_spec(keys.clone(), spec).await)?;
+        if let Reset::Time(unix_ms) = to {
+            let found = all(self.offsets_at(keys, unix_ms).await?)?;
+            offsets.extend(found.into_iter().filter_map(|(key, it)| Some((key, it?.offset))));
+        }
+        Ok(offsets)
+    }
+
+    pub async fn committed_offsets(
         &self,
         group: &str,
     ) -> Result<BTreeMap<TopicPartition, Commit>, Error> {
@@ -241,10 +204,11 @@ impl Context {
                     for row in topic.partitions() {
                         let key = (topic.name().into(), row.partition_index());
                         let Some(&offset) = offsets.get(&key) else { continue };
-                        let has_members =
-                            ErrorCode::new(row.error_code()) == ErrorCode::UNKNOWN_MEMBER_ID;
-                        let advice =
-                            has_members.then_some("the group has members, so stop them first");
+                        let advice = match ErrorCode::new(row.error_code()) {
+                            ErrorCode::UNKNOWN_MEMBER_ID => Some(HAS_MEMBERS),
+                            ErrorCode::GROUP_ID_NOT_FOUND => Some(IS_NO_CONSUMER_GROUP),
+                            _ => None,
+                        };
                         answers
                             .push((key, Cause::check(row.error_code(), advice).map(|()| offset)));
                     }

@@ -59,6 +59,21 @@ impl Error {
         if let ErrorKind::Refused(code) = self.kind() { Some(code) } else { None }
     }
 
+    /// Whether the broker lacks the API, or offers it and has it turned off.
+    pub(super) fn is_unsupported(&self) -> bool {
+        matches!(
+            self.kind(),
+            ErrorKind::Refused(ErrorCode::UNSUPPORTED_VERSION)
+                | ErrorKind::Protocol(connection::Error::NoCommonVersion { .. })
+        )
+    }
+
+    /// Adds what the caller can do about it.
+    pub(super) fn with_advice(mut self, advice: &str) -> Self {
+        self.0.1 += &format!(" ({advice})");
+        self
+    }
+
     /// It stands for a whole batch.
     pub(super) fn among(mut self, failed: usize, succeeded: usize) -> Self {
         if failed + succeeded > 1 {

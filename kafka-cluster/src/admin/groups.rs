@@ -1,19 +1,19 @@
-//! Groups and their members, under either protocol.
+//! Groups and their members, under each protocol.
 
 use std::{collections::BTreeMap, format, string::String, vec::Vec};
 
 use kafka_group::assignor::Assignment;
 use kafka_wire::{
-    ErrorCode, List, connection,
+    ErrorCode, List,
     messages::{
         ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, DeleteGroupsRequest,
         DeleteGroupsResponse, DescribeGroupsRequest, DescribeGroupsResponse, ListGroupsRequest,
-        ListGroupsResponse,
+        ListGroupsResponse, ShareGroupDescribeRequest, ShareGroupDescribeResponse,
     },
 };
 
 use super::{
-    Admin, BatchCall, Call, Destination, Error, ErrorKind, Reply, TopicPartition,
+    Admin, BatchCall, Call, Destination, Error, Reply, TopicPartition,
     call::all,
     exchange::Writer,
     failure::{Cause, Effect},
@@ -28,8 +28,8 @@ use super::{
 pub struct GroupListing {
     /// The group id.
     pub id: String,
-    /// What its members are, such as `consumer` or `connect`. It is empty for a group that only
-    /// stores offsets.
+    /// What its members are, such as `consumer`, `share` or `connect`. It is empty for a group that
+    /// only stores offsets.
     pub protocol_type: String,
     /// Its state in Kafka's words, such as `Stable` or `Empty`, from Kafka 2.6.
     pub state: Option<String>,
@@ -61,6 +61,8 @@ pub enum GroupProtocol {
     Classic,
     /// By ConsumerGroupHeartbeat (KIP-848).
     Consumer,
+    /// By ShareGroupHeartbeat (KIP-932). Several members may have the same partition.
+    Share,
 }
 
 /// A member of a group.
@@ -75,7 +77,7 @@ pub struct Member {
     pub client_id: String,
     /// The address from which it connects, as the coordinator writes it.
     pub host: String,
-    /// The partitions that it owns, in order. There are none if it is no consumer, or if its
+    /// The partitions that it is assigned, in order. There are none if it is no consumer, or if its
     /// assignment cannot be read.
     pub partitions: Vec<TopicPartition>,
 }
@@ -151,28 +153,33 @@ impl Context {
         let write = |out: &mut Writer<'_>| {
             out.send(&ConsumerGroupDescribeRequest::new().with_group_ids(List::of(&ids)), 0..=1)
         };
-        let mut group = match self.run_one(action, to, &write, &read_consumer_group).await {
-            Err(error) if is_for_classic_api(&error) => {
-                let write = |out: &mut Writer<'_>| {
-                    out.send(&DescribeGroupsRequest::new().with_groups(List::of(&ids)), 0..=6)
-                };
-                self.run_one(action, to, &write, &read_classic_group).await?
+        let mut found = self.run_one(action, to, &write, &read_consumer_group).await;
+        // Kafka 3.9 on ZooKeeper offers ConsumerGroupDescribe, and then answers that it has none.
+        if found.as_ref().is_err_and(|error| is_not_found(error) || error.is_unsupported()) {
+            let write = |out: &mut Writer<'_>| {
+                out.send(&DescribeGroupsRequest::new().with_groups(List::of(&ids)), 0..=6)
+            };
+            found = self.run_one(action, to, &write, &read_classic_group).await;
+        }
+        if found.as_ref().is_err_and(is_not_found) {
+            let write = |out: &mut Writer<'_>| {
+                out.send(&ShareGroupDescribeRequest::new().with_group_ids(List::of(&ids)), 1..=1)
+            };
+            match self.run_one(action, to, &write, &read_share_group).await {
+                // A broker without share groups has already given the whole answer.
+                Err(error) if error.is_unsupported() => {}
+                share_group => found = share_group,
             }
-            other => other?,
-        };
+        }
+        let mut group = found?;
         group.members.sort_unstable_by(|a, b| a.id.cmp(&b.id));
         group.members.iter_mut().for_each(|member| member.partitions.sort_unstable());
         Ok(group)
     }
 }
 
-/// Kafka 3.9 on ZooKeeper offers ConsumerGroupDescribe, and then answers that it has none.
-fn is_for_classic_api(error: &Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::Refused(ErrorCode::GROUP_ID_NOT_FOUND | ErrorCode::UNSUPPORTED_VERSION)
-            | ErrorKind::Protocol(connection::Error::NoCommonVersion { .. })
-    )
+pub(super) fn is_not_found(error: &Error) -> bool {
+    error.code() == Some(ErrorCode::GROUP_ID_NOT_FOUND)
 }
 
 fn read_listing(reply: &Reply) -> Answer<Vec<GroupListing>> {
@@ -207,6 +214,32 @@ fn read_consumer_group(reply: &Reply) -> Answer<Group> {
     Ok(Cause::check(group.error_code(), group.error_message()).map(|()| Group {
         protocol: GroupProtocol::Consumer,
         protocol_type: "consumer".into(),
+        state: group.group_state().into(),
+        assignor: group.assignor_name().into(),
+        members: members.collect(),
+    }))
+}
+
+fn read_share_group(reply: &Reply) -> Answer<Group> {
+    let Some(group) = reply.read::<ShareGroupDescribeResponse<'_>>()?.groups().first() else {
+        return Ok(Err(Cause::LeftOut));
+    };
+    let members = group.members().iter().map(|member| {
+        let topics = member.assignment().topic_partitions().iter();
+        let partitions = topics.flat_map(|topic| {
+            topic.partitions().iter().map(move |it| (topic.topic_name().into(), it))
+        });
+        Member {
+            id: member.member_id().into(),
+            instance_id: None,
+            client_id: member.client_id().into(),
+            host: member.client_host().into(),
+            partitions: partitions.collect(),
+        }
+    });
+    Ok(Cause::check(group.error_code(), group.error_message()).map(|()| Group {
+        protocol: GroupProtocol::Share,
+        protocol_type: "share".into(),
         state: group.group_state().into(),
         assignor: group.assignor_name().into(),
         members: members.collect(),

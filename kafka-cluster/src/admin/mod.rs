@@ -23,6 +23,7 @@ mod error;
 mod exchange;
 mod failure;
 mod groups;
+mod lag;
 mod leaders;
 mod metadata;
 mod offsets;
@@ -31,6 +32,7 @@ mod reply;
 mod retry;
 mod routing;
 mod settings;
+mod share_offsets;
 mod state;
 mod topic_metadata;
 mod topics;
@@ -39,14 +41,16 @@ use std::{fmt, string::String, sync::Arc, time::Duration};
 
 pub use self::{
     call::{BatchCall, Call},
-    commits::{Commit, Lag, Reset},
+    commits::{Commit, Reset},
     destination::Destination,
     error::{Error, ErrorKind},
     groups::{Group, GroupListing, GroupProtocol, Member},
+    lag::{Lag, ShareLag},
     metadata::{Broker, ClusterDescription},
     offsets::{Partitions, TimedOffset},
     reply::Reply,
     settings::Setting,
+    share_offsets::ShareOffset,
     topic_metadata::{Partition, Topic},
     topics::NewTopic,
 };

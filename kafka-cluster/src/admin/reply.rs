@@ -13,6 +13,11 @@ pub(super) type Answer<V> = Result<Result<V, Cause>, connection::Error>;
 /// What a reply says of each item that it mentions.
 pub(super) type Answers<K, V> = Result<Vec<(K, Result<V, Cause>)>, connection::Error>;
 
+/// The answers of a reply whose one error stands for all that was asked.
+pub(super) fn fail_all<K: Clone, V>(keys: &[K], cause: &Cause) -> Answers<K, V> {
+    Ok(keys.iter().map(|key| (key.clone(), Err(cause.clone()))).collect())
+}
+
 /// A broker's reply. It owns its bytes, and the decoded response borrows them.
 #[derive(Clone)]
 pub struct Reply {
