@@ -30,7 +30,8 @@ use super::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ShareOffset {
-    /// The offset of the first record that is not finished.
+    /// The offset of the first record that is not finished. Kafka's answer can trail the last
+    /// acknowledgement, so use the lag to see whether the group has finished.
     pub start: i64,
     /// The offsets from there to the end, less those that are finished. It needs Kafka 4.2.
     pub lag: Option<i64>,

@@ -1,6 +1,7 @@
 //! `Admin` against Kafka's own tools, on three brokers.
 
 mod groups;
+mod share_groups;
 mod topics;
 
 use std::sync::Arc;
@@ -32,7 +33,15 @@ pub fn scenarios() -> Vec<Scenario> {
             );
         }
     }
-    all.push(Scenario::new("admin/broker-stops", broker_stops).long_only());
+    let share_groups =
+        |cx: &Context<'_>| share_groups::run(cx, &Stage::new(cx, Version::V4_4, Driver::Blocking)?);
+    all.extend([
+        Scenario::new("admin/share-groups/too-old", share_groups::too_old).long_only(),
+        Scenario::new("admin/share-groups/tools", share_groups),
+        Scenario::new("admin/share-groups/turned-off", share_groups::turned_off).long_only(),
+        Scenario::new("admin/share-groups/leader-stops", share_groups::leader_stops).long_only(),
+        Scenario::new("admin/broker-stops", broker_stops).long_only(),
+    ]);
     all
 }
 
@@ -57,7 +66,10 @@ struct Stage {
 
 impl Stage {
     fn new(cx: &Context<'_>, version: Version, driver: Driver) -> Result<Self> {
-        let kafka = cx.cluster(Spec::default().with_version(version).with_brokers(3))?;
+        Self::on(cx.cluster(Spec::default().with_version(version).with_brokers(3))?, driver)
+    }
+
+    fn on(kafka: Arc<Cluster>, driver: Driver) -> Result<Self> {
         let admin = Admin::new(&Config::new(&kafka.address(0)).with_api_timeout(WAIT_LIMIT))?;
         let runtime = (driver == Driver::Tokio).then(|| Builder::new_multi_thread().build());
         Ok(Self { kafka, admin, runtime: runtime.transpose()? })

@@ -3,7 +3,7 @@
 mod acks;
 mod consumer;
 mod ends;
-mod examples;
+pub mod examples;
 mod log;
 mod requests;
 mod stored;
