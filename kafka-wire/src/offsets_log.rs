@@ -1,4 +1,4 @@
-//! The records of `__consumer_offsets`: committed offsets, classic groups and KIP-848 groups.
+//! The records of `__consumer_offsets`: committed offsets, and classic, KIP-848 and share groups.
 //!
 //! A key opens with its record type and a value with its version. [`Record`] reads and writes those
 //! prefixes and pairs each key with its kind of value. Control batches hold no such records.
@@ -74,8 +74,8 @@ impl<'a, K: Message<'a>, V: Message<'a>> Entry<K, V> {
 
 macro_rules! records {
     ($($(#[$doc:meta])* $variant:ident($key:ident, $value:ident),)*) => {
-        /// One record. Types 10 to 15 (share groups) and those from 17 up (streams groups) are not
-        /// among them.
+        /// One record. Type 15 (the partitions that a share group has state for) and those from 17
+        /// up (streams groups) are not among them.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Record<'a> {
@@ -143,6 +143,16 @@ records! {
     ConsumerGroupTargetAssignmentMember(ConsumerGroupTargetAssignmentMemberKey, ConsumerGroupTargetAssignmentMemberValue),
     /// Type 8: what one member holds now.
     ConsumerGroupCurrentMemberAssignment(ConsumerGroupCurrentMemberAssignmentKey, ConsumerGroupCurrentMemberAssignmentValue),
+    /// Type 10: one member of a share group and its subscription.
+    ShareGroupMemberMetadata(ShareGroupMemberMetadataKey, ShareGroupMemberMetadataValue),
+    /// Type 11: the epoch of a share group.
+    ShareGroupMetadata(ShareGroupMetadataKey, ShareGroupMetadataValue),
+    /// Type 12: the epoch of its target assignment.
+    ShareGroupTargetAssignmentMetadata(ShareGroupTargetAssignmentMetadataKey, ShareGroupTargetAssignmentMetadataValue),
+    /// Type 13: one member's part of that assignment.
+    ShareGroupTargetAssignmentMember(ShareGroupTargetAssignmentMemberKey, ShareGroupTargetAssignmentMemberValue),
+    /// Type 14: what one member of a share group was last told.
+    ShareGroupCurrentMemberAssignment(ShareGroupCurrentMemberAssignmentKey, ShareGroupCurrentMemberAssignmentValue),
     /// Type 16: the topics that a regular expression matched.
     ConsumerGroupRegularExpression(ConsumerGroupRegularExpressionKey, ConsumerGroupRegularExpressionValue),
 }

@@ -149,6 +149,7 @@ impl Shared {
                         eprintln!("node {node} closed a connection: {reason}");
                     }
                     state.forget(id);
+                    self.changed.notify_all();
                 });
                 if let Err(error) = spawned {
                     eprintln!("node {node} has no thread for a connection: {error}");

@@ -10,6 +10,7 @@ use crate::groups::Shard;
 use crate::limits::Limits;
 use crate::node::Node;
 use crate::settings::Settings;
+use crate::share::{self, Shares};
 use crate::topics::{OFFSETS_TOPIC, Topic};
 use crate::transactions::{self, Transactions};
 use crate::{Config, ConnectionId, Error, api};
@@ -37,6 +38,7 @@ pub struct Cluster {
     /// One for each partition of the offsets topic.
     pub(crate) shards: Vec<Shard>,
     pub(crate) transactions: Transactions,
+    pub(crate) shares: Shares,
     pub(crate) connections: BTreeMap<ConnectionId, Connection>,
     /// The connections that may be able to start their next request.
     pub(crate) ready: BTreeSet<ConnectionId>,
@@ -70,6 +72,9 @@ impl Cluster {
             let reason = "`transaction.version` must be 0, 1 or 2";
             return Err(Error::new(ErrorCode::INVALID_CONFIG, reason));
         }
+        if !(0..=share::Config::MAX_VERSION).contains(&config.share.version) {
+            return Err(Error::new(ErrorCode::INVALID_CONFIG, "`share.version` must be 0 or 1"));
+        }
         let mut rng = Rng::with_seed(seed);
         let nodes = (0..config.nodes).map(|id| Node::new(id, &config, rng.u64(..)));
         let mut cluster = Self {
@@ -90,6 +95,7 @@ impl Cluster {
                 config.nodes,
                 config.replication_factor,
             ),
+            shares: Shares::default(),
             connections: BTreeMap::new(),
             ready: BTreeSet::new(),
             logs_changed: false,
@@ -121,14 +127,16 @@ impl Cluster {
         let groups = self.nodes.iter().filter_map(|node| node.groups.poll_timeout());
         let loads = self.shards.iter().filter_map(|shard| shard.loaded_at);
         let fetches = self.connections.values().filter_map(Connection::deadline);
-        groups.chain(loads).chain(fetches).chain(self.transactions.poll_timeout()).min()
+        let others = self.transactions.poll_timeout().into_iter().chain(self.shares.poll_timeout());
+        groups.chain(loads).chain(fetches).chain(others).min()
     }
 
-    /// Ends the sessions, rebalances, loads, transactions and fetches whose time is up.
+    /// Ends the sessions, rebalances, loads, transactions, locks and fetches whose time is up.
     pub fn handle_timeout(&mut self, now: Duration) {
         self.now = self.now.max(now);
         self.finish_loads();
         self.nodes.iter_mut().for_each(|node| node.groups.handle_timeout(self.now));
+        self.expire_locks();
         self.settle();
         self.expire_offsets();
     }
@@ -236,6 +244,8 @@ impl Cluster {
         self.nodes[node as usize].is_running = is_running;
         if !is_running {
             self.nodes[node as usize].sessions.clear();
+            // First, since a node that stops releases no records as its connections close.
+            self.nodes[node as usize].share_sessions = share::Sessions::default();
             let held = self.connections.iter().filter(|(_, connection)| connection.node == node);
             for id in held.map(|(&id, _)| id).collect::<Vec<_>>() {
                 self.close(id, "the node was stopped".into());

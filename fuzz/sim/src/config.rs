@@ -4,7 +4,7 @@ use kafka_group::coordinator;
 use kafka_wire::ApiKey;
 
 use crate::limits::Limits;
-use crate::transactions;
+use crate::{share, transactions};
 
 /// The shape of a [`Cluster`](crate::Cluster).
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,7 @@ pub struct Config<'a> {
     pub(crate) offsets_partitions: u16,
     pub(crate) coordinator: coordinator::Config,
     pub(crate) transactions: transactions::Config,
+    pub(crate) share: share::Config,
     pub(crate) load_delay: Duration,
     pub(crate) offsets_retention: Duration,
     pub(crate) max_commit_metadata: usize,
@@ -52,6 +53,7 @@ impl<'a> Config<'a> {
             offsets_partitions: 4,
             coordinator: coordinator::Config::new().with_initial_rebalance_delay(Duration::ZERO),
             transactions: transactions::Config::DEFAULT,
+            share: share::Config::DEFAULT,
             load_delay: Duration::ZERO,
             offsets_retention: Duration::from_hours(7 * 24),
             max_commit_metadata: 4096,
@@ -117,6 +119,13 @@ impl<'a> Config<'a> {
     /// KIP-890, as by Kafka 4. Below that they use the older one, as with Kafka 3.9.
     pub const fn with_transaction_version(mut self, version: i16) -> Self {
         self.transactions.version = version;
+        self
+    }
+
+    /// `share.version`, 0 or 1 (1). At 0 the share APIs are still on offer, and answer
+    /// `UNSUPPORTED_VERSION`, as Kafka's do.
+    pub const fn with_share_version(mut self, version: i16) -> Self {
+        self.share.version = version;
         self
     }
 

@@ -8,7 +8,7 @@ use kafka_wire::connection::{Incoming, Offer, Server, frame};
 use kafka_wire::messages::AnyRequest;
 use kafka_wire::{ApiKey, ErrorCode};
 
-use crate::api::{self, Answer, Call, Failure};
+use crate::api::{self, Answer, Call, Failure, Parked};
 use crate::{Cluster, Error, limits};
 
 /// A connection starts no request while this much waits for its client to take it.
@@ -30,8 +30,8 @@ pub(crate) struct Connection {
     backlog: usize,
     /// The length of the frame that was polled last. The host holds it until it polls again.
     in_transit: usize,
-    /// A Fetch that waits for records.
-    fetch: Option<api::fetch::Fetch>,
+    /// A Fetch or ShareFetch that waits for records.
+    fetch: Option<Parked>,
     /// A request that is still in `input`, since it waits for a transaction to end.
     postponed: Option<Postponed>,
     closed: Option<String>,
@@ -45,12 +45,12 @@ struct Postponed {
 
 impl Connection {
     pub(crate) fn deadline(&self) -> Option<Duration> {
-        self.fetch.as_ref().map(|fetch| fetch.deadline).or(self.postponed.map(|it| it.retry_at))
+        self.fetch.as_ref().map(Parked::deadline).or(self.postponed.map(|it| it.retry_at))
     }
 
     /// What counts against `sim.max.buffered.bytes`.
     fn memory(&self) -> usize {
-        let fetch = self.fetch.as_ref().map_or(0, api::fetch::Fetch::memory);
+        let fetch = self.fetch.as_ref().map_or(0, Parked::memory);
         self.input.len() + self.backlog + self.in_transit + fetch
     }
 
@@ -127,6 +127,10 @@ impl Cluster {
     pub fn disconnect(&mut self, id: ConnectionId) {
         self.close(id, String::new());
         self.connections.remove(&id);
+        // Other members may be waiting for the records that this released.
+        if self.logs_changed {
+            self.settle();
+        }
     }
 
     pub(crate) fn close(&mut self, id: ConnectionId, reason: String) {
@@ -136,6 +140,7 @@ impl Cluster {
         *connection =
             Connection { node, output, backlog, in_transit, closed, ..Connection::default() };
         self.nodes[node as usize].groups.cancel(id.0);
+        self.end_share_connection(node, id);
     }
 
     /// Starts the connection's next request, if it is idle and has a whole one.
@@ -192,7 +197,7 @@ impl Cluster {
             let Some(fetch) = self.open_connection(id).and_then(|open| open.fetch.take()) else {
                 continue;
             };
-            let answer = self.as_known_to(fetch.node, |it| api::fetch::attempt(it, fetch));
+            let answer = fetch.attempt(self);
             self.conclude(id, answer);
         }
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kafka_group::coordinator::{Committer, Coordinator, GroupState};
+use kafka_group::service::Write;
 use kafka_group::wire::service as service_wire;
 use kafka_offsets::log::Offset;
 use kafka_offsets::store::{self, Commit, Stability};
@@ -39,7 +40,7 @@ pub enum Writes {
 pub struct GroupSummary {
     /// Its state.
     pub state: GroupState,
-    /// Its generation, or under KIP-848 its group epoch.
+    /// Its generation, or in a KIP-848 group or a share group its group epoch.
     pub generation: i32,
     /// Its number of members.
     pub members: usize,
@@ -69,13 +70,16 @@ impl Cluster {
         self.host_of(group).map(|node| node.groups.coordinator())
     }
 
-    /// A group of either protocol; none if it does not exist or is not loaded.
+    /// A group of any kind; none if it does not exist or is not loaded.
     pub fn group(&self, group: &str) -> Option<GroupSummary> {
         let coordinator = self.coordinator(group)?;
         let (state, generation, members) = match coordinator.describe(group) {
             Ok(classic) => (classic.state, classic.generation, classic.members.len()),
             Err(_) => {
-                let consumer = coordinator.describe_consumer(group).ok()?;
+                let consumer = coordinator
+                    .describe_consumer(group)
+                    .or_else(|_| coordinator.describe_share(group))
+                    .ok()?;
                 (consumer.state, consumer.epoch, consumer.members.len())
             }
         };
@@ -250,6 +254,11 @@ impl Cluster {
     fn append_writes(&mut self, node: usize) {
         let wall = self.wall();
         while let Some(write) = self.nodes[node].groups.poll_write() {
+            if let Write::Group(write) = &write
+                && let Some(group) = write.deleted_group()
+            {
+                self.shares.delete_group(group);
+            }
             let (id, shard, batch) = (write.id(), write.partition(), encode(wall, &write));
             if let Some(end) = self.append_write(shard, batch) {
                 self.nodes[node].groups.handle_appended(id, end);

@@ -61,6 +61,7 @@ mod placement;
 pub mod raw_transactions;
 mod session;
 mod settings;
+mod share;
 #[cfg(feature = "simulator")]
 pub mod simulator;
 #[cfg(feature = "tokio")]
@@ -80,6 +81,7 @@ pub use faults::BadAnswer;
 pub use groups::{GroupSummary, Writes};
 pub use host::Delivery;
 pub use log::{Log, StoredRecord};
+pub use share::{SharePartitionSummary, ShareRecord, ShareRecordState};
 pub use transactions::{TransactionState, TransactionSummary};
 #[cfg(feature = "blocking")]
 pub use virtual_time::Process;

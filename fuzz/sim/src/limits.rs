@@ -31,6 +31,8 @@ pub(crate) struct Limits {
     pub(crate) settings_bytes: usize,
     /// `sim.max.transactions.bytes`
     pub(crate) transactions_bytes: usize,
+    /// `sim.max.share.bytes`
+    pub(crate) share_bytes: usize,
 }
 
 impl Limits {
@@ -48,6 +50,7 @@ impl Limits {
         log_bytes: 2 << 30,
         settings_bytes: 64 << 20,
         transactions_bytes: 256 << 20,
+        share_bytes: 1 << 30,
     };
 }
 

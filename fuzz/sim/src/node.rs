@@ -7,7 +7,7 @@ use kafka_offsets::store::{self, Store};
 use kafka_wire::ErrorCode;
 
 use crate::session::Sessions;
-use crate::{Config, Error};
+use crate::{Config, Error, share};
 
 /// A broker. It holds the groups of the offsets partitions that it leads.
 #[derive(Debug)]
@@ -19,13 +19,15 @@ pub(crate) struct Node {
     pub(crate) is_running: bool,
     pub(crate) groups: GroupService,
     pub(crate) sessions: Sessions,
+    pub(crate) share_sessions: share::Sessions,
 }
 
 impl Node {
     pub(crate) fn new(id: u16, config: &Config<'_>, seed: u64) -> Result<Self, Error> {
         let partitions = config.offsets_partitions;
+        let coordinator = config.coordinator.with_share_groups(config.share.for_coordinator());
         let mut coordinator =
-            Coordinator::new(config.coordinator.with_partitions(partitions.into()), seed)
+            Coordinator::new(coordinator.with_partitions(partitions.into()), seed)
                 .map_err(|error| Error::new(ErrorCode::INVALID_CONFIG, error))?;
         coordinator.set_matcher(Box::new(Re2Matcher));
         coordinator.set_wall_clock(Duration::ZERO, config.wall_clock);
@@ -43,6 +45,7 @@ impl Node {
             is_running: true,
             groups,
             sessions: Sessions::default(),
+            share_sessions: share::Sessions::default(),
         })
     }
 }

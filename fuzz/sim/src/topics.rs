@@ -195,8 +195,13 @@ impl Cluster {
     ) -> Result<T, Error> {
         check_not_internal(topic)?;
         let log = self.log_mut(topic, partition)?;
+        let (epoch, start, end) = (log.epoch(), log.start(), log.end());
         let (before, result, after) = (log.memory(), change(log), log.memory());
+        let has_only_grown = (epoch, start) == (log.epoch(), log.start());
         self.log_bytes = self.log_bytes - before + after;
+        if !has_only_grown {
+            self.follow_log((self.topics[topic].id, partition), epoch, end);
+        }
         result
     }
 
@@ -309,6 +314,7 @@ impl Cluster {
         self.settings.replace(Resource::topic(name), Values::new());
         self.folded_names.remove(&fold(name));
         self.topic_names.remove(&id);
+        self.shares.delete_topic(id);
         self.logs_changed = true;
         for node in &mut self.nodes {
             node.groups.delete_topic(name);

@@ -1,6 +1,6 @@
 //! Describing and listing groups. Nothing here changes one.
 
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -36,17 +36,24 @@ pub(super) fn describe_consumer(
         target: group.targets.get(id).cloned().unwrap_or_default(),
     });
     let members: Vec<_> = members.collect();
-    let partitions = members.iter().flat_map(|m| m.current.held().chain(&m.target));
-    let ids: BTreeSet<[u8; 16]> = partitions.map(|(id, _)| *id).collect();
-    let named = |id| Some((id, shared.topics.name(&id)?.into()));
     Ok(ConsumerDescription {
         state: group.state(),
         epoch: group.epoch.epoch,
         target_epoch: group.target_epoch.epoch,
         assignor: group.assignor(shared).name().into(),
-        topic_names: ids.into_iter().filter_map(named).collect(),
+        topic_names: topic_names(&members, shared),
         members,
     })
+}
+
+/// The names of the topics in the members' assignments and targets.
+pub(super) fn topic_names(
+    members: &[ConsumerMember],
+    shared: &Shared,
+) -> BTreeMap<[u8; 16], String> {
+    let partitions = members.iter().flat_map(|m| m.current.held().chain(&m.target));
+    let ids: BTreeSet<[u8; 16]> = partitions.map(|(id, _)| *id).collect();
+    ids.into_iter().filter_map(|id| Some((id, shared.topics.name(&id)?.into()))).collect()
 }
 
 pub(super) fn list<'a>(
@@ -65,6 +72,8 @@ pub(super) fn list<'a>(
             Group::Dead => return None,
             Group::Classic(group) => (GroupType::Classic, group.state(), &*group.protocol_type),
             Group::Consumer(group) => (GroupType::Consumer, group.state(), CONSUMER),
+            #[cfg(feature = "share")]
+            Group::Share(group) => (GroupType::Share, group.state(), "share"),
         };
         (passes(&states, state.name()) && passes(&types, group_type.name())).then(|| Listing {
             group: id.clone(),

@@ -23,6 +23,8 @@ pub struct Config {
     pub(super) assignment_interval: Duration,
     pub(super) upgrade: bool,
     pub(super) downgrade: bool,
+    #[cfg(feature = "share")]
+    pub(super) share_groups: Option<super::ShareConfig>,
 }
 
 impl Config {
@@ -44,6 +46,8 @@ impl Config {
             assignment_interval: Duration::from_secs(1),
             upgrade: true,
             downgrade: true,
+            #[cfg(feature = "share")]
+            share_groups: None,
         }
     }
 
@@ -146,6 +150,14 @@ impl Config {
         self
     }
 
+    /// Serves the membership of share groups (KIP-932) with these settings. By default their requests
+    /// get `UNSUPPORTED_VERSION`, and their records are passed over in a replay.
+    #[cfg(feature = "share")]
+    pub const fn with_share_groups(mut self, share_groups: Option<super::ShareConfig>) -> Self {
+        self.share_groups = share_groups;
+        self
+    }
+
     pub(super) fn validate(&self) -> Result<(), ConfigError> {
         let require = |holds, setting, allowed| {
             if holds { Ok(()) } else { Err(ConfigError::Invalid { setting, allowed }) }
@@ -157,6 +169,16 @@ impl Config {
         require(self.max_group_bytes >= 1, "max_group_bytes", "at least 1")?;
         require(self.max_bytes >= 1, "max_bytes", "at least 1")?;
         require(self.max_pending_bytes >= 1, "max_pending_bytes", "at least 1")?;
+        #[cfg(feature = "share")]
+        if let Some(share) = self.share_groups {
+            require(share.max_group_size >= 1, "share_groups", "for groups of at least 1 member")?;
+            let interval = share.heartbeat_interval;
+            require(
+                interval.as_millis() >= 1 && interval < share.session_timeout,
+                "share_groups",
+                "given a heartbeat interval of at least 1 ms and below their session timeout",
+            )?;
+        }
         require(
             self.min_session_timeout.as_millis() >= 1
                 && self.min_session_timeout <= self.max_session_timeout,

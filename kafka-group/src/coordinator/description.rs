@@ -46,6 +46,8 @@ pub enum GroupType {
     Classic,
     /// KIP-848.
     Consumer,
+    /// KIP-932.
+    Share,
 }
 
 impl GroupType {
@@ -54,6 +56,7 @@ impl GroupType {
         match self {
             Self::Classic => "classic",
             Self::Consumer => "consumer",
+            Self::Share => "share",
         }
     }
 }
@@ -89,7 +92,7 @@ pub struct ClassicDescription {
     pub members: Vec<ClassicMember>,
 }
 
-/// A KIP-848 group.
+/// A KIP-848 group or a share group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ConsumerDescription {
@@ -107,7 +110,7 @@ pub struct ConsumerDescription {
     pub topic_names: BTreeMap<[u8; 16], String>,
 }
 
-/// A member of a KIP-848 group.
+/// A member of a KIP-848 group or a share group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ConsumerMember {

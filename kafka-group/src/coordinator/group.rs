@@ -1,4 +1,4 @@
-//! A group of either kind, which kind serves each request, and when it changes its kind.
+//! A group of any kind, which kind serves each request, and when it changes its kind.
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeSet;
@@ -28,6 +28,8 @@ pub(super) enum Group {
     Dead,
     Classic(Box<ClassicGroup>),
     Consumer(Box<ConsumerGroup>),
+    #[cfg(feature = "share")]
+    Share(Box<super::share::ShareGroup>),
 }
 
 impl Group {
@@ -45,6 +47,8 @@ impl Group {
             Self::Dead => true,
             Self::Classic(group) => group.is_empty(),
             Self::Consumer(group) => group.members.is_empty(),
+            #[cfg(feature = "share")]
+            Self::Share(group) => group.is_empty(),
         }
     }
 
@@ -54,6 +58,8 @@ impl Group {
             Self::Dead => 0,
             Self::Classic(group) => group.bytes(id_len),
             Self::Consumer(group) => group.bytes(id_len),
+            #[cfg(feature = "share")]
+            Self::Share(group) => group.bytes(id_len),
         }
     }
 
@@ -61,6 +67,8 @@ impl Group {
     /// having come before it.
     pub fn replay(&mut self, hash_key: HashKey, entry: Entry) {
         match (&mut *self, entry) {
+            #[cfg(feature = "share")]
+            (_, Entry::Share(entry)) => self.replay_share(hash_key, entry),
             (_, Entry::Classic(Some(state))) => *self = Self::classic(hash_key, state),
             (Self::Classic(_), Entry::Classic(None)) | (Self::Consumer(_), Entry::Epoch(None)) => {
                 *self = Self::Dead;
@@ -81,6 +89,8 @@ impl Group {
             Self::Dead => Vec::new(),
             Self::Classic(group) => vec![group.stored.to_entry()],
             Self::Consumer(group) => group.entries(),
+            #[cfg(feature = "share")]
+            Self::Share(group) => group.entries(),
         }
     }
 
@@ -92,6 +102,8 @@ impl Group {
                 step.write(Entry::Classic(None), group.stored.into_entry());
             }
             Self::Consumer(group) => group.write_tombstones(step),
+            #[cfg(feature = "share")]
+            Self::Share(group) => group.write_tombstones(step),
         }
     }
 
@@ -112,6 +124,8 @@ impl Group {
             Self::Dead => {}
             Self::Classic(group) => group.resume(step),
             Self::Consumer(group) => group.resume(step),
+            #[cfg(feature = "share")]
+            Self::Share(group) => group.resume(step),
         }
     }
 
@@ -126,6 +140,8 @@ impl Group {
             Self::Dead => None,
             Self::Classic(group) => group.next_deadline(),
             Self::Consumer(group) => group.next_deadline(),
+            #[cfg(feature = "share")]
+            Self::Share(group) => group.next_deadline(),
         }
     }
 
@@ -133,6 +149,8 @@ impl Group {
         match self {
             Self::Dead => {}
             Self::Classic(group) => group.handle_timeout(step),
+            #[cfg(feature = "share")]
+            Self::Share(group) => group.handle_timeout(step),
             Self::Consumer(group) => {
                 let expired = group.take_expired(step.now);
                 self.remove_consumers(step, &expired);
@@ -150,6 +168,8 @@ impl Group {
         step.check_backlog()?;
         match self {
             Self::Classic(group) => return group.join(step, ticket, request),
+            #[cfg(feature = "share")]
+            Self::Share(_) => return Err(code::INCONSISTENT_GROUP_PROTOCOL),
             Self::Consumer(group) if !group.members.is_empty() => {
                 let reply = self.join_consumers(step, request)?;
                 step.reply(ticket, Reply::Join(reply));
@@ -178,6 +198,8 @@ impl Group {
         step.check_backlog()?;
         match self {
             Self::Dead => Err(code::UNKNOWN_MEMBER_ID),
+            #[cfg(feature = "share")]
+            Self::Share(_) => Err(code::UNKNOWN_MEMBER_ID),
             Self::Classic(group) => group.sync(step, ticket, request),
             Self::Consumer(group) => {
                 let reply = group.classic_sync(step, request)?;
@@ -194,6 +216,8 @@ impl Group {
     ) -> Result<(), i16> {
         match self {
             Self::Dead => Err(code::UNKNOWN_MEMBER_ID),
+            #[cfg(feature = "share")]
+            Self::Share(_) => Err(code::UNKNOWN_MEMBER_ID),
             Self::Classic(group) => group.heartbeat(step, request),
             Self::Consumer(group) => group.classic_heartbeat(step, request),
         }
@@ -203,6 +227,8 @@ impl Group {
     pub fn leave(&mut self, step: &mut Step<'_>, members: &[Identity]) -> Vec<i16> {
         match self {
             Self::Dead => vec![code::UNKNOWN_MEMBER_ID; members.len()],
+            #[cfg(feature = "share")]
+            Self::Share(_) => vec![code::UNKNOWN_MEMBER_ID; members.len()],
             Self::Classic(group) => group.leave(step, members),
             Self::Consumer(group) => {
                 let found: Vec<Result<String, i16>> =
@@ -221,7 +247,7 @@ impl Group {
         if request.epoch >= 0 {
             step.check_backlog()?;
         }
-        if request.epoch == 0 && !matches!(self, Self::Consumer(_)) {
+        if request.epoch == 0 && matches!(self, Self::Dead | Self::Classic(_)) {
             check_regex(&request, step.shared)?;
             self.become_consumer_group(step, &request)?;
         }

@@ -143,6 +143,17 @@ impl Coordinator {
                     self.check_outbox().and_then(|()| self.describe_consumer(group))
                 })))
             }
+            #[cfg(feature = "share")]
+            Request::ShareHeartbeat(request) => {
+                let refusal = self.share_heartbeat(now, ticket, request).err();
+                refusal.map(ConsumerHeartbeatReply::refusal).map(Reply::ShareHeartbeat)
+            }
+            #[cfg(feature = "share")]
+            Request::ShareDescribe(request) => {
+                Some(Reply::ShareDescribe(describe_each(request, |group| {
+                    self.check_outbox().and_then(|()| self.describe_share(group))
+                })))
+            }
             Request::List(request) => Some(Reply::List(self.list(&request))),
             Request::Delete(request) => {
                 self.delete(now, ticket, request);

@@ -1,4 +1,5 @@
-//! The group coordinator: the broker's side of the classic protocol and of KIP-848.
+//! The group coordinator: the broker's side of the classic protocol and of KIP-848, and with the
+//! `share` feature the membership of share groups.
 //!
 //! A [`Coordinator`] is a pure machine. The host brings the sockets, the clock and an ordered,
 //! partitioned log. Every change is handed out as a [`Write`], replies wait until the host says
@@ -71,6 +72,8 @@ mod record;
 mod reply;
 mod request;
 mod shards;
+#[cfg(feature = "share")]
+mod share;
 mod size;
 mod step;
 mod storage;
@@ -97,6 +100,8 @@ pub use request::{
     Client, ConsumerHeartbeatRequest, GroupsRequest, HeartbeatRequest, Identity, JoinRequest,
     LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
 };
+#[cfg(feature = "share")]
+pub use share::{ShareAssignment, ShareConfig, ShareEntry, ShareHeartbeatRequest};
 pub use topics::Matcher;
 pub use writes::{Write, WriteId};
 

@@ -97,6 +97,8 @@ impl Coordinator {
                 *group = Group::simple(step.shared.hash_key);
                 Ok(())
             }
+            #[cfg(feature = "share")]
+            Group::Share(_) => Err(committer.if_knows_epochs(code::GROUP_ID_NOT_FOUND)),
             Group::Classic(group) => validate_classic(group, step, committer),
             Group::Consumer(group) => {
                 let topics = &step.shared.topics;
@@ -131,6 +133,8 @@ impl Coordinator {
         require_id(group)?;
         match self.shards.group(group)? {
             Group::Dead => Err(code::GROUP_ID_NOT_FOUND),
+            #[cfg(feature = "share")]
+            Group::Share(_) => Err(code::GROUP_ID_NOT_FOUND),
             Group::Classic(group) if !group.is_empty() && group.protocol_type != CONSUMER => {
                 Err(code::NON_EMPTY_GROUP)
             }
@@ -167,6 +171,11 @@ impl Coordinator {
 
     /// Deletes a group whose offsets have all expired, unless it has members.
     pub fn expire_group(&mut self, group: &str) {
+        // A share group has no offsets here, and lasts until it is deleted.
+        #[cfg(feature = "share")]
+        if let Ok(Group::Share(_)) = self.shards.group(group) {
+            return;
+        }
         // Deleting looks at no clock, and a partition that is not loaded has nothing to expire.
         _ = self.run(Duration::ZERO, group, Group::delete);
     }

@@ -51,6 +51,9 @@ pub enum Entry {
     Current(String, Option<CurrentAssignment>),
     /// The topics that this pattern matched.
     Regex(String, Option<RegexMatches>),
+    /// A piece of a share group.
+    #[cfg(feature = "share")]
+    Share(super::ShareEntry),
 }
 
 impl Entry {
@@ -65,6 +68,8 @@ impl Entry {
             Self::Target(_, value) => value.is_none(),
             Self::Current(_, value) => value.is_none(),
             Self::Regex(_, value) => value.is_none(),
+            #[cfg(feature = "share")]
+            Self::Share(entry) => entry.is_tombstone(),
         }
     }
 }

@@ -30,6 +30,12 @@ pub enum Reply {
     List(ListReply),
     /// `DeleteGroups`.
     Delete(DeleteReply),
+    /// `ShareGroupHeartbeat`.
+    #[cfg(feature = "share")]
+    ShareHeartbeat(ConsumerHeartbeatReply),
+    /// `ShareGroupDescribe`.
+    #[cfg(feature = "share")]
+    ShareDescribe(DescribeReply<ConsumerDescription>),
 }
 
 impl Reply {
@@ -43,12 +49,18 @@ impl Reply {
             Self::ConsumerHeartbeat(_) => {
                 Self::ConsumerHeartbeat(ConsumerHeartbeatReply::refusal(error.into()))
             }
+            #[cfg(feature = "share")]
+            Self::ShareHeartbeat(_) => {
+                Self::ShareHeartbeat(ConsumerHeartbeatReply::refusal(error.into()))
+            }
             Self::Delete(mut reply) => {
                 reply.groups.iter_mut().for_each(|(_, outcome)| *outcome = error);
                 Self::Delete(reply)
             }
             // Reads never wait for the log.
             read @ (Self::Describe(_) | Self::ConsumerDescribe(_) | Self::List(_)) => read,
+            #[cfg(feature = "share")]
+            read @ Self::ShareDescribe(_) => read,
         }
     }
 }
@@ -125,7 +137,7 @@ impl LeaveReply {
     }
 }
 
-/// The answer to a KIP-848 heartbeat.
+/// The answer to a heartbeat in a KIP-848 group or a share group.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ConsumerHeartbeatReply {

@@ -33,6 +33,12 @@ pub enum Request {
     List(ListRequest),
     /// `DeleteGroups`.
     Delete(GroupsRequest),
+    /// `ShareGroupHeartbeat`.
+    #[cfg(feature = "share")]
+    ShareHeartbeat(super::ShareHeartbeatRequest),
+    /// `ShareGroupDescribe`.
+    #[cfg(feature = "share")]
+    ShareDescribe(GroupsRequest),
 }
 
 /// How a request names a member.

@@ -224,6 +224,10 @@ impl Shards {
         else {
             return false;
         };
+        #[cfg(feature = "share")]
+        if shared.config.share_groups.is_none() && matches!(record.entry, Entry::Share(_)) {
+            return true;
+        }
         let before = shard.groups.len();
         let id_len = record.group.len();
         let entry = shard.groups.entry(record.group);
@@ -335,6 +339,8 @@ impl Shards {
                     Group::Dead => {}
                     Group::Classic(group) => group.check_count(),
                     Group::Consumer(group) => group.check_count(shared),
+                    #[cfg(feature = "share")]
+                    Group::Share(group) => group.check_count(),
                 }
                 bytes += group.bytes(id.len()) as u64;
             }

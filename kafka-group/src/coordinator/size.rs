@@ -5,7 +5,10 @@
 
 use alloc::string::String;
 
-use super::{ClassicMember, Client, Entry, Identity, MemberMetadata, Protocol, Reply};
+use super::{
+    ClassicMember, Client, ConsumerDescription, ConsumerHeartbeatReply, Entry, Identity,
+    MemberMetadata, Protocol, Reply,
+};
 
 /// A group with nothing in it, and the first nodes of its maps.
 const GROUP: usize = 3072;
@@ -68,6 +71,24 @@ pub fn consumer(id_len: usize, metadata: &MemberMetadata) -> usize {
         + metadata.classic.as_ref().map_or(0, |classic| protocols(&classic.protocols))
 }
 
+/// A member with its topics spelled out, as in a record or a description.
+pub fn member_with_topics(id: &str, metadata: &MemberMetadata) -> usize {
+    consumer(id.len(), metadata) + strings(&metadata.topics)
+}
+
+#[cfg(feature = "share")]
+pub fn share_entry(entry: &super::ShareEntry) -> usize {
+    use super::ShareEntry::{Current, Epoch, Member, Target, TargetEpoch};
+    let content = match entry {
+        Epoch(_) | TargetEpoch(_) => 0,
+        Member(id, None) | Target(id, None) | Current(id, None) => id.len(),
+        Member(id, Some(it)) => member_with_topics(id, it),
+        Target(id, Some(it)) => id.len() + ITEM * it.len(),
+        Current(id, Some(it)) => id.len() + ITEM * it.assigned.len(),
+    };
+    2 * STRUCT + content
+}
+
 pub fn entry(entry: &Entry) -> usize {
     let content = match entry {
         Entry::Classic(state) => {
@@ -76,10 +97,12 @@ pub fn entry(entry: &Entry) -> usize {
         Entry::Epoch(_) | Entry::LegacyTopicsTombstone | Entry::TargetEpoch(_) => 0,
         Entry::Member(id, None) | Entry::Target(id, None) => id.len(),
         Entry::Current(id, None) | Entry::Regex(id, None) => id.len(),
-        Entry::Member(id, Some(it)) => consumer(id.len(), it) + strings(&it.topics),
+        Entry::Member(id, Some(it)) => member_with_topics(id, it),
         Entry::Target(id, Some(it)) => id.len() + ITEM * it.len(),
         Entry::Current(id, Some(it)) => id.len() + ITEM * (it.assigned.len() + it.revoking.len()),
         Entry::Regex(pattern, Some(it)) => pattern.len() + strings(&it.topics),
+        #[cfg(feature = "share")]
+        Entry::Share(entry) => return share_entry(entry),
     };
     2 * STRUCT + content
 }
@@ -96,24 +119,32 @@ pub fn reply(reply: &Reply) -> usize {
         Reply::Sync(it) => text(&it.protocol_type) + text(&it.protocol) + it.assignment.len(),
         Reply::Heartbeat(_) => 0,
         Reply::Leave(it) => it.members.iter().map(|(member, _)| identity(member)).sum(),
-        Reply::ConsumerHeartbeat(it) => {
-            text(&it.member_id) + it.assignment.as_deref().map_or(0, size_of_val)
-        }
+        Reply::ConsumerHeartbeat(it) => heartbeat(it),
+        #[cfg(feature = "share")]
+        Reply::ShareHeartbeat(it) => heartbeat(it),
         Reply::Describe(it) => {
             described(&it.groups, |group| group.members.iter().map(stored_member).sum())
         }
-        Reply::ConsumerDescribe(it) => described(&it.groups, |group| {
-            let members = group.members.iter().map(|it| {
-                consumer(it.id.len(), &it.metadata)
-                    + strings(&it.metadata.topics)
-                    + ITEM * (it.current.held().count() + it.target.len())
-            });
-            members.sum::<usize>() + strings(group.topic_names.values())
-        }),
+        Reply::ConsumerDescribe(it) => described(&it.groups, description),
+        #[cfg(feature = "share")]
+        Reply::ShareDescribe(it) => described(&it.groups, description),
         Reply::List(it) => strings(it.groups.iter().flat_map(|it| [&it.group, &it.protocol_type])),
         Reply::Delete(it) => strings(it.groups.iter().map(|(id, _)| id)),
     };
     STRUCT + content
+}
+
+fn heartbeat(reply: &ConsumerHeartbeatReply) -> usize {
+    reply.member_id.as_ref().map_or(0, String::len)
+        + reply.assignment.as_deref().map_or(0, size_of_val)
+}
+
+fn description(group: &ConsumerDescription) -> usize {
+    let members = group.members.iter().map(|it| {
+        member_with_topics(&it.id, &it.metadata)
+            + ITEM * (it.current.held().count() + it.target.len())
+    });
+    members.sum::<usize>() + strings(group.topic_names.values())
 }
 
 fn described<T>(groups: &[(String, Result<T, i16>)], size: impl Fn(&T) -> usize) -> usize {

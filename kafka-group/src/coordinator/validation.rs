@@ -25,10 +25,6 @@ pub(super) fn validate_heartbeat(
     request: &ConsumerHeartbeatRequest,
     shared: &Shared,
 ) -> Result<(), Refusal> {
-    let require = |holds, message| {
-        if holds { Ok(()) } else { Err(Refusal::new(code::INVALID_REQUEST, message)) }
-    };
-    let filled = |text: &str| !text.trim_ascii().is_empty();
     let Identity { member_id, instance_id } = &request.member;
     let needs_no_id = request.can_receive_id && matches!(request.epoch, 0 | STATIC_LEAVE_EPOCH);
     require(needs_no_id || filled(member_id), "The member id must not be empty.")?;
@@ -54,6 +50,27 @@ pub(super) fn validate_heartbeat(
         )),
         _ => Ok(()),
     }
+}
+
+#[cfg(feature = "share")]
+pub(super) fn validate_share_heartbeat(
+    request: &super::ShareHeartbeatRequest,
+) -> Result<(), Refusal> {
+    let is_short = request.member_id.encode_utf16().count() <= 36;
+    require(filled(&request.member_id) && is_short, "A member id has 1 to 36 characters.")?;
+    require(filled(&request.group), "The group id must not be empty.")?;
+    require(request.rack.as_deref().is_none_or(filled), "A rack must not be empty.")?;
+    require(request.epoch >= -1, "The member epoch must not be below -1.")?;
+    let subscribes = request.topics.as_ref().is_some_and(|topics| !topics.is_empty());
+    require(request.epoch != 0 || subscribes, "A join needs topic names.")
+}
+
+fn require(holds: bool, message: &'static str) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(Refusal::new(code::INVALID_REQUEST, message)) }
+}
+
+fn filled(text: &str) -> bool {
+    !text.trim_ascii().is_empty()
 }
 
 /// Checks that the request's pattern, if it has one, can be evaluated.

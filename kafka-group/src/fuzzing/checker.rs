@@ -50,16 +50,26 @@ struct Sent {
 
 #[derive(Debug)]
 enum Kind {
-    Join { protocols: Vec<String> },
+    Join {
+        protocols: Vec<String>,
+    },
     Sync,
     Heartbeat,
     Leave,
-    ConsumerHeartbeat { displaced: Option<(Partition, String)> },
-    Commit { is_stale: bool },
+    ConsumerHeartbeat {
+        displaced: Option<(Partition, String)>,
+    },
+    Commit {
+        is_stale: bool,
+    },
     Describe,
     ConsumerDescribe,
     List,
     Delete,
+    #[cfg(feature = "share")]
+    ShareHeartbeat,
+    #[cfg(feature = "share")]
+    ShareDescribe,
 }
 
 impl Checker {
@@ -88,6 +98,10 @@ impl Checker {
             Request::ConsumerDescribe(_) => ("", &nobody, -1, Kind::ConsumerDescribe),
             Request::List(_) => ("", &nobody, -1, Kind::List),
             Request::Delete(_) => ("", &nobody, -1, Kind::Delete),
+            #[cfg(feature = "share")]
+            Request::ShareHeartbeat(_) => ("", &nobody, -1, Kind::ShareHeartbeat),
+            #[cfg(feature = "share")]
+            Request::ShareDescribe(_) => ("", &nobody, -1, Kind::ShareDescribe),
         };
         self.serial += 1;
         let (serial, history) = (self.serial, self.groups.entry(group.into()).or_default());
@@ -174,6 +188,9 @@ impl Checker {
             | (Kind::ConsumerDescribe, Reply::ConsumerDescribe(_))
             | (Kind::List, Reply::List(_))
             | (Kind::Delete, Reply::Delete(_)) => Ok(()),
+            #[cfg(feature = "share")]
+            (Kind::ShareHeartbeat, Reply::ShareHeartbeat(_))
+            | (Kind::ShareDescribe, Reply::ShareDescribe(_)) => Ok(()),
             _ => Err(Violation::UnexpectedReply { token }),
         }
     }

@@ -36,7 +36,7 @@ impl Counts {
     pub(super) fn of(&mut self, protocol: GroupType) -> &mut Reached {
         match protocol {
             GroupType::Classic => &mut self.classic,
-            GroupType::Consumer => &mut self.consumer,
+            GroupType::Consumer | GroupType::Share => &mut self.consumer,
         }
     }
 }

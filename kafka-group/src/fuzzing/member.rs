@@ -76,7 +76,7 @@ impl Member {
     pub fn other_protocol(&self, only: Option<GroupType>) -> GroupType {
         only.unwrap_or(match self.protocol {
             GroupType::Classic => GroupType::Consumer,
-            GroupType::Consumer => GroupType::Classic,
+            GroupType::Consumer | GroupType::Share => GroupType::Classic,
         })
     }
 

@@ -147,6 +147,14 @@ impl GroupService {
         verdict
     }
 
+    /// See [`Coordinator::validate_share_offsets`].
+    #[cfg(feature = "share")]
+    pub fn validate_share_offsets(&mut self, now: Duration, group: &str) -> Result<(), i16> {
+        let verdict = self.coordinator.validate_share_offsets(now, group);
+        self.queue_group_writes();
+        verdict
+    }
+
     /// Answers a commit with an `error` of the host's own, as when an ACL forbids it.
     pub fn refuse_commit(&mut self, token: u64, commit: Commit, error: i16) {
         // Nothing is stored, so the time is of no account.

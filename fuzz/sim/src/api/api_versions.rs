@@ -4,9 +4,8 @@ use kafka_wire::messages::api_versions_response::{FinalizedFeatureKey, Supported
 use kafka_wire::{ApiKey, List, Message, ResponseHeader};
 
 use super::{Answer, Call, Failure};
-use crate::{Cluster, transactions};
+use crate::{Cluster, share, transactions};
 
-const TRANSACTION_VERSION: &str = "transaction.version";
 /// Older clients cannot read a feature whose lowest level is 0, so Kafka does not list it for them.
 const FIRST_WITH_LEVEL_ZERO: i16 = 4;
 
@@ -21,19 +20,25 @@ pub(super) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<Answer, Fa
         return Ok(Answer::Frame(frame));
     }
 
-    let level = cluster.transactions.config.version;
-    let supported = SupportedFeatureKey::new()
-        .with_name(TRANSACTION_VERSION)
-        .with_max_version(transactions::Config::MAX_VERSION);
-    let supported = (call.version() >= FIRST_WITH_LEVEL_ZERO).then_some(supported);
-    let finalized = FinalizedFeatureKey::new()
-        .with_name(TRANSACTION_VERSION)
-        .with_min_version_level(level)
-        .with_max_version_level(level);
-    let finalized = (level > 0).then_some(finalized);
+    // Each feature with its highest level and its present one.
+    let features = [
+        ("share.version", share::Config::MAX_VERSION, cluster.settings.share.version),
+        (
+            "transaction.version",
+            transactions::Config::MAX_VERSION,
+            cluster.transactions.config.version,
+        ),
+    ];
+    let supported = features.iter().filter(|_| call.version() >= FIRST_WITH_LEVEL_ZERO);
+    let supported = supported
+        .map(|&(name, max, _)| SupportedFeatureKey::new().with_name(name).with_max_version(max));
+    let finalized = features.iter().filter(|(.., level)| *level > 0).map(|&(name, _, level)| {
+        let feature = FinalizedFeatureKey::new().with_name(name);
+        feature.with_min_version_level(level).with_max_version_level(level)
+    });
     let response = ApiVersionsResponse::decode(body, call.version())?
-        .with_supported_features(List::of(supported.as_slice()))
+        .with_supported_features(List::from_iterator(&supported))
         .with_finalized_features_epoch(1)
-        .with_finalized_features(List::of(finalized.as_slice()));
+        .with_finalized_features(List::from_iterator(&finalized));
     call.reply(&response)
 }

@@ -38,6 +38,13 @@ fn refuse(cluster: &mut Cluster, call: &Call<'_>, error: ErrorCode) -> Result<An
         ApiKey::CONSUMER_GROUP_HEARTBEAT => {
             call.reply(&ConsumerGroupHeartbeatResponse::new().with_error_code(code))
         }
+        ApiKey::SHARE_GROUP_HEARTBEAT => {
+            call.reply(&ShareGroupHeartbeatResponse::new().with_error_code(code))
+        }
+        ApiKey::SHARE_FETCH => call.reply(&ShareFetchResponse::new().with_error_code(code)),
+        ApiKey::SHARE_ACKNOWLEDGE => {
+            call.reply(&ShareAcknowledgeResponse::new().with_error_code(code))
+        }
         ApiKey::FIND_COORDINATOR => refuse_coordinator(call, code),
         ApiKey::OFFSET_FETCH => answer_with_no_offsets(call, code),
         ApiKey::OFFSET_COMMIT => refuse_commit(call, code),

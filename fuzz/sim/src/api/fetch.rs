@@ -11,7 +11,7 @@ use kafka_wire::messages::{FetchRequest, FetchResponse};
 use kafka_wire::records::Batches;
 use kafka_wire::{ErrorCode, List};
 
-use super::{Answer, Call, Failure, READ_COMMITTED, frame};
+use super::{Answer, Call, Failure, Parked, READ_COMMITTED, frame};
 use crate::session::Wanted;
 use crate::topics::MAX_NAME_LEN;
 use crate::{Cluster, Log};
@@ -79,7 +79,7 @@ pub(crate) fn attempt(cluster: &mut Cluster, fetch: Fetch) -> Result<Answer, Fai
     let found: Vec<_> = fetch.partitions.iter().map(|wanted| reader.read(wanted)).collect();
     let is_enough = reader.bytes >= fetch.min_bytes;
     if !is_enough && !reader.is_urgent && !found.is_empty() && cluster.now < fetch.deadline {
-        return Ok(Answer::Parked(fetch));
+        return Ok(Answer::Parked(Parked::Fetch(fetch)));
     }
 
     let news = fetch.partitions.iter().zip(&found).filter(|(wanted, found)| found.is_news(wanted));

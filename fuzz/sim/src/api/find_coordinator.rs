@@ -31,7 +31,7 @@ fn find<'a>(cluster: &'a Cluster, key_type: i8, key: &'a str) -> Coordinator<'a>
         GROUP => cluster.coordinator_node(key),
         TRANSACTION => cluster.transaction_coordinator_node(key),
         _ => {
-            let reason = "this broker coordinates only groups and transactions, not share groups";
+            let reason = "this broker has coordinators only for groups and transactions";
             return none
                 .with_error_code(ErrorCode::INVALID_REQUEST.code())
                 .with_error_message(Some(reason));

@@ -26,6 +26,7 @@ mod produce;
 mod reassignments;
 mod repeats;
 mod resource;
+mod share;
 mod transactions;
 
 use std::time::Duration;
@@ -87,6 +88,11 @@ const APIS: &[(ApiKey, i16, i16, Handler)] = &[
     (ApiKey::LIST_TRANSACTIONS, 0, 1, describe_transactions::list),
     (ApiKey::LIST_CONFIG_RESOURCES, 0, 1, resource::list),
     (ApiKey::DESCRIBE_TOPIC_PARTITIONS, 0, 0, describe_topic_partitions::serve),
+    (ApiKey::SHARE_FETCH, 1, 2, share::fetch::serve),
+    (ApiKey::SHARE_ACKNOWLEDGE, 1, 2, share::acknowledge::serve),
+    (ApiKey::DESCRIBE_SHARE_GROUP_OFFSETS, 0, 1, share::offsets::describe),
+    (ApiKey::ALTER_SHARE_GROUP_OFFSETS, 0, 0, share::offsets::alter),
+    (ApiKey::DELETE_SHARE_GROUP_OFFSETS, 0, 0, share::offsets::delete),
 ];
 
 /// A request, and where it arrived.
@@ -106,10 +112,41 @@ pub(crate) enum Answer {
     Silence,
     /// The coordinator or the store will reply, with the connection's id as its token.
     Later,
-    /// A Fetch that found too little.
-    Parked(fetch::Fetch),
+    Parked(Parked),
     /// Nothing was done. The request is to be served afresh at this time, which is later than now.
     RetryAt(Duration),
+}
+
+/// A request for records that found too little, and waits.
+#[derive(Debug)]
+pub(crate) enum Parked {
+    Fetch(fetch::Fetch),
+    ShareFetch(share::fetch::ShareFetch),
+}
+
+impl Parked {
+    pub(crate) fn deadline(&self) -> Duration {
+        match self {
+            Self::Fetch(fetch) => fetch.deadline,
+            Self::ShareFetch(fetch) => fetch.deadline,
+        }
+    }
+
+    /// What it holds while it waits.
+    pub(crate) fn memory(&self) -> usize {
+        match self {
+            Self::Fetch(fetch) => fetch.memory(),
+            Self::ShareFetch(fetch) => fetch.memory(),
+        }
+    }
+
+    /// Looks for records again.
+    pub(crate) fn attempt(self, cluster: &mut Cluster) -> Result<Answer, Failure> {
+        match self {
+            Self::Fetch(fetch) => cluster.as_known_to(fetch.node, |it| fetch::attempt(it, fetch)),
+            Self::ShareFetch(fetch) => share::fetch::attempt(cluster, fetch),
+        }
+    }
 }
 
 impl Call<'_> {

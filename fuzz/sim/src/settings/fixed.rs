@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::kind::Kind;
 use crate::limits::Limits;
-use crate::{Config, transactions};
+use crate::{Config, share, transactions};
 
 pub(super) struct Fixed {
     pub(super) name: &'static str,
@@ -74,6 +74,13 @@ macro_rules! transaction_time {
     };
 }
 
+/// A number that concerns share groups.
+macro_rules! share {
+    ($name:literal, $kind:expr, $($field:ident).+) => {
+        number!($name, share::Config::DEFAULT.$($field).+ as i64, $kind, share.$($field).+)
+    };
+}
+
 const NO_LIMIT: i64 = i32::MAX as i64;
 const COUNT: Kind = Kind::int_from(1);
 const SMALL_COUNT: Kind = Kind::Int(1, i16::MAX as i32);
@@ -122,6 +129,26 @@ pub(super) const FIXED: &[Fixed] = &[
         set: |config, value| config.coordinator = config.coordinator.with_max_group_size(value as usize),
     },
 
+    share!("share.version", Kind::Int(0, share::Config::MAX_VERSION as i32), version),
+    share!("group.share.record.lock.duration.ms", Kind::Int(1000, 3_600_000), lock_ms.value),
+    share!("group.share.min.record.lock.duration.ms", Kind::Int(1000, 3_600_000), lock_ms.min),
+    share!("group.share.max.record.lock.duration.ms", Kind::Int(1000, 3_600_000), lock_ms.max),
+    share!("group.share.delivery.count.limit", Kind::Int(2, 25), delivery_limit.value),
+    share!("group.share.min.delivery.count.limit", Kind::Int(2, 25), delivery_limit.min),
+    share!("group.share.max.delivery.count.limit", Kind::Int(2, 25), delivery_limit.max),
+    share!("group.share.partition.max.record.locks", Kind::Int(100, 10_000), max_locks.value),
+    share!("group.share.min.partition.max.record.locks", Kind::Int(100, 10_000), max_locks.min),
+    share!("group.share.max.partition.max.record.locks", Kind::Int(100, 10_000), max_locks.max),
+    share!("group.share.heartbeat.interval.ms", COUNT, heartbeat_ms.value),
+    share!("group.share.min.heartbeat.interval.ms", COUNT, heartbeat_ms.min),
+    share!("group.share.max.heartbeat.interval.ms", COUNT, heartbeat_ms.max),
+    share!("group.share.session.timeout.ms", COUNT, session_ms.value),
+    share!("group.share.min.session.timeout.ms", COUNT, session_ms.min),
+    share!("group.share.max.session.timeout.ms", COUNT, session_ms.max),
+    share!("group.share.assignment.interval.ms", Kind::int_from(0), assignment_interval_ms),
+    share!("group.share.max.size", Kind::Int(1, 1000), max_size),
+    share!("group.share.max.share.sessions", COUNT, max_sessions),
+
     number!("offsets.topic.num.partitions", 50, SMALL_COUNT, offsets_partitions),
     number!("offset.metadata.max.bytes", 4096, Kind::int_from(0), max_commit_metadata),
     Fixed {
@@ -160,6 +187,7 @@ pub(super) const FIXED: &[Fixed] = &[
     limit!("sim.max.log.bytes", log_bytes),
     limit!("sim.max.settings.bytes", settings_bytes),
     limit!("sim.max.transactions.bytes", transactions_bytes),
+    limit!("sim.max.share.bytes", share_bytes),
 ];
 
 fn millis(time: Duration) -> i64 {

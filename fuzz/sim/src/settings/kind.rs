@@ -1,6 +1,7 @@
 //! The values that a setting can have.
 
 use crate::error::quoted;
+use crate::share::OffsetReset;
 
 /// A reply of any version can carry it.
 const MAX_VALUE_LEN: usize = i16::MAX as usize;
@@ -18,6 +19,8 @@ pub(crate) enum Kind {
     Ratio,
     Text,
     OneOf(&'static [&'static str]),
+    /// `earliest`, `latest`, or `by_duration:` and an ISO 8601 duration.
+    Reset,
     List,
     ListOf(&'static [&'static str]),
     /// `*`, or a list of `PARTITION:BROKER`.
@@ -33,7 +36,7 @@ impl Kind {
     pub(crate) fn code(self) -> i8 {
         match self {
             Self::Bool => 1,
-            Self::Text | Self::OneOf(_) => 2,
+            Self::Text | Self::OneOf(_) | Self::Reset => 2,
             Self::Int(..) | Self::GzipLevel => 3,
             Self::Long(_) => 5,
             Self::Ratio => 6,
@@ -72,6 +75,7 @@ impl Kind {
             }
             Self::Text => Some(text.into()),
             Self::OneOf(words) => words.contains(&text).then(|| text.into()),
+            Self::Reset => OffsetReset::parse(text).map(|_| text.into()),
             Self::List => list(&|_| true),
             Self::ListOf(words) => list(&|item| words.contains(&item)),
             Self::Replicas => list(&|item| {
@@ -91,6 +95,7 @@ impl Kind {
             Self::Ratio => "a number from 0 to 1".into(),
             Self::Text | Self::List => "text".into(),
             Self::OneOf(words) => format!("one of {}", words.join(", ")),
+            Self::Reset => "earliest, latest, or a duration such as by_duration:PT1H".into(),
             Self::ListOf(words) => format!("a list of any of {}", words.join(", ")),
             Self::Replicas => "* or a list of PARTITION:BROKER".into(),
         }

@@ -8,7 +8,7 @@ use super::fixed::FIXED;
 use super::kind::{Kind, items};
 use super::tables::{Definition, GROUP, TOPIC};
 use crate::error::quoted;
-use crate::{Config, Error, limits};
+use crate::{Config, Error, limits, share};
 
 /// About what a map spends on a resource or a value, beside its text.
 const ENTRY_OVERHEAD: usize = 500;
@@ -39,6 +39,10 @@ impl<'a> Resource<'a> {
         Self { source: Source::Topic, name }
     }
 
+    pub(crate) fn group(name: &'a str) -> Self {
+        Self { source: Source::Group, name }
+    }
+
     /// The setting that clients can change under this name. It gives the name as a static one.
     fn definition(self, name: &str) -> Option<(&'static str, &'static Definition)> {
         let table = if self.source == Source::Group { GROUP } else { TOPIC };
@@ -66,6 +70,7 @@ pub(crate) struct Settings {
     values: BTreeMap<Source, BTreeMap<String, Values>>,
     /// The default of each setting in [`FIXED`].
     pub(super) fixed_defaults: Vec<String>,
+    pub(crate) share: share::Config,
     bytes: usize,
     max_bytes: usize,
 }
@@ -95,6 +100,7 @@ impl Settings {
         Ok(Self {
             values: [(Source::Startup, [(String::new(), startup)].into())].into(),
             fixed_defaults: FIXED.iter().map(|it| it.text(it.default)).collect(),
+            share: config.share,
             bytes: 0,
             max_bytes: config.limits.settings_bytes,
         })
@@ -122,7 +128,10 @@ impl Settings {
             _ => ErrorCode::INVALID_REQUEST,
         };
         let changed = changes.into_iter().try_for_each(|it| apply(resource, &mut values, it));
-        changed.and_then(|()| check_together(&values)).map_err(|it| Error::new(code, it))?;
+        changed
+            .and_then(|()| check_together(&values))
+            .and_then(|()| self.share.check_bounds(&values))
+            .map_err(|it| Error::new(code, it))?;
         let bytes = self.bytes - size(resource, self.of(resource)) + size(resource, &values);
         limits::check(bytes, "bytes of settings", self.max_bytes, "sim.max.settings.bytes")
             .map_err(|reason| Error::new(ErrorCode::POLICY_VIOLATION, reason))?;

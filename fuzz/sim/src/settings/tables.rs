@@ -2,7 +2,7 @@
 
 use Inherits::{Broker, BrokerIfSet, Nothing};
 
-use super::kind::Kind::{self, Bool, GzipLevel, Int, ListOf, Long, OneOf, Ratio, Replicas};
+use super::kind::Kind::{self, Bool, GzipLevel, Int, ListOf, Long, OneOf, Ratio, Replicas, Reset};
 
 #[derive(Debug)]
 pub(super) struct Definition {
@@ -89,4 +89,13 @@ pub(super) const GROUP: &[Definition] = &[
     define("consumer.assignment.interval.ms", "1000", Int(0, 15_000), Broker("group.consumer.assignment.interval.ms")),
     define("consumer.heartbeat.interval.ms", "5000", Int(5000, 15_000), Broker("group.consumer.heartbeat.interval.ms")),
     define("consumer.session.timeout.ms", "45000", Int(45_000, 60_000), Broker("group.consumer.session.timeout.ms")),
+    define("share.auto.offset.reset", "latest", Reset, Nothing),
+    // The broker's settings narrow the ranges of these numbers.
+    define("share.delivery.count.limit", "5", Kind::int_from(2), Broker("group.share.delivery.count.limit")),
+    define("share.heartbeat.interval.ms", "5000", Kind::int_from(1), Broker("group.share.heartbeat.interval.ms")),
+    define("share.isolation.level", "read_uncommitted", OneOf(&["read_committed", "read_uncommitted"]), Nothing),
+    define("share.partition.max.record.locks", "2000", Kind::int_from(100), Broker("group.share.partition.max.record.locks")),
+    define("share.record.lock.duration.ms", "30000", Kind::int_from(1000), Broker("group.share.record.lock.duration.ms")),
+    define("share.renew.acknowledge.enable", "true", Bool, Nothing),
+    define("share.session.timeout.ms", "45000", Kind::int_from(1), Broker("group.share.session.timeout.ms")),
 ];

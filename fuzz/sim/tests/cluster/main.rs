@@ -9,5 +9,6 @@ mod limits;
 mod records;
 mod repeats;
 mod settings;
+mod share;
 mod tcp;
 mod transactions;

@@ -72,7 +72,7 @@ fn the_protocol_is_announced_as_a_finalized_feature() {
     under_both(Config::new(), |cluster, producer| {
         let request = ApiVersionsRequest::new().with_client_software_name("a");
         let reply = call(cluster, 0, &request.with_client_software_version("1"), 3);
-        let features = reply.finalized_features().iter();
+        let features = reply.finalized_features().iter().filter(|it| it.name() != "share.version");
         let features = Vec::from_iter(features.map(|it| (it.name(), it.max_version_level())));
         assert_eq!(
             features,

@@ -116,6 +116,8 @@ impl ConsumerGroup {
     fn apply(&mut self, entry: Entry, topics: Option<&Topics>) -> Entry {
         match entry {
             Entry::Classic(_) | Entry::LegacyTopicsTombstone => Entry::LegacyTopicsTombstone,
+            #[cfg(feature = "share")]
+            Entry::Share(_) => Entry::LegacyTopicsTombstone,
             Entry::Epoch(epoch) => {
                 Entry::Epoch(Some(mem::replace(&mut self.epoch, epoch.unwrap_or_default())))
             }

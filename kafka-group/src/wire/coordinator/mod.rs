@@ -25,6 +25,8 @@
 mod read_record;
 mod reply;
 mod request;
+#[cfg(feature = "share")]
+mod share;
 mod write_record;
 
 use alloc::vec::Vec;
@@ -51,6 +53,12 @@ pub const APIS: &[(ApiKey, i16, i16)] = &[
     (ApiKey::CONSUMER_GROUP_HEARTBEAT, 0, 1),
     (ApiKey::CONSUMER_GROUP_DESCRIBE, 0, 1),
 ];
+
+/// What [`read_request`] also understands, for a host that serves
+/// [share groups](crate::coordinator::Config::with_share_groups).
+#[cfg(feature = "share")]
+pub const SHARE_APIS: &[(ApiKey, i16, i16)] =
+    &[(ApiKey::SHARE_GROUP_HEARTBEAT, 1, 1), (ApiKey::SHARE_GROUP_DESCRIBE, 1, 1)];
 
 /// Why bytes are not a request or a record of the coordinator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

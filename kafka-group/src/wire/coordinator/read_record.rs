@@ -17,8 +17,8 @@ use crate::coordinator::{
 
 /// Reads a record of `__consumer_offsets`; a `value` of `None` is a tombstone.
 ///
-/// Returns `None` for what is not the group coordinator's: offsets, share and streams groups,
-/// and record types that a later Kafka may add.
+/// Returns `None` for what is not the group coordinator's: offsets, streams groups, share groups
+/// without the `share` feature, and record types that a later Kafka may add.
 pub fn read_record(key: &[u8], value: Option<&[u8]>) -> Result<Option<Record>, ReadError> {
     let Some(stored) = Stored::decode(key, value)? else { return Ok(None) };
     let (group, entry) = match stored {
@@ -61,6 +61,9 @@ pub fn read_record(key: &[u8], value: Option<&[u8]>) -> Result<Option<Record>, R
             });
             (pair.key().group_id(), Entry::Regex(pair.key().regular_expression().into(), matches))
         }
+        #[cfg(feature = "share")]
+        other => return Ok(super::share::read_record(other)),
+        #[cfg(not(feature = "share"))]
         _ => return Ok(None),
     };
     Ok(Some(Record::new(group, entry)))

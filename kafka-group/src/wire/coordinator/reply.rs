@@ -55,6 +55,10 @@ fn body(reply: &Reply, version: i16, out: &mut Vec<u8>) -> Written {
             let response = messages::ConsumerGroupDescribeResponse::new();
             response.with_groups(List::from_fn(&groups)).encode_to_vec(version, out)
         }
+        #[cfg(feature = "share")]
+        Reply::ShareHeartbeat(reply) => super::share::write_heartbeat(reply, version, out),
+        #[cfg(feature = "share")]
+        Reply::ShareDescribe(reply) => super::share::write_description(reply, version, out),
         Reply::List(reply) => list(reply, version, out),
         Reply::Delete(reply) => {
             let results = reply.groups.iter().map(|(id, error)| {

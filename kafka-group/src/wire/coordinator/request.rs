@@ -24,7 +24,10 @@ pub fn read_request(
     client_host: &str,
 ) -> Result<Request, ReadError> {
     let unsupported = ReadError::Unsupported { api_key, version };
-    if !APIS.iter().any(|&(key, min, max)| key == api_key && (min..=max).contains(&version)) {
+    let apis = APIS.iter();
+    #[cfg(feature = "share")]
+    let apis = apis.chain(super::SHARE_APIS);
+    if !{ apis }.any(|&(key, min, max)| key == api_key && (min..=max).contains(&version)) {
         return Err(unsupported);
     }
     let client = || Client::new(client_id, client_host);
@@ -60,6 +63,16 @@ pub fn read_request(
         ApiKey::DELETE_GROUPS => {
             let request = messages::DeleteGroupsRequest::decode(body, version)?;
             Request::Delete(GroupsRequest::new(request.groups_names()))
+        }
+        #[cfg(feature = "share")]
+        ApiKey::SHARE_GROUP_HEARTBEAT => Request::ShareHeartbeat(super::share::read_heartbeat(
+            Message::decode(body, version)?,
+            client(),
+        )),
+        #[cfg(feature = "share")]
+        ApiKey::SHARE_GROUP_DESCRIBE => {
+            let request = messages::ShareGroupDescribeRequest::decode(body, version)?;
+            Request::ShareDescribe(GroupsRequest::new(request.group_ids()))
         }
         _ => return Err(unsupported),
     })
@@ -149,6 +162,6 @@ fn consumer_heartbeat(
     }
 }
 
-fn strings<'a>(list: List<'a, &'a str>) -> Vec<String> {
+pub(super) fn strings<'a>(list: List<'a, &'a str>) -> Vec<String> {
     list.iter().map(String::from).collect()
 }

@@ -62,16 +62,18 @@ pub fn write_record(
         Entry::Target(id, target) => out.target(group, id, target.as_ref()),
         Entry::Current(id, current) => out.current(group, id, current.as_ref()),
         Entry::Regex(pattern, matches) => out.regex(group, pattern, matches.as_ref()),
+        #[cfg(feature = "share")]
+        Entry::Share(entry) => super::share::write_record(&mut out, group, entry),
     }
 }
 
-struct Out<'a> {
+pub(super) struct Out<'a> {
     key: &'a mut Vec<u8>,
     value: &'a mut Vec<u8>,
 }
 
 impl Out<'_> {
-    fn write(&mut self, record: Stored<'_>) -> Written {
+    pub(super) fn write(&mut self, record: Stored<'_>) -> Written {
         let key_len = self.key.len();
         record.encode_key_to_vec(self.key)?;
         record.encode_value_to_vec(self.value).inspect_err(|_| self.key.truncate(key_len))
@@ -190,7 +192,11 @@ impl Out<'_> {
     }
 }
 
-fn pair<K: Copy, V: Copy>(key: K, version: i16, value: Option<V>) -> offsets_log::Entry<K, V> {
+pub(super) fn pair<K: Copy, V: Copy>(
+    key: K,
+    version: i16,
+    value: Option<V>,
+) -> offsets_log::Entry<K, V> {
     match value {
         Some(value) => offsets_log::Entry::new(key, version, value),
         None => offsets_log::Entry::tombstone(key),
