@@ -40,7 +40,7 @@ fn alter(cluster: &mut Cluster, partition: i32, start: i64) -> ErrorCode {
 #[test]
 fn lag_leaves_out_finished_records_and_waits_for_the_first_write() {
     let cluster = &mut cluster_of(Config::new(), &[10]);
-    join(cluster, "a");
+    assert_eq!(join(cluster, "a").error_code(), 0);
     let mut a = Session::new(cluster, 0, "a");
     a.take(cluster, 6);
     assert_eq!(describe(cluster), [(-1, -1)]);
@@ -62,7 +62,7 @@ fn offsets_change_only_while_the_group_has_no_members() {
         let request = DeleteGroupsRequest::new().with_groups_names(List::of(&[GROUP]));
         call(cluster, node, &request, 2).results().first().unwrap().error_code()
     };
-    join(cluster, "a");
+    assert_eq!(join(cluster, "a").error_code(), 0);
     let refusals = [
         alter(cluster, 0, 0).code(),
         call(cluster, node, &delete, 0).error_code(),
@@ -70,7 +70,7 @@ fn offsets_change_only_while_the_group_has_no_members() {
     ];
     assert_eq!(refusals, [ErrorCode::NON_EMPTY_GROUP.code(); 3]);
 
-    heartbeat(cluster, "a", -1, None);
+    assert_eq!(heartbeat(cluster, "a", -1, None).error_code(), 0);
     assert_eq!(call(cluster, node, &delete, 0).responses().first().unwrap().error_code(), 0);
     assert_eq!(describe(cluster), []);
     alter(cluster, 0, 4);

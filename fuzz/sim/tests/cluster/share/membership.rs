@@ -61,7 +61,7 @@ fn heartbeats_are_checked() {
     let cluster = &mut cluster(Config::new().with_properties(&[("group.share.max.size", "2")]));
     assert_eq!(heartbeat(cluster, "a", 7, None).error_code(), ErrorCode::GROUP_ID_NOT_FOUND.code());
     let first = join(cluster, "a").member_epoch();
-    join(cluster, "b");
+    assert_eq!(join(cluster, "b").error_code(), 0);
     cluster.handle_timeout(Duration::from_secs(1));
     assert_eq!(heartbeat(cluster, "a", first, None).member_epoch(), first + 1);
     for (id, epoch, topics, code) in [
