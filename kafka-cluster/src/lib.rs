@@ -60,7 +60,7 @@ mod config;
 #[cfg(feature = "embedded")]
 pub mod embedded;
 mod error;
-#[cfg(feature = "rustls")]
+#[cfg(any(feature = "rustls", feature = "network"))]
 mod log;
 mod login;
 mod machine;

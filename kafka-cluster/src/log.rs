@@ -2,8 +2,8 @@
 
 use std::{fmt::Display, format_args, io::Write};
 
-/// Something that must not pass unseen. Unless `tracing` takes it, it goes to standard error.
-pub(crate) fn alert(message: impl Display) {
+/// Says something that must not pass unseen. Unless `tracing` takes it, it goes to standard error.
+pub fn alert(message: impl Display) {
     #[cfg(feature = "tracing")]
     if tracing::enabled!(tracing::Level::WARN) {
         return tracing::warn!("{message}");

@@ -13,6 +13,7 @@ const REPLY_MARGIN: usize = 64 << 20;
 
 /// Which records of transactions are delivered (`isolation.level`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Isolation {
     /// All, including those of open and aborted transactions.
@@ -52,6 +53,10 @@ pub(crate) struct Tuning {
     /// `None` leaves room for the largest fetch.
     #[cfg(feature = "std")]
     pub max_reply_bytes: Option<usize>,
+    #[cfg(feature = "share")]
+    pub max_poll_records: u32,
+    #[cfg(feature = "share")]
+    pub acquire_mode: crate::AcquireMode,
 }
 
 impl Tuning {
@@ -68,6 +73,10 @@ impl Tuning {
         exclude_internal_topics: true,
         #[cfg(feature = "std")]
         max_reply_bytes: None,
+        #[cfg(feature = "share")]
+        max_poll_records: 500,
+        #[cfg(feature = "share")]
+        acquire_mode: crate::AcquireMode::RecordLimit,
     };
 }
 
@@ -191,6 +200,13 @@ impl<'a> Config<'a> {
         /// The default is true. Under KIP-848 the broker decides what a pattern matches.
         #[cfg(feature = "std")]
         with_exclude_internal_topics(exclude_internal_topics: bool);
+        /// `max.poll.records`: in a share group, the most records that one fetch asks for. The default is
+        /// 500. It asks for fewer if the application is slow.
+        #[cfg(feature = "share")]
+        with_max_poll_records(max_poll_records: u32);
+        /// `share.acquire.mode`. The default is [`AcquireMode::RecordLimit`](crate::AcquireMode).
+        #[cfg(feature = "share")]
+        with_acquire_mode(acquire_mode: crate::AcquireMode);
     }
 
     cluster_setters! {
@@ -226,6 +242,11 @@ impl<'a> Config<'a> {
         with_reconnect_backoff_max(reconnect_backoff_max: Duration);
     }
 
+    #[cfg(feature = "share")]
+    pub(crate) fn is_share(&self) -> bool {
+        self.group.is_some_and(|group| group.protocol() == member::Protocol::Share)
+    }
+
     /// The cluster's settings, with a limit on replies that the largest fetch fits.
     pub(crate) fn cluster_for_fetching(&self) -> kafka_cluster::Config<'a> {
         let records = self.tuning.fetch_max_bytes.max(self.tuning.partition_fetch_bytes) as usize;
@@ -250,7 +271,15 @@ impl<'a> Config<'a> {
             ("max.buffered.bytes", tuning.max_buffered_bytes, positive),
             ("max.decompressed.bytes", tuning.max_decompressed_bytes, positive),
             ("with_receive_capacity", tuning.receive_capacity, &(1024..=u32::MAX, "at least 1024")),
+            #[cfg(feature = "share")]
+            ("max.poll.records", tuning.max_poll_records, size),
         ];
+        #[cfg(feature = "share")]
+        if self.is_share() && self.offsets.commit_policy() == tracker::CommitPolicy::Manual {
+            let allowed = "true in a share group, which sends each acknowledgement unasked; to decide \
+                           on each record yourself, use share.acknowledgement.mode=explicit";
+            return Err(ConfigError::Invalid { setting: "enable.auto.commit", allowed });
+        }
         match ranges.into_iter().find(|(_, value, (range, _))| !range.contains(value)) {
             Some((setting, _, (_, allowed))) => Err(ConfigError::Invalid { setting, allowed }),
             None => Ok(()),

@@ -104,6 +104,12 @@ pub enum Error {
     NoWallClock,
     /// The partition is not held up by a batch.
     NothingToSkip,
+    /// The command moves or assigns partitions or stores offsets, which in a share group the broker does.
+    #[cfg(feature = "share")]
+    InShareGroup,
+    /// Only a share group can release or reject a record.
+    #[cfg(feature = "share")]
+    NoShareGroup,
     /// The consumer is closing or has stopped.
     Closed,
 }
@@ -135,6 +141,15 @@ impl fmt::Display for Error {
             }
             Self::NoWallClock => f.write_str("a position by age needs `set_wall_clock` first"),
             Self::NothingToSkip => f.write_str("the partition is not held up by a batch"),
+            #[cfg(feature = "share")]
+            Self::InShareGroup => f.write_str(
+                "a member of a share group has no partition or position of its own, so it cannot \
+                 assign, seek, split or commit offsets; `Admin` sets the group's start offsets",
+            ),
+            #[cfg(feature = "share")]
+            Self::NoShareGroup => {
+                f.write_str("releasing or rejecting a record needs group.protocol=share")
+            }
             Self::Closed => f.write_str("the consumer is closed"),
         }
     }

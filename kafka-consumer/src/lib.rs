@@ -78,6 +78,8 @@ mod record;
 mod run;
 #[cfg(feature = "blocking")]
 pub mod runner;
+#[cfg(feature = "share")]
+pub mod share;
 mod storage;
 #[cfg(any(feature = "blocking", all(feature = "embedded", feature = "std", target_os = "linux")))]
 mod tick;
@@ -97,6 +99,8 @@ pub use kafka_cluster::{Tls, TlsError, rustls};
 #[cfg(feature = "sasl-oauthbearer")]
 pub use kafka_cluster::{Token, TokenError, TokenRefresh};
 
+#[cfg(feature = "share")]
+pub use self::share::AcquireMode;
 pub use self::{
     config::{Config, Isolation},
     error::{ConfigError, Error},

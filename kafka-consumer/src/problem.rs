@@ -139,6 +139,18 @@ pub enum ProblemKind {
         /// Why it cannot be read, or `None` if it is larger than a fetch can bring.
         error: Option<BatchError>,
     },
+    /// In a share group: the locks of these records have ended before the application had finished them.
+    /// Any member may get them again, and their receipts are stale.
+    #[cfg(feature = "share")]
+    #[non_exhaustive]
+    LockLost {
+        /// The first offset.
+        first_offset: i64,
+        /// The last offset.
+        last_offset: i64,
+        /// Why.
+        cause: crate::share::Cause,
+    },
 }
 
 impl<T: Deref<Target = str>> Problem<T> {
@@ -278,6 +290,20 @@ impl fmt::Display for ProblemKind {
                     None => f.write_str("is larger than the receive buffer or the fetch size"),
                 }?;
                 f.write_str("; skip it or seek to go on")
+            }
+            #[cfg(feature = "share")]
+            Self::LockLost { first_offset, last_offset, cause } => {
+                write!(
+                    f,
+                    "offsets {first_offset} to {last_offset} may be delivered again: {cause}"
+                )?;
+                if *cause == crate::share::Cause::LockExpired {
+                    f.write_str(
+                        "; locks are renewed up to max.poll.interval.ms from Kafka 4.2, and otherwise \
+                         last the group's share.record.lock.duration.ms",
+                    )?;
+                }
+                Ok(())
             }
         }
     }

@@ -86,6 +86,13 @@ impl<'a> Record<'a> {
         self.receipt.generation()
     }
 
+    /// In a share group, how often any member has been given it, this time included.
+    #[cfg(feature = "share")]
+    #[inline]
+    pub const fn delivery_count(&self) -> u32 {
+        self.receipt.attempt() + 1
+    }
+
     /// The token with which to ack it.
     #[inline]
     pub const fn receipt(&self) -> Receipt {

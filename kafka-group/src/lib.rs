@@ -2,7 +2,7 @@
 //!
 //! | Module | Gives | Needs |
 //! |---|---|---|
-//! | [`member`] | a member for eager, cooperative and KIP-848 groups, static or dynamic | nothing |
+//! | [`member`] | a member for eager, cooperative and KIP-848 groups, static or dynamic, and for share groups | for share groups, feature `share` |
 //! | [`assignor`] | range, roundrobin, the sticky assignors, and a trait for your own | nothing |
 //! | `coordinator` | the broker's side of both protocols | feature `alloc` |
 //! | `service` | the coordinator and the store of `kafka-offsets` on one log | features `alloc` and `offsets` |

@@ -3,6 +3,7 @@
 //! | Module | For | Needs |
 //! |---|---|---|
 //! | [`tracker`] | a consumer: what is fetched, delivered, processed and committed | nothing |
+//! | `share` | a member of a share group: acquired records, their locks and their acknowledgements | `share` |
 //! | `store` | a coordinator: every group's committed offsets | `alloc` |
 //! | [`log`] | readers of `__consumer_offsets` | nothing |
 //! | [`zookeeper`] | offsets from before Kafka 0.9, and their migration | nothing |
@@ -23,6 +24,8 @@ extern crate std;
 
 mod code;
 pub mod log;
+#[cfg(feature = "share")]
+pub mod share;
 mod storage;
 #[cfg(feature = "alloc")]
 pub mod store;

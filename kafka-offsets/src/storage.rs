@@ -16,6 +16,7 @@ pub trait Storage: sealed::Tables + 'static {}
 /// | `ACK_BLOCKS` | per partition, stretches of 64 offsets that hold an unfinished record |
 /// | `METADATA_BYTES` | the length of a partition's commit metadata, [stored acks](crate::tracker::Config::with_commit_acks) included |
 /// | `GIVEN_BACK` | per partition, records that were given back and are yet to come again; and unfinished ones that were given back more than once |
+/// | `ACQUIRED` | in a share group, the records that are out and the ranges of others that are held or yet to be reported; at least 4 |
 ///
 /// Every crate's `Fixed` takes the parameters that it has in the same order: `TOPICS`,
 /// `PARTITIONS`, `LINKS`, and then the rest.
@@ -29,6 +30,7 @@ pub struct Fixed<
     const ACK_BLOCKS: usize = 4,
     const METADATA_BYTES: usize = 16,
     const GIVEN_BACK: usize = 1,
+    const ACQUIRED: usize = 32,
 >;
 
 impl<
@@ -39,7 +41,8 @@ impl<
     const A: usize,
     const M: usize,
     const G: usize,
-> Storage for Fixed<T, P, N, W, A, M, G>
+    const R: usize,
+> Storage for Fixed<T, P, N, W, A, M, G, R>
 {
 }
 
@@ -51,13 +54,15 @@ impl<
     const A: usize,
     const M: usize,
     const G: usize,
-> sealed::Tables for Fixed<T, P, N, W, A, M, G>
+    const R: usize,
+> sealed::Tables for Fixed<T, P, N, W, A, M, G, R>
 {
     type Partitions<E: Sync> = heapless::Vec<E, P>;
     type Topics<E: Sync> = heapless::Vec<E, T>;
     type Pauses<E: Sync> = heapless::Vec<E, W>;
     type Blocks<E: Sync> = heapless::Vec<E, A>;
     type Retries<E: Sync> = heapless::Vec<E, G>;
+    type Acquired<E: Sync> = heapless::Vec<E, R>;
     type Name = heapless::String<N>;
     type Metadata = heapless::String<M>;
 }
@@ -121,6 +126,7 @@ mod heap {
         type Pauses<E: Sync> = Vec<E>;
         type Blocks<E: Sync> = Vec<E>;
         type Retries<E: Sync> = Vec<E>;
+        type Acquired<E: Sync> = Vec<E>;
         type Name = String;
         type Metadata = String;
     }
@@ -178,6 +184,7 @@ mod sealed {
         type Pauses<E: Sync>: List<E> + Sync;
         type Blocks<E: Sync>: List<E> + Sync;
         type Retries<E: Sync>: List<E> + Sync;
+        type Acquired<E: Sync>: List<E> + Sync;
         type Name: Text;
         type Metadata: Text;
     }

@@ -45,6 +45,7 @@ pub use self::{
 };
 use self::{poller::Poller, resolver::Resolver};
 use crate::Config;
+pub use crate::log::alert;
 
 /// A network that is yet to start.
 pub struct Network(Poller);

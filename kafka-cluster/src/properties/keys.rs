@@ -53,8 +53,9 @@ const CONSUMER: &str = "
     heartbeat.interval.ms interceptor.classes
     internal.throw.on.fetch.stable.offset.unsupported isolation.level max.buffered.bytes
     max.decompressed.bytes max.in.flight.bytes max.in.flight.records max.partition.fetch.bytes
-    max.partitions max.poll.interval.ms max.unfinished.records offset.store.method
-    partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms";
+    max.partitions max.poll.interval.ms max.poll.records max.unfinished.records offset.store.method
+    partition.assignment.strategy queued.max.messages.kbytes session.timeout.ms
+    share.acknowledgement.mode share.acquire.mode";
 
 /// The same for `kafka-producer`.
 const PRODUCER: &str = "
@@ -78,7 +79,7 @@ const IGNORED: &str = "
     compression.zstd.level connections.max.idle.ms coordinator.query.interval.ms debug
     delivery.report.only.error enable.metrics.push
     fetch.error.backoff.ms fetch.queue.backoff.ms key.deserializer key.serializer
-    log.connection.close log.queue log.thread.name log_level max.poll.records
+    log.connection.close log.queue log.thread.name log_level
     metadata.recovery.rebootstrap.trigger.ms metadata.recovery.strategy metric.reporters
     metrics.num.samples metrics.recording.level metrics.sample.window.ms
     partitioner.adaptive.partitioning.enable partitioner.availability.timeout.ms
@@ -92,8 +93,7 @@ const IGNORED: &str = "
     bootstrap.resolve.timeout.ms buffer.memory.allocation.strategy builtin.features
     consume.callback.max.messages enable.random.seed enabled_events internal.termination.signal
     metadata.cluster.check.enable offset.store.path offset.store.sync.interval.ms
-    partitioner.rack.aware reconnect.backoff.jitter.ms share.acknowledgement.mode
-    share.acquire.mode socket.blocking.max.ms";
+    partitioner.rack.aware reconnect.backoff.jitter.ms socket.blocking.max.ms";
 
 /// How the names start that librdkafka has and Java has not.
 const ONLY_LIBRDKAFKA: &str = "

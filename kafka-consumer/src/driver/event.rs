@@ -53,6 +53,26 @@ pub enum Event<'a> {
         /// offset.
         offset: i64,
     },
+    /// In a share group: the acknowledgement of these offsets has ended. Each ends exactly once.
+    #[cfg(feature = "share")]
+    #[non_exhaustive]
+    Acknowledged {
+        /// The topic.
+        topic: String,
+        /// The partition.
+        partition: i32,
+        /// The first offset.
+        first_offset: i64,
+        /// The last offset.
+        last_offset: i64,
+        /// What it said of them.
+        ack_type: crate::share::AckType,
+        /// How it ended.
+        outcome: crate::share::Outcome,
+    },
+    /// In a share group: the settings that the broker has for it. This comes once, after the first join.
+    #[cfg(feature = "share")]
+    ShareSettings(crate::share::GroupSettings),
     /// Commits that nobody waits for have ended, well or not.
     Committed(CommitReport),
     /// Something went wrong, and the consumer goes on.

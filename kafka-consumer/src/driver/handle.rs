@@ -98,19 +98,47 @@ impl Handle {
     pub fn ack_batch(&self, batch: &Batch) {
         self.shared.with_acks(None, |State { machine, .. }, now| {
             for (first, end) in batch.runs() {
-                match first.attempt() {
-                    0 => machine.ack_run(now, first.until(end)),
-                    _ => machine.ack(now, first),
+                // A run would not cover a record that was given back, which comes alone.
+                match end - first.offset() {
+                    1 => machine.ack(now, first),
+                    _ => machine.ack_run(now, first.until(end)),
                 };
             }
         });
+    }
+
+    /// In a share group, has a record delivered again, to any member. That uses up one of its few
+    /// deliveries. To wait first, use [`give_back`](Self::give_back).
+    #[cfg(feature = "share")]
+    pub fn release(&self, receipt: Receipt) -> Result<Acked, Error> {
+        self.shared.decide(receipt, Consumer::release)
+    }
+
+    /// In a share group, says that a record cannot be processed. No member gets it again.
+    #[cfg(feature = "share")]
+    pub fn reject(&self, receipt: Receipt) -> Result<Acked, Error> {
+        self.shared.decide(receipt, Consumer::reject)
+    }
+
+    /// In a share group, says on how many records the application works at once, if it takes more than
+    /// that to queue them. It is then given only as many more as it is about to need.
+    #[cfg(feature = "share")]
+    pub fn set_concurrency(&self, workers: NonZeroU32) {
+        self.command(|machine, _| machine.set_concurrency(workers));
     }
 
     /// Has a record delivered again after `delay`, while its partition goes on. No commit passes it
     /// meanwhile. If the partition is handed over first, its next owner starts with this record.
     ///
     /// Says whether it was [unfinished](Self::is_unfinished). If not, nothing happens.
+    ///
+    /// In a share group the record keeps its lock for the `delay`, and is then released.
     pub fn give_back(&self, record: &OwnedRecord, delay: Duration) -> bool {
+        #[cfg(feature = "share")]
+        if self.shared.is_share {
+            return self.command(|machine, now| machine.give_back(now, record.receipt(), delay))
+                == Ok(true);
+        }
         let copy = record.compact();
         let (mut state, now) = self.shared.lock();
         let State { machine, buffers, .. } = &mut *state;

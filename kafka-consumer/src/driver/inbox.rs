@@ -102,6 +102,13 @@ impl Inbox {
                 }
             }
             shared.unlock(state);
+            #[cfg(feature = "share")]
+            if let Poll::Ready(Ok(Found::Event(Event::ShareSettings(settings)))) = &found
+                && settings.is_laxer_than_configured
+            {
+                // `recv` passes over events, and would seem to wait for records that are there.
+                kafka_cluster::network::alert(settings);
+            }
             let (Poll::Ready(Ok(Found::Record)), Wanted::Batch(limit)) = (&found, wanted) else {
                 return found;
             };
@@ -201,9 +208,9 @@ impl Inbox {
         loop {
             let frame = state.machine.poll_batch(now);
             if state.has_news() {
-                // Taking an event may let a hand-over go on.
-                state.must_wake_network = true;
-                match state.poll_event(now)? {
+                let event = state.poll_event(now);
+                state.must_wake_network |= may_unblock(&event);
+                match event? {
                     Some(event) => return Poll::Ready(Ok(Found::Event(event))),
                     None => continue,
                 }
@@ -255,6 +262,16 @@ impl Inbox {
 impl fmt::Debug for Inbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Inbox").finish_non_exhaustive()
+    }
+}
+
+/// Taking an event may let a hand-over go on. A share group has an event with almost every fetch, for
+/// which the network need not look.
+fn may_unblock(event: &Result<Option<Event<'_>>, Error>) -> bool {
+    match event {
+        #[cfg(feature = "share")]
+        Ok(Some(Event::Acknowledged { .. })) => false,
+        _ => true,
     }
 }
 

@@ -47,7 +47,17 @@ impl Origin {
 /// The consumer that a record came from.
 pub(super) trait Acker: Send + Sync {
     fn ack(&self, receipt: Receipt) -> Acked;
+    #[cfg(feature = "share")]
+    fn decide(&self, receipt: Receipt, verdict: Verdict) -> Result<Acked, super::Error>;
 }
+
+/// The machine's `release` or `reject`.
+#[cfg(feature = "share")]
+pub(super) type Verdict = fn(
+    &mut crate::Consumer<crate::Heap>,
+    core::time::Duration,
+    Receipt,
+) -> Result<Acked, crate::Error>;
 
 /// The methods that borrowed and owned records share. Each has `origin` and `content`.
 macro_rules! record_methods {
@@ -128,6 +138,13 @@ macro_rules! record_methods {
             self.origin().receipt.attempt()
         }
 
+        /// In a share group, how often any member has been given it, this time included.
+        #[cfg(feature = "share")]
+        #[inline]
+        pub fn delivery_count(&self) -> u32 {
+            self.attempt() + 1
+        }
+
         /// The token with which to [`ack`](super::Handle::ack) it, from any thread.
         #[inline]
         pub fn receipt(&self) -> Receipt {
@@ -152,6 +169,18 @@ impl<'a> Record<'a> {
     /// the record borrows the consumer.
     pub fn ack(&self) -> Acked {
         self.consumer.ack(self.receipt())
+    }
+
+    /// In a share group, has it delivered again: see [`Handle::release`](super::Handle::release).
+    #[cfg(feature = "share")]
+    pub fn release(&self) -> Result<Acked, super::Error> {
+        self.consumer.decide(self.receipt(), crate::Consumer::release)
+    }
+
+    /// In a share group, says that it cannot be processed. No member gets it again.
+    #[cfg(feature = "share")]
+    pub fn reject(&self) -> Result<Acked, super::Error> {
+        self.consumer.decide(self.receipt(), crate::Consumer::reject)
     }
 
     #[inline]

@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     pub clock: Clock,
     /// As the application gave them.
     pub offsets: tracker::Config,
+    #[cfg(feature = "share")]
+    pub is_share: bool,
     #[cfg(feature = "admin")]
     pub(super) host_settings: super::admin_settings::HostSettings,
 }
@@ -108,6 +110,8 @@ impl Shared {
             notifier,
             clock,
             offsets: config.offsets,
+            #[cfg(feature = "share")]
+            is_share: config.is_share(),
             #[cfg(feature = "admin")]
             host_settings: super::admin_settings::HostSettings::new(config),
         })
@@ -208,6 +212,11 @@ impl Acker for Shared {
     fn ack(&self, receipt: Receipt) -> Acked {
         if self.acks.add(receipt) { Acked::Processed } else { self.ack_under_lock(receipt) }
     }
+
+    #[cfg(feature = "share")]
+    fn decide(&self, receipt: Receipt, verdict: super::record::Verdict) -> Result<Acked, Error> {
+        Ok(self.with_acks(None, |state, now| verdict(&mut state.machine, now, receipt))?)
+    }
 }
 
 impl State {
@@ -271,6 +280,27 @@ impl State {
             crate::Event::PartitionEof { topic, partition, offset } => {
                 Event::PartitionEof { topic: topic.into(), partition, offset }
             }
+            #[cfg(feature = "share")]
+            crate::Event::Acknowledged {
+                topic,
+                partition,
+                first_offset,
+                last_offset,
+                ack_type,
+                outcome,
+            } => {
+                let topic = topic.into();
+                Event::Acknowledged {
+                    topic,
+                    partition,
+                    first_offset,
+                    last_offset,
+                    ack_type,
+                    outcome,
+                }
+            }
+            #[cfg(feature = "share")]
+            crate::Event::ShareSettings(settings) => Event::ShareSettings(settings),
             crate::Event::Committed(report) => Event::Committed(CommitReport::of(&report)),
             crate::Event::Problem(problem) => {
                 let problem = problem.map_name(String::from);

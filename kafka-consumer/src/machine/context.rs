@@ -27,6 +27,17 @@ pub(super) enum Purpose {
     Fetch,
     EndFetchSession,
     LogEnds,
+    #[cfg(feature = "share")]
+    Share(ShareRequest),
+}
+
+#[cfg(feature = "share")]
+#[derive(Debug, Clone, Copy)]
+pub(super) enum ShareRequest {
+    Fetch,
+    Acknowledge,
+    EndSession,
+    GroupSettings,
 }
 
 /// What the host must do for a request, if one was written.
@@ -40,6 +51,10 @@ pub(super) struct Context<S: Storage> {
     pub tracker: Tracker<S::Offsets>,
     pub rebalancer: Rebalancer<S::Group>,
     pub reports: Reports<S>,
+    /// In a share group these take the place of the rebalancer and of the tracker's positions. The
+    /// tracker still keeps the topics, the leaders and the pauses, and gives each partition its index.
+    #[cfg(feature = "share")]
+    pub acquisitions: kafka_offsets::share::Acquisitions<S::Offsets>,
 }
 
 impl<S: Storage> Context<S> {
@@ -47,6 +62,12 @@ impl<S: Storage> Context<S> {
     #[inline]
     pub fn is_subscribed(&self) -> bool {
         self.rebalancer.follows_member()
+    }
+
+    #[cfg(feature = "share")]
+    #[inline]
+    pub fn is_share(&self) -> bool {
+        self.member.protocol() == member::Protocol::Share
     }
 
     /// Commits what is processed, leaves the group to the others, and ends with `error`.
@@ -61,6 +82,11 @@ impl<S: Storage> Context<S> {
             // Every broker gets one more try at once, after which there is no need to wait for any.
             self.cluster.retry_now();
         }
+        if_share!(self, {
+            self.lifecycle.close_by(now.saturating_add(timeout));
+            self.acquisitions.close();
+            self.member.close(now, mode, timeout);
+        });
         if self.lifecycle.close_by(now.saturating_add(timeout)) {
             self.rebalancer.close(now, mode, timeout, &mut self.member, &mut self.tracker);
         }

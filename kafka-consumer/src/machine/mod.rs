@@ -7,11 +7,21 @@
 //!    `readiness_monitor` looks at them at the same moments.
 //! 3. `metadata`, `coordinator`, `fetch` and `log_ends` send requests and take their replies.
 //!    `coordinator` sends all of the tracker's, even those for a partition's leader, and keeps the
-//!    `commit_monitor`.
+//!    `commit_monitor`. In a share group, `share` takes the place of `fetch` and `log_ends`.
 //! 4. `context` has the machines that all those work on, with `settings`, `lifecycle` and `reports`.
 
 #[macro_use]
 mod trace;
+
+/// Returns this from a method of a consumer that is in a share group.
+macro_rules! if_share {
+    ($cx:expr, $outcome:expr) => {
+        #[cfg(feature = "share")]
+        if $cx.is_share() {
+            return $outcome;
+        }
+    };
+}
 
 mod api;
 mod commit_monitor;
@@ -24,6 +34,8 @@ mod metadata;
 mod readiness_monitor;
 mod reports;
 mod settings;
+#[cfg(feature = "share")]
+mod share;
 mod wait_timer;
 mod waits;
 

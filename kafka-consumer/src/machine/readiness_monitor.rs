@@ -95,6 +95,11 @@ fn unsettled_by<S: Storage>(cx: &Context<S>, table: &FetchTable<S>) -> Option<Re
     let is_held_up = |view: PartitionView<'_>| {
         let health = &table.row(&view).health;
         let has_error = health.refusal().is_some() || health.blockage(&view).is_some();
+        if_share!(cx, {
+            let route = view.leader().and_then(|node| cx.cluster.find_node(node));
+            let is_failing = route.is_none_or(|route| cx.cluster.last_failure(route).is_some());
+            (has_error || is_failing) && !view.is_paused()
+        });
         view.lag().is_none() || (has_error && !view.is_paused())
     };
     cx.tracker.partitions().iter().any(is_held_up).then_some(Readiness::PartitionHeldUp)

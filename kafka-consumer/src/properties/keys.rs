@@ -1,7 +1,7 @@
 //! The keys that the consumer reads, beyond those of the connections.
 
 use kafka_cluster::properties::{
-    PropertyError, canonical_name,
+    Properties, PropertyError, canonical_name,
     values::{Parsed, choice, count, flag, millis, reply_limit, text},
 };
 use kafka_group::member::{self, Protocol};
@@ -82,6 +82,12 @@ pub(super) const KEYS: &[Key] = &[
     sets!("max.buffered.bytes", count => config.with_max_buffered_bytes),
     Key { name: "queued.max.messages.kbytes", apply: lower_buffer_limit },
     sets!("max.decompressed.bytes", count => config.with_max_decompressed_bytes),
+    #[cfg(feature = "share")]
+    sets!("max.poll.records", count => config.with_max_poll_records),
+    #[cfg(feature = "share")]
+    sets!("share.acquire.mode", acquire_mode => config.with_acquire_mode),
+    #[cfg(feature = "share")]
+    sets!("share.acknowledgement.mode", share_ack_mode => offsets.with_ack_mode),
     sets!("request.timeout.ms", millis => group.with_request_timeout),
     sets!("retry.backoff.ms", millis => group.with_retry_backoff, offsets.with_retry_backoff),
     sets!("retry.backoff.max.ms", millis => group.with_retry_backoff_max, offsets.with_retry_backoff_max),
@@ -98,6 +104,14 @@ pub(super) const ONLY_IN_GROUP: [&str; 8] = [
     "partition.assignment.strategy",
     "session.timeout.ms",
 ];
+
+/// The keys that have no effect, because the group is a share group or because it is not.
+pub(super) fn of_other_groups(properties: &Properties) -> [&'static str; 3] {
+    match properties.value("group.protocol").is_some_and(|it| it.eq_ignore_ascii_case("share")) {
+        true => ["auto.commit.interval.ms", "commit.acks", "enable.partition.eof"],
+        false => ["max.poll.records", "share.acknowledgement.mode", "share.acquire.mode"],
+    }
+}
 
 /// Refuses a value that a key of the consumer cannot take.
 pub(super) fn check(written: &str, value: &str) -> Result<(), PropertyError> {
@@ -130,8 +144,28 @@ fn limit_replies(draft: &mut Draft<'_>, bytes: &str) -> Parsed<()> {
 }
 
 fn protocol(value: &str) -> Parsed<Protocol> {
-    choice(value, &[("classic", Protocol::Classic), ("consumer", Protocol::Consumer)])
-        .ok_or("classic or consumer")
+    let protocols = [
+        ("classic", Protocol::Classic),
+        ("consumer", Protocol::Consumer),
+        #[cfg(feature = "share")]
+        ("share", Protocol::Share),
+    ];
+    let expected =
+        if cfg!(feature = "share") { "classic, consumer or share" } else { "classic or consumer" };
+    choice(value, &protocols).ok_or(expected)
+}
+
+#[cfg(feature = "share")]
+fn acquire_mode(value: &str) -> Parsed<crate::AcquireMode> {
+    use crate::AcquireMode::{BatchOptimized, RecordLimit};
+    choice(value, &[("record_limit", RecordLimit), ("batch_optimized", BatchOptimized)])
+        .ok_or("record_limit or batch_optimized")
+}
+
+#[cfg(feature = "share")]
+fn share_ack_mode(value: &str) -> Parsed<AckMode> {
+    choice(value, &[("implicit", AckMode::InOrder), ("explicit", AckMode::Explicit)])
+        .ok_or("implicit or explicit")
 }
 
 fn isolation(value: &str) -> Parsed<Isolation> {

@@ -97,11 +97,14 @@ impl Properties {
 
     /// The properties that are set and have no effect: those that are real only in another Kafka
     /// client, those of SASL or TLS when `security.protocol` has none, those of a group's member when
-    /// there is no `group.id`, and then those of other programs.
+    /// there is no `group.id`, those of another kind of group, and then those of other programs.
     pub fn ignored(&self) -> impl Iterator<Item = &str> {
-        let has_group = self.cluster.filled().unwrap_or(&self.cluster).value("group.id").is_some();
+        let filled = self.cluster.filled().unwrap_or(&self.cluster);
+        let (has_group, idle) = (filled.value("group.id").is_some(), keys::of_other_groups(filled));
         self.cluster.ignored_unless(move |key| {
-            keys::find(key).is_some() && (has_group || !keys::ONLY_IN_GROUP.contains(&key))
+            keys::find(key).is_some()
+                && !idle.contains(&key)
+                && (has_group || !keys::ONLY_IN_GROUP.contains(&key))
         })
     }
 
@@ -116,7 +119,8 @@ impl Properties {
         let mut draft = Draft::new(group_id.unwrap_or_default());
         draft.config.cluster = self.cluster.config_over(draft.config.cluster)?;
         guards::check(filled)?;
-        for key in keys::KEYS {
+        let idle = keys::of_other_groups(filled);
+        for key in keys::KEYS.iter().filter(|key| !idle.contains(&key.name)) {
             if let Some(value) = filled.value(key.name) {
                 (key.apply)(&mut draft, value)
                     .map_err(|expected| PropertyError::invalid(key.name, value, expected))?;

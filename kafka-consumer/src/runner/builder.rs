@@ -52,6 +52,8 @@ impl<C: Deref<Target = Handle>> Runner<C> {
     /// and at least 1,024. `max.unfinished.records` still applies if it is lower.
     ///
     /// A larger backlog lets other keys get further ahead of a slow one, and leaves more to drain.
+    ///
+    /// In a share group the backlog is what the workers finish in a tenth of a second, whatever this says.
     pub fn with_backlog(mut self, records: u32) -> Self {
         self.settings.backlog = records;
         self
@@ -95,6 +97,10 @@ impl<C: Deref<Target = Handle>> Runner<C> {
         // Unlike a pause, this limit is not the application's to undo, and holds each partition back
         // by itself.
         consumer.set_max_unfinished(settings.backlog.min(consumer.shared.offsets.max_unfinished()));
+        #[cfg(feature = "share")]
+        if let Some(workers) = core::num::NonZeroU32::new(settings.concurrency as u32) {
+            consumer.set_concurrency(workers);
+        }
         let pool = Arc::new(Pool::new(settings, Handle::clone(&consumer), clock));
         let worker = |index| Worker { index, pool: pool.clone(), dead_letter: dead_letter.clone() };
         let loops = (0..settings.concurrency).map(worker).map(make_loop).collect();
@@ -102,6 +108,13 @@ impl<C: Deref<Target = Handle>> Runner<C> {
     }
 
     fn check(&self) -> Result<(), Error> {
+        #[cfg(feature = "share")]
+        if self.consumer.shared.is_share && self.settings.order != Order::None {
+            return Err(Error::Config(
+                "a share group gives the records of one partition or key to many members, so it cannot \
+                 keep their order; use `Order::None`",
+            ));
+        }
         Err(Error::Config(if !(1..=1_000_000).contains(&self.settings.concurrency) {
             "its concurrency must be from 1 to 1,000,000"
         } else if self.settings.backlog == 0 {

@@ -27,6 +27,10 @@ pub enum Protocol {
     Classic,
     /// ConsumerGroupHeartbeat (KIP-848); the broker assigns. Needs Kafka 4.0.
     Consumer,
+    /// ShareGroupHeartbeat (KIP-932); the broker assigns, and may give one partition to many
+    /// members. Needs Kafka 4.2, or 4.1 with the feature `share.version`.
+    #[cfg(feature = "share")]
+    Share,
 }
 
 /// The settings of a [`Member`](super::Member), with Kafka's defaults.
@@ -88,6 +92,11 @@ impl<'a> Config<'a> {
         self.group_id
     }
 
+    /// `group.protocol`.
+    pub const fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
     /// `group.protocol`; classic by default.
     #[inline(always)]
     pub const fn with_protocol(mut self, protocol: Protocol) -> Self {
@@ -139,7 +148,8 @@ impl<'a> Config<'a> {
         self
     }
 
-    /// The broker's `group.consumer.session.timeout.ms`; 45 s by default. KIP-848 only.
+    /// The broker's `group.consumer.session.timeout.ms`; 45 s by default. It is for KIP-848, and
+    /// in a share group it stands for `group.share.session.timeout.ms`.
     ///
     /// The protocol does not tell it to members, and a member that is cut off needs it to know
     /// when its partitions have gone to others.
@@ -256,12 +266,14 @@ impl<'a> Config<'a> {
     }
 
     fn check_combinations(&self) -> Result<(), ConfigError> {
-        const ASSIGNORS: &str = "partition.assignment.strategy";
-        const OPAQUE: &str = "a protocol type other than consumer";
         const KIP_848: &str = "group.protocol=consumer";
         const CLASSIC: &str = "group.protocol=classic";
         let classic = self.protocol == Protocol::Classic;
         let opaque = self.protocol_type != CONSUMER;
+        #[cfg(feature = "share")]
+        if self.protocol == Protocol::Share {
+            return self.check_share_group();
+        }
         let conflicts = [
             (!classic && self.session_timeout.is_some(), "session.timeout.ms", KIP_848),
             (!classic && self.heartbeat_interval.is_some(), "heartbeat.interval.ms", KIP_848),
@@ -277,6 +289,22 @@ impl<'a> Config<'a> {
             }
             None => Ok(()),
         }
+    }
+
+    #[cfg(feature = "share")]
+    fn check_share_group(&self) -> Result<(), ConfigError> {
+        let foreign = [
+            (self.instance_id.is_some(), "group.instance.id"),
+            (self.session_timeout.is_some(), "session.timeout.ms"),
+            (self.heartbeat_interval.is_some(), "heartbeat.interval.ms"),
+            (self.assignors.is_some(), ASSIGNORS),
+            (self.server_assignor.is_some(), "group.remote.assignor"),
+            (self.protocol_type != CONSUMER, OPAQUE),
+        ];
+        foreign.into_iter().find(|(is_set, _)| *is_set).map_or(Ok(()), |(_, setting)| {
+            let (rule, other) = ("cannot be used with", "group.protocol=share");
+            Err(ConfigError::Conflict { setting, rule, other })
+        })
     }
 
     fn check_ranges(&self) -> Result<(), ConfigError> {
@@ -317,6 +345,8 @@ impl<'a> Config<'a> {
     }
 }
 
+const ASSIGNORS: &str = "partition.assignment.strategy";
+const OPAQUE: &str = "a protocol type other than consumer";
 const BROKER_SESSION: &str = "group.consumer.session.timeout.ms";
 
 /// What a member keeps of its [`Config`], apart from text. None of it changes.

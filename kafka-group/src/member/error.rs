@@ -129,6 +129,14 @@ impl fmt::Display for Error {
                 "waiting for group.instance.id \"{detail}\", which another member holds; after a \
                  crash that lasts until the old session ends"
             ),
+            #[cfg(feature = "share")]
+            ErrorKind::Refused {
+                api: Api::ShareGroupHeartbeat,
+                code: code::UNSUPPORTED_VERSION,
+            } => f.write_str(
+                "the cluster has share groups turned off; turn them on with \
+                     `kafka-features upgrade --feature share.version=1`",
+            ),
             ErrorKind::Refused { api, code } => {
                 write!(f, "the broker refused {api} with error {code}{}", advice(code))?;
                 if detail.len > 0 { write!(f, " ({detail})") } else { Ok(()) }

@@ -12,6 +12,8 @@ use super::exit;
 use super::lifecycle::Stage;
 use super::protocol::GroupProtocol;
 use super::reason::Reason;
+#[cfg(feature = "share")]
+use super::share::ShareProtocol;
 use super::status::Phase;
 use super::text::{Field, utf8};
 use crate::storage::Storage;
@@ -31,6 +33,8 @@ pub struct Member<S: Storage> {
 pub(super) enum AnyProtocol<S: Storage> {
     Classic(ClassicProtocol<S>),
     Consumer(ConsumerProtocol),
+    #[cfg(feature = "share")]
+    Share(ShareProtocol),
 }
 
 impl<S: Storage> AnyProtocol<S> {
@@ -38,6 +42,8 @@ impl<S: Storage> AnyProtocol<S> {
         match self {
             Self::Classic(protocol) => protocol,
             Self::Consumer(protocol) => protocol,
+            #[cfg(feature = "share")]
+            Self::Share(protocol) => protocol,
         }
     }
 
@@ -45,6 +51,8 @@ impl<S: Storage> AnyProtocol<S> {
         match self {
             Self::Classic(protocol) => protocol,
             Self::Consumer(protocol) => protocol,
+            #[cfg(feature = "share")]
+            Self::Share(protocol) => protocol,
         }
     }
 
@@ -96,6 +104,8 @@ impl<S: Storage> Member<S> {
         match settings.protocol {
             Protocol::Classic => self.protocol = AnyProtocol::Classic(ClassicProtocol::new()),
             Protocol::Consumer => self.protocol = AnyProtocol::Consumer(ConsumerProtocol::NEW),
+            #[cfg(feature = "share")]
+            Protocol::Share => self.protocol = AnyProtocol::Share(ShareProtocol::NEW),
         }
         if let Some(classic) = self.protocol.classic_mut() {
             classic.set_limits(&settings.limits);

@@ -1,4 +1,5 @@
-//! A member of a Kafka group, under the classic protocol (eager or cooperative) or KIP-848.
+//! A member of a Kafka group, under the classic protocol (eager or cooperative) or KIP-848,
+//! or with the feature `share` in a share group.
 //!
 //! [`Member`] is the machine, and the [crate's documentation](crate) has its calling contract.
 
@@ -6,7 +7,7 @@
 //
 // - `api` has the public methods of `Member`, and `machine` the struct and its timers.
 // - `exit` takes a member out of its group, in the same way under every protocol.
-// - `classic` and `consumer` are the two protocols. Each implements the trait in `protocol`.
+// - `classic`, `consumer` and `share` are the protocols. Each implements the trait in `protocol`.
 // - `common` gathers the parts that every protocol works with, each of which has a file of its own.
 
 /// Shows a cloneable iterator as its items, not as the tables behind it.
@@ -45,9 +46,12 @@ mod rebalances;
 mod reply;
 mod request;
 mod session;
+#[cfg(feature = "share")]
+mod share;
 mod status;
 mod text;
 mod ticket;
+mod topic_ids;
 mod topics;
 
 pub use self::api::CommitGate;

@@ -73,7 +73,7 @@ impl<'a> Peer<'a> {
     }
 }
 
-/// A ConsumerGroupHeartbeat response with no error, without its assignment.
+/// A ConsumerGroupHeartbeat or ShareGroupHeartbeat response with no error, without its assignment.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 #[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]

@@ -105,6 +105,19 @@ pub enum Request<'a> {
         /// The partitions that the member holds.
         owned: Option<OwnedTopics<'a>>,
     },
+    /// ShareGroupHeartbeat, answered with
+    /// [`handle_share_heartbeat`](super::Member::handle_share_heartbeat). `None` stands for
+    /// "unchanged".
+    #[cfg(feature = "share")]
+    #[non_exhaustive]
+    ShareHeartbeat {
+        /// The sender. Epoch 0 joins, and -1 leaves.
+        identity: Identity<'a>,
+        /// The member's rack.
+        rack: Option<&'a str>,
+        /// The topics subscribed to.
+        topics: Option<TopicNames<'a>>,
+    },
 }
 
 /// The name and metadata of each protocol in a JoinGroup request.

@@ -78,8 +78,11 @@ impl Session {
         self.heartbeat_interval
     }
 
-    pub(super) fn set_heartbeat_interval(&mut self, interval: Duration) {
-        self.heartbeat_interval = interval;
+    /// Takes the interval from a heartbeat's reply.
+    pub(super) fn set_heartbeat_interval(&mut self, millis: i32) {
+        if let Ok(millis @ 1..) = u64::try_from(millis) {
+            self.heartbeat_interval = Duration::from_millis(millis);
+        }
     }
 
     pub(super) fn rebalance_timeout(&self) -> Duration {

@@ -22,6 +22,9 @@ pub enum Api {
     ConsumerGroupHeartbeat,
     /// [`Request::Describe`](super::Request::Describe).
     DescribeGroups,
+    /// [`Request::ShareHeartbeat`](super::Request::ShareHeartbeat).
+    #[cfg(feature = "share")]
+    ShareGroupHeartbeat,
 }
 
 impl fmt::Display for Api {

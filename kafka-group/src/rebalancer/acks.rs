@@ -19,7 +19,7 @@ pub fn blocking_record<O: OffsetStorage>(tracker: &Tracker<O>) -> Option<(Partit
 }
 
 /// How long the application may take to ack, if the last commit must end by `deadline`.
-pub(super) fn drain_until(now: Duration, deadline: Duration) -> Duration {
+pub fn drain_until(now: Duration, deadline: Duration) -> Duration {
     deadline.saturating_sub(COMMIT_RESERVE.min(deadline.saturating_sub(now) / 4))
 }
 

@@ -105,7 +105,7 @@ mod step;
 #[cfg(feature = "wire")]
 mod wire;
 
-pub use self::acks::blocking_record;
+pub use self::acks::{blocking_record, drain_until};
 pub use self::machine::Rebalancer;
 pub use self::step::{Session, Step};
 #[cfg(feature = "wire")]

@@ -14,6 +14,8 @@ use kafka_wire::messages::{
     JoinGroupResponse, LeaveGroupRequest, LeaveGroupResponse, MetadataResponse, SyncGroupRequest,
     SyncGroupResponse,
 };
+#[cfg(feature = "share")]
+use kafka_wire::messages::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse};
 use kafka_wire::{ErrorCode, List, Sink};
 
 use crate::member::{
@@ -164,6 +166,8 @@ impl<S: Storage> Member<S> {
             Api::ConsumerGroupHeartbeat => {
                 self.read_consumer_heartbeat(now, ticket, reply.decode()?)
             }
+            #[cfg(feature = "share")]
+            Api::ShareGroupHeartbeat => self.read_share_heartbeat(now, ticket, reply.decode()?),
             // No ticket is ever for the host's own request.
             Api::FindCoordinator => {}
         }
@@ -189,6 +193,27 @@ impl<S: Storage> Member<S> {
             })
         });
         self.handle_consumer_heartbeat(now, ticket, reply, assignment);
+    }
+
+    #[cfg(feature = "share")]
+    fn read_share_heartbeat(
+        &mut self,
+        now: Duration,
+        ticket: Ticket,
+        response: ShareGroupHeartbeatResponse<'_>,
+    ) {
+        if response.error_code() != code::NONE {
+            return self.handle_error(now, ticket, response.error_code(), response.error_message());
+        }
+        let reply =
+            ConsumerHeartbeatReply::new(response.member_epoch(), response.heartbeat_interval_ms());
+        let assignment = response.assignment().map(|assignment| {
+            assignment.topic_partitions().iter().flat_map(|topic| {
+                let id = topic.topic_id();
+                topic.partitions().iter().map(move |index| (id, index))
+            })
+        });
+        self.handle_share_heartbeat(now, ticket, reply, assignment);
     }
 
     /// Gives any Metadata response, whether or not the member asked for it.
@@ -351,6 +376,17 @@ impl<T: Copy, const N: usize> Outlet<'_, T, N> {
                     .with_server_assignor(server_assignor)
                     .with_topic_partitions(owned.is_some().then_some(List::from_fn(&owned_topics)));
                 self.encode(&request, version..=version)
+            }
+            #[cfg(feature = "share")]
+            Request::ShareHeartbeat { identity, rack, topics } => {
+                self.need = Some("share groups need Kafka 4.2, or 4.1 with share.version=1");
+                let request = ShareGroupHeartbeatRequest::new()
+                    .with_group_id(identity.group_id)
+                    .with_member_id(identity.member_id)
+                    .with_member_epoch(identity.generation)
+                    .with_rack_id(rack)
+                    .with_subscribed_topic_names(topics.as_ref().map(List::from_iterator));
+                self.encode(&request, 1..=1)
             }
         }
     }

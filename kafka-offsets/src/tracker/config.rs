@@ -68,7 +68,7 @@ pub struct Config {
     pub(super) retry_backoff: Duration,
     pub(super) retry_backoff_max: Duration,
     pub(super) max_unfinished: u32,
-    pub(super) max_in_flight_records: u32,
+    pub(crate) max_in_flight_records: u32,
     pub(super) max_in_flight_bytes: usize,
     pub(super) max_partitions: u32,
     pub(super) stored_in_group: bool,

@@ -104,6 +104,9 @@ pub enum CommitError {
     TopicRecreated,
     /// There is no group to store the offset.
     NoGroup,
+    /// In a share group: the record's acknowledgement was not confirmed, or its lock was lost first.
+    #[cfg(feature = "share")]
+    Unconfirmed(crate::share::Outcome),
 }
 
 impl fmt::Display for CommitError {
@@ -121,6 +124,8 @@ impl fmt::Display for CommitError {
             Self::LeftOut => f.write_str("the coordinator's replies leave the partition out"),
             Self::TopicRecreated => f.write_str("the topic was deleted and made again"),
             Self::NoGroup => f.write_str("committing needs a group.id"),
+            #[cfg(feature = "share")]
+            Self::Unconfirmed(outcome) => outcome.fmt(f),
         }
     }
 }

@@ -35,7 +35,7 @@ pub enum Event<'a> {
 /// Names one call of [`Tracker::commit`](super::Tracker::commit). Later calls have greater ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct CommitId(pub(super) u64);
+pub struct CommitId(pub(crate) u64);
 
 /// How the commits since the last report ended, asked for or not.
 #[derive(Clone, Copy)]
@@ -43,12 +43,26 @@ pub struct CommitReport<'a> {
     first: u64,
     last: u64,
     partitions: Partitions<'a>,
+    /// A share group's report has no result but this.
+    #[cfg(feature = "share")]
+    failure: Option<CommitResult<'a>>,
 }
 
 impl<'a> CommitReport<'a> {
     /// The report of the commits that follow `after`, up to and including `last`.
     pub(super) fn new(after: CommitId, last: CommitId, partitions: Partitions<'a>) -> Self {
-        Self { first: after.0 + 1, last: last.0, partitions }
+        Self {
+            first: after.0 + 1,
+            last: last.0,
+            partitions,
+            #[cfg(feature = "share")]
+            failure: None,
+        }
+    }
+
+    #[cfg(feature = "share")]
+    pub(super) fn with_failure(self, failure: Option<CommitResult<'a>>) -> Self {
+        Self { failure, ..self }
     }
 
     /// Whether this is the report of that commit.
@@ -61,12 +75,16 @@ impl<'a> CommitReport<'a> {
         CommitId(self.first)..CommitId(self.last + 1)
     }
 
-    /// The last result of each partition that had something to commit.
+    /// The last result of each partition that had something to commit. In a share group there is
+    /// at most one, for the first record whose acknowledgement was not confirmed.
     pub fn results(&self) -> impl Iterator<Item = CommitResult<'a>> + Clone + use<'a> {
-        self.partitions.iter().filter_map(|view| {
+        let results = self.partitions.iter().filter_map(|view| {
             let (offset, result) = view.row().commit.reported_outcome()?;
             Some(CommitResult { topic: view.topic(), partition: view.partition(), offset, result })
-        })
+        });
+        #[cfg(feature = "share")]
+        let results = results.chain(self.failure);
+        results
     }
 
     /// Whether every partition was committed.

@@ -104,6 +104,8 @@ mod topic;
 mod topic_check;
 mod view;
 
+#[cfg(feature = "share")]
+pub(crate) use self::token::SERIAL_BITS;
 pub use self::{
     api::Tracker,
     config::{AckMode, CommitPolicy, Config, ResetPolicy},

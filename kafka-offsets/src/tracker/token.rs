@@ -36,12 +36,18 @@ pub struct Receipt {
 }
 
 /// How many bits a serial number has.
-pub(super) const SERIAL_BITS: u32 = 48;
+pub(crate) const SERIAL_BITS: u32 = 48;
 
 impl Receipt {
     /// A receipt that acks nothing, for a record that is made in a test.
     pub const fn unissued(offset: i64) -> Self {
         Self { slot: u32::MAX, generation: -1, stamp: 0, offset }
+    }
+
+    /// The receipt for a record of a share group.
+    #[cfg(feature = "share")]
+    pub(crate) fn acquired(slot: u32, serial: u64, attempt: u16, offset: i64) -> Self {
+        Self { slot, generation: -1, stamp: serial, offset }.with_attempt(attempt)
     }
 
     /// The record's offset.
@@ -56,7 +62,8 @@ impl Receipt {
         self.slot as usize
     }
 
-    /// How often the record has been [given back](super::Tracker::give_back), up to 65,535.
+    /// How often the record has been [given back](super::Tracker::give_back), up to 65,535. In a
+    /// share group it is how often any member has had it before.
     #[inline]
     pub const fn attempt(self) -> u32 {
         (self.stamp >> SERIAL_BITS) as u32
@@ -69,7 +76,7 @@ impl Receipt {
     }
 
     #[inline]
-    pub(super) const fn serial(self) -> u64 {
+    pub(crate) const fn serial(self) -> u64 {
         self.stamp & ((1 << SERIAL_BITS) - 1)
     }
 
@@ -127,7 +134,7 @@ impl Receipts {
 
     /// The last, and those before it.
     #[inline]
-    pub(super) fn split_last(self) -> Option<(Self, Receipt)> {
+    pub(crate) fn split_last(self) -> Option<(Self, Receipt)> {
         let last = self.offsets().next_back()?;
         Some((self.first.until(last), self.first.at(last)))
     }

@@ -35,7 +35,7 @@ crate::codec::macros::apis! {
     29 DESCRIBE_ACLS DescribeAcls(DescribeAclsRequest, DescribeAclsResponse) [0-3] flexible [2+] if "admin";
     30 CREATE_ACLS CreateAcls(CreateAclsRequest, CreateAclsResponse) [0-3] flexible [2+] if "admin";
     31 DELETE_ACLS DeleteAcls(DeleteAclsRequest, DeleteAclsResponse) [0-3] flexible [2+] if "admin";
-    32 DESCRIBE_CONFIGS DescribeConfigs(DescribeConfigsRequest, DescribeConfigsResponse) [0-4] flexible [4+] if "admin";
+    32 DESCRIBE_CONFIGS DescribeConfigs(DescribeConfigsRequest, DescribeConfigsResponse) [0-4] flexible [4+] if "configs";
     33 ALTER_CONFIGS AlterConfigs(AlterConfigsRequest, AlterConfigsResponse) [0-2] flexible [2+] if "admin";
     34 ALTER_REPLICA_LOG_DIRS AlterReplicaLogDirs(AlterReplicaLogDirsRequest, AlterReplicaLogDirsResponse) [0-2] flexible [2+] if "admin";
     35 DESCRIBE_LOG_DIRS DescribeLogDirs(DescribeLogDirsRequest, DescribeLogDirsResponse) [0-5] flexible [2+] if "admin";

@@ -135,9 +135,9 @@ mod delete_acls;
 #[cfg(feature = "admin")]
 pub use delete_acls::*;
 
-#[cfg(feature = "admin")]
+#[cfg(feature = "configs")]
 mod describe_configs;
-#[cfg(feature = "admin")]
+#[cfg(feature = "configs")]
 pub use describe_configs::*;
 
 #[cfg(feature = "admin")]

@@ -10,7 +10,8 @@ pub fn feature(key: i16) -> Result<Option<&'static str>> {
         // What consumers and their coordinator speak, Produce, CreateTopics and SASL.
         0..=3 | 8..=19 | 23 | 36 | 42 | 47 | 68 | 69 => return Ok(None),
         22 | 24..=28 => "transactions",
-        20 | 21 | 29..=35 | 37..=41 | 43..=46 | 48..=51 | 55 | 57 | 60 | 61 => "admin",
+        32 => "configs",
+        20 | 21 | 29..=31 | 33..=35 | 37..=41 | 43..=46 | 48..=51 | 55 | 57 | 60 | 61 => "admin",
         64..=66 | 71 | 72 | 74 | 75 | 80 | 81 | 94 => "admin",
         76..=79 | 90..=92 => "share",
         88 | 89 | 93 => "streams",

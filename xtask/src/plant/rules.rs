@@ -173,7 +173,7 @@ pub const RULES: &[Fault] = &[
     },
     Fault {
         name: "a static member that was killed fails on its restart",
-        file: "kafka-group/src/member/consumer/machine.rs",
+        file: "kafka-group/src/member/consumer.rs",
         right: "if sent_at > end =>",
         wrong: "if PLANTED || sent_at > end =>",
     },

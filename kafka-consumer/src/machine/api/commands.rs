@@ -35,6 +35,8 @@ impl<S: Storage> Consumer<S> {
     /// Kafka's internal topics out unless `exclude.internal.topics` is false.
     pub fn subscribe_pattern(&mut self, now: Duration, pattern: &str) -> Result<(), Error> {
         self.check_can_subscribe()?;
+        // The member says why not.
+        if_share!(self.cx, Ok(self.cx.member.subscribe_pattern(now, pattern)?));
         #[cfg(feature = "patterns")]
         self.metadata.pattern.replace(Pattern::subscribe(now, &mut self.cx, pattern)?);
         #[cfg(not(feature = "patterns"))]
@@ -71,6 +73,7 @@ impl<S: Storage> Consumer<S> {
     /// Reads this partition without being a member of a group. With a group in the configuration,
     /// its offsets are still stored there.
     pub fn assign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        if_share!(self.cx, Err(Error::InShareGroup));
         self.check_can_read()?;
         if self.cx.is_subscribed() && !self.has_unsubscribed() {
             return Err(Error::SubscribedAndAssigned);
@@ -120,6 +123,7 @@ impl<S: Storage> Consumer<S> {
     /// If the partition has just been lost, and the application has yet to hear so, this succeeds
     /// and moves nothing.
     pub fn seek(&mut self, topic: &str, partition: i32, target: Target) -> Result<(), Error> {
+        if_share!(self.cx, Err(Error::InShareGroup));
         if matches!(target, Target::Ago(_)) && !self.cx.settings.has_wall_clock() {
             return Err(Error::NoWallClock);
         }
@@ -131,20 +135,29 @@ impl<S: Storage> Consumer<S> {
     /// The application is alive, though it takes and acks nothing, as while it waits for a commit.
     pub fn progress(&mut self, now: Duration) {
         self.cx.member.progress(now);
+        if_share!(self.cx, self.cx.acquisitions.progress(now));
     }
 
     /// Commits what is processed. In in-order mode that includes the record in hand. After a seek,
     /// it waits for the new position and commits that.
     ///
     /// Exactly one [`Event::Committed`](crate::Event) covers the id.
+    ///
+    /// In a share group it sends the acknowledgements at once. It fails if any record that was accepted or
+    /// rejected since the last commit is not confirmed, or if one lost its lock while it was out.
     pub fn commit(&mut self, now: Duration) -> CommitId {
         self.cx.member.progress(now);
+        if_share!(self.cx, {
+            self.cx.acquisitions.accept_held(now);
+            self.cx.acquisitions.commit()
+        });
         self.cx.tracker.commit(now)
     }
 
     /// As [`commit`](Self::commit), but for a timer or a worker: the record in hand stays
     /// unfinished, and it does not count as progress.
     pub fn commit_acked(&mut self, now: Duration) -> CommitId {
+        if_share!(self.cx, self.cx.acquisitions.commit());
         self.cx.tracker.commit_acked(now)
     }
 
@@ -159,11 +172,13 @@ impl<S: Storage> Consumer<S> {
         now: Duration,
         offsets: &[(&str, i32, Position)],
     ) -> Result<CommitId, Error> {
+        if_share!(self.cx, Err(Error::InShareGroup));
         Ok(self.cx.tracker.commit_offsets(now, offsets)?)
     }
 
     /// Whether a commit has ended, well or not.
     pub fn is_complete(&self, commit: CommitId) -> bool {
+        if_share!(self.cx, self.cx.acquisitions.is_complete(commit));
         self.cx.tracker.is_complete(commit)
     }
 
@@ -174,6 +189,7 @@ impl<S: Storage> Consumer<S> {
         partition: i32,
         text: &str,
     ) -> Result<(), Error> {
+        if_share!(self.cx, Err(Error::InShareGroup));
         Ok(self.cx.tracker.set_commit_metadata(topic, partition, text)?)
     }
 
@@ -198,6 +214,8 @@ impl<S: Storage> Consumer<S> {
     /// and waits for no record. [`Event::Closed`](crate::Event) follows within `timeout`, and
     /// without further waiting once every broker has been tried and none can be reached.
     /// Calling it again can only shorten the time.
+    ///
+    /// In a share group it sends the acknowledgements, and releases every other record.
     pub fn close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
         let Context { rebalancer, member, tracker, .. } = &mut self.cx;
         if rebalancer.is_draining() {
@@ -214,6 +232,7 @@ impl<S: Storage> Consumer<S> {
     ///
     /// Go on polling meanwhile. A call of `close` ends the wait.
     pub fn drain_and_close(&mut self, now: Duration, mode: CloseMode, timeout: Duration) {
+        if_share!(self.cx, self.drain_share_group(now, mode, timeout));
         let cx = &mut self.cx;
         if cx.lifecycle.is_running() || cx.rebalancer.is_draining() {
             cx.cluster.retry_now();

@@ -32,6 +32,8 @@ pub struct Consumer<S: Storage> {
     pub(super) delivery: Delivery,
     pub(super) log_ends: LogEnds<S>,
     pub(super) readiness: ReadinessMonitor,
+    #[cfg(feature = "share")]
+    pub(super) share: crate::machine::share::Share<S>,
     watchdog: Watchdog,
 }
 
@@ -57,6 +59,8 @@ impl<S: Storage> Consumer<S> {
                 tracker: Tracker::vacant(),
                 rebalancer: const { Rebalancer::new() },
                 reports: Reports::NONE,
+                #[cfg(feature = "share")]
+                acquisitions: kafka_offsets::share::Acquisitions::vacant(),
             },
             coordinator: Coordinator::NONE,
             metadata: MetadataRefresh::NEW,
@@ -64,6 +68,8 @@ impl<S: Storage> Consumer<S> {
             delivery: Delivery::new(),
             log_ends: LogEnds::NONE,
             readiness: ReadinessMonitor::NEW,
+            #[cfg(feature = "share")]
+            share: crate::machine::share::Share::EMPTY,
             watchdog: Watchdog::NEW,
         }
     }
@@ -85,6 +91,8 @@ impl<S: Storage> Consumer<S> {
         cx.reports.set_limit(cx.settings.request_timeout);
 
         let offsets = config.offsets.with_stored_in_group(config.group.is_some());
+        #[cfg(feature = "share")]
+        let offsets = self.share.configure(cx, config, seed).unwrap_or(offsets);
         cx.tracker.configure(offsets, random.u64(..)).map_err(ConfigError::Offsets)?;
         if let Some(group) = config.group {
             let group = if config.rack.is_empty() { group } else { group.with_rack(config.rack) };
@@ -111,6 +119,8 @@ impl<S: Storage> Consumer<S> {
             cx.cluster.poll_timeout(),
             self.fetcher.table.poll_timeout(),
             self.watchdog.poll_timeout(),
+            #[cfg(feature = "share")]
+            self.share.poll_timeout(cx),
         ];
         timeouts.into_iter().flatten().min()
     }
@@ -128,7 +138,11 @@ impl<S: Storage> Consumer<S> {
         cx.tracker.handle_timeout(now);
         cx.cluster.handle_timeout(now);
         fetcher.table.handle_timeout(now);
+        #[cfg(feature = "share")]
+        self.share.handle_timeout(now, cx);
         if watchdog.poll_due(now, cx) {
+            #[cfg(feature = "share")]
+            self.share.check(now, cx);
             watchdog.check(now, cx, coordinator, metadata, &mut fetcher.table);
             log_ends.check(now, cx, &fetcher.table);
             readiness.check(now, cx, &fetcher.table);

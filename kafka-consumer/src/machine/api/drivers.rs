@@ -59,6 +59,10 @@ impl<S: Storage> Consumer<S> {
     /// Starts a driver's drain. It leaves the record in hand to the next owner, so that the drain
     /// neither acks it nor waits for it.
     pub(crate) fn start_drain(&mut self, now: Duration, timeout: Duration) {
+        #[cfg(feature = "share")]
+        if let Some(receipt) = self.cx.acquisitions.held() {
+            self.cx.acquisitions.give_back(now, receipt, Duration::ZERO);
+        }
         if let Some(receipt) = self.cx.tracker.held() {
             // If fixed storage has no room, the record stays unacked, and the drain waits its time.
             _ = self.cx.tracker.give_back(receipt, Duration::MAX);

@@ -2,6 +2,8 @@
 
 use core::time::Duration;
 
+#[cfg(feature = "share")]
+use kafka_group::member::Protocol;
 use kafka_group::member::Reason;
 use kafka_offsets::tracker::{self, CommitReport, Partitions};
 use kafka_wire::{ApiKey, ErrorCode};
@@ -11,7 +13,8 @@ use crate::{Error, Problem, ProblemKind, Storage, machine::lifecycle::Stage, pro
 
 /// Something that the application must know.
 ///
-/// Each partition of an `Assigned` later appears in exactly one `Revoked` or `Lost`.
+/// Each partition of an `Assigned` later appears in exactly one `Revoked` or `Lost`. A share group has
+/// none of those three, since no partition is a member's own.
 #[derive(Debug, Clone, Copy)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -57,6 +60,26 @@ pub enum Event<'a> {
         /// offset.
         offset: i64,
     },
+    /// In a share group: the acknowledgement of these offsets has ended. Each ends exactly once.
+    #[cfg(feature = "share")]
+    #[non_exhaustive]
+    Acknowledged {
+        /// The topic.
+        topic: &'a str,
+        /// The partition.
+        partition: i32,
+        /// The first offset.
+        first_offset: i64,
+        /// The last offset.
+        last_offset: i64,
+        /// What it said of them.
+        ack_type: crate::share::AckType,
+        /// How it ended.
+        outcome: crate::share::Outcome,
+    },
+    /// In a share group: the settings that the broker has for it. This comes once, after the first join.
+    #[cfg(feature = "share")]
+    ShareSettings(crate::share::GroupSettings),
     /// Commits have ended, well or not.
     Committed(CommitReport<'a>),
     /// Something went wrong, and the consumer goes on.
@@ -72,6 +95,10 @@ impl<S: Storage> Consumer<S> {
     /// every record.
     #[inline]
     pub fn has_news(&self) -> bool {
+        #[cfg(feature = "share")]
+        if self.cx.is_share() && self.share.has_news(&self.cx) {
+            return true;
+        }
         self.cx.tracker.has_news()
             || self.fetcher.table.may_have_problems()
             || self.cx.reports.has_unpolled()
@@ -85,6 +112,7 @@ impl<S: Storage> Consumer<S> {
         if self.cx.reports.has_unpolled() {
             return self.poll_report(now).map(Event::Problem);
         }
+        if_share!(self.cx, self.poll_share_event());
         let cx = &mut self.cx;
         if let Some((token, kind)) = self.fetcher.table.poll_problem(&cx.tracker) {
             let problem = Problem::new(Subject::of(&cx.tracker.partition_at(token)?), kind);
@@ -127,6 +155,7 @@ impl<S: Storage> Consumer<S> {
 
     /// Takes only the report of commits, for a synchronous commit that must leave other events be.
     pub fn poll_commit_report(&mut self) -> Option<CommitReport<'_>> {
+        if_share!(self.cx, self.poll_share_commits());
         let report = self.cx.tracker.poll_commit_report()?;
         self.coordinator.commits.note_report(&report, &mut self.cx.reports);
         Some(report)
@@ -139,6 +168,10 @@ impl<S: Storage> Consumer<S> {
         let Subject::Partition(topic, partition) = problem.subject else { return Some(problem) };
         let (view, table) = (self.cx.tracker.partition(topic, partition), &mut self.fetcher.table);
         problem.needs_attention &= match problem.kind {
+            #[cfg(feature = "share")]
+            ProblemKind::Batch { .. } if self.cx.member.protocol() == Protocol::Share => {
+                view.is_some_and(|view| self.share.is_held_up(&view))
+            }
             // A partition that the topic lacks is timed with the topic.
             ProblemKind::Refused {
                 api: ApiKey::METADATA,

@@ -105,7 +105,9 @@ impl<S: Storage> Consumer<S> {
                 }
             }
             Some(Received::Metadata(metadata)) => {
-                self.metadata.handle_reply(now, &mut self.cx, &mut self.fetcher, &metadata)
+                self.metadata.handle_reply(now, &mut self.cx, &mut self.fetcher, &metadata);
+                #[cfg(feature = "share")]
+                self.share.follow_leaders(&mut self.cx);
             }
             Some(Received::Coordinator { found, .. }) => {
                 self.coordinator.handle_lookup(now, &mut self.cx, found)
@@ -142,6 +144,17 @@ impl<S: Storage> Consumer<S> {
             }
             Purpose::EndFetchSession => self.fetcher.handle_session_ended(route),
             Purpose::LogEnds => self.log_ends.handle_reply(now, cx, route, reply)?,
+            #[cfg(feature = "share")]
+            Purpose::Share(request) => {
+                return self.share.handle_reply(
+                    now,
+                    cx,
+                    &mut self.fetcher,
+                    (route, request),
+                    reply,
+                    frame,
+                );
+            }
             Purpose::Member(ticket) => self.coordinator.handle_member_reply(now, cx, ticket, reply),
             Purpose::Offsets { ticket, generation } => {
                 self.coordinator.handle_tracker_reply(now, cx, ticket, generation, reply)?;
@@ -156,6 +169,7 @@ impl<S: Storage> Consumer<S> {
         match cx.lifecycle.stage() {
             Stage::Running | Stage::Closing { .. } => {}
             Stage::EndingFetchSessions { .. } => {
+                if_share!(cx, self.share.end_next_session(now, cx, buffer));
                 return self.fetcher.end_next_session(now, cx, buffer);
             }
             Stage::Vacant | Stage::Stopped | Stage::Finished => return Ok(None),
@@ -170,6 +184,7 @@ impl<S: Storage> Consumer<S> {
         if let sent @ Some(_) = self.metadata.send(now, cx, buffer)? {
             return Ok(sent);
         }
+        if_share!(cx, self.share.send(now, cx, &mut self.fetcher.table, buffer));
         let (count, first) = (cx.cluster.route_count(), self.fetcher.next_route());
         for index in (0..count).map(|step| (first + step) % count) {
             if let Some((route, node)) = self.cx.cluster.broker_at(index)

@@ -8,6 +8,8 @@ mod events;
 mod io;
 mod reconcile;
 mod records;
+#[cfg(feature = "share")]
+mod share;
 mod statistics;
 
 #[cfg(any(feature = "blocking", feature = "embedded"))]

@@ -34,12 +34,17 @@ impl<S: Storage> Consumer<S> {
         self.follow_group(now);
         self.follow_cluster(now);
         if let Stage::EndingFetchSessions { deadline } = self.cx.lifecycle.stage()
-            && (now >= deadline || !self.fetcher.has_sessions_to_end(&self.cx))
+            && (now >= deadline || !self.has_sessions_to_end())
         {
             self.cx.cluster.close_all();
             self.follow_cluster(now);
             self.cx.lifecycle.stop();
         }
+    }
+
+    fn has_sessions_to_end(&self) -> bool {
+        if_share!(self.cx, self.share.has_sessions());
+        self.fetcher.has_sessions_to_end(&self.cx)
     }
 
     fn follow_cluster(&mut self, now: Duration) {
@@ -55,6 +60,8 @@ impl<S: Storage> Consumer<S> {
                 }
                 Event::Closed { route, has_failed, .. } => {
                     self.fetcher.handle_closed(cx, route, has_failed);
+                    #[cfg(feature = "share")]
+                    self.share.handle_closed(cx, route);
                 }
                 Event::Recovered(route) => {
                     let (host, port) = cx.cluster.address(route).unwrap_or_default();
@@ -71,6 +78,7 @@ impl<S: Storage> Consumer<S> {
     }
 
     fn follow_group(&mut self, now: Duration) {
+        if_share!(self.cx, self.follow_share_group(now));
         loop {
             let Context { rebalancer, member, tracker, .. } = &mut self.cx;
             let table = &mut self.fetcher.table;
@@ -120,7 +128,7 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// The group is dealt with, and nothing in flight matters any more.
-    fn stop(&mut self, now: Duration) {
+    pub(super) fn stop(&mut self, now: Duration) {
         for route in [Route::ANY_BROKER].into_iter().chain(self.coordinator.route()) {
             self.cx.cluster.close(route);
         }

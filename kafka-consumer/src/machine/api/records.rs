@@ -19,6 +19,7 @@ impl<S: Storage> Consumer<S> {
     /// application is waiting, paused or not, and before [`handle_timeout`](Self::handle_timeout).
     #[inline]
     pub fn poll_batch(&mut self, now: Duration) -> Option<FrameId> {
+        if_share!(self.cx, self.poll_share_batch(now));
         self.want_more(now);
         let frame = self.delivery.poll_batch(&mut self.fetcher.table, &self.cx.tracker);
         if frame.is_none() {
@@ -35,6 +36,7 @@ impl<S: Storage> Consumer<S> {
     /// partition's is decompressed again, which `open_shared` avoids.
     #[inline]
     pub fn open_batch<B: Buffer + ?Sized>(&mut self, frame: &[u8], scratch: &mut B) -> bool {
+        if_share!(self.cx, self.share.open_batch(&mut self.cx, frame, scratch));
         self.delivery.open_batch(&mut self.fetcher.table, &mut self.cx.tracker, frame, scratch)
     }
 
@@ -50,6 +52,7 @@ impl<S: Storage> Consumer<S> {
         frame: &[u8],
         scratch: &mut alloc::sync::Arc<alloc::vec::Vec<u8>>,
     ) -> bool {
+        if_share!(self.cx, self.share.open_shared(&mut self.cx, frame, scratch));
         let (cx, table) = (&mut self.cx, &mut self.fetcher.table);
         let budget = cx.settings.tuning.max_buffered_bytes as usize;
         self.delivery.open_shared(table, &mut cx.tracker, frame, scratch, budget)
@@ -70,6 +73,7 @@ impl<S: Storage> Consumer<S> {
         scratch: &[u8],
         most: u32,
     ) -> Option<Run> {
+        if_share!(self.cx, self.poll_share_run(now, (frame, scratch), most));
         if self.delivery.has_chosen_split(&self.fetcher.table) {
             self.cx.member.progress(now);
         } else {
@@ -87,6 +91,7 @@ impl<S: Storage> Consumer<S> {
     /// were, but for the last, which is then the record in hand, and those that were detached.
     #[inline]
     pub fn end_run(&mut self, run: Run) {
+        if_share!(self.cx, self.end_share_run(&run));
         self.delivery.end_run(&mut self.fetcher.table, &mut self.cx.tracker, run);
     }
 
@@ -117,6 +122,7 @@ impl<S: Storage> Consumer<S> {
         bytes: usize,
         deadline: Duration,
     ) -> bool {
+        if_share!(self.cx, self.gather_in_share_group(now, (records, bytes), deadline));
         self.poll_batch(now);
         self.cx.rebalancer.handle_no_records(now, &self.cx.member);
         let (table, budget) = (&mut self.fetcher.table, self.cx.settings.tuning.max_buffered_bytes);
@@ -137,6 +143,7 @@ impl<S: Storage> Consumer<S> {
     /// [`poll_batch`](Self::poll_batch), and [detaches](Run::detach) what it takes. That lasts until
     /// the partition is revoked or lost, or is split again.
     pub fn split(&mut self, topic: &str, partition: i32) -> Result<Split, Error> {
+        if_share!(self.cx, Err(Error::InShareGroup));
         Ok(self.delivery.split(&mut self.fetcher.table, &self.cx.tracker, topic, partition)?)
     }
 
@@ -159,8 +166,10 @@ impl<S: Storage> Consumer<S> {
     }
 
     /// Steps over the batch that a [`ProblemKind::Batch`](crate::ProblemKind) reported. Its records
-    /// are never delivered, and the next commit passes them.
+    /// are never delivered, and the next commit passes them. In a share group they are rejected when they
+    /// are next acquired.
     pub fn skip_batch(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        if_share!(self.cx, self.share.skip_batch(&self.cx, topic, partition));
         self.fetcher.table.skip_bad_batch(&mut self.cx.tracker, topic, partition)
     }
 
@@ -194,6 +203,7 @@ impl<S: Storage> Consumer<S> {
     /// Marks a record as processed. Acks may come in any order, and each counts as progress.
     #[inline]
     pub fn ack(&mut self, now: Duration, receipt: Receipt) -> Acked {
+        if_share!(self.cx, self.accept(now, receipt.until(receipt.offset().saturating_add(1))));
         self.cx.member.progress(now);
         self.cx.tracker.ack(receipt)
     }
@@ -201,6 +211,7 @@ impl<S: Storage> Consumer<S> {
     /// Marks records as processed, but for those that were [given back](Self::give_back).
     #[inline]
     pub fn ack_run(&mut self, now: Duration, receipts: Receipts) -> Acked {
+        if_share!(self.cx, self.accept(now, receipts));
         self.cx.member.progress(now);
         self.cx.tracker.ack_run(receipts)
     }
@@ -209,6 +220,7 @@ impl<S: Storage> Consumer<S> {
     /// even in in-order mode.
     #[inline]
     pub fn detach(&mut self) {
+        if_share!(self.cx, self.cx.acquisitions.detach());
         self.cx.tracker.detach();
     }
 
@@ -218,12 +230,15 @@ impl<S: Storage> Consumer<S> {
     /// Says whether it was [unfinished](Self::is_unfinished). If so, the host keeps a copy of it until
     /// [`poll_given_back`](Self::poll_given_back) names it, or it is no longer
     /// [current](Self::is_current).
+    ///
+    /// In a share group the record is released after `delay`, for any member, and needs no copy.
     pub fn give_back(
         &mut self,
         now: Duration,
         receipt: Receipt,
         delay: Duration,
     ) -> Result<bool, Error> {
+        if_share!(self.cx, Ok(self.release_later(now, receipt, delay)));
         self.cx.member.progress(now);
         Ok(self.cx.tracker.give_back(receipt, now.saturating_add(delay))?)
     }
@@ -250,17 +265,20 @@ impl<S: Storage> Consumer<S> {
 
     /// Whether a receipt's partition is ours, and has not moved since.
     pub fn is_current(&self, receipt: Receipt) -> bool {
+        if_share!(self.cx, self.cx.acquisitions.is_current(receipt));
         self.cx.tracker.is_current(receipt)
     }
 
     /// Whether an ack of this receipt would be [`Acked::Processed`].
     pub fn is_unfinished(&self, receipt: Receipt) -> bool {
+        if_share!(self.cx, self.cx.acquisitions.is_unfinished(receipt));
         self.cx.tracker.is_unfinished(receipt)
     }
 
     /// Says how much memory the application keeps alive for its records, for `max.in.flight.bytes`.
     #[inline]
     pub fn set_bytes_in_flight(&mut self, bytes: usize) {
+        if_share!(self.cx, self.cx.acquisitions.set_bytes_in_flight(bytes));
         self.cx.tracker.set_bytes_in_flight(bytes);
     }
 
@@ -280,18 +298,21 @@ impl<S: Storage> Consumer<S> {
     /// A number that changes whenever there may be more to deliver.
     #[inline]
     pub(crate) fn delivery_revision(&self) -> u64 {
+        if_share!(self.cx, self.revision() + self.cx.acquisitions.revision());
         self.fetcher.table.delivery_revision(&self.cx.tracker)
     }
 
     /// Whether the limit on work in flight holds all partitions back.
     #[inline]
     pub(crate) fn is_at_limit(&self) -> bool {
+        if_share!(self.cx, self.cx.acquisitions.room() == 0);
         self.cx.tracker.is_at_limit()
     }
 
     /// The records after this one whose acks may be collected, and passed on as a run.
     #[inline]
     pub(crate) fn collectable_after(&self, receipt: Receipt) -> Receipts {
+        if_share!(self.cx, self.cx.acquisitions.collectable_after(receipt));
         self.cx.tracker.collectable_after(receipt)
     }
 

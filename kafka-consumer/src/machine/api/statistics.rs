@@ -21,7 +21,8 @@ pub struct Statistics {
     /// counted. While the leaders answer, it is at most 10 s, whatever the application does.
     ///
     /// It is `None` while the lag of some partition is unknown, while a member with no partitions
-    /// is still joining, and once the consumer has stopped.
+    /// is still joining, and once the consumer has stopped. It always is in a share group, whose lag
+    /// only `Admin` can show.
     pub lag_age: Option<Duration>,
     /// The time since the coordinator last confirmed the member's session.
     pub since_heartbeat: Option<Duration>,
@@ -94,7 +95,7 @@ impl<S: Storage> Consumer<S> {
             since_heartbeat: since(group.last_heartbeat),
             since_fetch: since(self.fetcher.replied_at()),
             since_commit: since(commits.accepted_at()),
-            records: self.delivery.records(),
+            records: self.records(),
             fetches: self.fetcher.replies(),
             throttled: connections.throttled,
             bytes_sent: connections.bytes_sent,
@@ -107,7 +108,13 @@ impl<S: Storage> Consumer<S> {
         }
     }
 
+    fn records(&self) -> u64 {
+        if_share!(self.cx, self.cx.acquisitions.delivered());
+        self.delivery.records()
+    }
+
     fn oldest_lag_age(&self, now: Duration) -> Option<Duration> {
+        if_share!(self.cx, None);
         let (cx, partitions) = (&self.cx, self.cx.tracker.partitions());
         // A member that is cut off from its group has no partitions either, and that is no lag of 0.
         let is_joining = cx.is_subscribed() && cx.member.phase() != Phase::Stable;

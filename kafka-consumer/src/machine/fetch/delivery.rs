@@ -7,7 +7,7 @@
 use core::{task::Poll, time::Duration};
 
 use kafka_offsets::tracker::{self, Position, Tracker};
-use kafka_wire::records::{BatchError, Buffer, Cursor};
+use kafka_wire::records::{Buffer, Cursor};
 
 use super::{
     opener::{Opener, Place},
@@ -219,7 +219,7 @@ impl Delivery {
         };
         let OpenBatch { size, timestamp_type, next, .. } = *open;
         let (first, before) = loop {
-            match advance(open, bytes, tracker.deliverable(token)?) {
+            match open.advance(bytes, tracker.deliverable(token)?) {
                 Ok(Some(offset)) => {
                     let first = Position::new(offset, next.leader_epoch());
                     // A former owner may have acked some records, and said so with its commit.
@@ -325,24 +325,6 @@ impl Delivery {
         table.finish_batch(tracker, index, size, next);
         self.rotation.end_turn(index);
     }
-}
-
-/// Moves to the first record at or after `from`, and gives its offset. Batches come whole, so one may
-/// start before the position.
-#[inline]
-fn advance(open: &mut OpenBatch, bytes: &[u8], from: i64) -> Result<Option<i64>, BatchError> {
-    while open.cursor.remaining() > 0 {
-        let mut after = open.cursor;
-        let Some(offset) = after.next(bytes)?.map(|record| record.offset()) else { break };
-        if !(open.read_to..open.next.offset()).contains(&offset) {
-            return Err(BatchError::OffsetOutOfOrder(offset));
-        }
-        if offset >= from {
-            return Ok(Some(offset));
-        }
-        (open.cursor, open.read_to) = (after, offset + 1);
-    }
-    Ok(None)
 }
 
 /// Delivers the records that follow `first`, at which the cursor stands, while they lie `before` an

@@ -53,6 +53,11 @@ impl<S: Storage> Fetcher<S> {
         self.replied_at
     }
 
+    pub fn count_reply(&mut self, now: Duration) {
+        self.replies += 1;
+        self.replied_at = Some(now);
+    }
+
     pub fn send(
         &mut self,
         now: Duration,
@@ -78,8 +83,7 @@ impl<S: Storage> Fetcher<S> {
         frame: &[u8],
         transfer_time: Duration,
     ) -> Result<Option<FrameId>, connection::Error> {
-        self.replies += 1;
-        self.replied_at = Some(now);
+        self.count_reply(now);
         self.table.mark_changed();
         let Some(frame_id) = self.table.frames_mut().end_reservation(route, frame.len()) else {
             return Ok(None);

@@ -91,13 +91,13 @@ impl Health {
     }
 
     /// How many times `retry.backoff.ms` the partition is to wait now. It doubles each time (KIP-580).
-    pub(super) fn next_backoff_factor(&mut self) -> u32 {
+    pub fn next_backoff_factor(&mut self) -> u32 {
         let factor = 1 << self.backoffs;
         self.backoffs = (self.backoffs + 1).min(16);
         factor
     }
 
-    pub(super) fn forget_backoffs(&mut self) {
+    pub fn forget_backoffs(&mut self) {
         self.backoffs = 0;
     }
 

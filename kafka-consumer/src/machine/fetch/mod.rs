@@ -30,6 +30,8 @@ mod sessions;
 mod size;
 mod table;
 
+#[cfg(feature = "share")]
+pub(super) use self::queue::OpenBatch;
 pub(super) use self::{
     delivery::Delivery, fetcher::Fetcher, health::FetchAnswer, table::FetchTable,
 };

@@ -2,7 +2,7 @@
 
 use kafka_cluster::FrameId;
 use kafka_offsets::tracker::Position;
-use kafka_wire::records::{Cursor, TimestampType};
+use kafka_wire::records::{BatchError, Cursor, TimestampType};
 
 use crate::{Storage, storage::List};
 
@@ -19,7 +19,7 @@ pub(super) struct Span {
 
 /// The first batch of the first span, once its checksum has passed.
 #[derive(Debug)]
-pub(super) struct OpenBatch {
+pub(in crate::machine) struct OpenBatch {
     /// It may lag behind the records that were delivered.
     pub cursor: Cursor,
     /// The offset after the last record that the cursor has passed.
@@ -36,6 +36,24 @@ pub(super) struct OpenBatch {
 }
 
 impl OpenBatch {
+    /// Moves to the first record at or after `from`, and gives its offset. Batches come whole, so one may
+    /// start before the position.
+    #[inline]
+    pub fn advance(&mut self, bytes: &[u8], from: i64) -> Result<Option<i64>, BatchError> {
+        while self.cursor.remaining() > 0 {
+            let mut after = self.cursor;
+            let Some(offset) = after.next(bytes)?.map(|record| record.offset()) else { break };
+            if !(self.read_to..self.next.offset()).contains(&offset) {
+                return Err(BatchError::OffsetOutOfOrder(offset));
+            }
+            if offset >= from {
+                return Ok(Some(offset));
+            }
+            (self.cursor, self.read_to) = (after, offset + 1);
+        }
+        Ok(None)
+    }
+
     /// How much memory it takes beside its frame.
     pub fn shared_bytes(&self) -> usize {
         #[cfg(feature = "bytes")]

@@ -97,7 +97,7 @@ impl<S: Storage> FetchTable<S> {
         &self.frames
     }
 
-    pub(super) fn frames_mut(&mut self) -> &mut Frames<S> {
+    pub fn frames_mut(&mut self) -> &mut Frames<S> {
         &mut self.frames
     }
 

@@ -55,6 +55,10 @@ impl<S: Storage> Diagnosis<'_, S> {
     }
 
     pub fn of_delivery(&self) -> Option<Finding> {
+        if_share!(self.cx, {
+            let held = &self.cx.acquisitions;
+            (held.room() == 0).then(|| self.wait_for_acks(Awaited::Acks, held.delivered() as i64))
+        });
         let views = self.cx.tracker.partitions().iter();
         if !self.cx.tracker.is_at_limit() || !views.clone().any(|it| has_more_to_deliver(&it)) {
             return None;
@@ -81,6 +85,13 @@ impl<S: Storage> Diagnosis<'_, S> {
         }
         let finding = match view.waits_for() {
             None => self.wait_for_records(table, view)?,
+            // It needs no position. A leader that refuses it or is silent has reports of its own.
+            #[cfg(feature = "share")]
+            Some((tracker::Need::Answer(..), _)) if self.cx.is_share() => {
+                let node =
+                    view.leader().filter(|&node| self.cx.cluster.find_node(node).is_none())?;
+                self.wait_for_metadata(Awaited::Address(node))
+            }
             Some((tracker::Need::Answer(kind, to), answer)) => {
                 let api = match kind {
                     RequestKind::FetchCommitted => ApiKey::OFFSET_FETCH,
@@ -254,6 +265,8 @@ fn api_key(api: Api) -> ApiKey {
         Api::LeaveGroup => ApiKey::LEAVE_GROUP,
         Api::DescribeGroups => ApiKey::DESCRIBE_GROUPS,
         Api::FindCoordinator => ApiKey::FIND_COORDINATOR,
+        #[cfg(feature = "share")]
+        Api::ShareGroupHeartbeat => ApiKey::SHARE_GROUP_HEARTBEAT,
         _ => ApiKey::CONSUMER_GROUP_HEARTBEAT,
     }
 }

@@ -97,6 +97,31 @@ impl<S: Storage> Member<S> {
         self.finish_reply(result);
     }
 
+    /// As [`handle_consumer_heartbeat`](Self::handle_consumer_heartbeat), for a ShareGroupHeartbeat
+    /// response. The member keeps its own id, under which its records are locked.
+    #[cfg(feature = "share")]
+    pub fn handle_share_heartbeat(
+        &mut self,
+        now: Duration,
+        ticket: Ticket,
+        reply: ConsumerHeartbeatReply<'_>,
+        assignment: Option<impl IntoIterator<Item = ([u8; 16], i32)>>,
+    ) {
+        let Some(request) = self.take_request(now, ticket, Api::ShareGroupHeartbeat) else {
+            return;
+        };
+        let AnyProtocol::Share(protocol) = &mut self.protocol else { return };
+        let result = if request.purpose == Purpose::Leave {
+            exit::handle_leave_reply(&mut self.common, protocol);
+            Ok(())
+        } else {
+            let mut assignment = assignment.map(IntoIterator::into_iter);
+            let assignment = assignment.as_mut().map(|partitions| partitions as _);
+            protocol.handle_heartbeat(&mut self.common, request, reply, assignment)
+        };
+        self.finish_reply(result);
+    }
+
     /// The reply has an error code other than 0, and perhaps a message.
     ///
     /// For LeaveGroup v3 and later, pass the member's own code if the top-level one is 0.

@@ -5,8 +5,6 @@ use core::time::Duration;
 use crate::code;
 use crate::member::coordinator::Purpose;
 use crate::member::error::{Error, ErrorKind};
-#[cfg(feature = "wire")]
-use crate::member::machine::AnyProtocol;
 use crate::member::machine::Member;
 use crate::member::protocol::is_final;
 use crate::member::request::Request;
@@ -135,8 +133,9 @@ impl<S: Storage> Member<S> {
         if let Some(ticket) = coordinator.in_flight() {
             coordinator.take_request(ticket);
         }
-        if let AnyProtocol::Consumer(protocol) = &mut self.protocol {
-            protocol.send_everything_again();
+        if self.protocol.classic().is_none() {
+            // What the heartbeat would have said goes into the next.
+            self.protocol.get_mut().handle_failure(Purpose::Heartbeat);
         }
     }
 

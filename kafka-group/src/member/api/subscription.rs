@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use crate::member::config::Protocol;
 use crate::member::error::{Error, ErrorKind};
 use crate::member::exit;
 use crate::member::lifecycle::{CloseMode, Goal, Stage};
@@ -47,7 +48,7 @@ impl<S: Storage> Member<S> {
     pub fn subscribe_pattern(&mut self, now: Duration, regex: &str) -> Result<(), Error> {
         self.handle_timeout(now);
         self.check_has_topics()?;
-        if self.protocol.classic().is_some() {
+        if self.protocol() != Protocol::Consumer {
             return Err(Error::misuse("a regex subscription needs group.protocol=consumer"));
         }
         if !(1..=i16::MAX as usize).contains(&regex.len()) {

@@ -11,6 +11,8 @@ mod metadata;
 mod queries;
 mod records;
 mod requests;
+#[cfg(feature = "share")]
+mod share;
 
 use core::time::Duration;
 

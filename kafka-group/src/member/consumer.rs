@@ -27,11 +27,11 @@ use crate::member::text::Field;
 use crate::member::ticket::Api;
 use crate::storage::Storage;
 
-const JOIN_EPOCH: i32 = 0;
-const LEAVE_EPOCH: i32 = -1;
+pub(super) const JOIN_EPOCH: i32 = 0;
+pub(super) const LEAVE_EPOCH: i32 = -1;
 const TEMPORARY_LEAVE_EPOCH: i32 = -2;
 
-pub(in crate::member) struct ConsumerProtocol {
+pub(super) struct ConsumerProtocol {
     state: State,
     unsent: Unsent,
 }
@@ -78,25 +78,20 @@ impl Unsent {
 }
 
 /// An id shaped like Kafka's own, which are UUIDs in base64 (KIP-1082).
-pub(in crate::member) fn new_member_id(rng: &mut fastrand::Rng) -> [u8; 22] {
+pub(super) fn new_member_id(rng: &mut fastrand::Rng) -> [u8; 22] {
     core::array::from_fn(|_| rng.alphanumeric() as u8)
 }
 
 impl ConsumerProtocol {
-    pub(in crate::member) const NEW: Self =
+    pub(super) const NEW: Self =
         Self { state: State::Joining { instance_id_wait: None }, unsent: Unsent::ALL };
 
-    pub(in crate::member) fn awaits_instance_id(&self) -> bool {
+    pub(super) fn awaits_instance_id(&self) -> bool {
         matches!(self.state, State::Joining { instance_id_wait: Some(_) })
     }
 
-    /// Makes the next heartbeat a full one.
-    pub(in crate::member) fn send_everything_again(&mut self) {
-        self.unsent = Unsent::ALL;
-    }
-
     /// Takes a reply without an error, to anything but a leave.
-    pub(in crate::member) fn handle_heartbeat<S: Storage>(
+    pub(super) fn handle_heartbeat<S: Storage>(
         &mut self,
         common: &mut Common<S>,
         request: SentRequest,
@@ -116,9 +111,7 @@ impl ConsumerProtocol {
         if let Some(member_id) = reply.member_id.filter(|id| !id.is_empty()) {
             common.fields.set(Field::MemberId, member_id)?;
         }
-        if let Ok(interval @ 1..) = u64::try_from(reply.heartbeat_interval_ms) {
-            common.session.set_heartbeat_interval(Duration::from_millis(interval));
-        }
+        common.session.set_heartbeat_interval(reply.heartbeat_interval_ms);
         match &mut self.state {
             State::Stable { epoch, .. } => *epoch = reply.member_epoch,
             State::Joining { .. } => {
@@ -234,7 +227,7 @@ impl<S: Storage> GroupProtocol<S> for ConsumerProtocol {
     }
 
     fn handle_failure(&mut self, _: Purpose) {
-        self.send_everything_again();
+        self.unsent = Unsent::ALL;
     }
 
     fn handle_error(
@@ -275,10 +268,7 @@ impl<S: Storage> GroupProtocol<S> for ConsumerProtocol {
         partitions: u32,
         _: Replicas<'_, '_>,
     ) -> Result<(), Error> {
-        if let Some(index) = common.topics.names().find(name) {
-            common.topics[index].note_metadata(id, partitions);
-        }
-        Ok(topic_ids::note_name(common, name, id)?)
+        Ok(topic_ids::note_topic(common, name, id, partitions)?)
     }
 
     fn handle_subscription_change(&mut self, _: &mut Common<S>) {

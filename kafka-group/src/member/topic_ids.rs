@@ -1,5 +1,6 @@
-//! Finding the names of assigned topics. A KIP-848 coordinator assigns by topic id, and a partition
-//! cannot be given to the application until metadata has brought its topic's name.
+//! Finding the names of assigned topics. Under KIP-848 and in a share group the coordinator assigns by
+//! topic id, and a partition cannot be given to the application until metadata has brought its
+//! topic's name.
 
 use crate::member::backoff::Backoff;
 use crate::member::common::Common;
@@ -28,12 +29,16 @@ pub(super) fn set_target<S: Storage>(
     Ok(())
 }
 
-/// Takes a topic's name and id from metadata.
-pub(super) fn note_name<S: Storage>(
+/// Takes a topic from metadata.
+pub(super) fn note_topic<S: Storage>(
     common: &mut Common<S>,
     name: &str,
     id: [u8; 16],
+    partitions: u32,
 ) -> Result<(), Full> {
+    if let Some(index) = common.topics.names().find(name) {
+        common.topics[index].note_metadata(id, partitions);
+    }
     if id == NO_ID || !is_topic_name(name) {
         return Ok(());
     }
