@@ -113,6 +113,7 @@ pub use virtual_time::Process;
 #[doc = include_str!("../../../docs/guide/security.md")]
 #[doc = include_str!("../../../docs/guide/seeking.md")]
 #[doc = include_str!("../../../docs/guide/testing.md")]
+#[doc = include_str!("../../../docs/guide/share-groups.md")]
 #[doc = include_str!("../../../docs/guide/transactions.md")]
 #[doc = include_str!("../../../docs/guide/worker-pools.md")]
 mod manual {}
