@@ -236,7 +236,10 @@ fn every_broker_setting_is_in_the_manual_and_can_be_given_alone() {
         let name = setting.name();
         assert!(manual.contains(&format!("`{name}`")), "{name}");
         let Some(Ok(number @ 1..)) = setting.value().map(str::parse::<i64>) else { continue };
-        let other = if number == 1 && name != "share.version" { 2 } else { number - 1 }.to_string();
+        // Some defaults are the least that is allowed.
+        let is_least =
+            number == 1 && name != "share.version" || name.starts_with("group.share.min.");
+        let other = if is_least { number + 1 } else { number - 1 }.to_string();
         let changed = all(&mut cluster_with(&[(name, &other)])).iter().zip(defaults);
         let changed = changed.filter(|(now, before)| now.value() != before.value());
         assert!(

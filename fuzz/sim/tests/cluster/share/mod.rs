@@ -2,6 +2,7 @@
 
 mod admin;
 mod membership;
+mod model;
 mod records;
 mod sessions;
 
