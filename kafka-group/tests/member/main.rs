@@ -32,6 +32,8 @@ mod rebalancer;
 mod rebalances;
 mod restarts;
 mod rig;
+#[cfg(feature = "share")]
+mod share;
 mod trace;
 mod waits;
 #[cfg(feature = "wire")]

@@ -2,6 +2,7 @@
 
 mod draining;
 mod runs;
+mod share;
 
 use std::cell::Cell;
 use std::pin::pin;

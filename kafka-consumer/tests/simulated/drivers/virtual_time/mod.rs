@@ -8,5 +8,6 @@ mod mixed;
 mod rig;
 mod runner;
 mod runs;
+mod share;
 mod simulation;
 mod splits;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kafka_consumer::assignor::CooperativeSticky;
-use kafka_consumer::driver::{Batch, BatchLimit, Error, Event, Handle, OwnedRecord, Record};
+use kafka_consumer::driver::{Batch, BatchLimit, CommitReport, Error, Event, Handle, OwnedRecord, Record};
 use kafka_consumer::{Config, blocking, member, tracker};
 use kafka_sim::{Cluster, Process};
 use kafka_wire::records::{BatchBuilder, Compression, Compressor, NewRecord};
@@ -28,16 +28,24 @@ pub fn cluster() -> kafka_sim::Config<'static> {
 }
 
 pub fn on_both_drivers(story: impl AsyncFn(Rig)) {
+    on_both_drivers_with(cluster(), story);
+}
+
+pub fn on_both_drivers_with(cluster: kafka_sim::Config<'_>, story: impl AsyncFn(Rig)) {
     println!("on the blocking driver");
-    let simulation = kafka_sim::blocking::Simulation::new(cluster(), 1).unwrap();
+    let simulation = kafka_sim::blocking::Simulation::new(cluster.clone(), 1).unwrap();
     paused(story(Rig::Blocking(simulation)));
-    on_tokio(story);
+    on_tokio_with(cluster, story);
 }
 
 pub fn on_tokio(story: impl AsyncFn(Rig)) {
+    on_tokio_with(cluster(), story);
+}
+
+fn on_tokio_with(cluster: kafka_sim::Config<'_>, story: impl AsyncFn(Rig)) {
     println!("on tokio");
     paused(async {
-        story(Rig::Tokio(kafka_sim::tokio::Simulation::new(cluster(), 1).unwrap())).await;
+        story(Rig::Tokio(kafka_sim::tokio::Simulation::new(cluster, 1).unwrap())).await;
     });
 }
 
@@ -238,6 +246,14 @@ impl Consumer {
         }
     }
 
+    pub async fn commit(&mut self) -> Result<CommitReport, Error> {
+        either!(self, it => await it.commit())
+    }
+
+    pub async fn drain_and_close(self, timeout: Duration) {
+        either!(self, it => await it.drain_and_close(timeout)).unwrap();
+    }
+
     pub async fn close(self) {
         either!(self, it => await it.close()).unwrap();
     }
@@ -286,8 +302,13 @@ impl Split {
 }
 
 /// What another thread or task has seen.
-#[derive(Clone)]
 pub struct Seen<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Clone for Seen<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
 
 impl<T> Default for Seen<T> {
     fn default() -> Self {
