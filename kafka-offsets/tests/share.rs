@@ -4,7 +4,9 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use kafka_offsets::Fixed;
-use kafka_offsets::share::{AckType, Acquisitions, Cause, Config, EventKind, Lock, Outcome, Urgency};
+use kafka_offsets::share::{
+    AckType, Acquisitions, Cause, Config, EventKind, Lock, Outcome, Urgency,
+};
 use kafka_offsets::tracker::{self, Acked, Receipt};
 
 use AckType::{Accept, Renew};

@@ -134,7 +134,7 @@ impl<S: Storage> Share<S> {
                 self.has_revoked = true;
                 continue;
             }
-            cx.tracker.lose_at(now, view.reading());
+            cx.tracker.lose_at(now, index);
             self.lose(cx, index, Cause::SessionEnded);
             cx.acquisitions.forget(index);
             self.partitions[index].standing = Standing::Gone;

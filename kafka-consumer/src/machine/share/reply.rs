@@ -290,7 +290,7 @@ impl<S: Storage> Share<S> {
         successor: (i32, i32),
     ) {
         let Some(view) = self.view(&cx.tracker, index) else { return };
-        let (token, health) = (view.reading(), &mut table.row_for(&view).health);
+        let health = &mut table.row_for(&view).health;
         if !code.is_retriable() && health.refusal() != Some(code) {
             let kind = ProblemKind::Refused { api: answer.api, code };
             cx.reports.add(Problem::new(Subject::of(&view), kind));
@@ -303,7 +303,7 @@ impl<S: Storage> Share<S> {
             // With any other error, the reply names broker 0 where it means none.
             let is_named =
                 matches!(code, ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::FENCED_LEADER_EPOCH);
-            cx.tracker.handle_leader_lost(token, is_named.then_some(successor));
+            cx.tracker.handle_leader_lost_at(index, is_named.then_some(successor));
             cx.cluster.refresh_metadata();
             self.lose(cx, index, Cause::LeaderChanged);
         }

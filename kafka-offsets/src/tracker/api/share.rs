@@ -6,16 +6,25 @@ use super::Tracker;
 use crate::{
     Storage,
     share::{Commits, Failure},
-    tracker::{CommitError, CommitId, CommitReport, CommitResult, ReadToken, view::Rows},
+    tracker::{CommitError, CommitId, CommitReport, CommitResult, partition::metadata, view::Rows},
 };
 
 impl<S: Storage> Tracker<S> {
-    /// As [`lose`](Self::lose), for a host that has the partition's token and not its name.
-    pub fn lose_at(&mut self, now: Duration, token: ReadToken) {
-        if let Some(slot) = self.table.find_by_token(token) {
-            self.hand_over.lose(slot, &mut self.table, &mut self.cx);
+    /// As [`lose`](Self::lose), by the partition's [index](crate::tracker::ReadToken::index). A token
+    /// would not do, as it counts only for a partition that has a position.
+    pub fn lose_at(&mut self, now: Duration, index: usize) {
+        if self.table.slots().contains(&index) {
+            self.hand_over.lose(index, &mut self.table, &mut self.cx);
         }
         self.lose(now, []);
+    }
+
+    /// As [`handle_leader_lost`](Self::handle_leader_lost), by the partition's index.
+    pub fn handle_leader_lost_at(&mut self, index: usize, successor: Option<(i32, i32)>) {
+        if self.table.rows().get(index).is_some_and(|row| row.ownership.is_owned()) {
+            let partition = &mut self.table.partition_mut(index, &mut self.cx);
+            metadata::handle_leader_lost(partition, successor);
+        }
     }
 
     /// Gives a share group's commits the form of any others, if its partitions have their

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kafka_consumer::assignor::CooperativeSticky;
-use kafka_consumer::driver::{Batch, BatchLimit, CommitReport, Error, Event, Handle, OwnedRecord, Record};
+use kafka_consumer::driver::{
+    Batch, BatchLimit, CommitReport, Error, Event, Handle, OwnedRecord, Record,
+};
 use kafka_consumer::{Config, blocking, member, tracker};
 use kafka_sim::{Cluster, Process};
 use kafka_wire::records::{BatchBuilder, Compression, Compressor, NewRecord};

@@ -37,7 +37,10 @@ fn a_lock_that_cannot_be_renewed_is_reported_as_lost() {
             let Err(Error::Commit(report)) = consumer.commit().await else { panic!("it passed") };
             assert_eq!(report.to_string(), "offset 0 of t-0 was not committed: the lock ran out");
             let told = consumer.told(&rig, SECOND).await;
-            assert_eq!((told.lost, deliveries(&told.records)), (vec![(0, Cause::LockExpired)], vec![(0, 2)]));
+            assert_eq!(
+                (told.lost, deliveries(&told.records)),
+                (vec![(0, Cause::LockExpired)], vec![(0, 2)])
+            );
             consumer.ack_all(&told.records);
             consumer.commit().await.unwrap();
         });
@@ -48,7 +51,8 @@ fn a_lock_that_cannot_be_renewed_is_reported_as_lost() {
 fn at_the_progress_deadline_renewal_ends_and_what_waits_is_released() {
     in_share_group(async |rig| {
         rig.append(0, 3);
-        let mut consumer = rig.subscribed(WHOLE.with_group(MEMBER.with_max_poll_interval(secs(50))));
+        let mut consumer =
+            rig.subscribed(WHOLE.with_group(MEMBER.with_max_poll_interval(secs(50))));
         consumer.recv().await.unwrap();
         rig.sleep(secs(49)).await;
         assert_eq!(rig.locked(0), [0, 1, 2]);

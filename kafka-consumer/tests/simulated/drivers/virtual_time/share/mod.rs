@@ -47,7 +47,10 @@ impl Rig {
     /// The offsets that some member has locked.
     fn locked(&self, partition: i32) -> Vec<i64> {
         self.with(|cluster, _| {
-            let records = cluster.share_partition("g", "t", partition).into_iter().flat_map(|it| it.records());
+            let records = cluster
+                .share_partition("g", "t", partition)
+                .into_iter()
+                .flat_map(|it| it.records());
             let locked = records.filter(|it| matches!(it.state, ShareRecordState::Acquired { .. }));
             locked.map(|it| it.offset).collect()
         })
@@ -73,8 +76,11 @@ impl Consumer {
                     Self::Blocking(it) => it.take_record(),
                     Self::Tokio(it) => it.take_record(),
                 }),
-                Some(Event::Acknowledged { first_offset, last_offset, ack_type, outcome, .. }) => {
-                    told.acks.extend((first_offset..=last_offset).map(|it| (it, ack_type, outcome)));
+                Some(Event::Acknowledged {
+                    first_offset, last_offset, ack_type, outcome, ..
+                }) => {
+                    told.acks
+                        .extend((first_offset..=last_offset).map(|it| (it, ack_type, outcome)));
                 }
                 Some(Event::Problem(problem)) => match *problem.kind() {
                     ProblemKind::LockLost { first_offset, last_offset, cause, .. } => {

@@ -18,7 +18,8 @@ fn a_cluster_with_the_feature_off_is_named_in_the_error() {
 #[test]
 fn a_new_group_reports_the_settings_that_it_finds() {
     let found = async |rig: &Rig| {
-        let pick = |event: Event<'_>| if let Event::ShareSettings(it) = event { Some(it) } else { None };
+        let pick =
+            |event: Event<'_>| if let Event::ShareSettings(it) = event { Some(it) } else { None };
         let it = rig.subscribed(SHARE).until(pick).await;
         (it.start, it.isolation, it.is_laxer_than_configured)
     };
@@ -59,7 +60,8 @@ fn a_batch_that_cannot_be_read_costs_one_delivery_until_it_is_skipped() {
         let (mut plain, mut packed) = (vec![0; 10_000], Vec::new());
         let mut builder = BatchBuilder::new(&mut plain).unwrap();
         (0..2).for_each(|_| builder.push(NewRecord::new(0).with_value(Some(&[0; 2000]))).unwrap());
-        let mut compressor = kafka_wire::records::Compressor::new(kafka_wire::records::Compression::Lz4);
+        let mut compressor =
+            kafka_wire::records::Compressor::new(kafka_wire::records::Compression::Lz4);
         let large = compressor.compress(&builder.finish(), &mut packed).unwrap();
         rig.with(|cluster, now| cluster.append_batch(now, "t", 0, large.bytes())).unwrap();
         rig.append(0, 2);

@@ -16,13 +16,18 @@ fn s05_acknowledgements_end_once_when_their_session_is_lost() {
             process.freeze(SECOND);
             consumer.ack_all(&records[..2]);
             rig.with(|cluster, now| match restarts {
-                true => cluster.stop_node(now, 0).and_then(|()| cluster.start_node(now, 0)).unwrap(),
+                true => {
+                    cluster.stop_node(now, 0).and_then(|()| cluster.start_node(now, 0)).unwrap()
+                }
                 false => cluster.forget_share_sessions(),
             });
             let told = consumer.told(&rig, 2 * LOCK).await;
             assert_eq!(Vec::from_iter(told.acks.iter().map(|it| it.0)), [0, 1]);
             assert!(told.acks.iter().all(|it| it.2 != Outcome::Confirmed), "{told:?}");
-            assert_eq!((told.lost, offsets(&told.records)), (each(2..4, Cause::SessionEnded), list(0..4)));
+            assert_eq!(
+                (told.lost, offsets(&told.records)),
+                (each(2..4, Cause::SessionEnded), list(0..4))
+            );
         });
     }
 }
@@ -58,7 +63,10 @@ fn a_revoked_partition_is_fetched_no_more_and_its_records_stay_ours() {
         assert_eq!(deliveries(&second.told(&rig, SECOND).await.records), [(1, 1)]);
         assert_eq!(first.partitions().len(), 2);
         first.ack_all(&records);
-        assert_eq!(first.told(&rig, secs(3)).await.acks, [accepted(0..1, Outcome::Confirmed)[0]; 2]);
+        assert_eq!(
+            first.told(&rig, secs(3)).await.acks,
+            [accepted(0..1, Outcome::Confirmed)[0]; 2]
+        );
         assert_eq!(first.partitions().len(), 1);
     });
 }
@@ -73,9 +81,15 @@ fn s08_a_new_leader_fails_the_acknowledgements_for_the_old_one() {
             let mut consumer = rig.subscribed(WHOLE);
             let records = consumer.take(2).await;
             consumer.ack_all(&records[..1]);
-            rig.with(|it, now| if dies { it.stop_node(now, 1) } else { it.move_leader(now, "t", 0, 2).map(drop) }).unwrap();
+            rig.with(|it, now| {
+                if dies { it.stop_node(now, 1) } else { it.move_leader(now, "t", 0, 2).map(drop) }
+            })
+            .unwrap();
             let told = consumer.told(&rig, secs(2)).await;
-            assert!(matches!(told.acks[..], [(0, AckType::Accept, Outcome::Failed(_))]), "{told:?}");
+            assert!(
+                matches!(told.acks[..], [(0, AckType::Accept, Outcome::Failed(_))]),
+                "{told:?}"
+            );
             assert_eq!((told.lost.len(), offsets(&told.records)), (1, vec![0, 1]));
         });
     }

@@ -15,7 +15,11 @@ fn s01_a_close_or_a_drop_accepts_only_what_was_finished() {
             for offset in 0..5 {
                 assert_eq!(consumer.recv().await.unwrap().offset(), offset);
             }
-            if is_dropped { drop(consumer) } else { consumer.close().await }
+            if is_dropped {
+                drop(consumer)
+            } else {
+                consumer.close().await
+            }
             let again = rig.subscribed(SHARE).told(&rig, SECOND).await.records;
             assert_eq!(deliveries(&again), each(4..10, 2));
         });
@@ -73,12 +77,18 @@ fn in_order_a_released_record_is_not_accepted_by_the_next_call() {
         rig.append(0, 3);
         let (mut consumer, mut counts) = (rig.subscribed(WHOLE), Vec::new());
         while let Some(event) = consumer.poll(2 * LOCK).await {
-            if let Event::Record(record) = event && record.offset() == 1 {
+            if let Event::Record(record) = event
+                && record.offset() == 1
+            {
                 counts.push(record.delivery_count());
                 record.release().unwrap();
             }
         }
-        assert_eq!((counts, rig.start(0)), (vec![1, 2, 3, 4, 5], 3), "it stops at the delivery limit");
+        assert_eq!(
+            (counts, rig.start(0)),
+            (vec![1, 2, 3, 4, 5], 3),
+            "it stops at the delivery limit"
+        );
     });
 }
 
