@@ -33,6 +33,8 @@ pub(crate) struct Plan {
     steps: Vec<(Range<i64>, Step)>,
     /// The size of the batches from the first that has an acquired offset to the last.
     pub(crate) bytes: usize,
+    /// The end of the last batch that a step is in.
+    end: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +58,11 @@ impl Plan {
         let from = available.next().map_or(partition.end(), |run| run.offsets.start);
         let log_end = if settings.read_committed { log.stable_end() } else { log.end() };
         // The limit on locks bounds the span from the start offset, finished records included.
-        let window_end = partition.start.saturating_add(settings.max_locks);
-        let end = log_end.min(window_end.max(partition.end()));
+        // Once it is reached, only the records within that span can be acquired.
+        let room = settings.max_locks - (partition.end() - partition.start);
+        let end = if room > 0 { log_end } else { log_end.min(partition.end()) };
+        let withheld = if room > 0 { budget.records.saturating_sub(room).max(0) } else { 0 };
+        budget.records -= withheld;
         // The bytes of batches that are sent only if a later one is.
         let mut between = 0;
 
@@ -70,12 +75,11 @@ impl Plan {
             }
             let records_before = budget.records;
             let may_go_on = if settings.read_committed && is_aborted(log, &header) {
-                let unheld = acquirable(partition, offsets, i64::MAX);
+                let unheld = acquirable(partition, offsets);
                 plan.steps.extend(unheld.map(|(offsets, _)| (offsets, Step::Archive)));
                 true
             } else {
-                let new_end = if budget.is_exact { window_end } else { i64::MAX };
-                let mut found = acquirable(partition, offsets, new_end);
+                let mut found = acquirable(partition, offsets);
                 found.all(|(offsets, count)| plan.take(offsets, count, &header, settings, budget))
             };
             if budget.records < records_before {
@@ -84,10 +88,14 @@ impl Plan {
             } else if plan.bytes > 0 {
                 between = size;
             }
+            if plan.steps.last().is_some_and(|(last, _)| last.end > header.base_offset()) {
+                plan.end = header.next_offset();
+            }
             if !may_go_on {
                 break;
             }
         }
+        budget.records += withheld;
         plan
     }
 
@@ -143,6 +151,11 @@ impl Plan {
         member: &Arc<str>,
         until: Duration,
     ) {
+        // As on Kafka, all of a batch counts towards the limit on locks, however little is taken.
+        if self.end > partition.end() {
+            let (offsets, state) = (partition.end()..self.end, ShareRecordState::Available);
+            partition.runs.push(Run { offsets, state, delivery_count: 0 });
+        }
         for (offsets, step) in self.steps.iter().cloned() {
             let (state, delivery_count) = match step {
                 Step::Acquire(count) => {
@@ -173,19 +186,18 @@ fn is_aborted(log: &Log, batch: &BatchHeader) -> bool {
             .any(|aborted| aborted.producer_id == batch.producer_id())
 }
 
-/// Those of `offsets` that are available, and then those below `new_end` that were never acquired,
+/// Those of `offsets` that are available, and then those that the partition has yet to take in,
 /// each with its delivery count.
 fn acquirable(
     partition: &SharePartition,
     offsets: Range<i64>,
-    new_end: i64,
 ) -> impl Iterator<Item = (Range<i64>, i16)> + use<> {
     let runs = partition.runs_within(&offsets).filter(|it| it.state == ShareRecordState::Available);
     let mut found = Vec::from_iter(runs.map(|run| {
         let within = run.offsets.start.max(offsets.start)..run.offsets.end.min(offsets.end);
         (within, run.delivery_count)
     }));
-    found.push((partition.end().max(offsets.start)..offsets.end.min(new_end), 0));
+    found.push((partition.end().max(offsets.start)..offsets.end, 0));
     found.into_iter().filter(|(offsets, _)| !offsets.is_empty())
 }
 

@@ -45,7 +45,10 @@ impl<'a> SharePartitionSummary<'a> {
 
     /// Each offset from the start to the last that has been acquired.
     pub fn records(&self) -> impl Iterator<Item = ShareRecord> + use<'a> {
-        self.runs.iter().flat_map(|Run { offsets, state, delivery_count }| {
+        let is_new =
+            |run: &Run| run.state == ShareRecordState::Available && run.delivery_count == 0;
+        let len = self.runs.iter().rposition(|run| !is_new(run)).map_or(0, |last| last + 1);
+        self.runs[..len].iter().flat_map(|Run { offsets, state, delivery_count }| {
             let delivery_count = *delivery_count;
             offsets.clone().map(move |offset| ShareRecord {
                 offset,

@@ -1,5 +1,5 @@
 //! One partition as one share group sees it: the start offset, and the state of each record from
-//! there to the last that was ever acquired.
+//! there to the end of the last batch that was fetched from.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ const OVERHEAD: usize = 600;
 /// Where a record of a share partition stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ShareRecordState {
-    /// It waits to be delivered again.
+    /// It waits to be delivered.
     Available,
     /// A member holds its lock.
     Acquired {
@@ -90,7 +90,7 @@ impl SharePartition {
         Self { start, runs: Vec::new(), is_stored, is_loaded: false }
     }
 
-    /// The first offset that was never acquired.
+    /// The end of the last batch that was fetched from.
     pub(super) fn end(&self) -> i64 {
         self.runs.last().map_or(self.start, |run| run.offsets.end)
     }
@@ -193,7 +193,7 @@ impl SharePartition {
         self.start = self.start.min(end);
     }
 
-    /// Gives these offsets, which are known or follow the known ones, a state and a count.
+    /// Gives these offsets a state and a count.
     pub(super) fn set(&mut self, run: Run) {
         let (first, after) = (self.split_at(run.offsets.start), self.split_at(run.offsets.end));
         self.runs.splice(first..after, [run]);

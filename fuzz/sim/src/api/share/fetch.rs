@@ -54,6 +54,11 @@ pub(in crate::api) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<An
         Ok(member) => member,
         Err(code) => return refuse(code),
     };
+    let limits =
+        [request.max_wait_ms(), request.min_bytes(), request.max_bytes(), request.max_records()];
+    if request.is_renew_ack() && limits != [0; 4] {
+        return refuse(ErrorCode::INVALID_REQUEST);
+    }
     let wait = Duration::from_millis(request.max_wait_ms().max(0) as u64);
     let mut fetch = ShareFetch {
         deadline: cluster.now.saturating_add(wait),
@@ -79,11 +84,6 @@ pub(in crate::api) fn serve(cluster: &mut Cluster, call: &Call<'_>) -> Result<An
             return attempt(cluster, ShareFetch { refusal: Some(code), ..fetch });
         }
         Err(code) => return refuse(code),
-    }
-    let limits =
-        [request.max_wait_ms(), request.min_bytes(), request.max_bytes(), request.max_records()];
-    if request.is_renew_ack() && limits != [0; 4] {
-        return refuse(ErrorCode::INVALID_REQUEST);
     }
 
     let with_batches = named(&request).filter(|(_, batches)| !batches.is_empty());

@@ -78,7 +78,7 @@ fn a_partitions_acknowledgements_succeed_or_fail_together() {
     for (acks, code) in [
         (&[(0, 3, &[ACCEPT][..]), (5, 5, &[ACCEPT])][..], ErrorCode::INVALID_RECORD_STATE),
         (&[(0, 3, &[ACCEPT]), (3, 4, &[ACCEPT])], ErrorCode::INVALID_RECORD_STATE),
-        (&[(0, 3, &[ACCEPT]), (6, 6, &[ACCEPT])], ErrorCode::INVALID_REQUEST),
+        (&[(0, 3, &[ACCEPT]), (8, 8, &[ACCEPT])], ErrorCode::INVALID_REQUEST),
         (&[(2, 3, &[ACCEPT]), (0, 1, &[ACCEPT])], ErrorCode::INVALID_REQUEST),
         (&[(0, 3, &[ACCEPT, ACCEPT])], ErrorCode::INVALID_REQUEST),
         (&[(0, 3, &[])], ErrorCode::INVALID_REQUEST),
@@ -136,10 +136,11 @@ fn redeliveries_shrink_and_stop_at_the_limit() {
 
 #[test]
 fn one_slow_record_stops_its_partition_at_the_limit_on_locks() {
-    let cluster = &mut cluster_of(Config::new(), &[150]);
+    let cluster = &mut cluster_of(Config::new(), &[10; 15]);
     cluster.set_group_setting(GROUP, "share.partition.max.record.locks", "100").unwrap();
     let [mut a, mut b] = ["a", "b"].map(|id| Session::new(cluster, 0, id));
-    assert_eq!((a.take(cluster, 1), b.take(cluster, 500)), (vec![(0, 0, 1)], vec![(1, 99, 1)]));
+    assert_eq!((a.take(cluster, 1), b.take(cluster, 500)), (vec![(0, 0, 1)], vec![(1, 90, 1)]));
+    assert_eq!(b.take(cluster, 500), [(91, 99, 1)]);
     b.start_fetch(cluster, waiting(500), &[(1, 99, &[ACCEPT])]);
     assert_eq!(b.reply(cluster), None);
     a.acknowledge(cluster, &[(0, 0, &[ACCEPT])]);
