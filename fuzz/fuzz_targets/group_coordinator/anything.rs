@@ -4,7 +4,9 @@
 use std::time::Duration;
 
 use arbitrary::{Arbitrary, Unstructured};
-use kafka_group::coordinator::{Committer, Config, Coordinator, Record, Request};
+use kafka_group::coordinator::{
+    Committer, Config, Coordinator, Record, Request, ShareConfig, ShareHeartbeatRequest,
+};
 use kafka_group::wire::coordinator::{read_record, write_record};
 use kafka_group_models::coordinator as model;
 
@@ -17,6 +19,13 @@ enum Input<'a> {
     Durable,
     Failed,
     Load(Vec<Record>),
+    /// A share group's member of a few, with an epoch and topics of a few. Arbitrary names seldom meet.
+    ShareMember {
+        id: u8,
+        epoch: u8,
+        topics: u8,
+    },
+    ShareOffsets(&'a str),
 }
 
 pub fn run(data: &[u8]) {
@@ -25,9 +34,11 @@ pub fn run(data: &[u8]) {
     // The length picks the limits, so that no byte is spent on them.
     let bytes = [usize::MAX, 12_000][data.len() % 2];
     let config = any_session.with_max_bytes(bytes).with_max_pending_bytes(bytes);
+    let config = config.with_share_groups(Some(ShareConfig::new().with_max_group_size(6)));
     let mut coordinator = Coordinator::new(config.with_partitions(1), 0).unwrap();
     coordinator.set_matcher(Box::new(model::Prefixes));
     coordinator.set_wall_clock(Duration::ZERO, i64::MAX - 9);
+    model::TOPICS.iter().for_each(|&(name, id, count)| coordinator.set_topic(name, id, count));
     let (mut now, mut asked) = (Duration::ZERO, 0);
     let inputs = Unstructured::new(data).arbitrary_take_rest_iter().unwrap().flatten();
     for input in [Input::Load(Vec::new())].into_iter().chain(inputs) {
@@ -36,6 +47,15 @@ pub fn run(data: &[u8]) {
                 coordinator.handle_request(now, asked, request);
                 asked += 1;
             }
+            Input::ShareMember { id, epoch, topics } => {
+                let epoch = [0, 0, -1, (epoch / 4).into()][usize::from(epoch % 4)];
+                let mut request = ShareHeartbeatRequest::new("s", &format!("m{}", id % 8), epoch);
+                let names = ["t", "u", "none"].into_iter().take((topics % 4).into());
+                request.topics = (topics % 4 > 0).then(|| names.map(String::from).collect());
+                coordinator.handle_request(now, asked, Request::ShareHeartbeat(request));
+                asked += 1;
+            }
+            Input::ShareOffsets(group) => _ = coordinator.validate_share_offsets(now, group),
             Input::Commit(committer) => _ = coordinator.validate_commit(now, &committer, []),
             Input::Topic(name, id, partitions) => {
                 coordinator.set_topic(name, id, partitions.into())

@@ -13,6 +13,7 @@ mod offsets;
 mod released;
 #[cfg(feature = "offsets")]
 mod service;
+mod share;
 mod static_members;
 #[cfg(feature = "wire")]
 mod wire;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kafka_group::coordinator::{ClassicState, Config, Coordinator, Entry, Record};
+use kafka_group::coordinator::{ClassicState, Config, Coordinator, Entry, Record, ShareEntry};
 
 #[derive(Default)]
 pub struct Log {
@@ -63,6 +63,11 @@ fn key(record: &Record) -> (u8, &str, &str) {
         Entry::Target(id, _) => (7, id.as_str()),
         Entry::Current(id, _) => (8, id.as_str()),
         Entry::Regex(pattern, _) => (16, pattern.as_str()),
+        Entry::Share(ShareEntry::Member(id, _)) => (10, id.as_str()),
+        Entry::Share(ShareEntry::Epoch(_)) => (11, ""),
+        Entry::Share(ShareEntry::TargetEpoch(_)) => (12, ""),
+        Entry::Share(ShareEntry::Target(id, _)) => (13, id.as_str()),
+        Entry::Share(ShareEntry::Current(id, _)) => (14, id.as_str()),
         _ => (4, ""),
     };
     (kind, name, &record.group)
