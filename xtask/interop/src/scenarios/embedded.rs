@@ -12,8 +12,8 @@ use kafka_sim::{Broker, Config, Log};
 use xtask::kafka::{Jvm, Tool, Version};
 use xtask::process;
 
-const NODES: u16 = 3;
-const GROUP: &str = "readers";
+pub const NODES: u16 = 3;
+pub const GROUP: &str = "readers";
 
 pub fn scenarios() -> Vec<Scenario> {
     let mut all = Vec::new();
@@ -118,7 +118,7 @@ fn commits_flow(broker: &Broker, topic: &Topic) -> Result<()> {
     })
 }
 
-fn move_everything(broker: &Broker, topic: &Topic) -> Result<()> {
+pub fn move_everything(broker: &Broker, topic: &Topic) -> Result<()> {
     let next = |node: Option<i32>| node.map_or(0, |node| (node + 1) % i32::from(NODES));
     broker.with(|cluster, now| {
         for partition in 0..topic.partitions as i32 {
@@ -146,13 +146,13 @@ fn all_committed(broker: &Broker, topic: &Topic) -> Result<()> {
 fn run_tool(broker: &Broker, class: &str, args: &str) -> Result<String> {
     let mut tool = Jvm::new(Version::V4_4)?.command(class)?;
     tool.args(["--bootstrap-server", &broker.bootstrap()]).args(args.split(' '));
-    if class == Tool::CONSUMER_GROUPS {
+    if class != Tool::TOPICS {
         tool.args(["--timeout", "60000"]);
     }
     Ok(process::output(&mut tool)?.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-fn expect_output(broker: &Broker, class: &str, args: &str, expected: &str) -> Result<()> {
+pub fn expect_output(broker: &Broker, class: &str, args: &str, expected: &str) -> Result<()> {
     let output = run_tool(broker, class, args)?;
     ensure!(output.contains(expected), "`{args}` printed {output:?}, without {expected:?}");
     Ok(())

@@ -9,6 +9,7 @@ mod consumer;
 mod coordinator;
 mod defaults;
 mod embedded;
+mod embedded_share;
 mod entropy;
 mod faults;
 mod firmware;
@@ -50,6 +51,7 @@ pub fn all() -> Vec<Scenario> {
 
     // coordinator/
     all.extend(embedded::scenarios());
+    all.extend(embedded_share::scenarios());
     all.extend(coordinator::scenarios());
 
     // transactions/
