@@ -9,6 +9,9 @@ use kafka_consumer::{
 };
 use tokio::{runtime, time};
 
+/// How long a poll waits, and so how soon a signal or a command is noticed.
+pub const POLL_TIME: Duration = Duration::from_millis(100);
+
 pub enum Driver {
     Blocking(blocking::Consumer),
     Tokio(asynchronous::Consumer, runtime::Runtime),

@@ -2,6 +2,8 @@
 //! so that one test can drive Java's consumer and this one alike.
 
 mod driver;
+mod ending;
+mod flags;
 mod options;
 mod output;
 mod tally;
@@ -16,8 +18,7 @@ use std::{
 };
 
 use kafka_consumer::{
-    ProblemKind,
-    driver::{Error as DriverError, Event, Handle, Partition, Problem},
+    driver::{Error as DriverError, Event, Handle, Partition},
     member::{CloseMode, Reason},
     tracker::{AckMode, CommitPolicy, Receipt, Scope},
 };
@@ -27,12 +28,15 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use crate::{driver::Driver, options::Options, output::emit, tally::Tally};
+use crate::{
+    driver::{Driver, POLL_TIME},
+    ending::is_fatal,
+    options::Options,
+    output::emit,
+    tally::Tally,
+};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
-
-/// How long a poll waits, and so how soon a signal or a command is noticed.
-const POLL_TIME: Duration = Duration::from_millis(100);
 
 fn main() -> ExitCode {
     let outcome = Options::from_env().and_then(|options| match options {
@@ -111,19 +115,7 @@ impl Run {
         emit("startup_complete", &[])?;
         let outcome = self.consume();
         let outcome = outcome.and(self.close());
-        if let Err(error) = &outcome {
-            eprintln!("verifiable: {error}");
-            emit("fatal_error", &[("error", json!(error.to_string()))])?;
-        }
-        emit("shutdown_complete", &[])?;
-        if self.signal.is_none() {
-            emit("shutdown_requested", &[])?;
-        }
-        Ok(match (outcome, self.signal) {
-            (Err(_), _) => ExitCode::FAILURE,
-            (Ok(()), Some(signal)) => ExitCode::from(128 + signal as u8),
-            (Ok(()), None) => ExitCode::SUCCESS,
-        })
+        ending::report(outcome, self.signal)
     }
 
     fn consume(&mut self) -> Result {
@@ -279,15 +271,4 @@ impl Run {
         }
         Ok(())
     }
-}
-
-/// A problem that nobody here can fix. A topic or a cluster that is missing may yet come.
-fn is_fatal(problem: &Problem) -> bool {
-    let lasts = matches!(
-        problem.kind(),
-        ProblemKind::Batch { .. }
-            | ProblemKind::Position { stalled: true, .. }
-            | ProblemKind::Disconnected(_)
-    );
-    lasts && problem.needs_attention()
 }

@@ -5,6 +5,8 @@ use std::{error::Error, time::Duration};
 use kafka_consumer::properties::Properties;
 use lexopt::{Arg, ValueExt};
 
+use crate::flags;
+
 pub const USAGE: &str = "\
 Consumes as a member of a group, and prints what happens as one JSON object on each line.
 
@@ -81,24 +83,13 @@ impl Options {
                 other => return Err(other.unexpected().into()),
             };
             let mut value = || parser.value()?.string();
-            let number = |text: String| {
-                text.parse::<u64>().map_err(|error| format!("--{flag} {text:?}: {error}"))
-            };
+            let number = |text: String| flags::number(&flag, &text);
             match flag.as_str() {
                 "topic" => options.topics.push(value()?),
-                "max-messages" => {
-                    let limit =
-                        Some(value()?).filter(|text| !text.parse().is_ok_and(i64::is_negative));
-                    options.max_messages = limit.map(number).transpose()?;
-                }
+                "max-messages" => options.max_messages = flags::max_messages(&value()?)?,
                 "enable-autocommit" => options.auto_commit = true,
                 "verbose" => options.verbose = true,
-                "driver" => match value()?.as_str() {
-                    name @ ("blocking" | "tokio") => options.on_tokio = name == "tokio",
-                    other => {
-                        return Err(format!("--driver {other:?} is not blocking or tokio").into());
-                    }
-                },
+                "driver" => options.on_tokio = flags::is_tokio(&value()?)?,
                 "close-timeout" => options.close_timeout = Duration::from_millis(number(value()?)?),
                 "process-ms" => options.process_time = Duration::from_millis(number(value()?)?),
                 "shuffle-acks" => options.shuffle_acks = number(value()?)?.try_into()?,
@@ -116,9 +107,7 @@ impl Options {
             return Ok(None);
         }
         if let Some(path) = file {
-            let bytes = std::fs::read(&path).map_err(|error| format!("{path:?}: {error}"))?;
-            options.properties =
-                Properties::parse_bytes(&bytes).map_err(|error| format!("{path:?}: {error}"))?;
+            options.properties = flags::read_properties(&path)?;
         }
         options.apply(&flags)?;
         Ok(Some(options))
