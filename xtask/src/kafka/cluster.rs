@@ -241,7 +241,7 @@ impl Cluster {
     /// How many times the broker has logged that it serves.
     fn starts(&self, id: usize) -> Result<usize> {
         let line = match self.spec.version {
-            Version::V4_4 => "Kafka Server started".into(),
+            Version::V4_4 | Version::V4_1 => "Kafka Server started".into(),
             Version::V3_9 => format!("[KafkaServer id={id}] started"),
             Version::V0_10 => format!("[Kafka Server {id}], started"),
         };

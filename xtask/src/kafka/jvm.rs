@@ -30,6 +30,8 @@ impl Tool {
     pub const CONSOLE_CONSUMER: &str = "org.apache.kafka.tools.consumer.ConsoleConsumer";
     /// `kafka-verifiable-consumer.sh`
     pub const VERIFIABLE_CONSUMER: &str = "org.apache.kafka.tools.VerifiableConsumer";
+    /// `kafka-verifiable-share-consumer.sh` (4.4 only)
+    pub const VERIFIABLE_SHARE_CONSUMER: &str = "org.apache.kafka.tools.VerifiableShareConsumer";
     /// `kafka-verifiable-producer.sh`
     pub const VERIFIABLE_PRODUCER: &str = "org.apache.kafka.tools.VerifiableProducer";
 }
@@ -67,7 +69,7 @@ impl Jvm {
             format!("org.apache.kafka:kafka_{scala}:{version}"),
             format!("org.apache.kafka:kafka-tools:{version}"),
         ];
-        if version == Version::V4_4 {
+        if !version.needs_zookeeper() {
             // The older releases bring log4j.
             artifacts.push("org.slf4j:slf4j-simple:1.7.36".into());
         }
@@ -78,8 +80,8 @@ impl Jvm {
                 let archive = class_archive::get(&jvm)?;
                 Ok(jvm.with_classes(Classes::Archived(archive)))
             }
-            // These start in a second or two, and too seldom to be worth an archive.
-            Version::V3_9 | Version::V0_10 => Ok(jvm),
+            // These start too seldom to be worth an archive.
+            Version::V4_1 | Version::V3_9 | Version::V0_10 => Ok(jvm),
         }
     }
 

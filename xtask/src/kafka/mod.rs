@@ -22,6 +22,8 @@ pub enum Version {
     /// 4.4.0, on KRaft.
     #[default]
     V4_4,
+    /// 4.1.2, on KRaft. Its share groups are a preview, and cannot renew a lock.
+    V4_1,
     /// 3.9.2, on ZooKeeper.
     V3_9,
     /// 0.10.0.1, on ZooKeeper.
@@ -33,13 +35,14 @@ impl Version {
     pub fn number(self) -> &'static str {
         match self {
             Self::V4_4 => "4.4.0",
+            Self::V4_1 => "4.1.2",
             Self::V3_9 => "3.9.2",
             Self::V0_10 => "0.10.0.1",
         }
     }
 
     fn needs_zookeeper(self) -> bool {
-        self != Self::V4_4
+        matches!(self, Self::V3_9 | Self::V0_10)
     }
 }
 
@@ -54,7 +57,7 @@ impl FromStr for Version {
 
     /// Takes the full number or its first parts, such as `3.9`.
     fn from_str(text: &str) -> Result<Self> {
-        let all = [Self::V4_4, Self::V3_9, Self::V0_10];
+        let all = [Self::V4_4, Self::V4_1, Self::V3_9, Self::V0_10];
         all.into_iter()
             .find(|version| format!("{version}.").starts_with(&format!("{text}.")))
             .ok_or_else(|| anyhow!("the versions are {}", all.map(Self::number).join(", ")))

@@ -23,6 +23,7 @@ mod producer;
 mod property_keys;
 mod proxy;
 mod records;
+mod share;
 mod slice;
 mod stage;
 mod transactions;
@@ -65,6 +66,7 @@ pub fn all() -> Vec<Scenario> {
     all.extend(producer::scenarios());
     all.extend(defaults::scenarios());
     all.extend(faults::scenarios());
+    all.extend(share::scenarios());
     all.extend(entropy::scenarios());
     all.extend(firmware::scenarios());
     all.extend(transactions::scenarios());

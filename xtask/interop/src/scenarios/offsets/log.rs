@@ -166,7 +166,7 @@ fn formatter(cx: &Context<'_>, kafka: &Cluster, partition: i32, count: usize) ->
             Tool::CONSOLE_CONSUMER,
             "kafka.coordinator.group.GroupMetadataManager$OffsetsMessageFormatter",
         ),
-        Version::V4_4 => {
+        Version::V4_4 | Version::V4_1 => {
             (Tool::CONSOLE_CONSUMER, "org.apache.kafka.tools.consumer.OffsetsMessageFormatter")
         }
     };

@@ -1,6 +1,6 @@
 //! Record batches through real brokers, to and from other clients.
 
-mod partition;
+pub mod partition;
 mod transactions;
 
 use std::collections::BTreeSet;
