@@ -120,7 +120,7 @@ fn a_record_cut_short_anywhere_is_an_error() {
 
 #[test]
 fn an_unknown_type_is_skipped_and_an_unknown_version_is_not() {
-    for unknown in [9_i16, 10, 17, 1000, -1] {
+    for unknown in [9_i16, 15, 17, 1000, -1] {
         assert_eq!(Record::decode(&unknown.to_be_bytes(), Some(b"?")), Ok(None));
     }
     let error = read_record(b"\0\x01\0\x01g\0\x01t\0\0\0\0", Some(b"\0\x05")).unwrap_err();
