@@ -151,6 +151,15 @@ pub enum ProblemKind {
         /// Why.
         cause: crate::share::Cause,
     },
+    /// In a share group, on fixed storage: the broker rounded a fetch up to whole batches, and acquired
+    /// more ranges than `ACQUIRED` has room for. The rest come again when their locks end, which uses up
+    /// one of their deliveries.
+    #[cfg(feature = "share")]
+    #[non_exhaustive]
+    TooManyRanges {
+        /// The first offset that did not fit.
+        first_offset: i64,
+    },
 }
 
 impl<T: Deref<Target = str>> Problem<T> {
@@ -291,6 +300,12 @@ impl fmt::Display for ProblemKind {
                 }?;
                 f.write_str("; skip it or seek to go on")
             }
+            #[cfg(feature = "share")]
+            Self::TooManyRanges { first_offset } => write!(
+                f,
+                "the records acquired from offset {first_offset} on do not fit, and come again when \
+                 their locks end: raise ACQUIRED in `Fixed`, or use share.acquire.mode=record_limit"
+            ),
             #[cfg(feature = "share")]
             Self::LockLost { first_offset, last_offset, cause } => {
                 write!(

@@ -179,6 +179,12 @@ impl<S: Storage> Acquisitions<S> {
         Ok(Acquisition { index, serial: self.serial })
     }
 
+    /// How many ranges [`acquire`](Self::acquire) can take now. A broker that rounds a fetch up to whole
+    /// batches may acquire more than that, however few records were [wanted](Self::wanted).
+    pub fn room_for_ranges(&self) -> usize {
+        self.free_rows().saturating_sub(SPARE_ROWS) as usize
+    }
+
     /// When to call [`handle_timeout`](Self::handle_timeout) next. Only [`acquire`](Self::acquire) and
     /// [`drain`](Self::drain) bring it forward.
     pub fn poll_timeout(&self) -> Option<Duration> {
@@ -301,7 +307,7 @@ impl<S: Storage> Acquisitions<S> {
         if count > MOST_RANGES || !ranges.all(is_valid) {
             return Err(Error::Invalid { rule: "no broker can have acquired these ranges" });
         }
-        if count > 0 && count as u64 + SPARE_ROWS > self.free_rows() {
+        if count > self.room_for_ranges() {
             return Err(Error::Full { table: "ACQUIRED", capacity: Table::<S>::CAPACITY });
         }
         u32::try_from(index).map_err(|_| Error::Invalid { rule: "an index must fit 32 bits" })

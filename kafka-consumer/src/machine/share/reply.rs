@@ -5,7 +5,7 @@ use core::time::Duration;
 use kafka_cluster::{FrameId, Route};
 use kafka_offsets::{
     share::{Cause, Lock},
-    tracker::{self, TopicKey},
+    tracker::TopicKey,
 };
 use kafka_wire::{
     ApiKey, ErrorCode,
@@ -267,7 +267,16 @@ impl<S: Storage> Share<S> {
         }
         let ranges = partition.acquired_records().iter();
         let ranges = ranges.map(|it| (it.first_offset()..=it.last_offset(), it.delivery_count()));
-        match cx.acquisitions.acquire(answer.now, index, answer.lock, ranges) {
+        // To release what does not fit would take a row for each range too, and to end the session would
+        // cost every other record a delivery. So those locks are left to run out.
+        let room = cx.acquisitions.room_for_ranges();
+        if let Some((offsets, _)) = ranges.clone().nth(room)
+            && let Some(view) = self.view(&cx.tracker, index)
+        {
+            let kind = ProblemKind::TooManyRanges { first_offset: *offsets.start() };
+            cx.reports.add(Problem::new(Subject::of(&view), kind));
+        }
+        match cx.acquisitions.acquire(answer.now, index, answer.lock, ranges.take(room)) {
             Ok(acquisition) => {
                 let is_kept = !self.partitions[index].is_held_up()
                     && self.delivery.add(table, acquisition, frame, partition.records());
@@ -275,7 +284,6 @@ impl<S: Storage> Share<S> {
                     cx.acquisitions.release_waiting(index);
                 }
             }
-            Err(full @ tracker::Error::Full { .. }) => cx.fail(answer.now, full.into()),
             Err(_) => self.end_session(cx, answer, ErrorCode::CORRUPT_MESSAGE),
         }
     }
