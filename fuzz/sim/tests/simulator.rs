@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kafka_sim::simulator::{self, Script, Tally};
+use kafka_sim::simulator::{self, Script, Tally, sharing};
 
 fn play(seeds: Range<u64>) -> Tally {
     let mut tally = Tally::default();
@@ -72,4 +72,25 @@ fn every_script_reaches_its_coincidence_and_keeps_every_promise() {
         assert!(tally.count("run", "records delivered") > 0, "{}", script.name());
         assert_eq!(simulator::run_bytes(&script.bytes()).ok(), Some(tally), "{}", script.name());
     }
+}
+
+#[test]
+fn share_groups_keep_every_promise_and_meet_every_fault() {
+    let mut tally = Tally::default();
+    for seed in 0..40 {
+        tally.merge(&sharing::run(seed).unwrap_or_else(|it| panic!("seed {seed}\n{it}")));
+    }
+    assert_eq!(tally.under("a share group's faults").count(), 14, "{tally}");
+    for (heading, name) in [
+        ("a share group's acknowledgements", "failed"),
+        ("a share group's acknowledgements", "unknown, and stored"),
+        ("a share group's commits", "failed"),
+        ("a share group's locks", "renewals"),
+        ("a share group's locks", "replies with too many ranges"),
+        ("a share group's records", "at the delivery limit"),
+    ] {
+        assert!(tally.count(heading, name) > 0, "{name}\n{tally}");
+    }
+    let delivered = |name| tally.count("a share group's deliveries", name);
+    assert!(delivered("after a fault took the lock") * 20 < delivered("with a lock"), "{tally}");
 }

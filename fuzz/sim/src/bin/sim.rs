@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use kafka_sim::simulator::producing::{self, transactions};
-use kafka_sim::simulator::{self, Failure, Script, Tally, pipelines};
+use kafka_sim::simulator::{self, Failure, Script, Tally, pipelines, sharing};
 
 const USAGE: &str = "\
 usage: sim [--seeds N] [--from S] [PART]... [--keep-going] [--timeline]
@@ -13,16 +13,17 @@ usage: sim [--seeds N] [--from S] [PART]... [--keep-going] [--timeline]
   --keep-going  list every seed that fails, and do not stop at the first
   --timeline    show all of a failure's timeline, and not only its end
 Each seed plays every part, unless some are named:
-  --group, --producer, --transactions, --pipeline, --broker";
+  --group, --producer, --transactions, --pipeline, --broker, --share";
 
 type Run = fn(u64) -> Result<Tally, Failure>;
 
 const GROUP: &str = "--group";
-const PARTS: [(&str, Run); 5] = [
+const PARTS: [(&str, Run); 6] = [
     ("--broker", simulator::run_broker),
     ("--producer", producing::run),
     ("--transactions", transactions::run),
     ("--pipeline", pipelines::run),
+    ("--share", sharing::run),
     (GROUP, simulator::run),
 ];
 

@@ -46,6 +46,8 @@ pub(super) enum Exchange {
     },
     /// A ListOffsets that keeps the lag of partitions with a position right. It must move none.
     LogEnds,
+    /// ShareFetch or ShareAcknowledge.
+    Share(super::sharing::Request),
 }
 
 #[derive(Debug)]

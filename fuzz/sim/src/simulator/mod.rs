@@ -5,6 +5,7 @@
 //! settle and read everything within a bounded time. Last come *trials*, each of which causes one
 //! event and checks its exact result. A [`Script`] has fixed steps in place of the fault phase.
 //! The producer has runs of [its own](producing), and so has its pipeline, with the feature `pipelines`.
+//! So have [share groups](sharing).
 //!
 //! ```
 //! let tally = kafka_sim::simulator::run(7).unwrap_or_else(|failure| panic!("{failure}"));
@@ -35,6 +36,7 @@ mod rule;
 mod scripts;
 mod session;
 mod setup;
+pub mod sharing;
 mod step;
 mod stored_acks;
 mod tally;

@@ -69,7 +69,13 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kinds = ["seeds", "producers", "transactional producers", "groups of pipelines"];
+        let kinds = [
+            "seeds",
+            "producers",
+            "transactional producers",
+            "groups of pipelines",
+            "share groups",
+        ];
         let runs = kinds.map(|kind| self.count("run", kind)).into_iter().fold(1, u64::max) as f64;
         let mut last = "";
         for (&(heading, name), &count) in &self.counts {

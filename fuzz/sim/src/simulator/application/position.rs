@@ -178,7 +178,7 @@ impl Application {
                     }
                 }
                 Exchange::LogEnds => self.follow_log_end(cx, &view, before)?,
-                Exchange::Commit(_) | Exchange::Other => {}
+                Exchange::Commit(_) | Exchange::Share(_) | Exchange::Other => {}
             }
         }
         Ok(())
