@@ -28,6 +28,7 @@ pub fn all() -> impl Iterator<Item = &'static Fault> {
         super::transactions::OF_THE_PIPELINE,
         super::broker::COORDINATOR,
         super::broker::LEADER,
+        super::share::FAULTS,
         FOUND_BY_SEEDS,
     ]
     .into_iter()

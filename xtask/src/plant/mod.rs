@@ -9,6 +9,7 @@ mod faults;
 mod producer;
 mod records;
 mod rules;
+mod share;
 mod transactions;
 
 use std::collections::BTreeSet;
@@ -159,6 +160,7 @@ impl Fault {
         match self.name.split_once(": ") {
             Some(("transactions", _)) => "--transactions",
             Some(("pipeline", _)) => "--pipeline",
+            Some(("share", _)) => "--share",
             _ if self.file.starts_with("fuzz/sim") => "--broker",
             _ if self.file.starts_with("kafka-producer") => "--producer",
             _ => "--group",
