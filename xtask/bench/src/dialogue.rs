@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use xtask::process::Child;
+use xtask::process::{self, Child};
 
 /// Dropping it kills the program.
 pub struct Dialogue {
@@ -19,6 +19,12 @@ impl Dialogue {
         let input = child.take_stdin().context("no pipe to the peer")?;
         let output = BufReader::new(child.take_stdout().context("no pipe from the peer")?);
         Ok(Self { child, input, output })
+    }
+
+    /// Keeps all of the program's threads on these cores.
+    pub fn pin_to(&self, cores: &str) -> Result<()> {
+        let id = self.child.id().to_string();
+        process::output(Command::new("taskset").args(["-apc", cores, &id])).map(drop)
     }
 
     pub fn ask<const N: usize>(&mut self, question: &str) -> Result<[u64; N]> {

@@ -40,22 +40,14 @@ final class ConsumeBench {
         for (long left = count; left > 0; ) {
             var records = consumer.poll(Duration.ofSeconds(1));
             if (left == count) {
-                cpu = cpuNanos();
+                cpu = Sampler.cpuNanos();
                 wall = System.nanoTime();
             }
             for (var it : records) {
-                sum += it.offset() + it.timestamp() + touch(it.key()) + touch(it.value());
+                sum += it.offset() + it.timestamp() + Sampler.touch(it.key()) + Sampler.touch(it.value());
             }
             left -= records.count();
         }
-        return (cpuNanos() - cpu) + " " + (System.nanoTime() - wall) + " " + Long.toUnsignedString(sum);
-    }
-
-    private static long touch(ByteBuffer field) {
-        return field.remaining() + Byte.toUnsignedInt(field.get(field.position()));
-    }
-
-    private static long cpuNanos() {
-        return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
+        return (Sampler.cpuNanos() - cpu) + " " + (System.nanoTime() - wall) + " " + Long.toUnsignedString(sum);
     }
 }

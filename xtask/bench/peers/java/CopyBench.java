@@ -49,12 +49,12 @@ final class CopyBench {
                 producer.initTransactions();
                 consumer.subscribe(List.of(args[1]));
                 long left = Long.parseLong(words[1]) + size - transact(consumer, producer, words[0], size);
-                long cpu = cpuNanos();
+                long cpu = Sampler.cpuNanos();
                 long wall = System.nanoTime();
                 while (left > 0) {
                     left -= transact(consumer, producer, words[0], size);
                 }
-                result = (cpuNanos() - cpu) + " " + (System.nanoTime() - wall);
+                result = (Sampler.cpuNanos() - cpu) + " " + (System.nanoTime() - wall);
             }
             System.out.println(result);
         }
@@ -77,9 +77,5 @@ final class CopyBench {
         producer.sendOffsetsToTransaction(offsets, consumer.groupMetadata());
         producer.commitTransaction();
         return count;
-    }
-
-    private static long cpuNanos() {
-        return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
     }
 }

@@ -50,12 +50,12 @@ final class ProduceBench {
     }
 
     private static long cost(Producer<byte[], byte[]> producer, int count) {
-        long start = cpuNanos();
+        long start = Sampler.cpuNanos();
         for (int i = 0; i < count; i++) {
             producer.send(RECORDS.get(i % RECORDS.size()));
         }
         producer.flush();
-        return cpuNanos() - start;
+        return Sampler.cpuNanos() - start;
     }
 
     private static long latency(Producer<byte[], byte[]> producer, int count)
@@ -70,9 +70,5 @@ final class ProduceBench {
         }
         Arrays.sort(times);
         return times[count * 99 / 100];
-    }
-
-    private static long cpuNanos() {
-        return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
     }
 }

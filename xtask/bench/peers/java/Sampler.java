@@ -2,6 +2,7 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.function.LongSupplier;
 
@@ -31,5 +32,15 @@ final class Sampler {
             long nanos = System.nanoTime() - start;
             System.out.println(nanos + " " + Long.toUnsignedString(checksum));
         }
+    }
+
+    /** What a consumer adds to its checksum for a key or a value. */
+    static long touch(ByteBuffer field) {
+        return field.remaining() + Byte.toUnsignedInt(field.get(field.position()));
+    }
+
+    /** The CPU time of this process so far. */
+    static long cpuNanos() {
+        return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
     }
 }

@@ -85,7 +85,7 @@ fn figures_of(way: &str, shape: Shape, measure: Measure) -> Result<Vec<Figure>> 
 fn run(shape: Shape) -> Result<Results> {
     let kafka = Cluster::start(Spec::default().with_full_speed())?;
     kafka.create_topic(TOPIC, PARTITIONS as u32)?;
-    let count = fill(&kafka, shape)?;
+    let count = fill(&kafka, shape, 160)?;
     let mut clients = Vec::new();
     for (name, mut command) in commands(shape)? {
         command.args([&kafka.bootstrap(), TOPIC, &count.to_string()]);
@@ -99,7 +99,7 @@ fn run(shape: Shape) -> Result<Results> {
     for (round, (bytes, cores)) in ROUNDS.into_iter().enumerate() {
         for (name, client, best) in &mut clients {
             let id = client.child.id();
-            process::output(Command::new("taskset").args(["-apc", cores, &id.to_string()]))?;
+            client.pin_to(cores)?;
             let [cpu, wall, checksum] =
                 client.ask(&format!("{name}-{round} {bytes}")).context(*name)?;
             ensure!(*expected.get_or_insert(checksum) == checksum, "{name} read other records");
@@ -134,8 +134,8 @@ pub fn peak_memory(process: u32) -> Result<f64> {
     Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
 }
 
-/// Appends the same batches over and over, and gives the number of records.
-fn fill(kafka: &Cluster, shape: Shape) -> Result<u64> {
+/// Appends the same MiB of batches to each partition so many times, and gives the number of records.
+pub fn fill(kafka: &Cluster, shape: Shape, repeats: usize) -> Result<u64> {
     let plain = records::batches(if shape == Shape::Large { 1024 } else { 100 })?;
     let mut compressor =
         Compressor::new(if shape == Shape::Lz4 { Compression::Lz4 } else { Compression::None });
@@ -148,7 +148,7 @@ fn fill(kafka: &Cluster, shape: Shape) -> Result<u64> {
         bytes[..8].fill(0);
         batches.push(bytes);
     }
-    let (mut socket, repeats) = (open_for_filling(kafka)?, 160);
+    let mut socket = open_for_filling(kafka)?;
     for batch in batches.iter().cycle().take(batches.len() * repeats) {
         append(&mut socket, batch, 0..PARTITIONS)?;
     }

@@ -18,7 +18,6 @@ use kafka_wire::List;
 use kafka_wire::messages::create_topics_request::CreatableTopic;
 use kafka_wire::messages::{CreateTopicsRequest, CreateTopicsResponse};
 use xtask::kafka::{Cluster, Spec, Version};
-use xtask::process;
 
 use super::consume::{PARTITIONS, TOPIC};
 use super::produce::values;
@@ -105,8 +104,7 @@ fn run(protocol: Protocol, size: usize) -> Result<Results> {
     }
     for (fetch, batch, cores) in ROUNDS {
         for (name, client, best) in &mut clients {
-            let id = client.child.id().to_string();
-            process::output(Command::new("taskset").args(["-apc", cores, &id]))?;
+            client.pin_to(cores)?;
             let costs = ask(client, transactions, fetch, batch).context(*name)?;
             best.iter_mut().zip(costs).for_each(|(best, cost)| *best = best.min(cost));
         }

@@ -10,6 +10,7 @@ mod messages;
 mod produce;
 mod records;
 mod runner;
+mod share;
 
 use anyhow::Result;
 
@@ -77,6 +78,9 @@ pub const CASES: &[Case] = &[
     Case { name: "consume_smol", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("smol")) },
     Case { name: "consume_time_100b", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Time)) },
     Case { name: "consume_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Memory)) },
+
+    // A member of a share group on real Kafka, for each record
+    Case { name: "share_cpu_100b", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(share::cpu) },
 
     // A producer on real Kafka, for each record
     Case { name: "produce_cpu_100b", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| produce::figures("blocking", Shape::Small, produce::Measure::Cpu)) },

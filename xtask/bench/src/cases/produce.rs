@@ -79,7 +79,7 @@ fn run(shape: Shape) -> Result<Results> {
     for (batch, buffer, cores) in ROUNDS {
         for (name, client, [cpu, memory, _]) in &mut clients {
             let id = client.child.id();
-            process::output(Command::new("taskset").args(["-apc", cores, &id.to_string()]))?;
+            client.pin_to(cores)?;
             let cost = ask(client, count, &format!("{batch} {buffer} 20")).context(*name)?;
             (*cpu, *memory) = (cpu.min(cost / count as f64), memory.min(peak_memory(id)?));
         }

@@ -3,6 +3,7 @@ package common
 
 import (
 	"log"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -24,6 +25,28 @@ func (p *Pools) PutRecords(spare []kgo.Record)   { p.records.Put(&spare) }
 func (p *Pools) PutDecompressBytes(spare []byte) { p.bytes.Put(&spare) }
 func (p *Pools) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
 	return take[byte](&p.bytes, 20<<10)[:0]
+}
+
+// TouchAndRecycle gives the checksum of these records, and returns them to their pool.
+func TouchAndRecycle(fetches kgo.Fetches) (sum uint64) {
+	fetches.EachPartition(func(partition kgo.FetchTopicPartition) {
+		for _, it := range partition.Records {
+			sum += uint64(it.Offset+it.Timestamp.UnixMilli()) + touch(it.Key) + touch(it.Value) + uint64(len(it.Headers))
+			it.Recycle()
+		}
+	})
+	return sum
+}
+
+func touch(field []byte) uint64 {
+	return uint64(len(field)) + uint64(field[0])
+}
+
+// Number parses an argument.
+func Number(text string) int {
+	value, err := strconv.Atoi(text)
+	Check(err)
+	return value
 }
 
 // CPUNanos is the CPU time of this process so far.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,11 +21,11 @@ func main() {
 			kgo.SeedBrokers(os.Args[1]),
 			kgo.ConsumeTopics(os.Args[2]),
 			kgo.ConsumerGroup(group),
-			kgo.FetchMaxPartitionBytes(int32(number(bytes))),
+			kgo.FetchMaxPartitionBytes(int32(common.Number(bytes))),
 			kgo.WithPools(&common.Pools{}),
 		)
 		common.Check(err)
-		result := consume(client, number(os.Args[3]))
+		result := consume(client, common.Number(os.Args[3]))
 		client.Close()
 		fmt.Println(result)
 	}
@@ -42,23 +41,8 @@ func consume(client *kgo.Client, count int) string {
 		if left == count {
 			cpu, start = common.CPUNanos(), time.Now()
 		}
-		fetches.EachPartition(func(partition kgo.FetchTopicPartition) {
-			for _, it := range partition.Records {
-				sum += uint64(it.Offset+it.Timestamp.UnixMilli()) + touch(it.Key) + touch(it.Value) + uint64(len(it.Headers))
-				it.Recycle()
-			}
-			left -= len(partition.Records)
-		})
+		left -= fetches.NumRecords()
+		sum += common.TouchAndRecycle(fetches)
 	}
 	return fmt.Sprint(common.CPUNanos()-cpu, time.Since(start).Nanoseconds(), sum)
-}
-
-func touch(field []byte) uint64 {
-	return uint64(len(field)) + uint64(field[0])
-}
-
-func number(text string) int {
-	value, err := strconv.Atoi(text)
-	common.Check(err)
-	return value
 }
