@@ -8,17 +8,19 @@ use anyhow::{Context as _, Result, ensure};
 use interop::{Client, Consumer, WAIT_LIMIT, admin, checks};
 use xtask::process::{Signal, wait_for};
 
+use crate::share_group::more_members_than_partitions;
 use crate::stage::{PARTITIONS, Stage};
 
 type Act = fn(&Stage<'_>) -> Result<()>;
 
-pub const ALL: [(&str, Act); 6] = [
+pub const ALL: [(&str, Act); 7] = [
     ("Two consumers share a topic, and one leaves", share),
     ("A pause outlives a rebalance", pause),
     ("A slow handler does not loop", slow_handler),
     ("A crash commits nothing unprocessed", crash),
     ("A rolling restart causes no rebalance", rolling_restart),
     ("With transactions, a crash repeats nothing", exactly_once),
+    ("A share group has work for more members than partitions", more_members_than_partitions),
 ];
 
 fn share(stage: &Stage<'_>) -> Result<()> {
@@ -139,7 +141,7 @@ fn rolling_restart(stage: &Stage<'_>) -> Result<()> {
 }
 
 fn exactly_once(stage: &Stage<'_>) -> Result<()> {
-    let (input, output) = (stage.produce(0..1, 3000)?, stage.second_topic()?);
+    let (input, output) = (stage.produce(0..1, 3000)?, stage.second_topic("copy")?);
     let spec = stage.cx.copier(Client::Ours, "only", &stage.topic, &output);
     let spec = spec.flag("--transaction-size", 5);
     let mut a = spec.start()?;

@@ -27,8 +27,9 @@ impl<'a> Stage<'a> {
         Ok(Self { cx, topic, started: Instant::now() })
     }
 
-    pub fn second_topic(&self) -> Result<Topic> {
-        let name = format!("{}-copy", self.topic.name);
+    /// Creates a topic with one partition.
+    pub fn second_topic(&self, suffix: &str) -> Result<Topic> {
+        let name = format!("{}-{suffix}", self.topic.name);
         let topic = Topic { name, partitions: 1, ..self.topic.clone() };
         admin::create_topic(&topic).map(|()| topic)
     }
@@ -43,22 +44,8 @@ impl<'a> Stage<'a> {
         spec.switch("--enable-autocommit").property("auto.commit.interval.ms", 100)
     }
 
-    /// Appends `count` records to each of these partitions.
     pub fn produce(&self, partitions: Range<i32>, count: usize) -> Result<Produced> {
-        let (producer, mut sent) =
-            (Producer::new(&Config::new(&self.topic.bootstrap))?, Vec::new());
-        for partition in partitions {
-            for value in (0..count).map(|number| number.to_string()) {
-                let record = Record::new(&self.topic.name, &value).with_partition(partition);
-                sent.push((producer.send(&record)?, value));
-            }
-        }
-        let mut produced = Produced::new();
-        for (delivery, value) in sent {
-            let written = delivery.wait()?;
-            produced.insert((written.partition, written.offset.context("no offset")?), Some(value));
-        }
-        Ok(produced)
+        produce(&self.topic, partitions, count)
     }
 
     pub fn committed(&self) -> Result<BTreeMap<i32, i64>> {
@@ -79,4 +66,21 @@ impl<'a> Stage<'a> {
         self.say(format_args!("the broker has offsets {committed:?}: lag {}", lag(&committed)));
         Ok(())
     }
+}
+
+/// Appends `count` records to each of these partitions.
+pub fn produce(topic: &Topic, partitions: Range<i32>, count: usize) -> Result<Produced> {
+    let (producer, mut sent) = (Producer::new(&Config::new(&topic.bootstrap))?, Vec::new());
+    for partition in partitions {
+        for value in (0..count).map(|number| number.to_string()) {
+            let record = Record::new(&topic.name, &value).with_partition(partition);
+            sent.push((producer.send(&record)?, value));
+        }
+    }
+    let mut produced = Produced::new();
+    for (delivery, value) in sent {
+        let written = delivery.wait()?;
+        produced.insert((written.partition, written.offset.context("no offset")?), Some(value));
+    }
+    Ok(produced)
 }
