@@ -242,9 +242,12 @@ impl<'a> Config<'a> {
         with_reconnect_backoff_max(reconnect_backoff_max: Duration);
     }
 
-    #[cfg(feature = "share")]
-    pub(crate) fn is_share(&self) -> bool {
-        self.group.is_some_and(|group| group.protocol() == member::Protocol::Share)
+    /// Whether its group is a share group.
+    pub fn is_share(&self) -> bool {
+        #[cfg(feature = "share")]
+        return self.group.is_some_and(|group| group.protocol() == member::Protocol::Share);
+        #[cfg(not(feature = "share"))]
+        false
     }
 
     /// The cluster's settings, with a limit on replies that the largest fetch fits.

@@ -84,7 +84,8 @@ impl Handle {
     }
 
     /// Marks a record and all earlier ones of its partition as processed, but for those that were
-    /// given back.
+    /// given back. In a share group, where offsets can go back, that means those with lower offsets which
+    /// were acquired no later.
     pub fn ack_through(&self, receipt: Receipt) -> Acked {
         self.shared.with_acks(Some(receipt.index()), |State { machine, .. }, now| {
             let earlier = machine.ack_run(now, receipt.and_earlier());

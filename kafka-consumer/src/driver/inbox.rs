@@ -252,6 +252,10 @@ impl Inbox {
                 has_room = frame
                     .is_some_and(|it| self.reader.add_run(&mut state, now, it, &mut batch, room));
                 has_left_some = frame.is_some() && !has_room;
+                #[cfg(feature = "share")]
+                if frame.is_none() && shared.is_share {
+                    state.machine.stop_asking(now);
+                }
             }
             shared.unlock(state);
         }

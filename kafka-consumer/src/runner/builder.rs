@@ -97,10 +97,6 @@ impl<C: Deref<Target = Handle>> Runner<C> {
         // Unlike a pause, this limit is not the application's to undo, and holds each partition back
         // by itself.
         consumer.set_max_unfinished(settings.backlog.min(consumer.shared.offsets.max_unfinished()));
-        #[cfg(feature = "share")]
-        if let Some(workers) = core::num::NonZeroU32::new(settings.concurrency as u32) {
-            consumer.set_concurrency(workers);
-        }
         let pool = Arc::new(Pool::new(settings, Handle::clone(&consumer), clock));
         let worker = |index| Worker { index, pool: pool.clone(), dead_letter: dead_letter.clone() };
         let loops = (0..settings.concurrency).map(worker).map(make_loop).collect();

@@ -55,6 +55,9 @@ pub(super) struct Dispatcher {
     received: Vec<(Option<u64>, OwnedRecord)>,
     stage: Stage,
     error: Option<Error>,
+    /// The concurrency that the consumer was last told of.
+    #[cfg(feature = "share")]
+    places: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,6 +88,8 @@ impl Dispatcher {
             received: Vec::new(),
             stage: Stage::Running,
             error: None,
+            #[cfg(feature = "share")]
+            places: 0,
         }
     }
 
@@ -148,10 +153,19 @@ impl Dispatcher {
         scheduler.compact_old_records(|record| *record = record.compact());
         let (is_stopping, is_idle) = (scheduler.is_stopping(), scheduler.is_idle());
         let until_retry = scheduler.next_retry().map_or(BUSY_WAIT, |due| due.saturating_sub(now));
+        #[cfg(feature = "share")]
+        let places = scheduler.places();
         let (given_back, waker) = (scheduler.take_given_back(), state.worker_to_wake());
         drop(state);
 
         waker.into_iter().for_each(Waker::wake);
+        #[cfg(feature = "share")]
+        if self.pool.consumer.shared.is_share
+            && std::mem::replace(&mut self.places, places) != places
+        {
+            let places = u32::try_from(places).ok().and_then(std::num::NonZeroU32::new);
+            self.pool.consumer.set_concurrency(places.unwrap_or(std::num::NonZeroU32::MAX));
+        }
         if is_stopping && self.stage == Stage::Running {
             self.stage = Stage::Draining;
             // The consumer is about to close, so this overrides no pause that will matter again. If

@@ -129,6 +129,7 @@ impl<S: Storage> Acquisitions<S> {
 
     /// Sets a [`vacant`](Self::vacant) one up in place, with no copy of it on the stack.
     pub fn configure(&mut self, config: Config, seed: u64) {
+        const { assert!(Table::<S>::CAPACITY >= 4, "ACQUIRED must be at least 4") }
         self.config = config;
         self.serial = self.serial.max(fastrand::Rng::with_seed(seed).u64(..1 << (SERIAL_BITS - 1)));
     }
@@ -227,7 +228,10 @@ impl<S: Storage> Acquisitions<S> {
     /// `until`. Calling it again can only shorten the time.
     pub fn drain(&mut self, now: Duration, until: Duration) {
         self.stage = match self.stage {
-            Stage::Open => Stage::Draining { until },
+            Stage::Open => {
+                self.reports.drop_unawaited_failure();
+                Stage::Draining { until }
+            }
             Stage::Draining { until: earlier } => Stage::Draining { until: until.min(earlier) },
             Stage::Closed => return,
         };
@@ -237,11 +241,12 @@ impl<S: Storage> Acquisitions<S> {
     /// Releases every record that has no verdict, the one in hand too, and whatever is acquired later.
     /// Go on sending until it [is empty](Self::is_empty).
     pub fn close(&mut self) {
-        if self.stage == Stage::Closed {
-            return;
+        match self.stage {
+            Stage::Open => self.reports.drop_unawaited_failure(),
+            Stage::Draining { .. } => {}
+            Stage::Closed => return,
         }
         (self.stage, self.held) = (Stage::Closed, None);
-        self.reports.drop_unawaited_failure();
         self.table.update(self.table.everywhere(), |range| {
             if !range.has_verdict() {
                 range.decide(AckType::Release);

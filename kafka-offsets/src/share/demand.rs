@@ -32,7 +32,7 @@ pub enum Demand {
 
 impl<S: Storage> Acquisitions<S> {
     /// The application waits for so many records more than it can be given. That holds until the next
-    /// acquisition or delivery.
+    /// acquisition or delivery, or a call with 0.
     pub fn want(&mut self, now: Duration, records: u32) {
         self.progress(now);
         self.lacking = records.min(self.room());
@@ -108,6 +108,11 @@ impl<S: Storage> Acquisitions<S> {
         self.asked == 0 && self.room_to_acquire() == 0
     }
 
+    /// Whether the application waits for records while it [is full](Self::is_full).
+    pub fn is_blocked(&self) -> bool {
+        self.lacking > 0 && self.is_full()
+    }
+
     /// Whether a fetch for so many records would leave no room for another.
     pub fn would_fill(&self, records: u32) -> bool {
         self.room_to_acquire() <= records.into()
@@ -117,6 +122,7 @@ impl<S: Storage> Acquisitions<S> {
     /// It is then given only as many more as it is about to need.
     pub fn set_concurrency(&mut self, workers: NonZeroU32) {
         self.concurrency = Some(workers.get());
+        self.room_changes += 1;
     }
 
     /// Says how much memory the application keeps alive for its records, which only the host knows.

@@ -90,7 +90,7 @@ impl<S: Storage> Reports<S> {
         self.failure.is_some()
     }
 
-    /// A close answers only for what is acknowledged during it. An earlier failure has had its event.
+    /// A close or a drain answers only for what ends during it. An earlier failure has had its event.
     pub fn drop_unawaited_failure(&mut self) {
         if self.reported == self.started {
             self.failure = None;

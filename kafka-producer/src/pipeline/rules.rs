@@ -54,6 +54,11 @@ pub(super) fn check_settings<'a>(
     let missing = |setting| ConfigError::invalid(setting, "set for a pipeline");
     output.transactional_id.ok_or(missing("transactional.id"))?;
     input.group_id().ok_or(missing("group.id"))?;
+    if input.is_share() {
+        let allowed =
+            "classic or consumer for a pipeline, since no transaction covers a share group";
+        return Err(ConfigError::invalid("group.protocol", allowed).into());
+    }
     let offsets = input.offsets().with_commit_policy(CommitPolicy::Manual).with_commit_acks(false);
     Ok(input.with_offsets(offsets).with_isolation(Isolation::ReadCommitted))
 }

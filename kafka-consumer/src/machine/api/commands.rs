@@ -271,7 +271,8 @@ impl<S: Storage> Consumer<S> {
 
     /// Who we are in the group, as of the events that the application has polled. A transactional
     /// producer sends this with the positions of the records that it has handled (KIP-447). If their
-    /// partitions have been lost meanwhile, the coordinator then refuses it.
+    /// partitions have been lost meanwhile, the coordinator then refuses it. There is none in a share
+    /// group, which no transaction covers.
     pub fn group_metadata(&self) -> Option<Identity<'_>> {
         self.cx.rebalancer.group_metadata(&self.cx.member)
     }

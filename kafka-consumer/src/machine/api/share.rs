@@ -80,6 +80,12 @@ impl<S: Storage> Consumer<S> {
         frame
     }
 
+    /// The application has not found all that it asked for, and goes to work on what it has.
+    #[cfg(feature = "blocking")]
+    pub(crate) fn stop_asking(&mut self, now: Duration) {
+        self.cx.acquisitions.want(now, 0);
+    }
+
     pub(super) fn poll_share_run(
         &mut self,
         now: Duration,
@@ -111,7 +117,9 @@ impl<S: Storage> Consumer<S> {
         let is_ready = now >= deadline || has_enough;
         if !is_ready {
             cx.acquisitions.gather(now, lacking as u32);
-            self.share.wake_at(deadline);
+            if self.share.wake_at(deadline) {
+                table.mark_changed();
+            }
             self.share.note_demand(cx, table);
         }
         is_ready

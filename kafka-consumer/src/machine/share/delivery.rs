@@ -72,8 +72,7 @@ impl<S: Storage> Delivery<S> {
         self.decompressor = Decompressor::new().with_limit(bytes);
     }
 
-    /// Whether there is room for the reply to a fetch of so many partitions. Fixed storage has a span for
-    /// each partition, and those of fetches in flight are other partitions.
+    /// Whether there is room for replies about so many partitions.
     pub fn has_room(&self, partitions: usize) -> bool {
         self.spans.is_empty() || self.spans.len() + partitions <= <S::Partitions<Span>>::CAPACITY
     }
@@ -312,7 +311,8 @@ impl<S: Storage> Share<S> {
         }
     }
 
-    /// Deals with a batch that cannot be read, and whose offsets seem to lie before `end`. Gives false.
+    /// Deals with a batch of `size` bytes that cannot be read, and whose offsets seem to lie before `end`.
+    /// The batches after it are still delivered. Gives false.
     fn stop_at_bad_batch(
         &mut self,
         cx: &mut Context<S>,
@@ -324,31 +324,30 @@ impl<S: Storage> Share<S> {
         let (of, index) = (span.acquisition, span.acquisition.index());
         let Some(waiting) = cx.acquisitions.next_waiting(of) else { return false };
         self.delivery.open = None;
-        if end <= waiting.start && size > 0 {
+        if end <= waiting.start {
             // If its header is wrong about that, the next batch must not pass its offsets off as gaps.
             self.delivery.spans[self.delivery.chosen].follows_bad_batch = true;
             self.delivery.finish_batch(size);
             return false;
         }
-        if let BadBatch::Skipped { last_offset } = self.partitions[index].bad_batch
-            && waiting.start <= last_offset
-        {
-            cx.acquisitions.skip(of, end.min(last_offset + 1), AckType::Reject);
-            return false;
+        let (first_offset, last_offset, size) = (waiting.start, end - 1, size as usize);
+        let problem = ProblemKind::Batch { first_offset, last_offset, size, error: Some(error) };
+        match self.partitions[index].bad_batch {
+            BadBatch::Skipped { last_offset } if first_offset <= last_offset => {
+                cx.acquisitions.skip(of, end.min(last_offset + 1), AckType::Reject);
+                return false;
+            }
+            BadBatch::HoldsUp { .. } => {}
+            BadBatch::None | BadBatch::Skipped { .. } => {
+                let timer = TroubleTimer::STOPPED;
+                self.partitions[index].bad_batch =
+                    BadBatch::HoldsUp { problem, last_offset, timer };
+                if let Some(view) = self.view(&cx.tracker, index) {
+                    cx.reports.add(Problem::new(Subject::of(&view), problem));
+                }
+            }
         }
-        let (first_offset, last_offset) = (waiting.start, end - 1);
-        let problem = ProblemKind::Batch {
-            first_offset,
-            last_offset,
-            size: size as usize,
-            error: Some(error),
-        };
-        self.partitions[index].bad_batch =
-            BadBatch::HoldsUp { problem, last_offset, timer: TroubleTimer::STOPPED };
-        cx.acquisitions.release_waiting(index);
-        if let Some(view) = self.view(&cx.tracker, index) {
-            cx.reports.add(Problem::new(Subject::of(&view), problem));
-        }
+        cx.acquisitions.skip(of, end, AckType::Release);
         false
     }
 }

@@ -184,7 +184,8 @@ impl<S: Storage> Share<S> {
                 };
                 let ack_code = ErrorCode::new(partition.acknowledge_error_code());
                 self.handle_ack_code(cx, answer, index, ack_code);
-                let code = if has_moved(ack_code) {
+                // A broker that has lost the partition and has it again may acquire at once.
+                let code = if has_moved(ack_code) && partition.acquired_records().is_empty() {
                     ack_code
                 } else {
                     ErrorCode::new(partition.error_code())
@@ -278,9 +279,7 @@ impl<S: Storage> Share<S> {
         }
         match cx.acquisitions.acquire(answer.now, index, answer.lock, ranges.take(room)) {
             Ok(acquisition) => {
-                let is_kept = !self.partitions[index].is_held_up()
-                    && self.delivery.add(table, acquisition, frame, partition.records());
-                if !is_kept {
+                if !self.delivery.add(table, acquisition, frame, partition.records()) {
                     cx.acquisitions.release_waiting(index);
                 }
             }

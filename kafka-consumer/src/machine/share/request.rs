@@ -51,6 +51,7 @@ struct Pending {
 struct FetchPlan {
     epoch: i32,
     records: u32,
+    partitions: usize,
     bytes: usize,
     wait: Duration,
     has_acks: bool,
@@ -84,7 +85,7 @@ impl<S: Storage> Share<S> {
         if let sent @ Some(_) = self.settings.send(now, cx, buffer)? {
             return Ok(sent);
         }
-        self.fetch_at = None;
+        self.demand_needed = None;
         let (count, first) = (cx.cluster.route_count(), self.next_route);
         for index in (0..count).map(|step| (first + step) % count) {
             if let Some(leader @ (route, _)) = cx.cluster.broker_at(index)
@@ -179,7 +180,11 @@ impl<S: Storage> Share<S> {
         let (demand, tuning) = (cx.acquisitions.demand(), cx.settings.tuning);
         let least = if session.is_caught_up { Demand::Now } else { Demand::Ahead };
         if demand < least {
-            self.fetch_at = Some(self.fetch_at.map_or(least, |other| other.min(least)));
+            let is_wanted = |(view, row): (_, &SharePartition)| row.is_wanted(now, &view, leader);
+            if cx.acquisitions.is_blocked() && self.rows(cx.tracker.partitions()).any(is_wanted) {
+                release_paused(cx);
+            }
+            self.demand_needed = Some(self.demand_needed.map_or(least, |other| other.min(least)));
             return None;
         }
         let (mut count, mut is_stale) = (0, session.has_stale_partition);
@@ -191,7 +196,9 @@ impl<S: Storage> Share<S> {
         let epoch = session.epoch.filter(|_| !is_stale).unwrap_or(OPEN_EPOCH);
         let leaders = self.sessions.iter().filter(|session| session.leads).count();
         let budget = tuning.max_buffered_bytes as usize;
-        let allowance = table.allowance(budget).filter(|_| self.delivery.has_room(count));
+        let allowance = table
+            .allowance(budget)
+            .filter(|_| self.delivery.has_room(count + self.partitions_in_flight()));
         let Some(allowance) = allowance.filter(|_| count > 0) else {
             if count > 0 {
                 self.wait_for_frame(cx, table, demand);
@@ -216,7 +223,7 @@ impl<S: Storage> Share<S> {
             _ => Duration::ZERO,
         };
         let wait = wait.min(tuning.fetch_max_wait);
-        Some(FetchPlan { epoch, records, bytes, wait, has_acks })
+        Some(FetchPlan { epoch, records, partitions: count, bytes, wait, has_acks })
     }
 
     fn fetch(
@@ -285,7 +292,7 @@ impl<S: Storage> Share<S> {
         if plan.has_acks {
             self.mark_sent(cx, route, false);
         }
-        let request = InFlight { sent_at: now, asked: plan.records };
+        let request = InFlight { sent_at: now, asked: plan.records, partitions: plan.partitions };
         self.session(route).start_request(plan.epoch, request);
         Ok(sent)
     }
@@ -347,7 +354,8 @@ impl<S: Storage> Share<S> {
         })?;
         if sent.is_some() {
             self.mark_sent(cx, route, true);
-            self.session(route).start_request(epoch, InFlight { sent_at: now, asked: 0 });
+            self.session(route)
+                .start_request(epoch, InFlight { sent_at: now, asked: 0, partitions: 0 });
         }
         Ok(sent)
     }
@@ -363,14 +371,15 @@ impl<S: Storage> Share<S> {
         }
     }
 
-    /// Paused records are kept, unless they fill the buffers while the application waits for others.
     fn wait_for_frame(&mut self, cx: &mut Context<S>, table: &FetchTable<S>, demand: Demand) {
         self.delivery.is_frame_awaited = true;
         if demand == Demand::Now && !table.frames().has_reserved() {
-            for view in cx.tracker.partitions().iter().filter(PartitionView::is_paused) {
-                cx.acquisitions.release_waiting(view.reading().index());
-            }
+            release_paused(cx);
         }
+    }
+
+    fn partitions_in_flight(&self) -> usize {
+        self.sessions.iter().filter_map(|it| it.in_flight).map(|request| request.partitions).sum()
     }
 
     fn rows<'a>(
@@ -378,5 +387,12 @@ impl<S: Storage> Share<S> {
         partitions: Partitions<'a>,
     ) -> impl Iterator<Item = (PartitionView<'a>, &'a SharePartition)> {
         partitions.iter().map(|view| (view, &self.partitions[view.reading().index()]))
+    }
+}
+
+/// Paused records are kept, unless they take up all the room while the application waits for others.
+fn release_paused<S: Storage>(cx: &mut Context<S>) {
+    for view in cx.tracker.partitions().iter().filter(PartitionView::is_paused) {
+        cx.acquisitions.release_waiting(view.reading().index());
     }
 }

@@ -14,8 +14,9 @@ pub(super) const END_EPOCH: i32 = -1;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct InFlight {
     pub sent_at: Duration,
-    /// How many records it may acquire.
+    /// How many records it may acquire, and in how many partitions.
     pub asked: u32,
+    pub partitions: usize,
 }
 
 #[derive(Debug)]

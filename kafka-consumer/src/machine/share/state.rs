@@ -36,7 +36,7 @@ pub(in crate::machine) struct Share<S: Storage> {
     pub(super) has_revoked: bool,
     pub(super) awaits_room: bool,
     /// A leader could be asked for records, if there were this much demand.
-    pub(super) fetch_at: Option<Demand>,
+    pub(super) demand_needed: Option<Demand>,
     /// Times refusals of acknowledgements.
     pub(super) refusal_timer: TroubleTimer,
     /// When a back-off ends, a batch is due, or a waiting application should show that it is there.
@@ -54,7 +54,7 @@ impl<S: Storage> Share<S> {
         lock_duration: Duration::from_secs(1),
         has_revoked: false,
         awaits_room: false,
-        fetch_at: None,
+        demand_needed: None,
         refusal_timer: TroubleTimer::STOPPED,
         wake_at: None,
         max_poll_interval: Duration::MAX,
@@ -118,8 +118,13 @@ impl<S: Storage> Share<S> {
         }
     }
 
-    pub fn wake_at(&mut self, at: Duration) {
-        self.wake_at = Some(self.wake_at.map_or(at, |earlier| earlier.min(at)));
+    /// Says whether that brings the timeout forward.
+    pub fn wake_at(&mut self, at: Duration) -> bool {
+        let is_earlier = self.wake_at.is_none_or(|other| at < other);
+        if is_earlier {
+            self.wake_at = Some(at);
+        }
+        is_earlier
     }
 
     /// Has a waiting application ask again in good time, so that it does not miss the progress deadline.
@@ -131,7 +136,7 @@ impl<S: Storage> Share<S> {
     #[inline]
     pub fn note_demand(&mut self, cx: &Context<S>, table: &mut FetchTable<S>) {
         let held = &cx.acquisitions;
-        if self.fetch_at.take_if(|least| held.demand() >= *least).is_some() {
+        if self.demand_needed.take_if(|least| held.demand() >= *least).is_some() {
             table.mark_changed();
         }
     }

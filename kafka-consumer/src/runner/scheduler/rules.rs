@@ -279,6 +279,12 @@ impl<R> Scheduler<R> {
         !self.turns.is_empty()
     }
 
+    /// How many records it can hold with none queued: one for each worker, and those that wait for a retry.
+    #[cfg(feature = "share")]
+    pub fn places(&self) -> usize {
+        self.workers.len() + self.retries.len()
+    }
+
     pub fn next_retry(&self) -> Option<Duration> {
         self.retries.first_key_value().map(|(&(due, _), _)| due)
     }

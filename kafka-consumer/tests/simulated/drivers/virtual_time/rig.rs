@@ -252,8 +252,8 @@ impl Consumer {
         either!(self, it => await it.commit())
     }
 
-    pub async fn drain_and_close(self, timeout: Duration) {
-        either!(self, it => await it.drain_and_close(timeout)).unwrap();
+    pub async fn drain_and_close(self, timeout: Duration) -> Result<(), Error> {
+        either!(self, it => await it.drain_and_close(timeout))
     }
 
     pub async fn close(self) {

@@ -93,3 +93,17 @@ fn a_frozen_member_delivers_nothing_whose_lock_has_ended() {
         assert_eq!((told.lost, told.records.len()), (each(0..5, Cause::LockExpired), 0));
     });
 }
+
+#[test]
+fn paused_records_that_take_up_all_the_room_make_way_for_other_partitions() {
+    in_share_group_on(cluster(), async |rig| {
+        rig.append(0, 11);
+        let mut consumer =
+            rig.subscribed(WHOLE.with_offsets(OFFSETS.with_max_in_flight_records(10)));
+        consumer.recv().await.unwrap();
+        consumer.pause(Scope::Partition("t", 0)).unwrap();
+        rig.append(1, 1);
+        let records = consumer.told(&rig, SECOND).await.records;
+        assert_eq!(Vec::from_iter(records.iter().map(OwnedRecord::partition)), [1]);
+    });
+}

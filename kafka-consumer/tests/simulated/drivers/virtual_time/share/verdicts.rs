@@ -130,8 +130,38 @@ fn a_drain_waits_for_the_records_that_are_out_and_releases_the_others() {
         let (out, handle) = (consumer.take(2).await, (*consumer).clone());
         rig.after(secs(40), move |_| _ = handle.ack_through(out[1].receipt()));
         rig.after(SECOND, |rig| assert_eq!(rig.locked(0), [0, 1]));
-        consumer.drain_and_close(secs(100)).await;
+        consumer.drain_and_close(secs(100)).await.unwrap();
         assert!(rig.now() < secs(45));
         assert_eq!((rig.start(0), rig.locked(0)), (2, vec![]));
+    });
+}
+
+#[test]
+fn a_batch_keeps_its_deadline_and_asks_for_nothing_once_it_is_over() {
+    in_share_group(async |rig| {
+        rig.append(0, 1);
+        let (mut consumer, time) = (rig.subscribed(SHARE), Duration::from_millis(50));
+        assert_eq!(consumer.batch(BatchLimit::new(10, secs(10))).await.len(), 1);
+        for _ in 0..10 {
+            let start = rig.now();
+            assert!(consumer.batch(BatchLimit::new(10, time)).await.is_empty());
+            assert!(rig.now() - start < 2 * time);
+        }
+        rig.sleep(SECOND).await;
+        rig.append(0, 5);
+        rig.sleep(SECOND).await;
+        assert_eq!(rig.locked(0), [0]);
+    });
+}
+
+#[test]
+fn a_drain_fails_if_a_lock_is_lost_during_it() {
+    in_share_group(async |rig| {
+        rig.append(0, 1);
+        let mut consumer = rig.subscribed(SHARE);
+        let _out = consumer.owned().await;
+        rig.after(SECOND, |rig| rig.with(|cluster, _| cluster.forget_share_sessions()));
+        let error = consumer.drain_and_close(secs(100)).await.unwrap_err();
+        assert!(error.to_string().contains("the share session ended"), "{error}");
     });
 }
