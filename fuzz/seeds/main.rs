@@ -41,6 +41,7 @@ fn main() {
     properties::write(seeds);
     seeds.add_random("consumer");
     seeds.add_random("embedded");
+    seeds.add_random("share");
     stories::write(seeds);
     for part in [b"M", b"D", b"S", b"T", b"P"] {
         seeds.add_random_after("producer", part);

@@ -1,5 +1,5 @@
-//! Seeds for `simulator`, `drivers` and `transaction_coordinator`. Each byte makes one choice, and a
-//! run makes only a few hundred, so a longer seed would only waste mutations.
+//! Seeds for `simulator`, `drivers`, `transaction_coordinator` and `share`. Each byte makes one choice,
+//! and a run makes only a few hundred, so a longer seed would only waste mutations.
 
 use kafka_sim::simulator::Script;
 
@@ -25,5 +25,8 @@ pub fn write(seeds: &mut Seeds) {
     }
     for length in (10..600).step_by(10) {
         seeds.add("transaction_coordinator", &random(length));
+    }
+    for length in (10..250).step_by(20) {
+        seeds.add("share", &[vec![b'G'], random(length)].concat());
     }
 }

@@ -28,11 +28,12 @@ const INSTRUMENTATION: &[&str] = &[
 
 /// libFuzzer's flags for one target. A conversation has so many features that weighing them takes
 /// longer than running it. For the coordinator, 640 bytes are enough for several rebalances.
-const OWN_FLAGS: [(&str, &[&str]); 6] = [
+const OWN_FLAGS: [(&str, &[&str]); 7] = [
     ("consumer", &["-entropic=0"]),
     ("drivers", &["-entropic=0"]),
     ("embedded", &["-entropic=0"]),
     ("group_coordinator", &["-entropic=0", "-max_len=640"]),
+    ("share", &["-entropic=0"]),
     ("simulator", &["-entropic=0"]),
     ("transaction_coordinator", &["-entropic=0", "-max_len=640"]),
 ];
