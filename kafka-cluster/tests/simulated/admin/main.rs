@@ -4,6 +4,7 @@ mod faults;
 mod groups;
 mod relay;
 mod requests;
+mod share_groups;
 mod topics;
 
 use std::collections::BTreeMap;
