@@ -12,8 +12,8 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         name: "share: a lock is never renewed",
         file: "kafka-offsets/src/share/acquisitions.rs",
-        right: "if now >= range.lock.renew_at {",
-        wrong: "if now >= range.lock.renew_at && !PLANTED {",
+        right: "now >= range.lock.renew_at",
+        wrong: "now >= range.lock.renew_at && !PLANTED",
     },
     Fault {
         name: "share: a record is delivered after its lock has run out",
