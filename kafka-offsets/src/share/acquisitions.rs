@@ -333,10 +333,11 @@ impl<S: Storage> Acquisitions<S> {
                 State::GivenBack { until } if now >= until => range.decide(AckType::Release),
                 State::Out { since } if is_overdue(since) => {}
                 State::Decided { .. } => {}
-                _ if range.renewal == Renewal::NotDue && range.lock.can_renew => {
-                    if now >= range.lock.renew_at {
-                        range.renewal = Renewal::Due;
-                    }
+                _ if range.renewal == Renewal::NotDue
+                    && range.lock.can_renew
+                    && now >= range.lock.renew_at =>
+                {
+                    range.renewal = Renewal::Due;
                 }
                 _ => {}
             }
