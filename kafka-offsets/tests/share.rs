@@ -111,3 +111,23 @@ fn ranges_that_no_broker_gives_or_that_do_not_fit_change_nothing() {
     assert!(matches!(refused, Err(tracker::Error::Full { table: "ACQUIRED", .. })));
     assert_eq!(format!("{held:?}"), before);
 }
+
+/// How many records are fetched ahead once ten have been handled at this pace. One round trip moves
+/// the estimate halfway from 0.
+fn wanted_ahead(handler_ms: u64, round_trip_ms: u64) -> u32 {
+    let (mut held, first) = ten_out();
+    held.note_round_trip(Duration::from_millis(round_trip_ms));
+    for offset in 0..10 {
+        let now = Duration::from_millis(handler_ms) * (offset + 1);
+        held.acknowledge(now, first.at(offset.into()), Accept);
+    }
+    held.wanted(1)
+}
+
+#[test]
+fn what_is_fetched_ahead_outlasts_the_round_trips_and_has_a_limit() {
+    assert_eq!(wanted_ahead(50, 0), 1, "100 ms of work, less the record in hand");
+    assert_eq!(wanted_ahead(50, 100), 5, "and four times 50 ms more");
+    assert_eq!(wanted_ahead(50, 60_000), 11, "a round trip counts as 250 ms at most");
+    assert_eq!(wanted_ahead(200, 100), 0, "a slow handler has none waiting");
+}

@@ -53,7 +53,8 @@ impl<C: Deref<Target = Handle>> Runner<C> {
     ///
     /// A larger backlog lets other keys get further ahead of a slow one, and leaves more to drain.
     ///
-    /// In a share group the backlog is what the workers finish in a tenth of a second, whatever this says.
+    /// In a share group the backlog is what the workers finish in a tenth of a second and a few round
+    /// trips, whatever this says.
     pub fn with_backlog(mut self, records: u32) -> Self {
         self.settings.backlog = records;
         self

@@ -75,6 +75,12 @@ impl<S: Storage> Acquisitions<S> {
         share.min(most).try_into().unwrap_or(u32::MAX)
     }
 
+    /// Says how long a request took that the broker could answer at once. The longer they take, the more
+    /// records are acquired ahead, so that the application does not wait for them.
+    pub fn note_round_trip(&mut self, time: Duration) {
+        self.pace.note_round_trip(time);
+    }
+
     /// Says for how many records the fetches in flight have asked, in all.
     pub fn set_asked(&mut self, records: u64) {
         self.asked = records;

@@ -88,6 +88,9 @@ impl<S: Storage> Share<S> {
     ) -> Option<Answer> {
         let request = self.session(route).in_flight.take()?;
         self.count_asked(cx);
+        if !request.may_wait {
+            cx.acquisitions.note_round_trip(now.saturating_sub(request.sent_at));
+        }
         if let Ok(millis @ 1..) = u64::try_from(lock_ms) {
             self.lock_duration = Duration::from_millis(millis);
         }

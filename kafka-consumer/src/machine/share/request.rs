@@ -292,7 +292,8 @@ impl<S: Storage> Share<S> {
         if plan.has_acks {
             self.mark_sent(cx, route, false);
         }
-        let request = InFlight { sent_at: now, asked: plan.records, partitions: plan.partitions };
+        let (asked, may_wait) = (plan.records, !plan.wait.is_zero());
+        let request = InFlight { sent_at: now, asked, partitions: plan.partitions, may_wait };
         self.session(route).start_request(plan.epoch, request);
         Ok(sent)
     }
@@ -354,8 +355,8 @@ impl<S: Storage> Share<S> {
         })?;
         if sent.is_some() {
             self.mark_sent(cx, route, true);
-            self.session(route)
-                .start_request(epoch, InFlight { sent_at: now, asked: 0, partitions: 0 });
+            let request = InFlight { sent_at: now, asked: 0, partitions: 0, may_wait: false };
+            self.session(route).start_request(epoch, request);
         }
         Ok(sent)
     }

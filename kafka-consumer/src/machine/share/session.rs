@@ -17,6 +17,8 @@ pub(super) struct InFlight {
     /// How many records it may acquire, and in how many partitions.
     pub asked: u32,
     pub partitions: usize,
+    /// The broker may hold it until there are records.
+    pub may_wait: bool,
 }
 
 #[derive(Debug)]

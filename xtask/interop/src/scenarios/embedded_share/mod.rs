@@ -98,7 +98,7 @@ struct Member {
 impl Member {
     fn start(cx: &Context<'_>, broker: &Broker, name: &str) -> Result<Self> {
         let output = cx.dir().join(format!("{name}.jsonl"));
-        let class = "org.apache.kafka.tools.VerifiableShareConsumer";
+        let class = Tool::VERIFIABLE_SHARE_CONSUMER;
         let mut command = Jvm::new(Version::V4_4)?.command(class)?;
         command
             .args(["--bootstrap-server", &broker.bootstrap(), "--topic", TOPIC])
