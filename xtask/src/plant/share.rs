@@ -81,4 +81,10 @@ pub const FAULTS: &[Fault] = &[
         right: "let room = cx.acquisitions.room_for_ranges();",
         wrong: "let room = cx.acquisitions.room_for_ranges();\nif PLANTED && ranges.clone().count() > room { cx.fail(answer.now, crate::Error::Full { table: \"ACQUIRED\", capacity: 0 }); }",
     },
+    Fault {
+        name: "share: the fetch of an idle member does not wait at the broker",
+        file: "kafka-consumer/src/machine/share/request.rs",
+        right: "let wait = wait.min(tuning.fetch_max_wait);",
+        wrong: "let wait = if PLANTED { Duration::ZERO } else { wait.min(tuning.fetch_max_wait) };",
+    },
 ];
