@@ -9,7 +9,7 @@ use kafka_wire::messages::*;
 use kafka_wire::{ApiKey, ErrorCode, List, fuzzing};
 
 use crate::server::{CLUSTER_ID, Server};
-use crate::state::{GROUPS, TOPICS};
+use crate::state::{GROUPS, SHARE_GROUP, TOPICS};
 
 const CODES: &[ErrorCode] = &[
     ErrorCode::NOT_CONTROLLER,
@@ -139,7 +139,9 @@ impl Plan {
             },
             Fault::LeftOut => cluster.set_bad_answer(api, Some(BadAnswer::LeftOut)),
             Fault::Move => {
-                GROUPS.iter().for_each(|group| cluster.move_coordinator(now, group, node).unwrap());
+                for group in GROUPS.into_iter().chain([SHARE_GROUP]) {
+                    cluster.move_coordinator(now, group, node).unwrap();
+                }
                 for topic in TOPICS {
                     // Up to the first partition that does not exist.
                     _ = (0..).try_for_each(|number| cluster.move_leader(now, topic, number, node));
@@ -191,6 +193,9 @@ fn refuse(request: &Incoming<'_>, code: i16) -> Option<Vec<u8>> {
     let reply = match request.api_key() {
         ApiKey::LIST_GROUPS => ticket.to_vec(&ListGroupsResponse::new().with_error_code(code)),
         ApiKey::OFFSET_DELETE => ticket.to_vec(&OffsetDeleteResponse::new().with_error_code(code)),
+        ApiKey::ALTER_SHARE_GROUP_OFFSETS => {
+            ticket.to_vec(&AlterShareGroupOffsetsResponse::new().with_error_code(code))
+        }
         ApiKey::CREATE_TOPICS => {
             let refusal = CreatableTopicResult::new().with_error_code(code);
             let topics = request.decode::<CreateTopicsRequest<'_>>().unwrap().topics().iter();
@@ -206,6 +211,7 @@ fn refuse(request: &Incoming<'_>, code: i16) -> Option<Vec<u8>> {
 /// FindCoordinator must never be listed here, because the client connects to what they name.
 fn invent(api: ApiKey, version: i16, bytes: &[u8]) -> Option<Vec<u8>> {
     let body = match api {
+        ApiKey::ALTER_SHARE_GROUP_OFFSETS => fuzzing::body::<AlterShareGroupOffsetsResponse<'_>>,
         ApiKey::CONSUMER_GROUP_DESCRIBE => fuzzing::body::<ConsumerGroupDescribeResponse<'_>>,
         ApiKey::CREATE_PARTITIONS => fuzzing::body::<CreatePartitionsResponse<'_>>,
         ApiKey::CREATE_TOPICS => fuzzing::body::<CreateTopicsResponse<'_>>,
@@ -214,12 +220,16 @@ fn invent(api: ApiKey, version: i16, bytes: &[u8]) -> Option<Vec<u8>> {
         ApiKey::DELETE_TOPICS => fuzzing::body::<DeleteTopicsResponse<'_>>,
         ApiKey::DESCRIBE_CONFIGS => fuzzing::body::<DescribeConfigsResponse<'_>>,
         ApiKey::DESCRIBE_GROUPS => fuzzing::body::<DescribeGroupsResponse<'_>>,
+        ApiKey::DESCRIBE_SHARE_GROUP_OFFSETS => {
+            fuzzing::body::<DescribeShareGroupOffsetsResponse<'_>>
+        }
         ApiKey::INCREMENTAL_ALTER_CONFIGS => fuzzing::body::<IncrementalAlterConfigsResponse<'_>>,
         ApiKey::LIST_GROUPS => fuzzing::body::<ListGroupsResponse<'_>>,
         ApiKey::LIST_OFFSETS => fuzzing::body::<ListOffsetsResponse<'_>>,
         ApiKey::OFFSET_COMMIT => fuzzing::body::<OffsetCommitResponse<'_>>,
         ApiKey::OFFSET_DELETE => fuzzing::body::<OffsetDeleteResponse<'_>>,
         ApiKey::OFFSET_FETCH => fuzzing::body::<OffsetFetchResponse<'_>>,
+        ApiKey::SHARE_GROUP_DESCRIBE => fuzzing::body::<ShareGroupDescribeResponse<'_>>,
         _ => return None,
     };
     Some(body(&mut Unstructured::new(bytes), version).unwrap_or_default())

@@ -102,7 +102,8 @@ pub fn lag(trial: &mut Trial, input: &mut Unstructured<'_>) {
         let behind =
             lag.end.as_ref().ok().zip(lag.committed).map(|(end, at)| end.saturating_sub(at));
         assert_eq!(lag.offsets(), behind);
-        assert!(lag.committed.is_some() || lag.owner.is_some());
+        let is_invented_share_group = trial.was_lied_to() && lag.share.is_some();
+        assert!(lag.committed.is_some() || lag.owner.is_some() || is_invented_share_group);
         trial.check_read(lag.end.clone(), |state| Some(state.log(key)?.end));
     }
     let result = result

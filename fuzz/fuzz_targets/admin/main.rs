@@ -10,6 +10,7 @@ mod fault;
 mod groups;
 mod offsets;
 mod server;
+mod share;
 mod state;
 mod topics;
 mod trial;
@@ -22,6 +23,7 @@ use kafka_cluster::{Admin, Config, Login, Mechanism};
 use kafka_fuzz::{check_debug, check_text, one_in, pick};
 use kafka_wire::ApiKey;
 use server::{CLUSTER_ID, Server};
+use state::SHARE_GROUP;
 use trial::Trial;
 
 const MAX_CALLS: usize = 8;
@@ -53,6 +55,10 @@ const CALLS: &[fn(&mut Trial, &mut Unstructured<'_>)] = &[
     groups::reset,
     groups::delete_offsets,
     groups::send_to_coordinator,
+    share::offsets,
+    share::lag,
+    share::set,
+    share::reset,
 ];
 
 /// A broker from before flexible versions, topic ids and the defaults of new topics.
@@ -64,6 +70,9 @@ const OLD_VERSIONS: &[(ApiKey, i16)] = &[
     (ApiKey::LIST_GROUPS, 2),
     (ApiKey::DESCRIBE_GROUPS, 4),
     (ApiKey::CONSUMER_GROUP_DESCRIBE, -1),
+    (ApiKey::SHARE_GROUP_DESCRIBE, -1),
+    (ApiKey::DESCRIBE_SHARE_GROUP_OFFSETS, -1),
+    (ApiKey::ALTER_SHARE_GROUP_OFFSETS, -1),
 ];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -93,6 +102,9 @@ fn start(input: &mut Unstructured<'_>) -> Trial {
     let mut server = Server::new(broker, one_in(input, 8));
     server.cluster.append(Duration::ZERO, "a", 1, ["x", "y"]).unwrap();
     server.cluster.set_committed(Duration::ZERO, "g", "a", 1, 1).unwrap();
+    if !is_old {
+        server.cluster.set_share_start(Duration::ZERO, SHARE_GROUP, "a", 1, 1).unwrap();
+    }
     match input.int_in_range(0..=3).unwrap() {
         2 => groups::join_classic(&mut server, "g"),
         3 if !is_old => groups::join_consumer(&mut server, "g"),

@@ -16,6 +16,7 @@ use crate::server::Server;
 /// The broker refuses to create the last one.
 pub const TOPICS: [&str; 3] = ["a", "b", "bad\x1b"];
 pub const GROUPS: [&str; 2] = ["g", "h\n"];
+pub const SHARE_GROUP: &str = "s";
 
 /// No request can carry it.
 static TOO_LONG: LazyLock<String> = LazyLock::new(|| "x".repeat(32_768));
@@ -51,6 +52,7 @@ pub struct State {
 pub struct Data {
     pub topics: BTreeMap<&'static str, Topic>,
     pub commits: BTreeMap<&'static str, BTreeMap<TopicPartition, i64>>,
+    pub share_starts: BTreeMap<TopicPartition, i64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +87,13 @@ impl State {
             let commits = TOPICS.iter().flat_map(|topic| state.partitions(topic));
             state.data.commits.insert(group, commits.filter_map(commit).collect());
         }
+        state.groups.extend(server.cluster.group(SHARE_GROUP).map(|it| (SHARE_GROUP, it)));
+        let start = |key: TopicPartition| {
+            let start = server.cluster.share_partition(SHARE_GROUP, &key.0, key.1)?.start();
+            Some((key, start))
+        };
+        let partitions = TOPICS.iter().flat_map(|topic| state.partitions(topic));
+        state.data.share_starts = partitions.filter_map(start).collect();
         state
     }
 
