@@ -81,13 +81,13 @@ impl ShareProtocol {
 }
 
 /// The first assignment is usually empty, since the coordinator sets the partitions' state up first.
-/// That takes a moment, and the usual interval is 5 s. Every member gets a partition in the end if
-/// there is one, so a member with none asks early, and ever less often.
+/// It assigns again after about a second, and the usual interval is 5 s. Every member gets a partition
+/// in the end if there is one, so a member with none asks early, and ever less often.
 fn next_heartbeat<S: Storage>(common: &Common<S>, subscribed_at: Duration) -> Duration {
     let usual = common.session.next_heartbeat();
     match common.session.last_confirmed() {
         Some(last) if common.owned.target().is_empty() => {
-            let wait = (last.saturating_sub(subscribed_at) / 4).max(SHORTEST_INTERVAL);
+            let wait = (last.saturating_sub(subscribed_at) / 8).max(SHORTEST_INTERVAL);
             usual.min(last.saturating_add(wait))
         }
         _ => usual,

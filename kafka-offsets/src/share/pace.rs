@@ -9,6 +9,9 @@ const PERIOD: Duration = Duration::from_millis(100);
 const ROUND_TRIPS: u32 = 4;
 /// A slower broker must not make a member hoard.
 const LONGEST_ROUND_TRIP: Duration = Duration::from_millis(250);
+/// Until the first period is over, each finished record stands for at most so many in a period. The
+/// first records may be quicker than the rest.
+const EARLY_TRUST: u64 = 4;
 
 /// Counts finished records in periods of the time that the application was busy. Its waits for the
 /// broker are left out, or a member that is given little would never be given more.
@@ -17,7 +20,8 @@ pub(super) struct Pace {
     measured_at: Duration,
     busy: Duration,
     finished: u64,
-    finished_before: u64,
+    /// In the period before this one.
+    finished_before: Option<u64>,
     /// The round trips' part of the window, in hundredths of a period.
     round_trips: u64,
 }
@@ -27,7 +31,7 @@ impl Pace {
         measured_at: Duration::ZERO,
         busy: Duration::ZERO,
         finished: 0,
-        finished_before: 0,
+        finished_before: None,
         round_trips: 0,
     };
 
@@ -38,8 +42,8 @@ impl Pace {
             self.busy = self.busy.saturating_add(passed);
         }
         if self.busy >= PERIOD {
-            let finished = u128::from(self.finished) * PERIOD.as_millis() / self.busy.as_millis();
-            (self.finished_before, self.finished, self.busy) = (finished as u64, 0, Duration::ZERO);
+            self.finished_before = Some(self.extrapolated());
+            (self.finished, self.busy) = (0, Duration::ZERO);
         }
     }
 
@@ -56,11 +60,18 @@ impl Pace {
     /// How many records may wait for the application. One that ends in a period may have taken any
     /// time, so it does not count, and a slow handler has none waiting.
     pub fn window(&self) -> u64 {
-        match self.finished.max(self.finished_before) {
+        let early = || self.extrapolated().min(self.finished.saturating_mul(EARLY_TRUST));
+        match self.finished.max(self.finished_before.unwrap_or_else(early)) {
             0 | 1 => 0,
             finished => {
                 (finished - 1).saturating_add(finished.saturating_mul(self.round_trips) / 100)
             }
         }
+    }
+
+    /// How many records would be finished in a whole period, at this one's pace so far.
+    fn extrapolated(&self) -> u64 {
+        self.finished.saturating_mul(PERIOD.as_millis() as u64)
+            / (self.busy.as_millis() as u64).max(1)
     }
 }
