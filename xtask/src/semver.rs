@@ -39,14 +39,14 @@ const CHANGES: &[Change] = &[
         package: "kafka-offsets",
         file: "src/storage.rs",
         edits: &[
-            ("GIVEN_BACK: usize = 1,", "GIVEN_BACK: usize = 1, const ADDED: usize = 4,"),
+            ("ACQUIRED: usize = 32,", "ACQUIRED: usize = 32, const ADDED: usize = 4,"),
             (
-                "> Storage for Fixed<T, P, N, W, A, M, G>",
-                "const X: usize> Storage for Fixed<T, P, N, W, A, M, G, X>",
+                "> Storage for Fixed<T, P, N, W, A, M, G, R>",
+                "const X: usize> Storage for Fixed<T, P, N, W, A, M, G, R, X>",
             ),
             (
-                "> sealed::Tables for Fixed<T, P, N, W, A, M, G>\n{",
-                "const X: usize> sealed::Tables for Fixed<T, P, N, W, A, M, G, X> {
+                "> sealed::Tables for Fixed<T, P, N, W, A, M, G, R>\n{",
+                "const X: usize> sealed::Tables for Fixed<T, P, N, W, A, M, G, R, X> {
                     type Added = heapless::Vec<u8, X>;",
             ),
             ("sealed::Tables for Heap {", "sealed::Tables for Heap { type Added = Vec<u8>;"),

@@ -100,7 +100,7 @@ fn a_mistake_is_named_with_its_line_and_the_way_out() {
         ("ssl.billing.rows=1", r#"line 1: unknown property "ssl.billing.rows""#),
         (
             "group.protocol=new\\u001b",
-            r#"line 1: group.protocol is "new\u{1b}", and must be classic or consumer"#,
+            r#"line 1: group.protocol is "new\u{1b}", and must be classic, consumer or share"#,
         ),
         (
             "fetch.min.bytes=-1",

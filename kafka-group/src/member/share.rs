@@ -87,7 +87,7 @@ fn next_heartbeat<S: Storage>(common: &Common<S>, subscribed_at: Duration) -> Du
     let usual = common.session.next_heartbeat();
     match common.session.last_confirmed() {
         Some(last) if common.owned.target().is_empty() => {
-            let wait = (last.saturating_sub(subscribed_at) / 8).max(SHORTEST_INTERVAL);
+            let wait = (last.saturating_sub(subscribed_at) / 4).max(SHORTEST_INTERVAL);
             usual.min(last.saturating_add(wait))
         }
         _ => usual,

@@ -80,11 +80,14 @@ fn s08_a_new_leader_fails_the_acknowledgements_for_the_old_one() {
             rig.append(0, 2);
             let mut consumer = rig.subscribed(WHOLE);
             let records = consumer.take(2).await;
+            // Or a fetch would take the acknowledgement along before the leader moves.
+            consumer.pause(Scope::All).unwrap();
             consumer.ack_all(&records[..1]);
             rig.with(|it, now| {
                 if dies { it.stop_node(now, 1) } else { it.move_leader(now, "t", 0, 2).map(drop) }
             })
             .unwrap();
+            consumer.resume(Scope::All).unwrap();
             let told = consumer.told(&rig, secs(2)).await;
             assert!(
                 matches!(told.acks[..], [(0, AckType::Accept, Outcome::Failed(_))]),
