@@ -36,6 +36,13 @@ pub trait Item<'a>: Copy + Debug + PartialEq {
         Ok((Self::read(input, layout)?.0, ()))
     }
 
+    /// What follows it in a flexible version, if it is plain: made of values of fixed width and
+    /// short lists of them, with no tagged field. `None` leaves the verdict to `skip`.
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    fn skip_plain(input: &'a [u8], _: Layout) -> Option<&'a [u8]> {
+        input.get(Self::WIDTH?..)
+    }
+
     /// Writes it. A refusal names `field`.
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field);
 

@@ -148,6 +148,7 @@ pub trait Slot<'a>: Sized {
 
     fn read_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, Self>;
     fn skip_as(field: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()>;
+    fn skip_if_plain(input: &'a [u8], layout: Layout) -> Option<&'a [u8]>;
     fn write_as(&self, field: &'static Field, encoder: &mut Encoder<'_>, layout: Layout);
     fn is_default(&self, default: &Self) -> bool;
     fn view(&self) -> Value<'_>;
@@ -164,6 +165,11 @@ impl<'a, T: Item<'a>> Slot<'a> for T {
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
     fn skip_as(_: &Field, input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         T::skip(input, layout)
+    }
+
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    fn skip_if_plain(input: &'a [u8], layout: Layout) -> Option<&'a [u8]> {
+        T::skip_plain(input, layout)
     }
 
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
@@ -198,6 +204,11 @@ impl<'a, T: Item<'a>> Slot<'a> for Option<T> {
             (rest, true) => Ok((rest, ())),
             (rest, false) => T::skip(rest, layout),
         }
+    }
+
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    fn skip_if_plain(_: &'a [u8], _: Layout) -> Option<&'a [u8]> {
+        None
     }
 
     #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]

@@ -63,6 +63,12 @@ impl<'a> UnknownTags<'a> {
         }
     }
 
+    /// What follows a section of tagged fields, if it has none.
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    pub(crate) fn skip_none(input: &[u8]) -> Option<&[u8]> {
+        if let [0, rest @ ..] = input { Some(rest) } else { None }
+    }
+
     /// Removes the first entry if it has this tag.
     pub(crate) fn take(&mut self, wanted: u32) -> Option<&'a [u8]> {
         let (rest, (tag, data)) = read_entry(self.entries).ok()?;

@@ -102,3 +102,36 @@ fn debug_output_escapes_text_and_hides_bytes() {
     let (name, value) = (full_or_terse("mechanism", ""), r#""\u{1b}[2J""#);
     assert_eq!(format!("{handshake:?}"), format!("SaslHandshakeRequest {{ {name}: {value} }}"));
 }
+
+#[test]
+fn elements_of_like_and_unlike_sizes_are_all_checked() {
+    use kafka_wire::messages::metadata_response::*;
+    use kafka_wire::{List, Message, UnknownTags};
+
+    // Runs of one size, the same size split otherwise, a tagged field, and a count of two bytes.
+    let nodes = [7; 130];
+    let partition = |(replicas, isr)| {
+        MetadataResponsePartition::new()
+            .with_replica_nodes(List::of(&nodes[..replicas]))
+            .with_isr_nodes(List::of(&nodes[..isr]))
+    };
+    let tagged =
+        partition((3, 2)).with_unknown_tags(UnknownTags::decode(&[1, 9, 2, 0, 0]).unwrap());
+    for odd in [partition((0, 0)), partition((126, 0)), partition((127, 0)), tagged] {
+        let mut partitions =
+            [(3, 3), (3, 3), (4, 2), (3, 2), (3, 3), (3, 3), (3, 3)].map(partition);
+        partitions[5] = odd;
+        let topics = [MetadataResponseTopic::new().with_partitions(List::of(&partitions)); 2];
+        let response = MetadataResponse::new().with_topics(List::of(&topics));
+        let mut buffer = [0; 2_000];
+        let size = response.encode(12, &mut buffer).unwrap();
+        let body = &mut buffer[..size];
+        assert_eq!(MetadataResponse::decode(body, 12).unwrap(), response);
+        assert!((0..size).all(|cut| MetadataResponse::decode(&body[..cut], 12).is_err()));
+
+        // The last partition's `offline_replicas` becomes null, which leaves its size as it was.
+        assert_eq!(std::mem::replace(&mut body[size - 8], 0), 1);
+        let error = MetadataResponse::decode(body, 12).unwrap_err();
+        assert_eq!(error.kind(), kafka_wire::DecodeErrorKind::UnexpectedNull);
+    }
+}

@@ -3,6 +3,7 @@
 mod element;
 mod iter;
 mod sink;
+mod skip;
 mod source;
 
 use core::fmt;
@@ -12,9 +13,9 @@ pub(crate) use element::{Family, Member, element};
 pub use iter::Iter;
 pub use sink::Sink;
 
+use self::skip::skip_elements;
 use self::source::Source;
 use super::encoder::Encoder;
-use super::error::DecodeErrorKind;
 use super::field::Field;
 #[cfg(feature = "arbitrary")]
 use super::fuzzing::shape::Shape;
@@ -22,7 +23,7 @@ use super::inspect::{Elements, Sealed, Value};
 use super::item::Item;
 use super::layout::Layout;
 use super::prefix::Prefix;
-use super::read::{self, Fault, Parsed};
+use super::read::{self, Parsed};
 
 /// A list in a message: a cheap view of checked wire bytes, a slice, an iterator or a function.
 ///
@@ -221,29 +222,6 @@ impl<'a, T: Element<'a>> List<'a, T> {
     }
 }
 
-/// Checks `count` elements and returns what follows them.
-#[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
-fn skip_elements<'a, T: Item<'a>>(input: &'a [u8], count: usize, layout: Layout) -> Parsed<'a, ()> {
-    match T::WIDTH {
-        Some(width) => Ok((read::take(input, count.saturating_mul(width))?.0, ())),
-        // This also bounds the work on elements that have no field in this version.
-        None if count > input.len() => Err(Fault::at(input, DecodeErrorKind::Truncated)),
-        None if count == 0 => Ok((input, ())),
-        None => Ok((skip_each::<T>(input, count, layout)?, ())),
-    }
-}
-
-fn skip_each<'a, T: Item<'a>>(
-    mut input: &'a [u8],
-    count: usize,
-    layout: Layout,
-) -> Result<&'a [u8], nom::Err<Fault>> {
-    for _ in 0..count {
-        (input, ()) = T::skip(input, layout)?;
-    }
-    Ok(input)
-}
-
 impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
     const EMPTY: Self = Self::new();
     const PREFIX: Prefix = Prefix::Int;
@@ -263,6 +241,13 @@ impl<'a, T: Element<'a>> Item<'a> for List<'a, T> {
     fn skip(input: &'a [u8], layout: Layout) -> Parsed<'a, ()> {
         let (input, count) = Prefix::Int.length(input, layout)?;
         skip_elements::<T>(input, count, layout)
+    }
+
+    #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+    fn skip_plain(input: &'a [u8], _: Layout) -> Option<&'a [u8]> {
+        // A varint of one byte, which is the count plus one. Zero is null.
+        let [length @ 1..0x80, elements @ ..] = input else { return None };
+        elements.get((usize::from(*length) - 1) * T::WIDTH?..)
     }
 
     fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, field: &'static Field) {

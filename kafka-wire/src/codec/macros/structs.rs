@@ -224,6 +224,16 @@ macro_rules! coding {
 
             #[cfg_attr(debug_assertions, inline)]
             #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
+            #[allow(unused_mut, unused_variables, reason = "a struct may have no fields")]
+            fn skip_plain(mut input: &'a [u8], layout: Layout) -> Option<&'a [u8]> {
+                $(if $setter.is_in(layout) {
+                    input = <$type as Slot>::skip_if_plain(input, layout)?;
+                })*
+                UnknownTags::skip_none(input)
+            }
+
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(any(debug_assertions, kafka_terse)), inline(always))]
             fn write(&self, encoder: &mut Encoder<'_>, layout: Layout, _: &'static Field) {
                 #[cfg(feature = "proxy")]
                 if const { $crate::codec::mapping::write::looks_ahead(&[$($setter),*]) } {
