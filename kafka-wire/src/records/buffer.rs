@@ -86,6 +86,7 @@ impl<'a> Sink<'a> {
 
     /// The most that it can ever hold.
     #[cfg(all(feature = "zstd", not(feature = "zstd-c")))]
+    #[allow(dead_code, reason = "only `ruzstd` needs it")]
     pub fn most(&self) -> usize {
         match &self.memory {
             Memory::Fixed(slice) => slice.len().min(self.limit),

@@ -50,3 +50,49 @@ fn a_gigabyte_of_runs_stops_at_the_limit() {
     let error = Decompressor::new().with_limit(1 << 20).open(&parse(&bytes), &mut Vec::new());
     assert!(matches!(error, Err(BatchError::TooLarge { .. })), "{error:?}");
 }
+
+#[test]
+#[cfg(not(feature = "zstd-c"))]
+fn a_declared_size_allocates_nothing() {
+    let plain = build(&rows(0..3));
+    let header = [&[0x80, 17 << 3], &(100_u32 << 20).to_le_bytes()[..]].concat();
+    let whole = frame(&header, payload(&plain));
+    for stream in [&whole[..], &whole[..whole.len() - 1]] {
+        let bytes = with_payload(&plain, Zstd, stream);
+        let memory = allocation_counter::measure(|| {
+            let error = Decompressor::new().open(&parse(&bytes), &mut Vec::new());
+            assert!(matches!(error, Err(BatchError::Corrupt { fault: Fault::Stream(Zstd), .. })));
+        });
+        assert!(memory.bytes_max < 100_000, "{memory:?}");
+    }
+}
+
+#[test]
+fn a_vec_grows_for_blocks_that_follow_a_skippable_frame_and_a_checksum() {
+    let plain = build(&rows(0..300));
+    let checksum_of_nothing = vec![0x99, 0xe9, 0xd8, 0x51];
+    let stream = [
+        b"\x5f\x2a\x4d\x18\x02\0\0\0ab".to_vec(),
+        frame(&[0x04, 0], &[]),
+        checksum_of_nothing,
+        frame(&[0, 7 << 3], payload(&plain)),
+    ];
+    let (bytes, mut out) = (with_payload(&plain, Zstd, &stream.concat()), Vec::new());
+    let cursor = Decompressor::new().open(&parse(&bytes), &mut out).unwrap();
+    assert_eq!(&out[..cursor.end()], payload(&plain));
+}
+
+#[test]
+#[cfg(not(kafka_terse))]
+fn warm_state_allocates_nothing() {
+    let plain = build(&rows(0..300));
+    let mut compressor = kafka_wire::records::Compressor::new(Zstd);
+    let (mut decompressor, mut out, mut restored) = (Decompressor::new(), Vec::new(), Vec::new());
+    let mut round_trip = || {
+        let batch = compressor.compress(&parse(&plain), &mut out).unwrap();
+        let cursor = decompressor.open(&batch, &mut restored).unwrap();
+        assert_eq!(&restored[..cursor.end()], payload(&plain));
+    };
+    (0..3).for_each(|_| round_trip());
+    assert_eq!(allocation_counter::measure(round_trip).count_total, 0);
+}

@@ -10,6 +10,10 @@ mod snappy;
 mod stream;
 #[cfg(feature = "zstd")]
 #[cfg_attr(feature = "zstd-c", path = "zstd_c.rs")]
+#[cfg_attr(
+    all(not(feature = "zstd-c"), any(kafka_terse, not(target_has_atomic = "ptr"))),
+    path = "zstd_small.rs"
+)]
 mod zstd;
 
 use core::fmt;

@@ -1,87 +1,93 @@
-//! Zstandard in pure Rust, on `ruzstd`.
+//! Zstandard in safe Rust, on `zrip`.
 
-use alloc::boxed::Box;
+use zrip::frame::MAX_BLOCK_SIZE;
+use zrip::frame::header::parse_frame_header;
+use zrip::{CompressContext, DecompressContext, DecompressError};
 
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
-use ruzstd::encoding::{CompressionLevel, compress_to_vec};
-use ruzstd::io::Read;
-
-use super::stream::{Failure, take};
+use super::stream::{Failure, take, take_array};
 use crate::records::buffer::Sink;
 
-/// The largest window of the levels up to 19.
-const MAX_REUSED_WINDOW: usize = 8 << 20;
+/// On batches of JSON, `zrip`'s level 3 is slower and its output no smaller.
+const LEVEL: i32 = 1;
+/// Of a skippable frame. Its last four bits are free.
+const SKIPPABLE_MAGIC: u32 = 0x184d_2a50;
 
-pub(super) type Decoder = Box<FrameDecoder>;
-/// `ruzstd` has no encoder state that is worth keeping.
-pub(super) type Encoder = ();
+pub(super) type Decoder = DecompressContext;
+pub(super) type Encoder = CompressContext;
 
+/// The sink serves as the window, so a declared one costs nothing. Java's frames do not state their
+/// size, so the stream is tried again whenever the sink has to double.
 pub(super) fn decompress(
     state: &mut Option<Decoder>,
-    mut input: &[u8],
-    sink: &mut Sink<'_>,
-) -> Result<(), Failure> {
-    // A decoder keeps the memory of its largest frame, so it is put back only after a modest one.
-    let mut decoder = state.take().unwrap_or_default();
-    while !input.is_empty() {
-        match start_frame(&mut decoder, &mut input, sink.most()) {
-            Ok(()) => finish_frame(&mut decoder, &mut input, sink)?,
-            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-                length,
-                ..
-            })) => _ = take(&mut input, length as usize)?,
-            Err(_) => return Err(Failure::Invalid),
-        }
-    }
-    *state = (sink.filled <= MAX_REUSED_WINDOW).then_some(decoder);
-    Ok(())
-}
-
-/// A reused decoder allocates whatever window a frame declares, while a new one grows with the
-/// real output. So a frame whose window is large, or larger than the sink, gets a new one.
-fn start_frame(
-    decoder: &mut FrameDecoder,
-    input: &mut &[u8],
-    most: usize,
-) -> Result<(), FrameDecoderError> {
-    let frame = *input;
-    decoder.set_max_window_size(most.min(MAX_REUSED_WINDOW) as u64);
-    match decoder.init(&mut *input) {
-        Err(FrameDecoderError::WindowSizeTooBig { .. }) => {
-            (*decoder, *input) = (FrameDecoder::new(), frame);
-            decoder.set_max_window_size(u64::MAX);
-            decoder.init(input)
-        }
-        other => other,
-    }
-}
-
-fn finish_frame(
-    decoder: &mut FrameDecoder,
-    input: &mut &[u8],
-    sink: &mut Sink<'_>,
-) -> Result<(), Failure> {
-    // The decoder holds back a window of output, so it is stopped by size rather than drained.
-    let too_much = sink.most() - sink.filled + 1;
-    let finished = decoder.decode_blocks(input, BlockDecodingStrategy::UptoBytes(too_much));
-    let size =
-        if finished.map_err(|_| Failure::Invalid)? { decoder.can_collect() } else { too_much };
-    decoder.read_exact(&mut sink.reserve(size)?[..size]).map_err(|_| Failure::Invalid)?;
-    sink.filled += size;
-    let (declared, stored) = (decoder.content_size(), decoder.get_checksum_from_data());
-    if (declared != 0 && declared != size as u64)
-        || (stored.is_some() && stored != decoder.get_calculated_checksum())
-    {
-        return Err(Failure::Invalid);
-    }
-    Ok(())
-}
-
-pub(super) fn compress(
-    _: &mut Option<Encoder>,
     input: &[u8],
     sink: &mut Sink<'_>,
 ) -> Result<(), Failure> {
-    Ok(sink.put(&compress_to_vec(input, CompressionLevel::Fastest))?)
+    let decoder = state.get_or_insert_default();
+    loop {
+        let free = sink.reserve(0)?;
+        let room = free.len();
+        match decoder.decompress_to_slice(input, free) {
+            Ok(size) => {
+                sink.filled += size;
+                return Ok(());
+            }
+            // A frame that only declares a large size gives this error too, and must not get it.
+            Err(DecompressError::OutputTooSmall) if room < most_output(input) => {
+                sink.reserve(room + 1)?;
+            }
+            Err(_) => return Err(Failure::Invalid),
+        }
+    }
+}
+
+/// The most that the stream's blocks can give, as far as its framing is whole.
+fn most_output(mut input: &[u8]) -> usize {
+    let mut most = 0;
+    while skip_frame(&mut input, &mut most).is_ok() {}
+    most
+}
+
+/// Passes one frame (RFC 8878, section 3.1), and adds to `most` what each block can give.
+fn skip_frame(input: &mut &[u8], most: &mut usize) -> Result<(), Failure> {
+    let Ok(header) = parse_frame_header(input) else {
+        if u32::from_le_bytes(take_array(input)?) & !0xf != SKIPPABLE_MAGIC {
+            return Err(Failure::Invalid);
+        }
+        let size = u32::from_le_bytes(take_array(input)?);
+        return take(input, size as usize).map(drop);
+    };
+    take(input, header.header_size)?;
+    loop {
+        let [low, middle, high] = take_array(input)?;
+        let block = u32::from_le_bytes([low, middle, high, 0]);
+        let (is_last, kind, size) = (block & 1 == 1, (block >> 1) & 3, (block >> 3) as usize);
+        let (stored, output) = match kind {
+            // Raw, a run of one byte, and compressed.
+            0 => (size, size),
+            1 => (1, size),
+            2 => (size, MAX_BLOCK_SIZE),
+            _ => return Err(Failure::Invalid),
+        };
+        take(input, stored)?;
+        *most = most.saturating_add(output.min(MAX_BLOCK_SIZE));
+        if is_last {
+            return take(input, if header.content_checksum { 4 } else { 0 }).map(drop);
+        }
+    }
+}
+
+pub(super) fn compress(
+    state: &mut Option<Encoder>,
+    input: &[u8],
+    sink: &mut Sink<'_>,
+) -> Result<(), Failure> {
+    let encoder = match state {
+        Some(encoder) => encoder,
+        None => state.insert(CompressContext::new(LEVEL).map_err(|_| Failure::Invalid)?),
+    };
+    // The batch's CRC covers the frame, and Java writes no checksum either.
+    encoder.set_content_checksum(false);
+    let out = sink.reserve(zrip::compress_bound(input.len()))?;
+    sink.filled += encoder.compress_into(input, out).map_err(|_| Failure::Invalid)?;
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Zstandard on the reference library in C, which takes the place of `ruzstd` with `zstd-c`.
+//! Zstandard on the reference library in C, which takes the place of `zrip` with `zstd-c`.
 
 use zstd_safe::{CCtx, DCtx, InBuffer, OutBuffer, ResetDirective};
 
