@@ -2,11 +2,14 @@
 
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use xtask::{Arguments, process};
 
 pub fn run(args: Arguments) -> Result<()> {
-    let filter = xtask::finish_with_name(args)?;
+    let filters = args.finish();
+    if let Some(flag) = filters.iter().find(|it| it.to_string_lossy().starts_with('-')) {
+        bail!("unexpected argument {flag:?}; see `cargo xtask help`");
+    }
     let manifest = "xtask/bench/Cargo.toml";
     process::run(process::cargo().args([
         "build",
@@ -15,5 +18,5 @@ pub fn run(args: Arguments) -> Result<()> {
         "--manifest-path",
         manifest,
     ]))?;
-    process::run(Command::new(xtask::target_dir().join("release/bench")).args(filter))
+    process::run(Command::new(xtask::target_dir().join("release/bench")).args(filters))
 }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use xtask::process::{self, Child};
 
 /// Dropping it kills the program.
@@ -28,13 +28,17 @@ impl Dialogue {
     }
 
     pub fn ask<const N: usize>(&mut self, question: &str) -> Result<[u64; N]> {
+        let numbers = self.ask_for_list(question)?;
+        numbers.try_into().map_err(|numbers| anyhow!("it printed {numbers:?}, not {N} numbers"))
+    }
+
+    pub fn ask_for_list(&mut self, question: &str) -> Result<Vec<u64>> {
         self.input.write_all(format!("{question}\n").as_bytes())?;
         let mut line = String::new();
         self.output.read_line(&mut line)?;
-        let numbers: Option<Vec<u64>> = line.split_whitespace().map(|it| it.parse().ok()).collect();
-        match numbers.and_then(|numbers| numbers.try_into().ok()) {
-            Some(numbers) => Ok(numbers),
-            None => bail!("it printed {line:?}; its exit status is {:?}", self.child.status()?),
+        match line.split_whitespace().map(str::parse).collect() {
+            Ok(numbers) if line.ends_with('\n') => Ok(numbers),
+            _ => bail!("it printed {line:?}; its exit status is {:?}", self.child.status()?),
         }
     }
 }

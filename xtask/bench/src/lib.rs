@@ -1,8 +1,29 @@
 //! What the benchmark shares with the programs that it starts.
 
+pub mod following;
 pub mod producing;
 
+use std::env;
 use std::time::Duration;
+
+/// The paths of the files for TLS.
+pub struct Certificates {
+    pub authority: String,
+    pub chain: String,
+    pub key: String,
+}
+
+impl Certificates {
+    /// A client of the consuming cases uses TLS if this variable names the cluster's folder.
+    pub const VARIABLE: &str = "BENCH_CERTIFICATES";
+
+    pub fn from_env() -> Option<Self> {
+        let dir = env::var(Self::VARIABLE).ok()?;
+        let [authority, chain, key] =
+            ["ca.crt", "client.crt", "client.key"].map(|name| format!("{dir}/{name}"));
+        Some(Self { authority, chain, key })
+    }
+}
 
 /// What each reader adds up for a record, so that none can skip a field.
 #[inline(always)]

@@ -1,4 +1,4 @@
-//! Measures our crates beside their peers: `cargo xtask bench [FILTER]`.
+//! Measures our crates beside their peers: `cargo xtask bench [FILTER]...`.
 
 mod allocations;
 mod cases;
@@ -8,6 +8,7 @@ mod dialogue;
 mod peers;
 mod race;
 mod report;
+mod rounds;
 mod socket;
 
 use std::{env, fs};
@@ -17,10 +18,14 @@ use anyhow::{Context, Result, ensure};
 use crate::cases::CASES;
 
 fn main() -> Result<()> {
-    let filter = env::args().nth(1).unwrap_or_default();
-    let chosen: Vec<_> = CASES.iter().filter(|case| case.name.contains(&filter)).collect();
+    let filters: Vec<_> = env::args().skip(1).collect();
     let names: Vec<_> = CASES.iter().map(|case| case.name).collect();
-    ensure!(!chosen.is_empty(), "no case matches {filter:?}; there are {}", names.join(", "));
+    for filter in &filters {
+        let is_known = names.iter().any(|name| name.contains(filter));
+        ensure!(is_known, "no case matches {filter:?}; there are {}", names.join(", "));
+    }
+    let matches = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    let chosen = CASES.iter().filter(|case| matches(case.name));
 
     let mut results = Vec::new();
     report::print_heading();

@@ -63,6 +63,19 @@ pub fn krafka_command() -> Result<Command> {
     Ok(own("krafka-peer"))
 }
 
+/// The four peers as consumers, Java's first. `role` is their argument or package, and `class` Java's.
+pub fn consumers(role: &str, class: &str) -> Result<Vec<(&'static str, Command)>> {
+    let (mut in_c, mut krafka) = (own("librdkafka"), krafka_command()?);
+    in_c.arg(role).arg(librdkafka()?);
+    krafka.arg(role).envs(KRAFKA_MALLOC);
+    Ok(vec![
+        ("java", java_command(class, &["-Xmx256m"])?),
+        ("librdkafka", in_c),
+        ("franz-go", go_command(role)?),
+        ("krafka", krafka),
+    ])
+}
+
 /// A program that has been built beside this one.
 pub fn own(name: &str) -> Command {
     Command::new(xtask::target_dir().join("release").join(name))

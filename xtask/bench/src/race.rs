@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cases::{Case, Method};
 use crate::contender::{Contender, Role, Sample};
+use crate::rounds::{Rounds, Spread};
 
 const SAMPLE_TIME: Duration = Duration::from_millis(1);
 const MAX_ROUNDS: u32 = 100;
@@ -27,20 +28,30 @@ pub struct Figure {
     pub cost: f64,
     /// The most of any sample.
     pub allocations: Option<f64>,
+    pub spread: Option<Spread>,
 }
 
 impl Figure {
+    /// One that was measured once.
+    pub fn new(name: &'static str, role: Role, cost: f64) -> Self {
+        Self { name, role, cost, allocations: None, spread: None }
+    }
+
+    pub fn best_of(name: &'static str, role: Role, rounds: &Rounds) -> Self {
+        Self { spread: rounds.spread(), ..Self::new(name, role, rounds.best().1) }
+    }
+
     /// The peers' figures, and among those of `all_ours` the `chosen` one.
-    pub fn one_of_ours(
-        costs: impl Iterator<Item = (&'static str, f64)>,
+    pub fn one_of_ours<'a>(
+        costs: impl Iterator<Item = (&'static str, &'a Rounds)>,
         chosen: &str,
         all_ours: &[&str],
     ) -> Vec<Self> {
         let shown = costs.filter(|(name, _)| *name == chosen || !all_ours.contains(name));
-        let figures = shown.map(|(name, cost)| {
+        let figures = shown.map(|(name, rounds)| {
             let (name, role) =
                 if name == chosen { ("ours", Role::Ours) } else { (name, Role::Peer) };
-            Self { name, role, cost, allocations: None }
+            Self::best_of(name, role, rounds)
         });
         figures.collect()
     }
@@ -77,7 +88,7 @@ pub fn run(case: &'static Case) -> Result<Outcome> {
 
 fn race(contenders: Vec<Contender>) -> Result<Vec<Figure>> {
     let mut lanes = contenders.into_iter().map(Lane::warm_up).collect::<Result<Vec<_>>>()?;
-    let ours = lanes.iter().position(|lane| lane.figure.role == Role::Ours);
+    let ours = lanes.iter().position(|lane| lane.contender.role == Role::Ours);
     let ours = ours.context("no contender is ours")?;
     let expected = lanes[ours].checksum;
 
@@ -93,7 +104,7 @@ fn race(contenders: Vec<Contender>) -> Result<Vec<Figure>> {
             lanes[index].take_turn(expected)?;
         }
     }
-    Ok(lanes.into_iter().map(|lane| lane.figure).collect())
+    Ok(lanes.into_iter().map(Lane::figure).collect())
 }
 
 struct Lane {
@@ -102,15 +113,17 @@ struct Lane {
     /// The shortest that a sample of so many repeats has taken.
     quickest: Duration,
     checksum: u64,
-    figure: Figure,
+    rounds: Rounds,
+    /// The most of any sample.
+    allocations: Option<f64>,
 }
 
 impl Lane {
     /// Lets buffers grow, and finds how many repeats fill a sample.
     fn warm_up(contender: Contender) -> Result<Self> {
-        let Contender { name, role, warm_up, .. } = contender;
-        let figure = Figure { name, role, cost: f64::INFINITY, allocations: None };
-        let mut lane = Self { contender, repeats: 1, quickest: Duration::MAX, checksum: 0, figure };
+        let (warm_up, quickest, rounds) = (contender.warm_up, Duration::MAX, Rounds::default());
+        let mut lane =
+            Self { contender, repeats: 1, quickest, checksum: 0, rounds, allocations: None };
         let start = Instant::now();
         loop {
             let repeats = lane.repeats;
@@ -123,7 +136,7 @@ impl Lane {
 
     fn sample(&mut self) -> Result<(f64, Sample)> {
         let (repeats, start) = (self.repeats, Instant::now());
-        let sample = (self.contender.sample)(repeats).context(self.figure.name)?;
+        let sample = (self.contender.sample)(repeats).context(self.contender.name)?;
         // Waiting for another process to be scheduled must not count as its work.
         let own = self.contender.timed.then(|| Duration::from_nanos(sample.cost as u64));
         self.quickest = self.quickest.min(own.unwrap_or_else(|| start.elapsed()));
@@ -136,18 +149,24 @@ impl Lane {
     fn take_turn(&mut self, expected: u64) -> Result<()> {
         // A short first sample finds the caches full of another contender's data.
         let samples = if self.quickest < SAMPLE_TIME * 50 { 3 } else { 1 };
+        let (Contender { name, role, .. }, mut best) = (&self.contender, f64::INFINITY);
+        let (name, has_checksum) = (*name, matches!(role, Role::Ours | Role::Peer));
         for _ in 0..samples {
             let (repeats, Sample { cost, checksum, allocations }) = self.sample()?;
-            let figure = &mut self.figure;
             ensure!(
-                matches!(figure.role, Role::Floor | Role::Tenth) || checksum == expected,
-                "the checksum of {} is {checksum}, but ours is {expected}",
-                figure.name,
+                !has_checksum || checksum == expected,
+                "the checksum of {name} is {checksum}, but ours is {expected}",
             );
-            figure.cost = figure.cost.min(cost / repeats);
-            let most = figure.allocations.unwrap_or(0.0);
-            figure.allocations = allocations.map(|count| most.max(count as f64 / repeats));
+            best = best.min(cost / repeats);
+            let most = self.allocations.unwrap_or(0.0);
+            self.allocations = allocations.map(|count| most.max(count as f64 / repeats));
         }
+        self.rounds.push(best);
         Ok(())
+    }
+
+    fn figure(self) -> Figure {
+        let figure = Figure::best_of(self.contender.name, self.contender.role, &self.rounds);
+        Figure { allocations: self.allocations, ..figure }
     }
 }

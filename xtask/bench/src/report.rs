@@ -4,9 +4,11 @@ use serde_json::{Map, Value, json};
 
 use crate::contender::Role;
 use crate::race::{Figure, Outcome};
+use crate::rounds::Spread;
 
 pub fn print_heading() {
-    println!("{:<26}{:<18}{:>15}{:>11}{:>13}", "case", "", "cost", "over ours", "allocations");
+    print!("{:<26}{:<18}{:>15}{:>11}{:>13}", "case", "", "cost", "over ours", "allocations");
+    println!("{:>9}{:>9}{:>8}", "median", "worst", "rounds");
 }
 
 pub fn print(outcome: &Outcome) {
@@ -20,7 +22,10 @@ pub fn print(outcome: &Outcome) {
         let cost = format!("{:.2} {}", figure.cost, case.unit.name);
         let ratio = figure.cost / ours.cost;
         let allocations = figure.allocations.map(|count| format!("{count:.0}")).unwrap_or_default();
-        println!("{title:<26}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}");
+        let spread = figure.spread.map_or_else(String::new, |Spread { rounds, median, worst }| {
+            format!("{:>+8.0}%{:>+8.0}%{rounds:>8}", median * 100.0, worst * 100.0)
+        });
+        println!("{title:<26}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}{spread}");
     }
     let verdict = |is_met| if is_met { "met" } else { "MISSED" };
     if let Some((ratio, target)) = outcome.lead().zip(case.target) {
@@ -44,6 +49,13 @@ pub fn json(outcomes: &[Outcome]) -> String {
         let costs = |role| -> Map<_, _> {
             with_role(others, role).map(|figure| (figure.name.into(), figure.cost.into())).collect()
         };
+        let spreads = [ours].into_iter().chain(others).filter_map(|figure| {
+            let Spread { rounds, median, worst } = figure.spread?;
+            Some((
+                figure.name.into(),
+                json!({ "rounds": rounds, "median": median, "worst": worst }),
+            ))
+        });
         json!({
             "case": case.name,
             "unit": case.unit.name,
@@ -52,6 +64,7 @@ pub fn json(outcomes: &[Outcome]) -> String {
             "floors": costs(Role::Floor),
             "tenth": with_role(others, Role::Tenth).next().map(|figure| figure.cost),
             "allocations": ours.allocations,
+            "spread": spreads.collect::<Map<_, _>>(),
         })
     });
     format!("{:#}\n", rows.collect::<Value>())

@@ -4,6 +4,7 @@ import java.io.InputStreamReader;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -16,13 +17,22 @@ final class ConsumeBench {
     public static void main(String[] args) throws IOException {
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
-            Map<String, Object> settings = Map.of(
+            var settings = new HashMap<String, Object>(Map.of(
                     "bootstrap.servers", args[0],
                     "group.id", line.split(" ")[0],
                     "max.partition.fetch.bytes", line.split(" ")[1],
                     "auto.offset.reset", "earliest",
                     "max.poll.records", "10000",
-                    "receive.buffer.bytes", "-1");
+                    "receive.buffer.bytes", "-1"));
+            String certificates = System.getenv("BENCH_CERTIFICATES");
+            if (certificates != null) {
+                settings.putAll(Map.of(
+                        "security.protocol", "SSL",
+                        "ssl.truststore.type", "PEM",
+                        "ssl.truststore.location", certificates + "/ca.crt",
+                        "ssl.keystore.type", "PEM",
+                        "ssl.keystore.location", certificates + "/client.pem"));
+            }
             String result;
             var bytes = new ByteBufferDeserializer();
             try (var consumer = new KafkaConsumer<>(settings, bytes, bytes)) {

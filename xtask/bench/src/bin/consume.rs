@@ -5,13 +5,14 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{env, fs, io, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use bench::Certificates;
 use embedded_io_adapters::futures_03::FromFutures;
 use futures_util::StreamExt;
 use kafka_consumer::driver::{BatchLimit, Handle, OwnedRecord};
-use kafka_consumer::{Config, Disconnect, blocking, embedded, member};
+use kafka_consumer::{Config, Disconnect, Tls, blocking, embedded, member};
 use smol::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
@@ -93,16 +94,18 @@ fn main() -> Result<()> {
     let args: Vec<_> = env::args().skip(1).collect();
     let [way, servers, topic, count] = &args[..] else { bail!("give WAY HOST:PORT TOPIC COUNT") };
     let count: u64 = count.parse()?;
+    let tls = Certificates::from_env().map(tls).transpose()?;
     for line in io::stdin().lines() {
         let line = line?;
         let (group, bytes) = line.split_once(' ').context("give GROUP BYTES")?;
         let defaults = Config::new(servers).with_group(member::Config::new(group));
+        let defaults = tls.as_ref().map_or(defaults, |tls| defaults.with_tls(tls));
         let config = match &**way {
             "bounded" => defaults.with_max_buffered_bytes(bytes.parse()?),
             _ => defaults.with_partition_fetch_bytes(bytes.parse()?),
         };
         let answer = match &**way {
-            "borrowed" => on_this_thread(&config, topic, |it| borrowed(it, count)),
+            "borrowed" => on_this_thread(&config, topic, |it| borrowed(it, count, tls.is_some())),
             "owned" => on_this_thread(&config, topic, |it| owned(it, count)),
             "bounded" => on_this_thread(&config, topic, |it| bounded(it, count, bytes.parse()?)),
             "batches" => on_this_thread(&config, topic, |it| batches(it, count)),
@@ -114,6 +117,10 @@ fn main() -> Result<()> {
         println!("{}", answer?);
     }
     Ok(())
+}
+
+fn tls(Certificates { authority, chain, key }: Certificates) -> Result<Tls> {
+    Ok(Tls::mutual(Some(&fs::read(authority)?), &fs::read(chain)?, &fs::read(key)?)?)
 }
 
 fn on_this_thread(
@@ -141,8 +148,9 @@ fn in_a_task<F: Future<Output = Result<String>> + Send + 'static>(
     })
 }
 
-/// Once it is warm, it fails if it allocates more than once for each fetch.
-fn borrowed(consumer: &mut blocking::Consumer, count: u64) -> Result<String> {
+/// Once it is warm, it fails if it allocates more than once for each fetch. TLS is excused, because
+/// rustls allocates for each record of its own.
+fn borrowed(consumer: &mut blocking::Consumer, count: u64, has_tls: bool) -> Result<String> {
     let read = |consumer: &mut blocking::Consumer, records| {
         (0..records)
             .try_fold(0_u64, |sum, _| consumer.recv().map(|it| sum.wrapping_add(touch!(it))))
@@ -158,7 +166,7 @@ fn borrowed(consumer: &mut blocking::Consumer, count: u64) -> Result<String> {
     let fetches = consumer.statistics().fetches - fetches;
     // A fetch takes one to share its buffer.
     ensure!(
-        allocations <= fetches + LATE_GROWTH,
+        has_tls || allocations <= fetches + LATE_GROWTH,
         "{allocations} allocations for {fetches} fetches"
     );
     stopwatch.stop(consumer, sum)

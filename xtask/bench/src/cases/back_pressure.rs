@@ -75,7 +75,7 @@ pub fn large_records() -> Result<Vec<Figure>> {
     client.ask::<3>(&format!("large {BOUND}"))?;
     let cost = consume::peak_memory(client.child.id())?;
     Ok(vec![
-        Figure { name: "ours", role: Role::Ours, cost, allocations: None },
-        Figure { name: "one record", role: Role::Floor, cost: RECORD as f64, allocations: None },
+        Figure::new("ours", Role::Ours, cost),
+        Figure::new("one record", Role::Floor, RECORD as f64),
     ])
 }

@@ -2,7 +2,8 @@
 //! Kafka, with CRCs checked and every record touched. The clock starts at its first record.
 //!
 //! A client is a process that takes `HOST:PORT TOPIC COUNT`. For each line `GROUP BYTES`, with the
-//! bytes to fetch from a partition, it prints its CPU and wall nanoseconds and its checksum.
+//! bytes to fetch from a partition, it prints its CPU and wall nanoseconds and its checksum. It
+//! uses TLS if [`Certificates::VARIABLE`] is set.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,41 +13,53 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bench::Certificates;
 use kafka_wire::List;
 use kafka_wire::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_wire::messages::{
     ListOffsetsRequest, ListOffsetsResponse, ProduceRequest, ProduceResponse,
 };
-use kafka_wire::records::{Batches, Compression, Compressor};
-use xtask::kafka::{Cluster, Spec};
+use kafka_wire::records::{BatchBuilder, Batches, Compression, Compressor, NewRecord};
+use xtask::kafka::{Cluster, Listener, Spec};
 use xtask::process;
 
 use super::records;
 use crate::dialogue::Dialogue;
 use crate::peers;
 use crate::race::Figure;
+use crate::rounds::Rounds;
 use crate::socket::Socket;
 
 pub const TOPIC: &str = "orders";
 pub const PARTITIONS: i32 = 6;
-/// The bytes to fetch from a partition, and the cores to run on. Each client's best round counts.
-/// The smallest fetches come first, because a peak of memory never falls.
-const ROUNDS: [(u32, &str); 7] = [
-    (64 << 10, "0"),
-    (256 << 10, "0"),
-    (256 << 10, "0,1"),
-    (1 << 20, "0"),
-    (1 << 20, "0,1"),
-    (256 << 10, "0"),
-    (1 << 20, "0,1"),
-];
+/// The bytes to fetch from a partition, and the cores to run on. Each client has a round with each, and
+/// then more with its best. The smallest fetches come first, because a peak of memory never falls.
+const SETTINGS: [(u32, &str); 5] =
+    [(64 << 10, "0"), (256 << 10, "0"), (256 << 10, "0,1"), (1 << 20, "0"), (1 << 20, "0,1")];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shape {
     Small,
     Large,
     Lz4,
+    Zstd,
+    /// As `Small`, over TLS.
+    Tls,
+    /// One record in each batch.
+    Single,
+}
+
+impl Shape {
+    /// The MiB of plain batches for each partition. The shapes that are slow to read or write have fewer.
+    fn mebibytes(self) -> usize {
+        match self {
+            Self::Small | Self::Large | Self::Lz4 => 160,
+            Self::Tls => 60,
+            Self::Zstd => 30,
+            Self::Single => 12,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -59,8 +72,8 @@ pub enum Measure {
 /// The ways in which `bin/consume.rs` takes records. All but the first read only [`Shape::Small`].
 const WAYS: [&str; 6] = ["borrowed", "owned", "stream", "workers", "batches", "smol"];
 
-/// Each client's best figure, by [`Measure`]. Ours are named by their way.
-type Results = Vec<(&'static str, [f64; 3])>;
+/// Each client's costs, by [`Measure`]. Ours are named by their way.
+type Results = Vec<(&'static str, [Rounds; 3])>;
 
 /// Ours with borrowed records, and the peers.
 pub fn figures(shape: Shape, measure: Measure) -> Result<Vec<Figure>> {
@@ -76,50 +89,52 @@ fn figures_of(way: &str, shape: Shape, measure: Measure) -> Result<Vec<Figure>> 
     static RUNS: Mutex<BTreeMap<Shape, Results>> = Mutex::new(BTreeMap::new());
     let mut runs = RUNS.lock().expect("cases run one at a time");
     let results = runs.remove(&shape).map_or_else(|| run(shape), Ok)?;
-    let costs = results.iter().map(|&(name, costs)| (name, costs[measure as usize]));
+    let costs = results.iter().map(|(name, costs)| (*name, &costs[measure as usize]));
     let figures = Figure::one_of_ours(costs, way, &WAYS);
     runs.insert(shape, results);
     Ok(figures)
 }
 
 fn run(shape: Shape) -> Result<Results> {
-    let kafka = Cluster::start(Spec::default().with_full_speed())?;
+    let listener = if shape == Shape::Tls { Listener::Ssl } else { Listener::Plaintext };
+    let kafka = Cluster::start(Spec::default().with_full_speed().with_listener(listener))?;
     kafka.create_topic(TOPIC, PARTITIONS as u32)?;
-    let count = fill(&kafka, shape, 160)?;
+    let count = fill(&kafka, shape, shape.mebibytes())?;
     let mut clients = Vec::new();
     for (name, mut command) in commands(shape)? {
-        command.args([&kafka.bootstrap(), TOPIC, &count.to_string()]);
-        clients.push((name, Dialogue::start(&mut command)?, [f64::INFINITY; 3]));
+        command.args([&kafka.bootstrap_for(listener)?, TOPIC, &count.to_string()]);
+        if shape == Shape::Tls {
+            command.env(Certificates::VARIABLE, kafka.dir());
+        }
+        clients.push((name, Dialogue::start(&mut command)?, <[Rounds; 3]>::default()));
     }
     // This warms both the Java client and the broker.
     for group in ["warm-1", "warm-2", "warm-3"] {
         clients[0].1.ask::<3>(&format!("{group} {}", 1 << 20))?;
     }
     let mut expected = None;
-    for (round, (bytes, cores)) in ROUNDS.into_iter().enumerate() {
-        for (name, client, best) in &mut clients {
-            let id = client.child.id();
+    // The measure by which each round's setting is chosen. Only one shape has a case for wall time.
+    let mut measures = vec![Measure::Cpu; SETTINGS.len() + 2];
+    if shape == Shape::Small {
+        measures.push(Measure::Time);
+    }
+    for (round, measure) in measures.into_iter().enumerate() {
+        for (name, client, rounds) in &mut clients {
+            let setting = rounds[measure as usize].next_setting(SETTINGS.len());
+            let (id, (bytes, cores)) = (client.child.id(), SETTINGS[setting]);
             client.pin_to(cores)?;
             let [cpu, wall, checksum] =
                 client.ask(&format!("{name}-{round} {bytes}")).context(*name)?;
             ensure!(*expected.get_or_insert(checksum) == checksum, "{name} read other records");
             let costs = [cpu as f64 / count as f64, wall as f64 / count as f64, peak_memory(id)?];
-            best.iter_mut().zip(costs).for_each(|(best, cost)| *best = best.min(cost));
+            rounds.iter_mut().zip(costs).for_each(|(rounds, cost)| rounds.push_with(setting, cost));
         }
     }
-    Ok(clients.into_iter().map(|(name, _, best)| (name, best)).collect())
+    Ok(clients.into_iter().map(|(name, _, rounds)| (name, rounds)).collect())
 }
 
 fn commands(shape: Shape) -> Result<Vec<(&'static str, Command)>> {
-    let (mut librdkafka, mut krafka) = (peers::own("librdkafka"), peers::krafka_command()?);
-    librdkafka.arg("consume").arg(peers::librdkafka()?);
-    krafka.arg("consume").envs(peers::KRAFKA_MALLOC);
-    let mut commands = vec![
-        ("java", peers::java_command("ConsumeBench", &["-Xmx256m"])?),
-        ("librdkafka", librdkafka),
-        ("franz-go", peers::go_command("consume")?),
-        ("krafka", krafka),
-    ];
+    let mut commands = peers::consumers("consume", "ConsumeBench")?;
     for &way in if shape == Shape::Small { &WAYS[..] } else { &WAYS[..1] } {
         let mut ours = peers::own("consume");
         ours.arg(way);
@@ -137,13 +152,17 @@ pub fn peak_memory(process: u32) -> Result<f64> {
 /// Appends the same MiB of batches to each partition so many times, and gives the number of records.
 pub fn fill(kafka: &Cluster, shape: Shape, repeats: usize) -> Result<u64> {
     let plain = records::batches(if shape == Shape::Large { 1024 } else { 100 })?;
-    let mut compressor =
-        Compressor::new(if shape == Shape::Lz4 { Compression::Lz4 } else { Compression::None });
-    let (mut batches, mut records) = (Vec::new(), 0);
-    for batch in Batches::new(&plain) {
-        let batch = batch?;
-        records += batch.records()?.count() as u64;
-        let mut bytes = compressor.compress(&batch, &mut Vec::new())?.bytes().to_vec();
+    let records = Batches::new(&plain)
+        .try_fold(0, |sum, batch| anyhow::Ok(sum + batch?.records()?.count() as u64))?;
+    let shaped = match shape {
+        Shape::Small | Shape::Large | Shape::Tls => plain.into(),
+        Shape::Lz4 => in_lz4(&plain)?,
+        Shape::Zstd => in_zstd(&plain, kafka)?,
+        Shape::Single => one_by_one(&plain)?,
+    };
+    let mut batches = Vec::new();
+    for batch in Batches::new(&shaped) {
+        let mut bytes = batch?.bytes().to_vec();
         // A producer's batches start at offset 0, which the CRC does not cover.
         bytes[..8].fill(0);
         batches.push(bytes);
@@ -156,6 +175,37 @@ pub fn fill(kafka: &Cluster, shape: Shape, repeats: usize) -> Result<u64> {
     process::output(Command::new("sync").arg("--file-system").arg(kafka.dir()))?;
     std::thread::sleep(Duration::from_secs(1));
     Ok(records * repeats as u64 * PARTITIONS as u64)
+}
+
+fn in_lz4(plain: &[u8]) -> Result<Vec<u8>> {
+    let (mut compressor, mut out) = (Compressor::new(Compression::Lz4), Vec::new());
+    for batch in Batches::new(plain) {
+        out.extend(compressor.compress(&batch?, &mut Vec::new())?.bytes());
+    }
+    Ok(out)
+}
+
+/// As Java's producer compresses them: with the reference library, at level 3.
+fn in_zstd(plain: &[u8], kafka: &Cluster) -> Result<Vec<u8>> {
+    let file = kafka.dir().join("batches");
+    fs::write(&file, plain)?;
+    let args = ["decode".as_ref(), file.as_ref(), "zstd".as_ref()];
+    // Once it answers, it has replaced the file.
+    (peers::java("RecordsBench", &args)?.sample)(1)?;
+    Ok(fs::read(file)?)
+}
+
+fn one_by_one(plain: &[u8]) -> Result<Vec<u8>> {
+    let (mut buffer, mut out) = ([0; 256], Vec::new());
+    for batch in Batches::new(plain) {
+        for record in batch?.records()? {
+            let (it, mut builder) = (record?, BatchBuilder::new(&mut buffer)?);
+            builder
+                .push(NewRecord::new(it.timestamp()).with_key(it.key()).with_value(it.value()))?;
+            out.extend(builder.finish().bytes());
+        }
+    }
+    Ok(out)
 }
 
 pub fn append(socket: &mut Socket, batch: &[u8], partitions: Range<i32>) -> Result<()> {

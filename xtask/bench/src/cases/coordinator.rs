@@ -17,6 +17,7 @@ use crate::contender::Role;
 use crate::dialogue::Dialogue;
 use crate::peers;
 use crate::race::Figure;
+use crate::rounds::Rounds;
 use crate::socket::{Socket, frame};
 
 const CONNECTIONS: usize = 64;
@@ -42,20 +43,20 @@ pub fn figures(commits: bool) -> Result<Vec<Figure>> {
     ] {
         let members =
             (0..CONNECTIONS).map(|index| member(&address, &format!("group-{index}"), commits));
-        let figure = Figure { name, role, cost: f64::INFINITY, allocations: None };
-        servers.push((figure, process, members.collect::<Result<Vec<_>>>()?));
+        let members = members.collect::<Result<Vec<_>>>()?;
+        servers.push((name, role, Rounds::default(), process, members));
     }
     // The first rounds warm the JVM, and the best counts.
     let turns = if commits { 120 } else { 600 };
     for _ in 0..ROUNDS {
-        for (figure, process, members) in &mut servers {
+        for (.., costs, process, members) in &mut servers {
             let before = bench::cpu_time(Some(*process));
             (0..turns).try_for_each(|_| exchange(members, commits))?;
             let used = bench::cpu_time(Some(*process)) - before;
-            figure.cost = figure.cost.min(used.as_nanos() as f64 / (turns * CONNECTIONS) as f64);
+            costs.push(used.as_nanos() as f64 / (turns * CONNECTIONS) as f64);
         }
     }
-    Ok(servers.into_iter().map(|(figure, ..)| figure).collect())
+    Ok(servers.iter().map(|(name, role, costs, ..)| Figure::best_of(name, *role, costs)).collect())
 }
 
 /// Forms a group, and gives its connection and the request to repeat.

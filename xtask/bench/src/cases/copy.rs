@@ -24,14 +24,15 @@ use super::produce::values;
 use crate::dialogue::Dialogue;
 use crate::peers;
 use crate::race::Figure;
+use crate::rounds::Rounds;
 use crate::socket::Socket;
 
 const VALUE_BYTES: usize = 100;
 /// The most that a round copies. The input has as much again, so that no fetch waits at its end.
 const MOST: usize = 400_000;
-/// The bytes to fetch from a partition, the size of a batch, and the cores to run on. Each client's best
-/// round counts.
-const ROUNDS: [(u32, u32, &str); 4] = [
+/// The bytes to fetch from a partition, the size of a batch, and the cores to run on. Each client has a
+/// round with each, and then one more with its best by CPU and one with its best by wall time.
+const SETTINGS: [(u32, u32, &str); 4] = [
     (256 << 10, 128 << 10, "0"),
     (256 << 10, 128 << 10, "0,1"),
     (1 << 20, 256 << 10, "0"),
@@ -46,12 +47,14 @@ pub enum Protocol {
     Old,
 }
 
-/// Each client's least CPU and wall time for a transaction. Ours are named by their driver.
-type Results = Vec<(&'static str, [f64; 2])>;
+/// Each client's CPU and wall time for a transaction. Ours are named by their driver.
+type Results = Vec<(&'static str, [Rounds; 2])>;
 
 /// CPU for each record, with 1,000 to a transaction.
 pub fn cpu(driver: &str) -> Result<Vec<Figure>> {
-    figures(driver, Protocol::New, 1000, |[cpu, _]| cpu / 1000.0)
+    let mut figures = figures(driver, Protocol::New, 1000, |[cpu, _]| cpu)?;
+    figures.iter_mut().for_each(|figure| figure.cost /= 1000.0);
+    Ok(figures)
 }
 
 /// CPU for each transaction of one record.
@@ -68,12 +71,12 @@ fn figures(
     driver: &str,
     protocol: Protocol,
     size: usize,
-    cost: fn([f64; 2]) -> f64,
+    cost: fn(&[Rounds; 2]) -> &Rounds,
 ) -> Result<Vec<Figure>> {
     static RUNS: Mutex<BTreeMap<(Protocol, usize), Results>> = Mutex::new(BTreeMap::new());
     let mut runs = RUNS.lock().expect("cases run one at a time");
     let results = runs.remove(&(protocol, size)).map_or_else(|| run(protocol, size), Ok)?;
-    let costs = results.iter().map(|&(name, costs)| (name, cost(costs)));
+    let costs = results.iter().map(|(name, costs)| (*name, cost(costs)));
     let figures = Figure::one_of_ours(costs, driver, &DRIVERS);
     runs.insert((protocol, size), results);
     Ok(figures)
@@ -87,7 +90,11 @@ fn run(protocol: Protocol, size: usize) -> Result<Results> {
     fill(&servers, &values)?;
     let mut clients = Vec::new();
     for (name, mut command) in commands()? {
-        clients.push((name, Dialogue::start(command.args([&servers, TOPIC]))?, [f64::INFINITY; 2]));
+        clients.push((
+            name,
+            Dialogue::start(command.args([&servers, TOPIC]))?,
+            <[Rounds; 2]>::default(),
+        ));
     }
     let mut outputs = (0..).map(|number| format!("copy-{number}"));
     let mut ask = |client: &mut Dialogue, transactions: usize, fetch: u32, batch: u32| {
@@ -100,16 +107,18 @@ fn run(protocol: Protocol, size: usize) -> Result<Results> {
     let transactions = if size < 1000 { 150 } else { MOST / size };
     // This warms both the Java client and the broker.
     for _ in 0..4 {
-        ask(&mut clients[0].1, transactions, ROUNDS[0].0, ROUNDS[0].1)?;
+        ask(&mut clients[0].1, transactions, SETTINGS[0].0, SETTINGS[0].1)?;
     }
-    for (fetch, batch, cores) in ROUNDS {
-        for (name, client, best) in &mut clients {
+    for round in 0..SETTINGS.len() + 2 {
+        for (name, client, rounds) in &mut clients {
+            let setting = rounds[round % 2].next_setting(SETTINGS.len());
+            let (fetch, batch, cores) = SETTINGS[setting];
             client.pin_to(cores)?;
             let costs = ask(client, transactions, fetch, batch).context(*name)?;
-            best.iter_mut().zip(costs).for_each(|(best, cost)| *best = best.min(cost));
+            rounds.iter_mut().zip(costs).for_each(|(rounds, cost)| rounds.push_with(setting, cost));
         }
     }
-    Ok(clients.into_iter().map(|(name, _, best)| (name, best)).collect())
+    Ok(clients.into_iter().map(|(name, _, rounds)| (name, rounds)).collect())
 }
 
 fn commands() -> Result<Vec<(&'static str, Command)>> {

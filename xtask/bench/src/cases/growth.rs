@@ -32,7 +32,7 @@ pub fn time(build: Build) -> Result<Vec<Contender>> {
 pub fn memory(build: Build) -> Result<Vec<Figure>> {
     let figure = |name, role, tenths| {
         let cost = allocations::size_on_heap(build(tenths)?) as f64;
-        Ok(Figure { name, role, cost, allocations: None })
+        Ok(Figure::new(name, role, cost))
     };
     [figure("ours", Role::Ours, 10), figure("a tenth", Role::Tenth, 1)].into_iter().collect()
 }

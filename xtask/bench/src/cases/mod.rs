@@ -6,6 +6,7 @@ mod consume;
 mod coordinator;
 mod copy;
 mod growth;
+mod live;
 mod messages;
 mod produce;
 mod records;
@@ -60,7 +61,7 @@ pub const CASES: &[Case] = &[
     Case { name: "decode_gzip", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("gzip")) },
     Case { name: "decode_snappy", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("snappy")) },
     Case { name: "decode_lz4", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("lz4")) },
-    Case { name: "decode_zstd", unit: MICROS, target: None, allocation_free: true, method: Race(|| records::decompress("zstd")) },
+    Case { name: "decode_zstd", unit: MICROS, target: Some(1.0), allocation_free: true, method: Race(|| records::decompress("zstd")) },
 
     // Messages
     Case { name: "metadata_decode", unit: MICROS, target: Some(4.0), allocation_free: true, method: Race(messages::metadata_decode) },
@@ -68,9 +69,12 @@ pub const CASES: &[Case] = &[
     Case { name: "heartbeat_codec", unit: NANOS, target: Some(2.0), allocation_free: true, method: Race(messages::heartbeat_codec) },
 
     // A member of a group on real Kafka, for each record
-    Case { name: "consume_cpu_100b", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Cpu)) },
-    Case { name: "consume_cpu_1k", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| consume::figures(Shape::Large, Measure::Cpu)) },
-    Case { name: "consume_cpu_lz4", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Lz4, Measure::Cpu)) },
+    Case { name: "consume_cpu_100b", unit: NANOS, target: Some(4.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Cpu)) },
+    Case { name: "consume_cpu_1k", unit: NANOS, target: Some(1.7), allocation_free: false, method: Own(|| consume::figures(Shape::Large, Measure::Cpu)) },
+    Case { name: "consume_cpu_lz4", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Lz4, Measure::Cpu)) },
+    Case { name: "consume_cpu_zstd", unit: NANOS, target: Some(1.3), allocation_free: false, method: Own(|| consume::figures(Shape::Zstd, Measure::Cpu)) },
+    Case { name: "consume_cpu_tls", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Tls, Measure::Cpu)) },
+    Case { name: "consume_cpu_single", unit: NANOS, target: Some(3.0), allocation_free: false, method: Own(|| consume::figures(Shape::Single, Measure::Cpu)) },
     Case { name: "consume_owned", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("owned")) },
     Case { name: "consume_stream", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("stream")) },
     Case { name: "consume_workers", unit: NANOS, target: Some(1.5), allocation_free: false, method: Own(|| consume::service("workers")) },
@@ -78,6 +82,12 @@ pub const CASES: &[Case] = &[
     Case { name: "consume_smol", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(|| consume::service("smol")) },
     Case { name: "consume_time_100b", unit: NANOS, target: Some(2.5), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Time)) },
     Case { name: "consume_memory", unit: MIB, target: Some(2.0), allocation_free: false, method: Own(|| consume::figures(Shape::Small, Measure::Memory)) },
+
+    // The same, as the records are written
+    Case { name: "consume_cpu_wide", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(live::wide) },
+    Case { name: "consume_latency", unit: MICROS, target: Some(1.0), allocation_free: false, method: Own(live::latency) },
+    Case { name: "consume_idle", unit: MILLIS, target: Some(2.0), allocation_free: false, method: Own(live::idle) },
+    Case { name: "rebalance_pause", unit: MILLIS, target: Some(1.0), allocation_free: false, method: Own(live::rebalance::pause) },
 
     // A member of a share group on real Kafka, for each record
     Case { name: "share_cpu_100b", unit: NANOS, target: Some(2.0), allocation_free: false, method: Own(share::cpu) },

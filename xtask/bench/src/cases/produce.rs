@@ -19,10 +19,11 @@ use super::consume::{PARTITIONS, Shape, TOPIC, log_ends, open_for_filling, peak_
 use crate::dialogue::Dialogue;
 use crate::peers;
 use crate::race::Figure;
+use crate::rounds::Rounds;
 
-/// The size of a batch and of the buffer, and the cores to run on. Each client's best round counts.
-/// The smallest come first, because a peak of memory never falls.
-const ROUNDS: [(u32, u32, &str); 5] = [
+/// The size of a batch and of the buffer, and the cores to run on. Each client has a round with each,
+/// and then two more with its best. The smallest come first, because a peak of memory never falls.
+const SETTINGS: [(u32, u32, &str); 5] = [
     (16 << 10, 1 << 20, "0,1"),
     (128 << 10, 8 << 20, "0"),
     (128 << 10, 8 << 20, "0,1"),
@@ -38,14 +39,14 @@ pub enum Measure {
     Latency,
 }
 
-/// Each client's best figure, by [`Measure`]. Ours are named by their driver.
-type Results = Vec<(&'static str, [f64; 3])>;
+/// Each client's costs, by [`Measure`]. Ours are named by their driver.
+type Results = Vec<(&'static str, [Rounds; 3])>;
 
 pub fn figures(driver: &str, shape: Shape, measure: Measure) -> Result<Vec<Figure>> {
     static RUNS: Mutex<BTreeMap<Shape, Results>> = Mutex::new(BTreeMap::new());
     let mut runs = RUNS.lock().expect("cases run one at a time");
     let results = runs.remove(&shape).map_or_else(|| run(shape), Ok)?;
-    let costs = results.iter().map(|&(name, costs)| (name, costs[measure as usize]));
+    let costs = results.iter().map(|(name, costs)| (*name, &costs[measure as usize]));
     let figures = Figure::one_of_ours(costs, driver, &DRIVERS);
     runs.insert(shape, results);
     Ok(figures)
@@ -62,7 +63,7 @@ fn run(shape: Shape) -> Result<Results> {
     let mut clients = Vec::new();
     for (name, mut command) in commands()? {
         command.args([&kafka.bootstrap(), TOPIC]).arg(&file).args([&size.to_string(), codec]);
-        clients.push((name, Dialogue::start(&mut command)?, [f64::INFINITY; 3]));
+        clients.push((name, Dialogue::start(&mut command)?, <[Rounds; 3]>::default()));
     }
     let mut written = 0;
     let mut ask = |client: &mut Dialogue, count: i64, settings: &str| -> Result<f64> {
@@ -76,12 +77,14 @@ fn run(shape: Shape) -> Result<Results> {
     for _ in 0..3 {
         ask(&mut clients[0].1, count, "16384 1048576 20")?;
     }
-    for (batch, buffer, cores) in ROUNDS {
+    for _ in 0..SETTINGS.len() + 2 {
         for (name, client, [cpu, memory, _]) in &mut clients {
-            let id = client.child.id();
+            let setting = cpu.next_setting(SETTINGS.len());
+            let (batch, buffer, cores) = SETTINGS[setting];
             client.pin_to(cores)?;
             let cost = ask(client, count, &format!("{batch} {buffer} 20")).context(*name)?;
-            (*cpu, *memory) = (cpu.min(cost / count as f64), memory.min(peak_memory(id)?));
+            cpu.push_with(setting, cost / count as f64);
+            memory.push_with(setting, peak_memory(client.child.id())?);
         }
     }
     if shape == Shape::Small {
@@ -89,11 +92,11 @@ fn run(shape: Shape) -> Result<Results> {
         process::output(Command::new("sync").arg("--file-system").arg(kafka.dir()))?;
         for _ in 0..3 {
             for (name, client, [.., latency]) in &mut clients {
-                *latency = latency.min(ask(client, 2000, "16384 1048576 0").context(*name)?);
+                latency.push(ask(client, 2000, "16384 1048576 0").context(*name)?);
             }
         }
     }
-    Ok(clients.into_iter().map(|(name, _, best)| (name, best)).collect())
+    Ok(clients.into_iter().map(|(name, _, costs)| (name, costs)).collect())
 }
 
 fn commands() -> Result<Vec<(&'static str, Command)>> {

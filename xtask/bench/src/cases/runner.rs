@@ -14,6 +14,7 @@ use kafka_wire::records::{BatchBuilder, NewRecord};
 
 use crate::contender::Role;
 use crate::race::Figure;
+use crate::rounds::Rounds;
 
 const KEYS: usize = 1000;
 const ROUNDS: usize = 3;
@@ -46,7 +47,7 @@ fn figure(
     records: usize,
     sleep: Option<Duration>,
 ) -> Result<Figure> {
-    let (broker, mut cost) = (filled(records)?, f64::INFINITY);
+    let (broker, mut costs) = (filled(records)?, Rounds::default());
     for _ in 0..ROUNDS {
         let watch = Arc::new(Stopwatch { records, ..Stopwatch::default() });
         let (servers, run) = (broker.bootstrap(), Run { workers, sleep, watch: watch.clone() });
@@ -56,9 +57,9 @@ fn figure(
                 tokio::runtime::Runtime::new()?.block_on(run.on_tasks(&Config::new(&servers)))?;
             }
         }
-        cost = cost.min(watch.elapsed.wait().as_nanos() as f64 / records as f64);
+        costs.push(watch.elapsed.wait().as_nanos() as f64 / records as f64);
     }
-    Ok(Figure { name, role, cost, allocations: None })
+    Ok(Figure::best_of(name, role, &costs))
 }
 
 fn filled(records: usize) -> Result<Broker> {

@@ -18,14 +18,15 @@ use super::consume::{PARTITIONS, Shape, TOPIC, fill};
 use crate::dialogue::Dialogue;
 use crate::peers;
 use crate::race::Figure;
+use crate::rounds::Rounds;
 
 /// The default of all three clients.
 const MAX_RECORDS: u32 = 500;
 /// In each partition. The broker stores the group's state for every fetch, so a share group is much
 /// slower than a consumer group.
 const MIB: usize = 20;
-/// The cores to run on in each round. Each client's best round counts.
-const ROUNDS: [&str; 4] = ["0", "0,1", "0", "0,1"];
+/// The cores to run on, in two rounds each. Each client's best round counts.
+const SETTINGS: [&str; 2] = ["0", "0,1"];
 /// These warm both the Java client and the broker.
 const WARM_UP_ROUNDS: usize = 4;
 
@@ -37,22 +38,23 @@ pub fn cpu() -> Result<Vec<Figure>> {
     let mut clients = Vec::new();
     for (name, mut command) in commands()? {
         command.args([&kafka.bootstrap(), TOPIC, &count.to_string(), &MAX_RECORDS.to_string()]);
-        clients.push((name, Dialogue::start(&mut command)?, f64::INFINITY));
+        clients.push((name, Dialogue::start(&mut command)?, Rounds::default()));
     }
     for round in 0..WARM_UP_ROUNDS {
         read_topic(&admin, &mut clients[0].1, &format!("warm-{round}"))?;
     }
     let mut expected = None;
-    for (round, cores) in ROUNDS.into_iter().enumerate() {
-        for (name, client, best) in &mut clients {
-            client.pin_to(cores)?;
+    for round in 0..2 * SETTINGS.len() {
+        let setting = round % SETTINGS.len();
+        for (name, client, costs) in &mut clients {
+            client.pin_to(SETTINGS[setting])?;
             let [cpu, checksum] =
                 read_topic(&admin, client, &format!("{name}-{round}")).context(*name)?;
             ensure!(*expected.get_or_insert(checksum) == checksum, "{name} read other records");
-            *best = best.min(cpu as f64 / count as f64);
+            costs.push_with(setting, cpu as f64 / count as f64);
         }
     }
-    let costs = clients.iter().map(|&(name, _, best)| (name, best));
+    let costs = clients.iter().map(|(name, _, costs)| (*name, costs));
     Ok(Figure::one_of_ours(costs, "ours", &[]))
 }
 

@@ -31,11 +31,16 @@ func (p *Pools) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
 func TouchAndRecycle(fetches kgo.Fetches) (sum uint64) {
 	fetches.EachPartition(func(partition kgo.FetchTopicPartition) {
 		for _, it := range partition.Records {
-			sum += uint64(it.Offset+it.Timestamp.UnixMilli()) + touch(it.Key) + touch(it.Value) + uint64(len(it.Headers))
+			sum += Checksum(it)
 			it.Recycle()
 		}
 	})
 	return sum
+}
+
+// Checksum is what each client adds up for a record.
+func Checksum(it *kgo.Record) uint64 {
+	return uint64(it.Offset+it.Timestamp.UnixMilli()) + touch(it.Key) + touch(it.Value) + uint64(len(it.Headers))
 }
 
 func touch(field []byte) uint64 {

@@ -4,6 +4,8 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"os"
 	"strings"
@@ -17,18 +19,32 @@ import (
 func main() {
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		group, bytes, _ := strings.Cut(input.Text(), " ")
-		client, err := kgo.NewClient(
+		options := []kgo.Opt{
 			kgo.SeedBrokers(os.Args[1]),
 			kgo.ConsumeTopics(os.Args[2]),
 			kgo.ConsumerGroup(group),
 			kgo.FetchMaxPartitionBytes(int32(common.Number(bytes))),
 			kgo.WithPools(&common.Pools{}),
-		)
+		}
+		if dir, isSet := os.LookupEnv("BENCH_CERTIFICATES"); isSet {
+			options = append(options, kgo.DialTLSConfig(mutualTLS(dir)))
+		}
+		client, err := kgo.NewClient(options...)
 		common.Check(err)
 		result := consume(client, common.Number(os.Args[3]))
 		client.Close()
 		fmt.Println(result)
 	}
+}
+
+func mutualTLS(dir string) *tls.Config {
+	authority, err := os.ReadFile(dir + "/ca.crt")
+	common.Check(err)
+	own, err := tls.LoadX509KeyPair(dir+"/client.crt", dir+"/client.key")
+	common.Check(err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(authority)
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{own}}
 }
 
 func consume(client *kgo.Client, count int) string {

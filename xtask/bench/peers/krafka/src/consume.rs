@@ -4,9 +4,10 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use bench::cpu_time;
-use krafka::Kafka;
+use bench_shared::{Certificates, cpu_time};
+use krafka::auth::{AuthConfig, TlsConfig};
 use krafka::consumer::AutoOffsetReset;
+use krafka::{ConsumerRecord, Kafka};
 
 pub fn serve(servers: &str, topic: &str, count: usize) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -16,10 +17,21 @@ pub fn serve(servers: &str, topic: &str, count: usize) -> Result<()> {
     })
 }
 
+#[inline]
+pub fn checksum(it: &ConsumerRecord) -> u64 {
+    let (key, value) = (it.key.as_deref(), it.value.as_deref());
+    bench_shared::touch(it.offset, it.timestamp, key, value, it.headers.len())
+}
+
 async fn consume(servers: &str, topic: &str, count: usize, line: &str) -> Result<String> {
     let (group, bytes) = line.split_once(' ').context("give GROUP BYTES")?;
     let bytes: i32 = bytes.parse()?;
-    let kafka = Kafka::builder(servers).connect().await?;
+    let mut builder = Kafka::builder(servers);
+    if let Some(Certificates { authority, chain, key }) = Certificates::from_env() {
+        let tls = TlsConfig::new().with_ca_cert(authority).with_client_cert(chain, key);
+        builder = builder.security(AuthConfig::ssl(tls));
+    }
+    let kafka = builder.connect().await?;
     // Its buffer must hold a whole fetch.
     let consumer = kafka
         .consumer(group)
@@ -31,19 +43,13 @@ async fn consume(servers: &str, topic: &str, count: usize, line: &str) -> Result
         .await?;
     consumer.subscribe([topic]).await?;
 
-    let touch = |field: &Option<bytes::Bytes>| {
-        field.as_ref().map_or(0, |it| it.len() as u64 + u64::from(it[0]))
-    };
     let (mut sum, mut left, mut start) = (0_u64, count, (cpu_time(None), Instant::now()));
     while left > 0 {
         let records = consumer.poll(Duration::from_secs(1)).await?;
         if left == count {
             start = (cpu_time(None), Instant::now());
         }
-        for it in &records {
-            let fields = touch(&it.key) + touch(&it.value) + it.headers.len() as u64;
-            sum = sum.wrapping_add((it.offset + it.timestamp) as u64 + fields);
-        }
+        sum = records.iter().map(checksum).fold(sum, u64::wrapping_add);
         left -= records.len();
     }
     let (cpu, wall) = (cpu_time(None) - start.0, start.1.elapsed());

@@ -1,6 +1,7 @@
 //! Does one of the benchmarks' operations with krafka, as often as each line of input asks.
 
 mod consume;
+mod follow;
 mod produce;
 
 use std::hint::black_box;
@@ -20,7 +21,8 @@ fn main() -> Result<()> {
         ["heartbeat", client, group, member] => heartbeat(client, group, member),
         ["encode", file] => encode(fs::read(file)?.into()),
         ["consume", servers, topic, count] => consume::serve(servers, topic, count.parse()?),
-        ["produce", ..] => bench::producing::serve(&args[1..], produce::run),
+        ["follow", ..] => bench_shared::following::serve(&args[1..], follow::run),
+        ["produce", ..] => bench_shared::producing::serve(&args[1..], produce::run),
         _ => bail!("unknown arguments {args:?}"),
     }
 }

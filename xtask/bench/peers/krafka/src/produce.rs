@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use bench::producing::Round;
+use bench_shared::producing::Round;
 use krafka::producer::Record;
 use krafka::{Compression, Kafka};
 
@@ -29,11 +29,11 @@ pub fn run(round: &Round<'_>) -> Result<Duration> {
         })?
     } else {
         runtime.block_on(async {
-            let start = bench::cpu_time(None);
+            let start = bench_shared::cpu_time(None);
             for (key, value) in round.records().take(round.count) {
                 drop(producer.enqueue(record(key, value)).await?);
             }
-            producer.flush().await.map(|()| bench::cpu_time(None) - start)
+            producer.flush().await.map(|()| bench_shared::cpu_time(None) - start)
         })?
     };
     runtime.block_on(producer.close())?;

@@ -1,5 +1,5 @@
-//! librdkafka as a client, through its C interface. The arguments begin with `consume` or `produce`, and
-//! the library's path.
+//! librdkafka as a client, through its C interface. The arguments begin with `consume`, `follow` or
+//! `produce`, and the library's path.
 
 use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
@@ -25,7 +25,11 @@ fn main() -> Result<()> {
     let [role, path, rest @ ..] = &args[..] else { bail!("give ROLE LIBRARY") };
     // SAFETY: the path is librdkafka's, whose initialisers have no preconditions.
     let library = unsafe { Library::new(path) }?;
-    if role == "consume" { consume::serve(&library, rest) } else { produce::serve(&library, rest) }
+    match &**role {
+        "consume" => consume::serve(&library, rest),
+        "follow" => bench::following::serve(rest, |stay| consume::follow(&library, stay)),
+        _ => produce::serve(&library, rest),
+    }
 }
 
 /// # Safety
