@@ -80,6 +80,10 @@ mod sealed {
     use core::ops::DerefMut;
 
     pub trait Tables {
+        /// Tables can be long, and are worth working on in bulk, with scratch tables as long as they.
+        const IS_HEAP: bool = false;
+        /// What that work must remember, which takes no room in fixed tables.
+        type HeapOnly<T: Copy>: Note<T>;
         type Topics<T: Copy>: Buffer<T>;
         type Partitions<T: Copy>: Buffer<T>;
         type Members<T: Copy>: Buffer<T>;
@@ -87,6 +91,14 @@ mod sealed {
         type Blobs: Buffer<u8>;
         type Scratch: Buffer<u32>;
         type Racks: Buffer<u64>;
+    }
+
+    /// An `Option`, or a stand-in for one that is always `None`.
+    pub trait Note<T> {
+        const NONE: Self;
+
+        fn get(&self) -> Option<T>;
+        fn set(&mut self, value: Option<T>);
     }
 
     pub trait Buffer<T>: DerefMut<Target = [T]> {
@@ -101,6 +113,31 @@ mod sealed {
 }
 
 use sealed::Buffer;
+pub(crate) use sealed::Note;
+
+impl<T> Note<T> for () {
+    const NONE: Self = ();
+
+    #[inline(always)]
+    fn get(&self) -> Option<T> {
+        None
+    }
+
+    #[inline(always)]
+    fn set(&mut self, _: Option<T>) {}
+}
+
+impl<T: Copy> Note<T> for Option<T> {
+    const NONE: Self = None;
+
+    fn get(&self) -> Option<T> {
+        *self
+    }
+
+    fn set(&mut self, value: Option<T>) {
+        *self = value;
+    }
+}
 
 impl<
     const TOPICS: usize,
@@ -112,6 +149,7 @@ impl<
     const RACKS: usize,
 > sealed::Tables for Fixed<TOPICS, PARTITIONS, MEMBERS, TEXT, BLOBS, SCRATCH, RACKS>
 {
+    type HeapOnly<T: Copy> = ();
     type Topics<T: Copy> = heapless::Vec<T, TOPICS>;
     type Partitions<T: Copy> = heapless::Vec<T, PARTITIONS>;
     type Members<T: Copy> = heapless::Vec<T, MEMBERS>;
@@ -153,6 +191,8 @@ mod heap {
     use super::{Heap, Storage, sealed};
 
     impl sealed::Tables for Heap {
+        const IS_HEAP: bool = true;
+        type HeapOnly<T: Copy> = Option<T>;
         type Topics<T: Copy> = Vec<T>;
         type Partitions<T: Copy> = Vec<T>;
         type Members<T: Copy> = Vec<T>;
@@ -204,6 +244,11 @@ pub(crate) struct Rows<B> {
 impl<T: Copy + Default, B: Buffer<T> + Deref<Target = [T]>> Rows<B> {
     pub(crate) const fn new(table: Table) -> Self {
         Self { rows: B::EMPTY, table, limit: 0 }
+    }
+
+    /// An empty list with the name and limit of another.
+    pub(crate) fn like<Other>(other: &Rows<Other>) -> Self {
+        Self { rows: B::EMPTY, table: other.table, limit: other.limit }
     }
 
     pub(crate) fn reset(&mut self, limits: &Limits) {

@@ -146,6 +146,7 @@ impl<S: Storage> Common<S> {
 
     /// Takes up what the target adds, which ends the rebalance. Says whether there was anything.
     pub(super) fn grant(&mut self) -> Result<bool, Full> {
+        self.topics.sort(&mut self.owned)?;
         let any_is_new = self.owned.grant()?;
         if any_is_new {
             self.rebalances.begin(self.now, Reason::AssignmentChanged);

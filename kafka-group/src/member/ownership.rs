@@ -8,7 +8,7 @@ use core::time::Duration;
 
 use super::partition_row::{Key, OPAQUE, PartitionRow, PartitionState, UNNAMED};
 use super::reason::Reason;
-use crate::storage::{Full, Limits, Rows, Storage, Table};
+use crate::storage::{Full, Limits, Note, Rows, Storage, Table};
 
 /// A hand-over that the host has yet to finish.
 #[derive(Clone, Copy)]
@@ -33,6 +33,10 @@ pub(super) struct Ownership<S: Storage> {
     target_may_add_some: bool,
     has_unnamed_topics: bool,
     has_rows_in_event: bool,
+    /// Set when a topic has been named, and its partitions wait for the rest of the response.
+    new_names: S::HeapOnly<()>,
+    /// No row of the target before this one is unnamed.
+    first_unnamed: S::HeapOnly<usize>,
 }
 
 /// The target.
@@ -48,6 +52,8 @@ impl<S: Storage> Ownership<S> {
             target_may_add_some: false,
             has_unnamed_topics: false,
             has_rows_in_event: false,
+            new_names: Note::NONE,
+            first_unnamed: Note::NONE,
         }
     }
 
@@ -67,6 +73,7 @@ impl<S: Storage> Ownership<S> {
         mut rows: impl Iterator<Item = PartitionRow>,
     ) -> Result<(), Full> {
         self.target.clear();
+        self.first_unnamed.set(None);
         while let Some(row) = rows.next() {
             if let Err(full) = self.target.push(row) {
                 return Err(Full { needed: full.needed.saturating_add(rows.count()), ..full });
@@ -102,7 +109,25 @@ impl<S: Storage> Ownership<S> {
 
     /// Brings [`has_unnamed_topics`](Self::has_unnamed_topics) up to date, after a run of names.
     pub(super) fn recheck_names(&mut self) {
-        self.has_unnamed_topics = self.target.iter().any(|row| row.topic == UNNAMED);
+        let named = self.first_unnamed.get().unwrap_or(0);
+        let first = self.target.iter().skip(named).position(|row| row.topic == UNNAMED);
+        self.has_unnamed_topics = first.is_some();
+        self.first_unnamed.set(first.map(|first| named + first));
+    }
+
+    /// A topic of the target has got its name. A grant is a pass over the tables, so on the heap it
+    /// waits for [`accept_new_names`](Self::accept_new_names).
+    pub(super) fn note_new_name(&mut self) {
+        if S::IS_HEAP { self.new_names.set(Some(())) } else { self.recheck_target() }
+    }
+
+    /// Lets the partitions of newly named topics be granted.
+    #[inline(always)]
+    pub(super) fn accept_new_names(&mut self) {
+        if self.new_names.get().is_some() {
+            self.new_names.set(None);
+            self.recheck_target();
+        }
     }
 
     pub(super) fn is_unnamed(&mut self, topic_id: [u8; 16]) -> bool {
@@ -157,6 +182,7 @@ impl<S: Storage> Ownership<S> {
 
     /// Takes up what the target adds, and says whether there was anything.
     pub(super) fn grant(&mut self) -> Result<bool, Full> {
+        self.accept_new_names();
         self.target_may_add_some = false;
         self.forget_latest_event();
         let before = self.rows.len();
@@ -177,6 +203,7 @@ impl<S: Storage> Ownership<S> {
     }
 
     pub(super) fn revoke_all(&mut self, reason: Reason, deadline: Duration) {
+        self.accept_new_names();
         (self.target_may_lack_some, self.target_may_add_some) = (false, false);
         self.unreported_assignment = None;
         self.revoke(reason, deadline, |_, _| true);

@@ -87,6 +87,14 @@ impl<S: Storage> Peers<S> {
         })
     }
 
+    /// The members' indexes, for [`PeerList::search`].
+    pub(super) fn sorted_by_id(&self) -> Result<Rows<S::Members<u32>>, Full> {
+        let mut order = Rows::<S::Members<u32>>::like(&self.rows);
+        (0..self.rows.len() as u32).try_for_each(|index| order.push(index))?;
+        crate::sort::by_key(&mut order, |&index| (self.list().id(index), index));
+        Ok(order)
+    }
+
     /// Says where in the SyncGroup request the assignment of the member at `index` is.
     pub(super) fn set_assignment(&mut self, index: usize, assignment: Span) {
         self.rows[index].assignment = assignment;
@@ -132,6 +140,17 @@ impl<'a> PeerList<'a> {
 
     pub(super) fn find(self, member_id: &str) -> Option<usize> {
         self.rows.iter().position(|row| row.member_id.of(self.received) == member_id.as_bytes())
+    }
+
+    /// As [`find`](Self::find), by a binary search in the `order` of [`Peers::sorted_by_id`].
+    pub(super) fn search(self, order: &[u32], member_id: &str) -> Option<usize> {
+        let id = member_id.as_bytes();
+        let index = *order.get(order.partition_point(|&index| self.id(index) < id))?;
+        (self.id(index) == id).then_some(index as usize)
+    }
+
+    fn id(self, index: u32) -> &'a [u8] {
+        self.rows[index as usize].member_id.of(self.received)
     }
 
     /// `bytes` are those that the assignments' spans refer to.

@@ -47,16 +47,19 @@ pub(super) fn note_topic<S: Storage>(
     let index = match topics.names().find(name) {
         Some(index) => index,
         // Under a pattern the member has never heard of the topic.
-        None if is_awaited => topics.intern(name, owned).or_else(|_| {
-            topics.remove_unused(owned);
-            topics.intern(name, owned)
-        })?,
+        None if is_awaited => {
+            topics.put_off_sorting();
+            topics.intern(name, owned).or_else(|_| {
+                topics.remove_unused(owned);
+                topics.intern(name, owned)
+            })?
+        }
         None => return Ok(()),
     };
     topics[index].set_id(id);
     if is_awaited {
         owned.name_topic(id, index as u32);
-        owned.recheck_target();
+        owned.note_new_name();
     }
     Ok(())
 }

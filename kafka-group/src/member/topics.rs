@@ -2,6 +2,9 @@
 //!
 //! Partitions refer to their topic by its index here, so whatever adds or removes a topic also
 //! renumbers the partitions. A topic stays while it is subscribed to, watched or referred to.
+//!
+//! That costs a pass over the tables. So on the heap, where they can be long, a run of new topics
+//! waits behind the others, and one pass sorts them all in.
 
 use core::mem;
 use core::ops::{Deref, DerefMut, Range};
@@ -9,7 +12,7 @@ use core::ops::{Deref, DerefMut, Range};
 use super::ownership::Ownership;
 use super::partition_row::NO_ID;
 use super::text::utf8;
-use crate::storage::{Full, Limits, Rows, Storage, Table};
+use crate::storage::{Full, Limits, Note, Rows, Storage, Table};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Topic {
@@ -154,20 +157,41 @@ debug_as_list!(TopicNames);
 pub(super) struct Topics<S: Storage> {
     rows: Rows<S::Topics<Topic>>,
     text: Rows<S::Text>,
+    /// While sorting is put off: how many rows are in order. The rest cannot be found by name, and
+    /// may repeat each other.
+    sorted: S::HeapOnly<usize>,
 }
 
 impl<S: Storage> Topics<S> {
     pub(super) const fn new() -> Self {
-        Self { rows: Rows::new(Table::Topics), text: Rows::new(Table::Text) }
+        Self { rows: Rows::new(Table::Topics), text: Rows::new(Table::Text), sorted: Note::NONE }
     }
 
     pub(super) fn reset(&mut self, limits: &Limits) {
         self.rows.reset(limits);
         self.text.reset(limits);
+        self.sorted.set(None);
     }
 
     pub(super) fn names(&self) -> Names<'_> {
-        Names { rows: &self.rows, text: &self.text }
+        let rows = self.sorted.get().map_or(&*self.rows, |sorted| &self.rows[..sorted]);
+        Names { rows, text: &self.text }
+    }
+
+    /// New topics wait behind the others until [`sort`](Self::sort).
+    #[inline(always)]
+    pub(super) fn put_off_sorting(&mut self) {
+        self.sorted.set(self.sorted.get().or(Some(self.rows.len())));
+    }
+
+    /// Gives the topics that have waited their places.
+    #[inline(always)]
+    pub(super) fn sort(&mut self, owned: &mut Ownership<S>) -> Result<(), Full> {
+        match self.sorted.get() {
+            Some(sorted) if sorted < self.rows.len() => self.rebuild(owned, |_| true)?,
+            _ => self.sorted.set(None),
+        }
+        Ok(())
     }
 
     /// The index of a name that has passed [`is_topic_name`], which is added if it is new.
@@ -176,6 +200,29 @@ impl<S: Storage> Topics<S> {
             Ok(index) => return Ok(index),
             Err(index) => index,
         };
+        let Some(sorted) = self.sorted.get() else {
+            self.insert(index, name)?;
+            for topic in owned.topic_indexes().filter(|topic| **topic as usize >= index) {
+                *topic += 1;
+            }
+            return Ok(index);
+        };
+        // Repeats must neither pile up nor take the last room.
+        let waiting = self.rows.len() - sorted;
+        if waiting <= sorted {
+            match self.insert(self.rows.len(), name) {
+                Ok(()) => return Ok(self.rows.len() - 1),
+                Err(full) if waiting == 0 => return Err(full),
+                Err(_) => {}
+            }
+        }
+        self.sort(owned)?;
+        self.put_off_sorting();
+        self.intern(name, owned)
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, index: usize, name: &str) -> Result<(), Full> {
         let start = self.text.append(name.as_bytes())?.start;
         let row =
             self.rows.resize_range(index..index, 1).inspect_err(|_| self.text.truncate(start))?;
@@ -184,10 +231,7 @@ impl<S: Storage> Topics<S> {
             name_len: name.len() as u16,
             ..Topic::default()
         });
-        for topic in owned.topic_indexes().filter(|topic| **topic as usize >= index) {
-            *topic += 1;
-        }
-        Ok(index)
+        Ok(())
     }
 
     /// Makes room in the table. It leaves every row unmarked, so it is also the first step in
@@ -199,6 +243,13 @@ impl<S: Storage> Topics<S> {
         }
         for topic in owned.topic_indexes() {
             self.rows[*topic as usize].is_marked = true;
+        }
+        // Without the memory for new tables, the topics go one by one.
+        if S::IS_HEAP
+            && !self.rows.iter().all(|topic| topic.is_marked)
+            && self.rebuild(owned, |topic| topic.is_marked).is_ok()
+        {
+            return self.rows.iter_mut().for_each(|topic| topic.is_marked = false);
         }
         for index in (0..self.rows.len()).rev() {
             if !mem::take(&mut self.rows[index].is_marked) {
@@ -231,8 +282,35 @@ impl<S: Storage> Topics<S> {
         self.rows.iter_mut().for_each(|topic| topic.is_subscribed = false);
     }
 
+    /// Writes the tables anew, in order, with the topics that pass `keep`. Those must include all
+    /// that `owned` refers to. Of rows with the same name the last stays. An error changes nothing.
+    fn rebuild(&mut self, owned: &mut Ownership<S>, keep: fn(&Topic) -> bool) -> Result<(), Full> {
+        let [mut order, mut new_indexes] =
+            [(); 2].map(|()| Rows::<S::Topics<u32>>::like(&self.rows));
+        new_indexes.extend(self.rows.len())?;
+        for (index, _) in (0..).zip(self.rows.iter()).filter(|(_, topic)| keep(topic)) {
+            order.push(index)?;
+        }
+        let name = |index: &u32| &self.text[self.rows[*index as usize].name_range()];
+        crate::sort::by_key(&mut order, |index| (name(index), *index));
+        let mut new =
+            Self { rows: Rows::like(&self.rows), text: Rows::like(&self.text), sorted: Note::NONE };
+        for repeats in order.chunk_by(|a, b| name(a) == name(b)) {
+            repeats.iter().for_each(|&index| new_indexes[index as usize] = new.rows.len() as u32);
+            let last = &repeats[repeats.len() - 1];
+            let name_start = new.text.append(name(last))?.start as u32;
+            new.rows.push(Topic { name_start, ..self.rows[*last as usize] })?;
+        }
+        owned.topic_indexes().for_each(|topic| *topic = new_indexes[*topic as usize]);
+        *self = new;
+        Ok(())
+    }
+
     /// Removes a topic that `owned` does not refer to.
     fn remove(&mut self, index: usize, owned: &mut Ownership<S>) {
+        if let Some(sorted) = self.sorted.get().filter(|sorted| index < *sorted) {
+            self.sorted.set(Some(sorted - 1));
+        }
         for topic in owned.topic_indexes().filter(|topic| **topic as usize > index) {
             *topic -= 1;
         }

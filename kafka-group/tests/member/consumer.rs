@@ -213,3 +213,27 @@ fn member_ids_come_from_the_seed() {
     assert_eq!(id(1), id(1));
     assert_eq!((0..100).map(id).collect::<std::collections::BTreeSet<_>>().len(), 100);
 }
+
+#[test]
+fn topics_that_are_named_one_by_one_are_announced_together_at_the_next_poll() {
+    use kafka_group::member::{ConsumerHeartbeatReply, Event};
+
+    let mut rig = Rig::<kafka_group::Heap>::unsubscribed(KIP_848);
+    rig.member.subscribe_pattern(rig.now, ".*").unwrap();
+    rig.send();
+    let (reply, ids) = (ConsumerHeartbeatReply::new(1, 5000), (1..=40).map(|id| ([id; 16], 0)));
+    rig.member.handle_consumer_heartbeat(rig.now, rig.ticket(), reply, Some(ids));
+    for ids in [21..=40, 1..=20] {
+        let mut expected =
+            Vec::from_iter(ids.map(|id: u8| (format!("t{}", id % 7 * 10 + id / 7), [id; 16])));
+        expected.iter().for_each(|(name, id)| rig.member.handle_topic(rig.now, name, *id, 1, []));
+        let Some(Event::Assigned { partitions, .. }) = rig.member.poll_event() else {
+            panic!("nothing is assigned");
+        };
+        expected.sort();
+        assert_eq!(
+            Vec::from_iter(partitions.map(|it| (it.topic.to_owned(), it.topic_id))),
+            expected
+        );
+    }
+}

@@ -201,3 +201,52 @@ stories! {
         rig.sends("sync 1 m[t0] n[t1]");
     }
 }
+
+/// On the heap, new topics are sorted in runs, whose repeats are merged.
+#[test]
+fn a_leader_knows_each_topic_once_however_its_members_order_and_repeat_them() {
+    use std::collections::BTreeSet;
+
+    use kafka_group::{Heap, Table, assignor::SubscriptionWriter};
+
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let lists =
+            [(); 3].map(|()| Vec::from_iter((0..60).map(|_| format!("s{}", random.u8(..90)))));
+        let mut expected = BTreeSet::from_iter(lists.iter().flatten().map(|name| &**name));
+        let config = crate::rig::COOPERATIVE.with_limit(Table::Topics, expected.len() + 1);
+        let mut rig = Rig::<Heap>::unsubscribed(config);
+        rig.subscribe(&["t", "t"]);
+        rig.send();
+        rig.admit(1, "t0");
+        rig.events();
+        expected.insert("t");
+        let write = |names: &[String]| {
+            let mut bytes = vec![0; 1024];
+            let names = names.iter().map(|name| &**name);
+            let len = SubscriptionWriter::new().write(names, [], &mut bytes).unwrap();
+            bytes[..len].to_vec()
+        };
+        let members = [
+            ("m", write(&["t".into()])),
+            ("a", write(&lists[0])),
+            ("b", write(&lists[1])),
+            ("c", write(&lists[2])),
+        ];
+        for (generation, members) in [(2, &members[..]), (3, &members[..1])] {
+            rig.member.rejoin(rig.now);
+            rig.send();
+            rig.lead(generation, members);
+            assert_eq!(
+                Vec::from_iter(rig.member.metadata_topics()),
+                Vec::from_iter(expected.clone())
+            );
+            assert_eq!(rig.owned(), "t0");
+            expected.iter().for_each(|name| rig.topic(name, 1));
+            assert!(rig.send().starts_with("sync"), "it has heard of every topic");
+            rig.synced("t0");
+            rig.events();
+            expected = BTreeSet::from(["t"]);
+        }
+    }
+}

@@ -15,6 +15,7 @@ impl<S: Storage> Member<S> {
         if let Some(reason) = self.common.owned.take_loss() {
             return Some(Event::Lost { partitions: self.common.partitions(listed), reason });
         }
+        self.common.owned.accept_new_names();
         if self.common.owned.target_may_add_some() {
             // New partitions wait until the host has heard of the lost ones, whose rows they may need.
             self.advance();

@@ -50,6 +50,9 @@ impl<S: Storage> Member<S> {
     /// rack of each replica that has one; it is read only if needed. Give none for a topic that has
     /// a replica offline, unless the [phase](Self::phase) is `Assigning`: a broker that restarts
     /// would otherwise look like a move, and rebalance the group.
+    ///
+    /// Give all the topics of a response before polling. Each poll in between can cost a pass over
+    /// the whole assignment.
     pub fn handle_topic<'a>(
         &mut self,
         now: Duration,
@@ -60,7 +63,12 @@ impl<S: Storage> Member<S> {
     ) {
         self.begin_metadata(now);
         self.note_topic(name, id, partitions, &mut racks.into_iter());
-        self.finish_metadata();
+        self.recheck_names();
+        // Otherwise more topics may follow, and the next poll takes them all at once.
+        if !self.common.owned.has_unnamed_topics() {
+            self.common.owned.accept_new_names();
+        }
+        self.advance();
     }
 
     /// A Metadata response says that the topic does not exist, or may not be described. For an
@@ -127,10 +135,20 @@ impl<S: Storage> Member<S> {
     }
 
     pub(crate) fn finish_metadata(&mut self) {
+        // The grant may have to wait, and the next response must find the new topics by name.
+        if let Err(full) = self.common.topics.sort(&mut self.common.owned) {
+            self.fail_on_error(Err(full.into()));
+        }
+        self.recheck_names();
+        self.common.owned.accept_new_names();
+        self.advance();
+    }
+
+    #[inline]
+    fn recheck_names(&mut self) {
         if self.common.owned.has_unnamed_topics() {
             self.common.owned.recheck_names();
         }
-        self.advance();
     }
 
     fn note_nothing_to_assign(&mut self, topic: usize) {

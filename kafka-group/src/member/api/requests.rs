@@ -59,6 +59,7 @@ impl<S: Storage> Member<S> {
 
     /// The request to send now, if any. There is at most one in flight.
     pub fn poll_request(&mut self, now: Duration) -> Option<(Ticket, Request<'_>)> {
+        self.common.owned.accept_new_names();
         self.handle_timeout(now);
         let mut purpose = self.due_request(now)?;
         let prepared = self.protocol.get_mut().prepare_request(&mut self.common, purpose);

@@ -26,6 +26,7 @@ impl<S: Storage> Member<S> {
         self.check_has_topics()?;
         let common = &mut self.common;
         common.topics.remove_unused(&mut common.owned);
+        common.topics.put_off_sorting();
         for name in topics {
             let name = name.as_ref();
             if !is_topic_name(name) {
@@ -33,6 +34,8 @@ impl<S: Storage> Member<S> {
             }
             common.topics.mark(name, &mut common.owned)?;
         }
+        common.topics.sort(&mut common.owned)?;
+
         if !common.topics.any_is_marked() {
             self.unsubscribe(now);
         } else if common.topics.subscribe_to_marked() || common.fields.has(Field::Regex) {

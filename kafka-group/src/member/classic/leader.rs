@@ -56,8 +56,13 @@ impl<S: Storage> Leader<S> {
         self.peers.replace(members)?;
         let mut uses_racks = false;
         if !common.settings.opaque {
+            common.topics.put_off_sorting();
             for peer in self.peers.list().iter() {
                 uses_racks |= self.watch.watch_topics_of(common, peer.metadata)?;
+            }
+            if S::IS_HEAP {
+                common.topics.sort(&mut common.owned)?;
+                self.watch.recount(&common.topics);
             }
         }
         Ok(match (skip_assignment, common.settings.opaque) {
@@ -129,8 +134,13 @@ impl<S: Storage> Leader<S> {
     ) -> Result<(), Error> {
         out.clear();
         self.peers.clear_assignments();
+        let by_id = S::IS_HEAP.then(|| self.peers.sorted_by_id()).transpose()?;
         for (member_id, assignment) in assignments {
-            let index = self.peers.list().find(member_id).ok_or_else(|| {
+            let index = match &by_id {
+                Some(order) => self.peers.list().search(order, member_id),
+                None => self.peers.list().find(member_id),
+            };
+            let index = index.ok_or_else(|| {
                 Error::misuse("an assignment names a member that is not in the group")
             })?;
             self.peers.set_assignment(index, out.append(assignment)?.into());

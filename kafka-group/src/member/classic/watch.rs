@@ -106,6 +106,11 @@ impl TopicWatch {
         Ok(subscription.rack().is_some())
     }
 
+    /// A new topic that several members name has been counted for each, until the topics were sorted.
+    pub(super) fn recount(&mut self, topics: &[Topic]) {
+        self.awaited_topics = topics.iter().filter(|it| it.watch == Watch::AwaitsMetadata).count();
+    }
+
     fn watch_own_topics<S: Storage>(&mut self, common: &mut Common<S>, filter: fn(&Topic) -> bool) {
         common.metadata_backoff = Backoff::NONE;
         for topic in common.topics.iter_mut().filter(|topic| topic.is_subscribed() && filter(topic))
@@ -137,6 +142,8 @@ impl TopicWatch {
             return Ok(());
         }
         common.metadata_backoff = Backoff::NONE;
+        // A subscription that was refused may have left sorting put off.
+        common.topics.sort(&mut common.owned)?;
         common.topics.iter_mut().for_each(|topic| topic.layout.assigned_partitions = 0);
         for (subscription, assignment) in members {
             if self.role == Role::Leader {
