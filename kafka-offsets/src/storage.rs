@@ -59,7 +59,8 @@ impl<
 {
     type Partitions<E: Sync> = heapless::Vec<E, P>;
     type Topics<E: Sync> = heapless::Vec<E, T>;
-    type Pauses<E: Sync> = heapless::Vec<E, W>;
+    type Pauses = heapless::Vec<(u32, i32), W>;
+    type Bookmark = ();
     type Blocks<E: Sync> = heapless::Vec<E, A>;
     type Retries<E: Sync> = heapless::Vec<E, G>;
     type Acquired<E: Sync> = heapless::Vec<E, R>;
@@ -91,6 +92,61 @@ impl<E, const N: usize> List<E> for heapless::Vec<E, N> {
     }
 }
 
+impl Bookmark for () {
+    const START: Self = ();
+
+    #[inline(always)]
+    fn get(&self) -> usize {
+        0
+    }
+
+    #[inline(always)]
+    fn set(&mut self, _: usize) {}
+}
+
+impl Bookmark for usize {
+    const START: Self = 0;
+
+    fn get(&self) -> usize {
+        *self
+    }
+
+    fn set(&mut self, index: usize) {
+        *self = index;
+    }
+}
+
+/// It is kept sorted.
+impl<const N: usize> PartitionSet for heapless::Vec<(u32, i32), N> {
+    const NONE: Self = Self::new();
+    const LIMIT: usize = N;
+
+    fn size(&self) -> usize {
+        self.len()
+    }
+
+    fn has(&self, partition: (u32, i32)) -> bool {
+        self.binary_search(&partition).is_ok()
+    }
+
+    fn toggle(&mut self, partition: (u32, i32)) {
+        match self.binary_search(&partition) {
+            Ok(at) => self.take(at),
+            Err(at) => self.put(at, partition),
+        }
+    }
+
+    fn remove_topic(&mut self, of_topic: Option<u32>, mut removed: impl FnMut(u32)) {
+        self.retain(|&(topic, _)| {
+            let goes = of_topic.is_none_or(|it| it == topic);
+            if goes {
+                removed(topic);
+            }
+            !goes
+        });
+    }
+}
+
 impl<const N: usize> Text for heapless::String<N> {
     const EMPTY: Self = Self::new();
     const CAPACITY: usize = N;
@@ -114,16 +170,17 @@ pub struct Heap;
 
 #[cfg(feature = "alloc")]
 mod heap {
-    use alloc::{borrow::ToOwned, string::String, vec::Vec};
+    use alloc::{borrow::ToOwned, collections::BTreeSet, string::String, vec::Vec};
 
-    use super::{Heap, List, Range, Storage, Text, sealed};
+    use super::{Heap, List, PartitionSet, Range, Storage, Text, sealed};
 
     impl Storage for Heap {}
 
     impl sealed::Tables for Heap {
         type Partitions<E: Sync> = Vec<E>;
         type Topics<E: Sync> = Vec<E>;
-        type Pauses<E: Sync> = Vec<E>;
+        type Pauses = BTreeSet<(u32, i32)>;
+        type Bookmark = usize;
         type Blocks<E: Sync> = Vec<E>;
         type Retries<E: Sync> = Vec<E>;
         type Acquired<E: Sync> = Vec<E>;
@@ -158,6 +215,31 @@ mod heap {
         }
     }
 
+    impl PartitionSet for BTreeSet<(u32, i32)> {
+        const NONE: Self = Self::new();
+        const LIMIT: usize = u32::MAX as usize;
+
+        fn size(&self) -> usize {
+            self.len()
+        }
+
+        fn has(&self, partition: (u32, i32)) -> bool {
+            self.contains(&partition)
+        }
+
+        fn toggle(&mut self, partition: (u32, i32)) {
+            if !self.insert(partition) {
+                self.remove(&partition);
+            }
+        }
+
+        fn remove_topic(&mut self, of_topic: Option<u32>, mut removed: impl FnMut(u32)) {
+            let (first, last) = of_topic.map_or((0, u32::MAX), |topic| (topic, topic));
+            let partitions = self.extract_if((first, i32::MIN)..=(last, i32::MAX), |_| true);
+            partitions.for_each(|(topic, _)| removed(topic));
+        }
+    }
+
     impl Text for String {
         const EMPTY: Self = Self::new();
         /// The longest string that the protocol carries.
@@ -173,7 +255,7 @@ mod heap {
     }
 }
 
-pub(crate) use sealed::{List, Text};
+pub(crate) use sealed::{Bookmark, List, PartitionSet, Text};
 
 mod sealed {
     use super::{DerefMut, Range};
@@ -181,7 +263,8 @@ mod sealed {
     pub trait Tables {
         type Partitions<E: Sync>: List<E> + Sync;
         type Topics<E: Sync>: List<E> + Sync;
-        type Pauses<E: Sync>: List<E> + Sync;
+        type Pauses: PartitionSet + Sync;
+        type Bookmark: Bookmark + Sync;
         type Blocks<E: Sync>: List<E> + Sync;
         type Retries<E: Sync>: List<E> + Sync;
         type Acquired<E: Sync>: List<E> + Sync;
@@ -207,6 +290,27 @@ mod sealed {
         fn empty(&mut self) {
             self.keep(|_| false);
         }
+    }
+
+    /// Where to go on with a search. A fixed table is short, and is always searched from its start.
+    pub trait Bookmark {
+        const START: Self;
+
+        fn get(&self) -> usize;
+        fn set(&mut self, index: usize);
+    }
+
+    /// Partitions, each as its topic's row and its number. Whoever adds one has checked for room.
+    pub trait PartitionSet {
+        const NONE: Self;
+        const LIMIT: usize;
+
+        fn size(&self) -> usize;
+        fn has(&self, partition: (u32, i32)) -> bool;
+        /// Adds it, or removes it if it is there.
+        fn toggle(&mut self, partition: (u32, i32));
+        /// Removes those of one topic, or all, and names the topic of each.
+        fn remove_topic(&mut self, of_topic: Option<u32>, removed: impl FnMut(u32));
     }
 
     /// What both kinds of string can do. Whoever adds text has checked its length.

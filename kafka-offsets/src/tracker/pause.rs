@@ -5,7 +5,7 @@
 //! Each partition's row has a copy of the result.
 
 use super::{error::Error, table::Table, topic::Topics};
-use crate::{Storage, storage::List};
+use crate::{Storage, storage::PartitionSet};
 
 /// What to pause or resume. It need not be assigned.
 ///
@@ -25,16 +25,16 @@ pub enum Scope<'a> {
 
 pub(crate) struct Pauses<S: Storage> {
     is_all_paused: bool,
-    /// The partitions, as topic row and index, that are the opposite of their topic. Sorted.
-    exceptions: S::Pauses<(u32, i32)>,
+    /// The partitions, as topic row and index, that are the opposite of their topic.
+    exceptions: S::Pauses,
 }
 
 impl<S: Storage> Pauses<S> {
-    pub const NONE: Self = Self { is_all_paused: false, exceptions: List::EMPTY };
+    pub const NONE: Self = Self { is_all_paused: false, exceptions: PartitionSet::NONE };
 
     pub fn is_paused(&self, name: &str, partition: i32, topics: &Topics<S>) -> bool {
         let Some(topic) = topics.find(name) else { return self.is_all_paused };
-        let is_exception = self.exceptions.binary_search(&(topic as u32, partition)).is_ok();
+        let is_exception = self.exceptions.has((topic as u32, partition));
         topics.get(topic).paused().unwrap_or(self.is_all_paused) != is_exception
     }
 
@@ -93,29 +93,19 @@ impl<S: Storage> Pauses<S> {
         limit: u32,
         topics: &mut Topics<S>,
     ) -> Result<(), Error> {
-        match self.exceptions.binary_search(&(topic as u32, index)) {
-            Ok(at) => {
-                self.exceptions.take(at);
-                topics.get_mut(topic).remove_reference();
-            }
-            Err(at) => {
-                let capacity = <S::Pauses<(u32, i32)>>::CAPACITY;
-                Error::check_room("PAUSES", self.exceptions.len(), capacity, limit)?;
-                self.exceptions.put(at, (topic as u32, index));
-                topics.get_mut(topic).add_reference();
-            }
+        if self.exceptions.has((topic as u32, index)) {
+            topics.get_mut(topic).remove_reference();
+        } else {
+            Error::check_room("PAUSES", self.exceptions.size(), S::Pauses::LIMIT, limit)?;
+            topics.get_mut(topic).add_reference();
         }
+        self.exceptions.toggle((topic as u32, index));
         Ok(())
     }
 
     /// Drops those of one topic, or all.
     fn drop_exceptions(&mut self, of_topic: Option<usize>, topics: &mut Topics<S>) {
-        self.exceptions.keep(|&(topic, _)| {
-            let is_dropped = of_topic.is_none_or(|it| it == topic as usize);
-            if is_dropped {
-                topics.get_mut(topic as usize).remove_reference();
-            }
-            !is_dropped
-        });
+        let removed = |topic| topics.get_mut(topic as usize).remove_reference();
+        self.exceptions.remove_topic(of_topic.map(|topic| topic as u32), removed);
     }
 }

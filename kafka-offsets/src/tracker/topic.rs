@@ -8,7 +8,7 @@ use core::{mem, time::Duration};
 use super::{error::Error, position::NO_ID};
 use crate::{
     Storage,
-    storage::{List, Text},
+    storage::{Bookmark, List, Text},
 };
 
 /// What is known of a topic, apart from its name.
@@ -123,10 +123,13 @@ pub(crate) struct Topics<S: Storage> {
     rows: S::Topics<Row<S>>,
     /// The rows in use, sorted by name.
     by_name: S::Topics<u32>,
+    /// No row before this one is free.
+    first_free: S::Bookmark,
 }
 
 impl<S: Storage> Topics<S> {
-    pub const EMPTY: Self = Self { rows: List::EMPTY, by_name: List::EMPTY };
+    pub const EMPTY: Self =
+        Self { rows: List::EMPTY, by_name: List::EMPTY, first_free: Bookmark::START };
 
     pub fn get(&self, row: usize) -> &Topic {
         &self.rows[row].topic
@@ -176,13 +179,12 @@ impl<S: Storage> Topics<S> {
 
     /// Adds a topic that is not there yet. The caller has checked the name and the room.
     pub fn insert(&mut self, name: &str) -> usize {
-        let free = (self.by_name.len() < self.rows.len())
-            .then(|| self.rows.iter().position(|row| row.name.is_empty()))
-            .flatten();
-        let row = free.unwrap_or_else(|| {
+        let start = self.first_free.get();
+        let row = start + self.rows[start..].iter().take_while(|row| !row.name.is_empty()).count();
+        if row == self.rows.len() {
             self.rows.append(Row::FREE);
-            self.rows.len() - 1
-        });
+        }
+        self.first_free.set(row + 1);
         let (Ok(rank) | Err(rank)) = self.search(name);
         self.rows[row].name.set(name);
         self.by_name.put(rank, row as u32);
@@ -195,11 +197,12 @@ impl<S: Storage> Topics<S> {
     }
 
     pub fn free_unused(&mut self) {
-        self.by_name.keep(|&row| {
-            let row = &mut self.rows[row as usize];
+        self.by_name.keep(|&index| {
+            let row = &mut self.rows[index as usize];
             let is_used = row.topic.is_used();
             if !is_used {
                 *row = Row::FREE;
+                self.first_free.set(self.first_free.get().min(index as usize));
             }
             is_used
         });
