@@ -61,6 +61,9 @@ pub struct Producer<S: Storage> {
     flush: FlushId,
     /// When a batch is next due, as far as that depends on time alone.
     deadline: Option<Duration>,
+    /// The last poll found nothing to send, and nothing but records has come since. No batch can then
+    /// be due before `poll_timeout`.
+    is_settled: bool,
     /// The time since 1970 when the host's clock was at zero.
     wall_origin: Option<Duration>,
     /// Trouble with fixed sizes that has yet to be reported.
@@ -121,6 +124,7 @@ impl<S: Storage> Producer<S> {
             lifecycle: Lifecycle::Stopped,
             flush: FlushId(0),
             deadline: None,
+            is_settled: false,
             wall_origin: None,
             notice: None,
             has_new_topics: false,

@@ -10,7 +10,7 @@ use crate::{
     config::Acks,
     event::Event,
     machine::{Lifecycle, Producer, Ticket},
-    storage::Storage,
+    storage::{Buffer, Storage},
 };
 
 impl<S: Storage> Machine for Producer<S> {
@@ -19,8 +19,14 @@ impl<S: Storage> Machine for Producer<S> {
         now: Duration,
         buffer: &mut [u8],
     ) -> Result<Option<Transmit<'_>>, Error> {
+        // Finding the next batch is a pass over the active partitions, which a host that polls after
+        // each record must be spared. Fixed tables are short, and a transaction has calls of its own.
+        let can_settle = S::Buffer::FIXED_LEN.is_none() && !self.transaction.is_on();
+        self.is_settled &= can_settle && self.poll_timeout().is_none_or(|at| at > now);
         self.cluster.handle_timeout(now);
-        let action = self.poll_action(now, buffer)?;
+        let action = self.poll_action(now, buffer);
+        self.is_settled = can_settle && matches!(action, Ok(None));
+        let action = action?;
         Ok(action.map(|action| self.cluster.transmit(action)))
     }
 
@@ -35,10 +41,12 @@ impl<S: Storage> Machine for Producer<S> {
     }
 
     fn handle_connected(&mut self, now: Duration, link: Link, entropy: [u8; 16]) {
+        self.is_settled = false;
         self.cluster.handle_connected(now, link, entropy);
     }
 
     fn handle_closed(&mut self, now: Duration, link: Link, cause: Disconnect) {
+        self.is_settled = false;
         self.cluster.handle_closed(now, link, cause);
         self.take_losses(now);
     }
@@ -49,6 +57,7 @@ impl<S: Storage> Machine for Producer<S> {
 
     #[cfg(feature = "sasl-oauthbearer")]
     fn handle_token(&mut self, now: Duration, answer: kafka_cluster::TokenAnswer<'_>) {
+        self.is_settled = false;
         self.cluster.handle_token(now, answer);
     }
 
@@ -61,6 +70,7 @@ impl<S: Storage> Producer<S> {
     /// Takes one frame, and keeps nothing of it. Of a frame that is larger than its buffer, the host
     /// passes as much as fits and discards the rest.
     pub fn handle_frame(&mut self, now: Duration, link: Link, frame: &[u8]) {
+        self.is_settled = false;
         match self.cluster.handle_frame(now, link, frame) {
             Some(Received::Reply { route, reply, .. }) => {
                 if let Err(error) = self.handle_reply(now, &reply) {
@@ -122,7 +132,7 @@ impl<S: Storage> Producer<S> {
     fn take_losses(&mut self, now: Duration) -> bool {
         let mut has_any = false;
         while let Some(event) = self.cluster.poll_event() {
-            has_any = true;
+            (has_any, self.is_settled) = (true, false);
             if let kafka_cluster::Event::Lost(ticket) = event {
                 self.handle_no_reply(now, ticket);
             }
@@ -154,7 +164,9 @@ impl<S: Storage> Producer<S> {
         if self.lifecycle == Lifecycle::Stopped {
             return Ok(None);
         }
-        if let Some(action) = self.poll_produce(now, buffer)? {
+        if !self.is_settled
+            && let Some(action) = self.poll_produce(now, buffer)?
+        {
             return Ok(Some(action));
         }
         if self.transaction.is_on()

@@ -213,12 +213,15 @@ impl<S: Storage> Producer<S> {
     fn schedule(&mut self, slot: u32) {
         let partition = &self.topics[self.batches[slot].place];
         let is_behind = partition.queue.len as usize > self.tuning.max_in_flight as usize + 1;
-        match partition.route {
+        // A partition's first batch needs no poll of its own if others have connected to its leader.
+        let shared = || self.cluster.find_node(partition.leader()?);
+        match partition.route.or_else(|| shared().filter(|&it| self.cluster.client(it).is_some())) {
             Some(route) if is_behind || self.is_saturated(route) => {}
             Some(route) if self.cluster.client(route).is_some() => self.wake_at(self.due_at(slot)),
             // The connection can be made while the batch lingers. In an outage, a wake-up for each
             // new batch would go through all the others each time.
             Some(_) => {
+                self.is_settled = false;
                 let soon = self.batches[slot].begun.saturating_add(Duration::from_millis(1));
                 self.wake_at(self.due_at(slot).min(soon));
             }
