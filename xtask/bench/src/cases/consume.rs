@@ -52,12 +52,13 @@ pub enum Shape {
 
 impl Shape {
     /// The MiB of plain batches for each partition. The shapes that are slow to read or write have fewer.
+    /// A peer may decode its whole first fetch before its clock starts, so that must stay a small part.
     fn mebibytes(self) -> usize {
         match self {
             Self::Small | Self::Large | Self::Lz4 => 160,
             Self::Tls => 60,
-            Self::Zstd => 30,
-            Self::Single => 12,
+            Self::Zstd => 100,
+            Self::Single => 24,
         }
     }
 }
