@@ -6,8 +6,11 @@
 use std::{
     format,
     io::{self, ErrorKind, IoSlice, Read, Write},
+    ops::Range,
     string::String,
     sync::Arc,
+    vec,
+    vec::Vec,
 };
 
 use rustls::{CertificateError, ClientConnection, pki_types::ServerName};
@@ -15,19 +18,29 @@ use rustls::{CertificateError, ClientConnection, pki_types::ServerName};
 use super::{Tls, TlsError};
 use crate::network::stream::Stream;
 
-pub(crate) struct Session(ClientConnection);
+/// The most that is read from the socket at once.
+const LONGEST_READ: usize = 64 << 10;
+
+pub(crate) struct Session {
+    tls: ClientConnection,
+    /// What has come from the socket. rustls itself would read it a few KiB at a time.
+    received: Vec<u8>,
+    /// The part of it that rustls has not had yet.
+    unread: Range<usize>,
+}
 
 impl Tls {
     pub(crate) fn connect(&self, host: &str) -> io::Result<Session> {
         let name = ServerName::try_from(String::from(host));
         let name = name.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
-        ClientConnection::new(Arc::clone(&self.config), name).map(Session).map_err(refusal)
+        let tls = ClientConnection::new(Arc::clone(&self.config), name).map_err(refusal)?;
+        Ok(Session { tls, received: vec![0; 4096], unread: 0..0 })
     }
 }
 
 impl Session {
     pub fn handshake(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
-        while self.0.is_handshaking() {
+        while self.tls.is_handshaking() {
             self.flush(socket).and_then(|()| self.fill(socket)).map_err(|error| {
                 match error.kind() {
                     // Not a refusal: a broker that is shutting down does the same.
@@ -43,12 +56,12 @@ impl Session {
 
     /// Encrypts as much as its buffer holds, which is something after a [`flush`](Self::flush).
     pub fn write(&mut self, chunks: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.0.writer().write_vectored(chunks)
+        self.tls.writer().write_vectored(chunks)
     }
 
     pub fn read(&mut self, socket: &mut dyn Stream, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match self.0.reader().read(buffer) {
+            match self.tls.reader().read(buffer) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.fill(socket)?,
                 other => return other,
             }
@@ -56,18 +69,26 @@ impl Session {
     }
 
     fn fill(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
-        if self.0.read_tls(socket)? == 0 {
-            return Err(ErrorKind::UnexpectedEof.into());
+        if self.unread.is_empty() {
+            // Only a connection that fills its buffer gets a longer one.
+            if self.unread.end == self.received.len() {
+                self.received.resize((self.unread.end * 4).min(LONGEST_READ), 0);
+            }
+            self.unread = 0..socket.read(&mut self.received)?;
         }
-        self.0.process_new_packets().map(drop).map_err(refusal).inspect_err(|_| {
+        match self.tls.read_tls(&mut &self.received[self.unread.clone()])? {
+            0 => return Err(ErrorKind::UnexpectedEof.into()),
+            count => self.unread.start += count,
+        }
+        self.tls.process_new_packets().map(drop).map_err(refusal).inspect_err(|_| {
             // The alert tells the broker's log why. It is no loss if it cannot be sent.
             _ = self.flush(socket);
         })
     }
 
     pub fn flush(&mut self, socket: &mut dyn Stream) -> io::Result<()> {
-        while self.0.wants_write() {
-            if self.0.write_tls(socket)? == 0 {
+        while self.tls.wants_write() {
+            if self.tls.write_tls(socket)? == 0 {
                 return Err(ErrorKind::WriteZero.into());
             }
         }
@@ -118,7 +139,7 @@ mod tests {
 
     impl Read for Peer<'_> {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            self.0.read(buffer)
+            self.tls.read(buffer)
         }
     }
 
