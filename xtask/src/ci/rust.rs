@@ -63,7 +63,12 @@ pub fn test_terse() -> Result<()> {
         "--package",
         "kafka-group",
     ]);
-    test.args(["--features", "kafka-group/wire", "--config", "profile.dev.debug=false"]);
+    test.args([
+        "--features",
+        "kafka-group/wire,kafka-wire/zstd",
+        "--config",
+        "profile.dev.debug=false",
+    ]);
     process::set_rustflags(&mut test, &[xtask::TERSE])?;
     process::run(&mut test)
 }

@@ -35,7 +35,7 @@ pub fn on_both_drivers(story: impl AsyncFn(Rig)) {
 
 pub fn on_both_drivers_with(cluster: kafka_sim::Config<'_>, story: impl AsyncFn(Rig)) {
     println!("on the blocking driver");
-    let simulation = kafka_sim::blocking::Simulation::new(cluster.clone(), 1).unwrap();
+    let simulation = kafka_sim::blocking::Simulation::new(cluster, 1).unwrap();
     paused(story(Rig::Blocking(simulation)));
     on_tokio_with(cluster, story);
 }
