@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use kafka_fuzz::{check_debug, check_text};
 use kafka_wire::records::{
-    AbortedIndex, Batch, BatchBuilder, BatchError, Batches, Compression, Compressor, Decompressor,
-    Fault, NewRecord, OwnedRecord, Record, first_batch_in_fetch_prefix, is_aborted,
+    AbortedIndex, Batch, BatchBuilder, BatchError, Batches, Compression, Compressor, Cursor,
+    Decompressor, Fault, NewRecord, OwnedRecord, Record, first_batch_in_fetch_prefix, is_aborted,
 };
 
 pub fn run(bytes: &[u8]) {
@@ -45,6 +45,15 @@ pub fn run(bytes: &[u8]) {
         assert!(tail.header().is_none_or(|header| Some(header.size()) == tail.size()));
     }
     both_filters_agree(&bytes);
+    joining_changes_no_record(&bytes);
+}
+
+fn joining_changes_no_record(bytes: &[u8]) {
+    let Some((cursor, next_offset)) = Cursor::join(bytes) else { return };
+    let batches = Batches::new(&bytes[..cursor.end()]).map(Result::unwrap);
+    let alone: Vec<_> = batches.flat_map(|it| it.records().unwrap().map(Result::unwrap)).collect();
+    assert!(cursor.records(bytes).map(Result::unwrap).eq(alone.iter().copied()));
+    assert!(alone.iter().map(Record::offset).eq(alone[0].offset()..next_offset));
 }
 
 /// A fuzzer cannot guess checksums, and they would hide everything behind them.

@@ -18,9 +18,20 @@ pub struct Cursor {
     position: u32,
     end: u32,
     remaining: u32,
+    /// Where the header of the next [joined](Self::join) batch starts, or -1 if none are joined.
+    #[cfg(feature = "alloc")]
+    next_header: i16,
     log_append_time: bool,
-    legacy: bool,
-    decompressed: bool,
+    source: Source,
+}
+
+/// The format of the records, and where they are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Batch,
+    Decompressed,
+    LegacyBatch,
+    LegacyDecompressed,
 }
 
 impl Cursor {
@@ -39,9 +50,15 @@ impl Cursor {
             position: records.start,
             end: records.end,
             remaining: header.count,
+            #[cfg(feature = "alloc")]
+            next_header: -1,
             log_append_time,
-            legacy,
-            decompressed: header.is_compressed(),
+            source: match (legacy, header.is_compressed()) {
+                (false, false) => Source::Batch,
+                (false, true) => Source::Decompressed,
+                (true, false) => Source::LegacyBatch,
+                (true, true) => Source::LegacyDecompressed,
+            },
         }
     }
 
@@ -59,10 +76,14 @@ impl Cursor {
                 false => Err(Fault::TrailingBytes.at(self.batch_offset)),
             };
         }
+        #[cfg(feature = "alloc")]
+        if self.position == self.next_header as u32 {
+            self.enter_joined(bytes).ok_or(BatchError::WrongBytes)?;
+        }
         let Some(rest) = bytes.get(self.position as usize..self.end as usize) else {
             return Err(BatchError::WrongBytes);
         };
-        let split = if self.legacy {
+        let split = if matches!(self.source, Source::LegacyBatch | Source::LegacyDecompressed) {
             hint::cold_path();
             legacy::split(rest)
         } else {
@@ -105,12 +126,81 @@ impl Cursor {
 
     /// Whether the records are in the decompression buffer rather than in the batch.
     pub const fn is_decompressed(&self) -> bool {
-        self.decompressed
+        matches!(self.source, Source::Decompressed | Source::LegacyDecompressed)
     }
 
     /// How many bytes [`Self::next`] must be given.
     pub const fn end(&self) -> usize {
         self.end as usize
+    }
+}
+
+/// Reading several batches as one.
+#[cfg(feature = "alloc")]
+impl Cursor {
+    /// Together they are no larger than a default producer's full batch.
+    const JOINED_BYTES: usize = 16 << 10;
+    /// A batch with more records is cheaper to open alone than to read twice.
+    const MOST_RECORDS_TO_JOIN: u32 = 16;
+
+    /// Opens the small batches at the start of `bytes` as one, and gives the offset after the last. A
+    /// producer that does not linger writes one record to a batch, and this spares a reader its work for
+    /// each batch.
+    ///
+    /// They are uncompressed, are no control batches, leave no offset out, and have the same leader epoch
+    /// and timestamp type. All their checksums and records are checked here, so the cursor meets no error.
+    /// If the first batch is not of that kind, open it in the usual way.
+    pub fn join(bytes: &[u8]) -> Option<(Self, i64)> {
+        let mut batches = super::Batches::new(bytes.get(..Self::JOINED_BYTES).unwrap_or(bytes));
+        let first = batches.next()?.ok()?;
+        let (mut joined, head) = (Self::open_small(&first)?, first.header);
+        let mut next_offset = head.next_offset();
+        joined.next_header = head.size.try_into().ok()?;
+        while let Some(Ok(batch @ super::Batch { header, .. })) = batches.next()
+            && (header.base_offset, header.leader_epoch, header.timestamp_type())
+                == (next_offset, head.leader_epoch, head.timestamp_type())
+            && Self::open_small(&batch).is_some()
+        {
+            joined.end += header.size;
+            joined.remaining += header.count;
+            next_offset = header.next_offset();
+        }
+        Some((joined, next_offset))
+    }
+
+    /// Whether it is a [joined](Self::join) cursor, and has a batch to come that it has not begun.
+    pub const fn has_joined_batch(&self) -> bool {
+        (self.next_header as u32) < self.end
+    }
+
+    /// Whether the next record is the first of such a batch.
+    pub const fn is_at_joined_batch(&self) -> bool {
+        self.position == self.next_header as u32 && self.has_joined_batch()
+    }
+
+    #[inline]
+    fn open_small(batch: &super::Batch<'_>) -> Option<Self> {
+        let header = &batch.header;
+        let is_plain = header.magic == 2
+            && !(header.is_control() || header.is_compressed())
+            && (1..=Self::MOST_RECORDS_TO_JOIN).contains(&header.count);
+        let start = is_plain.then(|| batch.cursor().ok())??;
+        let (mut cursor, mut offset) = (start, header.base_offset);
+        while let Some(record) = cursor.next(batch.bytes).ok()? {
+            offset = offset.checked_add(1).filter(|_| record.offset == offset)?;
+        }
+        (offset == header.next_offset()).then_some(start)
+    }
+
+    #[inline(always)]
+    fn enter_joined(&mut self, bytes: &[u8]) -> Option<()> {
+        let header = BatchHeader::parse_again(bytes.get(self.position as usize..)?)?;
+        let next_header = self.position.checked_add(header.size)?.try_into().ok()?;
+        (self.batch_offset, self.base_offset) = (header.base_offset, header.base_offset);
+        self.base_timestamp =
+            if self.log_append_time { header.max_timestamp } else { header.base_timestamp };
+        (self.position, self.next_header) = (self.position + BatchHeader::SIZE as u32, next_header);
+        Some(())
     }
 }
 

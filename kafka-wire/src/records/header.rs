@@ -99,6 +99,15 @@ impl BatchHeader {
         Ok(Some(header))
     }
 
+    /// Reads a magic 2 header that [`parse`](Self::parse) has accepted before.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub(super) fn parse_again(bytes: &[u8]) -> Option<Self> {
+        let (base_offset, length) = prefix(bytes)?;
+        let size = (length as u32).wrapping_add(PREFIX as u32);
+        Self { base_offset, size, ..Self::EMPTY }.current(bytes)
+    }
+
     #[inline]
     fn current(self, bytes: &[u8]) -> Option<Self> {
         let bytes = bytes.get(..Self::SIZE)?;

@@ -7,6 +7,8 @@ mod damage;
 mod fetch;
 #[cfg(feature = "gzip")]
 mod gzip;
+#[cfg(feature = "alloc")]
+mod joined;
 mod legacy;
 #[cfg(feature = "lz4")]
 mod lz4;

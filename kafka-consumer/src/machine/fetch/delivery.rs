@@ -308,9 +308,17 @@ impl Delivery {
         open.run = None;
         if batch.last_end == Some(reading.next) {
             let size = open.size;
-            self.finish_batch(index, table, tracker, size, batch.next);
-        } else if reading.is_cursor_exact {
+            return self.finish_batch(index, table, tracker, size, batch.next);
+        }
+        if reading.is_cursor_exact {
             (open.cursor, open.read_to) = (reading.cursor, reading.next);
+        }
+        // Joining batches must not make a slow handler's other partitions wait for longer.
+        #[cfg(feature = "alloc")]
+        if open.cursor.is_at_joined_batch()
+            || (open.cursor.has_joined_batch() && !reading.is_cursor_exact)
+        {
+            self.rotation.end_turn(index);
         }
     }
 

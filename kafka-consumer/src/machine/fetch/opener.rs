@@ -4,7 +4,7 @@
 use alloc::{sync::Arc, vec, vec::Vec};
 
 use kafka_offsets::tracker::{Position, Tracker};
-use kafka_wire::records::{Batch, BatchError, Buffer, Decompressor};
+use kafka_wire::records::{Batch, BatchError, Buffer, Cursor, Decompressor};
 
 use super::{queue::OpenBatch, table::FetchTable};
 use crate::Storage;
@@ -128,10 +128,13 @@ impl Opener {
             return None;
         };
         let header = *batch.header();
-        let (size, next) =
+        let (mut size, mut next) =
             (header.size() as u32, Position::new(header.next_offset(), header.leader_epoch()));
         let opened = if span.aborted || header.is_control() {
             batch.verify().map(|()| None)
+        } else if let Some((cursor, end)) = bytes.and_then(join) {
+            (size, next) = (cursor.end() as u32, Position::new(end, header.leader_epoch()));
+            Ok(Some(cursor))
         } else {
             if header.is_compressed() {
                 self.in_scratch = Some(index);
@@ -170,6 +173,15 @@ impl Opener {
         }
         None
     }
+}
+
+/// A build with no heap is for firmware, which cannot spare the code.
+#[inline(always)]
+fn join(_bytes: &[u8]) -> Option<(Cursor, i64)> {
+    #[cfg(feature = "alloc")]
+    return Cursor::join(_bytes);
+    #[cfg(not(feature = "alloc"))]
+    None
 }
 
 /// A buffer up to this size is not worth shrinking to its batch.

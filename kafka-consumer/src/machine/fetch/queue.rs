@@ -17,7 +17,7 @@ pub(super) struct Span {
     pub aborted: bool,
 }
 
-/// The first batch of the first span, once its checksum has passed.
+/// The first batch of the first span, once its checksum has passed. It may be several small ones, joined.
 #[derive(Debug)]
 pub(in crate::machine) struct OpenBatch {
     /// It may lag behind the records that were delivered.
