@@ -1,5 +1,7 @@
 //! Zstandard in safe Rust, on `zrip`.
 
+use alloc::boxed::Box;
+
 use zrip::frame::MAX_BLOCK_SIZE;
 use zrip::frame::header::parse_frame_header;
 use zrip::{CompressContext, DecompressContext, DecompressError};
@@ -12,7 +14,7 @@ const LEVEL: i32 = 1;
 /// Of a skippable frame. Its last four bits are free.
 const SKIPPABLE_MAGIC: u32 = 0x184d_2a50;
 
-pub(super) type Decoder = DecompressContext;
+pub(super) type Decoder = Box<DecompressContext>;
 pub(super) type Encoder = CompressContext;
 
 /// The sink serves as the window, so a declared one costs nothing. Java's frames do not state their
