@@ -23,6 +23,18 @@ pub enum Isolation {
     ReadCommitted,
 }
 
+/// How strictly a broker keeps to the number of records that a fetch asks for (`share.acquire.mode`).
+#[cfg(feature = "share")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum AcquireMode {
+    /// It acquires whole batches, which may be thousands of records more. Kafka 4.1 has only this.
+    BatchOptimized = 0,
+    /// It acquires no more (KIP-1206), but sends a whole batch for each part of it.
+    #[default]
+    RecordLimit = 1,
+}
+
 /// The settings of a [`Consumer`](crate::Consumer). Defaults are those of Kafka's own client, except
 /// that reading starts at the earliest offset, aborted records are left out, and no topic is created.
 ///
@@ -56,7 +68,7 @@ pub(crate) struct Tuning {
     #[cfg(feature = "share")]
     pub max_poll_records: u32,
     #[cfg(feature = "share")]
-    pub acquire_mode: crate::AcquireMode,
+    pub acquire_mode: AcquireMode,
 }
 
 impl Tuning {
@@ -76,7 +88,7 @@ impl Tuning {
         #[cfg(feature = "share")]
         max_poll_records: 500,
         #[cfg(feature = "share")]
-        acquire_mode: crate::AcquireMode::RecordLimit,
+        acquire_mode: AcquireMode::RecordLimit,
     };
 }
 
@@ -204,9 +216,9 @@ impl<'a> Config<'a> {
         /// 500. It asks for fewer if the application is slow.
         #[cfg(feature = "share")]
         with_max_poll_records(max_poll_records: u32);
-        /// `share.acquire.mode`. The default is [`AcquireMode::RecordLimit`](crate::AcquireMode).
+        /// `share.acquire.mode`. The default is [`AcquireMode::RecordLimit`].
         #[cfg(feature = "share")]
-        with_acquire_mode(acquire_mode: crate::AcquireMode);
+        with_acquire_mode(acquire_mode: AcquireMode);
     }
 
     cluster_setters! {

@@ -100,7 +100,7 @@ pub use kafka_cluster::{Tls, TlsError, rustls};
 pub use kafka_cluster::{Token, TokenError, TokenRefresh};
 
 #[cfg(feature = "share")]
-pub use self::share::AcquireMode;
+pub use self::config::AcquireMode;
 pub use self::{
     config::{Config, Isolation},
     error::{ConfigError, Error},

@@ -26,17 +26,6 @@ pub use kafka_offsets::share::{AckType, Cause, Outcome};
 
 use crate::Isolation;
 
-/// How strictly a broker keeps to the number of records that a fetch asks for (`share.acquire.mode`).
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[non_exhaustive]
-pub enum AcquireMode {
-    /// It acquires whole batches, which may be thousands of records more. Kafka 4.1 has only this.
-    BatchOptimized = 0,
-    /// It acquires no more (KIP-1206), but sends a whole batch for each part of it.
-    #[default]
-    RecordLimit = 1,
-}
-
 /// Where a share group starts in a partition that it has not read (`share.auto.offset.reset`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

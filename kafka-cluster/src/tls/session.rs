@@ -139,7 +139,7 @@ mod tests {
 
     impl Read for Peer<'_> {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            self.tls.read(buffer)
+            self.0.read(buffer)
         }
     }
 

@@ -1,11 +1,11 @@
 //! Describing and listing groups. Nothing here changes one.
 
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::group::Group;
-use super::step::Shared;
+use super::step::{Shared, topic_names};
 use super::{
     CONSUMER, ClassicDescription, ConsumerDescription, ConsumerMember, DescribeReply, GroupState,
     GroupType, GroupsRequest, ListReply, ListRequest, Listing,
@@ -44,16 +44,6 @@ pub(super) fn describe_consumer(
         topic_names: topic_names(&members, shared),
         members,
     })
-}
-
-/// The names of the topics in the members' assignments and targets.
-pub(super) fn topic_names(
-    members: &[ConsumerMember],
-    shared: &Shared,
-) -> BTreeMap<[u8; 16], String> {
-    let partitions = members.iter().flat_map(|m| m.current.held().chain(&m.target));
-    let ids: BTreeSet<[u8; 16]> = partitions.map(|(id, _)| *id).collect();
-    ids.into_iter().filter_map(|id| Some((id, shared.topics.name(&id)?.into()))).collect()
 }
 
 pub(super) fn list<'a>(

@@ -100,10 +100,14 @@ pub use request::{
     Client, ConsumerHeartbeatRequest, GroupsRequest, HeartbeatRequest, Identity, JoinRequest,
     LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
 };
-#[cfg(feature = "share")]
-pub use share::{ShareAssignment, ShareConfig, ShareEntry, ShareHeartbeatRequest};
 pub use topics::Matcher;
 pub use writes::{Write, WriteId};
+#[cfg(feature = "share")]
+pub use {
+    record::{ShareAssignment, ShareEntry},
+    request::ShareHeartbeatRequest,
+    share::ShareConfig,
+};
 
 /// A topic id and the index of one of its partitions.
 pub type Partition = ([u8; 16], i32);

@@ -53,7 +53,7 @@ pub enum Entry {
     Regex(String, Option<RegexMatches>),
     /// A piece of a share group.
     #[cfg(feature = "share")]
-    Share(super::ShareEntry),
+    Share(ShareEntry),
 }
 
 impl Entry {
@@ -215,4 +215,52 @@ pub struct RegexMatches {
     pub topics: BTreeSet<String>,
     /// When they were matched, in wall-clock milliseconds.
     pub matched_at: i64,
+}
+
+/// A piece of a share group's state. `None` is a tombstone: it deletes the piece.
+#[cfg(feature = "share")]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
+pub enum ShareEntry {
+    /// The group's epoch. Its tombstone deletes the group.
+    Epoch(Option<GroupEpoch>),
+    /// The rack, the client and the topics of the member with this id. The other fields are not
+    /// used. Its tombstone removes the member.
+    Member(String, Option<MemberMetadata>),
+    /// The group epoch for which the target assignment was computed.
+    TargetEpoch(Option<TargetEpoch>),
+    /// The partitions that the member with this id gets at its next heartbeat.
+    Target(String, Option<BTreeSet<Partition>>),
+    /// What the member with this id was last told.
+    Current(String, Option<ShareAssignment>),
+}
+
+#[cfg(feature = "share")]
+impl ShareEntry {
+    /// Whether this entry deletes what was stored under its key.
+    pub fn is_tombstone(&self) -> bool {
+        matches!(
+            self,
+            Self::Epoch(None)
+                | Self::Member(_, None)
+                | Self::TargetEpoch(None)
+                | Self::Target(_, None)
+                | Self::Current(_, None)
+        )
+    }
+}
+
+/// What a member of a share group was last told.
+#[cfg(feature = "share")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
+pub struct ShareAssignment {
+    /// The member epoch.
+    pub epoch: i32,
+    /// The epoch before, which a member that missed a reply still uses.
+    pub previous_epoch: i32,
+    /// Its partitions.
+    pub assigned: BTreeSet<Partition>,
 }

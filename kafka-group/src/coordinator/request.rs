@@ -35,7 +35,7 @@ pub enum Request {
     Delete(GroupsRequest),
     /// `ShareGroupHeartbeat`.
     #[cfg(feature = "share")]
-    ShareHeartbeat(super::ShareHeartbeatRequest),
+    ShareHeartbeat(ShareHeartbeatRequest),
     /// `ShareGroupDescribe`.
     #[cfg(feature = "share")]
     ShareDescribe(GroupsRequest),
@@ -284,4 +284,45 @@ pub struct ListRequest {
     pub states: Vec<String>,
     /// Names of [types](super::GroupType::name), in any case.
     pub types: Vec<String>,
+}
+
+/// A member of a share group joins, reports or leaves.
+#[cfg(feature = "share")]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
+#[non_exhaustive]
+pub struct ShareHeartbeatRequest {
+    /// The group id.
+    pub group: String,
+    /// The id that the member has chosen, of 1 to 36 characters.
+    pub member_id: String,
+    /// Where the request came from.
+    pub client: Client,
+    /// The member epoch: 0 joins and -1 leaves.
+    pub epoch: i32,
+    /// The member's rack, if it has changed.
+    pub rack: Option<String>,
+    /// The subscribed topics, if they have changed. A join needs at least one.
+    pub topics: Option<Vec<String>>,
+    /// From the host: the group's own `share.session.timeout.ms`, if it has one.
+    pub session_timeout_ms: Option<i32>,
+    /// From the host: the group's own `share.heartbeat.interval.ms`, if it has one.
+    pub heartbeat_interval_ms: Option<i32>,
+}
+
+#[cfg(feature = "share")]
+impl ShareHeartbeatRequest {
+    /// A heartbeat that reports no change.
+    pub fn new(group: &str, member_id: &str, epoch: i32) -> Self {
+        Self {
+            group: group.into(),
+            member_id: member_id.into(),
+            client: Client::default(),
+            epoch,
+            rack: None,
+            topics: None,
+            session_timeout_ms: None,
+            heartbeat_interval_ms: None,
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! What a group may use, and what it produces, while it handles one input.
 
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -10,7 +11,7 @@ use super::outbox::Ticket;
 use super::reply::Refusal;
 use super::table::HashKey;
 use super::topics::Topics;
-use super::{Config, Entry, Reply};
+use super::{Config, ConsumerMember, Entry, Reply};
 use crate::assignor::Assignor;
 use crate::code;
 
@@ -166,4 +167,14 @@ impl<'a> Step<'a> {
             low & 0xffff_ffff_ffff
         )
     }
+}
+
+/// The names of the topics in the members' assignments and targets.
+pub(super) fn topic_names(
+    members: &[ConsumerMember],
+    shared: &Shared,
+) -> BTreeMap<[u8; 16], String> {
+    let partitions = members.iter().flat_map(|m| m.current.held().chain(&m.target));
+    let ids: BTreeSet<[u8; 16]> = partitions.map(|(id, _)| *id).collect();
+    ids.into_iter().filter_map(|id| Some((id, shared.topics.name(&id)?.into()))).collect()
 }

@@ -3,7 +3,8 @@
 use core::{fmt, ops::RangeInclusive, time::Duration};
 
 use super::{
-    outcome::{AckType, Cause, Commits, Event, EventKind, Outcome},
+    commits::Commits,
+    outcome::{AckType, Cause, Event, EventKind, Outcome},
     pace::Pace,
     range::{Acquired, Lock, Renewal, State},
     reports::Reports,

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Only the application's verdict accepts a record. Everything else that ends our hold on one releases
-//! it. Each acknowledgement ends in exactly one [`Event::Acknowledged`].
+//! it. Each acknowledgement ends in exactly one [`EventKind::Acknowledged`].
 //!
 //! # The calling contract
 //!
@@ -53,6 +53,7 @@
 // `demand`. They work on the `table` of each `range`, on the `reports`, and on the `pace`.
 
 mod acquisitions;
+mod commits;
 mod delivery;
 mod demand;
 mod outcome;
@@ -64,8 +65,9 @@ mod table;
 
 pub use self::{
     acquisitions::{Acquisition, Acquisitions, Config},
+    commits::{Commits, Failure},
     demand::Demand,
-    outcome::{AckType, Cause, Commits, Event, EventKind, Failure, Outcome},
+    outcome::{AckType, Cause, Event, EventKind, Outcome},
     range::Lock,
     sending::Urgency,
 };

@@ -1,8 +1,6 @@
 //! Acknowledgements, and what became of them.
 
-use core::{fmt, ops::Range};
-
-use crate::tracker::CommitId;
+use core::fmt;
 
 /// What an acknowledgement says of its records. `as i8` gives the protocol's number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -77,29 +75,6 @@ pub enum EventKind {
     /// The lock was lost before there was a verdict. Any member may get the record again, and its
     /// receipt is stale.
     LockLost(Cause),
-}
-
-/// How [commits](super::Acquisitions::commit) ended.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Commits {
-    /// Which. The range is empty for the report of a close.
-    pub ids: Range<CommitId>,
-    /// The first record since the commit before that the application has had, and that may come again
-    /// although it did not release it.
-    pub failure: Option<Failure>,
-}
-
-/// A record that makes a commit fail.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Failure {
-    /// The index of its partition, unless that has been [forgotten](super::Acquisitions::forget).
-    pub index: Option<usize>,
-    /// Its offset.
-    pub offset: i64,
-    /// What became of it.
-    pub outcome: Outcome,
 }
 
 impl fmt::Display for Outcome {

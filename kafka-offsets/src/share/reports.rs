@@ -1,7 +1,8 @@
 //! The outcomes that the application has yet to hear of, one by one and by commit.
 
 use super::{
-    outcome::{AckType, Commits, Event, EventKind, Failure, Outcome},
+    commits::{Commits, Failure},
+    outcome::{AckType, Event, EventKind, Outcome},
     range::Acquired,
     table::Fate,
 };

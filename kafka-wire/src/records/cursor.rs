@@ -138,36 +138,6 @@ impl Cursor {
 /// Reading several batches as one.
 #[cfg(feature = "alloc")]
 impl Cursor {
-    /// Together they are no larger than a default producer's full batch.
-    const JOINED_BYTES: usize = 16 << 10;
-    /// A batch with more records is cheaper to open alone than to read twice.
-    const MOST_RECORDS_TO_JOIN: u32 = 16;
-
-    /// Opens the small batches at the start of `bytes` as one, and gives the offset after the last. A
-    /// producer that does not linger writes one record to a batch, and this spares a reader its work for
-    /// each batch.
-    ///
-    /// They are uncompressed, are no control batches, leave no offset out, and have the same leader epoch
-    /// and timestamp type. All their checksums and records are checked here, so the cursor meets no error.
-    /// If the first batch is not of that kind, open it in the usual way.
-    pub fn join(bytes: &[u8]) -> Option<(Self, i64)> {
-        let mut batches = super::Batches::new(bytes.get(..Self::JOINED_BYTES).unwrap_or(bytes));
-        let first = batches.next()?.ok()?;
-        let (mut joined, head) = (Self::open_small(&first)?, first.header);
-        let mut next_offset = head.next_offset();
-        joined.next_header = head.size.try_into().ok()?;
-        while let Some(Ok(batch @ super::Batch { header, .. })) = batches.next()
-            && (header.base_offset, header.leader_epoch, header.timestamp_type())
-                == (next_offset, head.leader_epoch, head.timestamp_type())
-            && Self::open_small(&batch).is_some()
-        {
-            joined.end += header.size;
-            joined.remaining += header.count;
-            next_offset = header.next_offset();
-        }
-        Some((joined, next_offset))
-    }
-
     /// Whether it is a [joined](Self::join) cursor, and has a batch to come that it has not begun.
     pub const fn has_joined_batch(&self) -> bool {
         (self.next_header as u32) < self.end
@@ -178,18 +148,14 @@ impl Cursor {
         self.position == self.next_header as u32 && self.has_joined_batch()
     }
 
+    /// Makes it read on into the batch that follows its bytes. Together they must stay below 32 KiB.
     #[inline]
-    fn open_small(batch: &super::Batch<'_>) -> Option<Self> {
-        let header = &batch.header;
-        let is_plain = header.magic == 2
-            && !(header.is_control() || header.is_compressed())
-            && (1..=Self::MOST_RECORDS_TO_JOIN).contains(&header.count);
-        let start = is_plain.then(|| batch.cursor().ok())??;
-        let (mut cursor, mut offset) = (start, header.base_offset);
-        while let Some(record) = cursor.next(batch.bytes).ok()? {
-            offset = offset.checked_add(1).filter(|_| record.offset == offset)?;
+    pub(super) fn extend(&mut self, header: &BatchHeader) {
+        if self.next_header < 0 {
+            self.next_header = self.end as i16;
         }
-        (offset == header.next_offset()).then_some(start)
+        self.end += header.size;
+        self.remaining += header.count;
     }
 
     #[inline(always)]

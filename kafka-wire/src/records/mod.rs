@@ -46,6 +46,8 @@ mod cursor;
 mod error;
 mod fetch_prefix;
 mod header;
+#[cfg(feature = "alloc")]
+mod joined;
 mod legacy;
 mod message_set;
 mod new_record;

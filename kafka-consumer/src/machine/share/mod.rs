@@ -15,6 +15,7 @@ mod reply;
 mod request;
 mod session;
 mod settings;
+mod spans;
 mod state;
 
 pub(super) use self::state::Share;

@@ -9,10 +9,10 @@ use kafka_offsets::{
 };
 
 use super::{
-    delivery::Delivery,
     partition::{BadBatch, SharePartition, Standing},
     session::Session,
     settings::SettingsLookup,
+    spans::Delivery,
 };
 use crate::{
     Config, Error, Problem, Storage,

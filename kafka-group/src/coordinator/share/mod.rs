@@ -7,9 +7,9 @@
 //! rollback asks for it.
 
 mod assignor;
+mod config;
 mod heartbeat;
 mod machine;
-mod types;
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
@@ -17,14 +17,15 @@ use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
-pub use types::{ShareAssignment, ShareConfig, ShareEntry, ShareHeartbeatRequest};
+pub use config::ShareConfig;
 
 use super::consumer::FIRST_EPOCH;
-use super::step::{Shared, Step};
+use super::step::{Shared, Step, topic_names};
 use super::table::{Deadlines, HashKey};
 use super::{
     ConsumerDescription, ConsumerMember, CurrentAssignment, Entry, GroupEpoch, GroupState,
-    MemberMetadata, Partition, TargetEpoch, admin, size,
+    MemberMetadata, Partition, ShareAssignment, ShareEntry, ShareHeartbeatRequest, TargetEpoch,
+    size,
 };
 
 #[derive(Debug)]
@@ -205,7 +206,7 @@ impl ShareGroup {
             epoch: self.epoch(),
             target_epoch: self.target_epoch(),
             assignor: assignor::NAME.into(),
-            topic_names: admin::topic_names(&members, shared),
+            topic_names: topic_names(&members, shared),
             members,
         }
     }

@@ -27,12 +27,14 @@ mod reply;
 mod request;
 #[cfg(feature = "share")]
 mod share;
+mod stored;
 mod write_record;
 
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use kafka_wire::{ApiKey, DecodeError};
+use kafka_wire::{ApiKey, DecodeError, List};
 
 pub use read_record::read_record;
 pub use reply::write_reply;
@@ -108,4 +110,8 @@ pub(crate) fn by_topic<'a>(
         }
     }
     topics
+}
+
+fn strings<'a>(list: List<'a, &'a str>) -> Vec<String> {
+    list.iter().map(String::from).collect()
 }

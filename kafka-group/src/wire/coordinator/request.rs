@@ -2,11 +2,10 @@
 
 use alloc::string::String;
 use alloc::vec;
-use alloc::vec::Vec;
 
-use kafka_wire::{ApiKey, List, Message, messages};
+use kafka_wire::{ApiKey, Message, messages};
 
-use super::{APIS, ReadError};
+use super::{APIS, ReadError, strings};
 use crate::coordinator::{
     Client, Committer, ConsumerHeartbeatRequest, GroupsRequest, HeartbeatRequest, Identity,
     JoinRequest, LeaveRequest, ListRequest, Protocol, Request, SyncRequest,
@@ -160,8 +159,4 @@ fn consumer_heartbeat(
         owned,
         can_receive_id: version == 0,
     }
-}
-
-pub(super) fn strings<'a>(list: List<'a, &'a str>) -> Vec<String> {
-    list.iter().map(String::from).collect()
 }

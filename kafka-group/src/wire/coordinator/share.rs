@@ -14,8 +14,8 @@ use kafka_wire::offsets_log::Record as Stored;
 use kafka_wire::{EncodeError, List, Message, Sink};
 
 use super::by_topic;
-use super::request::strings;
-use super::write_record::{Out, pair};
+use super::stored::{Out, pair};
+use super::strings;
 use crate::code;
 use crate::coordinator::{
     Client, ConsumerDescription, ConsumerHeartbeatReply, ConsumerMember, DescribeReply, Entry,

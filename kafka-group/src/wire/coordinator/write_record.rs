@@ -9,10 +9,11 @@ use kafka_wire::messages::coordinator::{
     consumer_group_member_metadata_value as member_value,
     consumer_group_target_assignment_member_value as target_value, group_metadata_value,
 };
-use kafka_wire::offsets_log::{self, Record as Stored};
+use kafka_wire::offsets_log::Record as Stored;
 use kafka_wire::{EncodeError, List};
 
 use super::by_topic;
+use super::stored::{Out, pair};
 use crate::coordinator::{
     ClassicState, CurrentAssignment, Entry, MemberMetadata, MemberState, Partition, Record,
     RegexMatches,
@@ -67,18 +68,7 @@ pub fn write_record(
     }
 }
 
-pub(super) struct Out<'a> {
-    key: &'a mut Vec<u8>,
-    value: &'a mut Vec<u8>,
-}
-
 impl Out<'_> {
-    pub(super) fn write(&mut self, record: Stored<'_>) -> Written {
-        let key_len = self.key.len();
-        record.encode_key_to_vec(self.key)?;
-        record.encode_value_to_vec(self.value).inspect_err(|_| self.key.truncate(key_len))
-    }
-
     fn classic(&mut self, group: &str, state: Option<&ClassicState>) -> Written {
         let members = state.into_iter().flat_map(|state| &state.members).map(|member| {
             group_metadata_value::MemberMetadata::new()
@@ -189,17 +179,6 @@ impl Out<'_> {
         let key = layout::ConsumerGroupRegularExpressionKey::new();
         let key = key.with_group_id(group).with_regular_expression(pattern);
         self.write(Stored::ConsumerGroupRegularExpression(pair(key, 0, value)))
-    }
-}
-
-pub(super) fn pair<K: Copy, V: Copy>(
-    key: K,
-    version: i16,
-    value: Option<V>,
-) -> offsets_log::Entry<K, V> {
-    match value {
-        Some(value) => offsets_log::Entry::new(key, version, value),
-        None => offsets_log::Entry::tombstone(key),
     }
 }
 
