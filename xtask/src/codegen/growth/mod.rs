@@ -29,10 +29,11 @@ name = "kafka-wire"
 edition = "2024"
 [workspace]
 [features]
-default = ["alloc", "admin", "broker", "share", "streams", "transactions"]
+default = ["alloc", "admin", "broker", "configs", "share", "streams", "transactions"]
 alloc = []
 admin = []
 broker = []
+configs = []
 share = []
 streams = []
 transactions = []

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use interop::{Connection, Record, TransactionalProducer, WAIT_LIMIT, admin, now_ms};
+use kafka_consumer::AcquireMode;
 use kafka_consumer::Isolation;
-use kafka_consumer::share::{AckType, AcquireMode, Outcome, Start};
+use kafka_consumer::share::{AckType, Outcome, Start};
 use kafka_wire::records::Compression;
 use xtask::process::wait_for;
 
