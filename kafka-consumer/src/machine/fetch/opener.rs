@@ -3,8 +3,8 @@
 #[cfg(feature = "bytes")]
 use alloc::{sync::Arc, vec, vec::Vec};
 
-use kafka_offsets::tracker::{Position, Tracker};
-use kafka_wire::records::{Batch, BatchError, Buffer, Cursor, Decompressor};
+use kafka_offsets::tracker::{Position, ReadToken, Tracker};
+use kafka_wire::records::{Batch, BatchError, BatchHeader, Buffer, Cursor, Decompressor};
 
 use super::{queue::OpenBatch, table::FetchTable};
 use crate::Storage;
@@ -128,13 +128,16 @@ impl Opener {
             return None;
         };
         let header = *batch.header();
-        let (mut size, mut next) =
+        // A build with no heap is for firmware, which cannot spare the code.
+        #[cfg(feature = "alloc")]
+        if let Some((cursor, end)) = bytes.filter(|_| !span.aborted).and_then(Cursor::join) {
+            let next = Position::new(end, header.leader_epoch());
+            return Some(opened_batch(tracker, token, &header, cursor, cursor.end() as u32, next));
+        }
+        let (size, next) =
             (header.size() as u32, Position::new(header.next_offset(), header.leader_epoch()));
         let opened = if span.aborted || header.is_control() {
             batch.verify().map(|()| None)
-        } else if let Some((cursor, end)) = bytes.and_then(join) {
-            (size, next) = (cursor.end() as u32, Position::new(end, header.leader_epoch()));
-            Ok(Some(cursor))
         } else {
             if header.is_compressed() {
                 self.in_scratch = Some(index);
@@ -149,17 +152,7 @@ impl Opener {
         };
         match opened {
             Ok(Some(cursor)) => {
-                let topic_id = tracker.partition_at(token).and_then(|view| view.topic_id());
-                return Some(OpenBatch {
-                    cursor,
-                    read_to: i64::MIN,
-                    run: None,
-                    #[cfg(feature = "bytes")]
-                    shared: None,
-                    size,
-                    timestamp_type: header.timestamp_type(),
-                    next: next.with_topic_id(topic_id.unwrap_or_default()),
-                });
+                return Some(opened_batch(tracker, token, &header, cursor, size, next));
             }
             Ok(None) => table.finish_batch(tracker, index, size, next),
             Err(error) => {
@@ -175,13 +168,26 @@ impl Opener {
     }
 }
 
-/// A build with no heap is for firmware, which cannot spare the code.
 #[inline(always)]
-fn join(_bytes: &[u8]) -> Option<(Cursor, i64)> {
-    #[cfg(feature = "alloc")]
-    return Cursor::join(_bytes);
-    #[cfg(not(feature = "alloc"))]
-    None
+fn opened_batch<S: kafka_offsets::Storage>(
+    tracker: &Tracker<S>,
+    token: ReadToken,
+    header: &BatchHeader,
+    cursor: Cursor,
+    size: u32,
+    next: Position,
+) -> OpenBatch {
+    let topic_id = tracker.partition_at(token).and_then(|view| view.topic_id());
+    OpenBatch {
+        cursor,
+        read_to: i64::MIN,
+        run: None,
+        #[cfg(feature = "bytes")]
+        shared: None,
+        size,
+        timestamp_type: header.timestamp_type(),
+        next: next.with_topic_id(topic_id.unwrap_or_default()),
+    }
 }
 
 /// A buffer up to this size is not worth shrinking to its batch.
@@ -192,6 +198,6 @@ const USUAL_BATCH: usize = 128 << 10;
 fn is_compressed<S: Storage>(place: &Place<'_, S>) -> bool {
     let span = place.table[place.index].queue.front();
     let bytes = span.and_then(|span| place.frame.get(span.start as usize..));
-    let header = bytes.map(kafka_wire::records::BatchHeader::parse);
+    let header = bytes.map(BatchHeader::parse);
     matches!(header, Some(Ok(Some(header))) if header.is_compressed())
 }
