@@ -7,7 +7,7 @@ use crate::race::{Figure, Outcome};
 use crate::rounds::Spread;
 
 pub fn print_heading() {
-    print!("{:<26}{:<18}{:>15}{:>11}{:>13}", "case", "", "cost", "over ours", "allocations");
+    print!("{:<28}{:<18}{:>15}{:>11}{:>13}", "case", "", "cost", "over ours", "allocations");
     println!("{:>9}{:>9}{:>8}", "median", "worst", "rounds");
 }
 
@@ -25,15 +25,15 @@ pub fn print(outcome: &Outcome) {
         let spread = figure.spread.map_or_else(String::new, |Spread { rounds, median, worst }| {
             format!("{:>+8.0}%{:>+8.0}%{rounds:>8}", median * 100.0, worst * 100.0)
         });
-        println!("{title:<26}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}{spread}");
+        println!("{title:<28}{name:<18}{cost:>15}{ratio:>10.2}x{allocations:>13}{spread}");
     }
     let verdict = |is_met| if is_met { "met" } else { "MISSED" };
     if let Some((ratio, target)) = outcome.lead().zip(case.target) {
-        println!("{:<26}best peer {ratio:.2}x, target {target}x: {}", "", verdict(ratio >= target));
+        println!("{:<28}best peer {ratio:.2}x, target {target}x: {}", "", verdict(ratio >= target));
     }
     if let Some((tenth, limit)) = with_role(others, Role::Tenth).next().zip(case.target) {
         let growth = ours.cost / tenth.cost;
-        println!("{:<26}grows {growth:.2}x, limit {limit}x: {}", "", verdict(growth <= limit));
+        println!("{:<28}grows {growth:.2}x, limit {limit}x: {}", "", verdict(growth <= limit));
     }
 }
 

@@ -57,6 +57,8 @@ impl Host {
         // The clock stands still, so only a flush ends the lingering.
         let config =
             Config::new("node-0:9092").with_linger(Duration::from_secs(1)).with_batch_size(1 << 17);
+        // Nothing is sent until then, so every partition's batch must fit at once.
+        let config = config.with_buffer_memory(1 << 30);
         let (producer, connections, buffer) = (Producer::new(&config, 1)?, Vec::new(), Vec::new());
         let mut host = Self { producer, cluster, connections, buffer, partitions };
         ensure!(host.producer.partition_count(NOW, "orders").is_err(), "it has yet to ask");
